@@ -1,0 +1,38 @@
+# Finds MLIR, and defines how a layer of the compiler is built.
+find_package(MLIR CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
+if(NOT MLIR_FOUND OR NOT LLVM_VERSION_MAJOR EQUAL 22)
+  message(FATAL_ERROR "Tenon needs LLVM and MLIR 22. On Debian, scripts/setup installs them; "
+                      "elsewhere, set MLIR_DIR. -DTENON_COMPILER=OFF builds the runtime alone.")
+endif()
+find_package(nlohmann_json 3 REQUIRED)
+
+add_library(tenon_mlir INTERFACE)
+target_include_directories(tenon_mlir SYSTEM INTERFACE
+  ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/generated)
+target_include_directories(tenon_mlir INTERFACE ${PROJECT_SOURCE_DIR})
+target_link_libraries(tenon_mlir INTERFACE MLIR LLVM nlohmann_json::nlohmann_json)
+# These layers spend their time inside MLIR and LLVM, so -O1 costs nothing and builds faster.
+# Files with hot loops of their own are named to tenon_hot_sources.
+target_compile_options(tenon_mlir INTERFACE $<$<CONFIG:Release>:-O1>
+  "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+
+# Gives `target` the precompiled MLIR headers. It must be a library with no definitions of its own.
+function(tenon_use_precompiled_header target)
+  target_precompile_headers(${target} REUSE_FROM tenon_precompiled)
+endfunction()
+
+# A static library of the folder's sources that may use only the layers named in USES.
+function(tenon_add_layer target)
+  cmake_parse_arguments(LAYER "" "" "USES;EXCLUDE" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+  foreach(pattern ${LAYER_EXCLUDE})
+    list(FILTER sources EXCLUDE REGEX ${pattern})
+  endforeach()
+  add_library(${target} STATIC ${sources})
+  target_link_libraries(${target} PUBLIC ${LAYER_USES} tenon_mlir)
+  tenon_use_precompiled_header(${target})
+endfunction()
+
+function(tenon_hot_sources)
+  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+endfunction()

@@ -1,0 +1,62 @@
+// What a caller of the compiler can choose.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tenon {
+
+/// A file, or if `path` is empty, serialised bytes that outlive the call.
+struct ModelSource {
+  std::string path;
+  std::string_view bytes;
+};
+
+struct ConstantInput {
+  std::string dtype; ///< NumPy's name
+  std::vector<int64_t> shape;
+  std::string bytes; ///< row-major
+};
+
+struct ImportOptions {
+  std::map<std::string, std::vector<int64_t>> shapes; ///< by input name
+  std::vector<std::map<std::string, int64_t>> dims;   ///< one entry for each variant
+  std::map<std::string, ConstantInput> constants;     ///< inputs fixed at compile time
+  std::vector<std::string> outputs;                   ///< tensors to cut the graph at
+};
+
+struct TargetOptions {
+  /// One target, or several x86 levels to pick from at load.
+  std::vector<std::string> names{"native"};
+  std::string cpu;    ///< LLVM's name of the CPU to schedule for, if any
+  std::string device; ///< "cpu", or "opencl" with an optional ":gpu" or ":cpu"; empty follows the name
+};
+
+struct SparseOptions {
+  bool automatic = true;
+  /// Forced blocks by weight name, as output features by input features.
+  std::map<std::string, std::pair<int64_t, int64_t>> blocks;
+};
+
+class ScheduleSource;
+
+/// Reports that `done` of `total` parts of `stage` are over. Returning false stops the work.
+using Progress = std::function<bool(std::string_view stage, int64_t done, int64_t total)>;
+
+struct CompileOptions {
+  ImportOptions import;
+  TargetOptions target;
+  int64_t threads = 1;
+  SparseOptions sparse;
+  ScheduleSource *schedules = nullptr; ///< tuned schedules, if any
+  bool requireTuned = false;
+  std::vector<std::string> disabledPasses;
+  std::string dump; ///< a folder for each stage's output, if not empty
+  Progress progress;
+};
+
+} // namespace tenon

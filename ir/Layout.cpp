@@ -1,0 +1,264 @@
+#include "ir/Layout.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+namespace tenon {
+namespace {
+
+/// Appends an inner digit, keeping the form canonical.
+void append(Factors &factors, Factor inner) {
+  if (inner.extent == 1)
+    return;
+  if (!factors.empty() && factors.back().stride == inner.extent * inner.stride)
+    factors.back() = {factors.back().extent * inner.extent, inner.stride};
+  else
+    factors.push_back(inner);
+}
+
+Extent extentOf(ArrayRef<Factor> factors) {
+  Extent extent = 1;
+  for (Factor factor : factors)
+    extent *= factor.extent;
+  return extent;
+}
+
+int64_t offsetAlong(ArrayRef<Factor> factors, int64_t index) {
+  int64_t offset = 0;
+  for (Factor factor : llvm::reverse(factors)) {
+    offset += index % factor.extent * factor.stride;
+    index /= factor.extent;
+  }
+  return offset;
+}
+
+/// The digits of positions start, start + step, ... along one dimension, less the start's offset.
+std::optional<Factors> sliceAlong(ArrayRef<Factor> factors, int64_t start, int64_t step,
+                                  Extent count) {
+  if (count == 1)
+    return Factors{};
+  Factor outer = factors.front();
+  Extent inside = extentOf(factors.drop_front());
+  if (step % inside == 0)
+    return Factors{{count, step / inside * outer.stride}};
+  if (start / inside == (start + (count - 1) * step) / inside)
+    return sliceAlong(factors.drop_front(), start % inside, step, count);
+  if (step != 1 || start % inside != 0 || count % inside != 0)
+    return std::nullopt;
+  Factors result;
+  append(result, {count / inside, outer.stride});
+  llvm::append_range(result, factors.drop_front());
+  return result;
+}
+
+} // namespace
+
+Layout Layout::plain(ArrayRef<Extent> shape) {
+  Layout layout;
+  layout.dimensions.resize(shape.size());
+  int64_t stride = 1;
+  for (size_t d = shape.size(); d-- > 0;) {
+    append(layout.dimensions[d], {shape[d], stride});
+    stride *= shape[d];
+  }
+  return layout;
+}
+
+Layout Layout::blocked(ArrayRef<Extent> shape, int64_t inner, Extent block, int64_t outerAt) {
+  if (block <= 0 || shape[inner] % block != 0)
+    block = shape[inner];
+  Layout layout;
+  layout.dimensions.resize(shape.size());
+  int64_t stride = block;
+  for (int64_t d = std::ssize(shape) - 1; d >= 0; --d) {
+    if (d != inner) {
+      append(layout.dimensions[d], {shape[d], stride});
+      stride *= shape[d];
+    }
+    if (d == outerAt) {
+      append(layout.dimensions[inner], {shape[inner] / block, stride});
+      stride *= shape[inner] / block;
+    }
+  }
+  append(layout.dimensions[inner], {block, 1});
+  return layout;
+}
+
+std::optional<Layout> Layout::parse(StringRef text) {
+  Layout layout;
+  while (text.consume_front("[")) {
+    Factors &factors = layout.dimensions.emplace_back();
+    while (!text.consume_front("]")) {
+      Factor factor{};
+      text = text.ltrim();
+      if (text.consumeInteger(10, factor.extent) || !text.consume_front(":") ||
+          text.consumeInteger(10, factor.stride))
+        return std::nullopt;
+      append(factors, factor);
+    }
+  }
+  if (!text.consume_front("+") || text.getAsInteger(10, layout.offset))
+    return std::nullopt;
+  return layout;
+}
+
+std::string Layout::str() const {
+  std::string text;
+  llvm::raw_string_ostream out(text);
+  for (const Factors &factors : dimensions) {
+    out << '[';
+    llvm::interleave(
+        factors, out, [&](Factor factor) { out << factor.extent << ':' << factor.stride; }, " ");
+    out << ']';
+  }
+  out << '+' << offset;
+  return text;
+}
+
+Shape Layout::shape() const { return Shape(llvm::map_range(dimensions, extentOf)); }
+
+int64_t Layout::offsetOf(ArrayRef<int64_t> index) const {
+  int64_t result = offset;
+  for (auto [factors, position] : llvm::zip(dimensions, index))
+    result += offsetAlong(factors, position);
+  return result;
+}
+
+std::optional<int64_t> Layout::innerDimension() const {
+  for (int64_t d = std::ssize(dimensions) - 1; d >= 0; --d)
+    if (runAlong(d) > 1)
+      return d;
+  return std::nullopt;
+}
+
+Extent Layout::runAlong(int64_t dimension) const {
+  const Factors &factors = dimensions[dimension];
+  return !factors.empty() && factors.back().stride == 1 ? factors.back().extent : 1;
+}
+
+bool Layout::isUniformAlong(int64_t dimension) const {
+  return llvm::all_of(dimensions[dimension], [](Factor factor) { return factor.stride == 0; });
+}
+
+int64_t Layout::footprint() const {
+  int64_t count = 1;
+  for (const Factors &factors : dimensions)
+    for (Factor factor : factors)
+      count *= factor.stride == 0 ? 1 : factor.extent;
+  return count;
+}
+
+Layout Layout::compacted() const {
+  Layout loose = *this;
+  SmallVector<Factor *> order;
+  for (Factors &factors : llvm::reverse(loose.dimensions))
+    for (Factor &factor : llvm::reverse(factors))
+      order.push_back(&factor);
+  auto distance = [](Factor *factor) {
+    return factor->stride == 0 ? INT64_MAX : std::abs(factor->stride);
+  };
+  llvm::stable_sort(order, [&](Factor *a, Factor *b) { return distance(a) < distance(b); });
+  int64_t stride = 1;
+  for (Factor *factor : order)
+    factor->stride = std::exchange(stride, stride * factor->extent);
+
+  Layout layout;
+  for (const Factors &factors : loose.dimensions) {
+    layout.dimensions.emplace_back();
+    for (Factor factor : factors)
+      append(layout.dimensions.back(), factor);
+  }
+  return layout;
+}
+
+Layout Layout::transposed(ArrayRef<int64_t> permutation) const {
+  Layout layout{{}, offset};
+  for (int64_t from : permutation)
+    layout.dimensions.push_back(dimensions[from]);
+  return layout;
+}
+
+Layout Layout::broadcast(ArrayRef<Extent> shape) const {
+  Layout layout = *this;
+  for (auto [factors, extent] : llvm::zip(layout.dimensions, shape))
+    if (factors.empty())
+      append(factors, {extent, 0});
+  return layout;
+}
+
+std::optional<Layout> Layout::reshaped(ArrayRef<Extent> shape) const {
+  if (countOf(shape) == 0)
+    return plain(shape);
+  Factors digits;
+  for (const Factors &factors : dimensions)
+    for (Factor factor : factors)
+      append(digits, factor);
+
+  Layout layout{{}, offset};
+  Factor *next = digits.begin();
+  for (Extent wanted : shape) {
+    Factors &factors = layout.dimensions.emplace_back();
+    while (wanted > 1) {
+      Extent taken = std::min(wanted, next->extent);
+      if (wanted % taken != 0 || next->extent % taken != 0)
+        return std::nullopt;
+      wanted /= taken;
+      next->extent /= taken;
+      append(factors, {taken, next->stride * next->extent});
+      if (next->extent == 1)
+        ++next;
+    }
+  }
+  return layout;
+}
+
+std::optional<Layout> Layout::sliced(ArrayRef<int64_t> starts, ArrayRef<int64_t> steps,
+                                     ArrayRef<Extent> shape) const {
+  if (countOf(shape) == 0)
+    return plain(shape);
+  Layout layout{{}, offsetOf(starts)};
+  for (auto [factors, start, step, count] : llvm::zip(dimensions, starts, steps, shape)) {
+    std::optional<Factors> kept = sliceAlong(factors, start, step, count);
+    if (!kept)
+      return std::nullopt;
+    layout.dimensions.push_back(*kept);
+  }
+  return layout;
+}
+
+std::optional<Layout> Layout::through(Operation *view) const {
+  ArrayRef<Extent> shape = shapeOf(view->getResult(0));
+  if (auto transpose = dyn_cast<TransposeOp>(view))
+    return transposed(transpose.getPermutation());
+  if (auto slice = dyn_cast<SliceOp>(view))
+    return sliced(slice.getStarts(), slice.getSteps(), shape);
+  if (isa<BroadcastOp>(view))
+    return broadcast(shape);
+  return reshaped(shape);
+}
+
+std::optional<Layout> Layout::before(Operation *view) const {
+  if (auto transpose = dyn_cast<TransposeOp>(view))
+    return transposed(mlir::invertPermutationVector(transpose.getPermutation()));
+  if (isa<ReshapeOp>(view))
+    return reshaped(shapeOf(view->getOperand(0)));
+  return std::nullopt;
+}
+
+Value rootOf(Value value) {
+  while (isView(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  return value;
+}
+
+std::optional<Layout> layoutFromRoot(Value value, const Layout &root) {
+  SmallVector<Operation *> views;
+  for (; isView(value.getDefiningOp()); value = views.back()->getOperand(0))
+    views.push_back(value.getDefiningOp());
+  std::optional<Layout> layout = root;
+  for (Operation *view : llvm::reverse(views))
+    if (layout)
+      layout = layout->through(view);
+  return layout;
+}
+
+} // namespace tenon

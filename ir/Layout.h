@@ -1,0 +1,80 @@
+// Where each element of a tensor lies in its buffer, and how views change that.
+#pragma once
+
+#include "ir/Ops.h"
+
+#include <optional>
+#include <string>
+
+namespace tenon {
+
+/// One digit of an index written in mixed radix, and the elements that a step of it skips.
+struct Factor {
+  Extent extent;
+  int64_t stride;
+  bool operator==(const Factor &) const = default;
+};
+
+/// A dimension's digits, outermost first. None has extent 1, and no two neighbours could merge.
+using Factors = SmallVector<Factor, 2>;
+
+/// Maps an index to `offset` plus the sum of digit times stride. That covers plain, transposed,
+/// sliced, broadcast (stride 0) and blocked tensors, so most views cost nothing.
+///
+/// Prints as, for 32 channels in blocks of 8 over 3 pixels, "[4:24 8:1][3:8]+0".
+struct Layout {
+  SmallVector<Factors, 4> dimensions;
+  int64_t offset = 0;
+
+  /// Row-major.
+  static Layout plain(ArrayRef<Extent> shape);
+
+  /// Row-major, but for `inner`: blocks of `block` along it come innermost, and the index of the
+  /// block sits just before dimension `outerAt`. A block that does not divide it is all of it.
+  static Layout blocked(ArrayRef<Extent> shape, int64_t inner, Extent block, int64_t outerAt);
+
+  static std::optional<Layout> parse(StringRef text);
+  std::string str() const;
+  bool operator==(const Layout &) const = default;
+
+  Shape shape() const;
+  int64_t offsetOf(ArrayRef<int64_t> index) const;
+
+  /// The dimension whose neighbours are adjacent in memory, if there is one.
+  std::optional<int64_t> innerDimension() const;
+
+  /// How many elements along `dimension` are adjacent in memory; 1 unless it is the inner one.
+  Extent runAlong(int64_t dimension) const;
+
+  /// True if the elements do not vary along `dimension`.
+  bool isUniformAlong(int64_t dimension) const;
+
+  /// How many distinct elements there are.
+  int64_t footprint() const;
+
+  /// The same order of digits with no gaps, repeats or offset: the layout for a result that is
+  /// computed from this tensor.
+  Layout compacted() const;
+
+  Layout transposed(ArrayRef<int64_t> permutation) const;
+  Layout broadcast(ArrayRef<Extent> shape) const;
+
+  /// These two fail where the view would cut across a digit.
+  std::optional<Layout> reshaped(ArrayRef<Extent> shape) const;
+  std::optional<Layout> sliced(ArrayRef<int64_t> starts, ArrayRef<int64_t> steps,
+                               ArrayRef<Extent> shape) const;
+
+  /// The layout of the result of `view`, whose input has this one.
+  std::optional<Layout> through(Operation *view) const;
+
+  /// The layout that the input of `view` needs for its result to have this one.
+  std::optional<Layout> before(Operation *view) const;
+};
+
+/// The tensor that `value` is a view of, which may be itself.
+Value rootOf(Value value);
+
+/// The layout of `value`, given that of its root, unless a view in between needs a copy.
+std::optional<Layout> layoutFromRoot(Value value, const Layout &root);
+
+} // namespace tenon

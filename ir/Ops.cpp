@@ -1,0 +1,65 @@
+#include "ir/Ops.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/ADT/SetVector.h"
+
+#include "ir/Dialect.cpp.inc"
+#include "ir/Enums.cpp.inc"
+#include "ir/Interfaces.cpp.inc"
+#define GET_OP_CLASSES
+#include "ir/Ops.cpp.inc"
+
+namespace tenon {
+
+void TenonDialect::initialize() {
+  addOperations<
+#define GET_OP_LIST
+#include "ir/Ops.cpp.inc"
+      >();
+}
+
+ArrayRef<Extent> shapeOf(Value tensor) {
+  return cast<mlir::RankedTensorType>(tensor.getType()).getShape();
+}
+
+Type elementOf(Value tensor) {
+  return cast<mlir::RankedTensorType>(tensor.getType()).getElementType();
+}
+
+int64_t rankOf(Value tensor) { return static_cast<int64_t>(shapeOf(tensor).size()); }
+
+int64_t countOf(ArrayRef<Extent> shape) { return llvm::product_of(shape); }
+
+int64_t bytesOf(Type element) { return element.getIntOrFloatBitWidth() / 8; }
+
+int64_t bytesOf(Value tensor) { return countOf(shapeOf(tensor)) * bytesOf(elementOf(tensor)); }
+
+bool isView(Operation *op) {
+  return llvm::isa_and_nonnull<ReshapeOp, TransposeOp, SliceOp, BroadcastOp>(op);
+}
+
+bool isKernel(Operation *op) {
+  return llvm::isa_and_nonnull<MapOp, ProgramOp, AttentionOp, Fusible>(op);
+}
+
+bool isElementwise(Operation *op) {
+  auto map = llvm::dyn_cast_or_null<MapOp>(op);
+  return map && map.getTables().empty() &&
+         llvm::none_of(map.getBody().front(), [](Operation &inner) {
+           return isa<IndexOp, CheckOp>(inner) || inner.getNumRegions() > 0;
+         });
+}
+
+SmallVector<StringRef> nodesOf(Location location) {
+  llvm::SetVector<StringRef, SmallVector<StringRef>> names;
+  location->walk([&](Location part) {
+    if (auto named = dyn_cast<mlir::NameLoc>(part))
+      names.insert(named.getName().getValue());
+    return mlir::WalkResult::advance();
+  });
+  return names.takeVector();
+}
+
+} // namespace tenon

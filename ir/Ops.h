@@ -1,0 +1,75 @@
+// The `tenon` dialect, which Ops.td documents, and questions about its tensors and ops.
+#pragma once
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "ir/Dialect.h.inc"
+#include "ir/Enums.h.inc"
+#include "ir/Interfaces.h.inc"
+#define GET_OP_CLASSES
+#include "ir/Ops.h.inc"
+
+namespace tenon {
+
+using llvm::ArrayRef;
+using llvm::cast;
+using llvm::dyn_cast;
+using llvm::function_ref;
+using llvm::isa;
+using llvm::SmallVector;
+using llvm::StringRef;
+using mlir::Block;
+using mlir::Location;
+using mlir::OpBuilder;
+using mlir::Operation;
+using mlir::Region;
+using mlir::Type;
+using mlir::Value;
+using mlir::ValueRange;
+using mlir::func::FuncOp;
+
+using Extent = int64_t;
+using Shape = SmallVector<Extent, 5>;
+
+/// Attributes on the arguments and results of a model's function.
+namespace port {
+inline constexpr llvm::StringLiteral name = "tenon.name";   ///< as the model spells it
+inline constexpr llvm::StringLiteral dtype = "tenon.dtype"; ///< NumPy's name for the element
+inline constexpr llvm::StringLiteral limit = "tenon.limit"; ///< an index input stays below this
+} // namespace port
+
+/// On the function: the name of every node of the model. An op's location names those it came from.
+inline constexpr llvm::StringLiteral nodesAttr = "tenon.nodes";
+
+ArrayRef<Extent> shapeOf(Value tensor);
+Type elementOf(Value tensor);
+int64_t rankOf(Value tensor);
+int64_t countOf(ArrayRef<Extent> shape);
+int64_t bytesOf(Type element);
+int64_t bytesOf(Value tensor);
+
+/// True for reshape, transpose, slice and broadcast.
+bool isView(Operation *op);
+
+/// True for the ops that launch code.
+bool isKernel(Operation *op);
+
+/// True for a map that reads nothing but its inputs' elements, and so commutes with views.
+bool isElementwise(Operation *op);
+
+/// The model's nodes that `location` names, in order and each once.
+SmallVector<StringRef> nodesOf(Location location);
+
+/// Signed, unlike LLVM's, so that the result mixes with extents.
+constexpr int64_t ceilDiv(int64_t value, int64_t divisor) {
+  return (value + divisor - 1) / divisor;
+}
+constexpr int64_t roundUp(int64_t value, int64_t step) { return ceilDiv(value, step) * step; }
+
+} // namespace tenon

@@ -1,0 +1,186 @@
+// The shape rules of each op.
+#include "ir/Ops.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+using mlir::LogicalResult;
+
+namespace tenon {
+namespace {
+
+LogicalResult require(Operation *op, bool condition, StringRef rule) {
+  return condition ? mlir::success() : op->emitOpError("needs ") << rule;
+}
+
+bool allHaveShape(ValueRange tensors, ArrayRef<Extent> shape) {
+  return llvm::all_of(tensors, [&](Value tensor) { return shapeOf(tensor) == shape; });
+}
+
+LogicalResult verifyBody(Operation *op, Region &body, ArrayRef<Type> arguments, Type yielded) {
+  if (!llvm::equal(body.getArgumentTypes(), arguments))
+    return op->emitOpError("needs a body that takes (") << arguments << ")";
+  auto yield = body.front().empty() ? nullptr : dyn_cast<YieldOp>(body.front().back());
+  Type found = yield && yield.getValue() ? yield.getValue().getType() : Type();
+  return require(op, yield && found == yielded, "a body that yields the result's element type");
+}
+
+LogicalResult verifyEpilogue(Operation *op, Region &region, ValueRange extras,
+                             ArrayRef<Extent> shape) {
+  Type computed = elementOf(op->getOperand(0)), stored = elementOf(op->getResult(0));
+  if (region.empty())
+    return require(op, extras.empty() && computed == stored, "an epilogue");
+  if (!allHaveShape(extras, shape))
+    return op->emitOpError("needs extras of the shape that the epilogue sees");
+  SmallVector<Type> arguments{computed};
+  llvm::append_range(arguments, llvm::map_range(extras, elementOf));
+  return verifyBody(op, region, arguments, stored);
+}
+
+LogicalResult verifyFusible(Fusible op, bool condition, StringRef rule) {
+  if (failed(require(op, condition, rule)))
+    return mlir::failure();
+  return verifyEpilogue(op, op.getEpilogue(), op.getExtras(), shapeOf(op->getResult(0)));
+}
+
+bool isAxisOf(uint64_t axis, Value tensor) { return axis < shapeOf(tensor).size(); }
+
+bool multiplies(ArrayRef<Extent> lhs, ArrayRef<Extent> rhs, ArrayRef<Extent> result) {
+  size_t rank = lhs.size();
+  return rank >= 2 && rhs.size() == rank && result.size() == rank &&
+         lhs.drop_back(2) == rhs.drop_back(2) && lhs.drop_back() == result.drop_back() &&
+         lhs.back() == rhs[rank - 2] && rhs.back() == result.back();
+}
+
+template <typename Op>
+bool hasWindowAttributes(Op op) {
+  ArrayRef<Extent> input = shapeOf(op.getInput()), result = shapeOf(op);
+  size_t spatial = op.getStrides().size();
+  auto positive = [](int64_t value) { return value > 0; };
+  return spatial > 0 && input.size() == spatial + 2 && result.size() == input.size() &&
+         input[0] == result[0] && op.getDilations().size() == spatial &&
+         op.getPads().size() == spatial && llvm::all_of(op.getStrides(), positive) &&
+         llvm::all_of(op.getDilations(), positive);
+}
+
+} // namespace
+
+LogicalResult ReshapeOp::verify() {
+  return require(*this, countOf(shapeOf(getInput())) == countOf(shapeOf(*this)),
+                 "as many elements out as in");
+}
+
+LogicalResult TransposeOp::verify() {
+  ArrayRef<int64_t> order = getPermutation();
+  ArrayRef<Extent> input = shapeOf(getInput());
+  return require(*this,
+                 order.size() == input.size() && mlir::isPermutationVector(order) &&
+                     shapeOf(*this) == ArrayRef(mlir::applyPermutation(input, order)),
+                 "a permutation that gives the result's shape");
+}
+
+LogicalResult SliceOp::verify() {
+  ArrayRef<Extent> input = shapeOf(getInput()), result = shapeOf(*this);
+  bool fits = llvm::all_equal({input.size(), result.size(), getStarts().size(), getSteps().size()});
+  for (auto [extent, count, start, step] : llvm::zip(input, result, getStarts(), getSteps())) {
+    int64_t last = start + (count - 1) * step;
+    fits &= count == 0 || (std::min(start, last) >= 0 && std::max(start, last) < extent);
+  }
+  return require(*this, fits, "a range inside the input");
+}
+
+LogicalResult BroadcastOp::verify() {
+  bool fits = rankOf(getInput()) == rankOf(*this);
+  for (auto [from, to] : llvm::zip(shapeOf(getInput()), shapeOf(*this)))
+    fits &= from == to || from == 1;
+  return require(*this, fits, "equal ranks, and only extents of 1 to grow");
+}
+
+LogicalResult ConcatOp::verify() {
+  bool fits = isAxisOf(getAxis(), *this);
+  Shape expected(shapeOf(*this));
+  Extent total = 0;
+  for (Value input : getInputs()) {
+    if (!(fits &= rankOf(input) == rankOf(*this)))
+      break;
+    total += expected[getAxis()] = shapeOf(input)[getAxis()];
+    fits &= shapeOf(input) == ArrayRef(expected);
+  }
+  return require(*this, fits && total == shapeOf(*this)[getAxis()], "inputs that tile the result");
+}
+
+LogicalResult MapOp::verify() {
+  if (!allHaveShape(getInputs(), shapeOf(*this)))
+    return emitOpError("needs inputs of the result's shape");
+  auto arguments = llvm::map_to_vector(getInputs(), elementOf);
+  llvm::append_range(arguments, getTables().getTypes());
+  return verifyBody(*this, getBody(), arguments, elementOf(*this));
+}
+
+LogicalResult ProgramOp::verify() {
+  SmallVector<Type> arguments(getOperandTypes());
+  llvm::append_range(arguments, getResultTypes());
+  return verifyBody(*this, getBody(), arguments, Type());
+}
+
+LogicalResult ReadOp::verify() {
+  return require(*this, getIndices().size() == shapeOf(getTable()).size(), "an index a dimension");
+}
+
+LogicalResult WriteOp::verify() {
+  return require(*this, getIndices().size() == shapeOf(getTable()).size(), "an index a dimension");
+}
+
+LogicalResult MatmulOp::verify() {
+  return verifyFusible(*this,
+                       multiplies(shapeOf(getLhs()), shapeOf(getRhs()), shapeOf(*this)) &&
+                           elementOf(getLhs()) == elementOf(getRhs()),
+                       "[..., M, K] by [..., K, N] to give [..., M, N]");
+}
+
+LogicalResult ConvOp::verify() {
+  ArrayRef<Extent> input = shapeOf(getInput()), weight = shapeOf(getWeight());
+  auto groups = static_cast<int64_t>(getGroups());
+  return verifyFusible(*this,
+                       hasWindowAttributes(*this) && weight.size() == input.size() && groups > 0 &&
+                           weight[1] * groups == input[1] && weight[0] % groups == 0 &&
+                           weight[0] == shapeOf(*this)[1],
+                       "channels and window attributes that agree with its shapes");
+}
+
+LogicalResult PoolOp::verify() {
+  return verifyFusible(*this,
+                       hasWindowAttributes(*this) && getWindow().size() == getStrides().size() &&
+                           shapeOf(getInput())[1] == shapeOf(*this)[1],
+                       "channels and window attributes that agree with its shapes");
+}
+
+LogicalResult ReduceOp::verify() {
+  Shape expected(shapeOf(getInput()));
+  bool fits = isAxisOf(getAxis(), getInput());
+  if (fits)
+    expected[getAxis()] = 1;
+  return verifyFusible(*this, fits && shapeOf(*this) == ArrayRef(expected),
+                       "a result of extent 1 along an axis of the input");
+}
+
+LogicalResult SoftmaxOp::verify() {
+  return verifyFusible(*this, isAxisOf(getAxis(), *this) && allHaveShape(getInput(), shapeOf(*this)),
+                       "an axis of the input, and its shape");
+}
+
+LogicalResult NormalizeOp::verify() {
+  return verifyFusible(*this, isAxisOf(getAxis(), *this) && allHaveShape(getInput(), shapeOf(*this)),
+                       "an axis of the input, and its shape");
+}
+
+LogicalResult AttentionOp::verify() {
+  Shape scores(shapeOf(getQuery()));
+  if (!scores.empty() && rankOf(getKeys()) > 0)
+    scores.back() = shapeOf(getKeys()).back();
+  if (!multiplies(shapeOf(getQuery()), shapeOf(getKeys()), scores) ||
+      !multiplies(scores, shapeOf(getValues()), shapeOf(*this)))
+    return emitOpError("needs [..., M, D], [..., D, L] and [..., L, E] to give [..., M, E]");
+  return verifyEpilogue(*this, getScore(), getExtras(), scores);
+}
+
+} // namespace tenon
