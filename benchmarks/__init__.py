@@ -1,0 +1,1 @@
+"""Tenon's benchmarks. Each runs as `scripts/python -m benchmarks.NAME`."""
