@@ -1,0 +1,14 @@
+// The definition of each whole op in terms of maps: the plain lowering, which kernels are tested
+// against and the constant folder evaluates.
+#pragma once
+
+#include "ir/Ops.h"
+
+namespace tenon {
+
+/// Builds, just before `op`, maps and views that compute its result, epilogue included. `op` itself
+/// stays, for the caller to replace. Null unless it is a matmul, conv, pool, reduce, softmax,
+/// normalize or attention.
+Value decompose(OpBuilder &builder, Operation *op);
+
+} // namespace tenon
