@@ -33,6 +33,8 @@ function(tenon_add_layer target)
   tenon_use_precompiled_header(${target})
 endfunction()
 
+# Clang refuses a precompiled header that was built at another optimisation level.
 function(tenon_hot_sources)
-  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+  set_source_files_properties(${ARGN} PROPERTIES
+    COMPILE_OPTIONS $<$<CONFIG:Release>:-O2> SKIP_PRECOMPILE_HEADERS ON)
 endfunction()

@@ -1,6 +1,8 @@
 #include "ir/Constants.h"
 
 #include "mlir/IR/DialectResourceBlobManager.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringExtras.h"
 
 namespace tenon {
 namespace {
