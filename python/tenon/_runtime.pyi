@@ -1,0 +1,106 @@
+"""The runtime, without the compiler. Its errors are those of `tenon.errors`."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, SupportsIndex, TypeAlias, overload
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+_Tensors: TypeAlias = Mapping[str, Any] | Sequence[Any] | NDArray[Any]
+
+class Outputs(list[NDArray[Any]]):
+    """A run's results in the model's order, which can also be indexed by name."""
+
+    @overload
+    def __getitem__(self, key: SupportsIndex | str, /) -> NDArray[Any]: ...
+    @overload
+    def __getitem__(self, key: slice, /) -> list[NDArray[Any]]: ...
+    def keys(self) -> list[str]: ...
+    def items(self) -> list[tuple[str, NDArray[Any]]]: ...
+
+class DeviceArray:
+    """An output that stayed on the device. Any module on that device takes it as an input."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    def numpy(self) -> NDArray[Any]: ...
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]: ...
+
+class Timer:
+    """Times the runs that this thread makes or submits inside a `with` block."""
+
+    @property
+    def seconds(self) -> float: ...
+    @property
+    def device_seconds(self) -> float: ...
+    def start(self) -> Timer: ...
+    def stop(self) -> None: ...
+    def __enter__(self) -> Timer: ...
+    def __exit__(self, *details: object) -> None: ...
+
+class Job:
+    """A submitted run. `tenon.future.Future` is its public face."""
+
+    def wait(self, timeout: float | None = None) -> bool: ...
+    def outputs(self) -> Outputs: ...
+    def notify(self, callback: Callable[[], object]) -> None: ...
+
+class Module:
+    def __init__(
+        self,
+        source: str | int | bytes,
+        threads: int = 0,
+        device: str = "",
+        lazy: bool = False,
+    ) -> None:
+        """Loads a path, a descriptor (which is duplicated) or a module's bytes.
+
+        `threads=0` means as many as it was compiled for, if the process may use that many. With
+        `lazy`, only the manifest is read until the first run, which is also when a module for
+        another target is refused.
+        """
+
+    def __call__(self, *inputs: Any, **named: Any) -> Outputs: ...
+    def run(
+        self, inputs: _Tensors, out: _Tensors | None = None, keep: Iterable[str] = ()
+    ) -> Outputs:
+        """Runs on inputs by name or position. Outputs named in `keep` stay on the device."""
+
+    def timer(self) -> Timer: ...
+    def save(self, path: str) -> None:
+        """Writes the module to `path`, which is replaced whole or not at all."""
+
+    @property
+    def threads(self) -> int: ...
+    @property
+    def device(self) -> str:
+        """The name of the device that runs it: "cpu", or an OpenCL device's own."""
+
+    def _manifest(self) -> str: ...
+    def _variants(self) -> list[int]:
+        """Indexes the manifest's variants: for each size, the best one that this CPU can run."""
+
+    def _bytes(self) -> bytes: ...
+    def _check_weights(self) -> None: ...
+    def _submit(
+        self, inputs: _Tensors, out: _Tensors | None = None, keep: Iterable[str] = ()
+    ) -> Job: ...
+    def _benchmark(
+        self, inputs: _Tensors, min_time: float, max_time: float = 0, min_samples: int = 0
+    ) -> tuple[list[float], int]:
+        """Returns samples of a run's seconds, and how many runs each is the mean of."""
+
+    def _profile(self, inputs: _Tensors, min_time: float) -> str: ...
+
+def measure(
+    work: Callable[[], object], min_time: float, max_time: float = 0, min_samples: int = 0
+) -> tuple[list[float], int]:
+    """Times any callable with the routine behind `Module._benchmark`."""
+
+def available_threads() -> int:
+    """How many threads affinity and the cgroup's quota allow."""
+
+def devices() -> str:
+    """Lists the CPU and the OpenCL devices, as JSON."""
