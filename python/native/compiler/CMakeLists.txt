@@ -1,0 +1,1 @@
+tenon_add_extension(_compiler tenon_compiler)

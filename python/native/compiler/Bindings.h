@@ -1,0 +1,14 @@
+// The parts of the extension tenon._compiler. Each has a file of its own.
+#pragma once
+
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+namespace tenon::python {
+
+namespace py = pybind11;
+
+void bindOptions(py::module_ &module);
+void bindCompile(py::module_ &module);
+
+} // namespace tenon::python

@@ -1,0 +1,15 @@
+#include "compiler/Compile.h"
+#include "python/native/compiler/LongCall.h"
+
+namespace tenon::python {
+
+void bindCompile(py::module_ &module) {
+  module.def("compile", [](const ModelSource &model, CompileOptions options, int descriptor,
+                           const py::object &progress) {
+    LongCall call;
+    options.progress = call.progress(progress);
+    call.run([&] { return compile(model, options, descriptor); });
+  });
+}
+
+} // namespace tenon::python

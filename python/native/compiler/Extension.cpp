@@ -1,0 +1,6 @@
+#include "python/native/compiler/Bindings.h"
+
+PYBIND11_MODULE(_compiler, module) {
+  tenon::python::bindOptions(module);
+  tenon::python::bindCompile(module);
+}

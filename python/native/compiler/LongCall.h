@@ -1,0 +1,31 @@
+// Runs the compiler without the GIL, and keeps Python's exceptions out of its frames.
+#pragma once
+
+#include "compiler/Options.h"
+#include "ir/Error.h"
+#include "python/native/compiler/Bindings.h"
+
+#include "llvm/ADT/STLFunctionalExtras.h"
+
+#include <exception>
+
+namespace tenon::python {
+
+class LongCall {
+public:
+  /// Calls `work` without the GIL. Raises what a callback raised, or else the error that `work`
+  /// returned: as InputError if the caller is at fault, and otherwise as TenonError.
+  void run(llvm::function_ref<Error()> work);
+
+  /// From any thread, during `run`: answers Ctrl-C, then calls `body` with the GIL. Returns false
+  /// once either has raised, and the work should then stop.
+  bool callBack(llvm::function_ref<void()> body);
+
+  /// Reports to `callback`, which may be None, through `callBack`. It must outlive `run`.
+  Progress progress(py::handle callback);
+
+private:
+  std::exception_ptr raised; ///< guarded by the GIL
+};
+
+} // namespace tenon::python
