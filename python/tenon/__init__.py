@@ -1,5 +1,54 @@
-"""Tenon compiles ONNX models ahead of time into small, fast modules."""
+"""Tenon compiles ONNX models ahead of time into small, fast modules.
 
+>>> module = tenon.compile("model.onnx")
+>>> module.save("model.so")
+>>> outputs = tenon.load("model.so").run({"x": array})
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from tenon._runtime import Outputs
+from tenon.compilation import compile
 from tenon.errors import InputError, TenonError
+from tenon.module import Module, load
+from tenon.options import Target
 
-__all__ = ["InputError", "TenonError"]
+__version__ = "0.1.0"
+
+__all__ = [
+    "InputError",
+    "Module",
+    "Outputs",
+    "Target",
+    "TenonError",
+    "compare",
+    "compile",
+    "load",
+    "prune",
+    "verify",
+]
+
+# These bring in onnx, SciPy or the compiler, which a program that only runs modules need not have.
+_LAZY = {
+    "compare": "comparison",
+    "prune": "pruning",
+    "verify": "verification",
+}
+
+if TYPE_CHECKING:
+    from tenon import backend as backend
+    from tenon.comparison import compare
+    from tenon.pruning import prune
+    from tenon.verification import verify
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "backend":
+            return importlib.import_module("tenon.backend")
+        if name in _LAZY:
+            return getattr(importlib.import_module(f"tenon.{_LAZY[name]}"), name)
+        raise AttributeError(f"module 'tenon' has no attribute '{name}'")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "backend"]

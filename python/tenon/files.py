@@ -57,6 +57,12 @@ def replacing(path: FilePath) -> Iterator[IO[bytes]]:
                 yield file
 
 
+def check_distinct(source: FilePath, output: FilePath) -> None:
+    with suppress(OSError):
+        if os.path.samefile(source, output):
+            raise InputError(f"the output '{output}' would replace the input; name another file")
+
+
 def write_text(path: FilePath, text: str) -> None:
     with replacing(path) as file:
         file.write(text.encode())

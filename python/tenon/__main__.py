@@ -1,0 +1,5 @@
+import sys
+
+from tenon.commands import main
+
+sys.exit(main())

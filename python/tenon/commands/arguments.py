@@ -1,0 +1,188 @@
+"""The flags that several commands share."""
+
+import os
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, _SubParsersAction
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+from tenon.arrays import Array, by_name, quoted, read_arrays
+from tenon.commands.report import Report
+from tenon.errors import InputError
+from tenon.module import Module, load
+from tenon.options import Options, Target
+
+Value = TypeVar("Value")
+
+
+def add_command(
+    commands: "_SubParsersAction[ArgumentParser]",
+    name: str,
+    run: Callable[[Namespace], Report],
+    description: str | None,
+) -> ArgumentParser:
+    summary = (description or "").partition("\n")[0]
+    parser = commands.add_parser(name, help=summary, description=description)
+    parser.set_defaults(run=run)
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    return parser
+
+
+def _sizes(text: str, example: str) -> list[int]:
+    if not re.fullmatch(r"\d+([x,]\d+)*", text):
+        raise ArgumentTypeError(f"'{text}' is not like {example}")
+    return [int(size) for size in re.split("[x,]", text)]
+
+
+def block(text: str) -> tuple[int, int]:
+    sides = _sizes(text, "16x1")
+    if len(sides) != 2 or 0 in sides:
+        raise ArgumentTypeError(f"'{text}' is not output by input features, like 16x1")
+    return sides[0], sides[1]
+
+
+def _named(parse: Callable[[str], Value], example: str) -> Callable[[str], tuple[str, Value]]:
+    def parse_pair(text: str) -> tuple[str, Value]:
+        name, _, value = text.rpartition("=")
+        if not name:
+            raise ArgumentTypeError(f"'{text}' is not like {example}")
+        return name, parse(value)
+
+    return parse_pair
+
+
+def _once_each(flag: str, pairs: Iterable[tuple[str, Value]]) -> dict[str, Value]:
+    result: dict[str, Value] = {}
+    for name, value in pairs:
+        if name in result:
+            raise InputError(f"{flag} gives '{name}' twice")
+        result[name] = value
+    return result
+
+
+def add_list(parser: ArgumentParser, *flags: str, **details: Any) -> None:
+    """A flag that may be repeated."""
+    parser.add_argument(*flags, action="append", default=[], **details)
+
+
+def add_sizes(parser: ArgumentParser) -> None:
+    add_list(
+        parser,
+        "--shape",
+        type=_named(lambda text: _sizes(text, "1x3x224x224") if text else [], "x=1x3x224x224"),
+        metavar="NAME=SHAPE",
+        help="an input's shape, such as x=1x3x224x224",
+    )
+    add_list(
+        parser,
+        "--dim",
+        type=_named(lambda text: _sizes(text, "128 or 32,64,128"), "seq=128"),
+        metavar="NAME=SIZE",
+        help="a named dimension's size, such as seq=128; seq=32,64 compiles a variant for each",
+    )
+
+
+def shapes(options: Namespace) -> dict[str, list[int]]:
+    return _once_each("--shape", options.shape)
+
+
+def dims(options: Namespace) -> dict[str, list[int]]:
+    return _once_each("--dim", options.dim)
+
+
+def add_compile_options(parser: ArgumentParser) -> None:
+    add_list(
+        parser,
+        "--target",
+        help="native (the default), x86-64-v3, aarch64, opencl, ...; "
+        "several x86 levels, with commas, are picked from at load",
+    )
+    parser.add_argument("--cpu", help="LLVM's name of the CPU to schedule for")
+    parser.add_argument("--device", help="cpu, opencl, opencl:gpu or opencl:cpu")
+    parser.add_argument(
+        "--threads", type=int, metavar="N", help="what to schedule for (default: all usable cores)"
+    )
+    add_sizes(parser)
+    add_list(parser, "--constant", metavar="NAME=FILE", help="fix an input to a .npy file's array")
+    add_list(parser, "--outputs", metavar="TENSOR", help="cut the graph at this tensor")
+    parser.add_argument("--sparse", choices=["auto", "off"], default="auto", help="default: auto")
+    add_list(
+        parser,
+        "--block",
+        type=_named(block, "w=16x1"),
+        metavar="WEIGHT=RxC",
+        help="store a weight as sparse, in these blocks",
+    )
+    add_list(parser, "--disable-pass", metavar="NAME", help="skip one of the compiler's passes")
+    parser.add_argument("--dump", metavar="DIR", help="write each stage's output there")
+
+
+def compile_options(options: Namespace) -> Options:
+    if options.block and options.sparse == "off":
+        raise InputError("--block makes a weight sparse, which --sparse off forbids")
+    targets = [name for names in options.target for name in names.split(",")]
+    return Options(
+        target=Target(targets or "native", options.cpu, options.device),
+        threads=options.threads,
+        shapes=shapes(options),
+        dims=dims(options),
+        constants=read_named("--constant", options.constant, names=[]),
+        outputs=options.outputs,
+        sparse=_once_each("--block", options.block) or options.sparse,
+        disabled_passes=options.disable_pass,
+        dump=options.dump,
+    )
+
+
+def add_load_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--threads", type=int, metavar="N", help="default: as many as it was compiled for"
+    )
+    parser.add_argument("--device", help="an OpenCL device: gpu, cpu, an index or part of a name")
+
+
+def add_inputs(parser: ArgumentParser, default: str = "; inputs not given are seeded") -> None:
+    add_list(
+        parser,
+        "-i",
+        "--input",
+        metavar="NAME=FILE",
+        help=f"an input's .npy file; or, without a name, a .npz file of inputs{default}",
+    )
+
+
+def add_module(parser: ArgumentParser) -> None:
+    parser.add_argument("module", help="a compiled module")
+    add_load_options(parser)
+
+
+def module(options: Namespace) -> Module:
+    return load(options.module, options.threads, options.device)
+
+
+def inputs(options: Namespace, module: Module) -> dict[str, Array] | None:
+    names = [port.name for port in module.inputs]
+    return read_named("--input", options.input, names) or None
+
+
+def read_named(flag: str, values: Sequence[str], names: Sequence[str]) -> dict[str, Array]:
+    """Reads NAME=FILE.npy, FILE.npz, or FILE.npy if there is just one name that it can have."""
+    pairs: list[tuple[str, Array]] = []
+    for value in values:
+        name, path = _split(value)
+        content = read_arrays(path)
+        if isinstance(content, dict) and name:
+            if name not in content:
+                raise InputError(f"'{path}' holds {quoted(content)}, but not '{name}'")
+            content = content[name]
+        if not isinstance(content, dict) and not name and len(names) != 1:
+            raise InputError(f"say what '{path}' is for: {flag} NAME={path}")
+        pairs += by_name(content, [name] if name else names).items()
+    return _once_each(flag, pairs)
+
+
+def _split(value: str) -> tuple[str, str]:
+    """Both a name and a path may hold "=", so this looks for the file."""
+    splits = [(value[:at], value[at + 1 :]) for at, char in enumerate(value) if char == "="]
+    found = (pair for pair in [("", value), *splits] if os.path.exists(pair[1]))
+    return next(found, splits[0] if splits else ("", value))

@@ -1,0 +1,31 @@
+"""Time a module."""
+
+from argparse import ArgumentParser, Namespace
+
+from tenon.commands import arguments
+from tenon.commands.report import Report
+from tenon.text import counted
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    arguments.add_module(parser)
+    arguments.add_inputs(parser)
+    parser.add_argument("--min-time", type=float, default=1.0, metavar="SECONDS", help="default: 1")
+
+
+def run(options: Namespace) -> Report:
+    module = arguments.module(options)
+    timing = module.benchmark(options.min_time, arguments.inputs(options, module))
+    place = counted(module.threads, "thread") if module.device == "cpu" else module.device
+    return Report(
+        f"{timing} on {place}",
+        {
+            "median": timing.median,
+            "minimum": timing.minimum,
+            "spread": timing.spread,
+            "threads": module.threads,
+            "device": module.device,
+            "batch": timing.batch,
+            "samples": timing.samples,
+        },
+    )

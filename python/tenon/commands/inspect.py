@@ -1,0 +1,77 @@
+"""Describe a module, whatever its target, without running any of its code."""
+
+import os
+from argparse import ArgumentParser, Namespace
+
+from tenon.commands.report import Report
+from tenon.manifest import Kernel, Variant
+from tenon.module import Module
+from tenon.text import counted, format_bytes, format_shape, format_table, printable
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("module", help="a compiled module")
+    parser.add_argument("--schedules", action="store_true", help="show each kernel's schedule")
+
+
+def run(options: Namespace) -> Report:
+    manifest = Module(options.module, lazy=True).manifest
+    size = os.path.getsize(options.module)
+    target = " ".join(dict.fromkeys(filter(None, map(str, manifest["target"].values()))))
+    parts = [
+        printable(
+            f"{options.module}: {format_bytes(size)}, format {manifest['format']}, "
+            f"by {manifest.get('producer')}, for {target}, "
+            f"{counted(manifest.get('threads', 1), 'thread')}"
+        )
+    ]
+    for variant in manifest["variants"]:
+        parts += _describe(Variant.from_json(variant), variant.get("features", []), options)
+    return Report("\n\n".join(parts), {"bytes": size} | manifest)
+
+
+def _describe(variant: Variant, features: list[str], options: Namespace) -> list[str]:
+    sizes = "".join(f" {name}={size}" for name, size in variant.dims.items())
+    ports = [
+        (role, port.name, port.dtype, format_shape(port.shape))
+        for role, group in (("input", variant.inputs), ("output", variant.outputs))
+        for port in group
+    ]
+    parts = [
+        printable(
+            f"Variant{sizes}: {counted(len(variant.kernels), 'kernel')}, "
+            f"{counted(len(variant.elided), 'node')} elided, "
+            f"{format_bytes(variant.arena_bytes)} of workspace and "
+            f"{format_bytes(variant.scratch_bytes)} a thread"
+        )
+        + (printable(f"; needs {' '.join(features)}") if features else ""),
+        format_table(["", "name", "type", "shape"], ports),
+    ]
+    if variant.kernels:
+        parts.append(_kernel_table(variant.kernels, options.schedules))
+    layers = [
+        (found.weight, f"{found.density:.1%}", format_shape(found.block), choice, found.reason)
+        for kernel in variant.kernels
+        if (found := kernel.sparsity) and (choice := "sparse" if kernel.sparse else "dense")
+    ]
+    if layers:
+        parts.append(format_table(["weight", "density", "block", "choice", "reason"], layers))
+    return parts
+
+
+def _kernel_table(kernels: list[Kernel], schedules: bool) -> str:
+    def nodes(kernel: Kernel) -> str:
+        more = f" and {len(kernel.nodes) - 2} more" if len(kernel.nodes) > 2 else ""
+        return ", ".join(kernel.nodes[:2]) + more
+
+    rows = [
+        (
+            step,
+            kernel.name,
+            kernel.kind + (", sparse" if kernel.sparse else ""),
+            ("tuned" if kernel.tuned else "default") + (f": {kernel.schedule}" if schedules else ""),
+            nodes(kernel),
+        )
+        for step, kernel in enumerate(kernels)
+    ]
+    return format_table(["step", "kernel", "kind", "schedule", "nodes"], rows)

@@ -1,0 +1,49 @@
+"""Zero a model's weakest blocks of weights, to try out what sparsity would buy.
+
+This prunes MatMul, Gemm and 1x1 Conv layers, and reports how far the outputs moved. To keep its
+accuracy, a pruned model needs retraining.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+import tenon
+from tenon.commands import arguments
+from tenon.commands.report import Report
+from tenon.files import check_distinct
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("model", help="an ONNX file")
+    parser.add_argument("-o", "--output", required=True, metavar="FILE", help="the pruned model")
+    parser.add_argument(
+        "--sparsity", type=float, default=0.9, help="the share of blocks to zero (default: 0.9)"
+    )
+    parser.add_argument(
+        "--block",
+        type=arguments.block,
+        default=(1, 1),
+        metavar="RxC",
+        help="R output features by C input features (default: 1x1)",
+    )
+    for flag, effect in (("--include", "prune only"), ("--exclude", "leave dense")):
+        arguments.add_list(
+            parser, flag, metavar="PATTERN", help=f"{effect} the nodes or weights that match"
+        )
+    arguments.add_inputs(parser)
+    arguments.add_sizes(parser)
+
+
+def run(options: Namespace) -> Report:
+    check_distinct(options.model, options.output)
+    result = tenon.prune(
+        options.model,
+        options.output,
+        sparsity=options.sparsity,
+        block=options.block,
+        include=options.include,
+        exclude=options.exclude,
+        inputs=arguments.read_named("--input", options.input, names=[]),
+        shapes=arguments.shapes(options),
+        dims={name: sizes[0] for name, sizes in arguments.dims(options).items()},
+    )
+    return Report(str(result), {"output": options.output} | result.to_json())

@@ -1,0 +1,43 @@
+"""Check a module's outputs against ONNX Runtime's.
+
+An output may be off by ATOL plus RTOL times its largest magnitude. If one is off by more, this
+compiles parts of the model to name the first node that differs, and exits with status 1.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+import tenon
+from tenon.commands import arguments
+from tenon.commands.report import Report
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("model", help="an ONNX file")
+    arguments.add_module(parser)
+    arguments.add_inputs(parser)
+    parser.add_argument(
+        "--rtol",
+        type=float,
+        help="default: 1e-4 for float32, 1e-2 for float16, 5e-2 for bfloat16, 0 for integers",
+    )
+    parser.add_argument("--atol", type=float, default=0.0, help="default: 0")
+    parser.add_argument(
+        "--reference", metavar="FILE", help="a .npz file of outputs to use as the expected ones"
+    )
+    parser.add_argument(
+        "--no-locate", action="store_true", help="do not look for the first node that differs"
+    )
+
+
+def run(options: Namespace) -> Report:
+    module = arguments.module(options)
+    result = tenon.verify(
+        options.model,
+        module,
+        inputs=arguments.inputs(options, module),
+        reference=options.reference,
+        rtol=options.rtol,
+        atol=options.atol,
+        locate=not options.no_locate,
+    )
+    return Report(str(result), result.to_json(), result.passed)

@@ -1,0 +1,83 @@
+"""From a model to a module. The compiler is loaded only when it is first called."""
+
+import importlib
+import os
+from typing import TYPE_CHECKING, TypeAlias, Unpack
+
+from tenon.errors import InputError, TenonError
+from tenon.files import FilePath
+from tenon.module import Module
+from tenon.options import Options, native_options
+from tenon.progress import Progress
+
+if TYPE_CHECKING:
+    import onnx
+
+    from tenon import _compiler
+
+Model: TypeAlias = "FilePath | bytes | onnx.ModelProto"
+
+
+def compile(model: Model, **options: Unpack[Options]) -> Module:
+    """Compiles an ONNX model: a path, bytes or an `onnx.ModelProto`.
+
+    target: "native" (the default), "x86-64-v3", "aarch64", "opencl" and so on, a list of x86
+        levels, or a `tenon.Target`.
+    threads: what schedules are chosen for, and the default at load. All usable cores by default.
+    shapes: the shapes of inputs, by name.
+    dims: sizes by dimension name. Lists of sizes are crossed into variants, and a list of such
+        dicts names the combinations.
+    constants: the values of inputs that are fixed at compile time.
+    outputs: the tensors to cut the graph at.
+    sparse: "auto" (the default), "off", or blocks by weight name, such as {"w": (16, 1)}.
+    records: a file of tuned schedules. With `require_tuned`, a kernel without one is an error.
+    disabled_passes: the names of passes to skip.
+    dump: a folder for the output of each stage.
+    """
+    with open(os.memfd_create("tenon-module"), "w+b") as file:
+        return compile_into(file.fileno(), model, options)
+
+
+def compile_into(
+    descriptor: int, model: Model, options: Options, progress: Progress | None = None
+) -> Module:
+    """Compiles into an empty file. The module is not checked against this CPU until it runs."""
+    source = native_source(model)
+    from tenon import _compiler
+
+    _compiler.compile(source, native_options(options), descriptor, progress)
+    return Module(descriptor, lazy=True)
+
+
+def native_source(model: Model) -> "_compiler.ModelSource":
+    try:
+        importlib.import_module("tenon._compiler")
+    except ImportError as error:
+        raise TenonError(
+            f"this installation of Tenon can run modules, but has no working compiler: {error}"
+        ) from None
+    from tenon import _compiler
+
+    if isinstance(model, str | os.PathLike):
+        if not os.fspath(model):
+            raise InputError("the model's path is empty")
+        return _compiler.ModelSource(os.fsencode(model), b"")
+    return _compiler.ModelSource(b"", serialized(model))
+
+
+def serialized(model: "bytes | onnx.ModelProto") -> bytes:
+    if isinstance(model, bytes | bytearray | memoryview):
+        return bytes(model)
+    if type(model).__name__ != "ModelProto":
+        raise InputError(
+            f"a model is a path, bytes or an onnx.ModelProto, not {type(model).__name__}"
+        )
+    from google.protobuf.message import EncodeError
+
+    try:
+        content: bytes = model.SerializeToString()
+    except (ValueError, EncodeError):
+        raise InputError(
+            "the model is over 2 GB: save it with external data, and pass its path"
+        ) from None
+    return content

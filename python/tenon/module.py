@@ -1,0 +1,111 @@
+"""A compiled model."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+from tenon import _runtime
+from tenon.arrays import Array, Arrays, by_name
+from tenon.checks import check_amount, check_count
+from tenon.errors import InputError
+from tenon.files import FilePath
+from tenon.future import Future
+from tenon.inputs import complete
+from tenon.manifest import Kernel, Port, Variant
+from tenon.profile import Profile
+from tenon.timing import Timing
+
+
+class Module(_runtime.Module):
+    """Comes from `tenon.compile` or `tenon.load`. Any number of threads may run it at once.
+
+    `inputs`, `outputs` and `kernels` describe the first of its `variants`.
+    """
+
+    @cached_property
+    def manifest(self) -> dict[str, Any]:
+        """All that the module says about itself."""
+        manifest: dict[str, Any] = json.loads(self._manifest())
+        return manifest
+
+    @cached_property
+    def variants(self) -> list[Variant]:
+        return [Variant.from_json(self.manifest["variants"][index]) for index in self._variants()]
+
+    @property
+    def inputs(self) -> list[Port]:
+        return self.variants[0].inputs
+
+    @property
+    def outputs(self) -> list[Port]:
+        return self.variants[0].outputs
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        return self.variants[0].kernels
+
+    def save(self, path: FilePath) -> None:
+        """Writes the module to `path`, which is replaced whole or not at all."""
+        super().save(os.fspath(path))
+
+    def run_async(
+        self,
+        inputs: "_runtime._Tensors",
+        out: "_runtime._Tensors | None" = None,
+        keep: Iterable[str] = (),
+    ) -> Future:
+        """Like `run`, but returns at once. Leave the arrays alone until the future is done."""
+        return Future(self._submit(inputs, out, keep))
+
+    def sample_inputs(self, inputs: Arrays | None = None) -> dict[str, Array]:
+        """Seeded inputs that are valid for the model. Those given are kept, and pick the variant."""
+        given = {} if inputs is None else by_name(inputs, [port.name for port in self.inputs])
+        return complete(given, self._variant_for(given).inputs)
+
+    def benchmark(self, min_time: float = 0.2, inputs: Arrays | None = None) -> Timing:
+        """Times runs for at least `min_time` seconds, after warming up."""
+        check_amount("min_time", min_time)
+        return Timing(*self._benchmark(self.sample_inputs(inputs), min_time))
+
+    def profile(self, min_time: float = 0.2, inputs: Arrays | None = None) -> Profile:
+        """Measures where a run spends its time. The result prints as a table."""
+        check_amount("min_time", min_time)
+        return Profile.from_json(self._profile(self.sample_inputs(inputs), min_time))
+
+    def _variant_for(self, given: Mapping[str, Array]) -> Variant:
+        """If none fits, the first: the run then says which shapes were compiled."""
+        for variant in self.variants:
+            ports = [port for port in variant.inputs if port.name in given]
+            if all(port.shape == given[port.name].shape for port in ports):
+                return variant
+        return self.variants[0]
+
+    def __repr__(self) -> str:
+        def listed(ports: list[Port]) -> str:
+            return ", ".join(f"{port.name}: {port.dtype}{list(port.shape)}" for port in ports)
+
+        return f"<tenon.Module ({listed(self.inputs)}) -> ({listed(self.outputs)})>"
+
+
+def load(path: FilePath | bytes, threads: int | None = None, device: str | None = None) -> Module:
+    """Opens a module's file, or its bytes. A module is native code: trust it as you do a library.
+
+    `threads` defaults to as many as it was compiled for, if this process may use that many.
+    `device` picks an OpenCL device: "gpu", "cpu", an index, or a part of its name.
+    """
+    if not isinstance(path, str | bytes | os.PathLike):
+        raise InputError(f"a module is a path or bytes, not {type(path).__name__}")
+    source = path if isinstance(path, bytes) else os.fspath(path)
+    count = 0 if threads is None else check_count("threads", threads, least=1)
+    return Module(source, count, "" if device is None else str(device))
+
+
+def opened(module: Module | FilePath, threads: int | None, device: str | None) -> Module:
+    """For the functions that take a module or its path."""
+    if not isinstance(module, Module):
+        return load(module, threads, device)
+    if threads is None and device is None:
+        return module
+    return load(module._bytes(), threads, device)

@@ -1,0 +1,132 @@
+"""The keywords of `tenon.compile`, and their translation for the compiler."""
+
+import difflib
+import itertools
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+
+from tenon import _runtime
+from tenon.arrays import as_array
+from tenon.checks import check_block, check_count
+from tenon.errors import InputError
+from tenon.files import FilePath
+
+if TYPE_CHECKING:
+    from tenon import _compiler
+
+
+@dataclass(frozen=True)
+class Target:
+    """What to compile for.
+
+    `name` is "native", "x86-64-v3", "aarch64", "opencl" and so on, or a list of x86 levels to pick
+    from at load. `cpu` is LLVM's name of the CPU to schedule for. `device` is "cpu" or "opencl".
+    """
+
+    name: str | Sequence[str] = "native"
+    cpu: str | None = None
+    device: str | None = None
+
+
+Dims = Mapping[str, int | Sequence[int]]
+
+
+class Options(TypedDict, total=False):
+    target: str | Sequence[str] | Target | None
+    threads: int | None
+    shapes: Mapping[str, Sequence[int]] | None
+    dims: Dims | Sequence[Dims] | None
+    constants: Mapping[str, Any] | None
+    outputs: Sequence[str] | None
+    sparse: Literal["auto", "off"] | Mapping[str, tuple[int, int]] | None
+    require_tuned: bool
+    disabled_passes: Sequence[str] | None
+    dump: FilePath | None
+
+
+def native_options(options: Options) -> "_compiler.CompileOptions":
+    from tenon import _compiler
+
+    _check_keywords(options)
+    target = options.get("target") or "native"
+    if not isinstance(target, Target):
+        target = Target(target)
+    threads = options.get("threads")
+    if threads is None:
+        threads = _runtime.available_threads()
+    sparse = options.get("sparse")
+    if sparse not in ("auto", "off", None) and not isinstance(sparse, Mapping):
+        raise InputError(f'sparse must be "auto", "off" or blocks by weight name, not {sparse!r}')
+    blocks = sparse if isinstance(sparse, Mapping) else {}
+    constants = {name: as_array(value) for name, value in _named("constants", options)}
+    return _compiler.CompileOptions(
+        shapes={name: _shape(name, shape) for name, shape in _named("shapes", options)},
+        dims=_variants(options.get("dims")),
+        constants={
+            name: _compiler.ConstantInput(array.dtype.name, array.shape, array.tobytes())
+            for name, array in constants.items()
+        },
+        outputs=_names("outputs", options.get("outputs")),
+        targets=_names("target", target.name),
+        cpu=target.cpu or "",
+        device=target.device or "",
+        threads=check_count("threads", threads, least=1),
+        find_sparsity=sparse != "off",
+        blocks={name: check_block(f"the block of '{name}'", blocks[name]) for name in blocks},
+        require_tuned=bool(options.get("require_tuned")),
+        disabled_passes=_names("disabled_passes", options.get("disabled_passes")),
+        dump=os.fsencode(options.get("dump") or ""),
+    )
+
+
+def _check_keywords(options: Options) -> None:
+    known = list(Options.__annotations__)
+    for keyword in options:
+        if keyword not in known:
+            likely = difflib.get_close_matches(keyword, known, n=1) or known
+            raise TypeError(f"unexpected keyword '{keyword}'; try {', '.join(likely)}")
+
+
+def _named(keyword: str, options: Mapping[str, Any]) -> Iterable[tuple[str, Any]]:
+    value = options.get(keyword)
+    if value is None:
+        return ()
+    if not isinstance(value, Mapping) or not all(isinstance(name, str) for name in value):
+        raise InputError(f"{keyword} must be a dict by name, not {value!r}")
+    return value.items()
+
+
+def _names(keyword: str, value: object) -> list[str]:
+    names = [] if value is None else _one_or_many(value)
+    if not all(isinstance(name, str) for name in names):
+        raise InputError(f"{keyword} must be a name or a list of names, not {value!r}")
+    return names
+
+
+def _one_or_many(value: object) -> list[Any]:
+    many = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+    return list(value) if many else [value]  # type: ignore[call-overload]
+
+
+def _shape(name: str, shape: object) -> list[int]:
+    if isinstance(shape, str) or not isinstance(shape, Iterable):
+        raise InputError(f"the shape of '{name}' must be sizes, like (1, 128), not {shape!r}")
+    return [check_count(f"each size in the shape of '{name}'", size) for size in shape]
+
+
+def _variants(dims: object) -> list[dict[str, int]]:
+    """Crosses the lists of sizes within each dict, and drops repeats."""
+    variants: list[dict[str, int]] = []
+    for group in _one_or_many(dims):
+        choices = []
+        for name, sizes in _named("dims", {"dims": group}):
+            checked = [check_count(f"dimension '{name}'", size) for size in _one_or_many(sizes)]
+            if not checked:
+                raise InputError(f"dimension '{name}' has an empty list of sizes")
+            choices.append([(name, size) for size in checked])
+        for variant in map(dict, itertools.product(*choices)):
+            if variant and variant not in variants:
+                variants.append(variant)
+    return variants
