@@ -64,10 +64,13 @@ class Module(_runtime.Module):
         given = {} if inputs is None else by_name(inputs, [port.name for port in self.inputs])
         return complete(given, self._variant_for(given).inputs)
 
-    def benchmark(self, min_time: float = 0.2, inputs: Arrays | None = None) -> Timing:
+    def benchmark(
+        self, min_time: float = 0.2, inputs: Arrays | None = None, min_samples: int = 5
+    ) -> Timing:
         """Times runs for at least `min_time` seconds, after warming up."""
-        check_amount("min_time", min_time)
-        return Timing(*self._benchmark(self.sample_inputs(inputs), min_time))
+        seconds = check_amount("min_time", min_time)
+        samples = check_count("min_samples", min_samples, least=1)
+        return Timing(*self._benchmark(self.sample_inputs(inputs), seconds, min_samples=samples))
 
     def profile(self, min_time: float = 0.2, inputs: Arrays | None = None) -> Profile:
         """Measures where a run spends its time. The result prints as a table."""

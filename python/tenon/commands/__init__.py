@@ -47,7 +47,8 @@ def make_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
     for name in COMMANDS:
         module = importlib.import_module(f"{__name__}.{name}")
-        module.add_arguments(add_command(commands, name, module.run, module.__doc__))
+        run = getattr(module, "run", None)
+        module.add_arguments(add_command(commands, name, module.__doc__, run))
     return parser
 
 

@@ -18,13 +18,15 @@ Value = TypeVar("Value")
 def add_command(
     commands: "_SubParsersAction[ArgumentParser]",
     name: str,
-    run: Callable[[Namespace], Report],
     description: str | None,
+    run: Callable[[Namespace], Report] | None,
 ) -> ArgumentParser:
+    """A command without `run` is a group of others."""
     summary = (description or "").partition("\n")[0]
     parser = commands.add_parser(name, help=summary, description=description)
-    parser.set_defaults(run=run)
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    if run:
+        parser.set_defaults(run=run)
+        parser.add_argument("--json", action="store_true", help="print the result as JSON")
     return parser
 
 
@@ -139,6 +141,15 @@ def add_load_options(parser: ArgumentParser) -> None:
         "--threads", type=int, metavar="N", help="default: as many as it was compiled for"
     )
     parser.add_argument("--device", help="an OpenCL device: gpu, cpu, an index or part of a name")
+
+
+def add_fail_on(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--fail-on",
+        choices=["slower", "inconclusive"],
+        default="slower",
+        help="with inconclusive, doubt fails too (default: slower)",
+    )
 
 
 def add_inputs(parser: ArgumentParser, default: str = "; inputs not given are seeded") -> None:

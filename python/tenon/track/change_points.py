@@ -1,0 +1,52 @@
+"""Finds the change points of a series of times: where its level moves by more than its noise."""
+
+import itertools
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+_LEAST_NOISE, _MOST_NOISE = 0.02, 0.15
+_SMALLEST_STEP = 1.05
+
+
+@dataclass(frozen=True)
+class ChangePoint:
+    index: int  # of the first time at the new level
+    ratio: float  # the new level over the old
+
+
+def change_points(times: Sequence[float]) -> list[ChangePoint]:
+    if len(times) < 2:
+        return []
+    logs = np.log(np.maximum(times, 1e-12))
+    # Most neighbours are at one level, so the gaps between them show the noise.
+    noise = statistics.median_low(np.abs(np.diff(logs))) / (0.6745 * math.sqrt(2))
+    # A short series shows its noise poorly, and has to clear a higher bar.
+    penalty = 4 * math.log(len(logs)) + 4 + 40 / len(logs)
+    noise = min(max(noise, _LEAST_NOISE), _MOST_NOISE)
+    edges = _partition(logs / noise, penalty)
+    levels = [float(np.median(logs[start:end])) for start, end in itertools.pairwise(edges)]
+    return [
+        ChangePoint(edge, math.exp(after - before))
+        for edge, (before, after) in zip(edges[1:], itertools.pairwise(levels), strict=False)
+        if abs(after - before) > math.log(_SMALLEST_STEP)
+    ]
+
+
+def _partition(values: np.ndarray, penalty: float) -> list[int]:
+    """The edges of the flat pieces with the least squared error, at `penalty` a piece."""
+    sums, squares = (np.concatenate([[0], np.cumsum(values**power)]) for power in (1, 2))
+    best = np.zeros(len(values) + 1)
+    starts = [0]
+    for end in range(1, len(values) + 1):
+        errors = squares[end] - squares[:end] - (sums[end] - sums[:end]) ** 2 / np.arange(end, 0, -1)
+        costs = best[:end] + errors + penalty
+        starts.append(int(costs.argmin()))
+        best[end] = costs.min()
+    edges = [len(values)]
+    while edges[0]:
+        edges.insert(0, starts[edges[0]])
+    return edges

@@ -1,0 +1,136 @@
+"""Stored runs: a folder with one JSON file for each, so that parallel jobs cannot collide."""
+
+import dataclasses
+import json
+import secrets
+import typing
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from tenon.errors import InputError
+from tenon.files import explained, read_text, write_text
+from tenon.track.figures import FIGURES
+from tenon.track.machine import Machine
+from tenon.track.repository import Commit
+
+FORMAT = 1
+_LARGEST = 2**53  # beyond it, JSON does not keep whole numbers
+
+
+@dataclass(frozen=True)
+class Result:
+    producer: str
+    threads: int
+    compile_seconds: float
+    figures: dict[str, int]
+    samples: list[float]  # seconds a run; none if the case is not timed
+
+
+@dataclass(frozen=True)
+class Run:
+    recorded: int  # seconds since 1970
+    commit: Commit
+    machine: Machine
+    cases: dict[str, Result]
+    failures: list[str]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"format": FORMAT} | dataclasses.asdict(self)
+
+
+def write_run(run: Run, folder: Path) -> Path:
+    with explained("make the folder", folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    moment = datetime.fromtimestamp(run.recorded, UTC)
+    path = folder / f"{moment:%Y%m%dT%H%M%SZ}-{run.commit.id[:7]}-{secrets.token_hex(4)}.json"
+    write_text(path, json.dumps(run.to_json(), indent=1) + "\n")
+    return path
+
+
+def read_run(path: Path) -> Run:
+    try:
+        document = json.loads(read_text(path))
+        if not isinstance(document, dict) or "format" not in document:
+            raise ValueError("it has no format version")
+        if document["format"] != FORMAT:
+            raise InputError(
+                f"'{path}' has format {document['format']!r}, and this Tenon reads {FORMAT}"
+            )
+        run: Run = _convert(Run, document, "run")
+        for name, result in run.cases.items():
+            if missing := FIGURES.keys() - result.figures.keys():
+                raise ValueError(f"case {name!r} lacks {', '.join(sorted(missing))}")
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"'{path}' is damaged: {error}") from None
+    return run
+
+
+def read_history(folder: Path) -> tuple[list[Run], list[str]]:
+    """The runs in the order of their commits, and why any file was skipped."""
+    if not folder.is_dir():
+        raise InputError(f"there is no history in '{folder}'; make some with `tenon track record`")
+    runs, skipped = [], []
+    for path in sorted(folder.rglob("*.json")):
+        try:
+            runs.append(read_run(path))
+        except InputError as error:
+            skipped.append(str(error))
+    runs.sort(key=lambda run: (run.commit.time, run.commit.depth, run.recorded))
+    return runs, skipped
+
+
+def _convert(kind: Any, value: Any, where: str) -> Any:
+    """Builds a `kind` from JSON. Fields that it does not know are left for later versions."""
+    origin, parameters = typing.get_origin(kind), typing.get_args(kind)
+    if dataclasses.is_dataclass(kind) and isinstance(kind, type) and isinstance(value, dict):
+        fields = dataclasses.fields(kind)
+        return kind(*(_convert(f.type, value.get(f.name), f"{where}.{f.name}") for f in fields))
+    if origin is dict and isinstance(value, dict):
+        return {key: _convert(parameters[1], item, f"{where}.{key}") for key, item in value.items()}
+    if origin is list and isinstance(value, list):
+        return [_convert(parameters[0], item, where) for item in value]
+    if kind in (str, bool) and type(value) is kind:
+        return value
+    if kind in (int, float) and type(value) in (int, kind) and 0 <= value < _LARGEST:
+        return value
+    raise ValueError(f"{where} is {'missing' if value is None else f'{value!r:.40}'}")
+
+
+def google_benchmark(runs: list[Run]) -> dict[str, Any]:
+    """In the layout of Google Benchmark's --benchmark_format=json, with a repetition a sample."""
+    last = runs[-1]
+    context = {
+        "date": datetime.fromtimestamp(last.recorded, UTC).isoformat(),
+        "host_name": last.machine.id,
+        "executable": "tenon track record",
+        "num_cpus": last.machine.cores,
+        "commit": last.commit.id,
+        "json_schema_version": 1,
+    }
+    benchmarks = []
+    for run in runs:
+        for family, (case, result) in enumerate(run.cases.items()):
+            name = case if len(runs) == 1 else f"{case}/{run.commit.short}"
+            benchmarks += [
+                {
+                    "name": name,
+                    "family_index": family,
+                    "per_family_instance_index": 0,
+                    "run_name": name,
+                    "run_type": "iteration",
+                    "repetitions": len(result.samples),
+                    "repetition_index": index,
+                    "threads": result.threads,
+                    "iterations": 1,
+                    # Only wall time is measured, but readers of the format need both.
+                    "real_time": seconds * 1e9,
+                    "cpu_time": seconds * 1e9,
+                    "time_unit": "ns",
+                    "compile_seconds": result.compile_seconds,
+                    **result.figures,
+                }
+                for index, seconds in enumerate(result.samples)
+            ]
+    return {"context": context, "benchmarks": benchmarks}

@@ -1,0 +1,153 @@
+"""The suite file: what to build, what to measure, and what counts as a regression."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tenon.arrays import quoted
+from tenon.track.figures import FIGURES
+from tenon.track.tables import Kind, Table
+
+FORMAT = 1
+GATES = ["time", "guards", "figures"]
+
+
+@dataclass(frozen=True)
+class Case:
+    """Its paths are relative to the suite file's folder."""
+
+    name: str
+    model: str
+    records: str | None
+    inputs: str | None
+    options: dict[str, Any]  # the other keywords of tenon.compile
+    device: str | None
+    timed: bool
+    threshold: float
+    limits: dict[str, int]  # the worst that each exact figure may be
+
+
+@dataclass(frozen=True)
+class Guard:
+    fast: str
+    slow: str
+    speedup: float
+
+    def __str__(self) -> str:
+        return f"{self.fast} is at least {self.speedup:g}x faster than {self.slow}"
+
+
+@dataclass(frozen=True)
+class Suite:
+    path: Path
+    build: str | None
+    python: str | None
+    history: Path
+    seconds: float
+    fail_on: list[str]
+    cases: dict[str, Case]
+    guards: list[Guard]
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float) and 0 <= value < math.inf
+
+
+def _is_count(value: Any) -> bool:
+    return type(value) is int and value >= 0
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str) and bool(value.strip()) and "\0" not in value
+
+
+def _is_list(value: Any, accepts: Any) -> bool:
+    return isinstance(value, list) and all(map(accepts, value))
+
+
+_TEXT = Kind("a string", _is_text)
+_FLAG = Kind("true or false", lambda value: isinstance(value, bool))
+_COUNT = Kind("a whole number", _is_count)
+_POSITIVE = Kind("a number above 0", lambda value: _is_number(value) and value > 0)
+_SHARE = Kind("a share below 1, such as 0.05", lambda value: _is_number(value) and value < 1)
+_NAMES = Kind("a string or a list of them", lambda v: _is_text(v) or _is_list(v, _is_text))
+_SHAPE = Kind("a list of sizes, such as [1, 128]", lambda value: _is_list(value, _is_count))
+_SIZES = Kind("a size or a list of them", lambda v: _is_count(v) or _is_list(v, _is_count))
+_BLOCK = Kind("a block, such as [16, 1]", lambda v: _is_list(v, _is_count) and len(v) == 2)
+_GATES = Kind(f"a list out of {quoted(GATES)}", lambda value: _is_list(value, GATES.__contains__))
+_PLAIN_OPTIONS = {
+    "target": _NAMES,
+    "threads": Kind("a whole number above 0", lambda value: _is_count(value) and value > 0),
+    "outputs": _NAMES,
+    "require_tuned": _FLAG,
+    "disabled_passes": _NAMES,
+    "sparse": Kind(
+        '"auto", "off" or a table of blocks by weight',
+        lambda value: value in ("auto", "off") or isinstance(value, dict),
+    ),
+}
+
+
+def read_suite(path: Path) -> Suite:
+    top = Table.read(path)
+    top.get("format", Kind(f"{FORMAT}, which this Tenon reads", lambda v: v == FORMAT))
+    top.allow(
+        ["format", "build", "python", "history", "seconds", "threshold", "fail_on"]
+        + ["cases", "guards"]
+    )
+    threshold = top.get("threshold", _SHARE, 0.05)
+    listed = top.table("cases")
+    if not listed.values:
+        top.fail("cases", 'must hold a case: add [cases.NAME], and under it model = "FILE.onnx"')
+    cases = {name: _case(name, listed.table(name), threshold) for name in listed.values}
+    return Suite(
+        path=path,
+        build=top.get("build", _TEXT),
+        python=top.get("python", _TEXT),
+        history=path.parent / top.get("history", _TEXT, "tenon-history"),
+        seconds=top.get("seconds", _POSITIVE, 30.0),
+        fail_on=top.get("fail_on", _GATES, ["time", "guards"]),
+        cases=cases,
+        guards=[_guard(table, cases) for table in top.tables("guards")],
+    )
+
+
+def _case(name: str, table: Table, threshold: float) -> Case:
+    table.allow(
+        ["model", "shapes", "dims", "records", *_PLAIN_OPTIONS]
+        + ["inputs", "device", "timed", "threshold", "limits"]
+    )
+    options = {key: table.get(key, kind) for key, kind in _PLAIN_OPTIONS.items()}
+    options |= {"shapes": _each(table, "shapes", _SHAPE), "dims": _each(table, "dims", _SIZES)}
+    if isinstance(options["sparse"], dict):
+        options["sparse"] = _each(table, "sparse", _BLOCK)
+    table.table("limits").allow(FIGURES)
+    return Case(
+        name=name,
+        model=table.require("model", _TEXT),
+        records=table.get("records", _TEXT),
+        inputs=table.get("inputs", _TEXT),
+        options={key: value for key, value in options.items() if value},
+        device=table.get("device", _TEXT),
+        timed=table.get("timed", _FLAG, True),
+        threshold=table.get("threshold", _SHARE, threshold),
+        limits=_each(table, "limits", _COUNT),
+    )
+
+
+def _each(table: Table, key: str, kind: Kind) -> dict[str, Any]:
+    inner = table.table(key)
+    return {name: inner.get(name, kind) for name in inner.values}
+
+
+def _guard(table: Table, cases: dict[str, Case]) -> Guard:
+    table.allow(["fast", "slow", "speedup"])
+    timed = [name for name, case in cases.items() if case.timed]
+    case = Kind(f"a case that is timed ({quoted(timed)})", timed.__contains__)
+    guard = Guard(
+        table.require("fast", case), table.require("slow", case), table.require("speedup", _POSITIVE)
+    )
+    if guard.fast == guard.slow:
+        table.fail("slow", "must be another case than fast")
+    return guard

@@ -1,0 +1,56 @@
+"""Calls the methods of an object that another process serves with `tenon.subject.serve`."""
+
+import json
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Self
+
+from tenon.errors import TenonError
+
+
+class WorkerError(TenonError):
+    """A worker did not start, refused a call, or died."""
+
+
+class Worker:
+    def __init__(self, command: Sequence[str], environment: Mapping[str, str] | None = None):
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115  (closed on exit)
+        pipe = subprocess.PIPE
+        try:
+            self._process = subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, stderr=self._log, env=environment, text=True
+            )
+        except OSError as error:
+            self._log.close()
+            raise WorkerError(f"cannot start '{command[0]}': {error.strerror}") from None
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        """Returns once the worker has answered and is idle."""
+        assert self._process.stdin and self._process.stdout
+        with suppress(BrokenPipeError):
+            print(json.dumps([method, arguments]), file=self._process.stdin, flush=True)
+        line = self._process.stdout.readline()
+        if not line:
+            raise WorkerError(self._last_words())
+        reply = json.loads(line)
+        if "error" in reply:
+            raise WorkerError(reply["error"])
+        return reply["result"]
+
+    def _last_words(self) -> str:
+        status = self._process.wait()
+        cause = signal.strsignal(-status) if status < 0 else f"status {status}"
+        self._log.seek(0)
+        lines = self._log.read().decode(errors="replace").splitlines()
+        return "\n".join([f"the process ended ({cause})", *lines[-8:]])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        self._process.kill()
+        with suppress(BrokenPipeError), self._log, self._process:
+            pass
