@@ -1,0 +1,2 @@
+tenon_add_layer(tenon_passes USES tenon_ir)
+tenon_hot_sources(Interpret.cpp)

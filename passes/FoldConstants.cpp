@@ -1,0 +1,76 @@
+// Replaces each op whose operands are all constant with its result, unless that takes too much work
+// or would bloat the module. Views of constants stay, if `viewConstant` can read through them.
+#include "ir/GraphBuilder.h"
+#include "passes/Evaluate.h"
+
+namespace tenon {
+namespace {
+
+/// What one op may spend: a fixed part, and a part for each element that it reads. That lets any
+/// weight be converted or scaled, but leaves a long product or a huge pattern to the kernels.
+constexpr EvaluationBudget fixedBudget{int64_t{1} << 29, int64_t{32} << 20};
+constexpr EvaluationBudget budgetPerElement{128, 8};
+
+/// The work for a whole function, beyond what its constants' elements earn.
+constexpr int64_t sharedWork = int64_t{1} << 33;
+
+/// The distinct elements of the operands, if they are all constant.
+std::optional<int64_t> constantElements(Operation *op) {
+  int64_t elements = 0;
+  for (Value operand : op->getOperands()) {
+    std::optional<ConstantView> view = viewConstant(operand);
+    if (!view)
+      return std::nullopt;
+    elements += view->layout.footprint();
+  }
+  return elements;
+}
+
+mlir::StringAttr nameOfLargestOperand(Operation *op) {
+  ConstantOp largest;
+  for (Value operand : op->getOperands()) {
+    auto constant = rootOf(operand).getDefiningOp<ConstantOp>();
+    if (!largest || countOf(shapeOf(constant)) > countOf(shapeOf(largest)))
+      largest = constant;
+  }
+  return largest ? largest.getNameAttr() : nullptr;
+}
+
+void fold(Operation *op, EvaluationBudget &budget) {
+  Evaluator evaluator(budget);
+  OpBuilder builder(op);
+  for (Value result : op->getResults()) {
+    Expected<Evaluated> folded = evaluator.evaluate(result);
+    if (!folded) // The op stays, and runs or fails with the model.
+      return llvm::consumeError(folded.takeError());
+    if (result.use_empty())
+      continue;
+    ArrayRef bytes(folded->view.data, countOf(folded->stored) * folded->view.elementBytes);
+    Value constant = createConstant(builder, op->getLoc(), withShape(result, folded->stored), bytes,
+                                    folded->owner);
+    constant.getDefiningOp<ConstantOp>().setNameAttr(nameOfLargestOperand(op));
+    result.replaceAllUsesWith(
+        GraphBuilder(builder, op->getLoc()).broadcast(constant, shapeOf(result)));
+  }
+  eraseWithOperands(op);
+}
+
+} // namespace
+
+void foldConstants(FuncOp function) {
+  int64_t spareWork = sharedWork;
+  for (Operation &op : llvm::make_early_inc_range(function.front())) {
+    if (!isKernel(&op) && !isa<ConcatOp>(op) && !isView(&op))
+      continue;
+    std::optional<int64_t> elements = constantElements(&op);
+    if (!elements || (isView(&op) && viewConstant(op.getResult(0))))
+      continue;
+    int64_t lent = std::min(fixedBudget.work, spareWork);
+    EvaluationBudget budget{lent + *elements * budgetPerElement.work,
+                            fixedBudget.bytes + *elements * budgetPerElement.bytes};
+    fold(&op, budget);
+    spareWork -= lent - std::clamp<int64_t>(budget.work, 0, lent);
+  }
+}
+
+} // namespace tenon
