@@ -1,0 +1,137 @@
+#include "compiler/onnx/Import.h"
+
+#include "compiler/onnx/Ports.h"
+#include "compiler/onnx/operators/Operators.h"
+
+#include "mlir/IR/Verifier.h"
+
+namespace tenon {
+namespace onnx {
+namespace {
+
+using Module = mlir::OwningOpRef<mlir::ModuleOp>;
+
+/// Collects the operators that Tenon lacks, from subgraphs and functions too.
+class UnsupportedOperators {
+public:
+  UnsupportedOperators(const Functions &functions, NodeNames &names)
+      : functions_(functions), names_(names) {}
+
+  void visit(const proto::NodeProto &node, int64_t depth = 0) {
+    const proto::FunctionProto *function = functions_.calledBy(node);
+    if (!function && !findOperator(qualifiedType(node))) {
+      Uses &uses = found_[qualifiedType(node)];
+      if (uses.count++ == 0)
+        uses.first = names_.of(node, nullptr);
+    }
+    if (depth > limits::nesting)
+      return;
+    if (function && visited_.insert(function).second)
+      for (const proto::NodeProto &inner : function->node())
+        visit(inner, depth + 1);
+    for (const proto::AttributeProto &attribute : node.attribute())
+      for (const proto::NodeProto &inner : attribute.g().node())
+        visit(inner, depth + 1);
+  }
+
+  void refuseAny() const {
+    std::string lines;
+    for (const auto &[type, uses] : found_) {
+      lines += "\n  " + type + ", in node '" + uses.first + "'";
+      if (uses.count > 1)
+        lines += llvm::formatv(" and {0} more", uses.count - 1);
+    }
+    require(found_.empty(),
+            "the model uses operators that are not supported:{0}\nTo compile the part before them, "
+            "cut the graph with outputs=[...]",
+            lines);
+  }
+
+private:
+  struct Uses {
+    std::string first;
+    int64_t count = 0;
+  };
+
+  const Functions &functions_;
+  NodeNames &names_;
+  std::set<const proto::FunctionProto *> visited_;
+  std::map<std::string, Uses> found_;
+};
+
+/// Erases what only served to work out shapes, or was built in case it was needed.
+void eraseUnused(FuncOp function) {
+  std::vector<Operation *> unused;
+  for (Operation &op : function.front().without_terminator())
+    if (op.use_empty())
+      unused.push_back(&op);
+  llvm::for_each(unused, eraseWithOperands);
+}
+
+Module importVariant(mlir::MLIRContext &context, ModelFile &file, const Functions &functions,
+                     const ImportOptions &options, const Dims &dims, ArrayRef<StringRef> outputs) {
+  OpBuilder builder(&context);
+  Module module = mlir::ModuleOp::create(builder.getUnknownLoc());
+  builder.setInsertionPointToEnd(module->getBody());
+  auto function =
+      FuncOp::create(builder, module->getLoc(), "main", builder.getFunctionType({}, {}));
+  function.addEntryBlock();
+
+  const Nodes &nodes = file.model().graph().node();
+  NodeNames names(nodes);
+  Graph graph(function);
+  Scope scope(file, functions, names, graph);
+  defineInputs(scope, options, dims);
+  returnOutputs(graph, outputs, scope.run(nodes, outputs));
+  function->setAttr(nodesAttr, builder.getStrArrayAttr(names.all()));
+  eraseUnused(function);
+  return module;
+}
+
+std::vector<Module> importVariants(mlir::MLIRContext &context, const ModelSource &source,
+                                   const ImportOptions &options) {
+  ModelFile file(source);
+  const proto::GraphProto &graph = file.model().graph();
+  SmallVector<StringRef> outputs =
+      options.outputs.empty() ? outputNames(graph) : llvm::to_vector_of<StringRef>(options.outputs);
+  require(!outputs.empty(), "the model has no outputs");
+  Functions functions(file.model());
+  std::vector<Module> modules;
+  try {
+    for (const Dims &dims : options.dims.empty() ? std::vector<Dims>(1) : options.dims)
+      modules.push_back(importVariant(context, file, functions, options, dims, outputs));
+  } catch (const Refusal &) {
+    // Only now, since a branch that is never taken may hold anything.
+    NodeNames names(graph.node());
+    UnsupportedOperators unsupported(functions, names);
+    for (const proto::NodeProto *node : neededNodes(graph.node(), outputs))
+      unsupported.visit(*node);
+    unsupported.refuseAny();
+    throw;
+  }
+  return modules;
+}
+
+} // namespace
+} // namespace onnx
+
+Expected<std::vector<mlir::OwningOpRef<mlir::ModuleOp>>>
+importOnnx(mlir::MLIRContext &context, const ModelSource &model, const ImportOptions &options) {
+  context.loadDialect<TenonDialect>();
+  std::vector<onnx::Module> modules;
+  try {
+    modules = onnx::importVariants(context, model, options);
+  } catch (const onnx::Refusal &refusal) {
+    return badInput("{0}", refusal.text);
+  }
+  std::string complaint;
+  mlir::ScopedDiagnosticHandler handler(&context, [&](mlir::Diagnostic &diagnostic) {
+    complaint = llvm::join(nodesOf(diagnostic.getLocation()), ", ") + ": " + diagnostic.str();
+  });
+  for (onnx::Module &module : modules)
+    if (failed(mlir::verify(*module)))
+      return fail(Fault::Bug, "the importer built an invalid op for node {0}", complaint);
+  return modules;
+}
+
+} // namespace tenon

@@ -1,0 +1,91 @@
+#include "compiler/onnx/Order.h"
+
+#include "compiler/onnx/ModelFile.h"
+
+#include "llvm/ADT/StringSet.h"
+
+namespace tenon::onnx {
+namespace {
+
+/// The node's inputs, and what its subgraphs take from outside themselves.
+SmallVector<StringRef> namesRead(const proto::NodeProto &node) {
+  auto names = llvm::to_vector_of<StringRef>(node.input());
+  for (const proto::AttributeProto &attribute : node.attribute()) {
+    if (!attribute.has_g())
+      continue;
+    const proto::GraphProto &graph = attribute.g();
+    llvm::StringSet<> local;
+    for (const proto::ValueInfoProto &input : graph.input())
+      local.insert(input.name());
+    for (const proto::TensorProto &initializer : graph.initializer())
+      local.insert(initializer.name());
+    SmallVector<StringRef> read = outputNames(graph);
+    for (const proto::NodeProto &inner : graph.node()) {
+      local.insert_range(inner.output());
+      read.append(namesRead(inner));
+    }
+    llvm::copy_if(read, std::back_inserter(names),
+                  [&](StringRef it) { return !local.contains(it); });
+  }
+  return names;
+}
+
+/// The indices of the nodes that `roots` depend on and of the roots, each after its producers.
+std::vector<int> postOrder(const Nodes &nodes, const llvm::StringMap<int> &producers,
+                           std::vector<int> roots) {
+  enum State : char { Unseen, Open, Done };
+  std::vector<State> states(nodes.size(), Unseen);
+  std::vector<int> order, pending(roots.rbegin(), roots.rend());
+  while (!pending.empty()) {
+    int next = pending.back();
+    if (states[next] != Unseen) {
+      if (std::exchange(states[next], Done) == Open)
+        order.push_back(next);
+      pending.pop_back();
+      continue;
+    }
+    states[next] = Open;
+    for (StringRef name : namesRead(nodes[next])) {
+      auto producer = producers.find(name);
+      if (producer == producers.end())
+        continue;
+      if (states[producer->second] == Open)
+        refuse("the graph has a cycle through tensor '{0}'", printable(name));
+      pending.push_back(producer->second);
+    }
+  }
+  return order;
+}
+
+} // namespace
+
+SmallVector<StringRef> outputNames(const proto::GraphProto &graph) {
+  SmallVector<StringRef> names;
+  for (const proto::ValueInfoProto &output : graph.output())
+    names.push_back(output.name());
+  return names;
+}
+
+std::vector<const proto::NodeProto *> neededNodes(const Nodes &nodes, ArrayRef<StringRef> outputs) {
+  require(nodes.size() <= limits::nodes, "the graph has {0} nodes, which passes the limit of {1}",
+          nodes.size(), limits::nodes);
+  llvm::StringMap<int> producers;
+  for (int index = 0; index < nodes.size(); ++index)
+    for (const std::string &output : nodes[index].output())
+      if (!output.empty() && !producers.try_emplace(output, index).second)
+        refuse("tensor '{0}' is the output of two nodes", printable(output));
+
+  std::vector<int> last;
+  for (StringRef output : outputs)
+    if (producers.contains(output))
+      last.push_back(producers.lookup(output));
+  std::vector<int> needed = postOrder(nodes, producers, last);
+  llvm::sort(needed);
+
+  std::vector<const proto::NodeProto *> ordered;
+  for (int index : postOrder(nodes, producers, needed))
+    ordered.push_back(&nodes[index]);
+  return ordered;
+}
+
+} // namespace tenon::onnx

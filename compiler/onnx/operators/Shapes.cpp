@@ -1,0 +1,230 @@
+// Operators that only rearrange elements. Most are views, and launch nothing.
+#include "compiler/onnx/operators/Operators.h"
+
+namespace tenon::onnx {
+namespace {
+
+Tensor identity(const Node &node) {
+  require(!node.operands().empty() && node.operands()[0], "input 0 is missing");
+  return node.operands()[0];
+}
+
+Results dropout(const Node &node) {
+  Tensor x = node.input(0), ratio = node.optional(1), training = node.optional(2);
+  require(!training || !knownInteger(training) || (ratio && knownReal(ratio) == 0),
+          "training mode draws random numbers, which is not supported: export the model for "
+          "inference");
+  return {x, fill(node.graph(), node.opset() < 10 ? x.type : DType::Bool, x.shape(), 1)};
+}
+
+Tensor reshapeTo(const Node &node) {
+  Tensor x = node.input(0);
+  Shape given = node.list("shape", 1), shape = given;
+  for (auto [d, extent] : llvm::enumerate(shape))
+    if (extent == 0 && !node.flag("allowzero"))
+      extent = x.extent(static_cast<int64_t>(d));
+  if (Extent *open = llvm::find(shape, -1); open != shape.end()) {
+    *open = 1;
+    checkShape(shape);
+    if (countOf(shape) == 0 || x.count() % countOf(shape) != 0)
+      refuse("shape {0} cannot be reshaped to {1}", toString(x.shape()), toString(given));
+    *open = x.count() / countOf(shape);
+  }
+  return reshape(x, shape);
+}
+
+Tensor flattenAt(const Node &node) {
+  Tensor x = node.input(0);
+  int64_t axis = node.integer("axis", 1);
+  axis = axis == x.rank() ? axis : x.axis(axis);
+  return reshape(x, {countOf(x.shape().take_front(axis)), countOf(x.shape().drop_front(axis))});
+}
+
+Tensor squeeze(const Node &node) {
+  Tensor x = node.input(0);
+  Shape axes = checkAxes(node.list("axes", 1, Shape()), x.rank()), shape;
+  for (auto [d, extent] : llvm::enumerate(x.shape())) {
+    if (axes.empty() ? extent != 1 : !llvm::is_contained(axes, d))
+      shape.push_back(extent);
+    else
+      require(extent == 1, "axis {0} has extent {1}, and cannot be squeezed", d, extent);
+  }
+  return reshape(x, shape);
+}
+
+Tensor unsqueezeAt(const Node &node) {
+  Tensor x = node.input(0);
+  Shape axes = node.list("axes", 1), shape(x.shape());
+  require(std::ssize(axes) <= limits::rank, "{0} new axes pass the limit of {1} on rank",
+          axes.size(), limits::rank);
+  axes = checkAxes(axes, x.rank() + std::ssize(axes));
+  llvm::sort(axes);
+  for (int64_t axis : axes)
+    shape.insert(shape.begin() + axis, 1);
+  return reshape(x, shape);
+}
+
+Tensor permute(const Node &node) {
+  Tensor x = node.input(0);
+  return transpose(x, node.integers("perm", Shape(llvm::reverse(llvm::seq(x.rank())))));
+}
+
+Tensor expand(const Node &node) {
+  Tensor x = node.input(0);
+  return broadcast(x, commonShape(x.shape(), knownIntegers(node.input(1))));
+}
+
+Tensor tile(const Node &node) {
+  Tensor x = node.input(0);
+  Shape repeats = knownIntegers(node.input(1)), spaced, wide, shape;
+  require(std::ssize(repeats) == x.rank(), "it needs {0} repeats, but has {1}", x.rank(),
+          repeats.size());
+  for (auto [times, extent] : llvm::zip(repeats, x.shape())) {
+    spaced.append({1, extent});
+    wide.append({times, extent});
+    checkShape(wide);
+    shape.push_back(times * extent);
+  }
+  return reshape(broadcast(reshape(x, spaced), wide), shape);
+}
+
+/// The axes that an operator's `count` parameters apply to: those given, or the first ones.
+Shape axesFor(const Node &node, size_t input, int64_t count) {
+  Shape axes = checkAxes(node.list("axes", input, axesBetween(0, count)), node.input(0).rank());
+  require(std::ssize(axes) == count, "it has {0} axes, but parameters for {1}", axes.size(), count);
+  return axes;
+}
+
+Tensor sliceRanges(const Node &node) {
+  Tensor x = node.input(0);
+  Shape starts = node.list("starts", 1), ends = node.list("ends", 2);
+  Shape axes = axesFor(node, 3, std::ssize(starts));
+  Shape steps = node.list("steps", 4, Shape(starts.size(), 1));
+  require(ends.size() == starts.size() && steps.size() == starts.size(),
+          "it has {0} starts, {1} ends and {2} steps", starts.size(), ends.size(), steps.size());
+  for (auto [axis, start, end, step] : llvm::zip(axes, starts, ends, steps)) {
+    require(step != 0, "a step is 0");
+    Extent extent = x.extent(axis);
+    if (extent == 0)
+      continue;
+    step = std::clamp(step, -extent, extent);
+    int64_t last = step > 0 ? extent : extent - 1;
+    start = std::clamp<int64_t>(start < 0 ? start + extent : start, 0, last);
+    end = std::clamp<int64_t>(end < 0 ? end + extent : end, step > 0 ? 0 : -1, last);
+    Extent span = std::max<Extent>(step > 0 ? end - start : start - end, 0);
+    x = slice(x, axis, start, ceilDiv(span, std::abs(step)), step);
+  }
+  return x;
+}
+
+Results splitAlong(const Node &node) {
+  Tensor x = node.input(0);
+  int64_t axis = node.integer("axis", 0);
+  Shape sizes = node.list("split", 1, Shape());
+  if (sizes.empty()) {
+    Extent parts = node.size("num_outputs", node.outputCount());
+    require(parts == static_cast<Extent>(node.outputCount()), "it has {0} outputs, not {1}",
+            node.outputCount(), parts);
+    Extent each = ceilDiv(x.extent(axis), parts);
+    for (Extent part = 0; part < parts; ++part)
+      sizes.push_back(std::clamp<Extent>(x.extent(axis) - part * each, 0, each));
+  }
+  std::vector<Tensor> parts = split(x, axis, sizes);
+  return {parts.begin(), parts.end()};
+}
+
+Tensor concatenate(const Node &node) { return concat(node.inputs(), node.integer("axis", 1)); }
+
+/// Pads with the elements that `mode` finds for positions outside `x`.
+Tensor padFromItself(const Tensor &x, int64_t axis, Extent before, Extent after, StringRef mode) {
+  Extent extent = x.extent(axis), period = std::max<Extent>(2 * extent - 2, 1);
+  auto margin = [&](Extent first, Extent count) {
+    require(count == 0 || extent > 0, "an empty axis cannot be padded in mode '{0}'", mode);
+    Tensor sources = map(iota(*x.graph, count), [&](Expr offset) {
+      Expr position = offset + first;
+      if (mode == "edge")
+        return clamp(position, 0, extent - 1);
+      Expr phase =
+          flooredRemainder(DType::Int64, position, offset.like(mode == "wrap" ? extent : period));
+      return select(phase < extent, phase, period - phase);
+    });
+    return gather(x, sources, axis);
+  };
+  return concat({margin(-before, before), x, margin(extent, after)}, axis);
+}
+
+Tensor padEdges(const Node &node) {
+  Tensor x = node.input(0), filler = node.optional(2);
+  StringRef mode = node.choice("mode", {"constant", "reflect", "edge", "wrap"});
+  Shape pads = node.list(node.opset() < 2 ? "paddings" : "pads", 1);
+  int64_t count = node.optional(3) ? node.input(3).count() : x.rank();
+  require(std::ssize(pads) == 2 * count, "it needs {0} pads, but has {1}", 2 * count, pads.size());
+  if (!filler || filler.count() == 0)
+    filler = fill(node.graph(), x.type, {}, node.real("value", 0));
+  for (auto [axis, before, after] :
+       llvm::zip(axesFor(node, 3, count), pads, ArrayRef(pads).drop_front(count))) {
+    if (mode == "constant") {
+      x = pad(x, axis, before, after, filler);
+      continue;
+    }
+    x = pad(x, axis, std::min<Extent>(before, 0), std::min<Extent>(after, 0));
+    x = padFromItself(x, axis, std::max<Extent>(before, 0), std::max<Extent>(after, 0), mode);
+  }
+  return x;
+}
+
+Tensor centerCropPad(const Node &node) {
+  Tensor x = node.input(0);
+  Shape shape = knownIntegers(node.input(1));
+  checkShape(shape);
+  for (auto [axis, extent] : llvm::zip(axesFor(node, 2, std::ssize(shape)), shape)) {
+    Extent growth = extent - x.extent(axis);
+    x = pad(x, axis, growth / 2, growth - growth / 2);
+  }
+  return x;
+}
+
+Tensor depthToSpace(const Node &node) {
+  Tensor x = node.input(0);
+  checkRank(x, 4, "the input");
+  Extent block = node.size("blocksize");
+  if (node.choice("mode", {"DCR", "CRD"}) == "DCR")
+    x = moveAxis(divide(x, 1, block * block), 1, 2);
+  else
+    x = divide(x, 1, x.extent(1) / (block * block));
+  x = transpose(regroup(x, 2, 3, {block, block}), {0, 1, 4, 2, 5, 3});
+  return merge(merge(x, 4, 6), 2, 4);
+}
+
+Tensor spaceToDepth(const Node &node) {
+  Tensor x = node.input(0);
+  checkRank(x, 4, "the input");
+  Extent block = node.size("blocksize");
+  x = regroup(x, 2, 4, {x.extent(2) / block, block, x.extent(3) / block, block});
+  bool channelLast = node.choice("mode", {"DCR", "CRD"}) == "DCR";
+  return merge(transpose(x, channelLast ? Shape{0, 3, 5, 1, 2, 4} : Shape{0, 1, 3, 5, 2, 4}), 1, 4);
+}
+
+} // namespace
+
+Family shapeOperators() {
+  return {"Rearranging",
+          {{"CenterCropPad", centerCropPad, "shape"},
+           {"Concat", concatenate},
+           {"DepthToSpace", depthToSpace},
+           {"Dropout", dropout, "training_mode", "Inference only."},
+           {"Expand", expand, "shape"},
+           {"Flatten", flattenAt},
+           {"Identity", identity},
+           {"Pad", padEdges, "pads, axes"},
+           {"Reshape", reshapeTo, "shape"},
+           {"Slice", sliceRanges, "starts, ends, axes, steps"},
+           {"SpaceToDepth", spaceToDepth},
+           {"Split", splitAlong, "split"},
+           {"Squeeze", squeeze, "axes"},
+           {"Tile", tile, "repeats"},
+           {"Transpose", permute},
+           {"Unsqueeze", unsqueezeAt, "axes"}}};
+}
+
+} // namespace tenon::onnx

@@ -1,0 +1,107 @@
+#include "compiler/onnx/operators/Windows.h"
+
+#include "compiler/onnx/operators/Operators.h"
+
+namespace tenon::onnx {
+namespace {
+
+Shape checkSizes(StringRef name, Shape sizes, size_t count, Extent least) {
+  auto fits = [&](Extent size) { return size >= least && size <= limits::size; };
+  if (sizes.size() != count || !llvm::all_of(sizes, fits))
+    refuse("'{0}' is {1}, but must be {2} numbers from {3} to {4}", name, toString(sizes), count,
+           least, limits::size);
+  return sizes;
+}
+
+} // namespace
+
+Window Window::read(const Node &node, ArrayRef<Extent> kernel) {
+  size_t rank = kernel.size();
+  auto sizes = [&](StringRef name, size_t count, Extent least) {
+    Shape given = node.integers(name, Shape());
+    return checkSizes(name, given.empty() ? Shape(count, least) : given, count, least);
+  };
+  Shape pads = sizes("pads", 2 * rank, 0);
+  if (Shape stated = node.integers("kernel_shape", Shape(kernel)); ArrayRef(stated) != kernel)
+    refuse("'kernel_shape' is {0}, but the weight's is {1}", toString(stated), toString(kernel));
+  return {checkSizes("kernel_shape", Shape(kernel), rank, 1), sizes("strides", rank, 1),
+          sizes("dilations", rank, 1), Shape(ArrayRef(pads).take_front(rank)),
+          Shape(ArrayRef(pads).take_back(rank))};
+}
+
+Window Window::over(const Node &node, ArrayRef<Extent> input, ArrayRef<Extent> kernel) {
+  if (kernel.size() != input.size())
+    refuse("a window of {0} does not fit the spatial extents {1}", toString(kernel),
+           toString(input));
+  Window window = read(node, kernel);
+  StringRef padding = node.choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", ""});
+  bool roundsUp = node.flag("ceil_mode") && padding != "VALID";
+  for (auto [d, extent, stride, before, after] :
+       llvm::enumerate(input, window.strides, window.before, window.after)) {
+    if (padding == "VALID")
+      before = after = 0;
+    if (padding.starts_with("SAME")) {
+      window.output.push_back(ceilDiv(extent, stride));
+      Extent total = std::max<Extent>((window.output[d] - 1) * stride + window.span(d) - extent, 0);
+      before = padding == "SAME_UPPER" ? total / 2 : total - total / 2;
+      after = total - before;
+      continue;
+    }
+    Extent room = before + extent + after - window.span(d) + (roundsUp ? stride - 1 : 0);
+    require(room >= 0, "a window that spans {0} does not fit in {1} with padding {2} and {3}",
+            window.span(d), extent, before, after);
+    // Rounding up never adds a window that starts in the padding at the end.
+    window.output.push_back(room / stride +
+                            !(roundsUp && room / stride * stride >= before + extent));
+  }
+  return window;
+}
+
+Window Window::dense(ArrayRef<Extent> kernel, ArrayRef<Extent> output) {
+  Shape ones(kernel.size(), 1), zeros(kernel.size(), 0);
+  return {Shape(kernel), ones, ones, zeros, zeros, Shape(output)};
+}
+
+ArrayRef<Extent> spatialOf(const Tensor &x) {
+  if (x.rank() < 3)
+    refuse("shape {0} has no spatial dimension after batch and channel", toString(x.shape()));
+  return x.shape().drop_front(2);
+}
+
+Tensor convolve(const Tensor &x, const Tensor &weight, const Window &window, Extent groups) {
+  require(isFloat(x.type), "it needs floats, but was given {0}", nameOf(x.type));
+  checkSameType(x, weight);
+  if (weight.extent(1) * groups != x.extent(1) || weight.extent(0) % groups != 0)
+    refuse("a weight of shape {0} in {1} groups does not fit an input of shape {2}",
+           toString(weight.shape()), groups, toString(x.shape()));
+  Graph &graph = *x.graph;
+  Shape shape = joined({x.extent(0), weight.extent(0)}, window.output);
+  checkShape(shape);
+  if (x.count() == 0 || countOf(shape) == 0)
+    return fill(graph, x.type, shape, 0);
+  return x.with(ConvOp::create(graph.builder, graph.location, withShape(x.value, shape), x.value,
+                               weight.value, window.strides, window.dilations, window.before,
+                               groups, ValueRange()));
+}
+
+Tensor convolve(const Node &node, const Tensor &x, const Tensor &weight) {
+  return convolve(x, weight, Window::over(node, spatialOf(x), spatialOf(weight)),
+                  node.size("group", 1));
+}
+
+Tensor pool(Combiner combiner, const Tensor &x, const Window &window) {
+  Graph &graph = *x.graph;
+  Shape shape = joined(x.shape().take_front(2), window.output);
+  checkShape(shape);
+  if (x.count() == 0 || countOf(shape) == 0)
+    return fill(graph, x.type, shape, 0);
+  return x.with(PoolOp::create(graph.builder, graph.location, withShape(x.value, shape), combiner,
+                               x.value, window.kernel, window.strides, window.dilations,
+                               window.before, ValueRange()));
+}
+
+Tensor plusPerChannel(const Tensor &x, const Tensor &bias) {
+  return bias ? plus(x, along(bias, 1, x.rank())) : x;
+}
+
+} // namespace tenon::onnx

@@ -1,0 +1,152 @@
+#include "compiler/onnx/tensors/Indexing.h"
+
+#include "compiler/onnx/tensors/Kernels.h"
+#include "compiler/onnx/tensors/Known.h"
+#include "compiler/onnx/tensors/Views.h"
+
+namespace tenon::onnx {
+namespace {
+
+/// Known indices up to this many are looked at while importing.
+constexpr int64_t mostInspected = 1 << 16;
+
+bool isInspectable(const Tensor &indices) {
+  return indices.count() <= mostInspected && isKnown(indices);
+}
+
+/// Records `limit` on the model's input, if any, that `indices` are but a view or a cast of.
+void limitSource(const Tensor &indices, int64_t limit) {
+  Graph &graph = *indices.graph;
+  Value source = rootOf(indices.value);
+  while (Value earlier = graph.castFrom.lookup(source))
+    source = rootOf(earlier);
+  auto input = dyn_cast<mlir::BlockArgument>(source);
+  if (!input || graph.taken)
+    return;
+  unsigned number = input.getArgNumber();
+  if (auto other = graph.function.getArgAttrOfType<mlir::IntegerAttr>(number, port::limit))
+    limit = std::min(limit, other.getInt());
+  graph.function.setArgAttr(number, port::limit, graph.builder.getI64IntegerAttr(limit));
+}
+
+/// Checks that `x` is in [low, high], and adds `wrap` where it is negative.
+Tensor checked(const Tensor &x, int64_t low, int64_t high, int64_t wrap, StringRef role) {
+  require(!isFloat(x.type), "{0} must be an integer, but is {1}", role, nameOf(x.type));
+  require(low <= high || x.count() == 0, "it indexes an axis that is empty");
+  Graph &graph = *x.graph;
+  if (isInspectable(x)) {
+    Shape numbers = knownIntegers(x);
+    for (int64_t &number : numbers) {
+      require(number >= low && number <= high, "{0} is {1}, outside [{2}, {3}]", role, number, low,
+              high);
+      number += number < 0 ? wrap : 0;
+    }
+    return reshape(constant(graph, numbers), x.shape());
+  }
+  limitSource(x, high + 1);
+  std::string message =
+      llvm::formatv("{0} is out of range: it must be in [{1}, {2}]", role, low, high);
+  Tensor taken = graph.taken ? graph.taken : fill(graph, DType::Bool, {}, 1);
+  return mapTo(DType::Int64, {x, taken}, [&](ArrayRef<Expr> it) {
+    Expr given = convert(it[0], x.type, DType::Int64), inside = clamp(given, low, high);
+    Expr holds = equal(given, inside);
+    CheckOp::create(graph.builder, graph.location, graph.taken ? holds | isFalse(it[1]) : holds,
+                    message);
+    return select(inside < 0, inside + wrap, inside);
+  });
+}
+
+/// The gather as a slice, if `indices` are known and evenly spaced.
+Tensor sliceAt(const Tensor &x, const Tensor &indices, int64_t axis) {
+  if (indices.count() == 0 || !isInspectable(indices))
+    return {};
+  Shape numbers = knownIntegers(indices);
+  int64_t step = numbers.size() > 1 ? numbers[1] - numbers[0] : 1;
+  for (size_t i = 1; i < numbers.size(); ++i)
+    if (numbers[i] - numbers[i - 1] != step)
+      return {};
+  Tensor taken = step == 0 ? repeat(slice(x, axis, numbers[0], 1), axis, indices.count())
+                           : slice(x, axis, numbers[0], indices.count(), step);
+  return regroup(taken, axis, axis + 1, indices.shape());
+}
+
+} // namespace
+
+Tensor checkIndices(const Tensor &indices, Extent extent) {
+  return checked(indices, -extent, extent - 1, extent, "an index");
+}
+
+Tensor checkBetween(const Tensor &x, int64_t low, int64_t high, StringRef role) {
+  return checked(x, low, high, 0, role);
+}
+
+Tensor checkCoordinates(const Tensor &indices, ArrayRef<Extent> shape) {
+  Tensor position = fill(*indices.graph, DType::Int64, indices.shape().drop_back(), 0);
+  for (auto [d, extent] : llvm::enumerate(shape))
+    position = position * static_cast<double>(extent) +
+               checkIndices(pick(indices, -1, static_cast<int64_t>(d)), extent);
+  return position;
+}
+
+Tensor gather(const Tensor &x, const Tensor &indices, int64_t axis) {
+  axis = x.axis(axis);
+  // Widening afterwards keeps a table of half floats small.
+  if (x.bits)
+    return fromStored(*x.graph, gather({x.graph, x.bits, DType::Int16}, indices, axis).value,
+                      x.type);
+  if (Tensor view = sliceAt(x, indices, axis))
+    return view;
+  ArrayRef<Extent> trailing = x.shape().drop_front(axis + 1);
+  Shape shape = joined(x.shape().take_front(axis), indices.shape(), trailing);
+  Tensor spread = reshape(indices, joined(indices.shape(), Shape(trailing.size(), 1)));
+  return generate(*x.graph, x.type, shape, spread, x, [&](const Body &body) {
+    SmallVector<Expr> position;
+    for (int64_t d = 0; d < x.rank(); ++d)
+      position.push_back(d == axis ? body.inputs[0]
+                                   : body.index(d < axis ? d : d + indices.rank() - 1));
+    return body.read(body.tables[0], position);
+  });
+}
+
+Tensor gatherElements(const Tensor &x, const Tensor &indices, int64_t axis) {
+  axis = x.axis(axis);
+  checkRank(indices, x.rank(), "the indices");
+  for (int64_t d = 0; d < x.rank(); ++d)
+    if (d != axis && indices.extent(d) > x.extent(d))
+      refuse("indices of shape {0} reach beyond data of shape {1}", toString(indices.shape()),
+             toString(x.shape()));
+  return generate(*x.graph, x.type, indices.shape(), indices, x, [&](const Body &body) {
+    SmallVector<Expr> position;
+    for (int64_t d = 0; d < x.rank(); ++d)
+      position.push_back(d == axis ? body.inputs[0] : body.index(d));
+    return body.read(body.tables[0], position);
+  });
+}
+
+Tensor scatterRows(const Tensor &x, const Tensor &rows, const Tensor &updates,
+                   function_ref<Expr(Expr old, Expr update)> join) {
+  checkSameType(x, updates);
+  if (updates.count() == 0)
+    return x;
+  Extent batches = x.extent(0), height = x.extent(1), width = x.extent(2), count = rows.extent(1);
+  ResultType type{x.type, Shape(x.shape())};
+  return program(batches, {x, rows, updates}, type, [&](const Body &body) {
+    Expr batch = body.index(0);
+    Value result = body.tables[3];
+    forEach(body, height, [&](Expr row) {
+      forEach(body, width, [&](Expr column) {
+        body.write(body.read(body.tables[0], {batch, row, column}), result, {batch, row, column});
+      });
+    });
+    forEach(body, count, [&](Expr m) {
+      Expr row = body.read(body.tables[1], {batch, m});
+      forEach(body, width, [&](Expr column) {
+        Expr old = body.read(result, {batch, row, column});
+        body.write(join(old, body.read(body.tables[2], {batch, m, column})), result,
+                   {batch, row, column});
+      });
+    });
+  })[0];
+}
+
+} // namespace tenon::onnx

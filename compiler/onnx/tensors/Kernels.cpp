@@ -1,0 +1,267 @@
+#include "compiler/onnx/tensors/Kernels.h"
+
+#include "compiler/onnx/tensors/Known.h"
+#include "compiler/onnx/tensors/Views.h"
+
+namespace arith = mlir::arith;
+
+namespace tenon::onnx {
+namespace {
+
+SmallVector<Value> valuesOf(ArrayRef<Tensor> tensors) {
+  return llvm::map_to_vector(tensors, [](const Tensor &tensor) { return tensor.value; });
+}
+
+SmallVector<Value> readable(ArrayRef<Tensor> tables) {
+  for (const Tensor &table : tables)
+    if (table.count() == 0)
+      refuse("it reads from a tensor of shape {0}, which is empty", toString(table.shape()));
+  return valuesOf(tables);
+}
+
+void checkFloat(const Tensor &x) {
+  require(isFloat(x.type), "it needs floats, but was given {0}", nameOf(x.type));
+}
+
+Tensor reduceAlong(Combiner combiner, const Tensor &x, int64_t axis) {
+  if (x.extent(axis) == 1)
+    return x;
+  if (x.count() > 0)
+    return x.with(x.graph->ops().reduce(combiner, x.value, axis));
+  Shape shape(x.shape());
+  shape[axis] = 1;
+  return generate(*x.graph, x.type, shape, {}, {}, [&](const Body &body) {
+    return identityOf(body.builder, body.location, combiner, elementOf(x.value));
+  });
+}
+
+Tensor matmulOfMatrices(const Tensor &a, const Tensor &b) {
+  Shape batch = commonShape(a.shape().drop_back(2), b.shape().drop_back(2));
+  Shape shape = joined(batch, {a.extent(-2), b.extent(-1)});
+  checkShape(shape);
+  if (a.count() == 0 || b.count() == 0)
+    return fill(*a.graph, a.type, shape, 0);
+  if (countOf(b.shape().drop_back(2)) == 1) {
+    Tensor rows = merge(a, 0, a.rank() - 1), matrix = merge(b, 0, b.rank() - 1);
+    return reshape(a.with(a.graph->ops().matmul(rows.value, matrix.value)), shape);
+  }
+  Tensor left = broadcast(a, joined(batch, a.shape().take_back(2)));
+  Tensor right = broadcast(b, joined(batch, b.shape().take_back(2)));
+  return a.with(a.graph->ops().matmul(left.value, right.value));
+}
+
+} // namespace
+
+Tensor generate(Graph &graph, DType type, ArrayRef<Extent> shape, ArrayRef<Tensor> inputs,
+                ArrayRef<Tensor> tables, function_ref<Expr(const Body &)> body) {
+  checkShape(shape);
+  if (countOf(shape) == 0)
+    return fill(graph, type, shape, 0);
+  SmallVector<mlir::TypedAttr> scalars;
+  SmallVector<Value> varying;
+  for (const Tensor &input : inputs) {
+    Tensor shaped = broadcast(input, shape);
+    if (!scalars.emplace_back(knownScalar(input)))
+      varying.push_back(shaped.value);
+  }
+  Value result = graph.ops().map(shape, varying, readable(tables), [&](Body inner) {
+    for (auto [i, scalar] : llvm::enumerate(scalars))
+      if (scalar)
+        inner.inputs.insert(inner.inputs.begin() + i,
+                            {inner.builder, inner.location,
+                             arith::ConstantOp::create(inner.builder, inner.location, scalar)});
+    Expr element = body(inner);
+    return element.type().isInteger(1) ? element.to<arith::ExtUIOp>(inner.builder.getI8Type())
+                                       : element;
+  });
+  return {&graph, result, type};
+}
+
+Tensor mapTo(DType type, ArrayRef<Tensor> inputs, function_ref<Expr(ArrayRef<Expr>)> formula) {
+  Shape shape;
+  for (const Tensor &input : inputs)
+    shape = commonShape(shape, input.shape());
+  return generate(*inputs[0].graph, type, shape, inputs, {},
+                  [&](const Body &body) { return formula(body.inputs); });
+}
+
+Tensor map(const Tensor &a, function_ref<Expr(Expr)> formula) {
+  return mapTo(a.type, a, [&](ArrayRef<Expr> it) { return formula(it[0]); });
+}
+
+Tensor map(const Tensor &a, const Tensor &b, function_ref<Expr(Expr, Expr)> formula) {
+  checkSameType(a, b);
+  return mapTo(a.type, {a, b}, [&](ArrayRef<Expr> it) { return formula(it[0], it[1]); });
+}
+
+Tensor map(const Tensor &a, const Tensor &b, const Tensor &c,
+           function_ref<Expr(Expr, Expr, Expr)> formula) {
+  checkSameType(a, b);
+  checkSameType(a, c);
+  return mapTo(a.type, {a, b, c}, [&](ArrayRef<Expr> it) { return formula(it[0], it[1], it[2]); });
+}
+
+SmallVector<Tensor, 2> program(ArrayRef<Extent> grid, ArrayRef<Tensor> tables,
+                               ArrayRef<ResultType> results,
+                               function_ref<void(const Body &)> body) {
+  Graph &graph = *tables[0].graph;
+  SmallVector<Tensor, 2> tensors;
+  SmallVector<Type> types;
+  for (const ResultType &result : results) {
+    tensors.push_back(fill(graph, result.type, result.shape, 0));
+    types.push_back(tensors.back().value.getType());
+  }
+  if (tensors[0].count() == 0)
+    return tensors;
+  ValueRange values = graph.ops().program(grid, readable(tables), types, body);
+  for (auto [tensor, value] : llvm::zip(tensors, values))
+    tensor.value = value;
+  return tensors;
+}
+
+void forEach(const Body &body, Extent count, function_ref<void(Expr)> step) {
+  Expr begin = body.integer(0);
+  body.loop(begin, body.integer(count), {}, [&](Expr index, ArrayRef<Expr>) {
+    step(index);
+    return SmallVector<Expr>();
+  });
+}
+
+Tensor castTo(const Tensor &x, DType type) {
+  if (x.type == type)
+    return x;
+  if (type == DType::Float32 && isHalf(x.type))
+    return {x.graph, x.value, type, nullptr, x.steps, x.scale};
+  if (type == DType::Float32 && x.steps && !x.scale)
+    return {x.graph, x.steps, type};
+  Tensor result = mapTo(type, x, [&](ArrayRef<Expr> it) { return convert(it[0], x.type, type); });
+  if (!isFloat(x.type) && !isFloat(type) && type != DType::Bool)
+    x.graph->castFrom[result.value] = x.value;
+  return result;
+}
+
+Tensor precisionOf(const Tensor &model, const Tensor &x) {
+  return model.with(castTo(x, isHalf(model.type) ? DType::Float32 : model.type).value);
+}
+
+Tensor where(const Tensor &condition, const Tensor &ifTrue, const Tensor &ifFalse) {
+  checkSameType(ifTrue, ifFalse);
+  return mapTo(ifTrue.type, {condition, ifTrue, ifFalse},
+               [](ArrayRef<Expr> it) { return select(isTrue(it[0]), it[1], it[2]); });
+}
+
+Tensor operator+(const Tensor &a, const Tensor &b) {
+  return map(a, b, [](Expr x, Expr y) { return x + y; });
+}
+
+Tensor operator-(const Tensor &a, const Tensor &b) {
+  return map(a, b, [](Expr x, Expr y) { return x - y; });
+}
+
+Tensor operator*(const Tensor &a, const Tensor &b) {
+  return map(a, b, [](Expr x, Expr y) { return x * y; });
+}
+
+Tensor operator/(const Tensor &a, const Tensor &b) {
+  return map(a, b, [&](Expr x, Expr y) { return quotient(a.type, x, y); });
+}
+
+Tensor operator+(const Tensor &a, double b) {
+  return b == 0 ? a : map(a, [&](Expr x) { return x + b; });
+}
+
+Tensor operator*(const Tensor &a, double b) {
+  return b == 1 ? a : map(a, [&](Expr x) { return x * b; });
+}
+
+Tensor operator/(const Tensor &a, double b) {
+  return b == 1 ? a : map(a, [&](Expr x) { return quotient(a.type, x, x.like(b)); });
+}
+
+Tensor plus(const Tensor &x, const Tensor &bias) {
+  return bias ? x + broadcast(bias, x.shape()) : x;
+}
+
+Tensor inSignedOrder(const Tensor &x) {
+  if (!isUnsigned(x.type) || x.type == DType::Bool)
+    return x;
+  return map(x, [](Expr it) { return it ^ llvm::minIntN(it.type().getIntOrFloatBitWidth()); });
+}
+
+Tensor reduce(Combiner combiner, const Tensor &x, ArrayRef<int64_t> axes) {
+  Shape sorted = checkAxes(axes, x.rank()), shape(x.shape());
+  llvm::sort(sorted);
+  for (int64_t axis : sorted)
+    shape[axis] = 1;
+  if (x.type == DType::Bool && x.count() == 0)
+    return fill(*x.graph, x.type, shape, combiner == Combiner::Min);
+  bool compares = combiner == Combiner::Max || combiner == Combiner::Min;
+  Tensor result = compares ? inSignedOrder(x) : x;
+  // Neighbouring axes are reduced as one.
+  while (!sorted.empty()) {
+    int64_t begin = sorted.pop_back_val(), end = begin + 1;
+    while (!sorted.empty() && sorted.back() == begin - 1)
+      begin = sorted.pop_back_val();
+    result = reduceAlong(combiner, merge(result, begin, end), begin);
+  }
+  return reshape(compares ? inSignedOrder(result) : result, shape);
+}
+
+Tensor mean(const Tensor &x, ArrayRef<int64_t> axes) {
+  double count = 1;
+  for (int64_t axis : axes)
+    count *= static_cast<double>(x.extent(axis));
+  if (isFloat(x.type) || bitsOf(x.type) == 64)
+    return reduce(Combiner::Sum, x, axes) / count;
+  return castTo(mean(castTo(x, DType::Int64), axes), x.type);
+}
+
+Tensor positionOf(Combiner combiner, const Tensor &x, int64_t axis, bool last) {
+  Extent extent = x.extent(axis);
+  require(extent > 0, "axis {0} is empty", axis);
+  Tensor positions = along(iota(*x.graph, extent), axis, x.rank());
+  Tensor found =
+      mapTo(DType::Int64, {x, reduce(combiner, x, axis), positions}, [&](ArrayRef<Expr> it) {
+        return select(equal(it[0], it[1]) | isNan(it[0]), it[2], it[2].like(last ? 0 : extent - 1));
+      });
+  return reduce(last ? Combiner::Max : Combiner::Min, found, axis);
+}
+
+Tensor matmul(const Tensor &a, const Tensor &b) {
+  checkSameType(a, b);
+  if (a.rank() == 0 || b.rank() == 0 || a.extent(-1) != b.extent(b.rank() == 1 ? 0 : -2))
+    refuse("shapes {0} and {1} cannot be multiplied", toString(a.shape()), toString(b.shape()));
+  if (b.rank() == 1)
+    return pick(matmul(a, unsqueeze(b, 1)), -1, 0);
+  if (a.rank() == 1)
+    return pick(matmul(unsqueeze(a, 0), b), -2, 0);
+  // Scaling afterwards leaves a quantised weight whole numbers, which are stored in a byte.
+  if (b.scale && b.with(b.scale).extent(-2) == 1)
+    return matmulOfMatrices(a, b.with(b.steps)) * b.with(b.scale);
+  return matmulOfMatrices(a, b);
+}
+
+Tensor softmax(const Tensor &x, int64_t axis) {
+  checkFloat(x);
+  axis = x.axis(axis);
+  return x.count() == 0 ? x : x.with(x.graph->ops().softmax(x.value, axis));
+}
+
+Tensor logSoftmax(const Tensor &x, int64_t axis) {
+  checkFloat(x);
+  Tensor shifted = x - reduce(Combiner::Max, x, axis);
+  Tensor sum = reduce(Combiner::Sum, map(shifted, elementary::exp), axis);
+  return shifted - map(sum, elementary::log);
+}
+
+Tensor normalize(const Tensor &x, int64_t axis, double epsilon, bool centered) {
+  checkFloat(x);
+  axis = x.axis(axis);
+  if (x.count() == 0)
+    return x;
+  Value rows = merge(x, axis, x.rank()).value;
+  rows = x.graph->ops().normalize(rows, axis, static_cast<float>(epsilon), centered);
+  return reshape(x.with(rows), x.shape());
+}
+
+} // namespace tenon::onnx

@@ -1,0 +1,72 @@
+// Computing with tensors. Elementwise operands broadcast as in NumPy.
+#pragma once
+
+#include "compiler/onnx/tensors/Scalars.h"
+#include "compiler/onnx/tensors/Tensor.h"
+
+namespace tenon::onnx {
+
+/// Applies `formula` to the elements of `inputs`; for a bool result it may return a condition.
+/// Known scalars become constants in the body.
+Tensor mapTo(DType type, ArrayRef<Tensor> inputs, function_ref<Expr(ArrayRef<Expr>)> formula);
+
+/// The same, for operands and a result of one type.
+Tensor map(const Tensor &a, function_ref<Expr(Expr)> formula);
+Tensor map(const Tensor &a, const Tensor &b, function_ref<Expr(Expr, Expr)> formula);
+Tensor map(const Tensor &a, const Tensor &b, const Tensor &c,
+           function_ref<Expr(Expr, Expr, Expr)> formula);
+
+/// A map whose body may also use its position, and read `tables`.
+Tensor generate(Graph &graph, DType type, ArrayRef<Extent> shape, ArrayRef<Tensor> inputs,
+                ArrayRef<Tensor> tables, function_ref<Expr(const Body &)> body);
+
+struct ResultType {
+  DType type;
+  Shape shape;
+};
+
+/// A `tenon.program`. The body finds the results after the tables.
+SmallVector<Tensor, 2> program(ArrayRef<Extent> grid, ArrayRef<Tensor> tables,
+                               ArrayRef<ResultType> results, function_ref<void(const Body &)> body);
+
+/// Runs `step` for each index below `count`.
+void forEach(const Body &body, Extent count, function_ref<void(Expr)> step);
+
+Tensor castTo(const Tensor &x, DType type);
+
+/// `x` with the type of the float `model`, without rounding it to a half float.
+Tensor precisionOf(const Tensor &model, const Tensor &x);
+
+Tensor where(const Tensor &condition, const Tensor &ifTrue, const Tensor &ifFalse);
+
+Tensor operator+(const Tensor &a, const Tensor &b);
+Tensor operator-(const Tensor &a, const Tensor &b);
+Tensor operator*(const Tensor &a, const Tensor &b);
+Tensor operator/(const Tensor &a, const Tensor &b);
+Tensor operator+(const Tensor &a, double b);
+Tensor operator*(const Tensor &a, double b);
+Tensor operator/(const Tensor &a, double b);
+
+/// `x` plus a `bias` that may be absent, and must not widen it.
+Tensor plus(const Tensor &x, const Tensor &bias);
+
+/// Flips the sign bit of unsigned integers, so that they compare rightly as signed ones. Applying
+/// it again undoes it.
+Tensor inSignedOrder(const Tensor &x);
+
+/// Leaves extent 1 along `axes`.
+Tensor reduce(Combiner combiner, const Tensor &x, ArrayRef<int64_t> axes);
+Tensor mean(const Tensor &x, ArrayRef<int64_t> axes);
+
+/// The first or last position along `axis` of the largest or smallest element, or of a NaN.
+Tensor positionOf(Combiner combiner, const Tensor &x, int64_t axis, bool last = false);
+
+/// As NumPy's.
+Tensor matmul(const Tensor &a, const Tensor &b);
+Tensor softmax(const Tensor &x, int64_t axis);
+Tensor logSoftmax(const Tensor &x, int64_t axis);
+
+/// Normalises over the dimensions from `axis` on.
+Tensor normalize(const Tensor &x, int64_t axis, double epsilon, bool centered = true);
+
+} // namespace tenon::onnx

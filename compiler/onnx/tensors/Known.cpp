@@ -1,0 +1,101 @@
+#include "compiler/onnx/tensors/Known.h"
+
+#include "compiler/onnx/tensors/Kernels.h"
+#include "compiler/onnx/tensors/Views.h"
+
+namespace tenon::onnx {
+namespace {
+
+template <typename T>
+Tensor vectorOf(Graph &graph, DType type, std::vector<T> numbers) {
+  auto shaped =
+      mlir::RankedTensorType::get(std::ssize(numbers), computedElement(graph.builder, type));
+  return {&graph, createConstant(graph.builder, graph.location, shaped, std::move(numbers)), type};
+}
+
+template <typename Numbers>
+Numbers read(const Tensor &x, DType as) {
+  require(x.count() <= limits::size, "a list of {0} numbers passes the limit of {1}", x.count(),
+          limits::size);
+  Numbers numbers(x.count());
+  if (!numbers.empty())
+    x.graph->evaluate(castTo(x, as).value).copyTo(reinterpret_cast<char *>(numbers.data()));
+  return numbers;
+}
+
+const Tensor &checkSingle(const Tensor &x) {
+  require(x.count() == 1, "one number is needed, but shape {0} was given", toString(x.shape()));
+  return x;
+}
+
+} // namespace
+
+Tensor fromStored(Graph &graph, Value stored, DType type) {
+  if (countOf(shapeOf(stored)) == 0)
+    return fill(graph, type, shapeOf(stored), 0);
+  if (!isHalf(type))
+    return {&graph, stored, type};
+  Tensor wide = mapTo(type, Tensor{&graph, stored, DType::Int16},
+                      [&](ArrayRef<Expr> bits) { return widen(bits[0], type); });
+  wide.bits = stored;
+  return wide;
+}
+
+Value toStored(const Tensor &x) {
+  if (x.bits || !isHalf(x.type))
+    return x.bits ? x.bits : x.value;
+  return mapTo(DType::Int16, x, [&](ArrayRef<Expr> it) { return narrow(it[0], x.type); }).value;
+}
+
+Tensor fill(Graph &graph, DType type, ArrayRef<Extent> shape, double number) {
+  checkShape(shape);
+  Type element = computedElement(graph.builder, type);
+  if (countOf(shape) == 0) {
+    auto empty = mlir::RankedTensorType::get(shape, element);
+    return {&graph, createConstant(graph.builder, graph.location, empty, ArrayRef<char>()), type};
+  }
+  mlir::Attribute scalar;
+  if (isFloat(type))
+    scalar = graph.builder.getFloatAttr(element, number);
+  else
+    scalar = graph.builder.getIntegerAttr(element, std::llround(number));
+  auto single = mlir::RankedTensorType::get(Shape(shape.size(), 1), element);
+  Value value = ConstantOp::create(graph.builder, graph.location, single,
+                                   mlir::DenseElementsAttr::get(single, scalar), nullptr);
+  return {&graph, graph.ops().broadcast(value, shape), type};
+}
+
+Tensor constant(Graph &graph, ArrayRef<int64_t> numbers) {
+  return vectorOf(graph, DType::Int64, numbers.vec());
+}
+
+Tensor constant(Graph &graph, DType type, ArrayRef<double> numbers) {
+  if (type == DType::Float64)
+    return vectorOf(graph, type, numbers.vec());
+  return vectorOf(graph, type, std::vector<float>(numbers.begin(), numbers.end()));
+}
+
+Tensor iota(Graph &graph, Extent count) {
+  return generate(graph, DType::Int64, count, {}, {},
+                  [](const Body &body) { return body.index(0); });
+}
+
+bool isKnown(const Tensor &x) { return x.graph->isKnown(x.value); }
+Shape knownIntegers(const Tensor &x) { return read<Shape>(x, DType::Int64); }
+SmallVector<double> knownReals(const Tensor &x) {
+  return read<SmallVector<double>>(x, DType::Float64);
+}
+int64_t knownInteger(const Tensor &x) { return knownIntegers(checkSingle(x))[0]; }
+double knownReal(const Tensor &x) { return knownReals(checkSingle(x))[0]; }
+
+mlir::TypedAttr knownScalar(const Tensor &x) {
+  Value root = rootOf(x.value);
+  if (countOf(shapeOf(root)) != 1 || !isKnown(x))
+    return nullptr;
+  ConstantView view = x.graph->evaluate(root);
+  ArrayRef bytes(view.data + view.layout.offset * view.elementBytes, view.elementBytes);
+  return mlir::DenseElementsAttr::getFromRawBuffer(withShape(root, {}), bytes)
+      .getSplatValue<mlir::TypedAttr>();
+}
+
+} // namespace tenon::onnx

@@ -1,0 +1,149 @@
+#include "compiler/onnx/tensors/Scalars.h"
+
+#include <numbers>
+
+namespace arith = mlir::arith;
+
+namespace tenon::onnx {
+namespace {
+
+constexpr int32_t singleInfinity = 0x7f800000, halfInfinity = 0x7c00;
+
+/// What turns the exponent of a float16, shifted into place, into that of a float32.
+constexpr int32_t rebias = (127 - 15) << 23;
+
+unsigned widthOf(Expr x) { return x.type().getIntOrFloatBitWidth(); }
+Expr asSingle(Expr bits) { return bits.to<arith::BitcastOp>(bits.builder().getF32Type()); }
+Expr asBits(Expr x) { return x.to<arith::BitcastOp>(x.builder().getI32Type()); }
+
+Expr resize(Expr x, Type element, bool isUnsigned) {
+  if (x.type() == element)
+    return x;
+  if (widthOf(x) > element.getIntOrFloatBitWidth())
+    return x.to<arith::TruncIOp>(element);
+  return isUnsigned ? x.to<arith::ExtUIOp>(element) : x.to<arith::ExtSIOp>(element);
+}
+
+/// Drops the low `count` bits, rounding to even.
+Expr roundOff(Expr bits, int count) {
+  return (bits + ((1 << (count - 1)) - 1) + ((bits >> count) & 1)) >> count;
+}
+
+Expr toInteger(Expr x, DType to) {
+  unsigned width = bitsOf(to) == 64 || to == DType::UInt32 ? 64 : 32;
+  double limit = std::ldexp(1.0, static_cast<int>(width) - 1);
+  Type element = x.builder().getIntegerType(width);
+  Expr upperHalf = (x >= limit) & (x < (to == DType::UInt64 ? 2 * limit : limit));
+  if (to == DType::UInt64)
+    x = select(upperHalf, x - 2 * limit, x);
+  Expr whole = select(x < limit, maximum(x, -limit), x.like(0)).to<arith::FPToSIOp>(element);
+  return select(x >= limit, whole.like(to == DType::UInt64 ? -1 : llvm::maxIntN(width)), whole);
+}
+
+/// A divisor that cannot trap: 1 in place of 0, and of the -1 that overflows the lowest integer.
+Expr safeDivisor(DType type, Expr b) {
+  return select(isUnsigned(type) ? equal(b, 0) : equal(b, 0) | equal(b, -1), b.like(1), b);
+}
+
+} // namespace
+
+Expr widen(Expr bits, DType half) {
+  Expr wide = resize(bits, bits.builder().getI32Type(), true);
+  if (half == DType::BFloat16)
+    return asSingle(wide << 16);
+  Expr size = wide & 0x7fff, shifted = size << 13;
+  Expr subnormal = asBits(size.to<arith::SIToFPOp>(bits.builder().getF32Type()) * 0x1p-24);
+  Expr normal = select(size < halfInfinity, shifted + rebias, shifted | singleInfinity);
+  return asSingle(select(size < 0x400, subnormal, normal) | ((wide & 0x8000) << 16));
+}
+
+Expr narrow(Expr x, DType half) {
+  Expr bits = asBits(x), size = bits & INT32_MAX;
+  Expr finite = minimum(size, singleInfinity);
+  Expr rounded = roundOff(finite, 16);
+  if (half == DType::Float16) {
+    int32_t smallestNormal = rebias + (1 << 23);
+    Expr subnormal = roundEven(asSingle(minimum(size, smallestNormal)) * 0x1p24);
+    rounded = select(size < smallestNormal, subnormal.to<arith::FPToSIOp>(bits.type()),
+                     minimum(roundOff(finite - rebias, 13), halfInfinity));
+  }
+  Expr nan = bits.like(half == DType::Float16 ? 0x7e00 : 0x7fc0);
+  Expr result = select(size > singleInfinity, nan, rounded) | ((bits >> 16) & 0x8000);
+  return resize(result, x.builder().getI16Type(), true);
+}
+
+Expr convert(Expr x, DType from, DType to) {
+  Type element = computedElement(x.builder(), to);
+  if (from == to)
+    return x;
+  if (to == DType::Bool)
+    return resize(isTrue(x), element, true);
+  if (!isFloat(to)) {
+    Expr whole = resize(isFloat(from) ? toInteger(x, to) : x, element, isUnsigned(from));
+    return to == DType::UInt4 ? whole & 15 : to == DType::Int4 ? (whole << 4) >> 4 : whole;
+  }
+  if (isFloat(from))
+    x = toFloat(x, element.getIntOrFloatBitWidth());
+  else if (widthOf(x) < 32) // vector units convert only whole, signed words
+    x = resize(x, x.builder().getI32Type(), isUnsigned(from)).to<arith::SIToFPOp>(element);
+  else
+    x = isUnsigned(from) ? x.to<arith::UIToFPOp>(element) : x.to<arith::SIToFPOp>(element);
+  return isHalf(to) ? widen(narrow(x, to), to) : x;
+}
+
+Expr isTrue(Expr x) { return notEqual(x, 0); }
+Expr isFalse(Expr x) { return equal(x, 0); }
+
+Expr less(DType type, Expr a, Expr b) {
+  if (!isUnsigned(type))
+    return a < b;
+  return a.with(arith::CmpIOp::create(a.builder(), a.location(), arith::CmpIPredicate::ult, a, b));
+}
+
+Expr larger(DType type, Expr a, Expr b) {
+  return isUnsigned(type) ? a.apply<arith::MaxUIOp>(b) : maximum(a, b);
+}
+
+Expr smaller(DType type, Expr a, Expr b) {
+  return isUnsigned(type) ? a.apply<arith::MinUIOp>(b) : minimum(a, b);
+}
+
+Expr quotient(DType type, Expr a, Expr b) {
+  if (isFloat(type))
+    return a / b;
+  Expr divisor = safeDivisor(type, b);
+  // Where the divisor was replaced, multiplying by the real one (0 or -1) gives the answer.
+  return select(equal(divisor, b),
+                isUnsigned(type) ? a.apply<arith::DivUIOp>(divisor) : a / divisor, a * b);
+}
+
+Expr truncatedRemainder(DType type, Expr a, Expr b) {
+  if (isFloat(type))
+    return fmod(a, b);
+  Expr divisor = safeDivisor(type, b);
+  return isUnsigned(type) ? a.apply<arith::RemUIOp>(divisor) : a % divisor;
+}
+
+Expr flooredRemainder(DType type, Expr a, Expr b) {
+  Expr rest = truncatedRemainder(type, a, b);
+  if (isUnsigned(type))
+    return rest;
+  rest = select(isTrue(rest) & ((rest < 0) ^ (b < 0)), rest + b, rest);
+  return isFloat(type) ? copySign(rest, b) : rest;
+}
+
+Expr sigmoid(Expr x) { return 1 / (1 + exp(-x)); }
+
+Expr softplus(Expr x) {
+  Expr excess = log1p(exp(-abs(x)));
+  return maximum(x, 0) + excess;
+}
+
+Expr gelu(Expr x, bool approximate) {
+  double slope = std::sqrt(2 / std::numbers::pi);
+  Expr odd = approximate ? tanh(x * (x * x * (0.044715 * slope) + slope))
+                         : erf(x * (1 / std::numbers::sqrt2));
+  return x * (odd * 0.5 + 0.5);
+}
+
+} // namespace tenon::onnx

@@ -1,0 +1,101 @@
+#include "compiler/onnx/tensors/Tensor.h"
+
+namespace tenon::onnx {
+namespace {
+
+/// The names of the model's inputs that `value` depends on.
+std::set<StringRef> inputsBehind(FuncOp function, Value value) {
+  std::set<StringRef> names;
+  llvm::SetVector<Value> seen;
+  seen.insert(value);
+  for (size_t i = 0; i < seen.size(); ++i) {
+    if (auto argument = dyn_cast<mlir::BlockArgument>(seen[i]))
+      names.insert(
+          function.getArgAttrOfType<mlir::StringAttr>(argument.getArgNumber(), port::name));
+    else
+      seen.insert_range(seen[i].getDefiningOp()->getOperands());
+  }
+  return names;
+}
+
+} // namespace
+
+int64_t Tensor::axis(int64_t given) const { return checkAxis(given, rank()); }
+
+Graph::Graph(FuncOp function)
+    : function(function), builder(OpBuilder::atBlockEnd(&function.front())),
+      location(function.getLoc()) {}
+
+void Graph::spend(int64_t nodes) {
+  require(nodes <= limits::nodes - nodes_,
+          "with functions inlined and loops unrolled, the model passes the limit of {0} nodes",
+          limits::nodes);
+  nodes_ += nodes;
+}
+
+bool Graph::isKnown(Value value) {
+  Block &body = function.front();
+  auto unseen = lastSeen_ ? std::next(lastSeen_->getIterator()) : body.begin();
+  for (Operation &op : llvm::make_range(unseen, body.end())) {
+    if (llvm::all_of(op.getOperands(),
+                     [&](Value it) { return known_.contains(it.getDefiningOp()); }))
+      known_.insert(&op);
+    lastSeen_ = &op;
+  }
+  return known_.contains(value.getDefiningOp());
+}
+
+ConstantView Graph::evaluate(Value value) {
+  if (!isKnown(value)) {
+    std::set<StringRef> names = inputsBehind(function, value);
+    refuse("a value that decides a shape or an axis must be known at compile time, but it depends "
+           "on the model's input '{0}'. Fix that with constants={{'{1}': ...}, or cut the graph "
+           "before this node with outputs=[...]",
+           llvm::join(names, "', '"), llvm::join(names, "': ..., '"));
+  }
+  Expected<Evaluated> result = evaluator_.evaluate(value);
+  if (!result)
+    refuse("a constant cannot be computed: {0}", llvm::toString(result.takeError()));
+  return result->view;
+}
+
+std::string toString(ArrayRef<int64_t> numbers) {
+  return llvm::formatv("[{0}]", llvm::make_range(numbers.begin(), numbers.end()));
+}
+
+void checkShape(ArrayRef<Extent> shape) {
+  int64_t room = limits::elements;
+  for (Extent extent : shape) {
+    if (extent < 0)
+      refuse("shape {0} has a negative extent", toString(shape));
+    if (extent > room)
+      refuse("shape {0} passes the limit of {1} elements", toString(shape), limits::elements);
+    room /= std::max<Extent>(extent, 1);
+  }
+}
+
+void checkRank(const Tensor &x, int64_t rank, StringRef role) {
+  if (x.rank() != rank)
+    refuse("{0} must have rank {1}, but has shape {2}", role, rank, toString(x.shape()));
+}
+
+void checkSameType(const Tensor &a, const Tensor &b) {
+  require(a.type == b.type || (elementOf(a.value).isF32() && elementOf(b.value).isF32()),
+          "its operands must have one type, but are {0} and {1}", nameOf(a.type), nameOf(b.type));
+}
+
+int64_t checkAxis(int64_t axis, int64_t rank) {
+  require(axis >= -rank && axis < rank, "axis {0} is out of range for rank {1}", axis, rank);
+  return axis < 0 ? axis + rank : axis;
+}
+
+Shape checkAxes(ArrayRef<int64_t> axes, int64_t rank) {
+  Shape checked;
+  for (int64_t axis : axes) {
+    require(!llvm::is_contained(checked, checkAxis(axis, rank)), "axis {0} is given twice", axis);
+    checked.push_back(checkAxis(axis, rank));
+  }
+  return checked;
+}
+
+} // namespace tenon::onnx

@@ -1,0 +1,93 @@
+// The values that operators take and give, and the function that they are built into.
+#pragma once
+
+#include "compiler/onnx/Limits.h"
+#include "compiler/onnx/Refusal.h"
+#include "compiler/onnx/tensors/DType.h"
+#include "ir/GraphBuilder.h"
+#include "passes/Evaluate.h"
+
+#include "llvm/ADT/DenseSet.h"
+
+namespace tenon::onnx {
+
+class Graph;
+
+/// A `tenon` tensor with its ONNX type, or nothing. Whatever takes one checks that it fits, and
+/// builds no kernel for a result without elements.
+struct Tensor {
+  Graph *graph = nullptr;
+  Value value;
+  DType type = DType::Float32;
+
+  /// Of a half float that was stored: its bits, from which `value` is widened.
+  Value bits;
+
+  /// Of a quantised tensor: whole numbers in f32 that give `value`, times `scale` if there is one.
+  /// The scale has their rank.
+  Value steps, scale;
+
+  /// Set, in place of `value`, on a sequence.
+  std::shared_ptr<const std::vector<Tensor>> items;
+
+  explicit operator bool() const { return graph; }
+
+  /// Another value of the same type.
+  Tensor with(Value other) const { return {graph, other, type}; }
+
+  ArrayRef<Extent> shape() const { return shapeOf(value); }
+  int64_t rank() const { return rankOf(value); }
+  int64_t count() const { return countOf(shape()); }
+
+  /// An axis that may count from the end, checked and made positive.
+  int64_t axis(int64_t given) const;
+  Extent extent(int64_t given) const { return shape()[axis(given)]; }
+};
+
+/// The function being built. Ops are only ever appended to it.
+class Graph {
+public:
+  explicit Graph(FuncOp function);
+
+  GraphBuilder ops() { return {builder, location}; }
+
+  /// Counts `nodes` against the limit.
+  void spend(int64_t nodes);
+
+  /// True if `value` depends on no input of the model.
+  bool isKnown(Value value);
+
+  /// Refuses, naming the inputs at fault, unless `value` is known.
+  ConstantView evaluate(Value value);
+
+  FuncOp function;
+  OpBuilder builder;
+  Location location;
+
+  /// Under a branch that is computed whether or not it is taken: a bool scalar that says if it is.
+  Tensor taken;
+
+  /// What each integer that was only cast was cast from.
+  llvm::DenseMap<Value, Value> castFrom;
+
+private:
+  int64_t nodes_ = 0;
+  Operation *lastSeen_ = nullptr;
+  llvm::DenseSet<Operation *> known_;
+  EvaluationBudget budget_{limits::foldingWork, limits::foldingBytes};
+  Evaluator evaluator_{budget_};
+};
+
+/// "[2, 3]"
+std::string toString(ArrayRef<int64_t> numbers);
+
+/// Refuses a negative extent, and more elements than the limit.
+void checkShape(ArrayRef<Extent> shape);
+void checkRank(const Tensor &x, int64_t rank, StringRef role);
+void checkSameType(const Tensor &a, const Tensor &b);
+int64_t checkAxis(int64_t axis, int64_t rank);
+
+/// Axes that may count from the end, checked, distinct and made positive.
+Shape checkAxes(ArrayRef<int64_t> axes, int64_t rank);
+
+} // namespace tenon::onnx
