@@ -216,12 +216,12 @@ TENON_API void tenon_timer_free(TenonTimer *timer);
 /// Measuring ends when both minima are met or any maximum is, and gives at least one sample.
 typedef struct TenonMeasureOptions {
   size_t size;
-  double min_seconds;         ///< 0.2
-  double max_seconds;         ///< 10, or twice `min_seconds` if that is more
-  int64_t min_samples;        ///< 5
-  int64_t max_samples;        ///< 1,000
-  int64_t max_repeats;        ///< of the work in all: 1,000,000,000
-  int64_t (*now)(void *user); ///< a clock in nanoseconds, in place of the system's
+  double min_seconds;          ///< 0.2
+  double max_seconds;          ///< 10, or twice `min_seconds` if that is more
+  int64_t min_samples;         ///< 5
+  int64_t max_samples;         ///< 1,000
+  int64_t max_repeats;         ///< of the work in all: 1,000,000,000
+  int64_t (*now)(void *user);  ///< a clock in nanoseconds, in place of the system's
   int32_t (*stop)(void *user); ///< asked between samples; nonzero ends with TENON_STOPPED
   void *user;                  ///< for `now` and `stop`
 } TenonMeasureOptions;

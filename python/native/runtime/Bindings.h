@@ -1,0 +1,62 @@
+// The parts of tenon._runtime. python/tenon/_runtime.pyi describes what they add up to.
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+namespace tenon::python {
+
+namespace py = pybind11;
+
+void bindOutputs(py::module_ &extension);
+void bindDeviceArray(py::module_ &extension);
+py::object bindModule(py::module_ &extension);
+void bindJobs(py::module_ &extension, py::handle moduleType);
+void bindTiming(py::module_ &extension, py::handle moduleType);
+
+/// Sets Python's error from the exception being handled.
+void raiseCurrentError();
+
+/// For functions that Python calls directly, since pybind11's dispatch takes longer than a small
+/// model does.
+template <typename Body>
+PyObject *guard(Body body) {
+  try {
+    return body().release().ptr();
+#ifdef __GLIBCXX__
+  } catch (abi::__forced_unwind &) {
+    throw; // how Python ends a daemon thread
+#endif
+  } catch (...) {
+    raiseCurrentError();
+    return nullptr;
+  }
+}
+
+inline py::object checked(PyObject *result) {
+  if (!result)
+    throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(result);
+}
+
+/// Lets other threads run Python while `work` runs. Python ends a daemon thread by unwinding it
+/// when it next takes the GIL, which would abort the process from inside a destructor.
+template <typename Work>
+void withoutGil(Work work) {
+  PyThreadState *thread = PyEval_SaveThread();
+  std::exception_ptr error;
+  try {
+    work();
+  } catch (const std::exception &) {
+    error = std::current_exception();
+  }
+  PyEval_RestoreThread(thread);
+  if (error)
+    std::rethrow_exception(error);
+}
+
+template <typename Function, typename... Extras>
+void addMethod(py::handle type, const char *name, Function function, const Extras &...extras) {
+  type.attr(name) = py::cpp_function(function, py::name(name), py::is_method(type), extras...);
+}
+
+} // namespace tenon::python

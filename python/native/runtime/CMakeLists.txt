@@ -1,0 +1,1 @@
+tenon_add_extension(_runtime tenon_runtime_static)

@@ -1,0 +1,54 @@
+// The state behind a tenon.Module. The GIL guards it.
+#pragma once
+
+#include "python/native/runtime/Arrays.h"
+#include "runtime/Module.h"
+#include "runtime/cpu/CpuProgram.h"
+
+namespace tenon::python {
+
+/// A module's inputs or its outputs, as Python objects.
+struct Signature {
+  Signature(const std::vector<runtime::TensorSpec> &specs, const char *role);
+
+  size_t size() const { return dtypes.size(); }
+  /// The error lists the names that there are.
+  size_t positionOf(py::handle name) const;
+
+  const char *role; ///< "input" or "output"
+  py::tuple names;
+  py::dict positions;
+  std::vector<py::dtype> dtypes;
+};
+
+/// The bytes of a str or a path.
+std::string encodePath(py::handle path);
+
+class LoadedModule {
+public:
+  /// With `lazy`, no code is loaded before runnable() is called.
+  LoadedModule(py::handle source, runtime::LoadOptions options, bool lazy);
+
+  /// The state of a tenon._runtime.Module.
+  static LoadedModule &of(py::handle object);
+
+  const std::shared_ptr<runtime::Module> &runnable() {
+    if (!module) [[unlikely]]
+      load();
+    return module;
+  }
+
+  const std::shared_ptr<const runtime::ModuleFile> file;
+  const std::vector<const runtime::Variant *> variants;
+  const Signature inputs, outputs;
+
+  int threads() const { return runtime::threadsFor(file->manifest, options); }
+
+private:
+  void load();
+
+  runtime::LoadOptions options;
+  std::shared_ptr<runtime::Module> module;
+};
+
+} // namespace tenon::python

@@ -1,0 +1,73 @@
+// What a device gives the rest of the runtime. Contexts, timers, the profiler and asynchronous runs
+// see only this.
+#pragma once
+
+#include "runtime/file/Manifest.h"
+
+#include <memory>
+
+/// The C ABI's opaque buffer is this class, so that a tensor leads straight to its memory.
+struct TenonBuffer {
+  TenonBuffer(const void *memory, size_t bytes) : memory(memory), bytes(bytes) {}
+  TenonBuffer(const TenonBuffer &) = delete;
+  virtual ~TenonBuffer() = default;
+
+  /// These copy the first `count` bytes, and return when that is done.
+  virtual void write(const void *data, size_t count) = 0;
+  virtual void read(void *data, size_t count) const = 0;
+
+  const void *const memory; ///< as Program::memory
+  const size_t bytes;
+};
+
+namespace tenon::runtime {
+
+using Buffer = TenonBuffer;
+
+/// What one run reveals about its time, in seconds. It is complete when the run returns, so nobody
+/// holds a device's events for longer than that.
+struct Recording {
+  enum class Activity { Kernel, Upload, Download };
+
+  struct Span {
+    Activity activity;
+    size_t index; ///< of the step, the input or the output
+    int track;    ///< the thread, or 0 for a device's queue
+    double start, seconds;
+  };
+
+  bool detailed = false; ///< asks for all the fields, not only the next
+  int64_t deviceNanoseconds = 0;
+
+  std::vector<double> steps; ///< the caller sizes and zeroes it
+  double waiting = 0, upload = 0, download = 0;
+  double observing = 0;    ///< what recording added to the run, and is in no other field
+  std::vector<Span> spans; ///< starting from 0
+};
+
+/// The device's state for one run at a time.
+class Executor {
+public:
+  virtual ~Executor() = default;
+
+  /// The tensors suit the variant and the device, and no two outputs overlap. Returns when the
+  /// outputs are complete. `recording` may be null.
+  virtual void run(const Variant &variant, Tensors inputs, Tensors outputs,
+                   Recording *recording) = 0;
+};
+
+/// A module, loaded on a device. Any thread may use it, and it outlives its executors.
+class Program {
+public:
+  virtual ~Program() = default;
+
+  virtual std::unique_ptr<Executor> createExecutor() const = 0;
+  /// The buffer may outlive the program.
+  virtual std::unique_ptr<Buffer> createBuffer(size_t bytes) const = 0;
+  /// Equal for programs that can share buffers.
+  virtual const void *memory() const = 0;
+  virtual std::string deviceName() const = 0;
+  virtual int threads() const = 0;
+};
+
+} // namespace tenon::runtime

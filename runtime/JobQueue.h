@@ -1,0 +1,68 @@
+// Asynchronous runs. A module's jobs execute in order on one thread, which sleeps between them.
+//
+// Handing a run to another thread and back costs two wake-ups and a cold cache. So a thread that
+// waits for the job at the head of the queue does it itself, and the wait costs what a run does.
+#pragma once
+
+#include "runtime/Error.h"
+#include "runtime/Tensor.h"
+#include "runtime/timing/Timer.h"
+
+#include <functional>
+#include <optional>
+#include <thread>
+
+namespace tenon::runtime {
+
+class Job;
+class Module;
+
+class JobQueue {
+public:
+  JobQueue();
+  /// There is no job left by then, because each keeps its module alive.
+  ~JobQueue();
+
+private:
+  friend Job;
+  struct State;
+
+  std::shared_ptr<State> state;
+  std::thread thread;
+};
+
+class Job {
+public:
+  /// Gets the run's error, or null. It must not throw.
+  using Callback = std::function<void(const Error *)>;
+
+  /// The tensors' elements must stay valid until `callback`, which may be empty, is called.
+  static std::shared_ptr<Job> submit(std::shared_ptr<Module> module, Tensors inputs,
+                                     Tensors outputs, Callback callback);
+
+  /// Does the run on this thread, if it is next and has not begun.
+  void help();
+  /// Returns whether the run is over, and its callback has returned, within `seconds`.
+  bool waitFor(double seconds);
+  /// Helps or waits, then throws the run's error if it had one.
+  void wait();
+
+private:
+  friend JobQueue;
+
+  void copyTensors(Tensors inputs, Tensors outputs);
+  void execute() noexcept;
+  void checkSameProcess() const;
+
+  std::shared_ptr<Module> module;
+  std::shared_ptr<JobQueue::State> queue;
+  std::vector<TenonTensor> tensors; ///< inputs, then outputs
+  std::vector<int64_t> extents;
+  size_t inputCount = 0;
+  Timers::Ticket ticket;
+  Callback callback;
+  std::optional<Error> error;
+  std::atomic<bool> over = false;
+};
+
+} // namespace tenon::runtime

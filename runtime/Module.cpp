@@ -1,0 +1,122 @@
+#include "runtime/Module.h"
+
+#include "runtime/Context.h"
+#include "runtime/Error.h"
+#include "runtime/cpu/CpuFeatures.h"
+#include "runtime/cpu/CpuProgram.h"
+#include "runtime/cpu/Pool.h"
+
+#include <algorithm>
+
+namespace tenon::runtime {
+
+std::vector<const Variant *> chooseVariants(const Manifest &manifest) {
+  std::vector<const Variant *> chosen;
+  for (const Variant &variant : manifest.variants) {
+    auto rival = std::ranges::find_if(chosen, [&](const Variant *other) {
+      return std::ranges::equal(other->inputs, variant.inputs, {}, &TensorSpec::shape,
+                                &TensorSpec::shape);
+    });
+    if (rival == chosen.end())
+      chosen.push_back(&variant);
+    else if (!missingFeatures((*rival)->features).empty())
+      *rival = &variant;
+  }
+  return chosen;
+}
+
+Module::Module(std::shared_ptr<const ModuleFile> moduleFile, const LoadOptions &options)
+    : file(std::move(moduleFile)), variants(chooseVariants(file->manifest)), timers(options.clock) {
+  if (options.threads < 0 || options.threads > Pool::maxThreads)
+    fail(TENON_BAD_ARGUMENT, "threads must be from 1 to ", Pool::maxThreads, ", not ",
+         options.threads);
+  if (options.inspectOnly)
+    return;
+  if (file->manifest.device == "cpu")
+    loaded = loadOnCpu(*file, variants, options);
+  else
+    fail(TENON_UNSUPPORTED, file->name, " was compiled for the device ",
+         quote(file->manifest.device), ", which this runtime does not have");
+}
+
+Module::~Module() = default;
+
+const Program &Module::program() const {
+  if (!loaded)
+    fail(TENON_BAD_ARGUMENT, file->name, " was loaded only for inspection, so it cannot run");
+  return *loaded;
+}
+
+void checkCount(std::span<const TensorSpec> specs, size_t count, std::string_view role) {
+  if (count != specs.size())
+    fail(TENON_BAD_INPUT, "the module has ", specs.size(), " ", role,
+         specs.size() == 1 ? " (" : "s (",
+         join(specs, ", ", [](const TensorSpec &spec) { return quote(spec.name); }), "), but got ",
+         count);
+}
+
+void checkTypes(std::span<const TensorSpec> specs, Tensors tensors, std::string_view role) {
+  checkCount(specs, tensors.size(), role);
+  for (size_t index = 0; index < specs.size(); ++index) {
+    const TenonTensor &tensor = tensors[index];
+    if (tensor.rank < 0 || (tensor.rank > 0 && !tensor.shape))
+      fail(TENON_BAD_ARGUMENT, role, " ", quote(specs[index].name), " has rank ", tensor.rank,
+           tensor.rank < 0 ? "" : " and a null shape");
+    if (tensor.type != specs[index].type.code) {
+      const ElementType *found = findType(tensor.type);
+      fail(TENON_BAD_INPUT, role, " ", quote(specs[index].name), " must be ",
+           specs[index].type.name, ", but is ", found ? found->name : "of an unknown type");
+    }
+  }
+}
+
+[[noreturn]] static void failOnShapes(std::span<const Variant *const> variants, Tensors inputs) {
+  const std::vector<TensorSpec> &specs = variants.front()->inputs;
+  if (variants.size() == 1)
+    for (size_t index = 0; index < specs.size(); ++index)
+      if (!specs[index].hasShapeOf(inputs[index]))
+        fail(TENON_BAD_INPUT, "input ", quote(specs[index].name), " has shape ",
+             describe(shapeOf(inputs[index])), ", but the module was compiled for ",
+             describe(specs[index].shape));
+
+  std::string given = join(specs, ", ", [&](const TensorSpec &spec) {
+    return concat(quote(spec.name), " ", describe(shapeOf(inputs[&spec - specs.data()])));
+  });
+  std::string compiled = join(variants, "\n  ", [](const Variant *variant) {
+    return join(variant->inputs, ", ", [](const TensorSpec &spec) {
+      return concat(quote(spec.name), " ", describe(spec.shape));
+    });
+  });
+  fail(TENON_BAD_INPUT, "no variant has the input shapes ", given,
+       "; the module was compiled for:\n  ", compiled);
+}
+
+const Variant &Module::select(Tensors inputs) const {
+  checkTypes(variants.front()->inputs, inputs, "input");
+  for (const Variant *variant : variants)
+    if (std::ranges::equal(variant->inputs, inputs, &TensorSpec::hasShapeOf))
+      return *variant;
+  failOnShapes(variants, inputs);
+}
+
+Module::Lease::Lease(Module &module) : module(module) {
+  Stock &stock = module.stocks.get();
+  std::unique_lock lock(stock.mutex);
+  if (stock.idle.empty()) {
+    // Returning the new context must not allocate.
+    stock.idle.reserve(stock.idle.capacity() + 1);
+    lock.unlock();
+    context = std::make_unique<Context>(module);
+  } else {
+    context = std::move(stock.idle.back());
+    stock.idle.pop_back();
+  }
+}
+
+Module::Lease::~Lease() {
+  Stock &stock = module.stocks.get();
+  std::lock_guard lock(stock.mutex);
+  stock.idle.push_back(std::move(context));
+}
+
+} // namespace tenon::runtime

@@ -1,0 +1,91 @@
+#include "runtime/cpu/Hosts.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace tenon::runtime {
+
+PoolHost::PoolHost(Pool *pool, char *scratch, size_t scratchStride)
+    : scratch(scratch), scratchStride(scratchStride) {
+  if (pool)
+    session.emplace(*pool);
+  launch = [](TenonHost *host, int32_t, TenonKernel kernel, void *const *arguments,
+              intptr_t tiles) {
+    return static_cast<PoolHost *>(host)->run(kernel, arguments, tiles);
+  };
+}
+
+int32_t PoolHost::run(TenonKernel kernel, void *const *arguments, intptr_t tiles) {
+  if (session)
+    return session->launch({kernel, arguments, tiles, scratch, scratchStride});
+  return kernel(arguments, 0, tiles, scratch);
+}
+
+RecordingHost::RecordingHost(Pool *pool, char *scratch, size_t scratchStride, Clock clock,
+                             Recording &recording)
+    : PoolHost(pool, scratch, scratchStride), clock(clock), recording(recording),
+      tracks(pool ? pool->threads : 1) {
+  constexpr int reads = 4;
+  int64_t first = origin = clock.now();
+  for (int read = 0; read < reads; ++read)
+    origin = clock.now();
+  clockSeconds = toSeconds(origin - first) / reads;
+  recording.observing += (reads + 1) * clockSeconds;
+
+  launch = [](TenonHost *host, int32_t step, TenonKernel kernel, void *const *arguments,
+              intptr_t tiles) noexcept {
+    return static_cast<RecordingHost *>(host)->record(step, kernel, arguments, tiles);
+  };
+}
+
+int32_t RecordingHost::timeTiles(void *const *self, intptr_t begin, intptr_t end,
+                                 void *threadScratch) {
+  auto &host = *static_cast<RecordingHost *>(*self);
+  // The scratch tells the thread, so the pool need not know that it is being watched.
+  Track &track =
+      host.tracks[(static_cast<char *>(threadScratch) - host.scratch) / host.scratchStride];
+  if (!std::exchange(track.worked, true))
+    track.start = host.clock.now();
+  int32_t failed = host.timedKernel(host.timedArguments, begin, end, threadScratch);
+  track.end = host.clock.now();
+  return failed;
+}
+
+void RecordingHost::addSpan(size_t step, int thread, int64_t start, int64_t end) {
+  // Nothing may throw here, so a trace ends where the room that the profiler reserved does.
+  if (recording.spans.size() < recording.spans.capacity())
+    recording.spans.push_back({Recording::Activity::Kernel, step, thread, toSeconds(start - origin),
+                               toSeconds(end - start)});
+}
+
+int32_t RecordingHost::record(size_t step, TenonKernel kernel, void *const *arguments,
+                              intptr_t tiles) {
+  bool shared = session && tiles > 1;
+  timedKernel = kernel;
+  timedArguments = arguments;
+  void *self = this;
+  int64_t start = clock.now();
+  int32_t failed = shared ? run(timeTiles, &self, tiles) : kernel(arguments, 0, tiles, scratch);
+  int64_t end = clock.now();
+
+  double wall = std::max(toSeconds(end - start) - clockSeconds, 0.0), working = wall;
+  if (shared) {
+    int64_t total = 0;
+    for (size_t thread = 0; thread < tracks.size(); ++thread) {
+      if (Track &track = tracks[thread]; std::exchange(track.worked, false)) {
+        total += track.end - track.start;
+        addSpan(step, static_cast<int>(thread), track.start, track.end);
+      }
+    }
+    auto threads = static_cast<double>(std::min<size_t>(tracks.size(), tiles));
+    working = std::min(toSeconds(total) / threads, wall);
+  } else {
+    addSpan(step, 0, start, end);
+  }
+  recording.steps[step] += working;
+  recording.waiting += wall - working;
+  recording.observing += 2 * clockSeconds;
+  return failed;
+}
+
+} // namespace tenon::runtime

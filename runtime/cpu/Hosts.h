@@ -1,0 +1,47 @@
+// The tables through which a module's entry point launches its steps.
+#pragma once
+
+#include "runtime/Device.h"
+#include "runtime/cpu/Pool.h"
+#include "runtime/system/Clock.h"
+
+namespace tenon::runtime {
+
+/// Launches on a pool, or on this thread if that is null. It lives for one run.
+class PoolHost : public TenonHost {
+public:
+  PoolHost(Pool *pool, char *scratch, size_t scratchStride);
+
+protected:
+  int32_t run(TenonKernel kernel, void *const *arguments, intptr_t tiles);
+
+  std::optional<Pool::Session> session;
+  char *scratch;
+  size_t scratchStride;
+};
+
+/// Also records when each thread worked on each step.
+class RecordingHost : public PoolHost {
+public:
+  RecordingHost(Pool *pool, char *scratch, size_t scratchStride, Clock clock, Recording &recording);
+
+private:
+  struct alignas(cacheSpacing) Track {
+    bool worked;
+    int64_t start, end;
+  };
+
+  static int32_t timeTiles(void *const *self, intptr_t begin, intptr_t end, void *threadScratch);
+  int32_t record(size_t step, TenonKernel kernel, void *const *arguments, intptr_t tiles);
+  void addSpan(size_t step, int thread, int64_t start, int64_t end);
+
+  Clock clock;
+  Recording &recording;
+  std::vector<Track> tracks;
+  int64_t origin;
+  double clockSeconds; ///< what reading the clock takes
+  TenonKernel timedKernel = nullptr;
+  void *const *timedArguments = nullptr;
+};
+
+} // namespace tenon::runtime

@@ -1,0 +1,45 @@
+// The threads that share a step's tiles. Any thread may use a pool.
+#pragma once
+
+#include "runtime/cpu/TileShares.h"
+#include "runtime/include/tenon/runtime.h"
+#include "runtime/system/Fork.h"
+
+namespace tenon::runtime {
+
+class Pool {
+  class Team;
+
+public:
+  static constexpr int maxThreads = 1024;
+
+  /// `threads` counts the caller. With `parallelFor`, the host supplies the threads.
+  explicit Pool(int threads, TenonParallelFor parallelFor = nullptr, void *user = nullptr);
+  ~Pool();
+
+  /// One run's use of the pool. Workers spin between its launches, instead of sleeping.
+  class Session {
+  public:
+    explicit Session(Pool &pool);
+    Session(const Session &) = delete;
+    ~Session();
+
+    /// Runs all tiles, alone if another run is using the threads. Returns nonzero if any failed.
+    int32_t launch(const Launch &launch);
+
+  private:
+    Pool &pool;
+    Team &team;
+  };
+
+  const int threads;
+
+private:
+  Team &team();
+
+  const TenonParallelFor parallelFor;
+  void *const user;
+  PerProcess<Team> teams;
+};
+
+} // namespace tenon::runtime

@@ -1,0 +1,48 @@
+#include "runtime/system/Pages.h"
+
+#include "runtime/Error.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+namespace tenon::runtime {
+
+static constexpr size_t hugePage = 2 << 20;
+
+void Pages::Unmap::operator()(char *address) const { munmap(address, length); }
+
+Pages Pages::allocate(size_t bytes) {
+  size_t page = sysconf(_SC_PAGESIZE);
+  // A huge page is also contiguous, so it fills a physically indexed cache without conflicts.
+  size_t unit = bytes >= hugePage / 8 ? hugePage : page;
+  size_t usable = roundUp(bytes, unit);
+  size_t length = usable + unit + page;
+  void *address = mmap(nullptr, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (address == MAP_FAILED)
+    failWithErrno(TENON_SYSTEM_ERROR, "cannot allocate ", bytes, " bytes");
+
+  Pages pages;
+  pages.mapping = {static_cast<char *>(address), Unmap{length}};
+  auto first = reinterpret_cast<uintptr_t>(address);
+  char *begin = pages.mapping.get() + (roundUp(first + page, unit) - first);
+  if (mprotect(begin, usable, PROT_READ | PROT_WRITE) != 0)
+    failWithErrno(TENON_SYSTEM_ERROR, "cannot allocate ", bytes, " bytes");
+  if (unit == hugePage)
+    madvise(begin, usable, MADV_HUGEPAGE);
+  pages.start = begin + usable - roundUp(bytes, 64);
+  pages.bytes = bytes;
+  return pages;
+}
+
+Pages Pages::map(int descriptor, size_t bytes) {
+  void *address = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  if (address == MAP_FAILED)
+    failWithErrno(TENON_SYSTEM_ERROR, "cannot map a file of ", bytes, " bytes");
+  Pages pages;
+  pages.mapping = {static_cast<char *>(address), Unmap{bytes}};
+  pages.start = pages.mapping.get();
+  pages.bytes = bytes;
+  return pages;
+}
+
+} // namespace tenon::runtime

@@ -1,0 +1,37 @@
+// Memory that comes straight from the kernel.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace tenon::runtime {
+
+constexpr size_t roundUp(size_t value, size_t multiple) {
+  return (value + multiple - 1) / multiple * multiple;
+}
+
+class Pages {
+public:
+  Pages() = default;
+
+  /// Working memory, aligned to 64 bytes, between two pages that fault. Large amounts get huge
+  /// pages.
+  static Pages allocate(size_t bytes);
+  /// The first `bytes` of a file, read-only.
+  static Pages map(int descriptor, size_t bytes);
+
+  char *data() const { return start; }
+  size_t size() const { return bytes; }
+
+private:
+  struct Unmap {
+    size_t length;
+    void operator()(char *address) const;
+  };
+
+  std::unique_ptr<char, Unmap> mapping;
+  char *start = nullptr;
+  size_t bytes = 0;
+};
+
+} // namespace tenon::runtime
