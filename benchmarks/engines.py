@@ -1,0 +1,110 @@
+"""The engines that are compared. Each is served by a process of its own."""
+
+import re
+import statistics
+import sys
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import tenon
+from tenon import _runtime
+from tenon.arrays import Array, by_name, write_arrays
+from tenon.subject import serve
+
+Run = Callable[[], Sequence[Array]]
+
+
+class Engine(ABC):
+    """Its constructor imports its library, which is not timed."""
+
+    @abstractmethod
+    def load(self, path: str, threads: int, inputs: dict[str, Array]) -> Run:
+        """Loads a model with the settings that are fastest for one run at a time."""
+
+    def open(self, path: str, threads: int, inputs: str, outputs: str) -> float:
+        """Saves the first run's outputs, and returns the seconds from loading to having them."""
+        arrays = by_name(inputs, [])
+        start = time.perf_counter()
+        self._run = self.load(path, threads, arrays)
+        results = self._run()
+        seconds = time.perf_counter() - start
+        write_arrays(outputs, [(str(index), array) for index, array in enumerate(results)])
+        return seconds
+
+    def sample(self, seconds: float) -> float:
+        samples, _ = _runtime.measure(self._run, seconds, min_samples=1)
+        return statistics.median(samples)
+
+    def peak_memory(self) -> int:
+        return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+
+class Tenon(Engine):
+    def compile(self, model: str, output: str, options: dict[str, Any]) -> float:
+        start = time.perf_counter()
+        tenon.compile(model, **options).save(output)
+        return time.perf_counter() - start
+
+    def load(self, path: str, threads: int, inputs: dict[str, Array]) -> Run:
+        module = tenon.load(path, threads)
+        return lambda: module.run(inputs)
+
+
+class OnnxRuntime(Engine):
+    def __init__(self) -> None:
+        import onnxruntime
+
+        self._library = onnxruntime
+
+    def load(self, path: str, threads: int, inputs: dict[str, Array]) -> Run:
+        options = self._library.SessionOptions()
+        options.graph_optimization_level = self._library.GraphOptimizationLevel.ORT_ENABLE_ALL
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 3
+        options.add_session_config_entry("session.set_denormal_as_zero", "1")
+        session = self._library.InferenceSession(path, options, ["CPUExecutionProvider"])
+        # It optimises further when it knows the sizes, as Tenon does.
+        dims = {
+            name: size
+            for port in session.get_inputs()
+            for name, size in zip(port.shape, inputs[port.name].shape, strict=False)
+            if isinstance(name, str)
+        }
+        if dims:
+            for name, size in dims.items():
+                options.add_free_dimension_override_by_name(name, size)
+            session = self._library.InferenceSession(path, options, ["CPUExecutionProvider"])
+        return lambda: session.run(None, inputs)
+
+
+class OpenVino(Engine):
+    def __init__(self) -> None:
+        # Importing the package starts its converter's telemetry, unless the converter is missing.
+        sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
+        import openvino
+
+        self._core = openvino.Core()
+
+    def load(self, path: str, threads: int, inputs: dict[str, Array]) -> Run:
+        model = self._core.read_model(path)
+        model.reshape({name: list(array.shape) for name, array in inputs.items()})
+        settings = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_NUM_THREADS": threads,
+        }
+        request = self._core.compile_model(model, "CPU", settings).create_infer_request()
+        return lambda: request.infer(inputs, share_inputs=True, share_outputs=True).to_tuple()
+
+
+ENGINES: dict[str, Callable[[], Engine]] = {
+    "tenon": Tenon,
+    "onnxruntime": OnnxRuntime,
+    "openvino": OpenVino,
+}
+
+if __name__ == "__main__":
+    serve(ENGINES[sys.argv[1]]())
