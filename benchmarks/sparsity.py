@@ -23,7 +23,9 @@ def sweep(shape: tuple[int, int], options: argparse.Namespace) -> Series:
         off = tenon.compile(model, sparse="off", threads=options.threads)
         result = tenon.compare(auto, off, threshold=0.03, max_seconds=options.seconds)
         sparse = sum(kernel.sparse for kernel in auto.kernels)
-        print(COLUMNS.format(format_shape(shape), f"{percent}%", sparse, result.interval), flush=True)
+        print(
+            COLUMNS.format(format_shape(shape), f"{percent}%", sparse, result.interval), flush=True
+        )
         points.append(Point(percent, result.ratio, str(result.interval)))
     return Series(format_shape(shape), points)
 

@@ -43,7 +43,9 @@ class Network:
     def node(self, operator: str, *operands: str, **attributes: int | list[int]) -> str:
         name = f"{operator}{len(self._nodes)}"
         self._nodes.append(helper.make_node(operator, operands, [name], name))
-        self._nodes[-1].attribute.extend(map(helper.make_attribute, attributes, attributes.values()))
+        self._nodes[-1].attribute.extend(
+            map(helper.make_attribute, attributes, attributes.values())
+        )
         return name
 
     def linear(self, value: str, inputs: int, outputs: int) -> str:

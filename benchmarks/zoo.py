@@ -41,7 +41,9 @@ MODELS: dict[str, Published | Pruned] = {
     "bert-80-4x1": Pruned("bert", 0.8, (4, 1), "*pooler*"),
     "bert-90-1x1": Pruned("bert", 0.9, (1, 1), "*pooler*"),
     "mobilenetv2-85-4x1": Pruned("mobilenetv2", 0.85, (4, 1), "*classifier*"),
-    "prunebert": Published("huggingface/prunebert-base-uncased-6-finepruned-w-distil-squad", "bert"),
+    "prunebert": Published(
+        "huggingface/prunebert-base-uncased-6-finepruned-w-distil-squad", "bert"
+    ),
     "pruneofa": Published("Intel/bert-base-uncased-sparse-90-unstructured-pruneofa", "bert"),
     "vit": Published("google/vit-base-patch16-224", "vision_transformer"),
     "distilbert": Published("distilbert/distilbert-base-uncased", "text_encoder"),

@@ -17,7 +17,9 @@ def objects() -> dict[Path, Path]:
     found = {}
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
-        found[Path(entry["file"]).resolve()] = Path(entry["directory"], words[words.index("-o") + 1])
+        found[Path(entry["file"]).resolve()] = Path(
+            entry["directory"], words[words.index("-o") + 1]
+        )
     return found
 
 

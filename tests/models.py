@@ -66,7 +66,7 @@ class Graph:
 
 
 def check(model, inputs=None, rtol=None, atol=1e-6, **options):
-    """Compiles with `options`, asserts that outputs match ONNX Runtime's, and returns the module."""
+    """Compiles with `options`, asserts a match with ONNX Runtime, and returns the module."""
     module = tenon.compile(model, **options)
     result = tenon.verify(model, module, inputs=inputs, rtol=rtol, atol=atol, **options)
     assert result.passed, str(result)

@@ -60,7 +60,8 @@ def _errors(found: Array, wanted: Array) -> Array:
     if found.dtype.kind in "iu" and wanted.dtype.kind in "iu":
         # Float64 cannot tell large neighbouring integers apart.
         errors = np.abs(found.astype(np.float64) - wanted)
-        return np.where(found == wanted, 0.0, np.maximum(errors, 1.0))
+        errors[(found != wanted) & (errors == 0)] = 1
+        return errors
     found, wanted = found.astype(np.float64), wanted.astype(np.float64)
     with np.errstate(invalid="ignore", over="ignore"):
         errors = np.abs(found - wanted)

@@ -60,7 +60,7 @@ class Module(_runtime.Module):
         return Future(self._submit(inputs, out, keep))
 
     def sample_inputs(self, inputs: Arrays | None = None) -> dict[str, Array]:
-        """Seeded inputs that are valid for the model. Those given are kept, and pick the variant."""
+        """Seeded inputs that are valid for the model. Any given are kept, and pick the variant."""
         given = {} if inputs is None else by_name(inputs, [port.name for port in self.inputs])
         return complete(given, self._variant_for(given).inputs)
 

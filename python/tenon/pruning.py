@@ -10,16 +10,14 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from tenon.arrays import Array, Arrays, by_name
+from tenon.arrays import Array, Arrays
 from tenon.checks import check_amount, check_block
 from tenon.compilation import Model
 from tenon.differences import Difference, difference
 from tenon.errors import InputError
 from tenon.files import FilePath
-from tenon.graph import free_inputs, operands, read_model, write_model
-from tenon.inputs import complete
-from tenon.manifest import Port
-from tenon.reference import run_reference
+from tenon.graph import operands, read_model, write_model
+from tenon.reference import model_inputs, run_reference
 from tenon.text import counted, format_shape, format_table
 
 RETRAINING = (
@@ -99,8 +97,7 @@ def prune(
     proto = read_model(model)
     chosen, skipped = _choose(proto.graph, _patterns(include), _patterns(exclude))
 
-    ports = [_port(value, proto.graph, shapes, dims) for value in free_inputs(proto.graph)]
-    feeds = complete({} if inputs is None else by_name(inputs, [p.name for p in ports]), ports)
+    feeds = model_inputs(proto.graph, inputs, shapes or {}, dims or {})
     names = [value.name for value in proto.graph.output]
     before = run_reference(proto, feeds, names)
     layers = [weight.prune(sparsity, block) for weight in chosen]
@@ -142,7 +139,7 @@ class _Weight:
         matrix = stored.T if self.transposed else stored
         prune_matrix(matrix, sparsity, block)
         self.tensor.CopyFrom(numpy_helper.from_array(array, self.tensor.name))
-        shape = matrix.shape[0], matrix.shape[1]
+        shape = len(matrix), len(matrix.T)
         return Layer(self.node.name, self.name, shape, float(np.mean(matrix == 0)))
 
 
@@ -228,28 +225,3 @@ def _choose(
         else:
             chosen.setdefault(weight.name, weight)
     return list(chosen.values()), skipped
-
-
-def _port(
-    value: onnx.ValueInfoProto,
-    graph: onnx.GraphProto,
-    shapes: Mapping[str, Sequence[int]] | None,
-    dims: Mapping[str, int] | None,
-) -> Port:
-    """An unbound dimension is 1 if it comes first, and else 32."""
-    declared = value.type.tensor_type
-    if not declared.elem_type:
-        raise InputError(f"the input '{value.name}' is not a tensor")
-    sizes = [
-        dim.dim_value if dim.dim_value > 0 else (dims or {}).get(dim.dim_param, 32 if axis else 1)
-        for axis, dim in enumerate(declared.shape.dim)
-    ]
-    rows = {tensor.name: tensor.dims[0] for tensor in graph.initializer if tensor.dims}
-    limits = [
-        rows[node.input[0]]
-        for node in graph.node
-        if node.op_type == "Gather" and node.input[1] == value.name and node.input[0] in rows
-    ]
-    shape = tuple((shapes or {}).get(value.name, sizes))
-    dtype = onnx.helper.tensor_dtype_to_np_dtype(declared.elem_type)
-    return Port(value.name, shape, dtype, min(limits, default=2))

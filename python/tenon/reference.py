@@ -1,7 +1,7 @@
 """Runs a model without Tenon, to have something to compare with."""
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,11 @@ import onnx
 import onnxruntime
 from onnxruntime.capi import onnxruntime_pybind11_state as failures
 
-from tenon.arrays import Array, quoted
+from tenon.arrays import Array, Arrays, by_name, quoted
 from tenon.errors import InputError
 from tenon.graph import cut, free_inputs, write_model
+from tenon.inputs import complete
+from tenon.manifest import Port
 
 _ENGINE_ERRORS = (
     *(failures.Fail, failures.InvalidArgument, failures.InvalidGraph, failures.InvalidProtobuf),
@@ -49,6 +51,45 @@ def run_reference(
     return {name: np.asarray(value) for name, value in pairs if not isinstance(value, list)}
 
 
+def model_inputs(
+    graph: onnx.GraphProto,
+    given: Arrays | None,
+    shapes: Mapping[str, Sequence[int]],
+    dims: Mapping[str, int],
+) -> dict[str, Array]:
+    """`given`, completed with seeded inputs, for a model that has not been compiled."""
+    ports = [_port(value, graph, shapes, dims) for value in free_inputs(graph)]
+    names = [port.name for port in ports]
+    arrays = {} if given is None else by_name(given, names)
+    if unknown := [name for name in (*arrays, *shapes) if name not in names]:
+        raise InputError(f"the model has no input {quoted(unknown)}; it has {quoted(names)}")
+    return complete(arrays, ports)
+
+
+def _port(
+    value: onnx.ValueInfoProto,
+    graph: onnx.GraphProto,
+    shapes: Mapping[str, Sequence[int]],
+    dims: Mapping[str, int],
+) -> Port:
+    """An unbound dimension is 1 if it comes first, and else 32."""
+    declared = value.type.tensor_type
+    if not declared.elem_type:
+        raise InputError(f"the input '{value.name}' is not a tensor")
+    sizes = [
+        dim.dim_value if dim.dim_value > 0 else dims.get(dim.dim_param, 32 if axis else 1)
+        for axis, dim in enumerate(declared.shape.dim)
+    ]
+    smallest = {tensor.name: min(tensor.dims, default=1) for tensor in graph.initializer}
+    limits = [
+        smallest[node.input[0]]
+        for node in graph.node
+        if node.op_type == "Gather" and node.input[1] == value.name and node.input[0] in smallest
+    ]
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(declared.elem_type)
+    return Port(value.name, tuple(shapes.get(value.name, sizes)), dtype, min(limits, default=2))
+
+
 def _converted(array: Array, value: onnx.ValueInfoProto) -> Array:
     kind = value.type.tensor_type.elem_type
     return array.astype(onnx.helper.tensor_dtype_to_np_dtype(kind), copy=False) if kind else array
@@ -68,7 +109,10 @@ def _onnx_runtime(model: onnx.ModelProto, feeds: dict[str, Array]) -> Any:
 
 
 def _evaluator(model: onnx.ModelProto, feeds: dict[str, Array], first_error: Exception) -> Any:
-    refusal = InputError(f"ONNX Runtime cannot run the model on these inputs: {first_error}")
+    refusal = InputError(
+        f"ONNX Runtime cannot run the model on these inputs; give others with inputs= (--input). "
+        f"It says: {first_error}"
+    )
     if isinstance(first_error, failures.InvalidArgument):
         raise refusal from None
     from onnx.reference import ReferenceEvaluator

@@ -14,26 +14,26 @@ void bindOptions(py::module_ &module) {
       .def(py::init<std::string, std::vector<int64_t>, std::string>());
 
   py::class_<CompileOptions>(module, "CompileOptions")
-      .def(py::init([](decltype(ImportOptions::shapes) shapes, decltype(ImportOptions::dims) dims,
-                       decltype(ImportOptions::constants) constants,
-                       std::vector<std::string> outputs, std::vector<std::string> targets,
-                       std::string cpu, std::string device, int64_t threads, bool findSparsity,
-                       decltype(SparseOptions::blocks) blocks, bool requireTuned,
-                       std::vector<std::string> disabledPasses, std::string dump) {
-             return CompileOptions{
-                 .import = {std::move(shapes), std::move(dims), std::move(constants),
-                            std::move(outputs)},
-                 .target = {std::move(targets), std::move(cpu), std::move(device)},
-                 .threads = threads,
-                 .sparse = {findSparsity, std::move(blocks)},
-                 .requireTuned = requireTuned,
-                 .disabledPasses = std::move(disabledPasses),
-                 .dump = std::move(dump)};
-           }),
-           py::kw_only(), py::arg("shapes"), py::arg("dims"), py::arg("constants"),
-           py::arg("outputs"), py::arg("targets"), py::arg("cpu"), py::arg("device"),
-           py::arg("threads"), py::arg("find_sparsity"), py::arg("blocks"),
-           py::arg("require_tuned"), py::arg("disabled_passes"), py::arg("dump"));
+      .def(
+          py::init([](decltype(ImportOptions::shapes) shapes, decltype(ImportOptions::dims) dims,
+                      decltype(ImportOptions::constants) constants,
+                      std::vector<std::string> outputs, std::vector<std::string> targets,
+                      std::string cpu, std::string device, int64_t threads, bool findSparsity,
+                      decltype(SparseOptions::blocks) blocks, bool requireTuned,
+                      std::vector<std::string> disabledPasses, std::string dump) {
+            return CompileOptions{.import = {std::move(shapes), std::move(dims),
+                                             std::move(constants), std::move(outputs)},
+                                  .target = {std::move(targets), std::move(cpu), std::move(device)},
+                                  .threads = threads,
+                                  .sparse = {findSparsity, std::move(blocks)},
+                                  .requireTuned = requireTuned,
+                                  .disabledPasses = std::move(disabledPasses),
+                                  .dump = std::move(dump)};
+          }),
+          py::kw_only(), py::arg("shapes"), py::arg("dims"), py::arg("constants"),
+          py::arg("outputs"), py::arg("targets"), py::arg("cpu"), py::arg("device"),
+          py::arg("threads"), py::arg("find_sparsity"), py::arg("blocks"), py::arg("require_tuned"),
+          py::arg("disabled_passes"), py::arg("dump"));
 }
 
 } // namespace tenon::python

@@ -69,7 +69,8 @@ def _kernel_table(kernels: list[Kernel], schedules: bool) -> str:
             step,
             kernel.name,
             kernel.kind + (", sparse" if kernel.sparse else ""),
-            ("tuned" if kernel.tuned else "default") + (f": {kernel.schedule}" if schedules else ""),
+            ("tuned" if kernel.tuned else "default")
+            + (f": {kernel.schedule}" if schedules else ""),
             nodes(kernel),
         )
         for step, kernel in enumerate(kernels)

@@ -72,7 +72,7 @@ def record(options: Namespace) -> Report:
     runs, texts, fields = [], [], []
     with _builder(options) as builder:
         commits = [each for name in options.commits for each in builder.repository.commits(name)]
-        for commit in commits or [None]:
+        for commit in commits or (None,):
             try:
                 result, guards = recording.record(builder, commit)
             except BuildError as error:

@@ -42,7 +42,9 @@ def _partition(values: np.ndarray, penalty: float) -> list[int]:
     best = np.zeros(len(values) + 1)
     starts = [0]
     for end in range(1, len(values) + 1):
-        errors = squares[end] - squares[:end] - (sums[end] - sums[:end]) ** 2 / np.arange(end, 0, -1)
+        errors = (
+            squares[end] - squares[:end] - (sums[end] - sums[:end]) ** 2 / np.arange(end, 0, -1)
+        )
         costs = best[:end] + errors + penalty
         starts.append(int(costs.argmin()))
         best[end] = costs.min()

@@ -76,6 +76,8 @@ _SHAPE = Kind("a list of sizes, such as [1, 128]", lambda value: _is_list(value,
 _SIZES = Kind("a size or a list of them", lambda v: _is_count(v) or _is_list(v, _is_count))
 _BLOCK = Kind("a block, such as [16, 1]", lambda v: _is_list(v, _is_count) and len(v) == 2)
 _GATES = Kind(f"a list out of {quoted(GATES)}", lambda value: _is_list(value, GATES.__contains__))
+_SETTINGS = ["format", "build", "python", "history", "seconds", "threshold", "fail_on"]
+_CASE_SETTINGS = ["inputs", "device", "timed", "threshold", "limits"]
 _PLAIN_OPTIONS = {
     "target": _NAMES,
     "threads": Kind("a whole number above 0", lambda value: _is_count(value) and value > 0),
@@ -92,10 +94,7 @@ _PLAIN_OPTIONS = {
 def read_suite(path: Path) -> Suite:
     top = Table.read(path)
     top.get("format", Kind(f"{FORMAT}, which this Tenon reads", lambda v: v == FORMAT))
-    top.allow(
-        ["format", "build", "python", "history", "seconds", "threshold", "fail_on"]
-        + ["cases", "guards"]
-    )
+    top.allow([*_SETTINGS, "cases", "guards"])
     threshold = top.get("threshold", _SHARE, 0.05)
     listed = top.table("cases")
     if not listed.values:
@@ -114,10 +113,7 @@ def read_suite(path: Path) -> Suite:
 
 
 def _case(name: str, table: Table, threshold: float) -> Case:
-    table.allow(
-        ["model", "shapes", "dims", "records", *_PLAIN_OPTIONS]
-        + ["inputs", "device", "timed", "threshold", "limits"]
-    )
+    table.allow(["model", "shapes", "dims", "records", *_PLAIN_OPTIONS, *_CASE_SETTINGS])
     options = {key: table.get(key, kind) for key, kind in _PLAIN_OPTIONS.items()}
     options |= {"shapes": _each(table, "shapes", _SHAPE), "dims": _each(table, "dims", _SIZES)}
     if isinstance(options["sparse"], dict):
@@ -146,7 +142,9 @@ def _guard(table: Table, cases: dict[str, Case]) -> Guard:
     timed = [name for name, case in cases.items() if case.timed]
     case = Kind(f"a case that is timed ({quoted(timed)})", timed.__contains__)
     guard = Guard(
-        table.require("fast", case), table.require("slow", case), table.require("speedup", _POSITIVE)
+        table.require("fast", case),
+        table.require("slow", case),
+        table.require("speedup", _POSITIVE),
     )
     if guard.fast == guard.slow:
         table.fail("slow", "must be another case than fast")

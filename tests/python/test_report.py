@@ -1,0 +1,113 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tenon.track.change_points import change_points
+from tenon.track.figures import FIGURES
+from tenon.track.history import Result, Run, write_run
+from tenon.track.machine import Machine
+from tenon.track.repository import Commit
+
+MARKUP = '</title></svg><script>window.hacked = 1</script><img src="x"> & "more"'
+MACHINES = [Machine("aaaa", "Fast CPU", "x86_64", 2), Machine("bbbb", "<b>Slow</b>", "aarch64", 4)]
+
+
+def noisy(levels, noise, seed=0):
+    return list(np.array(levels) * np.random.default_rng(seed).lognormal(0, noise, len(levels)))
+
+
+@pytest.mark.parametrize(
+    ("times", "indices"),
+    [
+        ([1], []),
+        ([1, 1.15], []),
+        ([1, 3], [1]),
+        ([1, 1, 3], [2]),
+        (noisy([1] * 20 + [1.1] * 20, 0.01), [20]),
+        (noisy([1] * 15 + [3] * 10 + [1] * 15, 0.1), [15, 25]),
+    ],
+)
+def test_steps_are_found(times, indices):
+    assert [point.index for point in change_points(times)] == indices
+
+
+@pytest.mark.parametrize("length", [5, 20, 100])
+def test_the_noise_of_shared_runners_is_rarely_a_step(length):
+    alarms = [bool(change_points(noisy([1] * length, 0.1, seed))) for seed in range(100)]
+    assert sum(alarms) <= 5
+
+
+@pytest.fixture
+def history(tmp_path):
+    """Twelve commits on two machines. The eighth loses the sparsity."""
+    for index in range(12):
+        lost = index >= 7
+        commit = Commit(f"{index:x}" * 40, MARKUP if index == 7 else "Change", 1000, index + 1)
+        for slowness, machine in enumerate(MACHINES, start=1):
+            cases = {
+                name: Result(
+                    "tenon",
+                    1,
+                    0.5,
+                    dict.fromkeys(FIGURES, 1) | {"sparse_kernels": sparse},
+                    noisy([slowness * seconds] * 9, 0.05, seed=index),
+                )
+                for name, seconds, sparse in [
+                    ("sparse", 0.4 if lost else 0.1, int(not lost)),
+                    (MARKUP, 0.4, 0),
+                ]
+            }
+            write_run(Run(2000 - index, commit, machine, cases, []), tmp_path / "history")
+    return tmp_path / "history"
+
+
+def test_the_page_in_a_browser(command, history):
+    assert command("track", "report", "--history", history, "-o", "report.html").status == 0
+    address = Path("report.html").resolve().as_uri()
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--host-resolver-rules=MAP * ~NOTFOUND"]
+        )
+        # Without the page's own policy, so that markup which got through would run.
+        page = browser.new_page(bypass_csp=True, offline=True)
+        requests = []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(address)
+        assert requests == [address]
+        assert page.evaluate("window.hacked") is None
+        assert page.locator("script, img, b").count() == 0
+        assert sorted(page.locator("h2").all_inner_texts()) == sorted(map(str, MACHINES))
+        for machine in page.locator(".machine").all():
+            assert machine.locator("h3").all_inner_texts() == ["sparse", MARKUP]
+            stepped, flat = machine.locator(".case").all()
+            assert flat.locator(".mark").count() == 0
+            assert stepped.locator("td").all_inner_texts()[:2] == ["7777777", MARKUP]
+            dots = [dot.bounding_box() for dot in stepped.locator("circle").all()]
+            mark = stepped.locator(".mark path").bounding_box()
+            assert len(dots) == 12
+            assert dots[7]["x"] < mark["x"] < dots[7]["x"] + dots[7]["width"]
+            assert dots[7]["y"] < dots[6]["y"] - 50
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        (lambda text: text[:100], "is damaged"),
+        (lambda text: "[]", "has no format version"),
+        (lambda text: text.replace('"format": 1', '"format": 9'), "has format 9"),
+        (lambda text: text.replace('"samples": [', '"samples": [NaN,'), "samples is nan"),
+        (lambda text: text.replace('"subject"', '"title"'), "run.commit.subject is missing"),
+        (lambda text: text.replace('"kernels"', '"k"'), "lacks kernels"),
+    ],
+)
+def test_a_damaged_file_is_named_and_skipped(command, history, damage, words):
+    path = min(history.iterdir())
+    path.write_text(damage(path.read_text()))
+    result = command("track", "report", "--history", history, "--json")
+    assert (result.status, result.json["runs"]) == (0, 23)
+    assert path.name in result.err
+    assert words in result.err
+    assert path.name in Path("tenon-report.html").read_text()

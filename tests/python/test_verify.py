@@ -1,0 +1,99 @@
+import math
+
+import numpy as np
+import onnx
+import pytest
+
+import tenon
+from tenon import locating
+from tenon.differences import difference
+from tests.models import Graph, perceptron
+
+
+@pytest.mark.parametrize(
+    ("actual", "expected", "error"),
+    [
+        ([1, np.nan, np.inf], [1, np.nan, np.inf], 0),
+        ([1.5, -4], [1, -4], 0.5),
+        ([np.nan], [1.0], math.inf),
+        ([1.0], [np.nan], math.inf),
+        ([np.inf], [-np.inf], math.inf),
+        ([[1.0]], [1.0], math.inf),
+        ([2**62], [2**62 + 1], 1),
+        ([True], [False], 1),
+        ([], [], 0),
+    ],
+)
+def test_the_largest_error(actual, expected, error):
+    assert difference("y", np.array(actual), np.array(expected)).error == error
+
+
+def test_a_module_of_other_weights_differs_and_no_node_is_blamed():
+    result = tenon.verify(perceptron(seed=1), tenon.compile(perceptron(seed=2)))
+    assert not result
+    assert result.first_difference is None
+    assert "DIFFERS" in str(result)
+    assert "comes from another model" in str(result)
+
+
+def test_tolerances_and_a_reference():
+    model = perceptron()
+    module = tenon.compile(model)
+    y = module.run(module.sample_inputs())["y"]
+    off = {"reference": {"y": y + 0.01 * np.abs(y).max()}, "locate": False}
+    assert not tenon.verify(model, module, **off)
+    assert tenon.verify(model, module, rtol=0.02, **off)
+    assert tenon.verify(model, module, atol=0.02 * np.abs(y).max(), **off)
+    with pytest.raises(tenon.InputError, match="the reference holds 'z', but the outputs are 'y'"):
+        tenon.verify(model, module, reference={"z": y})
+
+
+def test_every_variant_is_checked():
+    result = tenon.verify(perceptron(batch="n"), dims={"n": [1, 3]})
+    assert [(check.dims, check.passed) for check in result.outputs] == [
+        ({"n": 1}, True),
+        ({"n": 3}, True),
+    ]
+
+
+def chain(second):
+    graph = Graph()
+    value = graph.Neg(graph.input("x", (8,)))
+    value = graph.node(second, value, name="second")
+    return graph.model(graph.Exp(graph.Add(value, 1.0), outputs=["y"]))
+
+
+@pytest.mark.parametrize("only_when_fused", [False, True])
+def test_the_first_node_that_differs_is_named(monkeypatch, only_when_fused):
+    def faulty_compile(model, **options):
+        hidden = only_when_fused and len(options["outputs"]) > 2
+        return tenon.compile(model if hidden else chain("Abs"), **options)
+
+    monkeypatch.setattr(locating, "compile", faulty_compile)
+    result = tenon.verify(chain("Relu"), tenon.compile(chain("Abs")))
+    assert (result.first_difference.node, result.first_difference.operator) == ("second", "Relu")
+    assert "The first node that differs is 'second' (Relu)" in str(result)
+
+
+def test_a_module_of_another_model_is_refused():
+    graph = Graph()
+    other = graph.model(graph.Relu(graph.input("x", (4, 16))))
+    with pytest.raises(tenon.InputError, match="not compiled from this model, which has no 'y'"):
+        tenon.verify(other, tenon.compile(perceptron()))
+
+
+def test_an_input_that_was_fixed_must_be_given():
+    graph = Graph()
+    model = graph.model(graph.Add(graph.input("x", (2,)), graph.input("fixed", (2,))))
+    fixed = {"fixed": np.ones(2, np.float32)}
+    module = tenon.compile(model, constants=fixed)
+    with pytest.raises(tenon.InputError, match="the model needs 'fixed' too"):
+        tenon.verify(model, module)
+    assert tenon.verify(model, module, inputs=fixed)
+
+
+def test_external_data_is_read_through_links(tmp_path):
+    onnx.save(perceptron(), tmp_path / "m.onnx", save_as_external_data=True, location="weights")
+    (tmp_path / "weights").rename(tmp_path / "blob")
+    (tmp_path / "weights").symlink_to("blob")
+    assert tenon.verify(tmp_path / "m.onnx")
