@@ -31,14 +31,10 @@ function(tenon_add_extension name)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name}
     LIBRARY_OUTPUT_DIRECTORY ${TENON_PACKAGE_DIR} CXX_VISIBILITY_PRESET hidden
     INSTALL_RPATH_USE_LINK_PATH ON)
-  if(SKBUILD)
-    install(TARGETS ${target} LIBRARY DESTINATION .)
-  endif()
+  install(TARGETS ${target} LIBRARY DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
 endfunction()
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/native/runtime/CMakeLists.txt)
-  add_subdirectory(native/runtime)
-endif()
+add_subdirectory(native/runtime)
 if(TARGET tenon_compiler)
   add_subdirectory(native/compiler)
 endif()

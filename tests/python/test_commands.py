@@ -48,7 +48,7 @@ def test_every_command_has_help(command, name):
         ("inspect model.so --schedules", "variants", "MatMul0"),
         ("prune model.onnx -o p.onnx --sparsity 0.5 --block 4x1", "layers", "retraining"),
         ("compare model.so model.so --threshold 100", "ratio", "same"),
-        ("devices", "devices", "cpu"),
+        ("devices", "cpu", "CPU: "),
     ],
 )
 def test_results_print_for_people_and_as_json(command, line, field, words):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_LEAST_NOISE, _MOST_NOISE = 0.02, 0.15
+_USUAL_NOISE, _MOST_NOISE = 0.1, 0.15
 _SMALLEST_STEP = 1.05
 
 
@@ -22,18 +22,21 @@ def change_points(times: Sequence[float]) -> list[ChangePoint]:
     if len(times) < 2:
         return []
     logs = np.log(np.maximum(times, 1e-12))
-    # Most neighbours are at one level, so the gaps between them show the noise.
-    noise = statistics.median_low(np.abs(np.diff(logs))) / (0.6745 * math.sqrt(2))
-    # A short series shows its noise poorly, and has to clear a higher bar.
-    penalty = 4 * math.log(len(logs)) + 4 + 40 / len(logs)
-    noise = min(max(noise, _LEAST_NOISE), _MOST_NOISE)
-    edges = _partition(logs / noise, penalty)
+    edges = _partition(logs / _noise(logs), penalty=4 * math.log(len(logs)) + 10)
     levels = [float(np.median(logs[start:end])) for start, end in itertools.pairwise(edges)]
     return [
         ChangePoint(edge, math.exp(after - before))
         for edge, (before, after) in zip(edges[1:], itertools.pairwise(levels), strict=False)
         if abs(after - before) > math.log(_SMALLEST_STEP)
     ]
+
+
+def _noise(logs: np.ndarray) -> float:
+    """Most neighbours are at one level, so the gaps between them show the noise."""
+    gaps = np.abs(np.diff(logs))
+    seen = min(statistics.median_low(gaps) / (0.6745 * math.sqrt(2)), _MOST_NOISE)
+    # A short series may look calm by chance, so a shared runner's noise counts as two more gaps.
+    return math.sqrt((len(gaps) * seen**2 + 2 * _USUAL_NOISE**2) / (len(gaps) + 2))
 
 
 def _partition(values: np.ndarray, penalty: float) -> list[int]:

@@ -1,0 +1,60 @@
+import os
+import subprocess
+import sysconfig
+import venv
+from pathlib import Path
+
+import onnx
+import pytest
+
+import tenon
+from tests.models import perceptron
+
+ROOT = Path(__file__).parents[2]
+
+
+class Installation:
+    """An environment outside the checkout, which borrows its dependencies from this one."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        venv.create(folder / "venv", symlinks=True)
+        (self.packages,) = folder.glob("venv/lib/*/site-packages")
+        (self.packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+        self.environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+        onnx.save(perceptron(), folder / "model.onnx")
+
+    def run(self, program, *arguments, status=0):
+        command = [self.folder / "venv/bin" / program, *arguments]
+        result = subprocess.run(
+            command, cwd=self.folder, env=self.environment, capture_output=True, text=True
+        )
+        assert result.returncode == status, result.stdout + result.stderr
+        return result.stdout + result.stderr
+
+    def install(self, *arguments):
+        self.run("python", "-m", "pip", "install", "--no-deps", "--no-build-isolation", *arguments)
+
+
+def test_a_wheel_of_the_build_works_outside_the_checkout(tmp_path):
+    place = Installation(tmp_path)
+    place.install("--config-settings", "cmake.source-dir=cmake/prebuilt", ROOT)
+    assert (place.packages / f"tenon_compiler-{tenon.__version__}.dist-info").is_dir()
+    assert (place.packages / "tenon/py.typed").is_file()
+    place.run("tenon", "tune", "model.onnx", "--records", "r.jsonl", "--trials", "4")
+    place.run("tenon", "compile", "model.onnx", "--records", "r.jsonl")
+    assert "The outputs match" in place.run("tenon", "verify", "model.onnx", "model.so")
+    cmake = Path(place.run("tenon", "--cmake-dir").strip())
+    assert cmake.is_relative_to(place.packages)
+    for needed in ("TenonConfig.cmake", "../../libtenon_runtime.so", "../../../include/tenon"):
+        assert (cmake / needed).exists()
+
+
+@pytest.mark.full
+def test_the_runtime_alone_installs_from_a_git_url(tmp_path):
+    place = Installation(tmp_path)
+    place.environment["TENON_COMPILER"] = "OFF"
+    place.install(f"git+{ROOT.as_uri()}")
+    tenon.compile(perceptron()).save(tmp_path / "model.so")
+    assert "a run" in place.run("tenon", "bench", "model.so", "--min-time", "0")
+    assert "has no working compiler" in place.run("tenon", "compile", "model.onnx", status=3)
