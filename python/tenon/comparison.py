@@ -40,7 +40,7 @@ class KernelChange:
     @property
     def name(self) -> str:
         sides = (" + ".join(names) or "nothing" for names in (self.old_kernels, self.new_kernels))
-        return " -> ".join(dict.fromkeys(sides))
+        return " → ".join(dict.fromkeys(sides))
 
     @property
     def growth(self) -> float:

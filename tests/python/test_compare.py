@@ -76,8 +76,8 @@ def test_kernels_are_matched_by_their_nodes():
     new = [("dense", ["a"], 4), ("map", ["relu"], 1), ("dense", ["b"], 4), ("dense", ["c"], 4)]
     moved = moved_kernels(old, [*new, ("softmax", ["s"], 5.1)])
     assert [(change.name, change.nodes, change.growth) for change in moved] == [
-        ("bsr -> dense", ["b", "c"], 6),
-        ("bsr -> dense + map", ["a", "relu"], 4),
+        ("bsr → dense", ["b", "c"], 6),
+        ("bsr → dense + map", ["a", "relu"], 4),
     ]
 
 

@@ -71,7 +71,7 @@ def test_compare_gates_on_figures_and_leaves_the_working_tree_alone(command, fir
     result = command("track", "compare", first, "HEAD", "--markdown", "summary.md")
     assert result.status == 1
     summary = Path("summary.md").read_text()
-    assert "kernels 1 -> 2" in summary
+    assert "kernels 1 → 2" in summary
     assert r"Deepen \*it\*" in summary
     assert r"| a\|\<b\> |  |  |  | new |" in summary
     assert Path("net.onnx").read_text() == "work in progress"

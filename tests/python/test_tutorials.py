@@ -56,7 +56,7 @@ def test_the_tracking_tutorial_finds_the_commit_that_lost_the_sparsity(follow, t
     assert f"skipped commit {git('rev-parse', 'HEAD~3')[:7]}: the build command" in result.stderr
     summary = (repository / "summary.md").read_text()
     assert "the guard 'sparse is at least 2x faster than dense' fails" in summary
-    assert "sparse_kernels 1 -> 0" in summary
+    assert "sparse_kernels 1 → 0" in summary
     assert f"x slower at {culprit[:7]}" in result.stdout
     assert 'class="mark"' in (repository / "tenon-report.html").read_text()
     assert git("status", "--porcelain") == ""

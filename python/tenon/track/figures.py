@@ -40,5 +40,5 @@ def describe_changes(old: Figures, new: Figures) -> list[str]:
             before, after = format_figure(name, old[name]), format_figure(name, new[name])
             if before == after:
                 before, after = str(old[name]), str(new[name])
-            changes.append(f"{name} {before} -> {after}")
+            changes.append(f"{name} {before} → {after}")
     return changes

@@ -38,7 +38,7 @@ class Summary:
 
 def _escaped(text: str) -> str:
     """An underscore inside a word is no markup, and names have many."""
-    return re.sub(r"[\\`*\[\]<|&~$#@!]|\b_|_\b|(?<!-)>", r"\\\g<0>", printable(text))
+    return re.sub(r"[\\`*\[\]<>|&~$#@!]|\b_|_\b", r"\\\g<0>", printable(text))
 
 
 def _markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
