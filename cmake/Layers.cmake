@@ -11,9 +11,7 @@ target_include_directories(tenon_mlir SYSTEM INTERFACE
   ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/generated)
 target_include_directories(tenon_mlir INTERFACE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tenon_mlir INTERFACE MLIR LLVM nlohmann_json::nlohmann_json)
-# These layers spend their time inside MLIR and LLVM, so -O1 costs nothing and builds faster.
-# Files with hot loops of their own are named to tenon_hot_sources.
-target_compile_options(tenon_mlir INTERFACE $<$<CONFIG:Release>:-O1>
+target_compile_options(tenon_mlir INTERFACE
   "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 
 # Gives `target` the precompiled MLIR headers. It must be a library with no definitions of its own.
@@ -34,7 +32,3 @@ function(tenon_add_layer target)
 endfunction()
 
 # Clang refuses a precompiled header that was built at another optimisation level.
-function(tenon_hot_sources)
-  set_source_files_properties(${ARGN} PROPERTIES
-    COMPILE_OPTIONS $<$<CONFIG:Release>:-O2> SKIP_PRECOMPILE_HEADERS ON)
-endfunction()

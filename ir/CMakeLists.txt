@@ -26,4 +26,3 @@ target_precompile_headers(tenon_precompiled PRIVATE Precompiled.h)
 add_dependencies(tenon_precompiled tenon_generated)
 
 tenon_add_layer(tenon_ir)
-tenon_hot_sources(Constants.cpp)

@@ -1,2 +1,1 @@
 tenon_add_layer(tenon_passes USES tenon_ir)
-tenon_hot_sources(Interpret.cpp)

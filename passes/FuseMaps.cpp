@@ -1,0 +1,88 @@
+#include "passes/Passes.h"
+#include "passes/Rewriting.h"
+
+#include "llvm/ADT/SetVector.h"
+
+namespace tenon {
+namespace {
+
+/// Past these a kernel runs out of registers, and its code stops growing linearly.
+constexpr size_t mostOperands = 12, mostOperations = 160;
+
+size_t sizeOf(MapOp map) { return map.getBody().front().getOperations().size(); }
+
+/// True if the views cost nothing more on the producer's inputs than on its result.
+bool commutes(MapOp producer, Value input) {
+  if (producer == input)
+    return true;
+  // Under a broadcast, the producer's work would be repeated.
+  return isElementwise(producer) && llvm::none_of(viewsOf(input), llvm::IsaPred<BroadcastOp>) &&
+         llvm::all_of(producer.getInputs(), [&](Value operand) {
+           auto layout = layoutFromRoot(operand, Layout::plain(shapeOf(rootOf(operand))));
+           return layout && layoutFromRoot(input, *layout);
+         });
+}
+
+bool canAbsorb(MapOp consumer, Value input) {
+  auto producer = rootOf(input).getDefiningOp<MapOp>();
+  if (!producer || !isOnlyUsedBy(input, consumer) || llvm::is_contained(consumer.getTables(), input))
+    return false;
+  return producer->getNumOperands() + consumer->getNumOperands() <= mostOperands &&
+         sizeOf(producer) + sizeOf(consumer) <= mostOperations && commutes(producer, input);
+}
+
+MapOp absorb(MapOp consumer, Value fused) {
+  auto producer = rootOf(fused).getDefiningOp<MapOp>();
+  OpBuilder builder(consumer);
+  GraphBuilder graph(builder, locationOf({producer, consumer}));
+  auto viewed = llvm::map_to_vector(producer.getInputs(), [&](Value input) {
+    return replayViews(graph, viewsOf(fused), input);
+  });
+
+  llvm::SetVector<Value> inputs(llvm::from_range, viewed), tables;
+  inputs.insert_range(consumer.getInputs());
+  inputs.remove(fused);
+  tables.insert_range(producer.getTables());
+  tables.insert_range(consumer.getTables());
+
+  Value merged = graph.map(
+      shapeOf(consumer), inputs.getArrayRef(), tables.getArrayRef(), [&](const Body &body) {
+        llvm::DenseMap<Value, Value> elements;
+        for (auto [input, element] : llvm::zip(inputs, body.inputs))
+          elements[input] = element;
+        auto run = [&](MapOp map, ValueRange mapInputs) {
+          auto arguments = llvm::map_to_vector(mapInputs, [&](Value v) { return elements[v]; });
+          for (Value table : map.getTables())
+            arguments.push_back(body.tables[llvm::find(tables, table) - tables.begin()]);
+          return inlineBody(builder, map.getBody(), arguments);
+        };
+        Value produced = run(producer, viewed);
+        elements[fused] = produced;
+        return Expr(builder, graph.location, run(consumer, consumer.getInputs()));
+      });
+  consumer.replaceAllUsesWith(merged);
+  eraseWithOperands(consumer);
+  return merged.getDefiningOp<MapOp>();
+}
+
+/// Absorbs producers until none is left, and gives the map that took the place of `map`.
+MapOp absorbAll(MapOp map) {
+  while (true) {
+    auto inputs = map.getInputs();
+    auto next = llvm::find_if(inputs, [&](Value input) { return canAbsorb(map, input); });
+    if (next == inputs.end())
+      return map;
+    map = absorb(map, *next);
+  }
+}
+
+} // namespace
+
+void fuseMaps(FuncOp function) {
+  // From the end, so that a value with several users is reached once those have become one.
+  for (Operation *op = &function.front().back(); op; op = op->getPrevNode())
+    if (auto map = dyn_cast<MapOp>(op))
+      op = absorbAll(map);
+}
+
+} // namespace tenon

@@ -1,0 +1,57 @@
+// The graph rewrites, one to a file, in the order in which compiler/Pipeline.cpp runs them.
+#pragma once
+
+#include "ir/Error.h"
+#include "ir/Sparsity.h"
+
+namespace tenon {
+
+/// Leaves no op whose results nothing uses.
+void eliminateDeadCode(FuncOp function);
+
+/// Replaces kernels whose operands are all constant with their results.
+void foldConstants(FuncOp function);
+
+/// Moves single-element constants into the bodies that use them, and leaves no view or map that
+/// changes nothing.
+void elideNoOps(FuncOp function);
+
+/// Leaves no two ops that compute the same thing.
+void eliminateCommonCode(FuncOp function);
+
+/// Expects maps that are not yet fused. Moves per-channel scales that follow a matmul or a
+/// convolution into its constant weight, and sums the shifts into one bias.
+void foldBatchNorms(FuncOp function);
+
+/// Expects maps that are not yet fused. Makes a `tenon.normalize` of a layer or RMS normalisation
+/// that is spelled out as reductions and maps.
+void formNormalizations(FuncOp function);
+
+/// Turns convolutions whose windows are single pixels into matmuls, and leaves a constant operand
+/// of a matmul on its right, where it can be packed.
+void canonicalizeProducts(FuncOp function);
+
+/// Merges each map into the map that alone uses it, across views too.
+void fuseMaps(FuncOp function);
+
+/// Expects fused maps and no epilogues. Makes a `tenon.attention` of matmul, softmax and matmul.
+void formAttention(FuncOp function);
+
+/// Makes each elementwise map the epilogue of a kernel that only it uses, across views too.
+void fuseEpilogues(FuncOp function);
+
+/// Writes a `Sparsity` on each matmul whose weight is named in `forced` or, if `automatic`, has
+/// enough zeros to consider.
+Error findSparsity(FuncOp function, bool automatic, const std::map<std::string, BlockShape> &forced);
+
+/// Expects choices. Replaces each weight that has a packing with a `tenon.packed` or `tenon.bsr`.
+void packWeights(FuncOp function);
+
+/// Expects choices. Gives every result a layout, such that every operand of a kernel has one, and
+/// every input of a concat and every output is written in place. It adds copies where it must.
+void alterLayouts(FuncOp function);
+
+/// Expects layouts. Gives every result a place; those that are never live together share memory.
+void planMemory(FuncOp function);
+
+} // namespace tenon
