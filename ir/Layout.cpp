@@ -153,10 +153,11 @@ Layout Layout::compacted() const {
   for (Factors &factors : llvm::reverse(loose.dimensions))
     for (Factor &factor : llvm::reverse(factors))
       order.push_back(&factor);
-  auto distance = [](Factor *factor) {
-    return factor->stride == 0 ? INT64_MAX : std::abs(factor->stride);
+  SmallVector<Factor *> listed = order;
+  auto distance = [&](Factor *factor) {
+    return std::pair(factor->stride == 0 ? INT64_MAX : std::abs(factor->stride), llvm::find(listed, factor));
   };
-  llvm::stable_sort(order, [&](Factor *a, Factor *b) { return distance(a) < distance(b); });
+  llvm::sort(order, [&](Factor *a, Factor *b) { return distance(a) < distance(b); });
   int64_t stride = 1;
   for (Factor *factor : order)
     factor->stride = std::exchange(stride, stride * factor->extent);

@@ -13,7 +13,7 @@ size_t sizeOf(MapOp map) { return map.getBody().front().getOperations().size(); 
 
 /// True if the views cost nothing more on the producer's inputs than on its result.
 bool commutes(MapOp producer, Value input) {
-  if (producer == input)
+  if (producer.getResult() == input)
     return true;
   // Under a broadcast, the producer's work would be repeated.
   return isElementwise(producer) && llvm::none_of(viewsOf(input), llvm::IsaPred<BroadcastOp>) &&

@@ -1,0 +1,1 @@
+tenon_add_layer(tenon_schedules USES tenon_ir)

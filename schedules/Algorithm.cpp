@@ -1,0 +1,111 @@
+#include "schedules/Algorithm.h"
+
+#include "ir/Sparsity.h"
+#include "schedules/Description.h"
+#include "schedules/cpu/Algorithms.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+namespace tenon {
+namespace {
+
+/// Past this, the hot loop leaves the instruction cache and LLVM takes seconds.
+constexpr int64_t mostUnrolled = 4096;
+
+/// Estimates are rough, so sparse storage must promise this much of the dense time or less.
+constexpr double sparseMargin = 0.85;
+
+struct Candidate {
+  Schedule schedule;
+  double cycles;
+};
+
+Error checkKnobs(const std::vector<Knob> &space, const Schedule &schedule) {
+  for (const Knob &knob : space) {
+    int64_t value = schedule[knob.name];
+    if (!schedule.values.contains(knob.name) || value < knob.values.front() ||
+        value > knob.values.back())
+      return fail(Fault::IllegalSchedule, "'{0}' needs {1} from {2} to {3}", schedule.str(),
+                  knob.name, knob.values.front(), knob.values.back());
+  }
+  if (schedule.values.size() != space.size())
+    return fail(Fault::IllegalSchedule, "'{0}' has an unknown knob; the knobs are: {1}",
+                schedule.str(), llvm::join(llvm::map_range(space, [](auto &k) { return k.name; }), ", "));
+  return Error::success();
+}
+
+std::string explain(Operation *op, const Candidate &sparse, const std::optional<Candidate> &dense) {
+  if (!dense)
+    return "the block was asked for";
+  return llvm::formatv("{0}x{1} blocks at density {2:F2} are predicted to take {3:F2} of the dense time",
+                       sparse.schedule["block_rows"], sparse.schedule["block_columns"],
+                       densityOf(op, {sparse.schedule["block_rows"], sparse.schedule["block_columns"]}),
+                       sparse.cycles / dense->cycles);
+}
+
+} // namespace
+
+SmallVector<const Algorithm *> algorithmsFor(Workload workload) {
+  std::optional<Sparsity> sparsity = sparsityOf(workload.op);
+  SmallVector<const Algorithm *> algorithms(cpuAlgorithms());
+  llvm::erase_if(algorithms, [&](const Algorithm *algorithm) {
+    bool allowed = algorithm->isSparse() ? sparsity.has_value() : !sparsity || !sparsity->forced;
+    return !allowed || !algorithm->applies(workload);
+  });
+  return algorithms;
+}
+
+Expected<const Algorithm *> checkSchedule(Workload workload, const Schedule &schedule) {
+  SmallVector<const Algorithm *> algorithms = algorithmsFor(workload);
+  auto names = llvm::map_to_vector(algorithms, [](const Algorithm *a) { return a->name(); });
+  auto *named = llvm::find(names, schedule.name);
+  if (named == names.end())
+    return fail(Fault::IllegalSchedule, "the algorithm '{0}' cannot compute {1}; these can: {2}",
+                schedule.name, describe(workload.op), llvm::join(names, ", "));
+  const Algorithm *algorithm = algorithms[named - names.begin()];
+  if (Error error = checkKnobs(algorithm->space(workload), schedule))
+    return error;
+  BlockShape block{schedule["block_rows"], schedule["block_columns"]};
+  if (algorithm->isSparse() && !sparsityOf(workload.op)->blocks.contains(block))
+    return fail(Fault::IllegalSchedule, "{0}x{1} is not among this weight's blocks", block.rows,
+                block.columns);
+  if (Error error = algorithm->check(workload, schedule))
+    return error;
+  Estimate estimate = algorithm->estimate(workload, schedule);
+  if (estimate.registers > workload.target.registers)
+    return fail(Fault::IllegalSchedule, "'{0}' needs {1} vector registers, and the target has {2}",
+                schedule.str(), estimate.registers, workload.target.registers);
+  if (estimate.unrolled > mostUnrolled)
+    return fail(Fault::IllegalSchedule, "'{0}' unrolls {1} operations, and the most is {2}",
+                schedule.str(), estimate.unrolled, mostUnrolled);
+  return algorithm;
+}
+
+Choice choose(Workload workload, const Schedule &schedule) {
+  const Algorithm *algorithm = llvm::cantFail(checkSchedule(workload, schedule));
+  return {keyOf(workload.op), schedule, false, "", algorithm->wishes(workload, schedule)};
+}
+
+std::optional<Choice> chooseDefault(Workload workload) {
+  std::optional<Candidate> dense, sparse;
+  for (const Algorithm *algorithm : algorithmsFor(workload)) {
+    Schedule schedule = algorithm->defaultSchedule(workload);
+    if (!llvm::expectedToOptional(checkSchedule(workload, schedule)))
+      continue;
+    double cycles = algorithm->estimate(workload, schedule).cycles;
+    std::optional<Candidate> &best = algorithm->isSparse() ? sparse : dense;
+    if (!best || cycles < best->cycles)
+      best = {schedule, cycles};
+  }
+  if (!dense && !sparse)
+    return std::nullopt;
+  bool isSparse = sparse && (!dense || sparse->cycles < sparseMargin * dense->cycles);
+  Choice choice = choose(workload, (isSparse ? sparse : dense)->schedule);
+  if (sparse)
+    choice.reason = explain(workload.op, *sparse, dense);
+  return choice;
+}
+
+Schedule plainSchedule() { return {"plain", {}}; }
+
+} // namespace tenon

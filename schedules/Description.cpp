@@ -1,0 +1,108 @@
+#include "schedules/Description.h"
+
+#include "ir/Packing.h"
+#include "ir/Sparsity.h"
+
+#include "llvm/Support/xxhash.h"
+
+namespace tenon {
+namespace {
+
+Shape mainExtents(Operation *kernel) {
+  if (auto program = dyn_cast<ProgramOp>(kernel))
+    return Shape(program.getGrid());
+  Shape shape(shapeOf(isa<ReduceOp>(kernel) ? kernel->getOperand(0) : kernel->getResult(0)));
+  if (isa<MatmulOp, AttentionOp>(kernel))
+    shape.insert(shape.end() - 1, shapeOf(kernel->getOperand(isa<AttentionOp>(kernel))).back());
+  return shape;
+}
+
+/// Prints ops with their values numbered in order. MLIR's printer would number the whole function.
+class Printer {
+public:
+  explicit Printer(llvm::raw_ostream &out) : out_(out) {}
+
+  void print(Operation *op) {
+    out_ << op->getName();
+    for (mlir::NamedAttribute attribute : op->getAttrDictionary())
+      if (!attribute.getName().strref().starts_with("tenon.") && !isa<CheckOp>(op))
+        out_ << ' ' << attribute.getName().strref() << '=' << attribute.getValue();
+    for (Value operand : op->getOperands())
+      print(operand);
+    for (Value result : op->getResults())
+      print(result);
+    for (Region &region : op->getRegions()) {
+      out_ << '{';
+      for (Value argument : region.getArguments())
+        print(argument);
+      for (Operation &inner : region.getOps())
+        print(&inner);
+      out_ << '}';
+    }
+    out_ << ';';
+  }
+
+private:
+  void print(Value value) {
+    out_ << ' ' << numbers_.try_emplace(value, numbers_.size()).first->second << value.getType();
+  }
+
+  llvm::raw_ostream &out_;
+  llvm::DenseMap<Value, size_t> numbers_;
+};
+
+/// The largest block that stores hardly more than the non-zeros, and its density to within a
+/// factor of about 1.4, so that layers which were pruned alike share a record.
+void printSparsity(llvm::raw_ostream &out, Operation *kernel, const Sparsity &sparsity) {
+  BlockShape natural = sparsity.blocks.begin()->first;
+  double finest = densityOf(kernel, natural);
+  for (auto [block, count] : sparsity.blocks)
+    if (block.size() > natural.size() && densityOf(kernel, block) <= 1.05 * finest)
+      natural = block;
+  out << " sparse " << sparsity.forced << ' ' << natural.rows << 'x' << natural.columns << ' '
+      << std::lround(2 * std::log2(std::max(finest, 1e-3)));
+}
+
+} // namespace
+
+bool isDepthwise(Operation *kernel) {
+  auto conv = dyn_cast<ConvOp>(kernel);
+  return conv && conv.getGroups() > 1 && shapeOf(conv.getWeight())[1] == 1 &&
+         shapeOf(conv.getWeight())[0] == static_cast<int64_t>(conv.getGroups());
+}
+
+StringRef kindOf(Operation *kernel) {
+  return isDepthwise(kernel) ? "depthwise" : kernel->getName().stripDialect();
+}
+
+std::string describe(Operation *kernel) {
+  std::string text = kindOf(kernel).str();
+  for (auto [position, extent] : llvm::enumerate(mainExtents(kernel)))
+    text += (position == 0 ? "_" : "x") + std::to_string(extent);
+  return text;
+}
+
+std::string keyOf(Operation *kernel) {
+  std::string text;
+  llvm::raw_string_ostream out(text);
+  Printer(out).print(kernel);
+  if (constantWeight(kernel))
+    out << " weight " << static_cast<int>(narrowingOf(kernel->getOperand(1)).storage);
+  if (std::optional<Sparsity> sparsity = sparsityOf(kernel))
+    printSparsity(out, kernel, *sparsity);
+  return llvm::formatv("{0}.{1:x-16}", describe(kernel), llvm::xxh3_64bits(text));
+}
+
+int64_t flopsOf(Operation *kernel) {
+  int64_t results = countOf(shapeOf(kernel->getResult(0)));
+  if (auto conv = dyn_cast<ConvOp>(kernel))
+    return 2 * results * countOf(shapeOf(conv.getWeight()).drop_front());
+  if (auto pool = dyn_cast<PoolOp>(kernel))
+    return results * countOf(pool.getWindow());
+  if (auto attention = dyn_cast<AttentionOp>(kernel))
+    return 2 * shapeOf(attention.getKeys()).back() *
+           (countOf(shapeOf(attention.getQuery())) + results);
+  return countOf(mainExtents(kernel)) * (isa<MatmulOp>(kernel) ? 2 : 1);
+}
+
+} // namespace tenon

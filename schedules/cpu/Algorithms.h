@@ -1,0 +1,31 @@
+// The algorithms for CPUs. Each file beside this one holds a space, a default and a generator.
+#pragma once
+
+#include "schedules/Algorithm.h"
+#include "schedules/emit/Kernel.h"
+
+namespace tenon {
+
+class CpuAlgorithm : public Algorithm {
+public:
+  /// Expects layouts and packed weights.
+  virtual void generate(Kernel &kernel, const Schedule &schedule) const = 0;
+};
+
+ArrayRef<const CpuAlgorithm *> cpuAlgorithms();
+
+/// Fills in and finishes `kernel`, by the schedule that was chosen for its op.
+void generateKernel(Kernel &kernel);
+
+const CpuAlgorithm &vectorMap();
+const CpuAlgorithm &plainLoops();
+const CpuAlgorithm &tiledMatmul();
+const CpuAlgorithm &directConv();
+const CpuAlgorithm &winogradConv();
+const CpuAlgorithm &slidingWindow();
+const CpuAlgorithm &lineReduction();
+const CpuAlgorithm &fusedAttention();
+const CpuAlgorithm &sparseAlongTokens();
+const CpuAlgorithm &sparseAlongFeatures();
+
+} // namespace tenon

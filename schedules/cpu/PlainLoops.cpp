@@ -1,0 +1,55 @@
+// Maps and programs, one position at a time. It has no knobs: it is the fallback, and the oracle
+// that every other generator is tested against.
+//
+//   for each position of this tile:  body
+#include "schedules/cpu/Algorithms.h"
+#include "schedules/cpu/Costs.h"
+#include "schedules/emit/ScalarBody.h"
+
+namespace tenon {
+namespace {
+
+ArrayRef<Extent> gridOf(Operation *op) {
+  auto program = dyn_cast<ProgramOp>(op);
+  return program ? program.getGrid() : shapeOf(op->getResult(0));
+}
+
+class PlainLoops : public CpuAlgorithm {
+  StringRef name() const override { return "plain"; }
+  bool applies(Workload workload) const override { return isa<MapOp, ProgramOp>(workload.op); }
+  std::vector<Knob> space(Workload) const override { return {}; }
+  Schedule defaultSchedule(Workload) const override { return plainSchedule(); }
+
+  Estimate estimate(Workload workload, const Schedule &) const override {
+    int64_t positions = std::max<int64_t>(countOf(gridOf(workload.op)), 1);
+    double cycles = static_cast<double>(positions) *
+                    static_cast<double>(4 + operationsIn(workload.op->getRegion(0)));
+    int64_t tiles = std::min(tilesFor(workload.target, cycles), positions);
+    return {.cycles = elapsedCycles(workload.target, cycles, tiles), .tiles = tiles};
+  }
+
+  void generate(Kernel &kernel, const Schedule &schedule) const override {
+    ArrayRef<Extent> grid = gridOf(kernel.op);
+    auto map = dyn_cast<MapOp>(kernel.op);
+    ArrayRef<Buffer> inputs = ArrayRef(kernel.arguments).take_front(map ? map.getInputs().size() : 0);
+    ArrayRef<Buffer> tables = ArrayRef(kernel.arguments).drop_front(inputs.size()).drop_back(map ? 1 : 0);
+    auto check = [&](Expr holds) { kernel.check(holds); };
+
+    int64_t tiles = estimate({kernel.op, kernel.target}, schedule).tiles;
+    kernel.loop(kernel.share(kernel.tile(tiles)[0], tiles, countOf(grid)), [&](const Index &number) {
+      Point point = kernel.split(number, grid);
+      Values elements(llvm::map_range(inputs, [&](const Buffer &input) { return input.load(point); }));
+      if (auto element = emitBody(kernel, kernel.op->getRegion(0), elements, {tables, point, {0, 1, 1}, check}))
+        kernel.arguments.back().store(*element, point);
+    });
+  }
+};
+
+} // namespace
+
+const CpuAlgorithm &plainLoops() {
+  static const PlainLoops algorithm;
+  return algorithm;
+}
+
+} // namespace tenon

@@ -1,0 +1,52 @@
+// The dense matrix product that matmul and direct convolution share. They differ only in how they
+// see their left operand and their result as matrices.
+#pragma once
+
+#include "schedules/cpu/Algorithms.h"
+
+namespace tenon {
+
+/// `batch` products of [rows, depth] by [depth, columns].
+struct ProductShape {
+  int64_t batch;
+  Extent rows, depth, columns;
+  int64_t leftBytes; ///< of one product's left operand, which is less than it seems under a window
+};
+
+/// How a schedule cuts a product into register tiles, and those into blocks for threads.
+struct ProductPlan {
+  ProductPlan(const ProductShape &shape, const Target &target, const Schedule &schedule);
+
+  ProductShape shape;
+  Schedule schedule;
+  Extent width; ///< of a panel of the right operand
+  Chunks rowTiles, panels;
+  int64_t rowBlocks, columnBlocks;
+};
+
+class ProductAlgorithm : public CpuAlgorithm {
+public:
+  std::vector<Knob> space(Workload workload) const override;
+  Schedule defaultSchedule(Workload workload) const override;
+  Estimate estimate(Workload workload, const Schedule &schedule) const override;
+
+protected:
+  virtual ProductShape productOf(Operation *op) const = 0;
+
+  /// The cycles that one product spends on its left operand for each block of columns.
+  virtual double stagingCycles(Workload workload, const ProductPlan &plan) const { return 0; }
+
+  /// How the weight is packed, if it is a constant.
+  std::optional<Packing> packingOf(Workload workload, const Schedule &schedule, int64_t groups) const;
+
+  /// Emits one block. `right` is [depth, columns] or, if the weight is packed, all of it, and
+  /// `product` says which of the packed matrices to take.
+  static void emitBlock(Kernel &kernel, const ProductPlan &plan, const Buffer &left,
+                        const Buffer &right, const Index &product, const Epilogue &epilogue,
+                        const Range &rowTiles, const Range &panels);
+};
+
+/// Makes float32 of a vector of stored weights.
+Expr widen(Expr stored, Narrowing narrowing);
+
+} // namespace tenon

@@ -1,0 +1,211 @@
+#include "schedules/emit/Buffer.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace tenon {
+namespace {
+
+/// Lanes [first, first + count) of `vector`, and then zeros, as a vector of `width`.
+Expr resized(const Emitter &emitter, Expr vector, int64_t first, int64_t count, int64_t width) {
+  if (count == width && width == widthOf(vector))
+    return vector;
+  auto lanes = llvm::map_to_vector(llvm::seq(width),
+                                   [&](int64_t i) { return i < count ? first + i : widthOf(vector); });
+  return emitter.shuffle(vector, vector.like(0), lanes);
+}
+
+/// Transposes each group of four lanes across the four vectors, which every target does cheaply.
+Values transposeQuads(const Emitter &emitter, const Values &rows) {
+  int64_t width = widthOf(rows[0]);
+  auto mix = [&](Expr a, Expr b, std::array<int64_t, 4> quad) {
+    auto lanes = llvm::map_to_vector(llvm::seq(width), [&](int64_t i) {
+      return i / 4 * 4 + quad[i % 4] % 4 + quad[i % 4] / 4 * width;
+    });
+    return emitter.shuffle(a, b, lanes);
+  };
+  Expr low01 = mix(rows[0], rows[1], {0, 4, 1, 5}), high01 = mix(rows[0], rows[1], {2, 6, 3, 7});
+  Expr low23 = mix(rows[2], rows[3], {0, 4, 1, 5}), high23 = mix(rows[2], rows[3], {2, 6, 3, 7});
+  return {mix(low01, low23, {0, 1, 4, 5}), mix(low01, low23, {2, 3, 6, 7}),
+          mix(high01, high23, {0, 1, 4, 5}), mix(high01, high23, {2, 3, 6, 7})};
+}
+
+Expr joined(const Emitter &emitter, ArrayRef<Expr> parts) {
+  if (parts.size() == 1)
+    return parts.front();
+  Expr low = joined(emitter, parts.take_front(parts.size() / 2));
+  Expr high = joined(emitter, parts.drop_front(parts.size() / 2));
+  return emitter.shuffle(low, high, llvm::to_vector(llvm::seq(2 * widthOf(low))));
+}
+
+} // namespace
+
+Buffer::Buffer(const Emitter &emitter, Value pointer, Type element, Layout layout)
+    : emitter_(&emitter), pointer_(pointer), element_(element), layout_(std::move(layout)),
+      origin_(layout_.dimensions.size()) {}
+
+Buffer Buffer::fixed(int64_t dimension, const Index &index) const {
+  Buffer buffer = *this;
+  buffer.base_ = base_ + offsetAlong(dimension, index);
+  buffer.layout_.dimensions.erase(buffer.layout_.dimensions.begin() + dimension);
+  buffer.origin_.erase(buffer.origin_.begin() + dimension);
+  return buffer;
+}
+
+Buffer Buffer::fixed(ArrayRef<Index> indices) const {
+  Buffer buffer = *this;
+  for (const Index &index : indices)
+    buffer = buffer.fixed(0, index);
+  return buffer;
+}
+
+Buffer Buffer::from(int64_t dimension, const Index &start) const {
+  Buffer buffer = *this;
+  buffer.origin_ = moved(origin_, dimension, start);
+  return buffer;
+}
+
+Buffer Buffer::viewed(Layout layout) const {
+  Buffer buffer(*emitter_, pointer_, element_, std::move(layout));
+  buffer.base_ = offsetOf(Point(origin_.size()));
+  return buffer;
+}
+
+Buffer Buffer::transposed(ArrayRef<int64_t> permutation) const {
+  Buffer buffer = *this;
+  buffer.layout_ = layout_.transposed(permutation);
+  for (auto [origin, from] : llvm::zip(buffer.origin_, permutation))
+    origin = origin_[from];
+  return buffer;
+}
+
+Index Buffer::offsetAlong(int64_t dimension, const Index &index) const {
+  const Factors &factors = layout_.dimensions[dimension];
+  Point digits = emitter_->split(index + origin_[dimension],
+                                 llvm::map_to_vector(factors, [](Factor f) { return f.extent; }));
+  Index offset;
+  for (auto [digit, factor] : llvm::zip(digits, factors))
+    offset = offset + digit * factor.stride;
+  return offset;
+}
+
+Index Buffer::offsetOf(const Point &point) const {
+  Index offset = base_;
+  for (auto [dimension, index] : llvm::enumerate(point))
+    offset = offset + offsetAlong(static_cast<int64_t>(dimension), index);
+  return offset;
+}
+
+Value Buffer::address(const Index &offset) const {
+  auto advance = [&](Value pointer, const Index &elements) -> Value {
+    return mlir::LLVM::GEPOp::create(emitter_->builder, emitter_->location, pointer.getType(),
+                                     element_, pointer, ValueRange{emitter_->value(elements)});
+  };
+  // A term at a time, so that LLVM can share and hoist each partial address.
+  Value pointer = pointer_;
+  for (const Index::Term &term : offset.terms)
+    pointer = advance(pointer, Index::of(term.value, term.low, term.high) * term.scale);
+  return offset.constant == 0 ? pointer : advance(pointer, offset.constant);
+}
+
+std::optional<int64_t> Buffer::strideAt(const Point &point, int64_t dimension, Extent count) const {
+  const Factors &factors = layout_.dimensions[dimension];
+  if (factors.empty())
+    return 0;
+  if (factors.size() == 1 ||
+      (point[dimension] + origin_[dimension]).staysInRun(count, factors.back().extent))
+    return factors.back().stride;
+  return std::nullopt;
+}
+
+Expr Buffer::load(const Point &point) const {
+  return emitter_->expr(mlir::LLVM::LoadOp::create(emitter_->builder, emitter_->location, element_,
+                                                   address(offsetOf(point)), bytesOf(element_)));
+}
+
+void Buffer::store(Expr value, const Point &point) const {
+  mlir::LLVM::StoreOp::create(emitter_->builder, emitter_->location, value,
+                              address(offsetOf(point)), bytesOf(element_));
+}
+
+Expr Buffer::load(const Point &point, Lanes lanes) const {
+  const Emitter &emitter = *emitter_;
+  std::optional<int64_t> stride = strideAt(point, lanes.dimension, lanes.count);
+  if (stride == 0 || lanes.count == 1)
+    return load(point);
+  if (stride == 1) {
+    Value run = mlir::LLVM::LoadOp::create(emitter.builder, emitter.location,
+                                           emitter.vectorOf(element_, lanes.count),
+                                           address(offsetOf(point)), bytesOf(element_));
+    return resized(emitter, emitter.expr(run), 0, lanes.count, lanes.width);
+  }
+  Value vector =
+      Expr::integer(emitter.builder, emitter.location, emitter.vectorOf(element_, lanes.width), 0);
+  for (int64_t i = 0; i < lanes.count; ++i)
+    vector = mlir::vector::InsertOp::create(emitter.builder, emitter.location,
+                                            load(moved(point, lanes.dimension, i)), vector, i);
+  return emitter.expr(vector);
+}
+
+void Buffer::store(Expr value, const Point &point, Lanes lanes) const {
+  const Emitter &emitter = *emitter_;
+  if (lanes.count > 1 && strideAt(point, lanes.dimension, lanes.count) == 1)
+    return store(resized(emitter, emitter.spread(value, lanes.width), 0, lanes.count, lanes.count),
+                 point);
+  for (int64_t i = 0; i < lanes.count; ++i)
+    store(emitter.lane(value, i), moved(point, lanes.dimension, i));
+}
+
+bool Buffer::isAcross(int64_t rows, int64_t lanes) const {
+  return layout_.runAlong(rows) > 1 && !layout_.isUniformAlong(lanes);
+}
+
+bool Buffer::transposesAt(const Point &point, Span rows, Lanes lanes) const {
+  return rows.count > 1 && rows.count <= 4 && lanes.count > 1 && lanes.width % 4 == 0 &&
+         isAcross(rows.dimension, lanes.dimension) &&
+         strideAt(point, rows.dimension, rows.count) == 1;
+}
+
+Values Buffer::load(const Point &point, Span rows, Lanes lanes) const {
+  Values values;
+  if (!transposesAt(point, rows, lanes)) {
+    for (int64_t row = 0; row < rows.count; ++row)
+      values.push_back(load(moved(point, rows.dimension, row), lanes));
+    return values;
+  }
+  for (int64_t first = 0; first < 4; ++first) {
+    Values quads;
+    for (int64_t i = first; i < lanes.width; i += 4)
+      quads.push_back(i < lanes.count
+                          ? load(moved(point, lanes.dimension, i), {rows.dimension, rows.count, 4})
+                          : Expr::integer(emitter_->builder, emitter_->location,
+                                          emitter_->vectorOf(element_, 4), 0));
+    values.push_back(joined(*emitter_, quads));
+  }
+  values = transposeQuads(*emitter_, values);
+  values.truncate(rows.count);
+  return values;
+}
+
+void Buffer::store(ArrayRef<Expr> values, const Point &point, int64_t rows, Lanes lanes) const {
+  int64_t count = std::ssize(values);
+  if (!transposesAt(point, {rows, count}, lanes)) {
+    for (int64_t row = 0; row < count; ++row)
+      store(values[row], moved(point, rows, row), lanes);
+    return;
+  }
+  Values quads;
+  for (int64_t row = 0; row < 4; ++row)
+    quads.push_back(emitter_->spread(values[std::min(row, count - 1)], lanes.width));
+  quads = transposeQuads(*emitter_, quads);
+  for (int64_t i = 0; i < lanes.count; ++i)
+    store(resized(*emitter_, quads[i % 4], i / 4 * 4, count, count), moved(point, lanes.dimension, i));
+}
+
+void Buffer::prefetch(const Point &point, const Index &distance) const {
+  constexpr int read = 0, intoL2 = 2, data = 1;
+  mlir::LLVM::Prefetch::create(emitter_->builder, emitter_->location,
+                               address(offsetOf(point) + distance), read, intoL2, data);
+}
+
+} // namespace tenon

@@ -1,0 +1,76 @@
+// A tensor in memory. Every access works under every layout, and is fast where the layout allows:
+// that is what lets a kernel take whatever its neighbours leave.
+#pragma once
+
+#include "ir/Layout.h"
+#include "schedules/emit/Emitter.h"
+
+namespace tenon {
+
+/// `count` elements along `dimension`, in the first lanes of a vector of `width`.
+struct Lanes {
+  int64_t dimension;
+  int64_t count;
+  int64_t width;
+};
+
+/// `count` positions along `dimension`.
+struct Span {
+  int64_t dimension;
+  Extent count;
+};
+
+class Buffer {
+public:
+  /// The layout's offset is ignored: `pointer` is the first element's.
+  Buffer(const Emitter &emitter, Value pointer, Type element, Layout layout);
+
+  const Layout &layout() const { return layout_; }
+  Type element() const { return element_; }
+  Extent extent(int64_t dimension) const { return layout_.shape()[dimension]; }
+
+  /// Without `dimension`, which stays at `index`.
+  Buffer fixed(int64_t dimension, const Index &index) const;
+  /// Without the first dimensions, which stay at `indices`.
+  Buffer fixed(ArrayRef<Index> indices) const;
+  /// With position 0 of `dimension` where `start` was.
+  Buffer from(int64_t dimension, const Index &start) const;
+  /// The same first element under another layout.
+  Buffer viewed(Layout layout) const;
+  Buffer transposed(ArrayRef<int64_t> permutation) const;
+
+  Expr load(const Point &point) const;
+  void store(Expr value, const Point &point) const;
+
+  /// Lanes past the count hold 0, and an element that the lanes share comes back as a scalar.
+  Expr load(const Point &point, Lanes lanes) const;
+  void store(Expr value, const Point &point, Lanes lanes) const;
+
+  /// True if memory runs along `rows` rather than along the lanes.
+  bool isAcross(int64_t rows, int64_t lanes) const;
+
+  /// One vector for each of `rows`. Up to four at once are transposed in registers if need be.
+  Values load(const Point &point, Span rows, Lanes lanes) const;
+  void store(ArrayRef<Expr> values, const Point &point, int64_t rows, Lanes lanes) const;
+
+  /// Starts to fetch what lies `distance` elements past `point`, which may be past the end.
+  void prefetch(const Point &point, const Index &distance) const;
+
+private:
+  Index offsetAlong(int64_t dimension, const Index &index) const;
+  Index offsetOf(const Point &point) const;
+  Value address(const Index &offset) const;
+
+  /// The stride of `count` elements from `point` along `dimension`, if they all have the same.
+  std::optional<int64_t> strideAt(const Point &point, int64_t dimension, Extent count) const;
+  bool transposesAt(const Point &point, Span rows, Lanes lanes) const;
+
+  const Emitter *emitter_;
+  Value pointer_;
+  Type element_;
+  Layout layout_;
+  Index base_;
+  Point origin_;
+};
+
+} // namespace tenon

@@ -1,0 +1,65 @@
+// A thin builder of loops and vectors, with which a generator reads like its loop nest.
+#pragma once
+
+#include "ir/Expr.h"
+#include "ir/Target.h"
+#include "schedules/emit/Index.h"
+
+namespace tenon {
+
+using Values = SmallVector<Expr, 16>;
+
+class Emitter {
+public:
+  Emitter(OpBuilder &builder, Location location, const Target &target)
+      : builder(builder), location(location), target(target) {}
+
+  Expr expr(Value value) const { return {builder, location, value}; }
+  Expr value(const Index &index) const;
+
+  /// Quotient and remainder of an index that is not negative.
+  std::pair<Index, Index> divide(const Index &index, Extent divisor) const;
+  /// The digits of `index` in the mixed radix `extents`, outermost first.
+  Point split(Index index, ArrayRef<Extent> extents) const;
+  Index min(const Index &a, const Index &b) const;
+  Index max(const Index &a, const Index &b) const;
+
+  /// Share number `part` of `count` things that are dealt evenly to `parts`.
+  Range share(const Index &part, int64_t parts, int64_t count) const;
+
+  void loop(const Range &range, function_ref<void(Index)> body) const;
+  /// A loop whose body gives the values that the next round gets.
+  Values loop(const Range &range, const Values &initial,
+              function_ref<Values(Index, Values)> body) const;
+  /// Goes through the chunks whose numbers are in `range`, or all of them.
+  void loop(const Chunks &chunks, const Range &range, function_ref<void(Chunk)> body) const;
+  void loop(const Chunks &chunks, function_ref<void(Chunk)> body) const;
+
+  /// Goes through [0, extent), `unroll` at a time. The body also gets which of those it is.
+  Values unrolledLoop(Extent extent, int64_t unroll, Values initial,
+                      function_ref<Values(Index, int64_t, Values)> body) const;
+
+  /// Runs `inside` if 0 <= index < extent, and else `outside`.
+  void ifInside(const Index &index, Extent extent, function_ref<void()> inside,
+                function_ref<void()> outside = nullptr) const;
+
+  /// `element` itself for a width of 1.
+  Type vectorOf(Type element, int64_t width) const;
+  /// A native float32 vector that repeats `number`.
+  Expr floats(double number) const;
+  /// `value` as a vector of `width`; it may be one already.
+  Expr spread(Expr value, int64_t width) const;
+  Expr shuffle(Expr a, Expr b, ArrayRef<int64_t> lanes) const;
+  Expr lane(Expr vector, int64_t position) const;
+  /// `vector` with its lanes from `count` on taken from `rest`.
+  Expr keepFirst(Expr vector, int64_t count, Expr rest) const;
+
+  OpBuilder &builder;
+  Location location;
+  const Target &target;
+};
+
+/// 1 for a scalar.
+int64_t widthOf(Expr value);
+
+} // namespace tenon

@@ -1,0 +1,47 @@
+#include "schedules/emit/Epilogue.h"
+
+#include "schedules/emit/ScalarBody.h"
+
+namespace tenon {
+
+Epilogue Epilogue::viewed(function_ref<Buffer(const Buffer &)> view) const {
+  return {*emitter_, *body_, {llvm::map_to_vector<4>(buffers_.sources, view), view(buffers_.destination)}};
+}
+
+Expr Epilogue::apply(Expr value, ArrayRef<Expr> extras, Lanes lanes) const {
+  if (body_->empty())
+    return value;
+  Values elements{value};
+  llvm::append_range(elements, extras);
+  return *emitBody(*emitter_, *body_, elements, {.lanes = lanes});
+}
+
+void Epilogue::store(ArrayRef<Expr> values, const Point &point, int64_t rows, Lanes lanes) const {
+  buffers_.applyTo(point, {rows, std::ssize(values)}, lanes,
+                   [&](ArrayRef<Expr> extras, const Point &at, Lanes) {
+                     return apply(values[(at[rows] - point[rows]).constant], extras, lanes);
+                   });
+}
+
+void Epilogue::store(const Tile &tile, const Index &row, const Index &column, Extent columns) const {
+  int64_t lanes = emitter_->target.lanes;
+  for (int64_t first = 0; first < columns; first += lanes) {
+    Values values;
+    for (int64_t r = 0; r < tile.rows; ++r)
+      values.push_back(tile.at(r, first / lanes));
+    store(values, {row, column + first}, 0, {1, std::min(lanes, columns - first), lanes});
+  }
+}
+
+void Epilogue::storeFrom(const Buffer &values, const Chunk &rows, const Chunk &columns) const {
+  Elementwise buffers = buffers_;
+  buffers.sources.push_back(values.from(0, rows.start * -1).from(1, columns.start * -1));
+  buffers.sweep(
+      *emitter_, {rows.start, columns.start}, {0, rows.size}, {1, columns.size},
+      [&](ArrayRef<Expr> sources, const Point &, Lanes lanes) {
+        return apply(sources.back(), sources.drop_back(), lanes);
+      },
+      emitter_->target.lanes, 4);
+}
+
+} // namespace tenon

@@ -1,0 +1,35 @@
+// The last step of a kernel: its fused elementwise work, and the store.
+#pragma once
+
+#include "schedules/emit/Sweep.h"
+#include "schedules/emit/Tile.h"
+
+namespace tenon {
+
+class Epilogue {
+public:
+  /// `body` may be empty. The sources of `buffers` are its extras.
+  Epilogue(const Emitter &emitter, Region &body, Elementwise buffers)
+      : emitter_(&emitter), body_(&body), buffers_(std::move(buffers)) {}
+
+  /// With the result and every extra seen through `view`.
+  Epilogue viewed(function_ref<Buffer(const Buffer &)> view) const;
+
+  /// Finishes one vector for each of some positions along `rows`.
+  void store(ArrayRef<Expr> values, const Point &point, int64_t rows, Lanes lanes) const;
+
+  /// Finishes a tile of a matrix, of which only the first `columns` count.
+  void store(const Tile &tile, const Index &row, const Index &column, Extent columns) const;
+
+  /// Finishes the part of a matrix at `row` and `column` from the corner of `values`.
+  void storeFrom(const Buffer &values, const Chunk &rows, const Chunk &columns) const;
+
+private:
+  Expr apply(Expr value, ArrayRef<Expr> extras, Lanes lanes) const;
+
+  const Emitter *emitter_;
+  Region *body_;
+  Elementwise buffers_;
+};
+
+} // namespace tenon

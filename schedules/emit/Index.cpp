@@ -1,0 +1,69 @@
+#include "schedules/emit/Index.h"
+
+#include <numeric>
+
+namespace tenon {
+
+Index Index::of(Value value, int64_t low, int64_t high) {
+  Index index(low == high ? low : 0);
+  if (low != high)
+    index.terms.push_back({value, 1, low, high});
+  return index;
+}
+
+int64_t Index::low() const {
+  int64_t sum = constant;
+  for (const Term &term : terms)
+    sum += term.scale * (term.scale > 0 ? term.low : term.high);
+  return sum;
+}
+
+int64_t Index::high() const { return -(*this * -1).low(); }
+
+bool Index::staysInRun(Extent count, Extent run) const {
+  if (low() >= 0 && low() / run == (high() + count - 1) / run)
+    return true;
+  int64_t alignment = run;
+  for (const Term &term : terms)
+    alignment = std::gcd(alignment, term.scale);
+  return llvm::mod(constant, alignment) + count <= alignment;
+}
+
+Index operator+(Index a, const Index &b) {
+  a.constant += b.constant;
+  for (const Index::Term &term : b.terms) {
+    auto *same = llvm::find_if(a.terms, [&](auto &other) { return other.value == term.value; });
+    if (same == a.terms.end())
+      a.terms.push_back(term);
+    else if ((same->scale += term.scale) == 0)
+      a.terms.erase(same);
+  }
+  return a;
+}
+
+Index operator-(const Index &a, const Index &b) { return a + b * -1; }
+
+Index operator*(Index a, int64_t factor) {
+  if (factor == 0)
+    return 0;
+  a.constant *= factor;
+  for (Index::Term &term : a.terms)
+    term.scale *= factor;
+  return a;
+}
+
+Point moved(Point point, int64_t dimension, const Index &steps) {
+  point[dimension] = point[dimension] + steps;
+  return point;
+}
+
+Chunks Chunks::fixed(Extent extent, Extent size) {
+  return {{{{extent / size, size}, {extent % size != 0, extent % size}}}};
+}
+
+Chunks Chunks::even(Extent extent, Extent size) {
+  int64_t count = ceilDiv(extent, size), larger = extent % count;
+  return {{{{larger, extent / count + 1}, {count - larger, extent / count}}}};
+}
+
+} // namespace tenon

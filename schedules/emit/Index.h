@@ -1,0 +1,70 @@
+// Index arithmetic that is kept as a formula until it is needed, so that the parts of an address
+// that are constant, aligned or in range are known to be.
+#pragma once
+
+#include "ir/Ops.h"
+
+namespace tenon {
+
+/// A constant plus multiples of i64 values whose ranges are known.
+struct Index {
+  struct Term {
+    Value value;
+    int64_t scale;
+    int64_t low, high; ///< of `value`, inclusive
+  };
+
+  Index(int64_t constant = 0) : constant(constant) {}
+  static Index of(Value value, int64_t low, int64_t high);
+
+  bool isConstant() const { return terms.empty(); }
+  int64_t low() const;
+  int64_t high() const;
+
+  /// True if this and the `count` - 1 after it are sure to lie in one aligned run of `run`.
+  bool staysInRun(Extent count, Extent run) const;
+
+  SmallVector<Term, 3> terms;
+  int64_t constant;
+};
+
+Index operator+(Index a, const Index &b);
+Index operator-(const Index &a, const Index &b);
+Index operator*(Index a, int64_t factor);
+
+/// A position in a tensor.
+using Point = SmallVector<Index, 4>;
+
+/// `point`, moved by `steps` along `dimension`.
+Point moved(Point point, int64_t dimension, const Index &steps);
+
+/// [begin, end).
+struct Range {
+  Range(Extent extent) : end(extent) {}
+  Range(Index begin, Index end) : begin(std::move(begin)), end(std::move(end)) {}
+  Index begin, end;
+};
+
+/// An extent cut into pieces of at most two sizes, so that code is emitted at most twice.
+struct Chunks {
+  /// Pieces of `size`, and then what is left.
+  static Chunks fixed(Extent extent, Extent size);
+  /// As few pieces of at most `size` as can be, with sizes that differ by at most 1.
+  static Chunks even(Extent extent, Extent size);
+
+  int64_t count() const { return groups[0].count + groups[1].count; }
+  Extent largest() const { return groups[0].count > 0 ? groups[0].size : groups[1].size; }
+
+  struct Group {
+    int64_t count;
+    Extent size;
+  };
+  std::array<Group, 2> groups;
+};
+
+struct Chunk {
+  Index number, start;
+  Extent size;
+};
+
+} // namespace tenon

@@ -1,0 +1,63 @@
+#include "schedules/emit/Kernel.h"
+
+#include "ir/Choices.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+using namespace mlir::LLVM;
+
+namespace tenon {
+
+Kernel::Kernel(OpBuilder &builder, Operation *op, const Target &target, StringRef name)
+    : Emitter(builder, builder.getUnknownLoc(), target), op(op) {
+  SmallVector<Value> tensors = argumentsOf(op);
+  Type pointer = LLVMPointerType::get(builder.getContext()), i32 = builder.getI32Type();
+  SmallVector<Type> types(tensors.size() + 1, pointer);
+  types.push_back(builder.getI64Type());
+  auto function = LLVMFuncOp::create(builder, location, name, LLVMFunctionType::get(i32, types));
+  builder.setInsertionPointToStart(function.addEntryBlock(builder));
+
+  // No kernel writes an element that it reaches through another argument.
+  for (unsigned i = 0; i <= tensors.size(); ++i)
+    function.setArgAttr(i, LLVMDialect::getNoAliasAttrName(), builder.getUnitAttr());
+  for (auto [tensor, argument] : llvm::zip(tensors, function.getArguments()))
+    arguments.emplace_back(*this, argument, elementOf(tensor), *layoutOf(tensor));
+  scratch_ = function.getArgument(tensors.size());
+  tile_ = function.getArgument(tensors.size() + 1);
+  status_ = AllocaOp::create(builder, location, pointer, i32, value(1));
+  StoreOp::create(builder, location, Expr::integer(builder, location, i32, 0), status_);
+}
+
+Point Kernel::tile(ArrayRef<Extent> counts) {
+  tiles = countOf(counts);
+  return split(Index::of(tile_, 0, tiles - 1), counts);
+}
+
+Buffer Kernel::scratch(const Layout &layout) {
+  int64_t last = 0;
+  for (const Factors &factors : layout.dimensions)
+    for (Factor factor : factors)
+      last += (factor.extent - 1) * factor.stride;
+  Value start = GEPOp::create(builder, location, scratch_.getType(), builder.getI8Type(), scratch_,
+                              ValueRange{value(scratchBytes)});
+  scratchBytes += roundUp((last + 1) * 4, 64);
+  return {*this, start, builder.getF32Type(), layout};
+}
+
+Epilogue Kernel::epilogue() const {
+  auto fusible = cast<Fusible>(op);
+  ArrayRef<Buffer> extras = ArrayRef(arguments).drop_back().take_back(fusible.getExtras().size());
+  return {*this, fusible.getEpilogue(), {SmallVector<Buffer, 4>(extras), arguments.back()}};
+}
+
+void Kernel::check(Expr holds) const {
+  Expr status = expr(LoadOp::create(builder, location, builder.getI32Type(), status_));
+  StoreOp::create(builder, location, select(holds, status, status.like(1)), status_);
+}
+
+void Kernel::finish() {
+  ReturnOp::create(builder, location,
+                   LoadOp::create(builder, location, builder.getI32Type(), status_).getResult());
+}
+
+} // namespace tenon

@@ -1,0 +1,41 @@
+// The function that a generator fills in. It computes one tile:
+//
+//   i32 kernel(ptr arguments..., ptr scratch, i64 tile)
+#pragma once
+
+#include "schedules/emit/Epilogue.h"
+
+namespace tenon {
+
+class Kernel : public Emitter {
+public:
+  /// Starts a function for `op` at the builder's position.
+  Kernel(OpBuilder &builder, Operation *op, const Target &target, StringRef name);
+  Kernel(const Kernel &) = delete;
+
+  /// Declares how many tiles there are along each of some dimensions, and gives this one's place.
+  Point tile(ArrayRef<Extent> counts);
+
+  /// Float32 memory of this thread's own, which holds nothing from tile to tile.
+  Buffer scratch(const Layout &layout);
+  Buffer scratch(ArrayRef<Extent> shape) { return scratch(Layout::plain(shape)); }
+
+  /// The epilogue of a `Fusible` op.
+  Epilogue epilogue() const;
+
+  /// Makes the function fail, once it ends, unless the i1 `holds`.
+  void check(Expr holds) const;
+
+  /// Ends the function.
+  void finish();
+
+  Operation *op;
+  SmallVector<Buffer, 4> arguments; ///< as `argumentsOf` lists them
+  int64_t tiles = 1;
+  int64_t scratchBytes = 0;
+
+private:
+  Value scratch_, tile_, status_;
+};
+
+} // namespace tenon

@@ -1,0 +1,29 @@
+// Elementwise work on a rectangle of tensors in any layouts: maps, epilogues, and staging.
+#pragma once
+
+#include "schedules/emit/Buffer.h"
+
+namespace tenon {
+
+/// Gives the vector to store at `point` from the sources' vectors there.
+using VectorFunction = function_ref<Expr(ArrayRef<Expr> sources, const Point &point, Lanes lanes)>;
+
+/// Buffers that share their indices.
+struct Elementwise {
+  SmallVector<Buffer, 4> sources;
+  Buffer destination;
+
+  /// Straight-line code for a few rows of one vector each.
+  void applyTo(const Point &point, Span rows, Lanes lanes, VectorFunction function) const;
+
+  /// Loops over the rectangle at `origin`, with vectors of `width` along the side that suits the
+  /// destination, `unroll` at a time.
+  void sweep(const Emitter &emitter, const Point &origin, Span rows, Span columns,
+             VectorFunction function, int64_t width, int64_t unroll) const;
+};
+
+/// Copies the first `rows` by `columns` elements of a matrix.
+void copyMatrix(const Emitter &emitter, const Buffer &source, const Buffer &destination, Extent rows,
+                Extent columns);
+
+} // namespace tenon

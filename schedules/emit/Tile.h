@@ -1,0 +1,60 @@
+// The register tile that matmul, convolution, attention and the sparse kernels all accumulate in.
+#pragma once
+
+#include "schedules/emit/Buffer.h"
+
+namespace tenon {
+
+/// `rows` by `vectors` native float32 vectors.
+struct Tile {
+  static Tile zeros(const Emitter &emitter, int64_t rows, int64_t vectors);
+
+  Expr at(int64_t row, int64_t vector) const { return sums[row * vectors + vector]; }
+
+  /// Adds the outer product of a scalar for each row and a vector for each column.
+  void accumulate(const Emitter &emitter, function_ref<Expr(int64_t)> scalar,
+                  function_ref<Expr(int64_t)> vector);
+
+  /// Stores all its lanes in a matrix whose rows are adjacent in memory.
+  void store(const Buffer &matrix, const Index &row, const Index &column) const;
+
+  int64_t rows, vectors;
+  Values sums;
+};
+
+/// Several tiles that take turns, so that a small one does not wait on its own additions.
+struct Partials {
+  int64_t rows, vectors, count;
+
+  Values zeros(const Emitter &emitter) const;
+  /// `Tile::accumulate` on tile number `turn`, modulo the count.
+  Values accumulate(const Emitter &emitter, Values sums, int64_t turn,
+                    function_ref<Expr(int64_t)> scalar, function_ref<Expr(int64_t)> vector) const;
+  Tile total(const Values &sums) const;
+};
+
+struct TileOptions {
+  int64_t unroll = 4;
+  int64_t partials = 1;
+  function_ref<Expr(Expr)> widen = nullptr; ///< makes float32 of what `right` stores
+  /// Gets each round's first k, and how many steps it has.
+  function_ref<void(const Index &, int64_t)> prefetch = nullptr;
+};
+
+/// Some rows of `left` [M, K] by the first `columns` of `right` [K, N].
+///
+///   for k:  for row:  for vector:  sums[row][vector] += left[row, k] * right[k, vector]
+Tile multiply(const Emitter &emitter, const Buffer &left, const Chunk &rows, const Buffer &right,
+              Extent columns, const TileOptions &options);
+
+/// The vector registers that a tile needs.
+int64_t registersFor(const Target &target, int64_t rows, int64_t vectors, int64_t partials = 1);
+
+/// The cycles of one `accumulate`, with `extraLoads` more than its operands.
+double cyclesPerStep(const Target &target, int64_t rows, int64_t vectors, int64_t partials = 1,
+                     double extraLoads = 0);
+
+/// How many partial tiles hide the latency of an addition, and fit.
+int64_t partialsFor(const Target &target, int64_t rows, int64_t vectors);
+
+} // namespace tenon

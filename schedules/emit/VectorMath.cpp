@@ -1,0 +1,95 @@
+// The coefficients are minimax fits of the relative error, rounded to float32.
+#include "schedules/emit/VectorMath.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
+
+#include <numbers>
+
+namespace tenon {
+namespace {
+
+/// Lowest power first.
+Expr polynomial(Expr x, ArrayRef<double> coefficients) {
+  Expr sum = x.like(coefficients.back());
+  for (double coefficient : llvm::reverse(coefficients.drop_back()))
+    sum = multiplyAdd(sum, x, x.like(coefficient));
+  return sum;
+}
+
+Expr bitsOf(Expr x) { return x.to<mlir::arith::BitcastOp>(x.builder().getI32Type()); }
+Expr fromBits(Expr bits) { return bits.to<mlir::arith::BitcastOp>(bits.builder().getF32Type()); }
+
+/// exp(x) = fraction * 2^n, where the low bits of `biased` hold n + 127.
+struct Reduced {
+  Expr fraction, biased;
+};
+
+Reduced reduceExp(Expr x) {
+  // Adding this leaves the nearest integer in the low bits of the significand.
+  constexpr double rounder = 0x1.8p23 + 127;
+  constexpr double ln2High = 0x1.62e4p-1, ln2Low = std::numbers::ln2 - ln2High;
+  Expr shifted = multiplyAdd(x, x.like(std::numbers::log2e), x.like(rounder));
+  Expr n = shifted - rounder;
+  Expr rest = multiplyAdd(n, x.like(-ln2Low), multiplyAdd(n, x.like(-ln2High), x));
+  return {polynomial(rest, {1, 1, 0.49999994, 0.166665211, 0.041668389, 0.00836871006, 0.00138146128}),
+          bitsOf(shifted)};
+}
+
+/// x P(x^2) / Q(x^2), for an odd function that rounds to 1 from `limit` on.
+Expr saturating(Expr x, double limit, ArrayRef<double> numerator, ArrayRef<double> denominator) {
+  Expr size = x.apply<mlir::math::AbsFOp>(), square = x * x;
+  Expr ratio = size * polynomial(square, numerator) / polynomial(square, denominator);
+  Expr bounded = select(size >= limit, x.like(1), select(1 < ratio, x.like(1), ratio));
+  return fromBits(bitsOf(bounded) | (bitsOf(x) & INT32_MIN));
+}
+
+bool isNumber(Expr x) {
+  Value scalar = x;
+  if (auto spread = scalar.getDefiningOp<mlir::vector::BroadcastOp>())
+    scalar = spread.getSource();
+  llvm::APFloat number(0.0);
+  return mlir::matchPattern(scalar, mlir::m_ConstantFloat(&number)) && !number.isNaN();
+}
+
+} // namespace
+
+Expr multiplyAdd(Expr a, Expr b, Expr c) { return a.apply<mlir::math::FmaOp>(b, c); }
+
+Expr vectorExp(Expr x) {
+  x = vectorCombine(Combiner::Min, vectorCombine(Combiner::Max, x, x.like(-104)), x.like(89));
+  auto [fraction, biased] = reduceExp(x);
+  // In two factors, since n can lie outside the exponents of float32.
+  Expr doubled = biased + (127 - 0x4b400000), half = doubled >> 1;
+  return fraction * fromBits(half << 23) * fromBits((doubled - half) << 23);
+}
+
+Expr vectorExpOfNegative(Expr x) {
+  auto [fraction, biased] = reduceExp(x);
+  return select(x < -87, x.like(0), fraction * fromBits(biased << 23));
+}
+
+Expr vectorErf(Expr x) {
+  return saturating(
+      x, 3.9, {1.12837911, 0.189667612, 0.0526681915, 0.00373838074, 0.000285063114, 2.06646882e-06},
+      {1, 0.501421332, 0.113819286, 0.0149143459, 0.00115738483, 3.82700237e-05});
+}
+
+Expr vectorTanh(Expr x) {
+  return saturating(x, 9, {1, 0.133810267, 0.00349558913, 2.06090972e-05, 1.33546809e-08},
+                    {1, 0.467143416, 0.0258769859, 0.000328563649, 7.7765668e-07});
+}
+
+Expr vectorCombine(Combiner combiner, Expr a, Expr b) {
+  if (!a.isFloat() || combiner == Combiner::Sum || combiner == Combiner::Product)
+    return combine(combiner, a, b);
+  if (isNumber(b))
+    std::swap(a, b);
+  // This much is one instruction, and gives `b` if either is NaN.
+  Expr chosen = select(combiner == Combiner::Max ? a > b : a < b, a, b);
+  return isNumber(a) ? chosen : select(notEqual(a, a), a, chosen);
+}
+
+} // namespace tenon
