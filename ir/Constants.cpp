@@ -10,9 +10,6 @@ namespace {
 /// Constants up to this size are attributes, so that equal ones merge and print in full.
 constexpr size_t largestAttribute = 256;
 
-/// False for a blob that other ops may hold too, such as one that was parsed.
-bool ownsBlob(ConstantOp constant) { return constant->hasAttr("owner"); }
-
 template <typename T>
 void copyElements(const ConstantView &view, char *destination) {
   Shape shape = view.layout.shape();
@@ -101,6 +98,11 @@ std::optional<ConstantView> viewConstant(Value value) {
   return ConstantView{data, *layout, bytesOf(elementOf(value))};
 }
 
+void freeBlob(ConstantOp constant) {
+  if (constant->hasAttr("owner"))
+    cast<mlir::DenseResourceElementsAttr>(constant.getValue()).getRawHandle().getResource()->setBlob({});
+}
+
 void eraseWithOperands(Operation *op) {
   SmallVector<Operation *> dead{op};
   while (!dead.empty()) {
@@ -109,11 +111,8 @@ void eraseWithOperands(Operation *op) {
     for (Value operand : next->getOperands())
       if (Operation *producer = operand.getDefiningOp())
         producers.insert(producer);
-    if (auto constant = dyn_cast<ConstantOp>(next); constant && ownsBlob(constant))
-      cast<mlir::DenseResourceElementsAttr>(constant.getValue())
-          .getRawHandle()
-          .getResource()
-          ->setBlob({});
+    if (auto constant = dyn_cast<ConstantOp>(next))
+      freeBlob(constant);
     next->erase();
     llvm::copy_if(producers, std::back_inserter(dead), [](Operation *p) { return p->use_empty(); });
   }

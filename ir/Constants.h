@@ -46,6 +46,10 @@ struct ConstantView {
 /// Null unless `value` is a constant, or a view of one that a layout can express.
 std::optional<ConstantView> viewConstant(Value value);
 
+/// Frees the bytes of a large constant that `createConstant` made. A clone shares them, so drop its
+/// "owner" attribute.
+void freeBlob(ConstantOp constant);
+
 /// Erases `op`, which has no uses, and the ops that only it used, freeing their blobs.
 void eraseWithOperands(Operation *op);
 

@@ -64,4 +64,14 @@ double densityOf(Operation *kernel, BlockShape block) {
   return static_cast<double>(sparsityOf(kernel)->blocks[block]) / static_cast<double>(all);
 }
 
+BlockShape naturalBlockOf(Operation *kernel) {
+  Sparsity sparsity = *sparsityOf(kernel);
+  auto [natural, fewest] = *sparsity.blocks.begin();
+  int64_t elements = fewest * natural.size();
+  for (auto [block, count] : sparsity.blocks)
+    if (block.size() > natural.size() && count * block.size() <= elements + elements / 20)
+      natural = block;
+  return natural;
+}
+
 } // namespace tenon

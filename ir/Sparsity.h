@@ -44,4 +44,7 @@ void setSparsity(Operation *kernel, const Sparsity &sparsity);
 /// The share of a matmul's blocks that are stored.
 double densityOf(Operation *kernel, BlockShape block);
 
+/// The largest listed block that stores hardly more than the smallest does.
+BlockShape naturalBlockOf(Operation *kernel);
+
 } // namespace tenon

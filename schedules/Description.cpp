@@ -51,16 +51,11 @@ private:
   llvm::DenseMap<Value, size_t> numbers_;
 };
 
-/// The largest block that stores hardly more than the non-zeros, and its density to within a
-/// factor of about 1.4, so that layers which were pruned alike share a record.
+/// The density counts to within a factor of about 1.4, so that layers pruned alike share a record.
 void printSparsity(llvm::raw_ostream &out, Operation *kernel, const Sparsity &sparsity) {
-  BlockShape natural = sparsity.blocks.begin()->first;
-  double finest = densityOf(kernel, natural);
-  for (auto [block, count] : sparsity.blocks)
-    if (block.size() > natural.size() && densityOf(kernel, block) <= 1.05 * finest)
-      natural = block;
-  out << " sparse " << sparsity.forced << ' ' << natural.rows << 'x' << natural.columns << ' '
-      << std::lround(2 * std::log2(std::max(finest, 1e-3)));
+  BlockShape block = naturalBlockOf(kernel);
+  out << " sparse " << sparsity.forced << ' ' << block.rows << 'x' << block.columns << ' '
+      << std::lround(2 * std::log2(std::max(densityOf(kernel, block), 1e-3)));
 }
 
 } // namespace

@@ -1,0 +1,91 @@
+#include "compiler/ChooseSchedules.h"
+
+#include "compiler/ScheduleSource.h"
+#include "ir/Decompose.h"
+#include "ir/Sparsity.h"
+#include "schedules/Description.h"
+
+namespace tenon {
+namespace {
+
+void decomposeWhere(FuncOp function, function_ref<bool(Operation *)> isWanted) {
+  for (Operation &op : llvm::make_early_inc_range(function.front())) {
+    if (!isa<Fusible, AttentionOp>(op) || !isWanted(&op))
+      continue;
+    OpBuilder builder(&op);
+    op.getResult(0).replaceAllUsesWith(decompose(builder, &op));
+    eraseWithOperands(&op);
+  }
+}
+
+/// Works out each workload's default once.
+class Defaults {
+public:
+  explicit Defaults(const Target &target) : target_(target) {}
+
+  std::optional<Choice> of(Operation *kernel) {
+    // Weights that share a key differ a little in density, and each is judged by its own.
+    if (sparsityOf(kernel))
+      return chooseDefault({kernel, target_});
+    auto [entry, isNew] = schedules_.try_emplace(keyOf(kernel));
+    if (!isNew)
+      return entry->second ? std::optional(choose({kernel, target_}, *entry->second)) : std::nullopt;
+    std::optional<Choice> choice = chooseDefault({kernel, target_});
+    if (choice)
+      entry->second = choice->schedule;
+    return choice;
+  }
+
+private:
+  const Target &target_;
+  llvm::StringMap<std::optional<Schedule>> schedules_;
+};
+
+} // namespace
+
+Error chooseSchedules(FuncOp function, const Target &target, const CompileOptions &options) {
+  Defaults defaults(target);
+  decomposeWhere(function, [&](Operation *op) { return !sparsityOf(op) && !defaults.of(op); });
+
+  SmallVector<std::string> untuned;
+  for (Operation &op : function.front()) {
+    if (!isKernel(&op))
+      continue;
+    Workload workload{&op, target};
+    std::optional<Choice> choice = defaults.of(&op);
+    if (!choice)
+      return fail(Fault::Bug, "{0} has no legal schedule", describe(&op));
+    auto found = options.schedules ? options.schedules->find(workload, choice->key) : std::nullopt;
+    if (found) {
+      if (Error error = checkSchedule(workload, *found).takeError())
+        return error;
+      choice = choose(workload, *found);
+      choice->tuned = true;
+      if (std::optional<Sparsity> sparsity = sparsityOf(&op))
+        choice->reason = sparsity->forced ? "the block was asked for" : "measured fastest in tuning";
+    } else if (choice->schedule != plainSchedule()) {
+      untuned.push_back(choice->key);
+    }
+    setChoice(&op, *choice);
+  }
+  if (options.requireTuned && !untuned.empty())
+    return badInput("a tuned schedule is required, and {0} of the kernels have no record; the first is {1}",
+                    untuned.size(), untuned.front());
+  return Error::success();
+}
+
+void choosePlainLoops(FuncOp function, const Target &target) {
+  decomposeWhere(function, [](Operation *) { return true; });
+  for (Operation &op : function.front())
+    if (isKernel(&op))
+      setChoice(&op, choose({&op, target}, plainSchedule()));
+}
+
+void scheduleCopies(FuncOp function, const Target &target) {
+  Defaults defaults(target);
+  for (MapOp map : function.getOps<MapOp>())
+    if (choiceOf(map).key.empty())
+      setChoice(map, *defaults.of(map));
+}
+
+} // namespace tenon

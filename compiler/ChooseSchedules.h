@@ -1,0 +1,20 @@
+// Writes a `Choice` on every kernel. Later steps only apply it.
+#pragma once
+
+#include "compiler/Options.h"
+#include "ir/Choices.h"
+#include "ir/Target.h"
+
+namespace tenon {
+
+/// Takes each schedule from `options.schedules`, or else the default. An op that no algorithm can
+/// compute is decomposed into maps first.
+Error chooseSchedules(FuncOp function, const Target &target, const CompileOptions &options);
+
+/// Decomposes every op, and gives every map and program plain loops.
+void choosePlainLoops(FuncOp function, const Target &target);
+
+/// Gives the default to the copies that `alter-layouts` added.
+void scheduleCopies(FuncOp function, const Target &target);
+
+} // namespace tenon

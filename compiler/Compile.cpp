@@ -1,0 +1,56 @@
+#include "compiler/Compile.h"
+
+#include "compiler/ModuleBuilder.h"
+#include "compiler/Pipeline.h"
+#include "compiler/Targets.h"
+#include "compiler/onnx/Import.h"
+
+namespace tenon {
+namespace {
+
+using Modules = std::vector<mlir::OwningOpRef<mlir::ModuleOp>>;
+
+/// Adds a variant for each size. `kept` takes the functions, whose weights the builder reads last.
+Error addTarget(Compilation &compilation, ModuleBuilder &builder, const ModelSource &model,
+                const Target &target, Modules &kept) {
+  const ImportOptions &options = compilation.options.import;
+  Modules sizes;
+  if (Error error = compilation.timed(
+          "import", [&] { return importOnnx(compilation.context, model, options).moveInto(sizes); }))
+    return error;
+  for (auto [number, module] : llvm::enumerate(sizes)) {
+    FuncOp function = *kept.emplace_back(std::move(module))->getOps<FuncOp>().begin();
+    if (Error error = compilation.verify(function, "import"))
+      return error;
+    if (Error error = compilation.dump("import", function))
+      return error;
+    if (Error error = runPasses(compilation, graphPasses(), function, target))
+      return error;
+    auto dims = options.dims.empty() ? std::map<std::string, int64_t>() : options.dims[number];
+    if (Error error = builder.addVariant(function, target, dims))
+      return error;
+  }
+  return Error::success();
+}
+
+} // namespace
+
+Error compile(const ModelSource &model, const CompileOptions &options, int descriptor) {
+  if (Error error = checkDisabledPasses(options))
+    return error;
+  Expected<std::vector<Target>> targets = resolveTargets(options.target, options.threads);
+  if (!targets)
+    return targets.takeError();
+
+  Compilation compilation(options);
+  Modules kept;
+  ModuleBuilder builder(compilation, *targets);
+  for (const Target &target : *targets)
+    if (Error error = addTarget(compilation, builder, model, target, kept))
+      return error;
+  if (Error error = builder.write(descriptor))
+    return error;
+  return compilation.dumpTimes();
+}
+
+} // namespace tenon

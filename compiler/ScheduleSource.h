@@ -1,0 +1,17 @@
+// How the compiler asks for schedules other than its defaults. The tuner's records are one source.
+#pragma once
+
+#include "schedules/Algorithm.h"
+
+namespace tenon {
+
+class ScheduleSource {
+public:
+  virtual ~ScheduleSource() = default;
+
+  /// Asked once for each kernel, in the order of the graph. Nothing means the default, and an
+  /// illegal schedule fails the compilation.
+  virtual std::optional<Schedule> find(Workload workload, StringRef key) = 0;
+};
+
+} // namespace tenon

@@ -1,0 +1,111 @@
+#include "compiler/Targets.h"
+
+#include "compiler/codegen/ObjectCode.h"
+#include "runtime/CpuFeatureNames.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/Triple.h"
+#include "llvm/TargetParser/X86TargetParser.h"
+
+#include <unistd.h>
+
+namespace tenon {
+namespace {
+
+constexpr llvm::StringLiteral x86Levels[] = {"x86-64-v2", "x86-64-v3", "x86-64-v4"};
+constexpr int64_t mostThreads = 1024;
+
+bool has(const Target &target, StringRef feature) { return llvm::is_contained(target.features, feature); }
+
+/// The features of an x86 level that the runtime can check.
+std::vector<std::string> featuresOfLevel(StringRef level) {
+  SmallVector<StringRef> all;
+  llvm::X86::getFeaturesForCPU(level, all);
+  std::vector<std::string> features;
+  for (const runtime::X86Feature &feature : runtime::x86Features)
+    if (llvm::is_contained(all, StringRef(feature.name)))
+      features.emplace_back(feature.name);
+  return features;
+}
+
+/// Kernels use nothing beyond the highest level, so "native" is the host's detected features that
+/// lie within it.
+Expected<Target> hostTarget() {
+  Target target{.arch = llvm::Triple(llvm::sys::getProcessTriple()).getArchName().str(),
+                .cpu = llvm::sys::getHostCPUName().str()};
+  if (target.arch == "x86_64") {
+    llvm::StringMap<bool> detected = llvm::sys::getHostCPUFeatures();
+    target.features = featuresOfLevel(std::end(x86Levels)[-1]);
+    std::erase_if(target.features, [&](const std::string &name) { return !detected.lookup(name); });
+    if (!has(target, "sse4.1"))
+      return badInput("this CPU lacks SSE4.1, which Tenon's code needs");
+  } else if (target.arch != "aarch64") {
+    return badInput("Tenon has no target for this machine's architecture, {0}", target.arch);
+  }
+  if (int64_t bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE); bytes > 0)
+    target.l1Bytes = bytes;
+  if (int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0)
+    target.l2Bytes = bytes;
+  return target;
+}
+
+Expected<Target> namedTarget(StringRef name) {
+  if (name == "native")
+    return hostTarget();
+  if (name == "aarch64")
+    return Target{.arch = "aarch64", .cpu = "generic", .l1Bytes = 64 << 10};
+  if (llvm::is_contained(x86Levels, name))
+    return Target{.arch = "x86_64", .cpu = name.str(), .features = featuresOfLevel(name)};
+  return badInput("unknown target '{0}'; the targets are native, {1} and aarch64", name,
+                  llvm::join(x86Levels, ", "));
+}
+
+void describeVectors(Target &target) {
+  if (target.arch == "aarch64") {
+    target.features = {"fp-armv8", "neon"};
+    target.lanes = 4;
+    target.registers = 32;
+    return;
+  }
+  llvm::sort(target.features);
+  bool isWide = has(target, "avx512f") && has(target, "avx512vl");
+  target.lanes = isWide ? 16 : has(target, "avx") ? 8 : 4;
+  target.registers = isWide ? 32 : 16;
+  target.hasFma = has(target, "fma");
+  target.convertsHalves = has(target, "f16c");
+}
+
+} // namespace
+
+Expected<std::vector<Target>> resolveTargets(const TargetOptions &options, int64_t threads) {
+  if (threads < 1 || threads > mostThreads)
+    return badInput("threads must be from 1 to {0}, not {1}", mostThreads, threads);
+  if (options.names.empty())
+    return badInput("the list of targets is empty");
+  if (!options.device.empty() && options.device != "cpu")
+    return badInput("unknown device '{0}'; the only device is cpu", options.device);
+
+  std::vector<Target> targets;
+  for (const std::string &name : options.names) {
+    if (options.names.size() > 1 && !llvm::is_contained(x86Levels, name))
+      return badInput("'{0}' cannot share a module; a list of targets may hold only {1}", name,
+                      llvm::join(x86Levels, ", "));
+    Expected<Target> target = namedTarget(name);
+    if (!target)
+      return target.takeError();
+    target->name = name;
+    target->threads = threads;
+    if (!options.cpu.empty()) {
+      if (!isKnownCpu(target->arch, options.cpu))
+        return badInput("LLVM knows no {0} CPU named '{1}'", target->arch, options.cpu);
+      target->cpu = options.cpu;
+    }
+    describeVectors(*target);
+    targets.push_back(std::move(*target));
+  }
+  llvm::sort(targets, [](const Target &a, const Target &b) { return a.name > b.name; });
+  return targets;
+}
+
+} // namespace tenon

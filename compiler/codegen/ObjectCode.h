@@ -1,0 +1,25 @@
+// From LLVM IR to machine code.
+#pragma once
+
+#include "ir/Error.h"
+#include "ir/Ops.h"
+#include "ir/Target.h"
+
+namespace llvm {
+class Module;
+} // namespace llvm
+
+namespace tenon {
+
+bool isKnownCpu(StringRef arch, StringRef cpu);
+
+/// Gives `module` the target's attributes, and tidies it. The generators have already unrolled and
+/// vectorised as their schedules say, so LLVM does neither.
+void optimise(llvm::Module &module, const Target &target);
+
+enum class CodeForm { Object, Assembly };
+
+/// Changes `module` on the way.
+Expected<std::string> emitCode(llvm::Module &module, const Target &target, CodeForm form);
+
+} // namespace tenon

@@ -1,0 +1,20 @@
+// From the loops and vectors that generators emit to LLVM IR.
+#pragma once
+
+#include "ir/Error.h"
+#include "ir/Ops.h"
+
+namespace llvm {
+class LLVMContext;
+class Module;
+} // namespace llvm
+
+namespace tenon {
+
+/// Loads the dialects that generators and `translate` use.
+void loadKernelDialects(mlir::MLIRContext &context);
+
+/// Changes `kernels` on the way.
+Expected<std::unique_ptr<llvm::Module>> translate(mlir::ModuleOp kernels, llvm::LLVMContext &context);
+
+} // namespace tenon
