@@ -9,7 +9,8 @@ std::string codeKeyOf(Operation *kernel) {
     key += " " + toSettings(*choice.wishes.packing).str();
   for (Value argument : argumentsOf(kernel)) {
     // Offsets are the launch's business, and so are the lengths of a packed weight's arrays.
-    bool isOwn = llvm::is_contained(kernel->getOperands(), argument) || argument.getDefiningOp() == kernel;
+    bool isOwn =
+        llvm::is_contained(kernel->getOperands(), argument) || argument.getDefiningOp() == kernel;
     key += isOwn ? Layout{layoutOf(argument)->dimensions}.str() : " packed";
   }
   return key;

@@ -1,4 +1,5 @@
-// Turns lowered functions into the code of one module. There is one of these for each kind of device.
+// Turns lowered functions into the code of one module. There is one of these for each kind of
+// device.
 #pragma once
 
 #include "compiler/Compilation.h"

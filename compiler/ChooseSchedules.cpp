@@ -29,7 +29,8 @@ public:
       return chooseDefault({kernel, target_});
     auto [entry, isNew] = schedules_.try_emplace(keyOf(kernel));
     if (!isNew)
-      return entry->second ? std::optional(choose({kernel, target_}, *entry->second)) : std::nullopt;
+      return entry->second ? std::optional(choose({kernel, target_}, *entry->second))
+                           : std::nullopt;
     std::optional<Choice> choice = chooseDefault({kernel, target_});
     if (choice)
       entry->second = choice->schedule;
@@ -62,15 +63,17 @@ Error chooseSchedules(FuncOp function, const Target &target, const CompileOption
       choice = choose(workload, *found);
       choice->tuned = true;
       if (std::optional<Sparsity> sparsity = sparsityOf(&op))
-        choice->reason = sparsity->forced ? "the block was asked for" : "measured fastest in tuning";
+        choice->reason =
+            sparsity->forced ? "the block was asked for" : "measured fastest in tuning";
     } else if (choice->schedule != plainSchedule()) {
       untuned.push_back(choice->key);
     }
     setChoice(&op, *choice);
   }
   if (options.requireTuned && !untuned.empty())
-    return badInput("a tuned schedule is required, and {0} of the kernels have no record; the first is {1}",
-                    untuned.size(), untuned.front());
+    return badInput(
+        "a tuned schedule is required, and {0} of the kernels have no record; the first is {1}",
+        untuned.size(), untuned.front());
   return Error::success();
 }
 

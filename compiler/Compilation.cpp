@@ -9,7 +9,8 @@ namespace tenon {
 
 Compilation::Compilation(const CompileOptions &options)
     : options(options), context(mlir::MLIRContext::Threading::DISABLED),
-      handler_(&context, [this](mlir::Diagnostic &diagnostic) { diagnostics_ += diagnostic.str() + "\n"; }) {
+      handler_(&context,
+               [this](mlir::Diagnostic &diagnostic) { diagnostics_ += diagnostic.str() + "\n"; }) {
   context.loadDialect<TenonDialect>();
 }
 

@@ -15,8 +15,9 @@ Error addTarget(Compilation &compilation, ModuleBuilder &builder, const ModelSou
                 const Target &target, Modules &kept) {
   const ImportOptions &options = compilation.options.import;
   Modules sizes;
-  if (Error error = compilation.timed(
-          "import", [&] { return importOnnx(compilation.context, model, options).moveInto(sizes); }))
+  if (Error error = compilation.timed("import", [&] {
+        return importOnnx(compilation.context, model, options).moveInto(sizes);
+      }))
     return error;
   for (auto [number, module] : llvm::enumerate(sizes)) {
     FuncOp function = *kept.emplace_back(std::move(module))->getOps<FuncOp>().begin();

@@ -16,7 +16,9 @@ namespace {
 constexpr int formatVersion = 1;
 
 /// Names come from the model, and JSON must be UTF-8.
-std::string text(StringRef name) { return llvm::json::isUTF8(name) ? name.str() : llvm::json::fixUTF8(name); }
+std::string text(StringRef name) {
+  return llvm::json::isUTF8(name) ? name.str() : llvm::json::fixUTF8(name);
+}
 
 Object describePort(Value tensor, mlir::DictionaryAttr attributes) {
   Object port{{"name", text(attributes.getAs<mlir::StringAttr>(port::name))},
@@ -27,7 +29,8 @@ Object describePort(Value tensor, mlir::DictionaryAttr attributes) {
   return port;
 }
 
-Object describeSparsity(Operation *kernel, const Sparsity &sparsity, BlockShape block, StringRef reason) {
+Object describeSparsity(Operation *kernel, const Sparsity &sparsity, BlockShape block,
+                        StringRef reason) {
   return Object{{"weight", text(sparsity.weight)},
                 {"density", densityOf(kernel, block)},
                 {"block", Array{block.rows, block.columns}},
@@ -40,7 +43,8 @@ Object describeKernel(Operation *kernel) {
   for (Value argument : argumentsOf(kernel))
     bytes += layoutOf(argument)->footprint() * bytesOf(elementOf(argument));
   std::string failure;
-  kernel->walk([&](CheckOp check) { failure = failure.empty() ? text(check.getMessage()) : failure; });
+  kernel->walk(
+      [&](CheckOp check) { failure = failure.empty() ? text(check.getMessage()) : failure; });
 
   auto bsr = isa<MatmulOp>(kernel) ? kernel->getOperand(1).getDefiningOp<BsrOp>() : nullptr;
   Object entry{{"kind", kindOf(kernel)},
@@ -53,10 +57,12 @@ Object describeKernel(Operation *kernel) {
                {"bytes", bytes},
                {"failure", failure}};
   if (std::optional<Sparsity> sparsity = sparsityOf(kernel)) {
-    BlockShape block = bsr ? BlockShape{bsr.getBlock()[0], bsr.getBlock()[1]} : naturalBlockOf(kernel);
+    BlockShape block =
+        bsr ? BlockShape{bsr.getBlock()[0], bsr.getBlock()[1]} : naturalBlockOf(kernel);
     entry["sparsity"] = describeSparsity(kernel, *sparsity, block, choice.reason);
     if (bsr)
-      entry["flops"] = std::llround(static_cast<double>(flopsOf(kernel)) * densityOf(kernel, block));
+      entry["flops"] =
+          std::llround(static_cast<double>(flopsOf(kernel)) * densityOf(kernel, block));
   }
   return entry;
 }
@@ -97,12 +103,13 @@ Object describeVariant(FuncOp function, const std::map<std::string, int64_t> &di
   Object sizes;
   for (const auto &[name, size] : dims)
     sizes[text(name)] = size;
-  return Object{{"dims", std::move(sizes)},
-                {"inputs", std::move(inputs)},
-                {"outputs", std::move(outputs)},
-                {"arena_bytes", function->getAttrOfType<mlir::IntegerAttr>(arenaBytesAttr).getInt()},
-                {"kernels", std::move(kernels)},
-                {"elided", std::move(elided)}};
+  return Object{
+      {"dims", std::move(sizes)},
+      {"inputs", std::move(inputs)},
+      {"outputs", std::move(outputs)},
+      {"arena_bytes", function->getAttrOfType<mlir::IntegerAttr>(arenaBytesAttr).getInt()},
+      {"kernels", std::move(kernels)},
+      {"elided", std::move(elided)}};
 }
 
 } // namespace tenon

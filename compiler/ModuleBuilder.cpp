@@ -7,7 +7,8 @@
 namespace tenon {
 
 ModuleBuilder::ModuleBuilder(Compilation &compilation, std::vector<Target> targets)
-    : compilation_(compilation), targets_(std::move(targets)), backend_(createCpuBackend(compilation)) {}
+    : compilation_(compilation), targets_(std::move(targets)),
+      backend_(createCpuBackend(compilation)) {}
 
 Error ModuleBuilder::addVariant(FuncOp function, const Target &target,
                                 const std::map<std::string, int64_t> &dims) {
@@ -27,7 +28,8 @@ Error ModuleBuilder::write(int descriptor) {
         out << llvm::formatv("{0:2}\n", llvm::json::Value(llvm::json::Object(manifest)));
       }))
     return error;
-  return compilation_.timed("write", [&] { return backend_->write(descriptor, std::move(manifest), weights_); });
+  return compilation_.timed(
+      "write", [&] { return backend_->write(descriptor, std::move(manifest), weights_); });
 }
 
 } // namespace tenon

@@ -11,7 +11,8 @@ public:
 
   /// Runs the lowering passes on a function that has been through the graph passes, and generates
   /// its code. The function must outlive the builder.
-  Error addVariant(FuncOp function, const Target &target, const std::map<std::string, int64_t> &dims = {});
+  Error addVariant(FuncOp function, const Target &target,
+                   const std::map<std::string, int64_t> &dims = {});
 
   /// `descriptor` is an empty file that can seek.
   Error write(int descriptor);

@@ -32,8 +32,9 @@ struct ImportOptions {
 struct TargetOptions {
   /// One target, or several x86 levels to pick from at load.
   std::vector<std::string> names{"native"};
-  std::string cpu;    ///< LLVM's name of the CPU to schedule for, if any
-  std::string device; ///< "cpu", or "opencl" with an optional ":gpu" or ":cpu"; empty follows the name
+  std::string cpu; ///< LLVM's name of the CPU to schedule for, if any
+  std::string
+      device; ///< "cpu", or "opencl" with an optional ":gpu" or ":cpu"; empty follows the name
 };
 
 struct SparseOptions {

@@ -79,13 +79,15 @@ Error checkDisabledPasses(const CompileOptions &options) {
   return Error::success();
 }
 
-Error runPasses(Compilation &compilation, ArrayRef<Pass> passes, FuncOp function, const Target &target) {
+Error runPasses(Compilation &compilation, ArrayRef<Pass> passes, FuncOp function,
+                const Target &target) {
   for (const Pass &pass : passes) {
     if (Error error = compilation.report("optimising", &pass - passes.data(), std::ssize(passes)))
       return error;
     bool isDisabled = llvm::is_contained(compilation.options.disabledPasses, pass.name);
     auto *step = isDisabled ? pass.instead : pass.run;
-    if (Error error = compilation.timed(pass.name, [&] { return step({function, target, compilation.options}); }))
+    if (Error error = compilation.timed(
+            pass.name, [&] { return step({function, target, compilation.options}); }))
       return error;
     if (Error error = compilation.verify(function, pass.name))
       return error;

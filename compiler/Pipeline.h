@@ -28,6 +28,7 @@ ArrayRef<Pass> loweringPasses();
 /// Refuses a name among the disabled passes that is unknown, or that cannot be disabled.
 Error checkDisabledPasses(const CompileOptions &options);
 
-Error runPasses(Compilation &compilation, ArrayRef<Pass> passes, FuncOp function, const Target &target);
+Error runPasses(Compilation &compilation, ArrayRef<Pass> passes, FuncOp function,
+                const Target &target);
 
 } // namespace tenon

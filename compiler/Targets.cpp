@@ -16,7 +16,9 @@ namespace {
 constexpr llvm::StringLiteral x86Levels[] = {"x86-64-v2", "x86-64-v3", "x86-64-v4"};
 constexpr int64_t mostThreads = 1024;
 
-bool has(const Target &target, StringRef feature) { return llvm::is_contained(target.features, feature); }
+bool has(const Target &target, StringRef feature) {
+  return llvm::is_contained(target.features, feature);
+}
 
 /// The features of an x86 level that the runtime can check.
 std::vector<std::string> featuresOfLevel(StringRef level) {
@@ -58,7 +60,7 @@ Expected<Target> namedTarget(StringRef name) {
   if (llvm::is_contained(x86Levels, name))
     return Target{.arch = "x86_64", .cpu = name.str(), .features = featuresOfLevel(name)};
   return badInput("unknown target '{0}'; the targets are native, {1} and aarch64", name,
-                  llvm::join(x86Levels, ", "));
+                  llvm::join(ArrayRef(x86Levels), ", "));
 }
 
 void describeVectors(Target &target) {
@@ -90,7 +92,7 @@ Expected<std::vector<Target>> resolveTargets(const TargetOptions &options, int64
   for (const std::string &name : options.names) {
     if (options.names.size() > 1 && !llvm::is_contained(x86Levels, name))
       return badInput("'{0}' cannot share a module; a list of targets may hold only {1}", name,
-                      llvm::join(x86Levels, ", "));
+                      llvm::join(ArrayRef(x86Levels), ", "));
     Expected<Target> target = namedTarget(name);
     if (!target)
       return target.takeError();

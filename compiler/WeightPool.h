@@ -1,5 +1,5 @@
-// The weights of a module, in the order of their first use. Equal ones are stored once, which is how
-// variants share them.
+// The weights of a module, in the order of their first use. Equal ones are stored once, which is
+// how variants share them.
 #pragma once
 
 #include "compiler/codegen/ModuleFile.h"

@@ -80,9 +80,9 @@ std::optional<Layout> layoutOf(Value value) {
 }
 
 void setPlace(Value root, Place place) {
-  setResultText(root, placeAttr,
-                llvm::formatv("{0} {1}", spaceNames[static_cast<int>(place.space)], place.position)
-                    .str());
+  setResultText(
+      root, placeAttr,
+      llvm::formatv("{0} {1}", spaceNames[static_cast<int>(place.space)], place.position).str());
 }
 
 Place placeOf(Value value) {

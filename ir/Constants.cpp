@@ -42,9 +42,9 @@ Value createConstant(OpBuilder &builder, Location location, mlir::RankedTensorTy
   mlir::AsmResourceBlob blob(bytes, 1, [owner](void *, size_t, size_t) {}, false);
   // The address keeps the key unique, which spares MLIR a search for a free one.
   std::string key = "w" + llvm::utohexstr(reinterpret_cast<uintptr_t>(bytes.data()));
-  auto constant = ConstantOp::create(
-      builder, location, type, mlir::DenseResourceElementsAttr::get(type, key, std::move(blob)),
-      nullptr);
+  auto constant =
+      ConstantOp::create(builder, location, type,
+                         mlir::DenseResourceElementsAttr::get(type, key, std::move(blob)), nullptr);
   constant->setAttr("owner", builder.getUnitAttr());
   return constant;
 }
@@ -100,7 +100,10 @@ std::optional<ConstantView> viewConstant(Value value) {
 
 void freeBlob(ConstantOp constant) {
   if (constant->hasAttr("owner"))
-    cast<mlir::DenseResourceElementsAttr>(constant.getValue()).getRawHandle().getResource()->setBlob({});
+    cast<mlir::DenseResourceElementsAttr>(constant.getValue())
+        .getRawHandle()
+        .getResource()
+        ->setBlob({});
 }
 
 void eraseWithOperands(Operation *op) {

@@ -92,7 +92,8 @@ Expr identityOf(OpBuilder &builder, Location location, Combiner combiner, Type t
   if (isa<mlir::FloatType>(element))
     return Expr::constant(builder, location, type, lowest ? -HUGE_VAL : HUGE_VAL);
   unsigned width = element.getIntOrFloatBitWidth();
-  return Expr::integer(builder, location, type, lowest ? llvm::minIntN(width) : llvm::maxIntN(width));
+  return Expr::integer(builder, location, type,
+                       lowest ? llvm::minIntN(width) : llvm::maxIntN(width));
 }
 
 } // namespace tenon

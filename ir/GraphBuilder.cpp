@@ -47,12 +47,13 @@ Expr Body::integer(int64_t number) const {
 }
 
 SmallVector<Expr> Body::loop(Expr begin, Expr end, ArrayRef<Expr> initial, Step step) const {
-  auto loop = mlir::scf::ForOp::create(
-      builder, location, begin, end, integer(1), valuesOf(initial),
-      [&](OpBuilder &, Location, Value index, ValueRange carried) {
-        SmallVector<Expr> next = step(begin.with(index), exprsOf(*this, carried));
-        mlir::scf::YieldOp::create(builder, location, valuesOf(next));
-      });
+  auto loop =
+      mlir::scf::ForOp::create(builder, location, begin, end, integer(1), valuesOf(initial),
+                               [&](OpBuilder &, Location, Value index, ValueRange carried) {
+                                 SmallVector<Expr> next =
+                                     step(begin.with(index), exprsOf(*this, carried));
+                                 mlir::scf::YieldOp::create(builder, location, valuesOf(next));
+                               });
   return exprsOf(*this, loop.getResults());
 }
 

@@ -155,7 +155,8 @@ Layout Layout::compacted() const {
       order.push_back(&factor);
   SmallVector<Factor *> listed = order;
   auto distance = [&](Factor *factor) {
-    return std::pair(factor->stride == 0 ? INT64_MAX : std::abs(factor->stride), llvm::find(listed, factor));
+    return std::pair(factor->stride == 0 ? INT64_MAX : std::abs(factor->stride),
+                     llvm::find(listed, factor));
   };
   llvm::sort(order, [&](Factor *a, Factor *b) { return distance(a) < distance(b); });
   int64_t stride = 1;

@@ -36,7 +36,8 @@ Narrowing narrowingOf(Value weight) {
       return {};
   }
   if (integers)
-    return {Storage::Int8, lowest >= -128 && highest <= 127 ? 0 : static_cast<int64_t>(lowest) + 128};
+    return {Storage::Int8,
+            lowest >= -128 && highest <= 127 ? 0 : static_cast<int64_t>(lowest) + 128};
   return {brains ? Storage::BFloat16 : Storage::Float16};
 }
 

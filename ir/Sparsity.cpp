@@ -18,7 +18,8 @@ Pattern::Pattern(const ConstantView &matrix) : depth_(matrix.layout.shape()[1]) 
 
 llvm::BitVector Pattern::blocksOf(int64_t blockRow, BlockShape block) const {
   llvm::BitVector used(depth_);
-  for (const auto &feature : ArrayRef(features_).drop_front(blockRow * block.rows).take_front(block.rows))
+  for (const auto &feature :
+       ArrayRef(features_).drop_front(blockRow * block.rows).take_front(block.rows))
     used |= feature;
   if (block.columns == 1)
     return used;
@@ -66,8 +67,8 @@ double densityOf(Operation *kernel, BlockShape block) {
 
 BlockShape naturalBlockOf(Operation *kernel) {
   Sparsity sparsity = *sparsityOf(kernel);
-  auto [natural, fewest] = *sparsity.blocks.begin();
-  int64_t elements = fewest * natural.size();
+  BlockShape natural = sparsity.blocks.begin()->first;
+  int64_t elements = sparsity.blocks[natural] * natural.size();
   for (auto [block, count] : sparsity.blocks)
     if (block.size() > natural.size() && count * block.size() <= elements + elements / 20)
       natural = block;

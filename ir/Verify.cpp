@@ -164,12 +164,14 @@ LogicalResult ReduceOp::verify() {
 }
 
 LogicalResult SoftmaxOp::verify() {
-  return verifyFusible(*this, isAxisOf(getAxis(), *this) && allHaveShape(getInput(), shapeOf(*this)),
+  return verifyFusible(*this,
+                       isAxisOf(getAxis(), *this) && allHaveShape(getInput(), shapeOf(*this)),
                        "an axis of the input, and its shape");
 }
 
 LogicalResult NormalizeOp::verify() {
-  return verifyFusible(*this, isAxisOf(getAxis(), *this) && allHaveShape(getInput(), shapeOf(*this)),
+  return verifyFusible(*this,
+                       isAxisOf(getAxis(), *this) && allHaveShape(getInput(), shapeOf(*this)),
                        "an axis of the input, and its shape");
 }
 

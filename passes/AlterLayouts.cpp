@@ -52,7 +52,8 @@ bool meets(Value operand, const Layout &wish) {
 void insertCopy(mlir::OpOperand &use, const Layout &layout) {
   OpBuilder builder(use.getOwner());
   Operation *producer = use.get().getDefiningOp();
-  Location location = (producer && isa<mlir::func::ReturnOp>(use.getOwner()) ? producer : use.getOwner())->getLoc();
+  Location location =
+      (producer && isa<mlir::func::ReturnOp>(use.getOwner()) ? producer : use.getOwner())->getLoc();
   use.set(GraphBuilder(builder, location).copy(use.get()));
   setLayout(use.get(), layout);
 }

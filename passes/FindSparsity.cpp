@@ -37,7 +37,8 @@ std::map<BlockShape, int64_t> countCandidates(const Pattern &pattern, Extent dep
     // A wider block saves only indices, so it is worth listing only if it stores no more zeros.
     for (Extent columns : candidateColumns) {
       int64_t wide = columns <= depth ? pattern.countBlocks({rows, columns}) : 0;
-      if (wide == 0 || wide * columns > narrow + narrow / 100 || narrow == depth * ceilDiv(width, rows))
+      if (wide == 0 || wide * columns > narrow + narrow / 100 ||
+          narrow == depth * ceilDiv(width, rows))
         break;
       blocks[{rows, columns}] = wide;
     }
@@ -64,9 +65,11 @@ Error findSparsity(FuncOp function, bool automatic,
       Extent depth = shapeOf(weight)[0], width = shapeOf(weight)[1];
       if (auto asked = forced.find(sparsity.weight); asked != forced.end()) {
         if (asked->second.rows < 1 || asked->second.columns < 1)
-          return badInput("the block {0}x{1} for the weight '{2}' is empty; each side must be 1 or more",
-                          asked->second.rows, asked->second.columns, asked->first);
-        BlockShape block{std::min(asked->second.rows, width), std::min(asked->second.columns, depth)};
+          return badInput(
+              "the block {0}x{1} for the weight '{2}' is empty; each side must be 1 or more",
+              asked->second.rows, asked->second.columns, asked->first);
+        BlockShape block{std::min(asked->second.rows, width),
+                         std::min(asked->second.columns, depth)};
         sparsity.forced = true;
         sparsity.blocks[block] = Pattern(*matrix).countBlocks(block);
       } else if (automatic && mayBeSparse(*matrix)) {

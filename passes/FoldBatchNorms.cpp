@@ -47,8 +47,8 @@ Value scaleWeight(const GraphBuilder &graph, Value weight, int64_t axis, ArrayRe
     for (float scale : scales)
       for (int64_t i = 0; i < inner; ++i)
         *next++ *= scale;
-  Value scaled = createConstant(graph.builder, graph.location, withShape(weight, shape),
-                                std::move(elements));
+  Value scaled =
+      createConstant(graph.builder, graph.location, withShape(weight, shape), std::move(elements));
   scaled.getDefiningOp<ConstantOp>().setNameAttr(
       rootOf(weight).getDefiningOp<ConstantOp>().getNameAttr());
   return scaled;
@@ -78,8 +78,8 @@ void foldInto(Fusible product) {
     return;
 
   OpBuilder builder(product);
-  product->setOperand(1, scaleWeight({builder, product.getLoc()}, weight,
-                                     isConv ? 0 : rankOf(weight) - 1, scales));
+  product->setOperand(
+      1, scaleWeight({builder, product.getLoc()}, weight, isConv ? 0 : rankOf(weight) - 1, scales));
   if (weight.use_empty())
     eraseWithOperands(weight.getDefiningOp());
 

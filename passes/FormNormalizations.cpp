@@ -35,7 +35,8 @@ public:
       if (mlir::matchPattern(operand, mlir::m_ConstantFloat(&number)))
         operands.push_back({nullptr, number.convertToDouble()});
       else
-        operands.push_back({map.getInputs()[cast<mlir::BlockArgument>(operand).getArgNumber()], {}});
+        operands.push_back(
+            {map.getInputs()[cast<mlir::BlockArgument>(operand).getArgNumber()], {}});
     }
     return operands;
   }
@@ -92,8 +93,8 @@ void formAt(MapOp map) {
 
   Matcher centering = matcher;
   auto difference = centering.match<SubFOp>(deviation);
-  ReduceOp sum = difference.empty() ? nullptr
-                                    : centering.matchMean(beforeBroadcast(difference[1].tensor));
+  ReduceOp sum =
+      difference.empty() ? nullptr : centering.matchMean(beforeBroadcast(difference[1].tensor));
   bool centered =
       sum && sum.getInput() == difference[0].tensor && sum.getAxis() == squares.getAxis();
 

@@ -25,7 +25,8 @@ bool commutes(MapOp producer, Value input) {
 
 bool canAbsorb(MapOp consumer, Value input) {
   auto producer = rootOf(input).getDefiningOp<MapOp>();
-  if (!producer || !isOnlyUsedBy(input, consumer) || llvm::is_contained(consumer.getTables(), input))
+  if (!producer || !isOnlyUsedBy(input, consumer) ||
+      llvm::is_contained(consumer.getTables(), input))
     return false;
   return producer->getNumOperands() + consumer->getNumOperands() <= mostOperands &&
          sizeOf(producer) + sizeOf(consumer) <= mostOperations && commutes(producer, input);
@@ -35,9 +36,8 @@ MapOp absorb(MapOp consumer, Value fused) {
   auto producer = rootOf(fused).getDefiningOp<MapOp>();
   OpBuilder builder(consumer);
   GraphBuilder graph(builder, locationOf({producer, consumer}));
-  auto viewed = llvm::map_to_vector(producer.getInputs(), [&](Value input) {
-    return replayViews(graph, viewsOf(fused), input);
-  });
+  auto viewed = llvm::map_to_vector(
+      producer.getInputs(), [&](Value input) { return replayViews(graph, viewsOf(fused), input); });
 
   llvm::SetVector<Value> inputs(llvm::from_range, viewed), tables;
   inputs.insert_range(consumer.getInputs());

@@ -86,9 +86,12 @@ Value packData(const GraphBuilder &graph, const Matrix &matrix, const PanelPacki
 Value packData(const GraphBuilder &graph, const Matrix &matrix, const WinogradPacking &packing) {
   using Row = std::array<double, 3>;
   static constexpr Row small[] = {{1, 0, 0}, {.5, .5, .5}, {.5, -.5, .5}, {0, 0, 1}};
-  static constexpr Row large[] = {{1. / 4, 0, 0},           {-1. / 6, -1. / 6, -1. / 6},
-                                  {-1. / 6, 1. / 6, -1. / 6}, {1. / 24, 1. / 12, 1. / 6},
-                                  {1. / 24, -1. / 12, 1. / 6}, {0, 0, 1}};
+  static constexpr Row large[] = {{1. / 4, 0, 0},
+                                  {-1. / 6, -1. / 6, -1. / 6},
+                                  {-1. / 6, 1. / 6, -1. / 6},
+                                  {1. / 24, 1. / 12, 1. / 6},
+                                  {1. / 24, -1. / 12, 1. / 6},
+                                  {0, 0, 1}};
   ArrayRef<Row> g = packing.tile == 2 ? ArrayRef(small) : ArrayRef(large);
   Extent size = std::ssize(g), channels = matrix.depth() / 9, width = packing.width;
   std::vector<float> packed(roundUp(matrix.width(), width) * size * size * channels);
@@ -124,7 +127,8 @@ void appendBounds(std::vector<int32_t> &starts, ArrayRef<int64_t> work, int64_t 
   }
 }
 
-Value packBsr(const GraphBuilder &graph, Type type, const Matrix &matrix, const BsrPacking &packing) {
+Value packBsr(const GraphBuilder &graph, Type type, const Matrix &matrix,
+              const BsrPacking &packing) {
   Pattern pattern(matrix.view);
   std::vector<llvm::BitVector> blockRows;
   for (int64_t row = 0; row < ceilDiv(matrix.width(), packing.rows); ++row)
@@ -139,7 +143,8 @@ Value packBsr(const GraphBuilder &graph, Type type, const Matrix &matrix, const 
     for (auto [row, blocks] : llvm::enumerate(blockRows)) {
       int64_t feature = static_cast<int64_t>(row) * packing.rows;
       starts.push_back(static_cast<int32_t>(columns.size()));
-      for (int64_t first = roundUp(section, packing.columns); first < end; first += packing.columns) {
+      for (int64_t first = roundUp(section, packing.columns); first < end;
+           first += packing.columns) {
         if (!blocks[first / packing.columns])
           continue;
         int64_t start = std::min(first, matrix.depth() - packing.columns);
@@ -188,7 +193,8 @@ void packWeights(FuncOp function) {
     if (!packing)
       continue;
     Value weight = kernel->getOperand(1);
-    Value &shared = packed[weight][(kernel->getName().getStringRef() + toSettings(*packing).str()).str()];
+    Value &shared =
+        packed[weight][(kernel->getName().getStringRef() + toSettings(*packing).str()).str()];
     if (!shared)
       shared = pack(kernel, *packing);
     kernel->setOperand(1, shared);

@@ -42,7 +42,8 @@ void fuseEpilogues(FuncOp function);
 
 /// Writes a `Sparsity` on each matmul whose weight is named in `forced` or, if `automatic`, has
 /// enough zeros to consider.
-Error findSparsity(FuncOp function, bool automatic, const std::map<std::string, BlockShape> &forced);
+Error findSparsity(FuncOp function, bool automatic,
+                   const std::map<std::string, BlockShape> &forced);
 
 /// Expects choices. Replaces each weight that has a packing with a `tenon.packed` or `tenon.bsr`.
 void packWeights(FuncOp function);

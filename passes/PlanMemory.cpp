@@ -10,7 +10,8 @@ constexpr int64_t cacheLine = 64;
 class Arena {
 public:
   int64_t allocate(int64_t bytes) {
-    auto gap = llvm::find_if(gaps_, [&](auto entry) { return entry.second - entry.first >= bytes; });
+    auto gap =
+        llvm::find_if(gaps_, [&](auto entry) { return entry.second - entry.first >= bytes; });
     auto [start, end] = *gap;
     gaps_.erase(gap);
     if (start + bytes < end)
@@ -36,7 +37,9 @@ private:
   int64_t size_ = 0;
 };
 
-int64_t paddedBytes(Value tensor) { return roundUp(std::max<int64_t>(bytesOf(tensor), 1), cacheLine); }
+int64_t paddedBytes(Value tensor) {
+  return roundUp(std::max<int64_t>(bytesOf(tensor), 1), cacheLine);
+}
 
 } // namespace
 

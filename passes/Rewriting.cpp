@@ -16,7 +16,8 @@ SmallVector<Operation *> viewsOf(Value value) {
 
 bool isOnlyUsedBy(Value value, Operation *user) {
   return llvm::all_of(value.getUsers(), [&](Operation *other) { return other == user; }) &&
-         llvm::all_of(viewsOf(value), [](Operation *view) { return view->getOperand(0).hasOneUse(); });
+         llvm::all_of(viewsOf(value),
+                      [](Operation *view) { return view->getOperand(0).hasOneUse(); });
 }
 
 Value replayViews(const GraphBuilder &graph, ArrayRef<Operation *> views, Value input) {

@@ -30,17 +30,19 @@ Error checkKnobs(const std::vector<Knob> &space, const Schedule &schedule) {
   }
   if (schedule.values.size() != space.size())
     return fail(Fault::IllegalSchedule, "'{0}' has an unknown knob; the knobs are: {1}",
-                schedule.str(), llvm::join(llvm::map_range(space, [](auto &k) { return k.name; }), ", "));
+                schedule.str(),
+                llvm::join(llvm::map_range(space, [](auto &k) { return k.name; }), ", "));
   return Error::success();
 }
 
 std::string explain(Operation *op, const Candidate &sparse, const std::optional<Candidate> &dense) {
   if (!dense)
     return "the block was asked for";
-  return llvm::formatv("{0}x{1} blocks at density {2:F2} are predicted to take {3:F2} of the dense time",
-                       sparse.schedule["block_rows"], sparse.schedule["block_columns"],
-                       densityOf(op, {sparse.schedule["block_rows"], sparse.schedule["block_columns"]}),
-                       sparse.cycles / dense->cycles);
+  return llvm::formatv(
+      "{0}x{1} blocks at density {2:F2} are predicted to take {3:F2} of the dense time",
+      sparse.schedule["block_rows"], sparse.schedule["block_columns"],
+      densityOf(op, {sparse.schedule["block_rows"], sparse.schedule["block_columns"]}),
+      sparse.cycles / dense->cycles);
 }
 
 } // namespace

@@ -48,9 +48,10 @@ public:
       entry["name"] = code.name;
       entry["tiles"] = code.tiles;
       entry["vector_width"] = code.vectorWidth;
-      steps.push_back({code.name, code.tiles, llvm::map_to_vector<4>(argumentsOf(&op), [&](Value argument) {
-                         return addressOf(argument, weights);
-                       })});
+      steps.push_back(
+          {code.name, code.tiles, llvm::map_to_vector<4>(argumentsOf(&op), [&](Value argument) {
+             return addressOf(argument, weights);
+           })});
       if (pendingOps_ >= opsPerObject)
         if (Error error = flush(target, nullptr))
           return error;
@@ -68,7 +69,8 @@ public:
     if (!code)
       return code.takeError();
     return writeModuleFile(descriptor, {code->data(), code->size()},
-                           llvm::formatv("{0}", llvm::json::Value(std::move(manifest))).str(), weights.spans());
+                           llvm::formatv("{0}", llvm::json::Value(std::move(manifest))).str(),
+                           weights.spans());
   }
 
 private:
@@ -104,7 +106,8 @@ private:
 
     llvm::LLVMContext context;
     std::unique_ptr<llvm::Module> module;
-    if (Error error = compilation_.timed("translate", [&] { return translate(*kernels, context).moveInto(module); }))
+    if (Error error = compilation_.timed(
+            "translate", [&] { return translate(*kernels, context).moveInto(module); }))
       return error;
     for (llvm::Function *function : llvm::to_vector(llvm::make_pointer_range(*module)))
       if (!function->isDeclaration())
@@ -116,10 +119,12 @@ private:
 
   Error emit(llvm::Module &module, const Target &target) {
     optimise(module, target);
-    if (Error error = compilation_.dump("kernels.ll", [&](llvm::raw_ostream &out) { out << module; }))
+    if (Error error =
+            compilation_.dump("kernels.ll", [&](llvm::raw_ostream &out) { out << module; }))
       return error;
     if (Error error = compilation_.dump("kernels.s", [&](llvm::raw_ostream &out) {
-          Expected<std::string> assembly = emitCode(*llvm::CloneModule(module), target, CodeForm::Assembly);
+          Expected<std::string> assembly =
+              emitCode(*llvm::CloneModule(module), target, CodeForm::Assembly);
           out << (assembly ? *assembly : toString(assembly.takeError()));
         }))
       return error;

@@ -19,15 +19,20 @@ class Builder : public llvm::IRBuilder<> {
 public:
   explicit Builder(llvm::Module &module) : IRBuilder(module.getContext()), module_(module) {}
 
-  FunctionType *kernelType() { return returningStatus({getPtrTy(), getInt64Ty(), getInt64Ty(), getPtrTy()}); }
-  FunctionType *entryType() { return returningStatus(SmallVector<llvm::Type *>(EntryArguments, getPtrTy())); }
+  FunctionType *kernelType() {
+    return returningStatus({getPtrTy(), getInt64Ty(), getInt64Ty(), getPtrTy()});
+  }
+  FunctionType *entryType() {
+    return returningStatus(SmallVector<llvm::Type *>(EntryArguments, getPtrTy()));
+  }
   FunctionType *returningStatus(ArrayRef<llvm::Type *> arguments) {
     return FunctionType::get(getInt32Ty(), arguments, false);
   }
 
   /// The `TenonKernel` of a generated function, which other objects of the module see.
   Function *tileLoopOf(StringRef kernel) {
-    auto *loop = cast<Function>(module_.getOrInsertFunction((kernel + ".tiles").str(), kernelType()).getCallee());
+    auto *loop = cast<Function>(
+        module_.getOrInsertFunction((kernel + ".tiles").str(), kernelType()).getCallee());
     loop->setVisibility(Function::HiddenVisibility);
     return loop;
   }
@@ -60,22 +65,25 @@ private:
 Function *addLaunch(Builder &builder) {
   SmallVector<llvm::Type *> types{builder.getPtrTy(), builder.getInt32Ty(), builder.getPtrTy(),
                                   builder.getPtrTy(), builder.getInt64Ty(), builder.getPtrTy()};
-  Function *launch = builder.start(builder.returningStatus(types), "launch", Function::InternalLinkage);
+  Function *launch =
+      builder.start(builder.returningStatus(types), "launch", Function::InternalLinkage);
   SmallVector<llvm::Value *> arguments(llvm::make_pointer_range(launch->args()));
   builder.returnIf(builder.CreateIsNull(arguments[0]), [&] {
     return builder.CreateCall(builder.kernelType(), arguments[2],
                               {arguments[3], builder.getInt64(0), arguments[4], arguments[5]});
   });
   builder.CreateRet(builder.CreateCall(builder.returningStatus(ArrayRef(types).drop_back()),
-                                       builder.loadPointer(arguments[0], 0), ArrayRef(arguments).drop_back()));
+                                       builder.loadPointer(arguments[0], 0),
+                                       ArrayRef(arguments).drop_back()));
   return launch;
 }
 
 llvm::Value *pointerTo(Builder &builder, Function *part, const Address &address) {
   llvm::Value *base = part->getArg(address.place ? Arena : Weights);
   if (address.place && address.place->space != Space::Arena)
-    base = builder.loadPointer(part->getArg(address.place->space == Space::Input ? Inputs : Outputs),
-                               address.place->position);
+    base =
+        builder.loadPointer(part->getArg(address.place->space == Space::Input ? Inputs : Outputs),
+                            address.place->position);
   return builder.CreateConstGEP1_64(builder.getInt8Ty(), base, address.offset);
 }
 
@@ -91,8 +99,8 @@ Function *addPart(Builder &builder, Function *launch, ArrayRef<Step> steps, size
                           builder.CreateConstGEP1_64(builder.getPtrTy(), array, position));
     uint32_t index = first + number;
     llvm::Value *status = builder.CreateCall(
-        launch, {part->getArg(Host), builder.getInt32(index), builder.tileLoopOf(step.kernel), array,
-                 builder.getInt64(step.tiles), part->getArg(Scratch)});
+        launch, {part->getArg(Host), builder.getInt32(index), builder.tileLoopOf(step.kernel),
+                 array, builder.getInt64(step.tiles), part->getArg(Scratch)});
     builder.returnIf(builder.CreateIsNotNull(status), [&] { return builder.getInt32(index + 1); });
   }
   builder.CreateRet(builder.getInt32(0));
@@ -112,7 +120,8 @@ void addTileLoop(Function &kernel) {
 
   builder.SetInsertPoint(test);
   llvm::PHINode *tile = builder.CreatePHI(builder.getInt64Ty(), 2);
-  builder.returnIf(builder.CreateICmpSGE(tile, loop->getArg(2)), [&] { return builder.getInt32(0); });
+  builder.returnIf(builder.CreateICmpSGE(tile, loop->getArg(2)),
+                   [&] { return builder.getInt32(0); });
   SmallVector<llvm::Value *> arguments;
   for (size_t position = 0; position + 2 < kernel.arg_size(); ++position)
     arguments.push_back(builder.loadPointer(loop->getArg(0), position));
@@ -129,7 +138,8 @@ void addEntry(llvm::Module &module, StringRef name, ArrayRef<Step> steps) {
   Function *launch = addLaunch(builder);
   SmallVector<Function *> parts;
   for (size_t first = 0; first < steps.size(); first += stepsPerPart)
-    parts.push_back(addPart(builder, launch, steps.drop_front(first).take_front(stepsPerPart), first));
+    parts.push_back(
+        addPart(builder, launch, steps.drop_front(first).take_front(stepsPerPart), first));
 
   Function *entry = builder.start(builder.entryType(), name, Function::ExternalLinkage);
   SmallVector<llvm::Value *> arguments(llvm::make_pointer_range(entry->args()));

@@ -19,8 +19,16 @@ Expected<std::string> linkSharedObject(llvm::ArrayRef<std::string> objects) {
   llvm::scope_exit cleanUp([&] { std::ignore = llvm::sys::fs::remove_directories(folder); });
 
   std::string output = (folder + "/module.so").str();
-  std::vector<std::string> words{"ld.lld", "-shared", "-zdefs", "-znoexecstack", "--threads=1",
-                                 "--eh-frame-hdr", "--no-mmap-output-file", "--build-id=fast", "-o", output};
+  std::vector<std::string> words{"ld.lld",
+                                 "-shared",
+                                 "-zdefs",
+                                 "-znoexecstack",
+                                 "--threads=1",
+                                 "--eh-frame-hdr",
+                                 "--no-mmap-output-file",
+                                 "--build-id=fast",
+                                 "-o",
+                                 output};
   for (auto [number, object] : llvm::enumerate(objects)) {
     words.push_back(llvm::formatv("{0}/{1}.o", folder, number));
     std::error_code code;

@@ -1,5 +1,6 @@
 #include "compiler/codegen/ObjectCode.h"
 
+#include "llvm-c/Transforms/PassBuilder.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
@@ -7,13 +8,13 @@
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
-#include "llvm-c/Transforms/PassBuilder.h"
 
 namespace tenon {
 namespace {
 
-constexpr const char *tidying = "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
-                                "loop-mssa(loop-rotate,licm),early-cse<memssa>,simplifycfg,adce)";
+constexpr const char *tidying =
+    "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+    "loop-mssa(loop-rotate,licm),early-cse<memssa>,simplifycfg,adce)";
 
 llvm::Triple tripleOf(StringRef arch) { return llvm::Triple(arch + "-unknown-linux-gnu"); }
 
@@ -33,21 +34,22 @@ const llvm::Target &backendOf(StringRef arch) {
   return *llvm::TargetRegistry::lookupTarget(tripleOf(arch), unused);
 }
 
-std::string featuresOf(const Target &target) {
-  return "+" + llvm::join(target.features, ",+");
-}
+std::string featuresOf(const Target &target) { return "+" + llvm::join(target.features, ",+"); }
 
 /// The CPU is the architecture's baseline, so that only the listed features are used.
 std::unique_ptr<llvm::TargetMachine> machineFor(const Target &target) {
-  return std::unique_ptr<llvm::TargetMachine>(backendOf(target.arch).createTargetMachine(
-      tripleOf(target.arch), target.arch == "x86_64" ? "x86-64" : "generic", featuresOf(target),
-      llvm::TargetOptions(), llvm::Reloc::PIC_));
+  return std::unique_ptr<llvm::TargetMachine>(
+      backendOf(target.arch)
+          .createTargetMachine(tripleOf(target.arch),
+                               target.arch == "x86_64" ? "x86-64" : "generic", featuresOf(target),
+                               llvm::TargetOptions(), llvm::Reloc::PIC_));
 }
 
 } // namespace
 
 bool isKnownCpu(StringRef arch, StringRef cpu) {
-  std::unique_ptr<llvm::MCSubtargetInfo> info(backendOf(arch).createMCSubtargetInfo(tripleOf(arch), "", ""));
+  std::unique_ptr<llvm::MCSubtargetInfo> info(
+      backendOf(arch).createMCSubtargetInfo(tripleOf(arch), "", ""));
   return info->isCPUStringValid(cpu);
 }
 
@@ -65,8 +67,9 @@ void optimise(llvm::Module &module, const Target &target) {
     function.setUWTableKind(llvm::UWTableKind::Default);
   }
   LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-  llvm::cantFail(llvm::unwrap(LLVMRunPasses(llvm::wrap(&module), tidying,
-                                            reinterpret_cast<LLVMTargetMachineRef>(machine.get()), options)));
+  llvm::cantFail(
+      llvm::unwrap(LLVMRunPasses(llvm::wrap(&module), tidying,
+                                 reinterpret_cast<LLVMTargetMachineRef>(machine.get()), options)));
   LLVMDisposePassBuilderOptions(options);
 }
 
@@ -75,7 +78,8 @@ Expected<std::string> emitCode(llvm::Module &module, const Target &target, CodeF
   llvm::SmallString<0> code;
   llvm::raw_svector_ostream out(code);
   llvm::legacy::PassManager passes;
-  auto type = form == CodeForm::Object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
+  auto type = form == CodeForm::Object ? llvm::CodeGenFileType::ObjectFile
+                                       : llvm::CodeGenFileType::AssemblyFile;
   if (machine->addPassesToEmitFile(passes, out, nullptr, type))
     return fail(Fault::Bug, "LLVM cannot emit code for {0}", target.arch);
   passes.run(module);

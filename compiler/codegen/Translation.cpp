@@ -20,12 +20,14 @@
 namespace tenon {
 
 void loadKernelDialects(mlir::MLIRContext &context) {
-  context.loadDialect<mlir::LLVM::LLVMDialect, mlir::vector::VectorDialect, mlir::cf::ControlFlowDialect>();
+  context.loadDialect<mlir::LLVM::LLVMDialect, mlir::vector::VectorDialect,
+                      mlir::cf::ControlFlowDialect>();
   mlir::registerBuiltinDialectTranslation(context);
   mlir::registerLLVMDialectTranslation(context);
 }
 
-Expected<std::unique_ptr<llvm::Module>> translate(mlir::ModuleOp kernels, llvm::LLVMContext &context) {
+Expected<std::unique_ptr<llvm::Module>> translate(mlir::ModuleOp kernels,
+                                                  llvm::LLVMContext &context) {
   // LLVM's `fma` would call the C library on a target without the instruction.
   mlir::IRRewriter rewriter(kernels.getContext());
   kernels.walk([&](mlir::math::FmaOp fma) {

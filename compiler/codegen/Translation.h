@@ -15,6 +15,7 @@ namespace tenon {
 void loadKernelDialects(mlir::MLIRContext &context);
 
 /// Changes `kernels` on the way.
-Expected<std::unique_ptr<llvm::Module>> translate(mlir::ModuleOp kernels, llvm::LLVMContext &context);
+Expected<std::unique_ptr<llvm::Module>> translate(mlir::ModuleOp kernels,
+                                                  llvm::LLVMContext &context);
 
 } // namespace tenon

@@ -22,8 +22,9 @@ struct Arguments {
 auto allPasses() { return llvm::concat<const Pass>(graphPasses(), loweringPasses()); }
 
 std::string usage() {
-  std::string text = "usage: tenon-opt [--target=NAME] [--threads=N] [--PASS...] [file.mlir | model.onnx]\n"
-                     "The passes run in the order given:\n";
+  std::string text =
+      "usage: tenon-opt [--target=NAME] [--threads=N] [--PASS...] [file.mlir | model.onnx]\n"
+      "The passes run in the order given:\n";
   for (const Pass &pass : allPasses())
     text += ("  --" + pass.name + "\n").str();
   return text;
@@ -37,7 +38,8 @@ Expected<Arguments> parseArguments(ArrayRef<char *> words) {
       arguments.input = word;
     } else if (rest.consume_front("target=")) {
       arguments.options.target.names = {rest.str()};
-    } else if (!rest.consume_front("threads=") || rest.getAsInteger(10, arguments.options.threads)) {
+    } else if (!rest.consume_front("threads=") ||
+               rest.getAsInteger(10, arguments.options.threads)) {
       size_t before = arguments.passes.size();
       llvm::copy_if(allPasses(), std::back_inserter(arguments.passes),
                     [&](const Pass &pass) { return pass.name == rest; });

@@ -31,7 +31,8 @@ struct Sizes {
 /// A copy of a matrix in scratch, with the same inner dimension and no gaps.
 Buffer staged(Kernel &kernel, const Buffer &matrix) {
   Shape shape = matrix.layout().shape();
-  Buffer copy = kernel.scratch(Layout::blocked(shape, matrix.layout().innerDimension().value_or(1), 0, 0));
+  Buffer copy =
+      kernel.scratch(Layout::blocked(shape, matrix.layout().innerDimension().value_or(1), 0, 0));
   copyMatrix(kernel, matrix, copy, shape[0], shape[1]);
   return copy;
 }
@@ -45,17 +46,19 @@ Values exponentiate(Kernel &kernel, const Buffer &scores, Extent keys, int64_t v
   // A NaN need not win here, since its own power makes the sum NaN.
   auto larger = [](Expr a, Expr b) { return select(a > b, a, b); };
   for (int64_t column = 0; column < vectors * lanes; column += lanes) {
-    Values tops = kernel.unrolledLoop(
-        keys, chains, Values(chains, kernel.floats(-HUGE_VAL)), [&](const Index &key, int64_t turn, Values top) {
-          top[turn] = larger(scores.load({key, column}, whole), top[turn]);
-          return top;
-        });
+    Values tops = kernel.unrolledLoop(keys, chains, Values(chains, kernel.floats(-HUGE_VAL)),
+                                      [&](const Index &key, int64_t turn, Values top) {
+                                        top[turn] =
+                                            larger(scores.load({key, column}, whole), top[turn]);
+                                        return top;
+                                      });
     Expr largest = larger(larger(tops[0], tops[1]), larger(tops[2], tops[3]));
-    Expr sum = kernel.unrolledLoop(keys, 2, {kernel.floats(0)}, [&](const Index &key, int64_t, Values sums) {
-      Expr power = vectorExpOfNegative(scores.load({key, column}, whole) - largest);
-      scores.store(power, {key, column}, whole);
-      return Values{sums[0] + power};
-    })[0];
+    Expr sum = kernel.unrolledLoop(
+        keys, 2, {kernel.floats(0)}, [&](const Index &key, int64_t, Values sums) {
+          Expr power = vectorExpOfNegative(scores.load({key, column}, whole) - largest);
+          scores.store(power, {key, column}, whole);
+          return Values{sums[0] + power};
+        })[0];
     scales.push_back(1 / sum);
   }
   return scales;
@@ -82,8 +85,9 @@ class FusedAttention : public CpuAlgorithm {
     for (int64_t rows : knobs[0].values)
       for (int64_t vectors : knobs[1].values)
         for (int64_t blocks : knobs[3].values)
-          cheapest.offer({"attention",
-                          {{"rows", rows}, {"vectors", vectors}, {"unroll", 4}, {"query_blocks", blocks}}});
+          cheapest.offer(
+              {"attention",
+               {{"rows", rows}, {"vectors", vectors}, {"unroll", 4}, {"query_blocks", blocks}}});
     return cheapest.best();
   }
 
@@ -110,13 +114,15 @@ class FusedAttention : public CpuAlgorithm {
                  static_cast<double>(sizes.keys * vectors) * (8 + scoring / 3));
     }
     int64_t rows = schedule["rows"], vectors = schedule["vectors"];
-    return {.cycles = elapsedCycles(target, cycles * static_cast<double>(sizes.heads), sizes.heads * blocks),
-            .tiles = sizes.heads * blocks,
-            .registers = registersFor(target, rows, vectors),
-            .unrolled = rows * vectors * schedule["unroll"],
-            .loadsPerStep = static_cast<double>(rows + vectors) / static_cast<double>(rows * vectors),
-            .innerBytes = sizes.keys * vectors * target.lanes * 4,
-            .outerBytes = stagedBytes};
+    return {
+        .cycles =
+            elapsedCycles(target, cycles * static_cast<double>(sizes.heads), sizes.heads * blocks),
+        .tiles = sizes.heads * blocks,
+        .registers = registersFor(target, rows, vectors),
+        .unrolled = rows * vectors * schedule["unroll"],
+        .loadsPerStep = static_cast<double>(rows + vectors) / static_cast<double>(rows * vectors),
+        .innerBytes = sizes.keys * vectors * target.lanes * 4,
+        .outerBytes = stagedBytes};
   }
 
   void generate(Kernel &kernel, const Schedule &schedule) const override {
@@ -131,7 +137,8 @@ class FusedAttention : public CpuAlgorithm {
 
     Buffer keys = staged(kernel, turned(kernel.arguments[1]));
     Buffer values = staged(kernel, turned(kernel.arguments[2]));
-    Buffer queries = kernel.scratch({sizes.depth, width}), scores = kernel.scratch({sizes.keys, width});
+    Buffer queries = kernel.scratch({sizes.depth, width}),
+           scores = kernel.scratch({sizes.keys, width});
     Buffer mixed = kernel.scratch({sizes.features, width});
     TileOptions options{schedule["unroll"]};
 
@@ -143,8 +150,8 @@ class FusedAttention : public CpuAlgorithm {
       ArrayRef<Buffer> extras = ArrayRef(kernel.arguments).drop_front(3).drop_back();
       Epilogue scoring(kernel, op.getScore(), {llvm::map_to_vector<4>(extras, ofPanel), scores});
       kernel.loop(Chunks::fixed(sizes.keys, schedule["rows"]), [&](const Chunk &rows) {
-        scoring.store(multiply(kernel, keys, rows, queries, vectors * lanes, options), rows.start, 0,
-                      panel.size);
+        scoring.store(multiply(kernel, keys, rows, queries, vectors * lanes, options), rows.start,
+                      0, panel.size);
       });
 
       Values scales = exponentiate(kernel, scores, sizes.keys, vectors);
@@ -152,7 +159,8 @@ class FusedAttention : public CpuAlgorithm {
         Tile sums = multiply(kernel, values, rows, scores, vectors * lanes, options);
         for (auto [i, sum] : llvm::enumerate(sums.sums)) {
           Expr scale = scales[i % vectors];
-          sum = op.getZeroNan() ? select(equal(scale, scale), sum * scale, sum.like(0)) : sum * scale;
+          sum =
+              op.getZeroNan() ? select(equal(scale, scale), sum * scale, sum.like(0)) : sum * scale;
         }
         sums.store(mixed, rows.start, 0);
       });

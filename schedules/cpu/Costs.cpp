@@ -17,7 +17,8 @@ constexpr double memoryBytesPerCycle = 5, memoryScaling = 0.7;
 
 std::vector<int64_t> countsUpTo(int64_t most) {
   std::vector<int64_t> counts;
-  for (int64_t count = 1; count < most; count += std::max<int64_t>(1, llvm::bit_floor<uint64_t>(count) / 2))
+  for (int64_t count = 1; count < most;
+       count += std::max<int64_t>(1, llvm::bit_floor<uint64_t>(count) / 2))
     counts.push_back(count);
   counts.push_back(most);
   return counts;
@@ -54,7 +55,9 @@ double reloadCycles(const Target &target, double bytes, int64_t footprint) {
 
 double epilogueCycles(Operation *op) {
   auto fusible = cast<Fusible>(op);
-  return 1 + static_cast<double>(operationsIn(fusible.getEpilogue()) + std::ssize(fusible.getExtras())) / 3;
+  return 1 + static_cast<double>(operationsIn(fusible.getEpilogue()) +
+                                 std::ssize(fusible.getExtras())) /
+                 3;
 }
 
 void Cheapest::offer(const Schedule &schedule) {

@@ -29,7 +29,8 @@ double epilogueCycles(Operation *op);
 /// The legal schedule with the fewest estimated cycles among those that it is offered.
 class Cheapest {
 public:
-  Cheapest(const Algorithm &algorithm, Workload workload) : algorithm_(algorithm), workload_(workload) {}
+  Cheapest(const Algorithm &algorithm, Workload workload)
+      : algorithm_(algorithm), workload_(workload) {}
   void offer(const Schedule &schedule);
   const Schedule &best() const { return best_; }
 

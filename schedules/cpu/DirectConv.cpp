@@ -110,7 +110,8 @@ class DirectConv : public ProductAlgorithm {
 
     Extent rowPixels = geometry.rowPixels(), mostRows = geometry.rowsOfBlock(plan);
     Index firstRow = kernel.divide(startOf(kernel, plan.rowTiles, rowTiles.begin), rowPixels).first;
-    Index lastRow = kernel.divide(startOf(kernel, plan.rowTiles, rowTiles.end) - 1, rowPixels).first;
+    Index lastRow =
+        kernel.divide(startOf(kernel, plan.rowTiles, rowTiles.end) - 1, rowPixels).first;
     Buffer band = kernel.scratch(geometry.bandShape(mostRows));
     Buffer input = kernel.arguments[0].fixed(0, image);
     Shape inputShape{input.extent(0)};
@@ -130,10 +131,11 @@ class DirectConv : public ProductAlgorithm {
           .transposed({1, 0})
           .from(1, firstColumn);
     });
-    emitBlock(kernel, plan,
-              band.viewed(geometry.windowsOf(band.layout(), mostRows)).from(0, firstRow * -rowPixels),
-              right, group, epilogue, rowTiles,
-              kernel.share(tile[3], plan.columnBlocks, plan.panels.count()));
+    emitBlock(
+        kernel, plan,
+        band.viewed(geometry.windowsOf(band.layout(), mostRows)).from(0, firstRow * -rowPixels),
+        right, group, epilogue, rowTiles,
+        kernel.share(tile[3], plan.columnBlocks, plan.panels.count()));
   }
 };
 

@@ -61,7 +61,8 @@ public:
     for (Expr sum : llvm::drop_begin(sums))
       total = vectorCombine(combiner, total, sum);
     for (int64_t distance = lanes_ / 2; distance > 0; distance /= 2) {
-      auto swapped = llvm::map_to_vector(llvm::seq(lanes_), [&](int64_t i) { return i ^ distance; });
+      auto swapped =
+          llvm::map_to_vector(llvm::seq(lanes_), [&](int64_t i) { return i ^ distance; });
       total = vectorCombine(combiner, total, kernel_.shuffle(total, total, swapped));
     }
     return Values(streams_, total);
@@ -97,7 +98,10 @@ private:
     Point point = moved(origin_, axis_, step * (isAlong() ? streams_ * lanes_ : 1));
     point = moved(point, across_, stream * lanes_);
     Lanes lanes = lanesOf(stream, count);
-    return {kernel_.spread(input_.load(point, lanes), lanes_), stream, point, lanes,
+    return {kernel_.spread(input_.load(point, lanes), lanes_),
+            stream,
+            point,
+            lanes,
             {step, stream * lanes_}};
   }
 
@@ -138,7 +142,8 @@ void emitSoftmax(const Bundle &bundle, const Buffer &powers, int64_t lanes) {
     return power;
   });
   Values scales = each(sums, [](Expr sum) { return 1 / sum; });
-  bundle.storeEach([&](const Visit &visit) { return powers.load(visit.slot, whole) * scales[visit.stream]; });
+  bundle.storeEach(
+      [&](const Visit &visit) { return powers.load(visit.slot, whole) * scales[visit.stream]; });
 }
 
 void emitNormalize(const Bundle &bundle, NormalizeOp op) {
@@ -166,7 +171,8 @@ class LineReduction : public CpuAlgorithm {
 
   bool applies(Workload workload) const override {
     Operation *op = workload.op;
-    return isa<ReduceOp>(op) || (isa<SoftmaxOp, NormalizeOp>(op) && elementOf(op->getOperand(0)).isF32());
+    return isa<ReduceOp>(op) ||
+           (isa<SoftmaxOp, NormalizeOp>(op) && elementOf(op->getOperand(0)).isF32());
   }
 
   std::vector<Knob> space(Workload) const override {
@@ -175,7 +181,8 @@ class LineReduction : public CpuAlgorithm {
 
   static double cyclesOf(Workload workload) {
     Operation *op = workload.op;
-    return static_cast<double>(ceilDiv(countOf(shapeOf(op->getOperand(0))), workload.target.lanes)) *
+    return static_cast<double>(
+               ceilDiv(countOf(shapeOf(op->getOperand(0))), workload.target.lanes)) *
            (isa<ReduceOp>(op) ? 1.5 : epilogueCycles(op) + (isa<SoftmaxOp>(op) ? 8 : 3));
   }
 
@@ -206,22 +213,24 @@ class LineReduction : public CpuAlgorithm {
 
     std::optional<Buffer> powers;
     if (isa<SoftmaxOp>(kernel.op))
-      powers = kernel.scratch({across == axis ? ceilDiv(length, streams * lanes) : length, streams * lanes});
+      powers = kernel.scratch(
+          {across == axis ? ceilDiv(length, streams * lanes) : length, streams * lanes});
     int64_t tiles = std::min(schedule["tiles"], countOf(counts));
-    kernel.loop(kernel.share(kernel.tile(tiles)[0], tiles, countOf(counts)), [&](const Index &number) {
-      Point origin = kernel.split(number, counts);
-      kernel.loop(bundles, {origin[across], origin[across] + 1}, [&](const Chunk &lines) {
-        Point first = origin;
-        first[across] = lines.start;
-        Bundle bundle(kernel, first, across, lines.size, streams);
-        if (auto reduce = dyn_cast<ReduceOp>(kernel.op))
-          bundle.storeTotals(bundle.fold(reduce.getCombiner(), itself));
-        else if (auto normalize = dyn_cast<NormalizeOp>(kernel.op))
-          emitNormalize(bundle, normalize);
-        else
-          emitSoftmax(bundle, *powers, lanes);
-      });
-    });
+    kernel.loop(
+        kernel.share(kernel.tile(tiles)[0], tiles, countOf(counts)), [&](const Index &number) {
+          Point origin = kernel.split(number, counts);
+          kernel.loop(bundles, {origin[across], origin[across] + 1}, [&](const Chunk &lines) {
+            Point first = origin;
+            first[across] = lines.start;
+            Bundle bundle(kernel, first, across, lines.size, streams);
+            if (auto reduce = dyn_cast<ReduceOp>(kernel.op))
+              bundle.storeTotals(bundle.fold(reduce.getCombiner(), itself));
+            else if (auto normalize = dyn_cast<NormalizeOp>(kernel.op))
+              emitNormalize(bundle, normalize);
+            else
+              emitSoftmax(bundle, *powers, lanes);
+          });
+        });
   }
 };
 

@@ -17,14 +17,17 @@ SmallVector<int64_t> memoryOrder(const Layout &layout) {
     return layout.dimensions[d].empty() ? INT64_MAX : std::abs(layout.dimensions[d].back().stride);
   };
   auto order = llvm::to_vector(llvm::seq<int64_t>(std::ssize(layout.dimensions)));
-  llvm::sort(order, [&](int64_t a, int64_t b) { return std::pair(stride(b), a) < std::pair(stride(a), b); });
+  llvm::sort(order, [&](int64_t a, int64_t b) {
+    return std::pair(stride(b), a) < std::pair(stride(a), b);
+  });
   return order;
 }
 
 /// Views all buffers through `view`, unless it fails on one.
 bool viewAll(Elementwise &buffers, function_ref<std::optional<Layout>(const Layout &)> view) {
   Elementwise viewed = buffers;
-  for (Buffer &buffer : llvm::concat<Buffer>(viewed.sources, llvm::MutableArrayRef(viewed.destination))) {
+  for (Buffer &buffer :
+       llvm::concat<Buffer>(viewed.sources, llvm::MutableArrayRef(viewed.destination))) {
     std::optional<Layout> layout = view(buffer.layout());
     if (!layout)
       return false;
@@ -77,7 +80,9 @@ class VectorMap : public CpuAlgorithm {
     int64_t operations = operationsIn(map.getBody());
     int64_t tiles = tilesFor(workload.target, cyclesOf(map, workload.target.lanes));
     return {"map",
-            {{"unroll", operations <= 8 ? 4 : operations <= 40 ? 2 : 1},
+            {{"unroll", operations <= 8    ? 4
+                        : operations <= 40 ? 2
+                                           : 1},
              {"tiles", std::min<int64_t>(tiles, 1024)}}};
   }
 
@@ -92,7 +97,8 @@ class VectorMap : public CpuAlgorithm {
     auto map = cast<MapOp>(kernel.op);
     ArrayRef<Buffer> operands = ArrayRef(kernel.arguments).drop_back();
     ArrayRef<Buffer> tables = operands.drop_front(map.getInputs().size());
-    Elementwise buffers{SmallVector<Buffer, 4>(operands.drop_back(tables.size())), kernel.arguments.back()};
+    Elementwise buffers{SmallVector<Buffer, 4>(operands.drop_back(tables.size())),
+                        kernel.arguments.back()};
     if (isElementwise(map))
       followMemory(buffers);
     // Trailing dimensions of extent 1 give every map two sides, and move no index.
@@ -104,13 +110,17 @@ class VectorMap : public CpuAlgorithm {
     SmallVector<int64_t> outer = memoryOrder(buffers.destination.layout());
     int64_t across = outer.pop_back_val(), down = outer.back();
     for (const Buffer &source : buffers.sources)
-      if (auto inner = source.layout().innerDimension(); inner && source.isAcross(*inner, across) && inner != across)
+      if (auto inner = source.layout().innerDimension();
+          inner && source.isAcross(*inner, across) && inner != across)
         down = *inner;
     llvm::erase(outer, down);
 
     Shape shape = buffers.destination.layout().shape();
-    Extent elements = std::min(rectangleElements, roundUp(ceilDiv(countOf(shape), schedule["tiles"]), 64));
-    Extent width = std::min(shape[across], std::max<Extent>(64, elements / std::min<Extent>(shape[down], 16) / 64 * 64));
+    Extent elements =
+        std::min(rectangleElements, roundUp(ceilDiv(countOf(shape), schedule["tiles"]), 64));
+    Extent width =
+        std::min(shape[across],
+                 std::max<Extent>(64, elements / std::min<Extent>(shape[down], 16) / 64 * 64));
     Chunks columns = Chunks::fixed(shape[across], width);
     Chunks rows = Chunks::fixed(shape[down], roundUp(ceilDiv(elements, width), 8));
     Shape counts(llvm::map_range(outer, [&](int64_t d) { return shape[d]; }));
@@ -121,19 +131,20 @@ class VectorMap : public CpuAlgorithm {
                        {tables, point, lanes, [&](Expr holds) { kernel.check(holds); }});
     };
     int64_t tiles = std::min(schedule["tiles"], countOf(counts));
-    kernel.loop(kernel.share(kernel.tile(tiles)[0], tiles, countOf(counts)), [&](const Index &number) {
-      Point place = kernel.split(number, counts), origin(shape.size());
-      for (auto [d, index] : llvm::zip(outer, place))
-        origin[d] = index;
-      Index row = place[outer.size()], column = place.back();
-      kernel.loop(rows, {row, row + 1}, [&](const Chunk &band) {
-        kernel.loop(columns, {column, column + 1}, [&](const Chunk &run) {
-          buffers.sweep(kernel, moved(moved(origin, down, band.start), across, run.start),
-                        {down, band.size}, {across, run.size}, compute, kernel.target.lanes,
-                        schedule["unroll"]);
+    kernel.loop(
+        kernel.share(kernel.tile(tiles)[0], tiles, countOf(counts)), [&](const Index &number) {
+          Point place = kernel.split(number, counts), origin(shape.size());
+          for (auto [d, index] : llvm::zip(outer, place))
+            origin[d] = index;
+          Index row = place[outer.size()], column = place.back();
+          kernel.loop(rows, {row, row + 1}, [&](const Chunk &band) {
+            kernel.loop(columns, {column, column + 1}, [&](const Chunk &run) {
+              buffers.sweep(kernel, moved(moved(origin, down, band.start), across, run.start),
+                            {down, band.size}, {across, run.size}, compute, kernel.target.lanes,
+                            schedule["unroll"]);
+            });
+          });
         });
-      });
-    });
   }
 };
 

@@ -13,8 +13,8 @@ class TiledMatmul : public ProductAlgorithm {
 
   ProductShape productOf(Operation *op) const override {
     ArrayRef<Extent> left = shapeOf(op->getOperand(0));
-    return {countOf(left.drop_back(2)), left.end()[-2], left.back(), shapeOf(op->getResult(0)).back(),
-            countOf(left.take_back(2)) * 4};
+    return {countOf(left.drop_back(2)), left.end()[-2], left.back(),
+            shapeOf(op->getResult(0)).back(), countOf(left.take_back(2)) * 4};
   }
 
   Wishes wishes(Workload workload, const Schedule &schedule) const override {

@@ -9,7 +9,8 @@ void fillZeros(const Emitter &emitter, const Buffer &memory, Extent count) {
     return;
   Elementwise{{}, memory.viewed(Layout::plain({1, count}))}.sweep(
       emitter, Point(2), {0, 1}, {1, count},
-      [&](ArrayRef<Expr>, const Point &, Lanes) { return emitter.floats(0); }, emitter.target.lanes, 4);
+      [&](ArrayRef<Expr>, const Point &, Lanes) { return emitter.floats(0); }, emitter.target.lanes,
+      4);
 }
 
 void fillLine(const Emitter &emitter, const Buffer &line, const Buffer &padded, int64_t pad) {
@@ -32,7 +33,9 @@ void fillBand(const Emitter &emitter, const Buffer &image, const Buffer &band,
     Buffer slab = band.fixed(0, row);
     emitter.ifInside(
         source, image.extent(1),
-        [&] { fillBand(emitter, image.fixed(1, source), slab, pads.drop_front(), 0, slab.extent(0)); },
+        [&] {
+          fillBand(emitter, image.fixed(1, source), slab, pads.drop_front(), 0, slab.extent(0));
+        },
         [&] { fillZeros(emitter, slab, countOf(slab.layout().shape())); });
   });
 }

@@ -7,8 +7,8 @@
 namespace tenon {
 
 /// `image` is [channels, spatial...], with at least two spatial dimensions, and `band` is
-/// [spatial..., channels]. Position p of the band gets position p - pads of the image, moved down by
-/// `firstRow`. Only the band's first `rows` are written.
+/// [spatial..., channels]. Position p of the band gets position p - pads of the image, moved down
+/// by `firstRow`. Only the band's first `rows` are written.
 void fillBand(const Emitter &emitter, const Buffer &image, const Buffer &band,
               ArrayRef<int64_t> pads, const Index &firstRow, const Index &rows);
 

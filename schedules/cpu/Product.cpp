@@ -52,8 +52,12 @@ Schedule ProductAlgorithm::defaultSchedule(Workload workload) const {
   ProductShape shape = productOf(workload.op);
   std::vector<Knob> knobs = space(workload);
   Schedule schedule{name().str(),
-                    {{"unroll", 4}, {"row_blocks", 1}, {"column_blocks", 1}, {"rows_outer", 0},
-                     {"prefetch", 1}, {"channel_block", 0}}};
+                    {{"unroll", 4},
+                     {"row_blocks", 1},
+                     {"column_blocks", 1},
+                     {"rows_outer", 0},
+                     {"prefetch", 1},
+                     {"channel_block", 0}}};
 
   // First the register tile, as if on one thread.
   Target alone = target;
@@ -118,11 +122,12 @@ Estimate ProductAlgorithm::estimate(Workload workload, const Schedule &schedule)
   auto reload = [&](int64_t bytes, int64_t times, int64_t footprint) {
     return reloadCycles(target, static_cast<double>(bytes) * static_cast<double>(times), footprint);
   };
-  cycles += reload(shape.leftBytes, panels, rowsOuter ? inner + panelBytes : outer + inner) +
-            reload(rightBytes, rowTiles, rowsOuter ? outer + inner : inner + shape.leftBytes / rowTiles) +
-            reload(shape.leftBytes, plan.columnBlocks, INT64_MAX) +
-            reload(rightBytes, plan.rowBlocks, INT64_MAX) +
-            stagingCycles(workload, plan) * static_cast<double>(plan.columnBlocks);
+  cycles +=
+      reload(shape.leftBytes, panels, rowsOuter ? inner + panelBytes : outer + inner) +
+      reload(rightBytes, rowTiles, rowsOuter ? outer + inner : inner + shape.leftBytes / rowTiles) +
+      reload(shape.leftBytes, plan.columnBlocks, INT64_MAX) +
+      reload(rightBytes, plan.rowBlocks, INT64_MAX) +
+      stagingCycles(workload, plan) * static_cast<double>(plan.columnBlocks);
   // Going down a panel writes a piece of each row, which no prefetcher follows.
   if (!rowsOuter && panels > 1)
     cycles += reload(resultBytes, 8, resultBytes / plan.rowBlocks / plan.columnBlocks * 4);
@@ -131,14 +136,16 @@ Estimate ProductAlgorithm::estimate(Workload workload, const Schedule &schedule)
     cycles += reload(rightBytes, 12 * plan.rowBlocks, INT64_MAX);
 
   // The largest block sets the pace.
-  cycles *= static_cast<double>(roundUp(rowTiles, plan.rowBlocks) * roundUp(panels, plan.columnBlocks) +
-                                3 * rowTiles * panels) /
-            static_cast<double>(4 * rowTiles * panels);
+  cycles *=
+      static_cast<double>(roundUp(rowTiles, plan.rowBlocks) * roundUp(panels, plan.columnBlocks) +
+                          3 * rowTiles * panels) /
+      static_cast<double>(4 * rowTiles * panels);
 
   int64_t rows = plan.rowTiles.largest(), vectors = plan.width / target.lanes;
   int64_t tiles = shape.batch * plan.rowBlocks * plan.columnBlocks;
   int64_t coldBytes = constantWeight(workload.op) ? bytesOf(workload.op->getOperand(1)) : 0;
-  return {.cycles = elapsedCycles(target, cycles * static_cast<double>(shape.batch), tiles, coldBytes),
+  return {.cycles =
+              elapsedCycles(target, cycles * static_cast<double>(shape.batch), tiles, coldBytes),
           .tiles = tiles,
           .registers = registersFor(target, rows, vectors, partials),
           .unrolled = rows * vectors * schedule["unroll"],
@@ -179,17 +186,20 @@ Expr widen(Expr stored, Narrowing narrowing) {
 }
 
 void ProductAlgorithm::emitBlock(Kernel &kernel, const ProductPlan &plan, const Buffer &left,
-                                 const Buffer &right, const Index &product, const Epilogue &epilogue,
-                                 const Range &rowTiles, const Range &panels) {
+                                 const Buffer &right, const Index &product,
+                                 const Epilogue &epilogue, const Range &rowTiles,
+                                 const Range &panels) {
   Extent depth = plan.shape.depth, width = plan.width;
-  int64_t lanes = kernel.target.lanes, tilesInBlock = ceilDiv(plan.rowTiles.count(), plan.rowBlocks);
+  int64_t lanes = kernel.target.lanes,
+          tilesInBlock = ceilDiv(plan.rowTiles.count(), plan.rowBlocks);
   std::optional<Packing> packing = choiceOf(kernel.op).wishes.packing;
   Narrowing narrowing = packing ? std::get<PanelPacking>(*packing).narrowing : Narrowing{};
   bool isReady = packing ? narrowing.storage == Storage::Float32 : plan.shape.columns == width;
   bool stages = (!isReady && tilesInBlock >= stagingTiles) ||
                 (!packing && right.layout().runAlong(1) == 1 && plan.shape.columns > 1);
   bool rowsOuter = plan.schedule["rows_outer"] && !stages;
-  std::optional<Buffer> staged = stages ? std::optional(kernel.scratch({depth, width})) : std::nullopt;
+  std::optional<Buffer> staged =
+      stages ? std::optional(kernel.scratch({depth, width})) : std::nullopt;
 
   auto storedPanel = [&](const Chunk &panel) {
     if (!packing)
@@ -197,7 +207,9 @@ void ProductAlgorithm::emitBlock(Kernel &kernel, const ProductPlan &plan, const 
     return right.viewed(Layout::plain({plan.shape.batch * plan.panels.count(), depth, width}))
         .fixed(0, product * plan.panels.count() + panel.number);
   };
-  auto columnsOf = [&](const Chunk &panel) { return packing ? roundUp(panel.size, lanes) : panel.size; };
+  auto columnsOf = [&](const Chunk &panel) {
+    return packing ? roundUp(panel.size, lanes) : panel.size;
+  };
   auto toFloat = [&](Expr stored) { return widen(stored, narrowing); };
 
   auto emitTile = [&](const Chunk &rows, const Chunk &panel) {
@@ -214,8 +226,9 @@ void ProductAlgorithm::emitBlock(Kernel &kernel, const ProductPlan &plan, const 
       options.widen = toFloat;
     if (packing && plan.schedule["prefetch"] && !rowsOuter && tilesInBlock > 1)
       options.prefetch = prefetch;
-    epilogue.store(multiply(kernel, left, rows, stages ? *staged : stored, columnsOf(panel), options),
-                   rows.start, panel.start, panel.size);
+    epilogue.store(
+        multiply(kernel, left, rows, stages ? *staged : stored, columnsOf(panel), options),
+        rows.start, panel.start, panel.size);
   };
 
   if (rowsOuter)
@@ -226,7 +239,8 @@ void ProductAlgorithm::emitBlock(Kernel &kernel, const ProductPlan &plan, const 
     if (stages)
       Elementwise{{storedPanel(panel)}, *staged}.sweep(
           kernel, Point(2), {0, depth}, {1, columnsOf(panel)},
-          [&](ArrayRef<Expr> sources, const Point &, Lanes) { return toFloat(sources[0]); }, lanes, 4);
+          [&](ArrayRef<Expr> sources, const Point &, Lanes) { return toFloat(sources[0]); }, lanes,
+          4);
     kernel.loop(plan.rowTiles, rowTiles, [&](const Chunk &rows) { emitTile(rows, panel); });
   });
 }

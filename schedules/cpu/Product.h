@@ -37,7 +37,8 @@ protected:
   virtual double stagingCycles(Workload workload, const ProductPlan &plan) const { return 0; }
 
   /// How the weight is packed, if it is a constant.
-  std::optional<Packing> packingOf(Workload workload, const Schedule &schedule, int64_t groups) const;
+  std::optional<Packing> packingOf(Workload workload, const Schedule &schedule,
+                                   int64_t groups) const;
 
   /// Emits one block. `right` is [depth, columns] or, if the weight is packed, all of it, and
   /// `product` says which of the packed matrices to take.

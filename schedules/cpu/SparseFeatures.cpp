@@ -1,5 +1,6 @@
 // Sparse matmul with vectors along a block's output features. It reads and writes the layouts that
-// dense kernels do, and serves one token as well as many, but needs tall blocks to fill its vectors.
+// dense kernels do, and serves one token as well as many, but needs tall blocks to fill its
+// vectors.
 //
 //   for tile of tokens:  for block row in this tile's share of the blocks:
 //     for stored block:  sums[token][features] += input[token][k] * weights[features]
@@ -48,15 +49,21 @@ class SparseAlongFeatures : public CpuAlgorithm {
       for (int64_t rows : knobs[2].values) {
         for (int64_t vectors : allUpTo(std::min<int64_t>(ceilDiv(block.rows, target.lanes), 8))) {
           Schedule schedule{"bsr_features",
-                            {{"block_rows", block.rows}, {"block_columns", block.columns}, {"rows", rows},
-                             {"vectors", vectors}, {"partials", partialsFor(target, rows, vectors)},
-                             {"token_blocks", 1}, {"parts", 1}}};
+                            {{"block_rows", block.rows},
+                             {"block_columns", block.columns},
+                             {"rows", rows},
+                             {"vectors", vectors},
+                             {"partials", partialsFor(target, rows, vectors)},
+                             {"token_blocks", 1},
+                             {"parts", 1}}};
           Plan plan(workload.op, target, schedule);
           int64_t wanted = tilesFor(target, estimate(workload, schedule).cycles);
           // A part's weights are read once for each tile of tokens, so they should stay in L2.
-          int64_t parts = std::max(wanted, plan.tokens > rows ? ceilDiv(plan.storedBytes, target.l2Bytes / 4) : 1);
+          int64_t parts = std::max(
+              wanted, plan.tokens > rows ? ceilDiv(plan.storedBytes, target.l2Bytes / 4) : 1);
           bool byTokens = plan.tokens * plan.depth * 4 > 4 * plan.storedBytes;
-          schedule.values[byTokens ? "token_blocks" : "parts"] = std::min(parts, byTokens ? plan.tokens : 64);
+          schedule.values[byTokens ? "token_blocks" : "parts"] =
+              std::min(parts, byTokens ? plan.tokens : 64);
           cheapest.offer(schedule);
         }
       }
@@ -67,25 +74,30 @@ class SparseAlongFeatures : public CpuAlgorithm {
   Estimate estimate(Workload workload, const Schedule &schedule) const override {
     const Target &target = workload.target;
     Plan plan(workload.op, target, schedule);
-    int64_t vectors = ceilDiv(plan.width, target.lanes), passes = ceilDiv(plan.block.rows, plan.width);
+    int64_t vectors = ceilDiv(plan.width, target.lanes),
+            passes = ceilDiv(plan.block.rows, plan.width);
     int64_t partials = schedule["partials"];
     // A part of a vector takes a few moves to load.
-    double extraLoads = 1 + (llvm::isPowerOf2_64(plan.width) || plan.width % target.lanes == 0 ? 0 : 3);
+    double extraLoads =
+        1 + (llvm::isPowerOf2_64(plan.width) || plan.width % target.lanes == 0 ? 0 : 3);
     double perRow = partials > 1 ? 44 : 24;
     double cycles = 0;
     for (Chunks::Group rows : plan.rowTiles.groups)
-      cycles += static_cast<double>(rows.count * passes) *
-                (static_cast<double>(plan.blocks * plan.block.columns) * 1.15 *
-                     cyclesPerStep(target, rows.size, vectors, partials, extraLoads) +
-                 static_cast<double>(plan.blockRows) *
-                     (perRow + static_cast<double>(rows.size * vectors) * epilogueCycles(workload.op)));
+      cycles +=
+          static_cast<double>(rows.count * passes) *
+          (static_cast<double>(plan.blocks * plan.block.columns) * 1.15 *
+               cyclesPerStep(target, rows.size, vectors, partials, extraLoads) +
+           static_cast<double>(plan.blockRows) *
+               (perRow + static_cast<double>(rows.size * vectors) * epilogueCycles(workload.op)));
     int64_t rows = plan.rowTiles.largest(), tiles = plan.tokenBlocks * plan.parts;
     return {.cycles = elapsedCycles(target, cycles, tiles, plan.storedBytes),
             .tiles = tiles,
             .registers = registersFor(target, rows, vectors, partials),
             .unrolled = rows * vectors * partials * std::min<int64_t>(plan.block.columns, 4),
-            .loadsPerStep = static_cast<double>(rows + vectors + 1) / static_cast<double>(rows * vectors),
-            .usefulShare = static_cast<double>(plan.width) / static_cast<double>(vectors * target.lanes),
+            .loadsPerStep =
+                static_cast<double>(rows + vectors + 1) / static_cast<double>(rows * vectors),
+            .usefulShare =
+                static_cast<double>(plan.width) / static_cast<double>(vectors * target.lanes),
             .innerBytes = rows * plan.depth * 4,
             .outerBytes = plan.storedBytes / plan.parts,
             .streamedBytes = plan.storedBytes * plan.tokenBlocks};
@@ -94,35 +106,39 @@ class SparseAlongFeatures : public CpuAlgorithm {
   Wishes wishes(Workload workload, const Schedule &schedule) const override {
     Plan plan(workload.op, workload.target, schedule);
     return {.result = Layout::plain({plan.tokens, plan.features}),
-            .packing = BsrPacking{plan.block.rows, plan.block.columns, plan.depth, plan.block.rows, plan.parts}};
+            .packing = BsrPacking{plan.block.rows, plan.block.columns, plan.depth, plan.block.rows,
+                                  plan.parts}};
   }
 
-  static Tile emitTile(Kernel &kernel, const BsrArrays &weight, const Range &blocks, const Chunk &tokens,
-                       const Chunk &features, int64_t count) {
+  static Tile emitTile(Kernel &kernel, const BsrArrays &weight, const Range &blocks,
+                       const Chunk &tokens, const Chunk &features, int64_t count) {
     int64_t lanes = kernel.target.lanes;
     Partials partials{tokens.size, ceilDiv(features.size, lanes), count};
     SmallVector<Buffer, 8> lines;
     for (int64_t row = 0; row < tokens.size; ++row)
       lines.push_back(kernel.arguments[0].fixed(0, tokens.start + row));
     auto add = [&](const Index &block, int64_t turn, Values carried) {
-      return weight.forEachColumn(block, std::move(carried), [&](const Index &k, const Buffer &values, Values sums) {
-        return partials.accumulate(
-            kernel, std::move(sums), turn, [&](int64_t row) { return lines[row].load({k}); },
-            [&](int64_t vector) {
-              return values.load({features.start + vector * lanes},
-                                 {0, std::min(lanes, features.size - vector * lanes), lanes});
-            });
-      });
+      return weight.forEachColumn(
+          block, std::move(carried), [&](const Index &k, const Buffer &values, Values sums) {
+            return partials.accumulate(
+                kernel, std::move(sums), turn, [&](int64_t row) { return lines[row].load({k}); },
+                [&](int64_t vector) {
+                  return values.load({features.start + vector * lanes},
+                                     {0, std::min(lanes, features.size - vector * lanes), lanes});
+                });
+          });
     };
     Index rounds = kernel.divide(kernel.max(blocks.end - blocks.begin, 0), count).first;
-    Values sums = kernel.loop({0, rounds}, partials.zeros(kernel), [&](const Index &round, Values carried) {
-      for (int64_t turn = 0; turn < count; ++turn)
-        carried = add(blocks.begin + round * count + turn, turn, std::move(carried));
-      return carried;
-    });
+    Values sums =
+        kernel.loop({0, rounds}, partials.zeros(kernel), [&](const Index &round, Values carried) {
+          for (int64_t turn = 0; turn < count; ++turn)
+            carried = add(blocks.begin + round * count + turn, turn, std::move(carried));
+          return carried;
+        });
     if (count > 1)
-      sums = kernel.loop({blocks.begin + rounds * count, blocks.end}, sums,
-                         [&](const Index &block, Values carried) { return add(block, 0, std::move(carried)); });
+      sums = kernel.loop(
+          {blocks.begin + rounds * count, blocks.end}, sums,
+          [&](const Index &block, Values carried) { return add(block, 0, std::move(carried)); });
     return partials.total(sums);
   }
 
@@ -132,15 +148,19 @@ class SparseAlongFeatures : public CpuAlgorithm {
     Epilogue epilogue = kernel.epilogue();
     Point tile = kernel.tile({plan.tokenBlocks, plan.parts});
     Range blockRows = weight.spansOf(tile[1]);
-    kernel.loop(plan.rowTiles, kernel.share(tile[0], plan.tokenBlocks, plan.rowTiles.count()), [&](const Chunk &tokens) {
-      kernel.loop(Chunks::fixed(plan.features, plan.block.rows), blockRows, [&](const Chunk &blockRow) {
-        Range blocks = weight.blocksOf(0, blockRow.number);
-        kernel.loop(Chunks::fixed(blockRow.size, plan.width), [&](const Chunk &features) {
-          epilogue.store(emitTile(kernel, weight, blocks, tokens, features, schedule["partials"]),
-                         tokens.start, blockRow.start + features.start, features.size);
+    kernel.loop(
+        plan.rowTiles, kernel.share(tile[0], plan.tokenBlocks, plan.rowTiles.count()),
+        [&](const Chunk &tokens) {
+          kernel.loop(
+              Chunks::fixed(plan.features, plan.block.rows), blockRows, [&](const Chunk &blockRow) {
+                Range blocks = weight.blocksOf(0, blockRow.number);
+                kernel.loop(Chunks::fixed(blockRow.size, plan.width), [&](const Chunk &features) {
+                  epilogue.store(
+                      emitTile(kernel, weight, blocks, tokens, features, schedule["partials"]),
+                      tokens.start, blockRow.start + features.start, features.size);
+                });
+              });
         });
-      });
-    });
   }
 };
 

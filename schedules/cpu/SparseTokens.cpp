@@ -33,7 +33,9 @@ struct Plan : SparseShape {
 class SparseAlongTokens : public CpuAlgorithm {
   StringRef name() const override { return "bsr_tokens"; }
   bool isSparse() const override { return true; }
-  bool applies(Workload workload) const override { return shapeOf(workload.op->getOperand(0))[0] > 1; }
+  bool applies(Workload workload) const override {
+    return shapeOf(workload.op->getOperand(0))[0] > 1;
+  }
 
   std::vector<Knob> space(Workload workload) const override {
     ArrayRef<Extent> input = shapeOf(workload.op->getOperand(0));
@@ -63,9 +65,15 @@ class SparseAlongTokens : public CpuAlgorithm {
           --rows;
         for (int64_t sections : knobs[5].values)
           tiles.offer({"bsr_tokens",
-                       {{"block_rows", block.rows}, {"block_columns", block.columns}, {"rows", rows},
-                        {"vectors", vectors}, {"span", sections > 1 ? 256 : 32}, {"sections", sections},
-                        {"token_blocks", 1}, {"parts", 1}, {"prefetch", 1}}});
+                       {{"block_rows", block.rows},
+                        {"block_columns", block.columns},
+                        {"rows", rows},
+                        {"vectors", vectors},
+                        {"span", sections > 1 ? 256 : 32},
+                        {"sections", sections},
+                        {"token_blocks", 1},
+                        {"parts", 1},
+                        {"prefetch", 1}}});
       }
     }
 
@@ -79,7 +87,8 @@ class SparseAlongTokens : public CpuAlgorithm {
       for (int64_t parts : countsUpTo(spans)) {
         schedule.values["token_blocks"] = tokenBlocks;
         schedule.values["parts"] = parts;
-        if (tokenBlocks * parts >= std::min(wanted, 2 * target.threads) && (wanted > 1 || tokenBlocks * parts == 1))
+        if (tokenBlocks * parts >= std::min(wanted, 2 * target.threads) &&
+            (wanted > 1 || tokenBlocks * parts == 1))
           blocks.offer(schedule);
       }
     }
@@ -92,8 +101,10 @@ class SparseAlongTokens : public CpuAlgorithm {
     auto steps = static_cast<double>(plan.blocks * plan.block.columns);
     int64_t sectionBytes = plan.section * plan.width * 4, partBytes = plan.storedBytes / plan.parts;
     // The share of the rows of a panel that a step has to fetch from L2, at 32 bytes a cycle.
-    double missing = 1 - std::min(1.0, 0.8 * static_cast<double>(target.l1Bytes) / static_cast<double>(sectionBytes));
-    double distance = plan.depth * plan.width * 4 > target.l2Bytes && sectionBytes > target.l2Bytes / 2 ? 2 : 1;
+    double missing = 1 - std::min(1.0, 0.8 * static_cast<double>(target.l1Bytes) /
+                                           static_cast<double>(sectionBytes));
+    double distance =
+        plan.depth * plan.width * 4 > target.l2Bytes && sectionBytes > target.l2Bytes / 2 ? 2 : 1;
     constexpr double mispredict = 22;
 
     double cycles = 0;
@@ -102,21 +113,27 @@ class SparseAlongTokens : public CpuAlgorithm {
       double step = 0, loops = 0;
       for (Chunks::Group rows : plan.rowTiles.groups) {
         step += static_cast<double>(rows.count) *
-                cyclesPerStep(target, rows.size, vectors, 1, 0.5 / static_cast<double>(plan.block.columns));
-        loops += static_cast<double>(rows.count) *
-                 (mispredict + static_cast<double>(rows.size * vectors) * (plan.sections > 1 ? 2 : 1));
+                cyclesPerStep(target, rows.size, vectors, 1,
+                              0.5 / static_cast<double>(plan.block.columns));
+        loops +=
+            static_cast<double>(rows.count) *
+            (mispredict + static_cast<double>(rows.size * vectors) * (plan.sections > 1 ? 2 : 1));
       }
       double fetching = missing * distance * static_cast<double>(vectors * target.lanes) / 6;
       // In and out, either of which may have to be transposed.
       double moving = static_cast<double>(plan.depth * plan.parts) * 2 +
                       static_cast<double>(plan.features) * (epilogueCycles(workload.op) + 1.5);
       cycles += static_cast<double>(panel.count) *
-                (steps * std::hypot(step, fetching) + static_cast<double>(plan.blockRows * plan.sections) * loops +
+                (steps * std::hypot(step, fetching) +
+                 static_cast<double>(plan.blockRows * plan.sections) * loops +
                  moving * static_cast<double>(vectors));
     }
     int64_t panelsInBlock = ceilDiv(plan.panels.count(), plan.tokenBlocks);
-    cycles += reloadCycles(target, static_cast<double>(3 * plan.storedBytes * plan.tokenBlocks), INT64_MAX) +
-              reloadCycles(target, static_cast<double>(3 * plan.storedBytes * (plan.panels.count() - plan.tokenBlocks)),
+    cycles += reloadCycles(target, static_cast<double>(3 * plan.storedBytes * plan.tokenBlocks),
+                           INT64_MAX) +
+              reloadCycles(target,
+                           static_cast<double>(3 * plan.storedBytes *
+                                               (plan.panels.count() - plan.tokenBlocks)),
                            partBytes + plan.depth * plan.width * 4);
     cycles *= static_cast<double>(panelsInBlock * plan.tokenBlocks + 3 * plan.panels.count()) /
               static_cast<double>(4 * plan.panels.count());
@@ -130,8 +147,10 @@ class SparseAlongTokens : public CpuAlgorithm {
             .tiles = tiles,
             .registers = registersFor(target, rows, vectors),
             .unrolled = rows * vectors * std::min<int64_t>(plan.block.columns, 4),
-            .loadsPerStep = static_cast<double>(rows + vectors + 1) / static_cast<double>(rows * vectors),
-            .usefulShare = static_cast<double>(plan.tokens) / static_cast<double>(roundUp(plan.tokens, target.lanes)),
+            .loadsPerStep =
+                static_cast<double>(rows + vectors + 1) / static_cast<double>(rows * vectors),
+            .usefulShare = static_cast<double>(plan.tokens) /
+                           static_cast<double>(roundUp(plan.tokens, target.lanes)),
             .innerBytes = sectionBytes,
             .outerBytes = partBytes + plan.depth * plan.width * 4,
             .streamedBytes = plan.storedBytes * plan.tokenBlocks};
@@ -140,7 +159,8 @@ class SparseAlongTokens : public CpuAlgorithm {
   Wishes wishes(Workload workload, const Schedule &schedule) const override {
     Plan plan(workload.op, workload.target, schedule);
     return {.result = Layout::blocked({plan.tokens, plan.features}, 0, plan.width, 0),
-            .packing = BsrPacking{plan.block.rows, plan.block.columns, plan.section, plan.span, plan.parts}};
+            .packing = BsrPacking{plan.block.rows, plan.block.columns, plan.section, plan.span,
+                                  plan.parts}};
   }
 
   /// Adds one section of one block row into its rows of `sums`.
@@ -158,13 +178,14 @@ class SparseAlongTokens : public CpuAlgorithm {
       tile.sums = kernel.loop(blocks, tile.sums, [&](const Index &block, Values carried) {
         if (schedule["prefetch"] && plan.block.size() >= 4)
           weight.prefetch(block, 4096);
-        return weight.forEachColumn(block, std::move(carried), [&](const Index &k, const Buffer &values, Values partial) {
-          Tile next{rows.size, vectors, std::move(partial)};
-          next.accumulate(
-              kernel, [&](int64_t row) { return values.load({rows.start + row}); },
-              [&](int64_t vector) { return panel.load({k, vector * lanes}, whole); });
-          return next.sums;
-        });
+        return weight.forEachColumn(
+            block, std::move(carried), [&](const Index &k, const Buffer &values, Values partial) {
+              Tile next{rows.size, vectors, std::move(partial)};
+              next.accumulate(
+                  kernel, [&](int64_t row) { return values.load({rows.start + row}); },
+                  [&](int64_t vector) { return panel.load({k, vector * lanes}, whole); });
+              return next.sums;
+            });
       });
       tile.store(sums, rows.start, 0);
     });
@@ -178,31 +199,36 @@ class SparseAlongTokens : public CpuAlgorithm {
                           Layout::blocked({plan.depth, plan.tokens}, 1, plan.width, 0).dimensions &&
                       plan.tokens % plan.width == 0;
     Layout panelLayout = Layout::plain({plan.depth, plan.width});
-    std::optional<Buffer> staged = isInPanels ? std::nullopt : std::optional(kernel.scratch(panelLayout));
+    std::optional<Buffer> staged =
+        isInPanels ? std::nullopt : std::optional(kernel.scratch(panelLayout));
     Buffer sums = kernel.scratch({plan.span, plan.width});
     Epilogue epilogue = kernel.epilogue();
 
     Point tile = kernel.tile({plan.tokenBlocks, plan.parts});
     Range spans = weight.spansOf(tile[1]);
-    kernel.loop(plan.panels, kernel.share(tile[0], plan.tokenBlocks, plan.panels.count()), [&](const Chunk &tokens) {
-      int64_t vectors = ceilDiv(tokens.size, kernel.target.lanes);
-      Buffer panel = staged ? *staged : input.from(1, tokens.start).viewed(panelLayout);
-      if (staged)
-        copyMatrix(kernel, input.from(1, tokens.start), panel, plan.depth, tokens.size);
-      kernel.loop(Chunks::fixed(plan.features, plan.span), spans, [&](const Chunk &span) {
-        int64_t blockRows = ceilDiv(span.size, plan.block.rows);
-        if (plan.sections > 1)
-          kernel.loop(blockRows * plan.block.rows,
-                      [&](const Index &row) { Tile::zeros(kernel, 1, vectors).store(sums, row, 0); });
-        kernel.loop(plan.sections, [&](const Index &section) {
-          kernel.loop(blockRows, [&](const Index &row) {
-            emitBlockRow(kernel, plan, schedule, weight, panel, sums.from(0, row * plan.block.rows), section,
-                         span.number * (plan.span / plan.block.rows) + row, vectors);
+    kernel.loop(
+        plan.panels, kernel.share(tile[0], plan.tokenBlocks, plan.panels.count()),
+        [&](const Chunk &tokens) {
+          int64_t vectors = ceilDiv(tokens.size, kernel.target.lanes);
+          Buffer panel = staged ? *staged : input.from(1, tokens.start).viewed(panelLayout);
+          if (staged)
+            copyMatrix(kernel, input.from(1, tokens.start), panel, plan.depth, tokens.size);
+          kernel.loop(Chunks::fixed(plan.features, plan.span), spans, [&](const Chunk &span) {
+            int64_t blockRows = ceilDiv(span.size, plan.block.rows);
+            if (plan.sections > 1)
+              kernel.loop(blockRows * plan.block.rows, [&](const Index &row) {
+                Tile::zeros(kernel, 1, vectors).store(sums, row, 0);
+              });
+            kernel.loop(plan.sections, [&](const Index &section) {
+              kernel.loop(blockRows, [&](const Index &row) {
+                emitBlockRow(kernel, plan, schedule, weight, panel,
+                             sums.from(0, row * plan.block.rows), section,
+                             span.number * (plan.span / plan.block.rows) + row, vectors);
+              });
+            });
+            epilogue.storeFrom(sums.transposed({1, 0}), tokens, span);
           });
         });
-        epilogue.storeFrom(sums.transposed({1, 0}), tokens, span);
-      });
-    });
   }
 };
 

@@ -18,7 +18,8 @@ namespace {
 /// The spatial side of either op.
 struct Window {
   explicit Window(Operation *op)
-      : input(shapeOf(op->getOperand(0)).drop_front(2)), output(shapeOf(op->getResult(0)).drop_front(2)) {
+      : input(shapeOf(op->getOperand(0)).drop_front(2)),
+        output(shapeOf(op->getResult(0)).drop_front(2)) {
     auto read = [&](auto windowed) {
       strides = windowed.getStrides();
       dilations = windowed.getDilations();
@@ -39,7 +40,8 @@ struct Window {
   }
 
   bool isInterior(int64_t first, Extent count) const {
-    return columnOf(first, 0) >= 0 && columnOf(first + count - 1, extents.back() - 1) < input.back();
+    return columnOf(first, 0) >= 0 &&
+           columnOf(first + count - 1, extents.back() - 1) < input.back();
   }
 
   ArrayRef<int64_t> input, output, extents, strides, dilations, pads;
@@ -54,10 +56,12 @@ public:
       Index corner = row[d + 1] * window_.strides[d] - window_.pads[d];
       auto tapsBefore = [&](int64_t position) {
         int64_t dilation = window_.dilations[d];
-        return kernel.divide(kernel.max(Index(position) - corner, 0) + (dilation - 1), dilation).first;
+        return kernel.divide(kernel.max(Index(position) - corner, 0) + (dilation - 1), dilation)
+            .first;
       };
       corners_.push_back(corner);
-      taps_.push_back({tapsBefore(0), kernel.min(tapsBefore(window_.input[d]), window_.extents[d])});
+      taps_.push_back(
+          {tapsBefore(0), kernel.min(tapsBefore(window_.input[d]), window_.extents[d])});
     }
   }
 
@@ -65,10 +69,11 @@ public:
   void emit(const Chunk &run, const Chunk &channels) {
     const Buffer &input = kernel_.arguments[0];
     int64_t lanes = kernel_.target.lanes;
-    Expr identity = identityOf(kernel_.builder, kernel_.location,
-                               pool_ ? pool_.getCombiner() : Combiner::Sum,
-                               kernel_.vectorOf(input.element(), lanes));
-    Values sums = emitRows(input.fixed(0, row_[0]), 0, 0, run, channels, Values(run.size, identity));
+    Expr identity =
+        identityOf(kernel_.builder, kernel_.location, pool_ ? pool_.getCombiner() : Combiner::Sum,
+                   kernel_.vectorOf(input.element(), lanes));
+    Values sums =
+        emitRows(input.fixed(0, row_[0]), 0, 0, run, channels, Values(run.size, identity));
     Point point{row_[0], channels.start};
     point.append(row_.begin() + 1, row_.end());
     point.push_back(run.start);
@@ -98,8 +103,8 @@ private:
         .load({channels.number, tap, 0}, {2, lanes, lanes});
   }
 
-  Values emitLine(const Buffer &line, const Index &firstTap, const Chunk &run, const Chunk &channels,
-                  Values sums) {
+  Values emitLine(const Buffer &line, const Index &firstTap, const Chunk &run,
+                  const Chunk &channels, Values sums) {
     int64_t lanes = kernel_.target.lanes;
     Values weights;
     std::map<int64_t, SmallVector<std::pair<int64_t, int64_t>>> readers;
@@ -113,7 +118,8 @@ private:
       Index column = run.start * window_.strides.back() + offset;
       if (column.isConstant() && (column.constant < 0 || column.constant >= window_.input.back()))
         continue;
-      Expr x = kernel_.spread(line.load({channels.start, column}, {0, channels.size, lanes}), lanes);
+      Expr x =
+          kernel_.spread(line.load({channels.start, column}, {0, channels.size, lanes}), lanes);
       for (auto [pixel, tap] : uses)
         sums[pixel] = pool_ ? vectorCombine(pool_.getCombiner(), x, sums[pixel])
                             : multiplyAdd(x, weights[tap], sums[pixel]);
@@ -174,7 +180,9 @@ class SlidingWindow : public CpuAlgorithm {
     int64_t room = std::max<int64_t>(workload.target.registers - 4 - std::min<Extent>(taps, 5), 1);
     Schedule schedule{"window",
                       {{"columns", std::min(taps > 64 ? 1 : room, knobs[0].values.back())},
-                       {"row_blocks", 1}, {"channel_blocks", 1}, {"channel_block", 0}}};
+                       {"row_blocks", 1},
+                       {"channel_blocks", 1},
+                       {"channel_block", 0}}};
     int64_t tiles = tilesFor(workload.target, estimate(workload, schedule).cycles);
     int64_t rowBlocks = schedule.values["row_blocks"] = std::min(tiles, knobs[1].values.back());
     schedule.values["channel_blocks"] = std::min(tiles / rowBlocks, knobs[2].values.back());
@@ -189,16 +197,18 @@ class SlidingWindow : public CpuAlgorithm {
     int64_t loads = std::min(columns * taps, columns * window.strides.back() + taps) + taps;
     double line = std::max({static_cast<double>(columns * taps) / 2, static_cast<double>(loads) / 2,
                             4.0 * static_cast<double>(taps)});
-    double cycles = static_cast<double>(rowsOf(workload.op) * runs.count() * ceilDiv(shape[1], lanes)) *
-                    (line * static_cast<double>(countOf(window.extents.drop_back())) +
-                     static_cast<double>(columns) * epilogueCycles(workload.op));
+    double cycles =
+        static_cast<double>(rowsOf(workload.op) * runs.count() * ceilDiv(shape[1], lanes)) *
+        (line * static_cast<double>(countOf(window.extents.drop_back())) +
+         static_cast<double>(columns) * epilogueCycles(workload.op));
     int64_t tiles = schedule["row_blocks"] * schedule["channel_blocks"];
     return {.cycles = elapsedCycles(workload.target, cycles, tiles),
             .tiles = tiles,
             .registers = columns + 2,
             .unrolled = columns * taps * std::ssize(stretchesOf(window, runs)),
             .loadsPerStep = static_cast<double>(loads) / static_cast<double>(columns * taps),
-            .usefulShare = static_cast<double>(shape[1]) / static_cast<double>(roundUp(shape[1], lanes)),
+            .usefulShare =
+                static_cast<double>(shape[1]) / static_cast<double>(roundUp(shape[1], lanes)),
             .outerBytes = window.input.back() * countOf(window.extents.drop_back()) * shape[1] * 4 /
                           schedule["channel_blocks"]};
   }
@@ -223,13 +233,15 @@ class SlidingWindow : public CpuAlgorithm {
 
     Point tile = kernel.tile({schedule["row_blocks"], schedule["channel_blocks"]});
     Range someVectors = kernel.share(tile[1], schedule["channel_blocks"], vectors.count());
-    kernel.loop(kernel.share(tile[0], schedule["row_blocks"], countOf(rows)), [&](const Index &row) {
-      WindowEmitter emitter(kernel, kernel.split(row, rows));
-      for (const Range &stretch : stretchesOf(window, runs))
-        kernel.loop(runs, stretch, [&](const Chunk &run) {
-          kernel.loop(vectors, someVectors, [&](const Chunk &channels) { emitter.emit(run, channels); });
-        });
-    });
+    kernel.loop(kernel.share(tile[0], schedule["row_blocks"], countOf(rows)),
+                [&](const Index &row) {
+                  WindowEmitter emitter(kernel, kernel.split(row, rows));
+                  for (const Range &stretch : stretchesOf(window, runs))
+                    kernel.loop(runs, stretch, [&](const Chunk &run) {
+                      kernel.loop(vectors, someVectors,
+                                  [&](const Chunk &channels) { emitter.emit(run, channels); });
+                    });
+                });
   }
 };
 

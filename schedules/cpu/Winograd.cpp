@@ -21,8 +21,12 @@ Values transformData(const Values &d) {
     return {d[0] - d[2], d[1] + d[2], d[2] - d[1], d[1] - d[3]};
   Expr even = plusTimes(d[4], -4, d[2]), odd = plusTimes(d[3], -4, d[1]);
   Expr wideEven = d[4] - d[2], wideOdd = d[3] - d[1];
-  return {plusTimes(wideEven, 4, d[0] - d[2]), even + odd, even - odd, plusTimes(wideEven, 2, wideOdd),
-          plusTimes(wideEven, -2, wideOdd), plusTimes(d[5] - d[3], -4, wideOdd)};
+  return {plusTimes(wideEven, 4, d[0] - d[2]),
+          even + odd,
+          even - odd,
+          plusTimes(wideEven, 2, wideOdd),
+          plusTimes(wideEven, -2, wideOdd),
+          plusTimes(d[5] - d[3], -4, wideOdd)};
 }
 
 /// A' m.
@@ -31,8 +35,8 @@ Values transformSums(const Values &m) {
   if (m.size() == 4)
     return {m[0] + sum, difference - m[3]};
   Expr wideSum = m[3] + m[4], wideDifference = m[3] - m[4];
-  return {m[0] + sum + wideSum, plusTimes(difference, 2, wideDifference), plusTimes(sum, 4, wideSum),
-          plusTimes(difference + m[5], 8, wideDifference)};
+  return {m[0] + sum + wideSum, plusTimes(difference, 2, wideDifference),
+          plusTimes(sum, 4, wideSum), plusTimes(difference + m[5], 8, wideDifference)};
 }
 
 /// Transforms a square along its columns and then its rows, and hands each row to `take`.
@@ -41,9 +45,11 @@ void transformSquare(int64_t size, function_ref<Expr(int64_t, int64_t)> at,
                      function_ref<void(int64_t, const Values &)> take) {
   std::vector<Values> columns;
   for (int64_t x = 0; x < size; ++x)
-    columns.push_back(transform(Values(llvm::map_range(llvm::seq(size), [&](int64_t y) { return at(y, x); }))));
+    columns.push_back(
+        transform(Values(llvm::map_range(llvm::seq(size), [&](int64_t y) { return at(y, x); }))));
   for (int64_t y = 0; y < std::ssize(columns[0]); ++y)
-    take(y, transform(Values(llvm::map_range(columns, [&](const Values &column) { return column[y]; }))));
+    take(y, transform(
+                Values(llvm::map_range(columns, [&](const Values &column) { return column[y]; }))));
 }
 
 struct Plan {
@@ -111,8 +117,11 @@ class WinogradConv : public CpuAlgorithm {
           --rows;
         for (int64_t band : knobs[4].values) {
           for (int64_t columnBlocks : knobs[5].values) {
-            for (auto [name, value] : {std::pair("tile", tile), {"rows", rows}, {"vectors", vectors},
-                                       {"band", band}, {"column_blocks", columnBlocks}})
+            for (auto [name, value] : {std::pair("tile", tile),
+                                       {"rows", rows},
+                                       {"vectors", vectors},
+                                       {"band", band},
+                                       {"column_blocks", columnBlocks}})
               schedule.values[name] = value;
             cheapest.offer(schedule);
           }
@@ -138,17 +147,20 @@ class WinogradConv : public CpuAlgorithm {
       double multiplying = 0;
       for (Chunks::Group rows : Chunks::even(patches, schedule["rows"]).groups)
         for (Chunks::Group columns : plan.panels.groups)
-          multiplying += static_cast<double>(rows.count * columns.count) *
-                         (16 + static_cast<double>(plan.channels) *
-                                   cyclesPerStep(target, rows.size, ceilDiv(columns.size, target.lanes)));
+          multiplying +=
+              static_cast<double>(rows.count * columns.count) *
+              (16 + static_cast<double>(plan.channels) *
+                        cyclesPerStep(target, rows.size, ceilDiv(columns.size, target.lanes)));
       double transforming =
-          static_cast<double>(patches * ceilDiv(plan.channels, target.lanes) * plan.columnBlocks) * 4.5 +
+          static_cast<double>(patches * ceilDiv(plan.channels, target.lanes) * plan.columnBlocks) *
+              4.5 +
           static_cast<double>(patches * ceilDiv(plan.output[1], target.lanes)) * 3.5;
-      cycles += static_cast<double>(band.count) *
-                (static_cast<double>(positions) * (multiplying + transforming) +
-                 reloadCycles(target, static_cast<double>(dataBytes * (panels + 4 * plan.columnBlocks)),
-                              dataBytes + sumBytes) +
-                 reloadCycles(target, static_cast<double>(3 * weightBytes), weightBytes + dataBytes));
+      cycles +=
+          static_cast<double>(band.count) *
+          (static_cast<double>(positions) * (multiplying + transforming) +
+           reloadCycles(target, static_cast<double>(dataBytes * (panels + 4 * plan.columnBlocks)),
+                        dataBytes + sumBytes) +
+           reloadCycles(target, static_cast<double>(3 * weightBytes), weightBytes + dataBytes));
     }
 
     int64_t rows = std::min(schedule["rows"], plan.patches), vectors = plan.width / target.lanes;
@@ -160,9 +172,11 @@ class WinogradConv : public CpuAlgorithm {
             .tiles = tiles,
             .registers = registersFor(target, rows, vectors),
             .unrolled = rows * vectors * schedule["unroll"],
-            .loadsPerStep = static_cast<double>(rows + vectors) / static_cast<double>(rows * vectors),
-            .usefulShare = static_cast<double>(plan.output[2] * plan.output[3]) /
-                           static_cast<double>(roundUp(plan.output[2], plan.tile) * plan.across * plan.tile),
+            .loadsPerStep =
+                static_cast<double>(rows + vectors) / static_cast<double>(rows * vectors),
+            .usefulShare =
+                static_cast<double>(plan.output[2] * plan.output[3]) /
+                static_cast<double>(roundUp(plan.output[2], plan.tile) * plan.across * plan.tile),
             .innerBytes = plan.channels * (plan.width + plan.patches) * 4,
             .outerBytes = dataBytes + sumBytes,
             .streamedBytes = weightBytes * plan.output[0] * plan.bands.count()};
@@ -184,7 +198,8 @@ class WinogradConv : public CpuAlgorithm {
         transformSquare(
             plan.size,
             [&](int64_t y, int64_t x) {
-              return band.load({place[0] * plan.tile + y, place[1] * plan.tile + x, channels.start}, along);
+              return band.load({place[0] * plan.tile + y, place[1] * plan.tile + x, channels.start},
+                               along);
             },
             transformData,
             [&](int64_t y, const Values &row) {
@@ -195,11 +210,13 @@ class WinogradConv : public CpuAlgorithm {
   }
 
   static void emitProducts(Kernel &kernel, const Plan &plan, const Schedule &schedule,
-                           const Buffer &data, const Buffer &sums, const Chunk &panel, Extent patches) {
+                           const Buffer &data, const Buffer &sums, const Chunk &panel,
+                           Extent patches) {
     int64_t positions = plan.size * plan.size;
-    Buffer weights = kernel.arguments[1]
-                         .viewed(Layout::plain({plan.panels.count(), positions, plan.channels, plan.width}))
-                         .fixed(0, panel.number);
+    Buffer weights =
+        kernel.arguments[1]
+            .viewed(Layout::plain({plan.panels.count(), positions, plan.channels, plan.width}))
+            .fixed(0, panel.number);
     Chunks rowTiles = Chunks::even(patches, schedule["rows"]);
     kernel.loop(positions, [&](const Index &position) {
       Buffer matrix = weights.fixed(0, position);
@@ -256,12 +273,14 @@ class WinogradConv : public CpuAlgorithm {
     Buffer data = kernel.scratch(plan.scratchLayout(plan.channels));
     Buffer sums = kernel.scratch(plan.scratchLayout(plan.width));
     kernel.loop(plan.bands, {tile[2], tile[2] + 1}, [&](const Chunk &band) {
-      fillBand(kernel, kernel.arguments[0].fixed(0, tile[1]), padded, cast<ConvOp>(kernel.op).getPads(),
-               band.start * plan.tile, band.size * plan.tile + 2);
+      fillBand(kernel, kernel.arguments[0].fixed(0, tile[1]), padded,
+               cast<ConvOp>(kernel.op).getPads(), band.start * plan.tile,
+               band.size * plan.tile + 2);
       emitData(kernel, plan, padded, data, band.size);
       kernel.loop(plan.panels, kernel.share(tile[0], plan.columnBlocks, plan.panels.count()),
                   [&](const Chunk &panel) {
-                    emitProducts(kernel, plan, schedule, data, sums, panel, band.size * plan.across);
+                    emitProducts(kernel, plan, schedule, data, sums, panel,
+                                 band.size * plan.across);
                     emitResults(kernel, plan, sums, tile[1], band, panel);
                   });
     });

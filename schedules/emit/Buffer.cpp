@@ -10,8 +10,8 @@ namespace {
 Expr resized(const Emitter &emitter, Expr vector, int64_t first, int64_t count, int64_t width) {
   if (count == width && width == widthOf(vector))
     return vector;
-  auto lanes = llvm::map_to_vector(llvm::seq(width),
-                                   [&](int64_t i) { return i < count ? first + i : widthOf(vector); });
+  auto lanes = llvm::map_to_vector(
+      llvm::seq(width), [&](int64_t i) { return i < count ? first + i : widthOf(vector); });
   return emitter.shuffle(vector, vector.like(0), lanes);
 }
 
@@ -199,7 +199,8 @@ void Buffer::store(ArrayRef<Expr> values, const Point &point, int64_t rows, Lane
     quads.push_back(emitter_->spread(values[std::min(row, count - 1)], lanes.width));
   quads = transposeQuads(*emitter_, quads);
   for (int64_t i = 0; i < lanes.count; ++i)
-    store(resized(*emitter_, quads[i % 4], i / 4 * 4, count, count), moved(point, lanes.dimension, i));
+    store(resized(*emitter_, quads[i % 4], i / 4 * 4, count, count),
+          moved(point, lanes.dimension, i));
 }
 
 void Buffer::prefetch(const Point &point, const Index &distance) const {

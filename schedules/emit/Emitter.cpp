@@ -101,7 +101,8 @@ Values Emitter::loop(const Range &range, const Values &initial,
   auto op = mlir::scf::ForOp::create(
       builder, location, begin, end, step, SmallVector<Value>(initial.begin(), initial.end()),
       [&](OpBuilder &, Location, Value counter, ValueRange carried) {
-        Values next = body(Index::of(counter, range.begin.low(), range.end.high() - 1), wrap(carried));
+        Values next =
+            body(Index::of(counter, range.begin.low(), range.end.high() - 1), wrap(carried));
         mlir::scf::YieldOp::create(builder, location, SmallVector<Value>(next.begin(), next.end()));
       });
   return wrap(op.getResults());
@@ -111,9 +112,10 @@ void Emitter::loop(const Chunks &chunks, const Range &range, function_ref<void(C
   int64_t first = 0, start = 0;
   for (Chunks::Group group : chunks.groups) {
     if (group.count > 0)
-      loop({max(range.begin, first), min(range.end, first + group.count)}, [&](const Index &number) {
-        body({number, (number - first) * group.size + start, group.size});
-      });
+      loop({max(range.begin, first), min(range.end, first + group.count)},
+           [&](const Index &number) {
+             body({number, (number - first) * group.size + start, group.size});
+           });
     first += group.count;
     start += group.count * group.size;
   }
@@ -166,8 +168,8 @@ Expr Emitter::floats(double number) const {
 Expr Emitter::spread(Expr value, int64_t width) const {
   if (widthOf(value) == width)
     return value;
-  return expr(mlir::vector::BroadcastOp::create(builder, location, vectorOf(value.type(), width),
-                                                value));
+  return expr(
+      mlir::vector::BroadcastOp::create(builder, location, vectorOf(value.type(), width), value));
 }
 
 Expr Emitter::shuffle(Expr a, Expr b, ArrayRef<int64_t> lanes) const {
@@ -184,7 +186,8 @@ Expr Emitter::keepFirst(Expr vector, int64_t count, Expr rest) const {
   int64_t width = widthOf(vector);
   if (count >= width)
     return vector;
-  auto lanes = llvm::map_to_vector(llvm::seq(width), [&](int64_t i) { return i < count ? i : width + i; });
+  auto lanes =
+      llvm::map_to_vector(llvm::seq(width), [&](int64_t i) { return i < count ? i : width + i; });
   return shuffle(vector, rest, lanes);
 }
 

@@ -5,7 +5,9 @@
 namespace tenon {
 
 Epilogue Epilogue::viewed(function_ref<Buffer(const Buffer &)> view) const {
-  return {*emitter_, *body_, {llvm::map_to_vector<4>(buffers_.sources, view), view(buffers_.destination)}};
+  return {*emitter_,
+          *body_,
+          {llvm::map_to_vector<4>(buffers_.sources, view), view(buffers_.destination)}};
 }
 
 Expr Epilogue::apply(Expr value, ArrayRef<Expr> extras, Lanes lanes) const {
@@ -23,7 +25,8 @@ void Epilogue::store(ArrayRef<Expr> values, const Point &point, int64_t rows, La
                    });
 }
 
-void Epilogue::store(const Tile &tile, const Index &row, const Index &column, Extent columns) const {
+void Epilogue::store(const Tile &tile, const Index &row, const Index &column,
+                     Extent columns) const {
   int64_t lanes = emitter_->target.lanes;
   for (int64_t first = 0; first < columns; first += lanes) {
     Values values;

@@ -43,7 +43,8 @@ public:
 
 private:
   Values lookup(ValueRange values) const {
-    return Values(llvm::map_range(values, [&](Value v) { return emitter_.expr(values_.lookup(v)); }));
+    return Values(
+        llvm::map_range(values, [&](Value v) { return emitter_.expr(values_.lookup(v)); }));
   }
 
   SmallVector<Value> spread(const Values &values, int64_t width) const {
@@ -60,7 +61,8 @@ private:
 
   Values emit(Operation &op) {
     return llvm::TypeSwitch<Operation *, Values>(&op)
-        .Case<IndexOp, ReadOp, WriteOp, CheckOp, ForOp, IfOp>([&](auto known) { return emitOp(known); })
+        .Case<IndexOp, ReadOp, WriteOp, CheckOp, ForOp, IfOp>(
+            [&](auto known) { return emitOp(known); })
         .Default([&](Operation *other) { return Values{emitArithmetic(*other)}; });
   }
 
@@ -77,10 +79,11 @@ private:
     if (isa<mlir::math::TanhOp>(op))
       return vectorTanh(wide[0]);
     if (isa<mlir::arith::MaximumFOp, mlir::arith::MinimumFOp>(op))
-      return vectorCombine(isa<mlir::arith::MaximumFOp>(op) ? Combiner::Max : Combiner::Min, wide[0],
-                           wide[1]);
+      return vectorCombine(isa<mlir::arith::MaximumFOp>(op) ? Combiner::Max : Combiner::Min,
+                           wide[0], wide[1]);
     // Lanes past the end hold whatever came of their zeros, and must not trap.
-    if (isa<mlir::arith::DivSIOp, mlir::arith::DivUIOp, mlir::arith::RemSIOp, mlir::arith::RemUIOp>(op) &&
+    if (isa<mlir::arith::DivSIOp, mlir::arith::DivUIOp, mlir::arith::RemSIOp, mlir::arith::RemUIOp>(
+            op) &&
         widthOf(operands[1]) > 1)
       wide[1] = emitter_.keepFirst(wide[1], lanes_.count, wide[1].like(1));
 
@@ -91,7 +94,8 @@ private:
     result.setType(emitter_.vectorOf(result.getType(), width));
     if (isa<mlir::arith::AddIOp>(op))
       for (int side : {0, 1})
-        if (Value first = firstOfRun_.lookup(operands[side]); first && widthOf(operands[1 - side]) == 1)
+        if (Value first = firstOfRun_.lookup(operands[side]);
+            first && widthOf(operands[1 - side]) == 1)
           firstOfRun_[result] = emitter_.expr(first) + operands[1 - side];
     return emitter_.expr(result);
   }
@@ -104,7 +108,8 @@ private:
     Expr all = emitter_.spread(first, lanes_.width);
     auto steps = mlir::DenseElementsAttr::get(cast<mlir::VectorType>(all.type()),
                                               ArrayRef(llvm::to_vector(llvm::seq(lanes_.width))));
-    all = all + all.with(mlir::arith::ConstantOp::create(emitter_.builder, emitter_.location, steps));
+    all =
+        all + all.with(mlir::arith::ConstantOp::create(emitter_.builder, emitter_.location, steps));
     firstOfRun_[all] = first;
     return {all};
   }
@@ -132,7 +137,8 @@ private:
                                    emitter_.vectorOf(buffer.element(), lanes_.width), 0);
     for (int64_t lane = 0; lane < lanes_.count; ++lane)
       gathered = mlir::vector::InsertOp::create(emitter_.builder, emitter_.location,
-                                                buffer.load(pointOf(buffer, indices, lane)), gathered, lane);
+                                                buffer.load(pointOf(buffer, indices, lane)),
+                                                gathered, lane);
     return {emitter_.expr(gathered)};
   }
 

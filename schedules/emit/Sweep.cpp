@@ -48,11 +48,12 @@ void Elementwise::sweep(const Emitter &emitter, const Point &origin, Span rows, 
   });
 }
 
-void copyMatrix(const Emitter &emitter, const Buffer &source, const Buffer &destination, Extent rows,
-                Extent columns) {
+void copyMatrix(const Emitter &emitter, const Buffer &source, const Buffer &destination,
+                Extent rows, Extent columns) {
   Elementwise{{source}, destination}.sweep(
       emitter, Point(2), {0, rows}, {1, columns},
-      [](ArrayRef<Expr> sources, const Point &, Lanes) { return sources[0]; }, emitter.target.lanes, 4);
+      [](ArrayRef<Expr> sources, const Point &, Lanes) { return sources[0]; }, emitter.target.lanes,
+      4);
 }
 
 } // namespace tenon

@@ -23,7 +23,7 @@ struct Elementwise {
 };
 
 /// Copies the first `rows` by `columns` elements of a matrix.
-void copyMatrix(const Emitter &emitter, const Buffer &source, const Buffer &destination, Extent rows,
-                Extent columns);
+void copyMatrix(const Emitter &emitter, const Buffer &source, const Buffer &destination,
+                Extent rows, Extent columns);
 
 } // namespace tenon

@@ -83,8 +83,8 @@ Tile multiply(const Emitter &emitter, const Buffer &left, const Chunk &rows, con
     return partials.accumulate(
         emitter, std::move(sums), turn, [&](int64_t row) { return lines[row].load({k}); },
         [&](int64_t vector) {
-          Expr stored =
-              right.load({k, vector * lanes}, {1, std::min(lanes, columns - vector * lanes), lanes});
+          Expr stored = right.load({k, vector * lanes},
+                                   {1, std::min(lanes, columns - vector * lanes), lanes});
           return options.widen ? options.widen(stored) : stored;
         });
   };

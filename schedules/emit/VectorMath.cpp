@@ -34,8 +34,9 @@ Reduced reduceExp(Expr x) {
   Expr shifted = multiplyAdd(x, x.like(std::numbers::log2e), x.like(rounder));
   Expr n = shifted - rounder;
   Expr rest = multiplyAdd(n, x.like(-ln2Low), multiplyAdd(n, x.like(-ln2High), x));
-  return {polynomial(rest, {1, 1, 0.49999994, 0.166665211, 0.041668389, 0.00836871006, 0.00138146128}),
-          bitsOf(shifted)};
+  return {
+      polynomial(rest, {1, 1, 0.49999994, 0.166665211, 0.041668389, 0.00836871006, 0.00138146128}),
+      bitsOf(shifted)};
 }
 
 /// x P(x^2) / Q(x^2), for an odd function that rounds to 1 from `limit` on.
@@ -73,7 +74,8 @@ Expr vectorExpOfNegative(Expr x) {
 
 Expr vectorErf(Expr x) {
   return saturating(
-      x, 3.9, {1.12837911, 0.189667612, 0.0526681915, 0.00373838074, 0.000285063114, 2.06646882e-06},
+      x, 3.9,
+      {1.12837911, 0.189667612, 0.0526681915, 0.00373838074, 0.000285063114, 2.06646882e-06},
       {1, 0.501421332, 0.113819286, 0.0149143459, 0.00115738483, 3.82700237e-05});
 }
 
