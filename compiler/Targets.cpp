@@ -22,11 +22,16 @@ bool has(const Target &target, StringRef feature) {
 
 /// The features of an x86 level that the runtime can check.
 std::vector<std::string> featuresOfLevel(StringRef level) {
-  SmallVector<StringRef> all;
-  llvm::X86::getFeaturesForCPU(level, all);
+  SmallVector<StringRef> listed;
+  llvm::X86::getFeaturesForCPU(level, listed);
+  llvm::StringMap<bool> all;
+  for (StringRef feature : listed) {
+    all[feature] = true;
+    llvm::X86::updateImpliedFeatures(feature, true, all);
+  }
   std::vector<std::string> features;
   for (const runtime::X86Feature &feature : runtime::x86Features)
-    if (llvm::is_contained(all, StringRef(feature.name)))
+    if (all.lookup(feature.name))
       features.emplace_back(feature.name);
   return features;
 }
