@@ -56,7 +56,11 @@ void withoutGil(Work work) {
 
 template <typename Function, typename... Extras>
 void addMethod(py::handle type, const char *name, Function function, const Extras &...extras) {
-  type.attr(name) = py::cpp_function(function, py::name(name), py::is_method(type), extras...);
+  // pybind11 takes these two names for constructors of a class of its own.
+  bool constructs =
+      std::string_view(name) == "__init__" || std::string_view(name) == "__setstate__";
+  type.attr(name) = py::cpp_function(function, py::name(constructs ? "initialize" : name),
+                                     py::is_method(type), extras...);
 }
 
 } // namespace tenon::python
