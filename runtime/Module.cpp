@@ -5,6 +5,7 @@
 #include "runtime/cpu/CpuFeatures.h"
 #include "runtime/cpu/CpuProgram.h"
 #include "runtime/cpu/Pool.h"
+#include "runtime/opencl/OpenClProgram.h"
 
 #include <algorithm>
 
@@ -34,6 +35,8 @@ Module::Module(std::shared_ptr<const ModuleFile> moduleFile, const LoadOptions &
     return;
   if (file->manifest.device == "cpu")
     loaded = loadOnCpu(*file, variants, options);
+  else if (file->manifest.device == "opencl")
+    loaded = std::make_unique<opencl::OpenClProgram>(*file, options.device);
   else
     fail(TENON_UNSUPPORTED, file->name, " was compiled for the device ",
          quote(file->manifest.device), ", which this runtime does not have");

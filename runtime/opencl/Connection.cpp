@@ -1,0 +1,68 @@
+#include "runtime/opencl/Connection.h"
+
+#include "runtime/Error.h"
+
+#include <map>
+#include <mutex>
+
+namespace tenon::runtime::opencl {
+
+std::shared_ptr<const Connection> Connection::to(const DeviceInfo &device) {
+  // The references are weak, so nothing is released while the process exits.
+  static std::mutex mutex;
+  static std::map<cl_device_id, std::weak_ptr<const Connection>> connections;
+  std::lock_guard lock(mutex);
+  std::shared_ptr<const Connection> connection = connections[device.id].lock();
+  if (!connection)
+    connections[device.id] = connection = std::make_shared<Connection>(device);
+  return connection;
+}
+
+static ContextHandle createContext(const DeviceInfo &device) {
+  cl_context_properties properties[] = {
+      CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(device.platformId), 0};
+  return create<ContextHandle>(concat("open ", quote(device.name)), api().CreateContext, properties,
+                               1, &device.id, nullptr, nullptr);
+}
+
+Connection::Connection(DeviceInfo info)
+    : device(std::move(info)), context(createContext(device)), transfers(createQueue()) {}
+
+Queue Connection::createQueue() const {
+  return create<Queue>("create a queue", api().CreateCommandQueue, context.get(), device.id,
+                       CL_QUEUE_PROFILING_ENABLE);
+}
+
+Memory Connection::allocate(size_t bytes, std::string_view what, cl_mem_flags flags,
+                            const void *host) const {
+  if (bytes == 0)
+    return nullptr;
+  if (bytes > device.maxBufferBytes)
+    fail(TENON_UNSUPPORTED, what, " needs a buffer of ", bytes, " bytes, but ", quote(device.name),
+         " allows at most ", device.maxBufferBytes);
+  return create<Memory>(concat("allocate ", bytes, " bytes for ", what), api().CreateBuffer,
+                        context.get(), flags, bytes, const_cast<void *>(host));
+}
+
+DeviceBuffer::DeviceBuffer(std::shared_ptr<const Connection> owner, size_t bytes)
+    : Buffer(owner.get(), bytes), connection(std::move(owner)),
+      handle(connection->allocate(bytes, "a tensor")) {}
+
+void DeviceBuffer::write(const void *data, size_t count) {
+  if (count == 0)
+    return;
+  cl_command_queue queue = connection->transfers.get();
+  check(api().EnqueueWriteBuffer(queue, get(), CL_TRUE, 0, count, data, 0, nullptr, nullptr),
+        "copy to the device");
+  // A blocking write promises only that `data` has been read, and runs use other queues.
+  check(api().Finish(queue), "copy to the device");
+}
+
+void DeviceBuffer::read(void *data, size_t count) const {
+  if (count)
+    check(api().EnqueueReadBuffer(connection->transfers.get(), get(), CL_TRUE, 0, count, data, 0,
+                                  nullptr, nullptr),
+          "copy from the device");
+}
+
+} // namespace tenon::runtime::opencl

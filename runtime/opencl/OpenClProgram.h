@@ -1,0 +1,42 @@
+// A module on an OpenCL device: its built kernels, and its weights, uploaded once.
+#pragma once
+
+#include "runtime/file/ModuleFile.h"
+#include "runtime/opencl/Connection.h"
+#include "runtime/opencl/Segments.h"
+
+namespace tenon::runtime::opencl {
+
+class OpenClProgram final : public Program {
+public:
+  /// Checks every launch against the device's limits. `file` must outlive this.
+  OpenClProgram(const ModuleFile &file, std::string_view wantedDevice);
+
+  std::unique_ptr<Executor> createExecutor() const override;
+  std::unique_ptr<Buffer> createBuffer(size_t bytes) const override {
+    return std::make_unique<DeviceBuffer>(connection, bytes);
+  }
+  const void *memory() const override { return connection.get(); }
+  std::string deviceName() const override { return connection->device.name; }
+  int threads() const override { return 1; }
+
+  /// Setting a kernel's arguments is not thread-safe, so each executor has kernels of its own.
+  Kernel createKernel(const std::string &name) const;
+  /// How the weights or the arena are cut for `variants`.
+  std::vector<ByteRange> segmentsFor(std::span<const Variant> variants,
+                                     Argument::Space space) const;
+
+  const ModuleFile &file;
+  const std::shared_ptr<const Connection> connection;
+  std::vector<ByteRange> weightSegments;
+  std::vector<Memory> weights;
+
+private:
+  void checkExtensions() const;
+  void checkLimits(const KernelLaunch &launch) const;
+  void uploadWeights();
+
+  ProgramHandle program; ///< null if nothing is ever launched
+};
+
+} // namespace tenon::runtime::opencl

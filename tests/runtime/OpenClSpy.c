@@ -1,0 +1,77 @@
+// An OpenCL loader that counts some calls, and leaves the work to the real one.
+#define _GNU_SOURCE
+#define CL_TARGET_OPENCL_VERSION 120
+#include "tests/runtime/OpenClSpy.h"
+
+#include <CL/cl.h>
+#include <dlfcn.h>
+
+OpenClSpy spy;
+
+#define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
+#define COUNT(field, amount) __atomic_fetch_add(&spy.field, (long)(amount), __ATOMIC_RELAXED)
+
+static cl_int countEvent(cl_int code, const cl_event *event) {
+  COUNT(liveEvents, code == CL_SUCCESS && event);
+  COUNT(eventsMade, code == CL_SUCCESS && event);
+  return code;
+}
+
+cl_int clReleaseEvent(cl_event event) {
+  COUNT(liveEvents, -1);
+  return REAL(clReleaseEvent)(event);
+}
+
+cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint rank,
+                              const size_t *offset, const size_t *global, const size_t *local,
+                              cl_uint waits, const cl_event *waitFor, cl_event *event) {
+  return countEvent(REAL(clEnqueueNDRangeKernel)(queue, kernel, rank, offset, global, local, waits,
+                                                 waitFor, event),
+                    event);
+}
+
+cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool block, size_t offset,
+                            size_t bytes, const void *data, cl_uint waits, const cl_event *waitFor,
+                            cl_event *event) {
+  COUNT(bytesWritten, bytes);
+  return countEvent(
+      REAL(clEnqueueWriteBuffer)(queue, buffer, block, offset, bytes, data, waits, waitFor, event),
+      event);
+}
+
+cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool block, size_t offset,
+                           size_t bytes, void *data, cl_uint waits, const cl_event *waitFor,
+                           cl_event *event) {
+  COUNT(bytesRead, bytes);
+  return countEvent(
+      REAL(clEnqueueReadBuffer)(queue, buffer, block, offset, bytes, data, waits, waitFor, event),
+      event);
+}
+
+cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **texts,
+                                     const size_t *lengths, cl_int *code) {
+  COUNT(sourceBuilds, 1);
+  return REAL(clCreateProgramWithSource)(context, count, texts, lengths, code);
+}
+
+cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t bytes, void *host,
+                      cl_int *code) {
+  COUNT(buffersFromHost, host != NULL);
+  if (spy.maxBufferBytes && bytes > (size_t)spy.maxBufferBytes)
+    bytes = 0;
+  return REAL(clCreateBuffer)(context, flags, bytes, host, code);
+}
+
+cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t room, void *value,
+                       size_t *size) {
+  cl_int code = REAL(clGetDeviceInfo)(device, name, room, value, size);
+  if (name == CL_DEVICE_MAX_MEM_ALLOC_SIZE && spy.maxBufferBytes)
+    *(cl_ulong *)value = spy.maxBufferBytes;
+  return code;
+}
+
+cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint room, cl_device_id *ids,
+                      cl_uint *count) {
+  return spy.hideDevices ? CL_DEVICE_NOT_FOUND
+                         : REAL(clGetDeviceIDs)(platform, type, room, ids, count);
+}

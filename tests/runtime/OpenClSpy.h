@@ -1,0 +1,11 @@
+// What OpenClSpy.c, which stands between the runtime and the real loader, sees and changes.
+#pragma once
+
+typedef struct OpenClSpy {
+  long liveEvents, eventsMade;
+  long sourceBuilds;
+  long buffersFromHost; ///< weights
+  long bytesWritten, bytesRead;
+  long maxBufferBytes; ///< if not 0, the limit that the device reports and keeps to
+  long hideDevices;
+} OpenClSpy;

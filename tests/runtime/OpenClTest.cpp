@@ -1,0 +1,182 @@
+#include "runtime/opencl/Discovery.h"
+#include "runtime/opencl/Segments.h"
+#include "runtime/system/Descriptor.h"
+#include "tests/runtime/TestModules.h"
+
+#include <filesystem>
+
+namespace tenon::test {
+namespace {
+
+namespace opencl = runtime::opencl;
+
+class OpenCl : public testing::Test {
+protected:
+  OpenCl() { spy = {}; }
+  ~OpenCl() override { spy = {}; }
+
+  static bool works(const ModuleParts &parts, int count = 16) {
+    Context context(load(parts));
+    ScaleCall call(count);
+    call.run(context);
+    return call.isRight();
+  }
+
+  /// The loader reads its environment once, so these need a process of their own.
+  static void expectFailureInNewProcess(void (*prepare)(), const ModuleParts &parts,
+                                        const char *message) {
+    GTEST_FLAG_SET(death_test_style, "threadsafe");
+    EXPECT_EXIT(
+        {
+          prepare();
+          std::cerr << failureOf(TENON_UNSUPPORTED, [&] { load(parts); });
+          _exit(0);
+        },
+        testing::ExitedWithCode(0), message);
+  }
+
+  OpenClSpy &spy = openClSpy();
+  ModuleParts parts = scaleModule(Device::OpenCl);
+};
+
+TEST_F(OpenCl, TellsNoLoaderNoPlatformAndNoDeviceApart) {
+  expectFailureInNewProcess([] { setenv("TENON_OPENCL_LIBRARY", "libabsent.so", 1); }, parts,
+                            "there is no OpenCL loader .libabsent.so");
+  expectFailureInNewProcess([] { setenv("OCL_ICD_VENDORS", "/proc/self/fdinfo", 1); }, parts,
+                            "there is no OpenCL platform");
+  spy.hideDevices = 1;
+  EXPECT_THAT(failureOf(TENON_UNSUPPORTED, [&] { load(parts); }),
+              HasSubstr("there is no OpenCL device: none is offered by '"));
+  EXPECT_THAT(devices(), HasSubstr(R"("opencl":[],"opencl_error":"there is no OpenCL device)"));
+}
+
+TEST_F(OpenCl, ChoosesADeviceByTypeIndexOrName) {
+  std::vector<opencl::DeviceInfo> list = {{.name = "pthread", .platform = "PoCL", .type = "cpu"},
+                                          {.name = "Arc A770", .platform = "Intel", .type = "gpu"},
+                                          {.name = "RTX 4090", .platform = "CUDA", .type = "gpu"}};
+  auto choose = [&](const char *wanted, const char *preferred = "") {
+    return opencl::chooseDevice(list, wanted, preferred).name;
+  };
+  EXPECT_EQ(choose(""), "Arc A770");
+  EXPECT_EQ(choose("", "cpu"), "pthread");
+  EXPECT_EQ(choose("GPU", "cpu"), "Arc A770");
+  EXPECT_EQ(choose("2"), "RTX 4090");
+  EXPECT_EQ(choose("4090"), "RTX 4090");
+  EXPECT_EQ(choose("pocl"), "pthread");
+  EXPECT_THAT(failureOf(TENON_UNSUPPORTED, [&] { choose("mali"); }),
+              AllOf(HasSubstr("no OpenCL device matches 'mali'"), HasSubstr("2: RTX 4090 (gpu")));
+}
+
+TEST_F(OpenCl, ShowsTheLogOfAFailedBuild) {
+  replace(parts.openCl, "get_global_id(0)", "undeclared_name");
+  EXPECT_THAT(failureOf(TENON_DEVICE_ERROR, [&] { load(parts); }),
+              AllOf(HasSubstr("cannot build the module's kernels"), HasSubstr("undeclared_name")));
+}
+
+TEST_F(OpenCl, NamesAnExceededLimit) {
+  ModuleParts wide = parts;
+  replace(wide.manifest, R"("global":[16])", R"("global":[16],"local":[16])");
+  expectFailureInNewProcess([] { setenv("POCL_MAX_WORK_GROUP_SIZE", "8", 1); }, wide,
+                            "'reverse' needs 16 work-items in a work-group, but .* allows 8");
+  EXPECT_TRUE(works(wide));
+
+  replace(parts.manifest, R"("device":)", R"("extensions":["cl_khr_fp128"],"device":)");
+  EXPECT_THAT(failureOf(TENON_UNSUPPORTED, [&] { load(parts); }),
+              HasSubstr("needs the OpenCL extension cl_khr_fp128"));
+
+  spy.maxBufferBytes = 32;
+  EXPECT_THAT(failureOf(TENON_UNSUPPORTED, [] { works(scaleModule(Device::OpenCl)); }),
+              AllOf(HasSubstr("needs a buffer of 64 bytes"), HasSubstr("allows at most 32")));
+}
+
+TEST_F(OpenCl, SpreadsWeightsOverBuffersThatTheDeviceAllows) {
+  parts.weights[4096 + 64] = parts.weights[0];
+  replace(parts.manifest, R"("offset":0,"space":"weights")", R"("offset":4160,"space":"weights")");
+  spy.maxBufferBytes = 1024;
+  EXPECT_TRUE(works(parts));
+  EXPECT_EQ(spy.buffersFromHost, 2);
+}
+
+TEST_F(OpenCl, NeverCutsThroughRangesThatOverlap) {
+  using Range = opencl::ByteRange;
+  auto segments =
+      opencl::cutIntoSegments({{900, 1500}, {0, 300}, {600, 1000}, {70, 70}, {1500, 1510}}, 1000);
+  EXPECT_THAT(segments, ElementsAre(Range{0, 300}, Range{512, 1510}));
+  EXPECT_EQ(opencl::findSegment(segments, {0, 300}), 0u);
+  EXPECT_EQ(opencl::findSegment(segments, {600, 1000}), 1u);
+}
+
+TEST_F(OpenCl, MovesOnlyWhatTheHostGivesOrWants) {
+  Module module = load(parts);
+  Context first(module), second(module);
+  ScaleCall call;
+  call.run(first);
+  call.run(second);
+  EXPECT_EQ(spy.buffersFromHost, 1);
+  EXPECT_EQ(spy.bytesWritten, 2 * 64);
+  EXPECT_EQ(spy.bytesRead, 2 * 128);
+
+  Buffer kept = module.createBuffer(64);
+  TenonTensor onDevice = module.inputs()[0].view(kept.get());
+  first.run(call.inputs, {onDevice, call.outputs[1]});
+  first.run(onDevice, call.outputs);
+  EXPECT_EQ(call.y[0], 16);
+  EXPECT_EQ(spy.bytesWritten, 3 * 64);
+  EXPECT_EQ(spy.bytesRead, 3 * 128 + 64);
+
+  Context onCpu(load(scaleModule()));
+  EXPECT_THAT(failureOf(TENON_BAD_INPUT, [&] { onCpu.run(onDevice, call.outputs); }),
+              HasSubstr("input 'x' is on another device"));
+}
+
+TEST_F(OpenCl, HoldsEventsOnlyDuringATimedRun) {
+  Module module = load(parts);
+  Context context(module);
+  ScaleCall call;
+  call.run(context);
+  EXPECT_EQ(spy.eventsMade, 0);
+  {
+    Timer abandoned = module.timer();
+    call.run(context);
+    EXPECT_EQ(spy.eventsMade, 6);
+    EXPECT_EQ(spy.liveEvents, 0);
+  }
+  call.run(context);
+  EXPECT_EQ(spy.eventsMade, 6);
+}
+
+TEST_F(OpenCl, CachesProgramsAndRebuildsADamagedEntry) {
+  std::filesystem::path folder = temporaryPath("cache");
+  setenv("TENON_CACHE_DIR", folder.c_str(), 1);
+  EXPECT_TRUE(works(parts) && works(parts));
+  EXPECT_EQ(spy.sourceBuilds, 1);
+
+  std::string path = std::filesystem::directory_iterator(folder / "opencl")->path();
+  std::string entry = runtime::readFile(path);
+  entry[entry.size() / 2] ^= 1;
+  runtime::replaceFile(path, entry);
+  EXPECT_TRUE(works(parts) && works(parts));
+  EXPECT_EQ(spy.sourceBuilds, 2);
+
+  replace(parts.manifest, R"("device":)", R"("options":"-cl-mad-enable","device":)");
+  EXPECT_TRUE(works(parts));
+  EXPECT_EQ(spy.sourceBuilds, 3);
+
+  setenv("TENON_CACHE_DIR", path.c_str(), 1); // not a folder
+  EXPECT_TRUE(works(parts));
+  setenv("TENON_CACHE_DIR", "", 1);
+}
+
+TEST_F(OpenCl, IsRefusedRatherThanHangingAfterAFork) {
+  std::optional<Context> context(load(parts));
+  ScaleCall call;
+  call.run(*context);
+  EXPECT_TRUE(succeedsInChild([&] {
+    std::string message = failureOf(TENON_UNSUPPORTED, [&] { call.run(*context); });
+    context.reset();
+    return message.starts_with("OpenCL cannot be used after a fork");
+  }));
+}
+
+} // namespace
+} // namespace tenon::test

@@ -1,0 +1,225 @@
+#include "tests/runtime/TestModules.h"
+
+#include "runtime/Error.h"
+#include "runtime/cpu/CpuFeatures.h"
+#include "runtime/system/Descriptor.h"
+
+#include <dlfcn.h>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <numeric>
+#include <sys/wait.h>
+
+namespace tenon::test {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr const char *openClSource = R"(
+#define AT(type, name) ((__global type *)(name + name##Offset))
+#define ARGUMENT(name) __global char *name, ulong name##Offset
+
+__kernel void reverse(ARGUMENT(settings), ARGUMENT(from), ARGUMENT(to)) {
+  size_t index = get_global_id(0);
+  AT(float, to)[index] = AT(float, from)[get_global_size(0) - 1 - index] * AT(float, settings)[2];
+}
+
+__kernel void gather(ARGUMENT(table), ARGUMENT(ids), ARGUMENT(to), ARGUMENT(failure)) {
+  long id = AT(long, ids)[get_global_id(0)];
+  if (id < 0 || id >= 8)
+    *AT(int, failure) = 1;
+  else
+    AT(float, to)[get_global_id(0)] = AT(float, table)[id];
+}
+)";
+
+std::filesystem::path temporaryFolder() {
+  static std::filesystem::path folder =
+      std::filesystem::path(testing::TempDir()) / runtime::concat("tenon-tests-", getpid());
+  return folder;
+}
+
+class Environment : public testing::Environment {
+  void SetUp() override {
+    setenv("TENON_OPENCL_LIBRARY", OPENCL_SPY_PATH, 1);
+    setenv("TENON_CACHE_DIR", "", 1);
+  }
+  void TearDown() override { std::filesystem::remove_all(temporaryFolder()); }
+};
+
+const auto *const environment = testing::AddGlobalTestEnvironment(new Environment);
+
+template <typename Value>
+std::string rawBytes(const Value &value) {
+  return {reinterpret_cast<const char *>(&value), sizeof value};
+}
+
+Json tensor(const char *name, const char *type, const std::vector<int> &shape) {
+  return {{"name", name}, {"dtype", type}, {"shape", shape}};
+}
+
+Json region(const char *space, size_t offset, size_t bytes) {
+  return {{"space", space}, {"offset", offset}, {"bytes", bytes}};
+}
+
+Json port(const char *space, int index) { return {{"space", space}, {"index", index}}; }
+
+Json step(const char *name, const char *node, int tiles, int workItems = 1,
+          const std::vector<Json> &arguments = {}) {
+  Json launch = {{"kernel", name}, {"global", {workItems}}, {"arguments", arguments}};
+  return {{"name", name},   {"kind", "map"},      {"nodes", {node}},
+          {"tiles", tiles}, {"flops", workItems}, {"launches", Json::array({launch})}};
+}
+
+ModuleParts assemble(Device device, const std::vector<Json> &variants, Settings settings = {}) {
+  bool onCpu = device == Device::Cpu;
+  Json target = {{"arch", runtime::hostArch}, {"device", onCpu ? "cpu" : "opencl"}};
+  Json manifest = {{"format", 1}, {"target", target}, {"threads", 1}, {"variants", variants}};
+  return {.code = onCpu ? runtime::readFile(KERNELS_PATH) : "",
+          .manifest = manifest.dump(),
+          .weights = {{0, rawBytes(settings)}},
+          .openCl = onCpu ? "" : openClSource};
+}
+
+} // namespace
+
+ModuleParts scaleModule(Device device, int count, int tiles, float factor) {
+  Json settings = region("weights", 0, sizeof(Settings));
+  Json arena = region("arena", 0, count * sizeof(float));
+  Json variant = {
+      {"entry", "scale"},
+      {"features", Json::array()},
+      {"inputs", Json::array({tensor("x", "float32", {count})})},
+      {"outputs", {tensor("y", "float32", {count}), tensor("z", "float32", {count})}},
+      {"arena_bytes", count * sizeof(float)},
+      {"elided", {"/Reshape"}},
+      {"kernels",
+       {step("reverse", "/first", tiles, count, {settings, port("input", 0), arena}),
+        step("reverse", "/second", tiles, count, {settings, arena, port("output", 0)}),
+        step("reverse", "/third", tiles, count, {settings, port("input", 0), port("output", 1)})}}};
+  return assemble(device, {variant}, {count, tiles, factor});
+}
+
+ModuleParts lookupModule(Device device) {
+  float table[TableSize];
+  for (int id = 0; id < TableSize; ++id)
+    table[id] = 10.0f * id;
+  std::vector<Json> variants;
+  for (int count : {2, 4}) {
+    Json gather = step("gather", "/embed/Gather", count, count,
+                       {region("weights", TableOffset, sizeof table),
+                        port("input", 0),
+                        port("output", 0),
+                        {{"space", "failure"}}});
+    gather["failure"] = "an index is out of range";
+    variants.push_back({{"entry", runtime::concat("lookup", count)},
+                        {"features", Json::array()},
+                        {"inputs", Json::array({tensor("ids", "int64", {count})})},
+                        {"outputs", Json::array({tensor("y", "float32", {count})})},
+                        {"kernels", Json::array({gather})}});
+  }
+  ModuleParts parts = assemble(device, variants);
+  parts.weights[TableOffset] = rawBytes(table);
+  return parts;
+}
+
+ModuleParts idleModule(Device device) {
+  ModuleParts parts = assemble(device, {{{"entry", "nothing"}, {"elided", {"/Reshape"}}}});
+  parts.weights.clear();
+  parts.openCl.clear();
+  return parts;
+}
+
+ModuleParts hookModule(int steps, int tiles) {
+  Json variant = {{"entry", "hook"},
+                  {"inputs", Json::array({tensor("hook", "uint64", {})})},
+                  {"scratch_bytes", +ScratchBytes},
+                  {"kernels", std::vector<Json>(steps, step("callHook", "/hook", tiles))}};
+  return assemble(Device::Cpu, {variant}, {steps, tiles});
+}
+
+void replace(std::string &text, std::string_view from, std::string_view to) {
+  text.replace(text.find(from), from.size(), to);
+}
+
+std::string bytesOf(const ModuleParts &parts) {
+  auto file = runtime::Descriptor::inMemory();
+  writeModule(file.get(), parts);
+  return runtime::readFile(runtime::concat("/proc/self/fd/", file.get()));
+}
+
+Module load(const ModuleParts &parts, TenonLoadOptions options) {
+  auto file = runtime::Descriptor::inMemory();
+  writeModule(file.get(), parts);
+  return Module::fromDescriptor(file.get(), options);
+}
+
+std::string temporaryPath(std::string_view name) {
+  std::filesystem::create_directories(temporaryFolder());
+  return temporaryFolder() / name;
+}
+
+OpenClSpy &openClSpy() {
+  return *static_cast<OpenClSpy *>(dlsym(dlopen(OPENCL_SPY_PATH, RTLD_NOW), "spy"));
+}
+
+ScaleCall::ScaleCall(int64_t size, float first) : count(size), x(size), y(size), z(size) {
+  std::iota(x.begin(), x.end(), first);
+  auto view = [&](std::vector<float> &values) {
+    return TenonTensor{values.data(), TENON_FLOAT32, 1, &count};
+  };
+  inputs = {view(x)};
+  outputs = {view(y), view(z)};
+}
+
+bool ScaleCall::isRight(float factor) const {
+  for (int64_t index = 0; index < count; ++index)
+    if (y[index] != x[index] * factor * factor || z[index] != x[count - 1 - index] * factor)
+      return false;
+  return true;
+}
+
+HookCall::HookCall(Function body) : function(std::move(body)) {
+  call = [](const Hook *hook, int32_t step, intptr_t tile, void *scratch) -> int32_t {
+    return static_cast<const HookCall *>(hook)->function(step, tile, scratch);
+  };
+}
+
+std::string failureOf(TenonStatus status, const std::function<void()> &work) {
+  try {
+    work();
+  } catch (const RuntimeError &error) {
+    EXPECT_EQ(error.status, status) << error.what();
+    return error.what();
+  } catch (const runtime::Error &error) {
+    EXPECT_EQ(error.status, status) << error.what();
+    return error.what();
+  }
+  return "it did not fail";
+}
+
+bool succeedsInChild(const std::function<bool()> &work) {
+  pid_t child = fork();
+  if (child == 0) {
+    alarm(60); // a hang is a failure
+    _exit([&]() noexcept { return work() ? 0 : 1; }());
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status == 0;
+}
+
+std::string workerStates() {
+  std::string states;
+  for (const auto &task : std::filesystem::directory_iterator("/proc/self/task"))
+    if (std::string stat = runtime::readFile(task.path() / "stat");
+        stat.find("(tenon-") != stat.npos)
+      states += stat[stat.find(')') + 2];
+  return states;
+}
+
+void PrintTo(Device device, std::ostream *out) {
+  *out << (device == Device::Cpu ? "Cpu" : "OpenCl");
+}
+
+} // namespace tenon::test
