@@ -14,9 +14,15 @@ target_link_libraries(tenon_mlir INTERFACE MLIR LLVM nlohmann_json::nlohmann_jso
 target_compile_options(tenon_mlir INTERFACE
   "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 
-# Gives `target` the precompiled MLIR headers. It must be a library with no definitions of its own.
+# Gives `target` the precompiled MLIR headers. It must have no definitions of its own.
 function(tenon_use_precompiled_header target)
   target_precompile_headers(${target} REUSE_FROM tenon_precompiled)
+  get_target_property(type ${target} TYPE)
+  if(type STREQUAL EXECUTABLE)
+    # The header was compiled with -fPIC, and clang refuses it under -fPIE.
+    set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+    target_compile_options(${target} PRIVATE -fPIC)
+  endif()
 endfunction()
 
 # A static library of the folder's sources that may use only the layers named in USES.

@@ -7,3 +7,4 @@ set_source_files_properties(Manifest.cpp PROPERTIES COMPILE_DEFINITIONS TENON_VE
 
 add_executable(tenon-opt opt/Main.cpp)
 target_link_libraries(tenon-opt PRIVATE tenon_compiler)
+tenon_use_precompiled_header(tenon-opt)

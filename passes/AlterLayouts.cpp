@@ -67,7 +67,8 @@ public:
     Operation *producer = root.getDefiningOp();
     auto concat = llvm::dyn_cast_or_null<ConcatOp>(producer);
     std::optional<Layout> wanted = layout;
-    for (Operation *view : llvm::reverse(viewsOf(value)))
+    SmallVector<Operation *> views = viewsOf(value);
+    for (Operation *view : llvm::reverse(views))
       if (wanted)
         wanted = wanted->before(view);
     if (!wanted || !(concat || isKernel(producer)) || claimed_.contains(root) ||
