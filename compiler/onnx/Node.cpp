@@ -69,7 +69,7 @@ const proto::AttributeProto *Node::attribute(StringRef name) const {
 
 std::optional<StringRef> Node::ignoredAttribute() const {
   for (const auto &[name, attribute] : attributes_)
-    if (!attribute.read)
+    if (!attribute.read && !attribute.proto->has_g())
       return name;
   return std::nullopt;
 }

@@ -4,10 +4,14 @@ namespace tenon::onnx {
 
 ArrayRef<Family> allFamilies() {
   static const Family families[] = {
-      arithmeticOperators(),  mathOperators(),          activationOperators(),
-      generatorOperators(),   shapeOperators(),         gatherOperators(),
-      reductionOperators(),   normalizationOperators(), productOperators(),
-      convolutionOperators(), poolOperators(),
+      arithmeticOperators(),   mathOperators(),          activationOperators(),
+      generatorOperators(),    shapeOperators(),         gatherOperators(),
+      reductionOperators(),    normalizationOperators(), productOperators(),
+      convolutionOperators(),  poolOperators(),          scatterOperators(),
+      resizeOperators(),       samplingOperators(),      attentionOperators(),
+      recurrentOperators(),    controlFlowOperators(),   sequenceOperators(),
+      quantizationOperators(), lossOperators(),          signalOperators(),
+      microsoftOperators(),
   };
   return families;
 }

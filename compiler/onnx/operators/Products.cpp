@@ -13,7 +13,6 @@ Tensor scaled(const Tensor &x, double factor) {
 
 Tensor gemm(const Node &node) {
   Tensor a = node.input(0), b = node.input(1), c = node.optional(2);
-  checkRank(a, 2, "A");
   checkRank(b, 2, "B");
   Tensor product =
       matmul(node.flag("transA") ? swapLast(a) : a, node.flag("transB") ? swapLast(b) : b);

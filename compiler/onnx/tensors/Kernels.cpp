@@ -140,6 +140,15 @@ Tensor castTo(const Tensor &x, DType type) {
   return result;
 }
 
+Tensor saturate(const Tensor &x, DType type) {
+  double range = std::ldexp(1.0, bitsOf(type)), low = isUnsigned(type) ? 0 : -range / 2;
+  Tensor clamped = map(x, [&](Expr it) { return clamp(it, low, low + range - 1); });
+  Tensor result = castTo(clamped, type);
+  if (elementOf(x.value).isF32())
+    result.steps = clamped.value;
+  return result;
+}
+
 Tensor precisionOf(const Tensor &model, const Tensor &x) {
   return model.with(castTo(x, isHalf(model.type) ? DType::Float32 : model.type).value);
 }
@@ -250,8 +259,11 @@ Tensor softmax(const Tensor &x, int64_t axis) {
 Tensor logSoftmax(const Tensor &x, int64_t axis) {
   checkFloat(x);
   Tensor shifted = x - reduce(Combiner::Max, x, axis);
-  Tensor sum = reduce(Combiner::Sum, map(shifted, elementary::exp), axis);
-  return shifted - map(sum, elementary::log);
+  // The largest element's term is 1, and stays out of the sum so as not to swamp the small ones.
+  Tensor terms = map(shifted, [](Expr it) { return select(equal(it, 0), it, exp(it)); });
+  Tensor ties = map(shifted, [](Expr it) { return select(equal(it, 0), it.like(1), it.like(0)); });
+  return shifted - map(reduce(Combiner::Sum, terms, axis), reduce(Combiner::Sum, ties, axis),
+                       [](Expr rest, Expr count) { return log1p(rest + (count - 1)); });
 }
 
 Tensor normalize(const Tensor &x, int64_t axis, double epsilon, bool centered) {

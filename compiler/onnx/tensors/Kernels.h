@@ -34,6 +34,9 @@ void forEach(const Body &body, Extent count, function_ref<void(Expr)> step);
 
 Tensor castTo(const Tensor &x, DType type);
 
+/// The whole floats in `x` as the integer `type`, clamped to its range.
+Tensor saturate(const Tensor &x, DType type);
+
 /// `x` with the type of the float `model`, without rounding it to a half float.
 Tensor precisionOf(const Tensor &model, const Tensor &x);
 

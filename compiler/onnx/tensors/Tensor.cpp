@@ -45,14 +45,17 @@ bool Graph::isKnown(Value value) {
   return known_.contains(value.getDefiningOp());
 }
 
+void Graph::refuseUnknown(Value value) const {
+  std::set<StringRef> names = inputsBehind(function, value);
+  refuse("a value that decides a shape or an axis must be known at compile time, but it depends "
+         "on the model's input '{0}'. Fix that with constants={{'{1}': ...}, or cut the graph "
+         "before this node with outputs=[...]",
+         llvm::join(names, "', '"), llvm::join(names, "': ..., '"));
+}
+
 ConstantView Graph::evaluate(Value value) {
-  if (!isKnown(value)) {
-    std::set<StringRef> names = inputsBehind(function, value);
-    refuse("a value that decides a shape or an axis must be known at compile time, but it depends "
-           "on the model's input '{0}'. Fix that with constants={{'{1}': ...}, or cut the graph "
-           "before this node with outputs=[...]",
-           llvm::join(names, "', '"), llvm::join(names, "': ..., '"));
-  }
+  if (!isKnown(value))
+    refuseUnknown(value);
   Expected<Evaluated> result = evaluator_.evaluate(value);
   if (!result)
     refuse("a constant cannot be computed: {0}", llvm::toString(result.takeError()));

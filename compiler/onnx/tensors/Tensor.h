@@ -57,7 +57,10 @@ public:
   /// True if `value` depends on no input of the model.
   bool isKnown(Value value);
 
-  /// Refuses, naming the inputs at fault, unless `value` is known.
+  /// Says that `value` had to be known, and names the inputs that it depends on.
+  [[noreturn]] void refuseUnknown(Value value) const;
+
+  /// Refuses unless `value` is known.
   ConstantView evaluate(Value value);
 
   FuncOp function;

@@ -1,0 +1,108 @@
+// Attention and position embeddings. A later pass makes one kernel of the products and the softmax.
+#include "compiler/onnx/operators/Heads.h"
+#include "compiler/onnx/operators/Operators.h"
+
+namespace tenon::onnx {
+namespace {
+
+/// The sum of every mask that the node has, if it has any.
+Tensor attentionBias(const Node &node, const Tensor &scores) {
+  Graph &graph = node.graph();
+  Tensor bias, past = node.optional(4), lengths = node.optional(6);
+  auto add = [&](const Tensor &more) { bias = bias ? bias + more : more; };
+  if (Tensor mask = node.optional(3)) {
+    mask =
+        mask.type == DType::Bool ? maskAsBias(scores, mask, -HUGE_VAL) : precisionOf(scores, mask);
+    Extent missing = std::max<Extent>(scores.extent(3) - mask.extent(-1), 0);
+    add(pad(mask, -1, 0, missing, fill(graph, scores.type, {}, -HUGE_VAL)));
+  }
+  Tensor offset = constant(graph, past ? past.extent(2) : 0);
+  if (lengths) {
+    add(maskAsBias(scores, visibleUpTo(scores, lengths), -HUGE_VAL));
+    offset = past ? offset : castTo(lengths, DType::Int64) + static_cast<double>(-scores.extent(2));
+  }
+  int64_t before = node.integer("left_window_size", -1),
+          after = node.integer("right_window_size", -1);
+  after = node.flag("is_causal") ? 0 : after;
+  if (before >= 0 || after >= 0)
+    add(maskAsBias(scores, visibleKeys(scores, offset, before, after), -HUGE_VAL));
+  return bias;
+}
+
+Results attention(const Node &node) {
+  Tensor query = node.floatInput(0), key = node.input(1), value = node.input(2);
+  bool packed = query.rank() == 3;
+  if (packed) {
+    query = splitHeads(query, node.size("q_num_heads"));
+    key = splitHeads(key, node.size("kv_num_heads"));
+    value = splitHeads(value, node.size("kv_num_heads"));
+  }
+  checkRank(value, 4, "the value");
+  key = afterPast(node.optional(4), key);
+  value = afterPast(node.optional(5), value);
+
+  Tensor scores = scoresOf(node, query, key), capped = scores;
+  if (double cap = node.real("softcap", 0); cap > 0)
+    capped = map(scores, [&](Expr x) { return tanh(x / cap) * cap; });
+  Tensor bias = attentionBias(node, scores), biased = plus(capped, bias);
+  Tensor weights = softmax(biased, -1);
+  // A query that may see no key attends to nothing. Causality alone never leaves one.
+  if (node.optional(3) || node.optional(6) || node.has("left_window_size"))
+    weights = map(weights, [](Expr it) { return select(isNan(it), it.like(0), it); });
+  Tensor y = matmul(weights, precisionOf(query, shareHeads(value, query.extent(1))));
+
+  Tensor stages[] = {scores, capped, biased, weights};
+  int64_t stage = node.integer("qk_matmul_output_mode", 0);
+  require(stage >= 0 && stage < 4, "'qk_matmul_output_mode' is {0}, but must be from 0 to 3",
+          stage);
+  return {packed ? joinHeads(y) : y, key, value, stages[stage]};
+}
+
+Tensor flexAttention(const Node &node) {
+  auto modified = [&](StringRef name, const Tensor &x) {
+    if (!node.has(name))
+      return x;
+    Results results = node.call(name, x);
+    require(results.size() == 1 && results[0].value, "'{0}' must give one tensor", name);
+    return broadcast(results[0], x.shape());
+  };
+  Tensor query = node.floatInput(0), value = node.input(2);
+  checkRank(value, 4, "the value");
+  DType usual = isHalf(query.type) ? DType::Float32 : query.type;
+  DType precision = dtypeOf(node.integer("softmax_precision", static_cast<int64_t>(usual)));
+  Tensor scores = modified("score_mod", castTo(scoresOf(node, query, node.input(1)), precision));
+  Tensor weights = modified("prob_mod", softmax(scores, -1));
+  return matmul(precisionOf(query, weights), shareHeads(value, query.extent(1)));
+}
+
+Tensor rotaryEmbedding(const Node &node) {
+  Tensor given = node.floatInput(0), positions = node.optional(3);
+  Tensor x = given.rank() == 3 ? splitHeads(given, node.size("num_heads")) : given;
+  checkRank(x, 4, "the input");
+  Extent width = node.integer("rotary_embedding_dim", 0);
+  width = width == 0 ? x.extent(3) : width;
+  auto perPosition = [&](const Tensor &cache) {
+    Tensor rows = positions ? gather(cache, checkIndices(positions, cache.extent(0)), 0) : cache;
+    checkRank(rows, 3, "a cache, once indexed by position,");
+    return unsqueeze(slice(rows, 2, 0, width / 2), 1);
+  };
+  Tensor cosine = perPosition(node.input(1)), sine = perPosition(node.input(2));
+  int64_t pairs = node.flag("interleaved") ? 4 : 3;
+  Tensor turned = slice(x, 3, 0, width);
+  turned = divide(turned, 3, pairs == 4 ? width / 2 : 2);
+  Tensor real = pick(turned, pairs, 0), imaginary = pick(turned, pairs, 1);
+  turned = stack({real * cosine - imaginary * sine, real * sine + imaginary * cosine}, pairs);
+  Tensor y = concat({merge(turned, 3, 5), slice(x, 3, width, x.extent(3) - width)}, 3);
+  return given.rank() == 3 ? joinHeads(y) : y;
+}
+
+} // namespace
+
+Family attentionOperators() {
+  return {"Attention",
+          {{"Attention", attention},
+           {"RotaryEmbedding", rotaryEmbedding},
+           {"ai.onnx.preview.FlexAttention", flexAttention}}};
+}
+
+} // namespace tenon::onnx

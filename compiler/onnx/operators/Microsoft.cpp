@@ -1,0 +1,171 @@
+// The fused operators that ONNX Runtime's optimiser writes, taken apart again.
+#include "compiler/onnx/operators/Activations.h"
+#include "compiler/onnx/operators/Heads.h"
+#include "compiler/onnx/operators/Operators.h"
+#include "compiler/onnx/operators/Quantization.h"
+
+namespace tenon::onnx {
+namespace {
+
+template <bool approximate>
+Tensor biasGelu(const Node &node) {
+  return map(plus(node.floatInput(0), node.optional(1)),
+             [](Expr x) { return gelu(x, approximate); });
+}
+
+Tensor quickGelu(const Node &node) {
+  Activation swish = Activation::named("Swish");
+  swish.alpha = node.real("alpha", 1.702);
+  return swish(node.input(0));
+}
+
+Tensor fusedMatMul(const Node &node) {
+  auto operand = [&](size_t index, StringRef batchLast, StringRef transposed) {
+    Tensor x = node.flag(batchLast) ? moveAxis(node.input(index), 0, -2) : node.input(index);
+    return node.flag(transposed) && x.rank() > 1 ? swapLast(x) : x;
+  };
+  return matmul(operand(0, "transBatchA", "transA"), operand(1, "transBatchB", "transB")) *
+         node.real("alpha", 1);
+}
+
+Tensor fusedGemm(const Node &node) {
+  Activation activation = Activation::named(node.text("activation"));
+  activation.alpha = node.real("activation_alpha", activation.alpha);
+  activation.beta = node.real("activation_beta", activation.beta);
+  return activation(findOperator("Gemm")->import(node)[0]);
+}
+
+Tensor fusedConv(const Node &node) {
+  Activation activation = Activation::named(node.text("activation"));
+  SmallVector<double> given = node.reals("activation_params");
+  activation.alpha = given.empty() ? activation.alpha : given[0];
+  activation.beta = given.size() < 2 ? activation.beta : given[1];
+  return activation(plus(findOperator("Conv")->import(node)[0], node.optional(3)));
+}
+
+Results skipLayerNormalization(const Node &node) {
+  Tensor sum = plus(plus(node.input(0), node.optional(4)), node.input(1));
+  Tensor y = normalize(sum, -1, node.real("epsilon", 1e-12)) * node.input(2);
+  return {plus(y, node.optional(3)), {}, {}, sum};
+}
+
+Results skipSimplifiedLayerNormalization(const Node &node) {
+  Tensor sum = plus(plus(node.input(0), node.optional(3)), node.input(1));
+  return {normalize(sum, -1, node.real("epsilon", 1e-12), false) * node.input(2), {}, {}, sum};
+}
+
+Results embedLayerNormalization(const Node &node) {
+  Graph &graph = node.graph();
+  Tensor words = node.input(0), mask = node.optional(7), positions = node.optional(8);
+  checkRank(words, 2, "the token ids");
+  auto embed = [&](size_t table, const Tensor &ids) {
+    Tensor rows = node.input(table);
+    return gather(rows, checkBetween(ids, 0, rows.extent(0) - 1, "an index"), 0);
+  };
+  Tensor sum =
+      plus(embed(2, words), embed(3, positions ? positions : iota(graph, words.extent(1))));
+  if (Tensor segments = node.optional(1))
+    sum = plus(sum, embed(4, segments));
+  Tensor y = normalize(sum, -1, node.real("epsilon", 1e-12)) * node.input(5) + node.input(6);
+  Tensor lengths =
+      mask ? flatten(reduce(Combiner::Sum, castTo(castTo(mask, DType::Bool), DType::Int32), 1))
+           : fill(graph, DType::Int32, words.extent(0), 0);
+  return {y, lengths, sum};
+}
+
+/// A mask is each sequence's length, all ends and then all starts, or a flag for each key.
+Tensor visibleUnder(const Tensor &scores, const Tensor &mask) {
+  if (mask.rank() == 2 || mask.rank() == 3)
+    return unsqueeze(mask.rank() == 2 ? unsqueeze(mask, 1) : mask, 1);
+  Extent batch = scores.extent(0);
+  if (mask.rank() != 1 || (mask.count() != batch && mask.count() != 2 * batch))
+    refuse("a mask of shape {0} is not supported", toString(mask.shape()));
+  Tensor visible = visibleUpTo(scores, slice(mask, 0, 0, batch));
+  if (mask.count() == batch)
+    return visible;
+  return visible * map(visibleUpTo(scores, slice(mask, 0, batch, batch)), isFalse);
+}
+
+/// `key` and `value` include the past.
+Tensor attend(const Node &node, const Tensor &query, const Tensor &key, const Tensor &value,
+              const Tensor &mask, const Tensor &bias) {
+  require(!node.flag("do_rotary") && !node.flag("past_present_share_buffer"),
+          "'do_rotary' and 'past_present_share_buffer' are not supported");
+  Tensor scores = plus(scoresOf(node, query, key), bias);
+  if (mask)
+    scores = plus(scores, maskAsBias(scores, visibleUnder(scores, mask),
+                                     node.real("mask_filter_value", -10000)));
+  if (node.flag("unidirectional")) {
+    Tensor offset = constant(node.graph(), key.extent(2) - query.extent(2));
+    scores = plus(scores, maskAsBias(scores, visibleKeys(scores, offset, -1, 0), -HUGE_VAL));
+  }
+  return joinHeads(matmul(softmax(scores, -1), value));
+}
+
+/// `packed` holds the queries, keys and values side by side, and `past` stacks keys and values.
+Results attendPacked(const Node &node, const Tensor &packed, const Tensor &mask, const Tensor &past,
+                     const Tensor &bias) {
+  Shape widths = node.integers("qkv_hidden_sizes", Shape(3, packed.extent(-1) / 3));
+  require(widths.size() == 3, "'qkv_hidden_sizes' must have 3 numbers");
+  std::vector<Tensor> parts = split(packed, -1, widths);
+  for (Tensor &part : parts)
+    part = splitHeads(part, node.size("num_heads"));
+  Tensor key = afterPast(past ? pick(past, 0, 0) : past, parts[1]);
+  Tensor value = afterPast(past ? pick(past, 0, 1) : past, parts[2]);
+  return {attend(node, parts[0], key, value, mask, bias),
+          node.wants(1) ? stack({key, value}, 0) : Tensor()};
+}
+
+Results attention(const Node &node) {
+  Tensor packed = plus(matmul(node.floatInput(0), node.input(1)), node.optional(2));
+  return attendPacked(node, packed, node.optional(3), node.optional(4), node.optional(5));
+}
+
+Results quantizedAttention(const Node &node) {
+  Tensor packed = realProduct({node.input(0), node.input(3), node.optional(6)},
+                              {node.input(1), node.input(4), node.optional(7)});
+  packed = plus(precisionOf(node.floatInput(2), packed), node.input(2));
+  return attendPacked(node, packed, node.optional(5), node.optional(8), {});
+}
+
+Results multiHeadAttention(const Node &node) {
+  require(!node.optional(8) && !node.optional(9), "a shared cache is not supported");
+  Tensor biases = node.optional(3);
+  Extent start = 0;
+  auto heads = [&](size_t index) {
+    Tensor x = node.floatInput(index);
+    if (index > 0 && x.rank() == 4) // already projected and split, for cross-attention
+      return x;
+    if (biases)
+      x = plus(x, slice(biases, 0, std::exchange(start, start + x.extent(-1)), x.extent(-1)));
+    return splitHeads(x, node.size("num_heads"));
+  };
+  Tensor query = heads(0), key = afterPast(node.optional(6), heads(1));
+  Tensor value = afterPast(node.optional(7), heads(2));
+  return {attend(node, query, key, value, node.optional(4), node.optional(5)), key, value};
+}
+
+} // namespace
+
+Family microsoftOperators() {
+  StringRef attentionNote = "No rotary embedding, shared cache or 4-D mask.";
+  StringRef skipNote = "No mean or deviation output.";
+  return {"ONNX Runtime's fused operators",
+          {{"com.microsoft.Attention", attention, "", attentionNote},
+           {"com.microsoft.BiasGelu", biasGelu<false>},
+           {"com.microsoft.EmbedLayerNormalization", embedLayerNormalization},
+           {"com.microsoft.FastGelu", biasGelu<true>},
+           {"com.microsoft.FusedConv", fusedConv},
+           {"com.microsoft.FusedGemm", fusedGemm},
+           {"com.microsoft.FusedMatMul", fusedMatMul},
+           {"com.microsoft.Gelu", biasGelu<false>},
+           {"com.microsoft.MultiHeadAttention", multiHeadAttention, "",
+            "No packed inputs or shared cache."},
+           {"com.microsoft.QAttention", quantizedAttention, "", attentionNote},
+           {"com.microsoft.QuickGelu", quickGelu},
+           {"com.microsoft.SkipLayerNormalization", skipLayerNormalization, "", skipNote},
+           {"com.microsoft.SkipSimplifiedLayerNormalization", skipSimplifiedLayerNormalization, "",
+            skipNote}}};
+}
+
+} // namespace tenon::onnx

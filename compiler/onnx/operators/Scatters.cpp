@@ -1,0 +1,82 @@
+// Operators that write elements by index. Updates apply in order, so the last one wins.
+#include "compiler/onnx/operators/Operators.h"
+
+namespace tenon::onnx {
+namespace {
+
+/// Scatters `updates` [M, W] into the `rows` of `x` [N, W], joining as the node says.
+Tensor scatter(const Node &node, const Tensor &x, const Tensor &rows, const Tensor &updates) {
+  StringRef how = node.choice("reduction", {"none", "add", "mul", "max", "min"});
+  auto join = [&](Expr old, Expr update) {
+    if (how == "max" || how == "min")
+      return how == "max" ? larger(x.type, old, update) : smaller(x.type, old, update);
+    if (how == "add")
+      return x.type == DType::Bool ? old | update : old + update;
+    return how == "mul" ? old * update : update;
+  };
+  Tensor result = scatterRows(unsqueeze(x, 0), along(rows, 1, 2), unsqueeze(updates, 0), join);
+  return reshape(result, node.input(0).shape());
+}
+
+Tensor scatterElements(const Node &node) {
+  Tensor x = node.input(0), indices = node.input(1), updates = node.input(2);
+  int64_t axis = x.axis(node.integer("axis", 0));
+  checkRank(indices, x.rank(), "the indices");
+  Tensor positions = fill(node.graph(), DType::Int64, {}, 0);
+  for (int64_t d = 0; d < x.rank(); ++d) {
+    if (indices.shape() != updates.shape() || (d != axis && indices.extent(d) > x.extent(d)))
+      refuse("indices of shape {0} and updates of shape {1} do not fit data of shape {2}",
+             toString(indices.shape()), toString(updates.shape()), toString(x.shape()));
+    positions = positions * static_cast<double>(x.extent(d)) +
+                (d == axis ? checkIndices(indices, x.extent(d))
+                           : along(iota(node.graph(), indices.extent(d)), d, x.rank()));
+  }
+  return scatter(node, along(x, 0, 2), positions, along(updates, 0, 2));
+}
+
+Tensor scatterNd(const Node &node) {
+  Tensor x = node.input(0), indices = node.input(1), updates = node.input(2);
+  int64_t depth = indices.extent(-1);
+  if (depth > x.rank() ||
+      updates.shape() != ArrayRef(joined(indices.shape().drop_back(), x.shape().drop_front(depth))))
+    refuse("indices of shape {0} and updates of shape {1} do not fit data of shape {2}",
+           toString(indices.shape()), toString(updates.shape()), toString(x.shape()));
+  Tensor rows = checkCoordinates(indices, x.shape().take_front(depth));
+  Extent width = countOf(x.shape().drop_front(depth));
+  return scatter(node, reshape(x, {countOf(x.shape().take_front(depth)), width}), rows,
+                 reshape(updates, {rows.count(), width}));
+}
+
+/// Each element of the result looks up whether an update covers it.
+Tensor tensorScatter(const Node &node) {
+  Tensor cache = node.input(0), update = node.input(1), given = node.optional(2);
+  int64_t axis = cache.axis(node.integer("axis", -2));
+  Extent capacity = cache.extent(axis), length = update.extent(axis);
+  update = broadcast(update, slice(cache, axis, 0, length).shape());
+  bool circular = node.choice("mode", {"linear", "circular"}) == "circular";
+  if (update.count() == 0)
+    return cache;
+  Tensor starts =
+      given ? checkBetween(given, 0, circular ? INT64_MAX - 1 : capacity - length, "a write index")
+            : fill(node.graph(), DType::Int64, 1, 0);
+  Tensor offsets =
+      map(along(iota(node.graph(), capacity), axis, cache.rank()), along(starts, 0, cache.rank()),
+          [&](Expr position, Expr start) {
+            return flooredRemainder(DType::Int64, position - start, start.like(capacity));
+          });
+  Tensor sources = map(offsets, [&](Expr offset) { return minimum(offset, length - 1); });
+  return where(offsets - sources, cache,
+               gatherElements(update, broadcast(sources, cache.shape()), axis));
+}
+
+} // namespace
+
+Family scatterOperators() {
+  return {"Scattering",
+          {{"Scatter", scatterElements},
+           {"ScatterElements", scatterElements},
+           {"ScatterND", scatterNd},
+           {"TensorScatter", tensorScatter}}};
+}
+
+} // namespace tenon::onnx
