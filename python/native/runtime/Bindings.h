@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pybind11/pybind11.h>
+#include <unistd.h>
 
 namespace tenon::python {
 
@@ -22,11 +23,7 @@ template <typename Body>
 PyObject *guard(Body body) {
   try {
     return body().release().ptr();
-#ifdef __GLIBCXX__
-  } catch (abi::__forced_unwind &) {
-    throw; // how Python ends a daemon thread
-#endif
-  } catch (...) {
+  } catch (const std::exception &) {
     raiseCurrentError();
     return nullptr;
   }
@@ -38,18 +35,28 @@ inline py::object checked(PyObject *result) {
   return py::reinterpret_steal<py::object>(result);
 }
 
-/// Lets other threads run Python while `work` runs. Python ends a daemon thread by unwinding it
-/// when it next takes the GIL, which would abort the process from inside a destructor.
+/// Python ends a daemon thread at exit by unwinding it when it next takes the GIL. Our destructors
+/// would then touch objects without the GIL, so the thread sleeps until the process is gone.
+[[noreturn]] inline void sleepForEver() {
+  while (true)
+    pause();
+}
+
+/// Lets other threads run Python while `work` runs.
 template <typename Work>
 void withoutGil(Work work) {
-  PyThreadState *thread = PyEval_SaveThread();
   std::exception_ptr error;
   try {
-    work();
-  } catch (const std::exception &) {
-    error = std::current_exception();
+    PyThreadState *thread = PyEval_SaveThread();
+    try {
+      work();
+    } catch (const std::exception &) {
+      error = std::current_exception();
+    }
+    PyEval_RestoreThread(thread);
+  } catch (...) {
+    sleepForEver();
   }
-  PyEval_RestoreThread(thread);
   if (error)
     std::rethrow_exception(error);
 }

@@ -1,0 +1,53 @@
+// A program outside the tree. It prints how often loading a module allocates, and how often a
+// hundred runs do, the first among them.
+#define _GNU_SOURCE
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <tenon/runtime.h>
+#include <unistd.h>
+
+void *__libc_malloc(size_t);
+void *__libc_calloc(size_t, size_t);
+void *__libc_realloc(void *, size_t);
+void *__libc_memalign(size_t, size_t);
+
+static _Atomic int allocations;
+
+void *malloc(size_t bytes) { return ++allocations, __libc_malloc(bytes); }
+void *calloc(size_t count, size_t bytes) { return ++allocations, __libc_calloc(count, bytes); }
+void *realloc(void *old, size_t bytes) { return ++allocations, __libc_realloc(old, bytes); }
+void *aligned_alloc(size_t alignment, size_t bytes) {
+  return ++allocations, __libc_memalign(alignment, bytes);
+}
+void *mmap(void *address, size_t bytes, int protection, int flags, int file, off_t offset) {
+  return ++allocations, (void *)syscall(SYS_mmap, address, bytes, protection, flags, file, offset);
+}
+
+static void require(TenonStatus status) {
+  if (status != TENON_OK) {
+    fprintf(stderr, "%s\n", tenon_last_error());
+    exit(1);
+  }
+}
+
+int main(int argc, char **argv) {
+  TenonModule *module;
+  TenonContext *context;
+  TenonTensor input, output = {0};
+  TenonLoadOptions options = {.size = sizeof options, .threads = atoi(argv[2])};
+  require(tenon_module_load(argv[1], &options, &module));
+  require(tenon_context_create(module, &context));
+  require(tenon_module_input(module, 0, 0, NULL, &input));
+  require(tenon_describe_outputs(context, &input, 1, &output, 1));
+  input.data = calloc(1, tenon_tensor_bytes(&input));
+  output.data = malloc(tenon_tensor_bytes(&output));
+
+  int loading = allocations;
+  for (int run = 0; run < 100; ++run)
+    require(tenon_run(context, &input, 1, &output, 1));
+  int running = allocations - loading;
+  printf("%d %d\n", loading, running);
+  return 0;
+}

@@ -1,0 +1,61 @@
+"""The runtime as a library for C and C++."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import tenon
+from tests.models import perceptron
+
+ROOT = Path(__file__).parents[2]
+
+
+def output_of(*command, **options):
+    return subprocess.check_output(command, text=True, **options)
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """An installation that has been moved since."""
+    folder = tmp_path_factory.mktemp("package")
+    output_of("cmake", "--install", ROOT / "build/runtime", "--prefix", folder / "installed")
+    return shutil.move(folder / "installed", folder / "moved")
+
+
+def test_the_library_is_small_and_links_only_the_system(prefix, tmp_path):
+    library = tmp_path / "stripped.so"
+    output_of("strip", "-o", library, prefix / "lib/libtenon_runtime.so")
+    assert library.stat().st_size < 500_000
+    needed = re.findall(r"NEEDED.*\[(lib[\w+]+)", output_of("readelf", "--dynamic", library))
+    assert set(needed) <= {"libc", "libm", "libstdc++", "libgcc_s", "libdl", "libpthread"}
+
+
+def test_the_library_exports_the_pinned_functions_and_nothing_else(prefix):
+    symbols = output_of("nm", "--dynamic", "--defined-only", prefix / "lib/libtenon_runtime.so")
+    exported = set(re.findall(r" [^A] (\w+)", symbols))
+    pinned = set(re.findall(r"tenon_\w+", Path(__file__).with_name("AbiTest.c").read_text()))
+    assert exported == pinned
+
+
+def test_a_cpp_program_builds_with_find_package(prefix, tmp_path):
+    module = tenon.compile(perceptron(batch=1))
+    module.save(tmp_path / "model.so")
+    x = module.sample_inputs()["x"]
+    source = ROOT / "tutorials/02_load_from_cpp"
+    output_of("cmake", "-S", source, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+    output_of("cmake", "--build", tmp_path)
+    printed = output_of(tmp_path / "classify", tmp_path / "model.so", *map(str, x.flat))
+    assert printed.startswith(f"class {module(x)[0].argmax()} scores")
+
+
+def test_a_run_from_c_allocates_nothing(prefix, heavy, tmp_path):
+    flags = output_of("pkg-config", "--cflags", "--libs", prefix / "lib/pkgconfig/tenon.pc").split()
+    program, path = tmp_path / "count", tmp_path / "model.so"
+    output_of("cc", Path(__file__).with_name("CountAllocations.c"), *flags, "-o", program)
+    for module, threads in [(tenon.compile(perceptron()), "1"), (heavy, "2")]:
+        module.save(path)
+        loading, running = map(int, output_of(program, path, threads).split())
+        assert loading > 0 and running == 0
