@@ -1,6 +1,6 @@
 """Prints Tenon beside other engines: each in its own process, taking turns.
 
-"speedup" is an engine's time over Tenon's, with its 95% interval. "error" is the largest
+The speedup is an engine's time over Tenon's, with its 95% interval. "error" is the largest
 difference from ONNX Runtime's outputs, relative to the largest output. "first result" runs from
 loading to the end of the first run. "memory" is the process's peak, Python's included.
 """
@@ -30,7 +30,7 @@ from tenon.worker import Worker
 
 REFERENCE = "onnxruntime"
 COLUMNS = "{:<19} {:>7}  {:<11} {:>9}  {:<19} {:>7} {:>12} {:>8}  {}"
-HEADER = "model", "threads", "engine", "time", "speedup", "error", "first result", "memory"
+HEADER = "model", "threads", "engine", "time", "Tenon's speedup", "error", "first result", "memory"
 
 
 @dataclass

@@ -140,7 +140,9 @@ class _Weight:
         prune_matrix(matrix, sparsity, block)
         self.tensor.CopyFrom(numpy_helper.from_array(array, self.tensor.name))
         shape = len(matrix), len(matrix.T)
-        return Layer(self.node.name, self.name, shape, float(np.mean(matrix == 0)))
+        return Layer(
+            self.node.name or self.node.output[0], self.name, shape, float(np.mean(matrix == 0))
+        )
 
 
 def _patterns(patterns: Sequence[str]) -> Sequence[str]:

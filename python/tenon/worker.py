@@ -4,28 +4,32 @@ import json
 import signal
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
 from tenon.errors import TenonError
 
 
-class WorkerError(TenonError):
-    """A worker did not start, refused a call, or died."""
-
-
 class Worker:
-    def __init__(self, command: Sequence[str], environment: Mapping[str, str] | None = None):
+    """`error` makes the exception for a worker that does not start, refuses a call, or dies."""
+
+    def __init__(
+        self,
+        command: Sequence[str],
+        environment: Mapping[str, str] | None = None,
+        error: Callable[[str], Exception] = TenonError,
+    ) -> None:
+        self._error = error
         self._log = tempfile.TemporaryFile()  # noqa: SIM115  (closed on exit)
         pipe = subprocess.PIPE
         try:
             self._process = subprocess.Popen(
                 command, stdin=pipe, stdout=pipe, stderr=self._log, env=environment, text=True
             )
-        except OSError as error:
+        except OSError as cause:
             self._log.close()
-            raise WorkerError(f"cannot start '{command[0]}': {error.strerror}") from None
+            raise self._error(f"cannot start '{command[0]}': {cause.strerror}") from None
 
     def call(self, method: str, *arguments: Any) -> Any:
         """Returns once the worker has answered and is idle."""
@@ -34,10 +38,10 @@ class Worker:
             print(json.dumps([method, arguments]), file=self._process.stdin, flush=True)
         line = self._process.stdout.readline()
         if not line:
-            raise WorkerError(self._last_words())
+            raise self._error(self._last_words())
         reply = json.loads(line)
         if "error" in reply:
-            raise WorkerError(reply["error"])
+            raise self._error(reply["error"])
         return reply["result"]
 
     def _last_words(self) -> str:

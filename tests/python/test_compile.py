@@ -105,7 +105,10 @@ def test_a_bad_time_is_refused(min_time):
         tenon.compile(perceptron()).benchmark(min_time)
 
 
-def test_ctrl_c_stops_the_compiler(tmp_path):
+def test_ctrl_c_stops_the_compiler(tmp_path, request):
+    # A job in the background starts with the signal ignored.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     stages = []
 
     def interrupt(stage, done, total):

@@ -111,6 +111,14 @@ def test_bisect_skips_commits_that_do_not_build(command, first):
     assert "the build command failed with status 7" in skipped["reason"]
 
 
+def test_a_cancelled_job_removes_its_worktrees(first):
+    commit("Get cancelled", suite=f'build = "kill $PPID; exec sleep 60"\n{SUITE}')
+    line = [sys.executable, "-m", "tenon", "track", "compare", first]
+    result = subprocess.run(line, capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (130, "tenon: error: interrupted\n")
+    assert len(git("worktree", "list").splitlines()) == 1
+
+
 @pytest.mark.parametrize(
     ("line", "words"),
     [

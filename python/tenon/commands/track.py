@@ -7,6 +7,7 @@ what it is asked for.
 # The tracker is imported inside the functions: it brings in SciPy, which would slow every command.
 
 import json
+import signal
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
@@ -144,8 +145,13 @@ def _builder(options: Namespace) -> Iterator["Builder"]:
     from tenon.track.build import Builder
 
     suite = _narrowed(read_suite(options.suite), options.case)
-    with progress_bar() as progress:
-        yield Builder(suite, Repository(options.suite.parent), progress)
+    # A CI job that is cancelled should remove its worktrees, as after Ctrl-C.
+    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with progress_bar() as progress:
+            yield Builder(suite, Repository(options.suite.parent), progress)
+    finally:
+        signal.signal(signal.SIGTERM, handler)
 
 
 def _narrowed(suite: Suite, names: list[str]) -> Suite:

@@ -15,7 +15,7 @@ from tenon.errors import InputError
 from tenon.progress import Progress
 from tenon.track.repository import Commit, Repository, clean_environment
 from tenon.track.suite import Case, Suite, read_suite
-from tenon.worker import Worker, WorkerError
+from tenon.worker import Worker
 
 
 class BuildError(InputError):
@@ -57,7 +57,8 @@ class Build:
 
     def defines(self, name: str) -> bool:
         """False for a case that came later than this commit."""
-        return name in self._own.cases and (self._folder / self._case(name).model).exists()
+        listed = self._own is not self._suite and name in self._own.cases
+        return listed or os.path.exists(self._file(self._case(name).model))
 
     def run_build_command(self) -> None:
         if self._own.build is None:
@@ -101,14 +102,12 @@ class Build:
     def _file(self, name: str) -> str:
         return str(self._folder / os.path.expanduser(name))
 
-    @contextmanager
-    def _worker(self, name: str) -> Iterator[Worker]:
+    def _worker(self, name: str) -> Worker:
+        def error(problem: str) -> BuildError:
+            return BuildError(f"commit {self.commit.short}, case '{name}': {problem}")
+
         python = self._file(self._own.python) if self._own.python else sys.executable
-        try:
-            with Worker([python, "-P", subject.__file__], self._environment) as worker:
-                yield worker
-        except WorkerError as error:
-            raise BuildError(f"commit {self.commit.short}, case '{name}': {error}") from None
+        return Worker([python, "-P", subject.__file__], self._environment, error)
 
 
 def _environment(own_python: bool) -> dict[str, str]:
