@@ -81,11 +81,13 @@ class SparseAlongFeatures : public CpuAlgorithm {
     double extraLoads =
         1 + (llvm::isPowerOf2_64(plan.width) || plan.width % target.lanes == 0 ? 0 : 3);
     double perRow = partials > 1 ? 44 : 24;
+    // Each step waits for its index, and for L2 too once the tokens' rows outgrow L1.
+    double stalling = plan.rowTiles.largest() * plan.depth * 4 > target.l1Bytes ? 1.7 : 1.25;
     double cycles = 0;
     for (Chunks::Group rows : plan.rowTiles.groups)
       cycles +=
           static_cast<double>(rows.count * passes) *
-          (static_cast<double>(plan.blocks * plan.block.columns) * 1.15 *
+          (static_cast<double>(plan.blocks * plan.block.columns) * stalling *
                cyclesPerStep(target, rows.size, vectors, partials, extraLoads) +
            static_cast<double>(plan.blockRows) *
                (perRow + static_cast<double>(rows.size * vectors) * epilogueCycles(workload.op)));

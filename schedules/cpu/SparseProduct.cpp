@@ -66,8 +66,4 @@ BsrArrays::forEachColumn(const Index &block, Values carried,
       });
 }
 
-void BsrArrays::prefetch(const Index &block, int64_t bytes) const {
-  values_.prefetch({block, 0, 0}, bytes / 4);
-}
-
 } // namespace tenon

@@ -34,9 +34,6 @@ public:
   Values forEachColumn(const Index &block, Values carried,
                        function_ref<Values(const Index &, const Buffer &, Values)> step) const;
 
-  /// Fetches the values `bytes` ahead of a block.
-  void prefetch(const Index &block, int64_t bytes) const;
-
 private:
   Index load(const Buffer &array, const Index &position, int64_t most) const;
 

@@ -46,8 +46,7 @@ class SparseAlongTokens : public CpuAlgorithm {
                                {"span", {16, 32, 64, 128, 256, 512}},
                                {"sections", countsUpTo(ceilDiv(input[1], 64))},
                                {"token_blocks", countsUpTo(vectors)},
-                               {"parts", countsUpTo(64)},
-                               {"prefetch", {0, 1}}});
+                               {"parts", countsUpTo(64)}});
     return knobs;
   }
 
@@ -72,8 +71,7 @@ class SparseAlongTokens : public CpuAlgorithm {
                         {"span", sections > 1 ? 256 : 32},
                         {"sections", sections},
                         {"token_blocks", 1},
-                        {"parts", 1},
-                        {"prefetch", 1}}});
+                        {"parts", 1}}});
       }
     }
 
@@ -110,22 +108,21 @@ class SparseAlongTokens : public CpuAlgorithm {
     double cycles = 0;
     for (Chunks::Group panel : plan.panels.groups) {
       int64_t vectors = ceilDiv(panel.size, target.lanes);
+      double fetching = missing * distance * static_cast<double>(vectors * target.lanes) / 6;
       double step = 0, loops = 0;
       for (Chunks::Group rows : plan.rowTiles.groups) {
+        double indexLoads = 0.5 / static_cast<double>(plan.block.columns);
         step += static_cast<double>(rows.count) *
-                cyclesPerStep(target, rows.size, vectors, 1,
-                              0.5 / static_cast<double>(plan.block.columns));
+                std::hypot(cyclesPerStep(target, rows.size, vectors, 1, indexLoads), fetching);
         loops +=
             static_cast<double>(rows.count) *
-            (mispredict + static_cast<double>(rows.size * vectors) * (plan.sections > 1 ? 2 : 1));
+            (mispredict + static_cast<double>(rows.size * vectors) * (plan.sections > 1 ? 6 : 1));
       }
-      double fetching = missing * distance * static_cast<double>(vectors * target.lanes) / 6;
       // In and out, either of which may have to be transposed.
       double moving = static_cast<double>(plan.depth * plan.parts) * 2 +
                       static_cast<double>(plan.features) * (epilogueCycles(workload.op) + 1.5);
       cycles += static_cast<double>(panel.count) *
-                (steps * std::hypot(step, fetching) +
-                 static_cast<double>(plan.blockRows * plan.sections) * loops +
+                (steps * step + static_cast<double>(plan.blockRows * plan.sections) * loops +
                  moving * static_cast<double>(vectors));
     }
     int64_t panelsInBlock = ceilDiv(plan.panels.count(), plan.tokenBlocks);
@@ -164,9 +161,9 @@ class SparseAlongTokens : public CpuAlgorithm {
   }
 
   /// Adds one section of one block row into its rows of `sums`.
-  static void emitBlockRow(Kernel &kernel, const Plan &plan, const Schedule &schedule,
-                           const BsrArrays &weight, const Buffer &panel, const Buffer &sums,
-                           const Index &section, const Index &blockRow, int64_t vectors) {
+  static void emitBlockRow(Kernel &kernel, const Plan &plan, const BsrArrays &weight,
+                           const Buffer &panel, const Buffer &sums, const Index &section,
+                           const Index &blockRow, int64_t vectors) {
     int64_t lanes = kernel.target.lanes;
     Lanes whole{1, lanes, lanes};
     Range blocks = weight.blocksOf(section, blockRow);
@@ -176,8 +173,6 @@ class SparseAlongTokens : public CpuAlgorithm {
         for (int64_t i = 0; i < std::ssize(tile.sums); ++i)
           tile.sums[i] = sums.load({rows.start + i / vectors, i % vectors * lanes}, whole);
       tile.sums = kernel.loop(blocks, tile.sums, [&](const Index &block, Values carried) {
-        if (schedule["prefetch"] && plan.block.size() >= 4)
-          weight.prefetch(block, 4096);
         return weight.forEachColumn(
             block, std::move(carried), [&](const Index &k, const Buffer &values, Values partial) {
               Tile next{rows.size, vectors, std::move(partial)};
@@ -221,9 +216,8 @@ class SparseAlongTokens : public CpuAlgorithm {
               });
             kernel.loop(plan.sections, [&](const Index &section) {
               kernel.loop(blockRows, [&](const Index &row) {
-                emitBlockRow(kernel, plan, schedule, weight, panel,
-                             sums.from(0, row * plan.block.rows), section,
-                             span.number * (plan.span / plan.block.rows) + row, vectors);
+                emitBlockRow(kernel, plan, weight, panel, sums.from(0, row * plan.block.rows),
+                             section, span.number * (plan.span / plan.block.rows) + row, vectors);
               });
             });
             epilogue.storeFrom(sums.transposed({1, 0}), tokens, span);

@@ -1,0 +1,214 @@
+#include "tests/schedules/Trial.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+#include <gtest/gtest.h>
+
+namespace tenon::testing {
+namespace {
+
+/// The attributes and shapes of a random convolution or pooling.
+struct Windows {
+  Windows(Trial &trial, int64_t rank, Extent inChannels, Extent outChannels) {
+    Extent batch = trial.between(1, 2);
+    input = {batch, inChannels};
+    output = {batch, outChannels};
+    for (int64_t d = 0; d < rank; ++d) {
+      window.push_back(trial.oneOf({1, 2, 3, 3, 5}));
+      strides.push_back(trial.oneOf({1, 1, 2, 3}));
+      dilations.push_back(trial.oneOf({1, 1, 2}));
+      Extent reach = (window.back() - 1) * dilations.back() + 1;
+      pads.push_back(trial.between(0, reach));
+      input.push_back(reach + trial.awkward(rank == 3 ? 5 : 33) - 1);
+      output.push_back(
+          (input.back() + pads.back() + trial.between(0, reach) - reach) / strides.back() + 1);
+    }
+  }
+
+  Value conv(Trial &trial, int64_t groups, bool isConstant) const {
+    Shape shape{output[1], input[1] / groups};
+    llvm::append_range(shape, window);
+    Value x = trial.input(input), weight = isConstant ? trial.weight(shape) : trial.input(shape);
+    return trial.withEpilogue(ConvOp::create(trial.graph.builder, trial.graph.location,
+                                             withShape(x, output), x, weight, strides, dilations,
+                                             pads, groups, ValueRange()),
+                              1);
+  }
+
+  Shape input, output, window, strides, dilations, pads;
+};
+
+Shape awkwardShape(Trial &trial, int64_t rank, Extent most) {
+  Shape shape;
+  for (int64_t d = 0; d < rank; ++d)
+    shape.push_back(trial.awkward(countOf(shape) > 500 ? 5 : most));
+  return shape;
+}
+
+/// Some block rows are empty, and at times the whole weight is.
+Value sparseMatmul(Trial &trial, Extent tokens) {
+  Extent depth = trial.awkward(257), width = trial.awkward(128);
+  BlockShape block{trial.oneOf({1, 1, 2, 3, 4, 4, 8, 16, 20}), trial.oneOf({1, 1, 1, 2, 4, 7})};
+  double density = std::array{0.0, 0.05, 0.2, 0.2, 0.5, 1.0}[trial.between(0, 5)];
+  std::vector<float> elements = trial.numbers(depth * width);
+  for (int64_t n = 0; n < width; n += block.rows) {
+    bool isEmpty = trial.chance(0.15);
+    for (int64_t k = 0; k < depth; k += block.columns)
+      if (isEmpty || !trial.chance(density))
+        for (int64_t row = k; row < std::min(depth, k + block.columns); ++row)
+          std::fill_n(&elements[row * width + n], std::min(block.rows, width - n), 0);
+  }
+  // The stored block need not be the one that the weight was pruned in.
+  trial.block = trial.chance(0.8) ? block : BlockShape{trial.between(1, 9), trial.between(1, 3)};
+  Value x = trial.input({tokens, depth});
+  return trial.withEpilogue(
+      trial.graph.matmul(x, trial.constant({depth, width}, std::move(elements))), 1);
+}
+
+TEST(Generators, Matmul) {
+  checkAgainstPlainLoops("tiled", 24, [](Trial &trial) {
+    Shape left = awkwardShape(trial, trial.between(0, 2), 3), right = left;
+    Extent depth = trial.awkward(97);
+    left.append({trial.awkward(97), depth});
+    right.append({depth, trial.awkward(128)});
+    Value lhs = trial.chance(0.1) ? trial.weight(left) : trial.input(left);
+    Value rhs = viewConstant(lhs) || trial.chance(0.5) ? trial.input(right) : trial.weight(right);
+    return trial.withEpilogue(trial.graph.matmul(lhs, rhs), std::ssize(left) - 1);
+  });
+}
+
+TEST(Generators, MatmulWithNarrowWeights) {
+  checkAgainstPlainLoops("tiled", 8, [](Trial &trial) {
+    Shape shape{65, 97};
+    std::vector<float> elements(countOf(shape));
+    // Integers around 0 and around 100, then what only float16 and only bfloat16 hold.
+    auto [low, high, scale] = std::array{std::tuple(-128, 127, 1.0F), std::tuple(-20, 235, 1.0F),
+                                         std::tuple(-2000, 2000, 0x1p-24F),
+                                         std::tuple(-100, 100, 0x1p40F)}[trial.between(0, 3)];
+    for (float &element : elements)
+      element = static_cast<float>(trial.between(low, high)) * scale;
+    Value x = trial.input({trial.oneOf({1, 5, 64}), shape[0]});
+    Value y = trial.graph.matmul(x, trial.constant(shape, std::move(elements)));
+    return trial.graph.map(shapeOf(y), y, {},
+                           [unit = scale](const Body &body) { return body.inputs[0] / unit; });
+  });
+}
+
+TEST(Generators, DirectConvolution) {
+  checkAgainstPlainLoops("direct", 24, [](Trial &trial) {
+    int64_t groups = trial.oneOf({1, 1, 2, 3}), rank = trial.between(1, 3);
+    Extent inChannels = groups * trial.awkward(17);
+    Windows windows(trial, rank, inChannels, groups * trial.awkward(33));
+    // Otherwise it could be pointwise, and become a matmul.
+    windows.pads[0] = std::max<int64_t>(windows.pads[0], 1);
+    return windows.conv(trial, groups, trial.chance(0.7));
+  });
+}
+
+TEST(Generators, WinogradConvolution) {
+  checkAgainstPlainLoops("winograd", 10, [](Trial &trial) {
+    Extent inChannels = trial.awkward(33);
+    Windows windows(trial, 2, inChannels, trial.awkward(48));
+    windows.window = {3, 3};
+    windows.strides = windows.dilations = {1, 1};
+    for (int64_t d : {0, 1}) {
+      windows.pads[d] = trial.between(0, 2);
+      windows.output[d + 2] =
+          std::max<Extent>(windows.input[d + 2] + windows.pads[d] + trial.between(-2, 0), 1);
+    }
+    return windows.conv(trial, 1, true);
+  });
+}
+
+TEST(Generators, DepthwiseConvolution) {
+  checkAgainstPlainLoops("window", 12, [](Trial &trial) {
+    Extent channels = trial.awkward(48) + 1;
+    return Windows(trial, trial.between(1, 3), channels, channels)
+        .conv(trial, channels, trial.chance(0.7));
+  });
+}
+
+TEST(Generators, Pooling) {
+  checkAgainstPlainLoops("window", 12, [](Trial &trial) {
+    Extent channels = trial.awkward(48);
+    Windows windows(trial, trial.between(1, 3), channels, channels);
+    Value x = trial.input(windows.input);
+    Combiner combiner = trial.chance(0.5) ? Combiner::Max : Combiner::Sum;
+    return trial.withEpilogue(PoolOp::create(trial.graph.builder, trial.graph.location,
+                                             withShape(x, windows.output), combiner, x,
+                                             windows.window, windows.strides, windows.dilations,
+                                             windows.pads, ValueRange()),
+                              1);
+  });
+}
+
+TEST(Generators, ReductionsSoftmaxAndNormalization) {
+  checkAgainstPlainLoops("lines", 30, [](Trial &trial) {
+    Shape shape = awkwardShape(trial, trial.between(1, 3), 97);
+    int64_t axis = trial.between(0, std::ssize(shape) - 1), kind = trial.between(0, 4);
+    shape[axis] = std::max<Extent>(shape[axis], 3);
+    Value x = trial.input(shape);
+    Value y = kind == 0   ? trial.graph.softmax(x, axis)
+              : kind <= 2 ? trial.graph.normalize(x, axis, 1e-2F, kind == 1)
+                          : trial.graph.reduce(kind == 3 ? Combiner::Sum : Combiner::Min, x, axis);
+    return trial.withEpilogue(y, axis);
+  });
+}
+
+TEST(Generators, Attention) {
+  checkAgainstPlainLoops("attention", 12, [](Trial &trial) {
+    Extent heads = trial.between(1, 3), queries = trial.awkward(48) + 3, keys = trial.awkward(65);
+    Extent depth = trial.awkward(33);
+    Value query = trial.input({heads, queries, depth});
+    Value scores = trial.graph.matmul(query, trial.input({heads, depth, keys}));
+    Value weights = trial.graph.softmax(trial.withEpilogue(scores, 2), 2);
+    return trial.graph.matmul(weights, trial.input({heads, keys, trial.awkward(33)}));
+  });
+}
+
+TEST(Generators, MapsOfViews) {
+  checkAgainstPlainLoops("map", 30, [](Trial &trial) {
+    Shape shape = awkwardShape(trial, trial.between(0, 4), 65), repeated = shape, padded = shape;
+    Shape starts(shape.size()), steps(shape.size());
+    for (size_t d = 0; d < shape.size(); ++d) {
+      repeated[d] = trial.chance(0.5) ? 1 : shape[d];
+      steps[d] = trial.oneOf({1, 1, 2, -1});
+      padded[d] = shape[d] * std::abs(steps[d]) + 1;
+      starts[d] = steps[d] < 0 ? padded[d] - 1 : trial.between(0, 1);
+    }
+    SmallVector<Value> inputs{trial.input(shape), trial.input(repeated),
+                              trial.graph.slice(trial.input(padded), starts, steps, shape),
+                              trial.graph.reshape(trial.input(Shape(llvm::reverse(shape))), shape)};
+    return trial.graph.map(shape, inputs, {}, [](const Body &body) {
+      return body.inputs[0].apply<mlir::math::TanhOp>() *
+                 body.inputs[1].apply<mlir::math::ExpOp>() +
+             body.inputs[2].apply<mlir::math::ErfOp>() - body.inputs[3];
+    });
+  });
+}
+
+TEST(Generators, MapsThatReadTablesIntoAConcat) {
+  checkAgainstPlainLoops("map", 16, [](Trial &trial) {
+    Shape shape = awkwardShape(trial, 3, 33);
+    Value table = trial.input({shape[0], 7, shape[2] + 2});
+    Value gathered = trial.graph.map(shape, {}, table, [](const Body &body) {
+      return body.read(body.tables[0], {body.index(0), body.index(1) * 3 % 7, body.index(2) + 2});
+    });
+    Value other = trial.input(shape);
+    return trial.graph.concat({gathered, other, gathered}, trial.between(0, 2));
+  });
+}
+
+TEST(Generators, SparseAlongTokens) {
+  checkAgainstPlainLoops("bsr_tokens", 30, [](Trial &trial) {
+    return sparseMatmul(trial, std::max<Extent>(trial.awkward(128), 2));
+  });
+}
+
+TEST(Generators, SparseAlongFeatures) {
+  checkAgainstPlainLoops("bsr_features", 24,
+                         [](Trial &trial) { return sparseMatmul(trial, trial.awkward(17)); });
+}
+
+} // namespace
+} // namespace tenon::testing
