@@ -12,6 +12,7 @@ from pathlib import Path
 import tenon
 from benchmarks.synthetic import matmuls
 from tenon import _runtime
+from tenon.options import Options
 from tenon.ratios import alternate
 
 
@@ -36,9 +37,12 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=2, help="for each shape")
     options = parser.parse_args()
     peak = peak_sampler()
+    keywords = Options(threads=1)
+    if options.records:
+        keywords["records"] = options.records
     for shape in options.shapes:
         sizes = list(map(int, shape.split("x")))
-        module = tenon.compile(matmuls(*sizes), threads=1, records=options.records)
+        module = tenon.compile(matmuls(*sizes), **keywords)
 
         def sample(module: tenon.Module = module, operations: int = 2 * math.prod(sizes)) -> float:
             return module.benchmark(0.05).median / operations
