@@ -60,7 +60,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=20)
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--seconds", type=float, default=3, help="to sample a trial in doubt")
+    parser.add_argument("--seconds", type=float, default=30, help="to sample a trial in doubt")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         old, twin, slow = (Path(folder, f"{name}.so") for name in ("old", "twin", "slow"))

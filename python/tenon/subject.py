@@ -14,7 +14,9 @@ from typing import Any
 
 import tenon
 
-_SAMPLE_SECONDS = 0.01
+# Short, so that a neighbour's bursts mostly hit both sides of a round or neither.
+_SAMPLE_SECONDS = 0.004
+_PROFILE_SECONDS = 0.05
 _RELOADING_SHARE = 0.3
 
 
@@ -30,13 +32,13 @@ class Subject:
         self._sampling = self._reloading = 0.0
 
     def sample(self) -> float:
-        """Seconds a run."""
+        """Seconds a run: the fastest of a few, since a disturbance only ever adds time."""
         if self._reloading < _RELOADING_SHARE * self._sampling:
             self._reload()
         start = time.monotonic()
         timing = self._module.benchmark(_SAMPLE_SECONDS, self._inputs, min_samples=1)
         self._sampling += time.monotonic() - start
-        return timing.median
+        return timing.minimum
 
     def _reload(self) -> None:
         """Where a module happens to lie in memory is worth a few percent, so move it about."""
@@ -49,7 +51,7 @@ class Subject:
 
     def profile(self) -> list[tuple[str, list[str], float]]:
         """The name, the nodes and the seconds of each row."""
-        rows = self._module.profile(5 * _SAMPLE_SECONDS, self._inputs).rows
+        rows = self._module.profile(_PROFILE_SECONDS, self._inputs).rows
         return [(row.name, list(row.nodes), row.seconds) for row in rows]
 
     def compile(self, model: str, output: str, options: Mapping[str, Any]) -> dict[str, Any]:
