@@ -54,6 +54,10 @@ public:
   /// outputs are complete. `recording` may be null.
   virtual void run(const Variant &variant, Tensors inputs, Tensors outputs,
                    Recording *recording) = 0;
+
+  /// A shortcut for unchecked tensors: runs if a glance shows that they suit the last run's variant
+  /// and need no special care. Otherwise it does nothing, and returns false.
+  virtual bool runIfPlain(Tensors inputs, Tensors outputs) { return false; }
 };
 
 /// A module, loaded on a device. Any thread may use it, and it outlives its executors.

@@ -34,7 +34,7 @@ Module::Module(std::shared_ptr<const ModuleFile> moduleFile, const LoadOptions &
   if (options.inspectOnly)
     return;
   if (file->manifest.device == "cpu")
-    loaded = loadOnCpu(*file, variants, options);
+    loaded = std::make_unique<CpuProgram>(*file, variants, options);
   else if (file->manifest.device == "opencl")
     loaded = std::make_unique<opencl::OpenClProgram>(*file, options.device);
   else

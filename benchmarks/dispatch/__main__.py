@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import ctypes
+import shutil
 import statistics
 import subprocess
 import tempfile
@@ -46,8 +47,9 @@ class Callers:
         flags = ["-O3", "-march=native", "-shared", "-fPIC", f"-I{package}/include"]
         libraries = [f"-L{package}/lib", f"-Wl,-rpath,{package}/lib", "-ltenon_runtime"]
         source = Path(__file__).with_name("callers.c")
-        subprocess.run([compiler, *flags, source, *libraries, "-o", folder / "c.so"], check=True)
-        self.library = ctypes.CDLL(str(folder / "c.so"))
+        built = folder / f"{Path(compiler).name}.so"
+        subprocess.run([compiler, *flags, source, *libraries, "-o", built], check=True)
+        self.compiler, self.library = compiler, ctypes.CDLL(str(built))
         self.library.openCaller.restype = ctypes.c_void_p
         self._path = folder / "module.so"
 
@@ -63,7 +65,7 @@ class Callers:
         return sampler(lambda: function(*arguments, ctypes.c_long(repeats)), repeats)
 
 
-def tiny_model(callers: Callers, seconds: float) -> Iterator[Row]:
+def tiny_model(builds: list[Callers], seconds: float) -> Iterator[Row]:
     model = models.perceptron()
     module = tenon.compile(model, threads=1)
     inputs = module.sample_inputs()
@@ -73,12 +75,14 @@ def tiny_model(callers: Callers, seconds: float) -> Iterator[Row]:
     x, (expected,) = inputs["x"], session.run(None, inputs)
 
     parameters = models.folded_parameters(model)
-    from_loops, from_tenon = np.zeros_like(expected), np.zeros_like(expected)
-    loops = callers.sampler("runLoops", 10_000, *map(address, (parameters, x, from_loops)))
-    with callers.open(module, x, from_tenon) as caller:
-        yield compare("C: plain loops", loops, callers.sampler("run", 10_000, caller), seconds)
-    for found in (from_loops, from_tenon, module(x)[0]):
-        np.testing.assert_allclose(found, expected, atol=1e-5)
+    for callers in builds:
+        from_loops, from_tenon = np.zeros_like(expected), np.zeros_like(expected)
+        loops = callers.sampler("runLoops", 10_000, *map(address, (parameters, x, from_loops)))
+        with callers.open(module, x, from_tenon) as caller:
+            ours = callers.sampler("run", 10_000, caller)
+            yield compare(f"C: plain loops, by {callers.compiler}", loops, ours, seconds)
+        for found in (from_loops, from_tenon, module(x)[0]):
+            np.testing.assert_allclose(found, expected, atol=1e-5)
 
     theirs = sampler(lambda: session.run(None, inputs))
     yield compare("Python: ONNX Runtime", theirs, sampler(lambda: module(x)), seconds)
@@ -104,18 +108,19 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=2, help="for each row")
     parser.add_argument("--target", nargs="*", default=["native", "opencl"], help="for async runs")
     parser.add_argument("--threads", type=int, default=_runtime.available_threads())
-    parser.add_argument("--cc", default="cc", help="the C compiler of the plain loops")
+    compilers = list(filter(shutil.which, ["gcc", "clang"]))
+    parser.add_argument("--cc", nargs="+", default=compilers, help="compilers of the plain loops")
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as folder:
-        callers = Callers(Path(folder), options.cc)
+        builds = [Callers(Path(folder), compiler) for compiler in options.cc]
         header = ["63-16-16-9 perceptron against", "theirs", "Tenon", "ratio"]
-        print(format_table(header, tiny_model(callers, options.seconds)), flush=True)
+        print(format_table(header, tiny_model(builds, options.seconds)), flush=True)
         for target in options.target:
             rows: list[Row] = []
             for build in (models.perceptron, models.image_gain, models.image_filter):
                 module = tenon.compile(build(), target=target, threads=options.threads)
-                rows += asynchronous(callers, build.__name__, module, options.seconds)
+                rows += asynchronous(builds[0], build.__name__, module, options.seconds)
             where = f"{target}, {counted(options.threads, 'thread')}"
             print("\n" + format_table([where, "run", "submit and wait", "ratio"], rows), flush=True)
 

@@ -29,12 +29,16 @@ public:
     return FunctionType::get(getInt32Ty(), arguments, false);
   }
 
-  /// The `TenonKernel` of a generated function, which other objects of the module see.
+  /// A function that the module's other objects see.
+  Function *declare(StringRef name, FunctionType *type) {
+    auto *function = cast<Function>(module_.getOrInsertFunction(name, type).getCallee());
+    function->setVisibility(Function::HiddenVisibility);
+    return function;
+  }
+
+  /// The `TenonKernel` of a generated function.
   Function *tileLoopOf(StringRef kernel) {
-    auto *loop = cast<Function>(
-        module_.getOrInsertFunction((kernel + ".tiles").str(), kernelType()).getCallee());
-    loop->setVisibility(Function::HiddenVisibility);
-    return loop;
+    return declare((kernel + ".tiles").str(), kernelType());
   }
 
   Function *start(FunctionType *type, const llvm::Twine &name, Function::LinkageTypes linkage) {
@@ -107,10 +111,27 @@ Function *addPart(Builder &builder, Function *launch, ArrayRef<Step> steps, size
   return part;
 }
 
+/// Calls each kernel with its arguments in registers, and returns from `entry`.
+void callDirectly(Builder &builder, Function *entry, ArrayRef<Step> steps) {
+  for (auto [number, step] : llvm::enumerate(steps)) {
+    SmallVector<llvm::Value *> arguments;
+    for (const Address &address : step.arguments)
+      arguments.push_back(pointerTo(builder, entry, address));
+    arguments.append({entry->getArg(Scratch), builder.getInt64(0)});
+    SmallVector<llvm::Type *> types(step.arguments.size() + 1, builder.getPtrTy());
+    types.push_back(builder.getInt64Ty());
+    Function *kernel = builder.declare(step.kernel, builder.returningStatus(types));
+    uint32_t failure = number + 1;
+    builder.returnIf(builder.CreateIsNotNull(builder.CreateCall(kernel, arguments)),
+                     [&] { return builder.getInt32(failure); });
+  }
+  builder.CreateRet(builder.getInt32(0));
+}
+
 } // namespace
 
 void addTileLoop(Function &kernel) {
-  kernel.setLinkage(Function::InternalLinkage);
+  kernel.setVisibility(Function::HiddenVisibility);
   Builder builder(*kernel.getParent());
   Function *loop = builder.tileLoopOf(kernel.getName());
   BasicBlock *entry = BasicBlock::Create(kernel.getContext(), "", loop);
@@ -142,6 +163,15 @@ void addEntry(llvm::Module &module, StringRef name, ArrayRef<Step> steps) {
         addPart(builder, launch, steps.drop_front(first).take_front(stepsPerPart), first));
 
   Function *entry = builder.start(builder.entryType(), name, Function::ExternalLinkage);
+  // In a tiny model, launching would take a fifth of the time.
+  if (steps.size() <= stepsPerPart &&
+      llvm::all_of(steps, [](const Step &step) { return step.tiles == 1; })) {
+    BasicBlock *direct = builder.newBlock(), *hosted = builder.newBlock();
+    builder.CreateCondBr(builder.CreateIsNull(entry->getArg(Host)), direct, hosted);
+    builder.SetInsertPoint(direct);
+    callDirectly(builder, entry, steps);
+    builder.SetInsertPoint(hosted);
+  }
   SmallVector<llvm::Value *> arguments(llvm::make_pointer_range(entry->args()));
   for (Function *part : parts) {
     llvm::Value *status = builder.CreateCall(part, arguments);

@@ -1,18 +1,63 @@
-// The CPU as a device.
+// A module on the CPU: its loaded code, and the pool that it runs on.
 #pragma once
 
 #include "runtime/Device.h"
 #include "runtime/LoadOptions.h"
-#include "runtime/file/ModuleFile.h"
+#include "runtime/ModuleAbi.h"
+#include "runtime/cpu/SharedObject.h"
+
+#include <algorithm>
 
 namespace tenon::runtime {
 
 /// How many threads may share a run, counting the caller.
 int threadsFor(const Manifest &manifest, const LoadOptions &options);
 
-/// Fails with TENON_UNSUPPORTED, before any code is loaded, unless this CPU can run all `variants`.
-/// `file` must outlive the result.
-std::unique_ptr<Program> loadOnCpu(const ModuleFile &file, std::span<const Variant *const> variants,
-                                   const LoadOptions &options);
+class HostBuffer final : public Buffer {
+public:
+  explicit HostBuffer(size_t bytes) : Buffer(nullptr, bytes), data(new char[bytes]()) {}
+  void write(const void *from, size_t count) override {
+    std::copy_n(static_cast<const char *>(from), count, data.get());
+  }
+  void read(void *to, size_t count) const override {
+    std::copy_n(data.get(), count, static_cast<char *>(to));
+  }
+
+  std::unique_ptr<char[]> data;
+};
+
+class CpuProgram final : public Program {
+public:
+  struct Entry {
+    TenonEntry function = nullptr;
+    Pool *pool = nullptr; ///< null if the variant has nothing to share
+  };
+
+  /// Fails with TENON_UNSUPPORTED, before any code is loaded, unless this CPU can run all
+  /// `variants`. `file` must outlive this.
+  CpuProgram(const ModuleFile &file, std::span<const Variant *const> variants,
+             const LoadOptions &options);
+
+  std::unique_ptr<Executor> createExecutor() const override;
+  std::unique_ptr<Buffer> createBuffer(size_t bytes) const override {
+    return std::make_unique<HostBuffer>(bytes);
+  }
+  const void *memory() const override { return nullptr; }
+  std::string deviceName() const override { return "cpu"; }
+  int threads() const override { return threadCount; }
+
+  const ModuleFile &file;
+  const Clock clock;
+  std::vector<Entry> entries; ///< by the variant's index
+  size_t arenaBytes = 0;
+  size_t scratchStride;
+
+private:
+  void add(const Variant &variant);
+
+  SharedObject code;
+  std::shared_ptr<Pool> pool;
+  int threadCount;
+};
 
 } // namespace tenon::runtime
