@@ -41,7 +41,7 @@ class Subject:
         return timing.minimum
 
     def _reload(self) -> None:
-        """Where a module happens to lie in memory is worth a few percent, so move it about."""
+        """Where a module happens to lie in memory affects its speed, so move it about."""
         start = time.monotonic()
         source = self._source
         content = Path(source).read_bytes() if isinstance(source, str) else source
