@@ -106,13 +106,15 @@ class FusedAttention : public CpuAlgorithm {
         double sum = 0;
         for (Chunks::Group rows : Chunks::even(extent, schedule["rows"]).groups)
           sum += static_cast<double>(rows.count) *
-                 (20 + static_cast<double>(depth) * cyclesPerStep(target, rows.size, vectors));
+                 (20 + static_cast<double>(depth) * cyclesPerStep(target, rows.size, vectors, 1,
+                                                                  static_cast<double>(vectors)));
         return sum;
       };
       cycles += static_cast<double>(panel.count) *
                 (product(sizes.keys, sizes.depth) + product(sizes.features, sizes.keys) +
                  static_cast<double>(sizes.keys * vectors) * (8 + scoring / 3));
     }
+    cycles += exchangeCycles(target, sizes.queries * (sizes.depth + sizes.features) * 4, blocks);
     int64_t rows = schedule["rows"], vectors = schedule["vectors"];
     return {
         .cycles =
@@ -131,8 +133,8 @@ class FusedAttention : public CpuAlgorithm {
     int64_t lanes = kernel.target.lanes, width = schedule["vectors"] * lanes;
     Chunks panels = Chunks::fixed(sizes.queries, width);
     int64_t blocks = std::min(schedule["query_blocks"], panels.count());
-    Point tile = kernel.tile({sizes.heads, blocks});
-    Point head = kernel.split(tile[0], shapeOf(op).drop_back(2));
+    Point tile = kernel.tile({blocks, sizes.heads});
+    Point head = kernel.split(tile[1], shapeOf(op).drop_back(2));
     auto turned = [&](const Buffer &tensor) { return tensor.fixed(head).transposed({1, 0}); };
 
     Buffer keys = staged(kernel, turned(kernel.arguments[1]));
@@ -142,7 +144,7 @@ class FusedAttention : public CpuAlgorithm {
     Buffer mixed = kernel.scratch({sizes.features, width});
     TileOptions options{schedule["unroll"]};
 
-    kernel.loop(panels, kernel.share(tile[1], blocks, panels.count()), [&](const Chunk &panel) {
+    kernel.loop(panels, kernel.share(tile[0], blocks, panels.count()), [&](const Chunk &panel) {
       auto ofPanel = [&](const Buffer &tensor) { return turned(tensor).from(1, panel.start); };
       int64_t vectors = ceilDiv(panel.size, lanes);
       copyMatrix(kernel, ofPanel(kernel.arguments[0]), queries, sizes.depth, panel.size);

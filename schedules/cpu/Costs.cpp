@@ -13,6 +13,8 @@ constexpr int64_t tilesPerThread = 4;
 /// One core's, and how much of that each further core adds.
 constexpr double memoryBytesPerCycle = 5, memoryScaling = 0.7;
 
+constexpr double exchangedBytesPerCycle = 6;
+
 } // namespace
 
 std::vector<int64_t> countsUpTo(int64_t most) {
@@ -51,6 +53,10 @@ double reloadCycles(const Target &target, double bytes, int64_t footprint) {
   if (footprint <= target.l1Bytes * 3 / 4)
     return 0;
   return bytes / (footprint <= target.l2Bytes * 5 / 8 ? 640 : 96);
+}
+
+double exchangeCycles(const Target &target, int64_t bytes, int64_t rowBlocks) {
+  return rowBlocks % target.threads == 0 ? 0 : static_cast<double>(bytes) / exchangedBytesPerCycle;
 }
 
 double epilogueCycles(Operation *op) {

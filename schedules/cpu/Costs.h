@@ -23,6 +23,11 @@ double elapsedCycles(const Target &target, double cycles, int64_t tiles, int64_t
 /// arithmetic hides.
 double reloadCycles(const Target &target, double bytes, int64_t footprint);
 
+/// The cycles, over all threads, that it costs to move `bytes` of activations between their caches.
+/// It is nothing if each takes whole `rowBlocks`, since it then keeps its rows from kernel to
+/// kernel.
+double exchangeCycles(const Target &target, int64_t bytes, int64_t rowBlocks);
+
 /// The cycles that the epilogue of a `Fusible` op and the store add for each vector.
 double epilogueCycles(Operation *op);
 

@@ -44,6 +44,7 @@ std::vector<Knob> ProductAlgorithm::space(Workload workload) const {
           {"column_blocks", countsUpTo(vectors)},
           {"rows_outer", {0, 1}},
           {"prefetch", {0, 1}},
+          {"prefetch_result", {0, 1}},
           {"channel_block", {0, 16, 32, 64}}};
 }
 
@@ -52,11 +53,12 @@ Schedule ProductAlgorithm::defaultSchedule(Workload workload) const {
   ProductShape shape = productOf(workload.op);
   std::vector<Knob> knobs = space(workload);
   Schedule schedule{name().str(),
-                    {{"unroll", 4},
+                    {{"unroll", shape.depth >= 64 ? 8 : 4},
                      {"row_blocks", 1},
                      {"column_blocks", 1},
                      {"rows_outer", 0},
                      {"prefetch", 1},
+                     {"prefetch_result", shape.rows * shape.columns * 4 > target.l2Bytes / 4},
                      {"channel_block", 0}}};
 
   // First the register tile, as if on one thread.
@@ -135,6 +137,8 @@ Estimate ProductAlgorithm::estimate(Workload workload, const Schedule &schedule)
   if (rowsOuter && rowTiles > 1)
     cycles += reload(rightBytes, 12 * plan.rowBlocks, INT64_MAX);
 
+  cycles += exchangeCycles(target, shape.leftBytes + resultBytes, shape.batch * plan.rowBlocks);
+
   // The largest block sets the pace.
   cycles *=
       static_cast<double>(roundUp(rowTiles, plan.rowBlocks) * roundUp(panels, plan.columnBlocks) +
@@ -144,6 +148,8 @@ Estimate ProductAlgorithm::estimate(Workload workload, const Schedule &schedule)
   int64_t rows = plan.rowTiles.largest(), vectors = plan.width / target.lanes;
   int64_t tiles = shape.batch * plan.rowBlocks * plan.columnBlocks;
   int64_t coldBytes = constantWeight(workload.op) ? bytesOf(workload.op->getOperand(1)) : 0;
+  // Threads that share rows rather than columns each read all the weights.
+  coldBytes *= std::min(target.threads, plan.rowBlocks);
   return {.cycles =
               elapsedCycles(target, cycles * static_cast<double>(shape.batch), tiles, coldBytes),
           .tiles = tiles,
@@ -221,6 +227,8 @@ void ProductAlgorithm::emitBlock(Kernel &kernel, const ProductPlan &plan, const 
       for (int64_t fetched = 0; fetched < steps * pace; fetched += line)
         stored.prefetch(Point(2), share + depth * width + fetched);
     };
+    if (plan.schedule["prefetch_result"])
+      epilogue.prefetch(rows, panel);
     TileOptions options{plan.schedule["unroll"], plan.schedule["partials"]};
     if (!stages)
       options.widen = toFloat;

@@ -134,6 +134,8 @@ class SparseAlongTokens : public CpuAlgorithm {
                            partBytes + plan.depth * plan.width * 4);
     cycles *= static_cast<double>(panelsInBlock * plan.tokenBlocks + 3 * plan.panels.count()) /
               static_cast<double>(4 * plan.panels.count());
+    cycles +=
+        exchangeCycles(target, plan.tokens * (plan.depth + plan.features) * 4, plan.tokenBlocks);
     // A panel that does not divide the tokens makes the next kernel stage its input.
     if (plan.tokens % plan.width != 0)
       cycles *= 1.06;

@@ -47,4 +47,15 @@ void Epilogue::storeFrom(const Buffer &values, const Chunk &rows, const Chunk &c
       emitter_->target.lanes, 4);
 }
 
+void Epilogue::prefetch(const Chunk &rows, const Chunk &columns) const {
+  for (const Buffer &buffer :
+       llvm::concat<const Buffer>(buffers_.sources, ArrayRef(buffers_.destination))) {
+    if (buffer.layout().isUniformAlong(0) || buffer.layout().runAlong(1) == 1)
+      continue;
+    for (int64_t row = 0; row < rows.size; ++row)
+      for (int64_t column = 0; column < columns.size; column += 64 / bytesOf(buffer.element()))
+        buffer.prefetch({rows.start + row, columns.start + column}, 0);
+  }
+}
+
 } // namespace tenon
