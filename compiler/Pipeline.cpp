@@ -47,6 +47,7 @@ constexpr Pass graph[] = {
     {"fold-batch-norms", run<foldBatchNorms>, skip},
     {"form-normalizations", run<formNormalizations>, skip},
     {"canonicalize-products", run<canonicalizeProducts>, skip},
+    {"nest-concats", run<nestConcats>, skip},
     {"fuse-maps", run<fuseMaps>, skip},
     // Before its matmuls take epilogues of their own.
     {"form-attention", run<formAttention>, skip},

@@ -6,7 +6,7 @@ namespace {
 constexpr llvm::StringLiteral keyAttr = "tenon.key", scheduleAttr = "tenon.schedule",
                               tunedAttr = "tenon.tuned", reasonAttr = "tenon.reason",
                               resultAttr = "tenon.wants_result", inputAttr = "tenon.wants_input",
-                              packingAttr = "tenon.packing", placeAttr = "tenon.place";
+                              runAttr = "tenon.wants_run", packingAttr = "tenon.packing", placeAttr = "tenon.place";
 
 constexpr llvm::StringLiteral spaceNames[] = {"input", "output", "arena"};
 
@@ -51,6 +51,7 @@ void setChoice(Operation *kernel, const Choice &choice) {
   setText(kernel, reasonAttr, choice.reason);
   setText(kernel, resultAttr, wishes.result ? wishes.result->str() : "");
   setText(kernel, inputAttr, wishes.input ? wishes.input->str() : "");
+  setText(kernel, runAttr, wishes.anyRunOf ? std::to_string(wishes.anyRunOf) : "");
   setText(kernel, packingAttr, wishes.packing ? toSettings(*wishes.packing).str() : "");
 }
 
@@ -61,6 +62,7 @@ Choice choiceOf(Operation *kernel) {
                 textOf(kernel->getAttr(reasonAttr)).str(),
                 {Layout::parse(textOf(kernel->getAttr(resultAttr))),
                  Layout::parse(textOf(kernel->getAttr(inputAttr))), std::nullopt}};
+  textOf(kernel->getAttr(runAttr)).getAsInteger(10, choice.wishes.anyRunOf);
   if (kernel->hasAttr(packingAttr))
     choice.wishes.packing = toPacking(settingsOf(kernel, packingAttr));
   return choice;

@@ -13,6 +13,9 @@ struct Wishes {
   /// A layout for the first operand, unless the one it has is adjacent along the same dimension.
   std::optional<Layout> input;
   std::optional<Packing> packing;
+  /// If not 0, the first operand may also keep a layout with whole vectors of this many along any
+  /// dimension.
+  int64_t anyRunOf = 0;
 };
 
 struct Choice {

@@ -17,11 +17,28 @@ Layout withInnerOf(ArrayRef<Extent> shape, Value model) {
   return Layout::blocked(shape, *inner, 0, 0);
 }
 
+/// The layout that `op` wishes for its first operand, if the one it has will not do.
+std::optional<Layout> unmetWish(Operation *op) {
+  Wishes wishes = choiceOf(op).wishes;
+  std::optional<Layout> layout = wishes.input ? layoutOf(op->getOperand(0)) : std::nullopt;
+  std::optional<int64_t> wanted = layout ? wishes.input->innerDimension() : std::nullopt;
+  if (!wanted)
+    return layout ? std::nullopt : wishes.input;
+  if (wishes.anyRunOf == 0)
+    return layout->runAlong(*wanted) > 1 ? std::nullopt : wishes.input;
+  int64_t inner = layout->innerDimension().value_or(*wanted);
+  Extent run = layout->runAlong(inner);
+  bool isWhole = layout->dimensions[inner].size() == 1 && (run >= wishes.anyRunOf || inner == *wanted);
+  return isWhole || run % wishes.anyRunOf == 0 ? std::nullopt : wishes.input;
+}
+
 Layout naturalLayout(Operation *op) {
   Value result = op->getResult(0);
   ArrayRef<Extent> shape = shapeOf(result);
   if (std::optional<Layout> wished = choiceOf(op).wishes.result)
     return *wished;
+  if (std::optional<Layout> input = unmetWish(op); input && input->shape() == Shape(shape))
+    return *input;
   if (isa<ProgramOp>(op))
     return Layout::plain(shape);
   if (isa<ConcatOp>(op))
@@ -41,12 +58,6 @@ Layout naturalLayout(Operation *op) {
     if (rankOf(table) == rankOf(result) && rankOf(table) > 2 && shapeOf(table)[1] == shape[1])
       return withInnerOf(shape, table);
   return Layout::plain(shape);
-}
-
-bool meets(Value operand, const Layout &wish) {
-  std::optional<Layout> layout = layoutOf(operand);
-  std::optional<int64_t> inner = wish.innerDimension();
-  return layout && (!inner || layout->runAlong(*inner) > 1);
 }
 
 void insertCopy(mlir::OpOperand &use, const Layout &layout) {
@@ -110,7 +121,7 @@ void claimLayouts(FuncOp function) {
   for (Operation *op = &function.front().back(); op; op = op->getPrevNode()) {
     if (auto concat = dyn_cast<ConcatOp>(op))
       claims.placeInputsOf(concat);
-    else if (auto wish = choiceOf(op).wishes.input; wish && !meets(op->getOperand(0), *wish))
+    else if (std::optional<Layout> wish = unmetWish(op))
       claims.claim(op->getOperand(0), *wish);
   }
 }
@@ -127,7 +138,7 @@ void alterLayouts(FuncOp function) {
   for (Operation &op : function.front()) {
     if (isView(&op) && !layoutOf(op.getResult(0)))
       insertCopy(op.getOpOperand(0), Layout::plain(shapeOf(op.getOperand(0))));
-    else if (auto wish = choiceOf(&op).wishes.input; wish && !meets(op.getOperand(0), *wish))
+    else if (std::optional<Layout> wish = unmetWish(&op))
       insertCopy(op.getOpOperand(0), *wish);
   }
 }

@@ -31,6 +31,9 @@ void formNormalizations(FuncOp function);
 /// of a matmul on its right, where it can be packed.
 void canonicalizeProducts(FuncOp function);
 
+/// Makes a concat that extends an earlier one take that one whole, so that both share memory.
+void nestConcats(FuncOp function);
+
 /// Merges each map into the map that alone uses it, across views too.
 void fuseMaps(FuncOp function);
 

@@ -200,6 +200,17 @@ class LineReduction : public CpuAlgorithm {
             .innerBytes = shapeOf(workload.op->getOperand(0))[axisOf(workload.op)] * 4};
   }
 
+  Wishes wishes(Workload workload, const Schedule &) const override {
+    constexpr int64_t worthMoving = 4096;
+    ArrayRef<Extent> shape = shapeOf(workload.op->getOperand(0));
+    int64_t lanes = workload.target.lanes, inner = axisOf(workload.op);
+    if (countOf(shape) < worthMoving)
+      return {};
+    for (int64_t d = std::ssize(shape) - 1; d >= 0 && shape[inner] < lanes; --d)
+      inner = shape[d] > shape[inner] ? d : inner;
+    return {.input = Layout::blocked(shape, inner, 0, 0), .anyRunOf = lanes};
+  }
+
   void generate(Kernel &kernel, const Schedule &schedule) const override {
     const Layout &layout = kernel.arguments[0].layout();
     int64_t axis = axisOf(kernel.op), across = layout.innerDimension().value_or(axis);

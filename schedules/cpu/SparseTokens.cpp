@@ -56,6 +56,7 @@ class SparseAlongTokens : public CpuAlgorithm {
     Target alone = target;
     alone.threads = 1;
     Cheapest tiles(*this, {workload.op, alone});
+    Extent features = shapeOf(workload.op->getResult(0))[1];
     Sparsity sparsity = *sparsityOf(workload.op);
     for (auto [block, count] : sparsity.blocks) {
       for (int64_t vectors : knobs[3].values) {
@@ -68,7 +69,7 @@ class SparseAlongTokens : public CpuAlgorithm {
                         {"block_columns", block.columns},
                         {"rows", rows},
                         {"vectors", vectors},
-                        {"span", sections > 1 ? 256 : 32},
+                        {"span", sections > 1 || features <= 192 ? 256 : 32},
                         {"sections", sections},
                         {"token_blocks", 1},
                         {"parts", 1}}});

@@ -109,7 +109,7 @@ class WinogradConv : public CpuAlgorithm {
   Schedule defaultSchedule(Workload workload) const override {
     std::vector<Knob> knobs = space(workload);
     Cheapest cheapest(*this, workload);
-    Schedule schedule{"winograd", {{"unroll", 4}, {"prefetch", 1}, {"channel_block", 0}}};
+    Schedule schedule{"winograd", {{"unroll", 8}, {"prefetch", 1}, {"channel_block", 0}}};
     for (int64_t tile : knobs[0].values) {
       for (int64_t vectors : knobs[2].values) {
         int64_t rows = knobs[1].values.back();
@@ -139,7 +139,9 @@ class WinogradConv : public CpuAlgorithm {
     int64_t dataBytes = positions * plan.patches * plan.channels * 4;
     int64_t sumBytes = positions * plan.patches * plan.width * 4;
 
-    double cycles = 0;
+    // Each band copies two rows more than its patches cover.
+    double cycles = 3.0 * static_cast<double>(plan.bands.count() * plan.columnBlocks * plan.output[3] *
+                                              ceilDiv(plan.channels, target.lanes));
     for (Chunks::Group band : plan.bands.groups) {
       if (band.count == 0)
         continue;
@@ -158,9 +160,9 @@ class WinogradConv : public CpuAlgorithm {
       cycles +=
           static_cast<double>(band.count) *
           (static_cast<double>(positions) * (multiplying + transforming) +
-           reloadCycles(target, static_cast<double>(dataBytes * (panels + 4 * plan.columnBlocks)),
+           reloadCycles(target, static_cast<double>(dataBytes * (panels + (dataBytes > target.l2Bytes ? 16 : 6) * plan.columnBlocks)),
                         dataBytes + sumBytes) +
-           reloadCycles(target, static_cast<double>(3 * weightBytes), weightBytes + dataBytes));
+           reloadCycles(target, static_cast<double>((weightBytes > 4 * target.l2Bytes ? 3 : 1) * weightBytes), weightBytes + dataBytes));
     }
 
     int64_t rows = std::min(schedule["rows"], plan.patches), vectors = plan.width / target.lanes;

@@ -8,6 +8,18 @@ namespace {
 /// Cores of the last decade start two multiply-adds and two loads a cycle, and finish one in four.
 constexpr double fmasPerCycle = 2, loadsPerCycle = 2, fmaLatency = 4;
 
+/// Where rows overlap, as a convolution's windows do, one round must not reach the same element
+/// twice: LLVM would keep it in a register, and spill a sum for it.
+int64_t unrollFor(const Layout &left, Extent steps, int64_t wanted) {
+  int64_t unroll = steps < 2 * wanted ? steps : wanted;
+  if (steps == 1 || left.dimensions[0].empty() || left.dimensions[1].back().stride != 1)
+    return unroll;
+  int64_t apart = left.dimensions[0].back().stride;
+  if (apart <= 0 || apart >= steps)
+    return unroll;
+  return std::min({unroll, apart, steps % 3 == 0 && steps < 16 ? 3 : steps / 2});
+}
+
 } // namespace
 
 Tile Tile::zeros(const Emitter &emitter, int64_t rows, int64_t vectors) {
@@ -74,7 +86,7 @@ Tile multiply(const Emitter &emitter, const Buffer &left, const Chunk &rows, con
   // One loop for each digit of the left side's k, so that its addresses step evenly.
   Shape digits(llvm::map_range(left.layout().dimensions[1], [](Factor f) { return f.extent; }));
   Extent innermost = digits.empty() ? 1 : digits.pop_back_val();
-  int64_t unroll = innermost < 2 * options.unroll ? innermost : options.unroll;
+  int64_t unroll = unrollFor(left.layout(), innermost, options.unroll);
   Partials partials{rows.size, ceilDiv(columns, lanes), std::min(options.partials, unroll)};
 
   auto step = [&](const Index &k, int64_t turn, Values sums) {

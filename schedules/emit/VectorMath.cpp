@@ -22,23 +22,6 @@ Expr polynomial(Expr x, ArrayRef<double> coefficients) {
 Expr bitsOf(Expr x) { return x.to<mlir::arith::BitcastOp>(x.builder().getI32Type()); }
 Expr fromBits(Expr bits) { return bits.to<mlir::arith::BitcastOp>(bits.builder().getF32Type()); }
 
-/// exp(x) = fraction * 2^n, where the low bits of `biased` hold n + 127.
-struct Reduced {
-  Expr fraction, biased;
-};
-
-Reduced reduceExp(Expr x) {
-  // Adding this leaves the nearest integer in the low bits of the significand.
-  constexpr double rounder = 0x1.8p23 + 127;
-  constexpr double ln2High = 0x1.62e4p-1, ln2Low = std::numbers::ln2 - ln2High;
-  Expr shifted = multiplyAdd(x, x.like(std::numbers::log2e), x.like(rounder));
-  Expr n = shifted - rounder;
-  Expr rest = multiplyAdd(n, x.like(-ln2Low), multiplyAdd(n, x.like(-ln2High), x));
-  return {
-      polynomial(rest, {1, 1, 0.49999994, 0.166665211, 0.041668389, 0.00836871006, 0.00138146128}),
-      bitsOf(shifted)};
-}
-
 /// x P(x^2) / Q(x^2), for an odd function that rounds to 1 from `limit` on.
 Expr saturating(Expr x, double limit, ArrayRef<double> numerator, ArrayRef<double> denominator) {
   Expr size = x.apply<mlir::math::AbsFOp>(), square = x * x;
@@ -59,17 +42,20 @@ bool isNumber(Expr x) {
 
 Expr multiplyAdd(Expr a, Expr b, Expr c) { return a.apply<mlir::math::FmaOp>(b, c); }
 
-Expr vectorExp(Expr x) {
-  x = vectorCombine(Combiner::Min, vectorCombine(Combiner::Max, x, x.like(-104)), x.like(89));
-  auto [fraction, biased] = reduceExp(x);
-  // In two factors, since n can lie outside the exponents of float32.
-  Expr doubled = biased + (127 - 0x4b400000), half = doubled >> 1;
-  return fraction * fromBits(half << 23) * fromBits((doubled - half) << 23);
-}
+Expr vectorExp(Expr x) { return vectorExpOfNegative(vectorCombine(Combiner::Min, x, x.like(89))); }
 
+// exp(x) = 2 exp(rest) * 2^(n - 1). Taking one from n keeps the largest results in range, and makes
+// the power exactly 0 at the lower bound. This holds up to x = 89.
 Expr vectorExpOfNegative(Expr x) {
-  auto [fraction, biased] = reduceExp(x);
-  return select(x < -87, x.like(0), fraction * fromBits(biased << 23));
+  // Adding this leaves the nearest integer, as a biased exponent, in the significand's low bits.
+  constexpr double rounder = 0x1.8p23 + 126;
+  constexpr double ln2High = 0x1.62e4p-1, ln2Low = std::numbers::ln2 - ln2High;
+  x = vectorCombine(Combiner::Max, x, x.like(-87.5));
+  Expr shifted = multiplyAdd(x, x.like(std::numbers::log2e), x.like(rounder));
+  Expr n = shifted - rounder;
+  Expr rest = multiplyAdd(n, x.like(-ln2Low), multiplyAdd(n, x.like(-ln2High), x));
+  return polynomial(rest, {2, 2, 0.99999988, 0.333330422, 0.083336778, 0.0167374201, 0.00276292256}) *
+         fromBits(bitsOf(shifted) << 23);
 }
 
 Expr vectorErf(Expr x) {

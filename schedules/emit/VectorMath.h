@@ -9,8 +9,9 @@ namespace tenon {
 /// a * b + c, in one rounding where the target has that.
 Expr multiplyAdd(Expr a, Expr b, Expr c);
 
+/// Results below 1.7e-38 are exactly 0.
 Expr vectorExp(Expr x);
-/// Cheaper, for x <= 0. Results below 1.7e-38 are exactly 0.
+/// One step cheaper, for x <= 0.
 Expr vectorExpOfNegative(Expr x);
 Expr vectorErf(Expr x);
 Expr vectorTanh(Expr x);

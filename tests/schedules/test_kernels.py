@@ -10,7 +10,7 @@ import tenon
 from tests.models import Graph, check, perceptron
 
 FUNCTIONS = {
-    "Exp": (np.exp, np.linspace(-87, 88, 100_001)),
+    "Exp": (np.exp, np.linspace(-86.9, 88.7, 100_001)),
     "Tanh": (np.tanh, np.linspace(-12, 12, 100_001)),
     "Erf": (np.vectorize(math.erf), np.linspace(-6, 6, 100_001)),
 }
@@ -50,10 +50,12 @@ def pruned(graph, rows, columns, block, density=0.1):
     return weight * np.repeat(kept, block, axis=1)
 
 
-@pytest.mark.parametrize("kind", ["matmul", "strided", "winograd", "sparse"])
+@pytest.mark.parametrize("kind", ["matmul", "first", "strided", "winograd", "sparse"])
 def test_hot_loops_are_full_width_and_spill_nothing(kind, tmp_path):
     graph = Graph()
-    if kind in ("strided", "winograd"):
+    if kind == "first":
+        y = graph.Conv(graph.input("x", (1, 3, 64, 64)), graph.weight(16, 3, 7, 7), strides=[2, 2])
+    elif kind in ("strided", "winograd"):
         stride = 2 if kind == "strided" else 1
         x, weight = graph.input("x", (1, 64, 28, 28)), graph.weight(64, 64, 3, 3)
         y = graph.Conv(x, weight, pads=[1] * 4, strides=[stride] * 2)
