@@ -3,12 +3,14 @@
 #include "compiler/Manifest.h"
 #include "compiler/Pipeline.h"
 #include "compiler/codegen/CpuBackend.h"
+#include "compiler/opencl/OpenClBackend.h"
 
 namespace tenon {
 
 ModuleBuilder::ModuleBuilder(Compilation &compilation, std::vector<Target> targets)
     : compilation_(compilation), targets_(std::move(targets)),
-      backend_(createCpuBackend(compilation)) {}
+      backend_(targets_.front().device == Device::Cpu ? createCpuBackend(compilation)
+                                                      : createOpenClBackend(compilation)) {}
 
 Error ModuleBuilder::addVariant(FuncOp function, const Target &target,
                                 const std::map<std::string, int64_t> &dims) {

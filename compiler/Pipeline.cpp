@@ -16,6 +16,13 @@ Error run(const PassInput &input) {
   return Error::success();
 }
 
+/// On a GPU, the two products and the softmax each need a different cut to fill the device.
+Error runFormAttention(const PassInput &input) {
+  if (input.target.device != Device::OpenClGpu)
+    formAttention(input.function);
+  return Error::success();
+}
+
 Error runFindSparsity(const PassInput &input) {
   std::map<std::string, BlockShape> forced;
   for (const auto &[name, block] : input.options.sparse.blocks)
@@ -50,7 +57,7 @@ constexpr Pass graph[] = {
     {"nest-concats", run<nestConcats>, skip},
     {"fuse-maps", run<fuseMaps>, skip},
     // Before its matmuls take epilogues of their own.
-    {"form-attention", run<formAttention>, skip},
+    {"form-attention", runFormAttention, skip},
     {"fuse-epilogues", run<fuseEpilogues>, skip},
     {"find-sparsity", runFindSparsity, skip},
 };

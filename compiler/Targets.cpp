@@ -1,6 +1,7 @@
 #include "compiler/Targets.h"
 
 #include "compiler/codegen/ObjectCode.h"
+#include "compiler/opencl/Devices.h"
 #include "runtime/CpuFeatureNames.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -58,13 +59,13 @@ Expected<Target> hostTarget() {
 }
 
 Expected<Target> namedTarget(StringRef name) {
-  if (name == "native")
+  if (name == "native" || opencl::isTargetName(name))
     return hostTarget();
   if (name == "aarch64")
     return Target{.arch = "aarch64", .cpu = "generic", .l1Bytes = 64 << 10};
   if (llvm::is_contained(x86Levels, name))
     return Target{.arch = "x86_64", .cpu = name.str(), .features = featuresOfLevel(name)};
-  return badInput("unknown target '{0}'; the targets are native, {1} and aarch64", name,
+  return badInput("unknown target '{0}'; the targets are native, {1}, aarch64 and opencl", name,
                   llvm::join(ArrayRef(x86Levels), ", "));
 }
 
@@ -90,8 +91,9 @@ Expected<std::vector<Target>> resolveTargets(const TargetOptions &options, int64
     return badInput("threads must be from 1 to {0}, not {1}", mostThreads, threads);
   if (options.names.empty())
     return badInput("the list of targets is empty");
-  if (!options.device.empty() && options.device != "cpu")
-    return badInput("unknown device '{0}'; the only device is cpu", options.device);
+  Expected<Device> device = opencl::deviceOf(options);
+  if (!device)
+    return device.takeError();
 
   std::vector<Target> targets;
   for (const std::string &name : options.names) {
@@ -109,6 +111,7 @@ Expected<std::vector<Target>> resolveTargets(const TargetOptions &options, int64
       target->cpu = options.cpu;
     }
     describeVectors(*target);
+    opencl::adapt(*target, *device);
     targets.push_back(std::move(*target));
   }
   llvm::sort(targets, [](const Target &a, const Target &b) { return a.name > b.name; });

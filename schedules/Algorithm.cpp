@@ -3,6 +3,7 @@
 #include "ir/Sparsity.h"
 #include "schedules/Description.h"
 #include "schedules/cpu/Algorithms.h"
+#include "schedules/opencl/Algorithms.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -49,7 +50,11 @@ std::string explain(Operation *op, const Candidate &sparse, const std::optional<
 
 SmallVector<const Algorithm *> algorithmsFor(Workload workload) {
   std::optional<Sparsity> sparsity = sparsityOf(workload.op);
-  SmallVector<const Algorithm *> algorithms(cpuAlgorithms());
+  SmallVector<const Algorithm *> algorithms;
+  if (workload.target.device == Device::OpenClGpu)
+    llvm::append_range(algorithms, gpu::algorithms());
+  else
+    llvm::append_range(algorithms, cpuAlgorithms());
   llvm::erase_if(algorithms, [&](const Algorithm *algorithm) {
     bool allowed = algorithm->isSparse() ? sparsity.has_value() : !sparsity || !sparsity->forced;
     return !allowed || !algorithm->applies(workload);

@@ -3,6 +3,7 @@
 #include "ir/Packing.h"
 #include "ir/Sparsity.h"
 
+#include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/xxhash.h"
 
 namespace tenon {
@@ -64,6 +65,16 @@ bool isDepthwise(Operation *kernel) {
   auto conv = dyn_cast<ConvOp>(kernel);
   return conv && conv.getGroups() > 1 && shapeOf(conv.getWeight())[1] == 1 &&
          shapeOf(conv.getWeight())[0] == static_cast<int64_t>(conv.getGroups());
+}
+
+int64_t axisOf(Operation *op) {
+  return llvm::TypeSwitch<Operation *, int64_t>(op).Case<ReduceOp, SoftmaxOp, NormalizeOp>(
+      [](auto known) { return static_cast<int64_t>(known.getAxis()); });
+}
+
+ArrayRef<Extent> gridOf(Operation *op) {
+  auto program = dyn_cast<ProgramOp>(op);
+  return program ? program.getGrid() : shapeOf(op->getResult(0));
 }
 
 StringRef kindOf(Operation *kernel) {

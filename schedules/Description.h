@@ -22,4 +22,10 @@ int64_t flopsOf(Operation *kernel);
 /// True for a convolution with one input and one output channel in each of several groups.
 bool isDepthwise(Operation *kernel);
 
+/// Of a reduce, a softmax or a normalize.
+int64_t axisOf(Operation *op);
+
+/// The positions at which a map or a program runs its body.
+ArrayRef<Extent> gridOf(Operation *op);
+
 } // namespace tenon

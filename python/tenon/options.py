@@ -2,6 +2,7 @@
 
 import difflib
 import itertools
+import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ class Target:
 
     `name` is "native", "x86-64-v3", "aarch64", "opencl" and so on, or a list of x86 levels to pick
     from at load. `cpu` is LLVM's name of the CPU to schedule for. `device` is "cpu" or "opencl".
+    After "opencl", in either place, ":gpu" or ":cpu" says which type of device to schedule for.
     """
 
     name: str | Sequence[str] = "native"
@@ -71,7 +73,7 @@ def native_options(options: Options) -> "_compiler.CompileOptions":
         outputs=_names("outputs", options.get("outputs")),
         targets=_names("target", target.name),
         cpu=target.cpu or "",
-        device=target.device or "",
+        device=_device(target),
         threads=check_count("threads", threads, least=1),
         find_sparsity=sparse != "off",
         blocks={name: check_block(f"the block of '{name}'", blocks[name]) for name in blocks},
@@ -79,6 +81,16 @@ def native_options(options: Options) -> "_compiler.CompileOptions":
         disabled_passes=_names("disabled_passes", options.get("disabled_passes")),
         dump=os.fsencode(options.get("dump") or ""),
     )
+
+
+def _device(target: Target) -> str:
+    """Completes a bare "opencl" with the type of the device that would run the module here."""
+    names = _names("target", target.name)
+    device = target.device or ("opencl" if names == ["opencl"] else "")
+    if device != "opencl" or names not in (["opencl"], ["native"]):
+        return device
+    types = {found["type"] for found in json.loads(_runtime.devices())["opencl"]}
+    return "opencl:cpu" if "cpu" in types and "gpu" not in types else "opencl:gpu"
 
 
 def _check_keywords(options: Options) -> None:

@@ -143,8 +143,9 @@ def _cases(
 
 def _options_like(module: Module, feeds: dict[str, Array], fixed: set[str]) -> Options:
     target = module.manifest["target"]
+    device = f"opencl:{target['prefers']}" if "prefers" in target else target["device"]
     return Options(
-        target=Target(target["name"].split(","), device=target["device"]),
+        target=Target(target["name"].split(","), device=device),
         threads=module.manifest["threads"],
         shapes={port.name: feeds[port.name].shape for port in module.inputs},
         constants={name: feeds[name] for name in fixed},

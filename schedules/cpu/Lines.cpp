@@ -3,20 +3,15 @@
 // across, each lane has a line of its own, and nothing is ever combined across lanes.
 //
 //   for line, or bundle of lines, of this tile:  fold;  fold;  store each
+#include "schedules/Description.h"
 #include "schedules/cpu/Algorithms.h"
 #include "schedules/cpu/Costs.h"
 #include "schedules/emit/VectorMath.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 namespace tenon {
 namespace {
-
-int64_t axisOf(Operation *op) {
-  return llvm::TypeSwitch<Operation *, int64_t>(op).Case<ReduceOp, SoftmaxOp, NormalizeOp>(
-      [](auto known) { return static_cast<int64_t>(known.getAxis()); });
-}
 
 /// One vector of a pass. `stream` says which of a step's vectors it is.
 struct Visit {

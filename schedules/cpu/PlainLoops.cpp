@@ -2,17 +2,14 @@
 // that every other generator is tested against.
 //
 //   for each position of this tile:  body
+#include "schedules/Description.h"
 #include "schedules/cpu/Algorithms.h"
 #include "schedules/cpu/Costs.h"
+#include "schedules/emit/MapBuffers.h"
 #include "schedules/emit/ScalarBody.h"
 
 namespace tenon {
 namespace {
-
-ArrayRef<Extent> gridOf(Operation *op) {
-  auto program = dyn_cast<ProgramOp>(op);
-  return program ? program.getGrid() : shapeOf(op->getResult(0));
-}
 
 class PlainLoops : public CpuAlgorithm {
   StringRef name() const override { return "plain"; }
@@ -30,23 +27,9 @@ class PlainLoops : public CpuAlgorithm {
 
   void generate(Kernel &kernel, const Schedule &schedule) const override {
     ArrayRef<Extent> grid = gridOf(kernel.op);
-    auto map = dyn_cast<MapOp>(kernel.op);
-    ArrayRef<Buffer> inputs =
-        ArrayRef(kernel.arguments).take_front(map ? map.getInputs().size() : 0);
-    ArrayRef<Buffer> tables =
-        ArrayRef(kernel.arguments).drop_front(inputs.size()).drop_back(map ? 1 : 0);
-    auto check = [&](Expr holds) { kernel.check(holds); };
-
     int64_t tiles = estimate({kernel.op, kernel.target}, schedule).tiles;
-    kernel.loop(
-        kernel.share(kernel.tile(tiles)[0], tiles, countOf(grid)), [&](const Index &number) {
-          Point point = kernel.split(number, grid);
-          Values elements(
-              llvm::map_range(inputs, [&](const Buffer &input) { return input.load(point); }));
-          if (auto element = emitBody(kernel, kernel.op->getRegion(0), elements,
-                                      {tables, point, {0, 1, 1}, check}))
-            kernel.arguments.back().store(*element, point);
-        });
+    kernel.loop(kernel.share(kernel.tile(tiles)[0], tiles, countOf(grid)),
+                [&](const Index &number) { emitPosition(kernel, kernel.split(number, grid)); });
   }
 };
 

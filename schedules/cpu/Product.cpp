@@ -167,11 +167,13 @@ std::optional<Packing> ProductAlgorithm::packingOf(Workload workload, const Sche
                                                    int64_t groups) const {
   if (!constantWeight(workload.op))
     return std::nullopt;
-  Narrowing narrowing = narrowingOf(workload.op->getOperand(1));
-  if (narrowing.storage == Storage::Float16 && !workload.target.convertsHalves)
-    narrowing = {};
   return PanelPacking{ProductPlan(productOf(workload.op), workload.target, schedule).width, groups,
-                      narrowing};
+                      narrowingFor(workload.op, workload.target)};
+}
+
+Narrowing narrowingFor(Operation *kernel, const Target &target) {
+  Narrowing narrowing = narrowingOf(kernel->getOperand(1));
+  return narrowing.storage == Storage::Float16 && !target.convertsHalves ? Narrowing{} : narrowing;
 }
 
 Expr widen(Expr stored, Narrowing narrowing) {

@@ -47,6 +47,9 @@ protected:
                         const Range &rowTiles, const Range &panels);
 };
 
+/// The narrowest storage for a kernel's weight that the target can widen.
+Narrowing narrowingFor(Operation *kernel, const Target &target);
+
 /// Makes float32 of a vector of stored weights.
 Expr widen(Expr stored, Narrowing narrowing);
 

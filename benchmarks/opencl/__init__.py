@@ -1,0 +1,1 @@
+"""Benchmarks of OpenCL beyond `benchmarks.speed --target opencl`."""

@@ -1,0 +1,299 @@
+#include "compiler/opencl/Printer.h"
+
+#include "compiler/opencl/Expressions.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace LLVM = mlir::LLVM;
+namespace scf = mlir::scf;
+using llvm::formatv;
+
+namespace tenon::opencl {
+namespace {
+
+using Text = std::string;
+
+/// Compilers for CPUs make `vloadn` of scalar loads, and do not always put them together again.
+constexpr llvm::StringLiteral preludeText = R"(#pragma OPENCL FP_CONTRACT ON
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+#pragma clang diagnostic ignored "-Weverything"
+#define LOOSE(type) typedef type __attribute__((aligned(1))) loose_##type;
+#define WIDTHS(type) LOOSE(type##2) LOOSE(type##4) LOOSE(type##8) LOOSE(type##16)
+WIDTHS(uchar) WIDTHS(ushort) WIDTHS(uint) WIDTHS(ulong) WIDTHS(float)
+#ifdef cl_khr_fp64
+WIDTHS(double)
+#endif
+#define LOAD(space, type, n, address) (*(space loose_##type##n *)(address))
+#define STORE(space, type, n, address, value) *(space loose_##type##n *)(address) = value
+#define PREFETCH(address) __builtin_prefetch((const void *)(size_t)(address), 0, 2)
+#else
+#define LOAD(space, type, n, address) vload##n(0, (space type *)(address))
+#define STORE(space, type, n, address, value) vstore##n(value, 0, (space type *)(address))
+#define PREFETCH(address)
+#endif
+)";
+
+StringRef qualifierOf(AddressSpace space) {
+  static constexpr llvm::StringLiteral qualifiers[] = {"__private", "__local", "__global"};
+  return qualifiers[static_cast<int>(space)];
+}
+
+/// A pointer stays a sum until it is used, since C allows none outside its array, even on the way.
+struct Pointer {
+  AddressSpace space;
+  Text base;            ///< points to `char`
+  Text offset;          ///< a variable, if there is one
+  int64_t constant = 0; ///< in bytes, like the offset
+
+  Text plus(int64_t bytes) const {
+    Text sum = offset.empty() ? "" : offset;
+    if (int64_t total = constant + bytes; total != 0)
+      sum += (sum.empty() ? "" : " + ") + std::to_string(total);
+    return sum.empty() ? base : formatv("{0} + ({1})", base, sum).str();
+  }
+};
+
+/// Some lanes of a vector that one access moves.
+struct Piece {
+  int64_t first, count;
+};
+
+/// Powers of two that add up to the width of `type`.
+SmallVector<Piece, 4> piecesOf(Type type) {
+  auto vector = dyn_cast<mlir::VectorType>(type);
+  SmallVector<Piece, 4> pieces;
+  for (int64_t first = 0, width = vector ? vector.getNumElements() : 1; first < width;
+       first += pieces.back().count)
+    pieces.push_back({first, static_cast<int64_t>(llvm::bit_floor<uint64_t>(width - first))});
+  return pieces;
+}
+
+class Printer {
+public:
+  explicit Printer(const Signature &signature) : signature_(signature) {}
+
+  Expected<Text> print(LLVM::LLVMFuncOp function) {
+    printHeader(function.getName());
+    ++depth_;
+    for (auto [number, lead] : llvm::enumerate(signature_.leads)) {
+      line("__global char *t{0} = buffer{0} + offset{0};", number);
+      pointers_[function.getArgument(number)] = {AddressSpace::Global, formatv("t{0}", number), "",
+                                                 lead};
+    }
+    pointers_[function.getArgument(signature_.leads.size())] = printScratch();
+    names_[function.getArguments().back()] = "tile";
+    if (signature_.groups == signature_.tiles) {
+      line("ulong tile = (uint)get_group_id(0);");
+      print(function.front());
+    } else {
+      line("for (ulong tile = get_group_id(0); tile < {0}; tile += {1}) {{", signature_.tiles,
+           signature_.groups);
+      printNested(function.front(), {});
+      line("}");
+    }
+    --depth_;
+    line("}");
+    if (unknown_)
+      return fail(Fault::Bug, "{0} holds the op {1}, which cannot be printed as OpenCL C",
+                  function.getName(), unknown_->getName().getStringRef());
+    return std::move(text_);
+  }
+
+private:
+  template <typename... Parts>
+  void line(const char *form, const Parts &...parts) {
+    text_.append(2 * depth_, ' ');
+    text_ += formatv(form, parts...).str() + '\n';
+  }
+
+  void printHeader(StringRef name) {
+    SmallVector<Text> parameters;
+    auto add = [&](const Text &suffix) {
+      parameters.push_back(formatv("__global char *restrict buffer{0}, ulong offset{0}", suffix));
+    };
+    for (size_t number = 0; number < signature_.leads.size(); ++number)
+      add(std::to_string(number));
+    if (signature_.scratch == AddressSpace::Global)
+      add("_scratch");
+    if (signature_.canFail)
+      add("_failure");
+    line("\n__kernel __attribute__((reqd_work_group_size({0}, 1, 1)))", signature_.items);
+    line("void {0}(\n    {1}) {{", name, llvm::join(parameters, ",\n    "));
+  }
+
+  Pointer printScratch() {
+    StringRef space = qualifierOf(signature_.scratch);
+    if (signature_.scratch == AddressSpace::Global) {
+      line("__global char *scratch = buffer_scratch + offset_scratch + get_group_id(0) * {0};",
+           signature_.scratchBytes);
+    } else if (signature_.scratchBytes > 0) {
+      line("{0} float memory[{1}] __attribute__((aligned(64)));", space,
+           signature_.scratchBytes / 4);
+      line("{0} char *scratch = ({0} char *)memory;", space);
+    }
+    return {signature_.scratch, "scratch"};
+  }
+
+  Text newName() { return "v" + std::to_string(variables_++); }
+
+  Text define(Value value, const Text &expression) {
+    Text name = names_[value] = newName();
+    line("{0} {1} = {2};", typeName(value.getType()), name, expression);
+    return name;
+  }
+
+  Text nameOf(Value value) const { return names_.lookup(value); }
+  SmallVector<Text> namesOf(ValueRange values) const {
+    return llvm::map_to_vector(values, [&](Value value) { return nameOf(value); });
+  }
+
+  void print(Block &block) {
+    for (Operation &op : block)
+      llvm::TypeSwitch<Operation *>(&op)
+          .Case<mlir::arith::ConstantOp, scf::ForOp, scf::IfOp, LLVM::AllocaOp, LLVM::GEPOp,
+                LLVM::LoadOp, LLVM::StoreOp, LLVM::Prefetch, LLVM::CallOp, LLVM::ReturnOp>(
+              [&](auto known) { printOp(known); })
+          .Case([](scf::YieldOp) {})
+          .Default([&](Operation *) {
+            if (std::optional<Text> expression = expressionOf(&op, namesOf(op.getOperands())))
+              define(op.getResult(0), *expression);
+            else if (!unknown_)
+              unknown_ = &op;
+          });
+  }
+
+  /// Prints `block` one level in, and assigns what it yields to `results`.
+  void printNested(Block &block, ValueRange results, ValueRange carried = {}) {
+    ++depth_;
+    // Copies, since the assignments at the end come one after another.
+    for (auto [argument, result] : llvm::zip(carried, results))
+      define(argument, nameOf(result));
+    print(block);
+    for (auto [result, yielded] : llvm::zip(results, block.getTerminator()->getOperands()))
+      line("{0} = {1};", nameOf(result), nameOf(yielded));
+    --depth_;
+  }
+
+  void printOp(mlir::arith::ConstantOp op) { names_[op] = literal(op.getValue()); }
+
+  void printOp(scf::ForOp op) {
+    for (auto [result, initial] : llvm::zip(op.getResults(), op.getInitArgs()))
+      define(result, nameOf(initial));
+    Text counter = names_[op.getInductionVar()] = newName();
+    if (!signature_.mayUnroll)
+      line("#pragma unroll 1");
+    line("for (ulong {0} = {1}; (long){0} < (long){2}; {0} += {3}) {{", counter,
+         nameOf(op.getLowerBound()), nameOf(op.getUpperBound()), nameOf(op.getStep()));
+    printNested(*op.getBody(), op.getResults(), op.getRegionIterArgs());
+    line("}");
+  }
+
+  void printOp(scf::IfOp op) {
+    for (Value result : op.getResults())
+      line("{0} {1};", typeName(result.getType()), names_[result] = newName());
+    line("if ({0}) {{", nameOf(op.getCondition()));
+    printNested(*op.thenBlock(), op.getResults());
+    if (op.elseBlock()) {
+      line("} else {{");
+      printNested(*op.elseBlock(), op.getResults());
+    }
+    line("}");
+  }
+
+  void printOp(LLVM::AllocaOp op) {
+    Text name = newName();
+    line("{0} {1}[{2}];", typeName(op.getElemType()), name, nameOf(op.getArraySize()));
+    pointers_[op] = {AddressSpace::Private, "(__private char *)" + name};
+  }
+
+  void printOp(LLVM::GEPOp op) {
+    Pointer pointer = pointers_.lookup(op.getBase());
+    Value index = op.getDynamicIndices().front();
+    int64_t bytes = bytesOf(op.getElemType());
+    if (std::optional<int64_t> steps = mlir::getConstantIntValue(index)) {
+      pointer.constant += *steps * bytes;
+    } else {
+      Text before = std::exchange(pointer.offset, newName());
+      line("{0} {1} = {2}({0}){3} * {4};", signature_.hasSmallOffsets ? "int" : "long",
+           pointer.offset, before.empty() ? "" : before + " + ", nameOf(index), bytes);
+    }
+    pointers_[op] = pointer;
+  }
+
+  /// An lvalue for one element, and otherwise the arguments of LOAD and STORE.
+  Text access(Value address, Type type, Piece piece) const {
+    Pointer pointer = pointers_.lookup(address);
+    Type element = mlir::getElementTypeOrSelf(type);
+    Text place = pointer.plus(piece.first * bytesOf(element));
+    if (piece.count == 1)
+      return formatv("*({0} {1} *)({2})", qualifierOf(pointer.space), typeName(element), place);
+    return formatv("{0}, {1}, {2}, {3}", qualifierOf(pointer.space), typeName(element), piece.count,
+                   place);
+  }
+
+  void printOp(LLVM::LoadOp op) {
+    auto load = [&](Piece piece) {
+      Text place = access(op.getAddr(), op.getType(), piece);
+      return piece.count == 1 ? place : "LOAD(" + place + ")";
+    };
+    SmallVector<Piece, 4> pieces = piecesOf(op.getType());
+    Text name = define(op, pieces.size() == 1 ? load(pieces[0]) : "0");
+    if (pieces.size() > 1)
+      for (Piece piece : pieces)
+        line("{0} = {1};", swizzle(name, piece.first, piece.count), load(piece));
+  }
+
+  void printOp(LLVM::StoreOp op) {
+    Type type = op.getValue().getType();
+    SmallVector<Piece, 4> pieces = piecesOf(type);
+    for (Piece piece : pieces) {
+      Text value = nameOf(op.getValue());
+      if (isa<mlir::VectorType>(type) && (pieces.size() > 1 || piece.count == 1))
+        value = swizzle(value, piece.first, piece.count);
+      line(piece.count == 1 ? "{0} = {1};" : "STORE({0}, {1});", access(op.getAddr(), type, piece),
+           value);
+    }
+  }
+
+  void printOp(LLVM::Prefetch op) {
+    line("PREFETCH({0});", pointers_.lookup(op.getAddr()).plus(0));
+  }
+
+  /// The callee is a built-in function that takes the same argument every time.
+  void printOp(LLVM::CallOp op) {
+    if (op.getCallee() == "barrier")
+      line("barrier(CLK_LOCAL_MEM_FENCE);");
+    else
+      define(op.getResult(), formatv("(uint){0}(0)", *op.getCallee()));
+  }
+
+  void printOp(LLVM::ReturnOp op) {
+    if (signature_.canFail)
+      line("if ({0}) *(__global int *)(buffer_failure + offset_failure) = 1;", nameOf(op.getArg()));
+  }
+
+  const Signature &signature_;
+  Text text_;
+  size_t depth_ = 0, variables_ = 0;
+  llvm::DenseMap<Value, Text> names_;
+  llvm::DenseMap<Value, Pointer> pointers_;
+  Operation *unknown_ = nullptr;
+};
+
+} // namespace
+
+StringRef prelude() { return preludeText; }
+
+Expected<Text> printKernel(Operation *function, const Signature &signature) {
+  return Printer(signature).print(cast<LLVM::LLVMFuncOp>(function));
+}
+
+} // namespace tenon::opencl

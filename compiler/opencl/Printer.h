@@ -1,0 +1,32 @@
+// Prints the function that a generator made as a kernel of OpenCL C 1.2. A work-group is a tile.
+#pragma once
+
+#include "ir/Error.h"
+#include "ir/Ops.h"
+
+namespace tenon::opencl {
+
+enum class AddressSpace { Private, Local, Global };
+
+/// How a kernel is launched. Its parameters are those of docs/formats.md, for the tensors, then for
+/// the scratch if that is global, and then for the failure flag if it can fail.
+struct Signature {
+  int64_t tiles;
+  int64_t groups; ///< fewer than the tiles only if the scratch is global, with a slice for each
+  int64_t items;  ///< in a work-group
+  /// For each tensor, the bytes from the lowest address that it has to its first element.
+  SmallVector<int64_t> leads;
+  AddressSpace scratch;
+  int64_t scratchBytes;
+  bool canFail;
+  bool hasSmallOffsets; ///< addresses are computed in 32 bits
+  bool mayUnroll;       ///< whether the driver's compiler is left to unroll loops
+};
+
+/// What a program starts with.
+StringRef prelude();
+
+/// `function` is as schedules/emit/Kernel.h describes it.
+Expected<std::string> printKernel(Operation *function, const Signature &signature);
+
+} // namespace tenon::opencl

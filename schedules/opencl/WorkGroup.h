@@ -1,0 +1,57 @@
+// A kernel whose tile is computed by several work-items together. Its scratch is local memory.
+#pragma once
+
+#include "schedules/emit/Kernel.h"
+
+namespace tenon::gpu {
+
+/// The work-items of a group that compute one result between them.
+struct Team {
+  Index member;
+  int64_t members;
+  Index number; ///< among the group's teams
+  int64_t count;
+};
+
+class WorkGroup : public Kernel {
+public:
+  using Kernel::Kernel;
+
+  /// Declares how many work-items there are along each of some dimensions, and gives this one's
+  /// place. Neighbours along the last run side by side, and should touch adjacent memory.
+  Point item(ArrayRef<Extent> counts);
+
+  /// In place of `tile` and `item`: a work-item for each point of `grid`, in groups of `size`.
+  /// Those past the end skip `body`, so it may hold no barrier.
+  void forEachPoint(ArrayRef<Extent> grid, int64_t size, function_ref<void(Point)> body);
+
+  /// Goes through every `members`-th index of `range`, from number `member` on.
+  Values stridedLoop(const Range &range, const Index &member, int64_t members,
+                     const Values &initial, function_ref<Values(Index, Values)> body) const;
+
+  /// Waits for all the group's work-items, every one of which must get here.
+  void barrier();
+
+  /// Gives every member the combination of all members' float32 `values`. It holds barriers.
+  Values combineAcross(const Team &team, Combiner combiner, Values values);
+
+  /// The start of a vector of `width`, moved back to the last that lies within `extent`.
+  Index clamp(const Index &start, Extent extent, int64_t width = 1) const;
+
+  int64_t items = 1;
+
+private:
+  /// Calls a built-in function of OpenCL C.
+  Operation *call(StringRef name, Type result);
+};
+
+/// The local memory that `combineAcross` takes, if the group has `floats` for each of `members`.
+int64_t combiningBytes(int64_t floats, int64_t members);
+
+/// The widest vector of at most `most` lanes that divides `extent`, so that none is partly filled.
+int64_t widthFor(Extent extent, int64_t most = 4);
+
+/// The largest divisor of `extent` that is at most `most`.
+int64_t divisorOf(Extent extent, int64_t most);
+
+} // namespace tenon::gpu
