@@ -130,6 +130,8 @@ Estimate ProductAlgorithm::estimate(Workload workload, const Schedule &schedule)
       reload(shape.leftBytes, plan.columnBlocks, INT64_MAX) +
       reload(rightBytes, plan.rowBlocks, INT64_MAX) +
       stagingCycles(workload, plan) * static_cast<double>(plan.columnBlocks);
+  // A panel that outgrows L1 comes from L2 at a good part of all that L2 can give.
+  cycles += reload(rightBytes, rowTiles, std::min(panelBytes, target.l2Bytes / 2));
   // Going down a panel writes a piece of each row, which no prefetcher follows.
   if (!rowsOuter && panels > 1)
     cycles += reload(resultBytes, 8, resultBytes / plan.rowBlocks / plan.columnBlocks * 4);
