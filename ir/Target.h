@@ -23,6 +23,7 @@ struct Target {
 
   int64_t l1Bytes = 32 << 10; ///< of one core
   int64_t l2Bytes = 512 << 10;
+  double weightBytesPerCycle = 5; ///< that one core can stream from memory
   int64_t threads = 1;
 };
 

@@ -56,7 +56,8 @@ void planMemory(FuncOp function) {
 
   llvm::DenseMap<Value, Place> places;
   for (auto [number, output] : llvm::enumerate(body.getTerminator()->getOperands()))
-    places[homeOf(output)] = {Space::Output, static_cast<int64_t>(number)};
+    if (bytesOf(output) > 0)
+      places[homeOf(output)] = {Space::Output, static_cast<int64_t>(number)};
 
   llvm::DenseMap<Value, Operation *> lastUsers;
   for (Operation &op : body)

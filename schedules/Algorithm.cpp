@@ -16,10 +16,24 @@ constexpr int64_t mostUnrolled = 4096;
 /// Estimates are rough, so sparse storage must promise this much of the dense time or less.
 constexpr double sparseMargin = 0.85;
 
+/// How fast the weights arrive if the whole model stays in the last cache.
+constexpr double cachedBytesPerCycle = 24;
+
 struct Candidate {
+  const Algorithm *algorithm;
   Schedule schedule;
   double cycles;
 };
+
+/// The sparse time over the dense time, whichever is worse of weights from memory and from cache.
+double ratioOf(Workload workload, const Candidate &sparse, const Candidate &dense) {
+  Target cached = workload.target;
+  cached.weightBytesPerCycle = cachedBytesPerCycle;
+  auto cachedCycles = [&](const Candidate &candidate) {
+    return candidate.algorithm->estimate({workload.op, cached}, candidate.schedule).cycles;
+  };
+  return std::max(sparse.cycles / dense.cycles, cachedCycles(sparse) / cachedCycles(dense));
+}
 
 Error checkKnobs(const std::vector<Knob> &space, const Schedule &schedule) {
   for (const Knob &knob : space) {
@@ -36,14 +50,12 @@ Error checkKnobs(const std::vector<Knob> &space, const Schedule &schedule) {
   return Error::success();
 }
 
-std::string explain(Operation *op, const Candidate &sparse, const std::optional<Candidate> &dense) {
-  if (!dense)
-    return "the block was asked for";
+std::string explain(Operation *op, const Schedule &sparse, double ratio) {
+  BlockShape block{sparse["block_rows"], sparse["block_columns"]};
   return llvm::formatv(
-      "{0}x{1} blocks at density {2:F2} are predicted to take {3:F2} of the dense time",
-      sparse.schedule["block_rows"], sparse.schedule["block_columns"],
-      densityOf(op, {sparse.schedule["block_rows"], sparse.schedule["block_columns"]}),
-      sparse.cycles / dense->cycles);
+      "{0}x{1} blocks at density {2:F2} are predicted to take {3:F2} of the dense time; "
+      "sparse needs less than {4:F2}",
+      block.rows, block.columns, densityOf(op, block), ratio, sparseMargin);
 }
 
 } // namespace
@@ -102,14 +114,15 @@ std::optional<Choice> chooseDefault(Workload workload) {
     double cycles = algorithm->estimate(workload, schedule).cycles;
     std::optional<Candidate> &best = algorithm->isSparse() ? sparse : dense;
     if (!best || cycles < best->cycles)
-      best = {schedule, cycles};
+      best = {algorithm, schedule, cycles};
   }
   if (!dense && !sparse)
     return std::nullopt;
-  bool isSparse = sparse && (!dense || sparse->cycles < sparseMargin * dense->cycles);
-  Choice choice = choose(workload, (isSparse ? sparse : dense)->schedule);
-  if (sparse)
-    choice.reason = explain(workload.op, *sparse, dense);
+  if (!sparse)
+    return choose(workload, dense->schedule);
+  double ratio = dense ? ratioOf(workload, *sparse, *dense) : 0;
+  Choice choice = choose(workload, (ratio < sparseMargin ? sparse : dense)->schedule);
+  choice.reason = dense ? explain(workload.op, sparse->schedule, ratio) : "the block was asked for";
   return choice;
 }
 

@@ -10,8 +10,8 @@ constexpr double launchCycles = 4000;
 constexpr double tileCycles = 100;
 constexpr int64_t tilesPerThread = 4;
 
-/// One core's, and how much of that each further core adds.
-constexpr double memoryBytesPerCycle = 5, memoryScaling = 0.7;
+/// The share of one core's bandwidth that each further core adds.
+constexpr double memoryScaling = 0.7;
 
 constexpr double exchangedBytesPerCycle = 6;
 
@@ -44,8 +44,9 @@ double elapsedCycles(const Target &target, double cycles, int64_t tiles, int64_t
   int64_t threads = std::min(tiles, target.threads);
   double working = (cycles / static_cast<double>(tiles) + tileCycles) *
                    static_cast<double>(ceilDiv(tiles, threads));
-  double reading = static_cast<double>(coldBytes) /
-                   (memoryBytesPerCycle * (1 + memoryScaling * static_cast<double>(threads - 1)));
+  double reading =
+      static_cast<double>(coldBytes) /
+      (target.weightBytesPerCycle * (1 + memoryScaling * static_cast<double>(threads - 1)));
   return std::hypot(working, reading) + (threads > 1 ? launchCycles : 0);
 }
 

@@ -79,7 +79,7 @@ class SparseAlongFeatures : public CpuAlgorithm {
     int64_t partials = schedule["partials"];
     // A part of a vector takes a few moves to load.
     double extraLoads =
-        1 + (llvm::isPowerOf2_64(plan.width) || plan.width % target.lanes == 0 ? 0 : 3);
+        1.5 + (llvm::isPowerOf2_64(plan.width) || plan.width % target.lanes == 0 ? 0 : 3);
     double perRow = partials > 1 ? 44 : 24;
     // Each step waits for its index, and for L2 too once the tokens' rows outgrow L1.
     double stalling = plan.rowTiles.largest() * plan.depth * 4 > target.l1Bytes ? 1.7 : 1.25;

@@ -93,7 +93,7 @@ def test_a_residual_block_launches_only_its_convolutions():
     assert [kernel.kind for kernel in module.kernels] == ["matmul", "conv", "matmul"]
 
 
-@pytest.mark.parametrize(("tokens", "block"), [(64, 1), (64, 4), (37, 16), (1, 16), (1, 1)])
+@pytest.mark.parametrize(("tokens", "block"), [(64, 1), (64, 4), (37, 16), (1, 16), (1, 4)])
 def test_a_pruned_encoder_layer_is_sparse_and_transposes_nothing(tokens, block):
     graph, width = Graph(), 256
 
