@@ -18,10 +18,9 @@ int64_t fanInOf(int64_t members) {
 } // namespace
 
 Operation *WorkGroup::call(StringRef name, Type result) {
-  auto module = builder.getBlock()->getParentOp()->getParentOfType<mlir::ModuleOp>();
-  auto function = module.lookupSymbol<LLVM::LLVMFuncOp>(name);
+  auto function = module_.lookupSymbol<LLVM::LLVMFuncOp>(name);
   if (!function) {
-    OpBuilder declarations = OpBuilder::atBlockBegin(module.getBody());
+    OpBuilder declarations = OpBuilder::atBlockBegin(module_.getBody());
     function = LLVM::LLVMFuncOp::create(declarations, location, name,
                                         LLVM::LLVMFunctionType::get(result, {}));
   }

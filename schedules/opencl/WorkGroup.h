@@ -43,6 +43,8 @@ public:
 private:
   /// Calls a built-in function of OpenCL C.
   Operation *call(StringRef name, Type result);
+
+  mlir::ModuleOp module_ = builder.getBlock()->getParentOp()->getParentOfType<mlir::ModuleOp>();
 };
 
 /// The local memory that `combineAcross` takes, if the group has `floats` for each of `members`.
