@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Unpack
 
+import onnx
+
 from tenon.arrays import Array, Arrays, by_name, quoted
 from tenon.checks import check_amount
 from tenon.compilation import Model, compile
@@ -15,7 +17,7 @@ from tenon.locating import Culprit, Search
 from tenon.module import Module, opened
 from tenon.options import Options, Target
 from tenon.reference import run_reference
-from tenon.text import format_table, printable
+from tenon.text import format_shape, format_table, printable
 
 
 @dataclass(frozen=True)
@@ -99,11 +101,8 @@ def verify(
         module = opened(module, options.get("threads"), device)
     module._check_weights()
     proto = read_model(model)
+    _check_origin(module, proto.graph)
     names = [port.name for port in module.outputs]
-    if foreign := set(names) - tensor_names(proto.graph):
-        raise InputError(
-            f"the module was not compiled from this model, which has no {quoted(sorted(foreign))}"
-        )
     given = None if reference is None else _expected(reference, names)
 
     checks: list[Check] = []
@@ -121,6 +120,20 @@ def verify(
             again = _options_like(module, feeds, fixed) | options
             return Verification(checks, *Search(model, proto, feeds, tolerance, again).run(failed))
     return Verification(checks)
+
+
+def _check_origin(module: Module, graph: onnx.GraphProto) -> None:
+    problem = "the module was not compiled from this model"
+    if foreign := {port.name for port in module.inputs + module.outputs} - tensor_names(graph):
+        raise InputError(f"{problem}, which has no {quoted(sorted(foreign))}")
+    declared = {value.name: value.type.tensor_type.shape.dim for value in graph.input}
+    for port in module.inputs:
+        sizes = [dim.dim_value for dim in declared.get(port.name, ())]
+        clash = any(0 < size != own for size, own in zip(sizes, port.shape, strict=False))
+        if sizes and (clash or len(sizes) != len(port.shape)):
+            raise InputError(
+                f"{problem}, whose input '{port.name}' cannot be {format_shape(port.shape)}"
+            )
 
 
 def _expected(reference: Arrays, names: list[str]) -> dict[str, Array]:

@@ -80,6 +80,8 @@ def test_a_module_of_another_model_is_refused():
     other = graph.model(graph.Relu(graph.input("x", (4, 16))))
     with pytest.raises(tenon.InputError, match="not compiled from this model, which has no 'y'"):
         tenon.verify(other, tenon.compile(perceptron()))
+    with pytest.raises(tenon.InputError, match="whose input 'x' cannot be 4x16"):
+        tenon.verify(perceptron(batch=5), tenon.compile(perceptron()))
 
 
 def test_an_input_that_was_fixed_must_be_given():

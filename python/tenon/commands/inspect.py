@@ -17,7 +17,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> Report:
     manifest = Module(options.module, lazy=True).manifest
     size = os.path.getsize(options.module)
-    target = " ".join(dict.fromkeys(filter(None, map(str, manifest["target"].values()))))
+    facts = {key: value for key, value in manifest["target"].items() if value}
+    target = f"{facts.pop('name', '')} ({', '.join(f'{key} {facts[key]}' for key in facts)})"
     parts = [
         printable(
             f"{options.module}: {format_bytes(size)}, format {manifest['format']}, "
