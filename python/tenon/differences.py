@@ -56,15 +56,12 @@ def difference(name: str, actual: Array, expected: Array) -> Difference:
 
 
 def _errors(found: Array, wanted: Array) -> Array:
-    errors: Array
+    left, right = found.astype(np.float64), wanted.astype(np.float64)
+    with np.errstate(invalid="ignore", over="ignore"):
+        errors: Array = np.abs(left - right)
+    errors[np.isnan(errors)] = np.inf
+    errors[(left == right) | (np.isnan(left) & np.isnan(right))] = 0
     if found.dtype.kind in "iu" and wanted.dtype.kind in "iu":
         # Float64 cannot tell large neighbouring integers apart.
-        errors = np.abs(found.astype(np.float64) - wanted)
         errors[(found != wanted) & (errors == 0)] = 1
-        return errors
-    found, wanted = found.astype(np.float64), wanted.astype(np.float64)
-    with np.errstate(invalid="ignore", over="ignore"):
-        errors = np.abs(found - wanted)
-    errors[np.isnan(errors)] = np.inf
-    errors[(found == wanted) | (np.isnan(found) & np.isnan(wanted))] = 0
     return errors
