@@ -54,6 +54,7 @@ constexpr Pass graph[] = {
     {"fold-batch-norms", run<foldBatchNorms>, skip},
     {"form-normalizations", run<formNormalizations>, skip},
     {"canonicalize-products", run<canonicalizeProducts>, skip},
+    {"reduce-global-pools", run<reduceGlobalPools>, skip},
     {"nest-concats", run<nestConcats>, skip},
     {"fuse-maps", run<fuseMaps>, skip},
     // Before its matmuls take epilogues of their own.

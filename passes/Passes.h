@@ -31,6 +31,9 @@ void formNormalizations(FuncOp function);
 /// of a matmul on its right, where it can be packed.
 void canonicalizeProducts(FuncOp function);
 
+/// Turns a pool whose one window is the whole image into a reduction, which takes any layout.
+void reduceGlobalPools(FuncOp function);
+
 /// Makes a concat that extends an earlier one take that one whole, so that both share memory.
 void nestConcats(FuncOp function);
 

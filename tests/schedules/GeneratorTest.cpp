@@ -132,6 +132,8 @@ TEST(Generators, Pooling) {
   checkAgainstPlainLoops("window", 12, [](Trial &trial) {
     Extent channels = trial.awkward(48);
     Windows windows(trial, trial.between(1, 3), channels, channels);
+    // Otherwise it could be global, and become a reduction.
+    windows.pads[0] = std::max<int64_t>(windows.pads[0], 1);
     Value x = trial.input(windows.input);
     Combiner combiner = trial.chance(0.5) ? Combiner::Max : Combiner::Sum;
     return trial.withEpilogue(PoolOp::create(trial.graph.builder, trial.graph.location,

@@ -1,0 +1,22 @@
+#include "passes/Passes.h"
+#include "passes/Rewriting.h"
+
+namespace tenon {
+
+void reduceGlobalPools(FuncOp function) {
+  OpBuilder builder(function.getContext());
+  for (PoolOp pool : opsOf<PoolOp>(function)) {
+    ArrayRef<Extent> input = shapeOf(pool.getInput()), pixels = input.drop_front(2);
+    bool isGlobal = pool.getWindow() == pixels && countOf(shapeOf(pool).drop_front(2)) == 1 &&
+                    llvm::all_of(pool.getPads(), [](int64_t pad) { return pad == 0; }) &&
+                    llvm::all_of(pool.getDilations(), [](int64_t step) { return step == 1; });
+    if (!isGlobal || !pool.getEpilogue().empty())
+      continue;
+    GraphBuilder graph = GraphBuilder::before(builder, pool);
+    Value lines = graph.reshape(pool.getInput(), {input[0], input[1], countOf(pixels)});
+    pool.replaceAllUsesWith(graph.reshape(graph.reduce(pool.getCombiner(), lines, 2), shapeOf(pool)));
+    pool.erase();
+  }
+}
+
+} // namespace tenon
