@@ -21,7 +21,7 @@ Context::Context(Module &module) : module(module), executor(module.program().cre
 
 void Context::run(Tensors inputs, Tensors outputs, Timers::Ticket ticket) {
   if (!module.timers.anyOpen())
-    return executor->run(check(inputs, outputs), inputs, outputs, nullptr);
+    return run(inputs, outputs);
   Recording recording;
   run(inputs, outputs, ticket, recording);
 }

@@ -12,8 +12,10 @@ public:
 
   /// Checks the tensors, runs, and charges this thread's open timers.
   void run(Tensors inputs, Tensors outputs) {
-    if (module.timers.anyOpen() || !executor->runIfPlain(inputs, outputs)) [[unlikely]]
+    if (module.timers.anyOpen()) [[unlikely]]
       run(inputs, outputs, Timers::ticket());
+    else if (!executor->runIfPlain(inputs, outputs)) [[unlikely]]
+      executor->run(check(inputs, outputs), inputs, outputs, nullptr);
   }
 
   /// Charges the timers that `ticket` names instead.

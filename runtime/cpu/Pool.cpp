@@ -106,7 +106,8 @@ int32_t Pool::Session::launch(const Launch &launch) {
     auto tasks = static_cast<int32_t>(std::min<intptr_t>(pool.threads, launch.tiles));
     pool.parallelFor(pool.user, tasks, workForHost, &team.shares);
   } else {
-    // If a worker that is falling asleep misses this, the others do its share.
+    // A worker that is falling asleep then sees either its share or the bell.
+    std::atomic_thread_fence(std::memory_order_seq_cst);
     team.wake.ring();
   }
   team.shares.work(0);

@@ -128,8 +128,10 @@ private:
 
 } // namespace
 
-Profile profile(Context &context, Tensors inputs, Tensors outputs,
-                const TenonMeasureOptions &options) {
+Profile profile(Context &context, Tensors inputs, Tensors outputs, TenonMeasureOptions options) {
+  // On a shared machine, two medians of fewer samples often differ by more than 5%.
+  if (options.min_samples == 0)
+    options.min_samples = 15;
   Profiler profiler(context, inputs, outputs);
   return profiler.summarize(
       measure([&](int64_t repeats) { profiler.takeSample(repeats); }, options));

@@ -17,8 +17,7 @@ struct Profile {
   size_t runs;
 };
 
-Profile profile(Context &context, Tensors inputs, Tensors outputs,
-                const TenonMeasureOptions &options);
+Profile profile(Context &context, Tensors inputs, Tensors outputs, TenonMeasureOptions options);
 
 /// The report of docs/profiling.md.
 std::string toJson(const Profile &profile, const Module &module);

@@ -35,3 +35,26 @@ endfunction()
 tenon_add_runtime_tests(runtime_tests)
 target_link_libraries(runtime_tests PRIVATE tenon_runtime_static)
 add_test(NAME runtime COMMAND runtime_tests --gtest_brief=1)
+
+# What follows is built only by scripts/sanitize, each target with a runtime of its own.
+function(tenon_instrument target sanitizers)
+  get_target_property(sources tenon_runtime_objects SOURCES)
+  set(flags -fsanitize=${sanitizers} -fno-sanitize-recover=all -gline-tables-only)
+  add_library(${target}_runtime STATIC EXCLUDE_FROM_ALL ${sources})
+  target_link_libraries(${target}_runtime PRIVATE nlohmann_json::nlohmann_json)
+  target_include_directories(${target}_runtime PUBLIC
+    $<TARGET_PROPERTY:tenon_runtime_objects,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_compile_options(${target}_runtime PUBLIC ${flags} PRIVATE -O1)
+  target_link_options(${target}_runtime INTERFACE ${flags})
+  target_link_libraries(${target} PRIVATE ${target}_runtime)
+  # clang-tidy would otherwise check each source once for every build of it.
+  set_target_properties(${target} ${target}_runtime PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+endfunction()
+
+tenon_add_runtime_tests(runtime_tests_address EXCLUDE_FROM_ALL)
+tenon_instrument(runtime_tests_address address,undefined)
+tenon_add_runtime_tests(runtime_tests_thread EXCLUDE_FROM_ALL)
+tenon_instrument(runtime_tests_thread thread)
+
+add_executable(fuzz_module_reader EXCLUDE_FROM_ALL FuzzModuleReader.cpp)
+tenon_instrument(fuzz_module_reader fuzzer,address,undefined)

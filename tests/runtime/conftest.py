@@ -45,7 +45,7 @@ def heavy(heavy_model):
     return tenon.compile(heavy_model, threads=2)
 
 
-@pytest.fixture(scope="session", params=["native"])
+@pytest.fixture(scope="session", params=["native", "opencl"])
 def target(request):
     return request.param
 

@@ -218,7 +218,7 @@ typedef struct TenonMeasureOptions {
   size_t size;
   double min_seconds;          ///< 0.2
   double max_seconds;          ///< 10, or twice `min_seconds` if that is more
-  int64_t min_samples;         ///< 5
+  int64_t min_samples;         ///< 5, or 15 for a profile
   int64_t max_samples;         ///< 1,000
   int64_t max_repeats;         ///< of the work in all: 1,000,000,000
   int64_t (*now)(void *user);  ///< a clock in nanoseconds, in place of the system's
