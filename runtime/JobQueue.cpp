@@ -8,6 +8,8 @@
 
 namespace tenon::runtime {
 
+static constexpr std::chrono::milliseconds nap(2);
+
 struct JobQueue::State {
   bool canStart() const { return !jobs.empty() && runner == std::thread::id(); }
 
@@ -31,11 +33,14 @@ struct JobQueue::State {
     pthread_setschedparam(pthread_self(), SCHED_BATCH, &parameters);
 
     std::unique_lock lock(mutex);
-    while (true) {
-      submitted.wait(lock, [this] { return canStart() || stopping; });
-      if (stopping)
-        return;
-      runNext(lock);
+    while (!stopping) {
+      napping = std::exchange(helped, false) && !canStart();
+      if (canStart())
+        runNext(lock);
+      else if (napping)
+        submitted.wait_for(lock, nap);
+      else
+        submitted.wait(lock);
     }
   }
 
@@ -44,6 +49,8 @@ struct JobQueue::State {
   std::condition_variable submitted, finished;
   std::deque<std::shared_ptr<Job>> jobs;
   std::thread::id runner; ///< who is executing a job, if anyone
+  bool helped = false;    ///< a waiter has taken a job since the queue's thread last woke
+  bool napping = false;
   bool stopping = false;
 };
 
@@ -70,11 +77,13 @@ std::shared_ptr<Job> Job::submit(std::shared_ptr<Module> module, Tensors inputs,
   job->ticket = module->timers.ticket();
   job->queue = module->queue().state;
   job->module = std::move(module);
-  {
-    std::lock_guard lock(job->queue->mutex);
-    job->queue->jobs.push_back(job);
-  }
-  job->queue->submitted.notify_one();
+  JobQueue::State &queue = *job->queue;
+  std::unique_lock lock(queue.mutex);
+  queue.jobs.push_back(job);
+  bool wake = queue.canStart() && (!queue.napping || queue.jobs.size() > 1);
+  lock.unlock();
+  if (wake)
+    queue.submitted.notify_one();
   return job;
 }
 
@@ -111,6 +120,14 @@ void Job::checkSameProcess() const {
     fail(TENON_BAD_ARGUMENT, "this run was submitted before a fork, and ends only in the parent");
 }
 
+void Job::hasten() {
+  if (over.load(std::memory_order_acquire) || queue->forks != forkCount())
+    return;
+  std::lock_guard lock(queue->mutex);
+  if (queue->napping && queue->canStart())
+    queue->submitted.notify_one();
+}
+
 void Job::help() {
   if (over.load(std::memory_order_acquire))
     return;
@@ -118,6 +135,7 @@ void Job::help() {
   std::unique_lock lock(queue->mutex);
   if (!queue->canStart() || queue->jobs.front().get() != this)
     return;
+  queue->helped = true;
   queue->runNext(lock);
   if (queue->canStart())
     queue->submitted.notify_one();
@@ -125,6 +143,7 @@ void Job::help() {
 
 bool Job::waitFor(double seconds) {
   auto isOver = [this] { return over.load(std::memory_order_acquire); };
+  hasten();
   if (isOver() || !(seconds > 0))
     return isOver();
   checkSameProcess();

@@ -1,7 +1,9 @@
 // Asynchronous runs. A module's jobs execute in order on one thread, which sleeps between them.
 //
 // Handing a run to another thread and back costs two wake-ups and a cold cache. So a thread that
-// waits for the job at the head of the queue does it itself, and the wait costs what a run does.
+// waits for the job at the head of the queue does it itself. Waking the queue's thread for such a
+// job would still cost ten microseconds. So after one, that thread takes a short nap, in which a
+// lone job wakes it only on a sign that the submitter will not do the job: see Job::hasten.
 #pragma once
 
 #include "runtime/Error.h"
@@ -40,6 +42,8 @@ public:
   static std::shared_ptr<Job> submit(std::shared_ptr<Module> module, Tensors inputs,
                                      Tensors outputs, Callback callback);
 
+  /// Ends the queue's nap, if the run is waiting for that.
+  void hasten();
   /// Does the run on this thread, if it is next and has not begun.
   void help();
   /// Returns whether the run is over, and its callback has returned, within `seconds`.

@@ -6,6 +6,8 @@ from typing import Any, SupportsIndex, TypeAlias, overload
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from tenon.future import Future
+
 _Tensors: TypeAlias = Mapping[str, Any] | Sequence[Any] | NDArray[Any]
 
 class Outputs(list[NDArray[Any]]):
@@ -43,11 +45,13 @@ class Timer:
     def __exit__(self, *details: object) -> None: ...
 
 class Job:
-    """A submitted run. `tenon.future.Future` is its public face."""
+    """A submitted run: the base of `tenon.future.Future`."""
 
-    def wait(self, timeout: float | None = None) -> bool: ...
-    def outputs(self) -> Outputs: ...
-    def notify(self, callback: Callable[[], object]) -> None: ...
+    def done(self) -> bool: ...
+    def result(self, timeout: float | None = None) -> Outputs:
+        """Waits for the outputs, and raises the run's error if it had one."""
+
+    def _notify(self, callback: Callable[[], object]) -> None: ...
 
 class Module:
     def __init__(
@@ -70,6 +74,11 @@ class Module:
     ) -> Outputs:
         """Runs on inputs by name or position. Outputs named in `keep` stay on the device."""
 
+    def run_async(
+        self, inputs: _Tensors, out: _Tensors | None = None, keep: Iterable[str] = ()
+    ) -> Future:
+        """Like `run`, but returns at once. Leave the arrays alone until the future is done."""
+
     def timer(self) -> Timer: ...
     def save(self, path: str) -> None:
         """Writes the module to `path`, which is replaced whole or not at all."""
@@ -86,9 +95,6 @@ class Module:
 
     def _bytes(self) -> bytes: ...
     def _check_weights(self) -> None: ...
-    def _submit(
-        self, inputs: _Tensors, out: _Tensors | None = None, keep: Iterable[str] = ()
-    ) -> Job: ...
     def _benchmark(
         self, inputs: _Tensors, min_time: float, max_time: float = 0, min_samples: int = 0
     ) -> tuple[list[float], int]:

@@ -8,25 +8,13 @@ from tenon import _runtime
 from tenon.errors import TenonError
 
 
-class Future:
+class Future(_runtime.Job):
     """A run that was submitted: wait with `result()`, or `await` it.
 
     Any thread may use it. Dropping it neither waits for the run nor cancels it.
     """
 
-    __slots__ = ("__weakref__", "_job")
-
-    def __init__(self, job: _runtime.Job) -> None:
-        self._job = job
-
-    def done(self) -> bool:
-        return self._job.wait(0)
-
-    def result(self, timeout: float | None = None) -> _runtime.Outputs:
-        """Waits for the outputs, and raises the run's error if it had one."""
-        if timeout is not None and not self._job.wait(timeout):
-            raise TimeoutError(f"the run did not end within {timeout} s")
-        return self._job.outputs()
+    __slots__ = ("__weakref__",)
 
     def exception(self, timeout: float | None = None) -> TenonError | None:
         try:
@@ -40,7 +28,7 @@ class Future:
 
         The callback holds up the module's later runs, so it cannot wait for them.
         """
-        self._job.notify(lambda: callback(self))
+        self._notify(lambda: callback(self))
 
     def __await__(self) -> Generator[Any, None, _runtime.Outputs]:
         import asyncio  # slow to import, and loaded already if anything awaits
@@ -53,7 +41,7 @@ class Future:
                 loop.call_soon_threadsafe(ended.set)
 
         if not self.done():
-            self._job.notify(wake)
+            self._notify(wake)
             yield from ended.wait().__await__()
         return self.result()
 

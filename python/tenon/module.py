@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,6 @@ from tenon.arrays import Array, Arrays, by_name
 from tenon.checks import check_amount, check_count
 from tenon.errors import InputError
 from tenon.files import FilePath
-from tenon.future import Future
 from tenon.inputs import complete
 from tenon.manifest import Kernel, Port, Variant
 from tenon.profile import Profile
@@ -49,15 +48,6 @@ class Module(_runtime.Module):
     def save(self, path: FilePath) -> None:
         """Writes the module to `path`, which is replaced whole or not at all."""
         super().save(os.fspath(path))
-
-    def run_async(
-        self,
-        inputs: "_runtime._Tensors",
-        out: "_runtime._Tensors | None" = None,
-        keep: Iterable[str] = (),
-    ) -> Future:
-        """Like `run`, but returns at once. Leave the arrays alone until the future is done."""
-        return Future(self._submit(inputs, out, keep))
 
     def sample_inputs(self, inputs: Arrays | None = None) -> dict[str, Array]:
         """Seeded inputs that are valid for the model. Any given are kept, and pick the variant."""

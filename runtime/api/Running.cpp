@@ -93,6 +93,8 @@ TenonStatus tenon_run_async(const TenonModule *module, const TenonTensor *inputs
     handle->job =
         Job::submit(required(module, "module").module, listOf(inputs, inputCount, "inputs"),
                     listOf(outputs, outputCount, "outputs"), std::move(report));
+    if (callback || !job)
+      handle->job->hasten();
     if (job)
       *job = handle.release();
   });
@@ -109,4 +111,8 @@ int32_t tenon_job_wait_for(TenonJob *job, double seconds) {
   return over;
 }
 
-void tenon_job_free(TenonJob *job) { delete job; }
+void tenon_job_free(TenonJob *job) {
+  if (job)
+    job->job->hasten();
+  delete job;
+}

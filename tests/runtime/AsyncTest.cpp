@@ -79,6 +79,20 @@ TEST(Async, ReturnsBeforeTheRunIsOver) {
   EXPECT_TRUE(first.ready());
 }
 
+TEST(Async, StartsARunThatNobodyWaitsForAfterManyThatWere) {
+  Module module = load(hookModule(1, 1));
+  std::atomic<int> runs = 0;
+  HookCall count([&](int, intptr_t, void *) { return ++runs == 0; });
+  for (int round = 1; round <= 10; ++round) {
+    for (int waited = 0; waited < 99; ++waited)
+      module.runAsync(count.input, {}).get();
+    Future ignored = module.runAsync(count.input, {});
+    for (int attempt = 0; attempt < 60'000 && runs < 100 * round; ++attempt)
+      std::this_thread::sleep_for(1ms);
+    EXPECT_EQ(runs, 100 * round);
+  }
+}
+
 TEST(Async, CopiesShapes) {
   Module module = load(scaleModule());
   for (int round = 0; round < 20; ++round) {

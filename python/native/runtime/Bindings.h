@@ -11,8 +11,11 @@ namespace py = pybind11;
 void bindOutputs(py::module_ &extension);
 void bindDeviceArray(py::module_ &extension);
 py::object bindModule(py::module_ &extension);
-void bindJobs(py::module_ &extension, py::handle moduleType);
+void bindJobs(py::module_ &extension);
 void bindTiming(py::module_ &extension, py::handle moduleType);
+
+/// Module.run_async.
+py::object submit(py::handle module, py::handle inputs, py::handle out, py::handle keep);
 
 /// Sets Python's error from the exception being handled.
 void raiseCurrentError();

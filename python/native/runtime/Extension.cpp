@@ -38,7 +38,7 @@ PYBIND11_MODULE(_runtime, extension) {
   bindOutputs(extension);
   bindDeviceArray(extension);
   py::object moduleType = bindModule(extension);
-  bindJobs(extension, moduleType);
+  bindJobs(extension);
   bindTiming(extension, moduleType);
   extension.def("available_threads", runtime::availableThreads);
   extension.def("devices", runtime::devicesJson);

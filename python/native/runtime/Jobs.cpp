@@ -2,6 +2,7 @@
 // Python: callbacks to call, or the arrays of a dropped future to release.
 #include "python/native/runtime/Call.h"
 
+#include <cmath>
 #include <condition_variable>
 
 namespace tenon::python {
@@ -53,44 +54,39 @@ public:
       call.emplace(loaded, inputs, out, keep);
     } catch (const Error &mistake) {
       error = mistake;
-      state = State::Over;
       return;
     }
     bool mayOutlast = RunsInFlight::get().add();
     try {
+      state = State::Running;
       job = Job::submit(call->module(), call->inputs(), call->outputs(),
                         [this](const Error *failure) { complete(failure); });
     } catch (...) {
+      state = State::Over;
       RunsInFlight::get().remove();
       throw;
     }
     if (!mayOutlast)
-      wait(py::none());
+      wait(INFINITY);
   }
 
-  bool wait(py::handle timeout) {
-    if (state == State::Over)
-      return true;
-    Clock clock;
-    double left = timeout.is_none()
-                      ? INFINITY
-                      : double(py::float_(py::reinterpret_borrow<py::object>(timeout)));
-    double deadline = toSeconds(clock.now()) + left;
+  /// Returns whether the run is over within `seconds`.
+  bool wait(double seconds) {
+    if (state != State::Over && seconds == INFINITY)
+      withoutGil([&] { job->help(); });
     // The end of the run is signalled. The slices only give Ctrl-C a chance.
-    for (; state != State::Over && left > 0; left = deadline - toSeconds(clock.now())) {
-      withoutGil([&] {
-        if (std::isinf(left))
-          job->help();
-        job->waitFor(std::min(left, 0.25));
-      });
+    for (constexpr double slice = 0.25; state != State::Over; seconds -= slice) {
+      withoutGil([&] { job->waitFor(std::min(seconds, slice)); });
       if (PyErr_CheckSignals() != 0)
         throw py::error_already_set();
+      if (!(seconds > slice))
+        break;
     }
     return state == State::Over;
   }
 
+  /// The run must be over.
   py::object outputs() {
-    wait(py::none());
     if (error)
       throw *error;
     return call->finish();
@@ -106,8 +102,10 @@ public:
   /// Makes the run hold on to this until it is over. Returns false if it already is.
   bool watch() {
     State seen = State::Running;
-    if (state.compare_exchange_strong(seen, State::Watched))
+    if (state.compare_exchange_strong(seen, State::Watched)) {
       self = shared_from_this();
+      job->hasten();
+    }
     return seen != State::Over;
   }
 
@@ -133,42 +131,87 @@ private:
   std::optional<Call> call;
   std::shared_ptr<Job> job;
   std::optional<Error> error;
-  std::atomic<State> state = State::Running;
+  std::atomic<State> state = State::Over;
   std::vector<py::object> callbacks;
   std::shared_ptr<Submission> self;
 };
 
-/// What Python holds. Dropping it neither waits for the run nor cancels it.
-struct JobHandle {
-  std::shared_ptr<Submission> submission;
-
-  explicit JobHandle(std::shared_ptr<Submission> submission) : submission(std::move(submission)) {}
-  JobHandle(JobHandle &&) = default;
-  ~JobHandle() {
-    if (submission)
-      submission->watch();
-  }
+/// The base of tenon.future.Future. Like the module's type it avoids pybind11, whose dispatch is
+/// cold after a large run, and then adds several microseconds.
+struct JobObject {
+  PyObject_HEAD std::shared_ptr<Submission> submission;
 };
 
-JobHandle submit(py::handle self, py::handle inputs, py::handle out, py::handle keep) {
-  auto submission = std::make_shared<Submission>();
-  submission->start(LoadedModule::of(self), inputs, out, keep);
-  return JobHandle(std::move(submission));
+PyTypeObject *jobType;
+
+Submission &submissionOf(py::handle self) {
+  if (!PyObject_TypeCheck(self.ptr(), jobType))
+    throw py::type_error("expected a future");
+  return *reinterpret_cast<JobObject *>(self.ptr())->submission;
+}
+
+/// Neither waits for the run nor cancels it.
+void deallocate(PyObject *self) {
+  PyTypeObject *type = Py_TYPE(self);
+  auto &submission = reinterpret_cast<JobObject *>(self)->submission;
+  submission->watch();
+  std::destroy_at(&submission);
+  type->tp_free(self);
+  Py_DECREF(type);
+}
+
+PyObject *result(PyObject *self, PyObject *arguments, PyObject *named) {
+  static const char *names[] = {"timeout", nullptr};
+  PyObject *timeout = Py_None;
+  if (!PyArg_ParseTupleAndKeywords(arguments, named, "|O:result", const_cast<char **>(names),
+                                   &timeout))
+    return nullptr;
+  return guard([&] {
+    double seconds = timeout == Py_None ? INFINITY : PyFloat_AsDouble(timeout);
+    if (PyErr_Occurred())
+      throw py::error_already_set();
+    if (!submissionOf(self).wait(seconds))
+      return checked(PyErr_Format(PyExc_TimeoutError, "the run did not end within %S s", timeout));
+    return submissionOf(self).outputs();
+  });
+}
+
+PyTypeObject *futureType() {
+  static PyObject *type = nullptr; // guarded by the GIL
+  if (!type)
+    type = py::object(py::module_::import("tenon.future").attr("Future")).release().ptr();
+  return reinterpret_cast<PyTypeObject *>(type);
 }
 
 } // namespace
 
-void bindJobs(py::module_ &extension, py::handle moduleType) {
-  py::class_<JobHandle>(extension, "Job", py::module_local())
-      .def(
-          "wait", [](JobHandle &job, py::handle timeout) { return job.submission->wait(timeout); },
-          py::arg("timeout") = py::none())
-      .def("outputs", [](JobHandle &job) { return job.submission->outputs(); })
-      .def("notify", [](JobHandle &job, py::object callback) {
-        job.submission->notify(std::move(callback));
-      });
-  addMethod(moduleType, "_submit", submit, py::arg("inputs"), py::arg("out") = py::none(),
-            py::arg("keep") = py::none());
+py::object submit(py::handle module, py::handle inputs, py::handle out, py::handle keep) {
+  auto submission = std::make_shared<Submission>();
+  py::object future = checked(futureType()->tp_alloc(futureType(), 0));
+  std::construct_at(&reinterpret_cast<JobObject *>(future.ptr())->submission, submission);
+  submission->start(LoadedModule::of(module), inputs, out, keep);
+  return future;
+}
+
+void bindJobs(py::module_ &extension) {
+  static PyMethodDef methods[] = {
+      {"result", _PyCFunction_CAST(result), METH_VARARGS | METH_KEYWORDS,
+       "result($self, timeout=None)\n--\n\n"
+       "Waits for the outputs, and raises the run's error if it had one."},
+      {}};
+  static PyType_Slot slots[] = {
+      {Py_tp_dealloc, reinterpret_cast<void *>(deallocate)}, {Py_tp_methods, methods}, {}};
+  static PyType_Spec spec{
+      "tenon._runtime.Job", sizeof(JobObject), 0,
+      Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
+  py::object type = checked(PyType_FromSpec(&spec));
+  jobType = reinterpret_cast<PyTypeObject *>(type.inc_ref().ptr());
+  extension.attr("Job") = type;
+
+  addMethod(type, "done", [](py::handle self) { return submissionOf(self).wait(0); });
+  addMethod(type, "_notify", [](py::handle self, py::object callback) {
+    submissionOf(self).notify(std::move(callback));
+  });
   py::module_::import("atexit").attr("register")(
       py::cpp_function([] { withoutGil([] { RunsInFlight::get().drain(); }); }));
 }

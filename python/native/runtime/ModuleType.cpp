@@ -19,13 +19,19 @@ PyObject *call(PyObject *self, PyObject *const *arguments, size_t flaggedCount, 
   });
 }
 
-PyObject *run(PyObject *self, PyObject *arguments, PyObject *named) {
+py::object run(py::handle self, py::handle inputs, py::handle out, py::handle keep) {
+  return Call(LoadedModule::of(self), inputs, out, keep).run();
+}
+
+/// Makes a method of `run`, or of `submit`.
+template <auto function>
+PyObject *withTensors(PyObject *self, PyObject *arguments, PyObject *named) {
   static const char *names[] = {"inputs", "out", "keep", nullptr};
   PyObject *inputs, *out = Py_None, *keep = Py_None;
-  if (!PyArg_ParseTupleAndKeywords(arguments, named, "O|OO:run", const_cast<char **>(names),
-                                   &inputs, &out, &keep))
+  if (!PyArg_ParseTupleAndKeywords(arguments, named, "O|OO", const_cast<char **>(names), &inputs,
+                                   &out, &keep))
     return nullptr;
-  return guard([&] { return Call(LoadedModule::of(self), inputs, out, keep).run(); });
+  return guard([&] { return function(self, inputs, out, keep); });
 }
 
 PyObject *create(PyTypeObject *type, PyObject *, PyObject *) {
@@ -86,9 +92,12 @@ py::object createType() {
   static PyMemberDef members[] = {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(ModuleObject, vectorcall), READONLY}, {}};
   static PyMethodDef methods[] = {
-      {"run", _PyCFunction_CAST(run), METH_VARARGS | METH_KEYWORDS,
+      {"run", _PyCFunction_CAST(withTensors<run>), METH_VARARGS | METH_KEYWORDS,
        "run($self, inputs, out=None, keep=())\n--\n\n"
        "Runs on inputs by name or position. Outputs named in `keep` stay on the device."},
+      {"run_async", _PyCFunction_CAST(withTensors<submit>), METH_VARARGS | METH_KEYWORDS,
+       "run_async($self, inputs, out=None, keep=())\n--\n\n"
+       "Like `run`, but returns a future at once. Leave the arrays alone until that is done."},
       {}};
   static PyType_Slot slots[] = {{Py_tp_new, reinterpret_cast<void *>(create)},
                                 {Py_tp_dealloc, reinterpret_cast<void *>(deallocate)},
