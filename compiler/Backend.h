@@ -10,6 +10,12 @@
 
 namespace tenon {
 
+/// Asks for a static library in place of a module.
+struct ArchiveRequest {
+  std::string prefix;   ///< of all its symbols
+  std::string manifest; ///< filled in, since the library does not hold it
+};
+
 class Backend {
 public:
   virtual ~Backend() = default;

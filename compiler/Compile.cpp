@@ -34,24 +34,41 @@ Error addTarget(Compilation &compilation, ModuleBuilder &builder, const ModelSou
   return Error::success();
 }
 
-} // namespace
-
-Error compile(const ModelSource &model, const CompileOptions &options, int descriptor) {
+Error build(const ModelSource &model, const CompileOptions &options, ArchiveRequest *archive,
+            int descriptor) {
   if (Error error = checkDisabledPasses(options))
     return error;
   Expected<std::vector<Target>> targets = resolveTargets(options.target, options.threads);
   if (!targets)
     return targets.takeError();
+  const Target &first = targets->front();
+  if (archive && (first.device != Device::Cpu || first.arch == "wasm32"))
+    return badInput("a static library is for x86-64 or aarch64 CPUs, not for {0}",
+                    first.device == Device::Cpu ? first.name : "OpenCL");
 
   Compilation compilation(options);
   Modules kept;
-  ModuleBuilder builder(compilation, *targets);
+  ModuleBuilder builder(compilation, *targets, archive);
   for (const Target &target : *targets)
     if (Error error = addTarget(compilation, builder, model, target, kept))
       return error;
   if (Error error = builder.write(descriptor))
     return error;
   return compilation.dumpTimes();
+}
+
+} // namespace
+
+Error compile(const ModelSource &model, const CompileOptions &options, int descriptor) {
+  return build(model, options, nullptr, descriptor);
+}
+
+Expected<std::string> compileArchive(const ModelSource &model, const CompileOptions &options,
+                                     std::string prefix, int descriptor) {
+  ArchiveRequest archive{std::move(prefix)};
+  if (Error error = build(model, options, &archive, descriptor))
+    return error;
+  return std::move(archive.manifest);
 }
 
 } // namespace tenon

@@ -10,4 +10,9 @@ namespace tenon {
 /// same bytes.
 Error compile(const ModelSource &model, const CompileOptions &options, int descriptor);
 
+/// Writes a static library whose symbols start with `prefix`, a C identifier. Gives the manifest
+/// that a module would hold, as JSON.
+Expected<std::string> compileArchive(const ModelSource &model, const CompileOptions &options,
+                                     std::string prefix, int descriptor);
+
 } // namespace tenon

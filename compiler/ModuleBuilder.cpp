@@ -7,9 +7,10 @@
 
 namespace tenon {
 
-ModuleBuilder::ModuleBuilder(Compilation &compilation, std::vector<Target> targets)
+ModuleBuilder::ModuleBuilder(Compilation &compilation, std::vector<Target> targets,
+                             ArchiveRequest *archive)
     : compilation_(compilation), targets_(std::move(targets)),
-      backend_(targets_.front().device == Device::Cpu ? createCpuBackend(compilation)
+      backend_(targets_.front().device == Device::Cpu ? createCpuBackend(compilation, archive)
                                                       : createOpenClBackend(compilation)) {}
 
 Error ModuleBuilder::addVariant(FuncOp function, const Target &target,

@@ -7,7 +7,8 @@ namespace tenon {
 
 class ModuleBuilder {
 public:
-  ModuleBuilder(Compilation &compilation, std::vector<Target> targets);
+  ModuleBuilder(Compilation &compilation, std::vector<Target> targets,
+                ArchiveRequest *archive = nullptr);
 
   /// Runs the lowering passes on a function that has been through the graph passes, and generates
   /// its code. The function must outlive the builder.

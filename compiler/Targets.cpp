@@ -58,18 +58,38 @@ Expected<Target> hostTarget() {
   return target;
 }
 
+/// Engines map each vector operation to one of the machine's, and may have only x86's sixteen
+/// registers, of which they keep one.
+Target wasmTarget(bool isRelaxed) {
+  Target target{.arch = "wasm32",
+                .cpu = "generic",
+                .features = {"mutable-globals", "nontrapping-fptoint", "sign-ext", "simd128"},
+                .lanes = 4,
+                .registers = 15,
+                .hasFma = isRelaxed,
+                .convertsHalves = false};
+  if (isRelaxed)
+    target.features.insert(target.features.begin() + 2, "relaxed-simd");
+  return target;
+}
+
 Expected<Target> namedTarget(StringRef name) {
   if (name == "native" || opencl::isTargetName(name))
     return hostTarget();
   if (name == "aarch64")
     return Target{.arch = "aarch64", .cpu = "generic", .l1Bytes = 64 << 10};
+  if (name == "wasm32" || name == "wasm32-relaxed")
+    return wasmTarget(name != "wasm32");
   if (llvm::is_contained(x86Levels, name))
     return Target{.arch = "x86_64", .cpu = name.str(), .features = featuresOfLevel(name)};
-  return badInput("unknown target '{0}'; the targets are native, {1}, aarch64 and opencl", name,
-                  llvm::join(ArrayRef(x86Levels), ", "));
+  return badInput("unknown target '{0}'; the targets are native, {1}, aarch64, wasm32, "
+                  "wasm32-relaxed and opencl",
+                  name, llvm::join(ArrayRef(x86Levels), ", "));
 }
 
 void describeVectors(Target &target) {
+  if (target.arch == "wasm32")
+    return;
   if (target.arch == "aarch64") {
     target.features = {"fp-armv8", "neon"};
     target.lanes = 4;

@@ -53,3 +53,9 @@ endforeach()
 tenon_package_file(package/tenon.pc lib/pkgconfig @ONLY)
 tenon_package_file(include/tenon/runtime.h include/tenon COPYONLY)
 tenon_package_file(include/tenon/runtime.hpp include/tenon COPYONLY)
+
+# What `tenon compile` writes beside a static library, and beside a WebAssembly module.
+foreach(file static/model.h.in static/tenon_static.h web/tenon.mjs web/tenon.d.mts)
+  cmake_path(GET file PARENT_PATH folder)
+  tenon_package_file(${file} share/${folder} COPYONLY)
+endforeach()

@@ -1,9 +1,11 @@
 #include "compiler/codegen/CpuBackend.h"
 
+#include "compiler/codegen/Archive.h"
 #include "compiler/codegen/Entry.h"
 #include "compiler/codegen/Linker.h"
 #include "compiler/codegen/ObjectCode.h"
 #include "compiler/codegen/Translation.h"
+#include "compiler/codegen/WebAssembly.h"
 #include "schedules/Description.h"
 #include "schedules/cpu/Algorithms.h"
 
@@ -25,12 +27,14 @@ struct KernelCode {
 
 class CpuBackend : public Backend {
 public:
-  explicit CpuBackend(Compilation &compilation) : compilation_(compilation) {
+  CpuBackend(Compilation &compilation, ArchiveRequest *archive)
+      : compilation_(compilation), archive_(archive) {
     loadKernelDialects(compilation.context);
   }
 
   Error addVariant(FuncOp function, const Target &target, WeightPool &weights,
                    llvm::json::Object &variant) override {
+    target_ = target;
     llvm::json::Array &entries = *variant.getArray("kernels");
     std::vector<Step> steps;
     int64_t scratchBytes = 0;
@@ -57,7 +61,8 @@ public:
           return error;
     }
 
-    std::string entry = "tenon_run_" + std::to_string(variants_++);
+    std::string entry =
+        (archive_ ? archive_->prefix : "tenon") + "_run_" + std::to_string(variants_++);
     variant["entry"] = entry;
     variant["features"] = llvm::json::Array(target.features);
     variant["scratch_bytes"] = scratchBytes;
@@ -65,15 +70,26 @@ public:
   }
 
   Error write(int descriptor, llvm::json::Object manifest, const WeightPool &weights) override {
-    Expected<std::string> code = linkSharedObject(objects_);
+    std::string json = llvm::formatv("{0}", llvm::json::Value(std::move(manifest)));
+    if (archive_) {
+      archive_->manifest = std::move(json);
+      return writeArchive(descriptor, objects_, target_, archive_->prefix, weights.spans());
+    }
+    Expected<std::string> code = link();
     if (!code)
       return code.takeError();
-    return writeModuleFile(descriptor, {code->data(), code->size()},
-                           llvm::formatv("{0}", llvm::json::Value(std::move(manifest))).str(),
-                           weights.spans());
+    return writeModuleFile(descriptor, {code->data(), code->size()}, json, weights.spans());
   }
 
 private:
+  Expected<std::string> link() {
+    if (target_.arch != "wasm32")
+      return linkSharedObject(objects_);
+    if (Error error = flush(target_, wasm::addHost))
+      return error;
+    return linkWebAssembly(objects_, wasm::lowestAddress);
+  }
+
   mlir::ModuleOp pending() {
     if (!pending_)
       pending_ = mlir::ModuleOp::create(mlir::UnknownLoc::get(&compilation_.context));
@@ -82,6 +98,8 @@ private:
 
   KernelCode generate(Operation *op, const Target &target) {
     std::string name = describe(op) + "_" + std::to_string(kernels_.size() - 1);
+    if (archive_)
+      name = archive_->prefix + "_" + name;
     OpBuilder builder = OpBuilder::atBlockEnd(pending().getBody());
     Kernel kernel(builder, op, target, name);
     generateKernel(kernel);
@@ -109,6 +127,7 @@ private:
     if (Error error = compilation_.timed(
             "translate", [&] { return translate(*kernels, context).moveInto(module); }))
       return error;
+    setTarget(*module, target);
     for (llvm::Function *function : llvm::to_vector(llvm::make_pointer_range(*module)))
       if (!function->isDeclaration())
         addTileLoop(*function);
@@ -132,6 +151,8 @@ private:
   }
 
   Compilation &compilation_;
+  ArchiveRequest *archive_;
+  Target target_; ///< of the latest variant; all have the same architecture
   llvm::StringMap<KernelCode> kernels_;
   mlir::OwningOpRef<mlir::ModuleOp> pending_;
   int64_t pendingOps_ = 0, variants_ = 0;
@@ -140,8 +161,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Backend> createCpuBackend(Compilation &compilation) {
-  return std::make_unique<CpuBackend>(compilation);
+std::unique_ptr<Backend> createCpuBackend(Compilation &compilation, ArchiveRequest *archive) {
+  return std::make_unique<CpuBackend>(compilation, archive);
 }
 
 } // namespace tenon

@@ -5,6 +5,7 @@
 
 namespace tenon {
 
-std::unique_ptr<Backend> createCpuBackend(Compilation &compilation);
+/// It writes a module if `archive` is null.
+std::unique_ptr<Backend> createCpuBackend(Compilation &compilation, ArchiveRequest *archive);
 
 } // namespace tenon

@@ -19,8 +19,11 @@ class Builder : public llvm::IRBuilder<> {
 public:
   explicit Builder(llvm::Module &module) : IRBuilder(module.getContext()), module_(module) {}
 
+  llvm::IntegerType *wordType() { return getIntPtrTy(module_.getDataLayout()); }
+  llvm::Value *getWord(int64_t number) { return llvm::ConstantInt::get(wordType(), number); }
+
   FunctionType *kernelType() {
-    return returningStatus({getPtrTy(), getInt64Ty(), getInt64Ty(), getPtrTy()});
+    return returningStatus({getPtrTy(), wordType(), wordType(), getPtrTy()});
   }
   FunctionType *entryType() {
     return returningStatus(SmallVector<llvm::Type *>(EntryArguments, getPtrTy()));
@@ -68,13 +71,13 @@ private:
 /// `TenonHost::launch` with the scratch as a sixth argument, for when there is no host.
 Function *addLaunch(Builder &builder) {
   SmallVector<llvm::Type *> types{builder.getPtrTy(), builder.getInt32Ty(), builder.getPtrTy(),
-                                  builder.getPtrTy(), builder.getInt64Ty(), builder.getPtrTy()};
+                                  builder.getPtrTy(), builder.wordType(),   builder.getPtrTy()};
   Function *launch =
       builder.start(builder.returningStatus(types), "launch", Function::InternalLinkage);
   SmallVector<llvm::Value *> arguments(llvm::make_pointer_range(launch->args()));
   builder.returnIf(builder.CreateIsNull(arguments[0]), [&] {
     return builder.CreateCall(builder.kernelType(), arguments[2],
-                              {arguments[3], builder.getInt64(0), arguments[4], arguments[5]});
+                              {arguments[3], builder.getWord(0), arguments[4], arguments[5]});
   });
   builder.CreateRet(builder.CreateCall(builder.returningStatus(ArrayRef(types).drop_back()),
                                        builder.loadPointer(arguments[0], 0),
@@ -104,7 +107,7 @@ Function *addPart(Builder &builder, Function *launch, ArrayRef<Step> steps, size
     uint32_t index = first + number;
     llvm::Value *status = builder.CreateCall(
         launch, {part->getArg(Host), builder.getInt32(index), builder.tileLoopOf(step.kernel),
-                 array, builder.getInt64(step.tiles), part->getArg(Scratch)});
+                 array, builder.getWord(step.tiles), part->getArg(Scratch)});
     builder.returnIf(builder.CreateIsNotNull(status), [&] { return builder.getInt32(index + 1); });
   }
   builder.CreateRet(builder.getInt32(0));
@@ -140,17 +143,17 @@ void addTileLoop(Function &kernel) {
   builder.CreateBr(test);
 
   builder.SetInsertPoint(test);
-  llvm::PHINode *tile = builder.CreatePHI(builder.getInt64Ty(), 2);
+  llvm::PHINode *tile = builder.CreatePHI(builder.wordType(), 2);
   builder.returnIf(builder.CreateICmpSGE(tile, loop->getArg(2)),
                    [&] { return builder.getInt32(0); });
   SmallVector<llvm::Value *> arguments;
   for (size_t position = 0; position + 2 < kernel.arg_size(); ++position)
     arguments.push_back(builder.loadPointer(loop->getArg(0), position));
-  arguments.append({loop->getArg(3), tile});
+  arguments.append({loop->getArg(3), builder.CreateZExt(tile, builder.getInt64Ty())});
   llvm::Value *status = builder.CreateCall(&kernel, arguments);
   builder.returnIf(builder.CreateIsNotNull(status), [&] { return status; });
   tile->addIncoming(loop->getArg(1), entry);
-  tile->addIncoming(builder.CreateAdd(tile, builder.getInt64(1)), builder.GetInsertBlock());
+  tile->addIncoming(builder.CreateAdd(tile, builder.getWord(1)), builder.GetInsertBlock());
   builder.CreateBr(test);
 }
 

@@ -8,27 +8,21 @@
 #include <mutex>
 
 LLD_HAS_DRIVER(elf)
+LLD_HAS_DRIVER(wasm)
 
 namespace tenon {
+namespace {
 
-Expected<std::string> linkSharedObject(llvm::ArrayRef<std::string> objects) {
+/// `words` are the linker's name and its flags.
+Expected<std::string> link(std::vector<std::string> words, llvm::ArrayRef<std::string> objects) {
   // LLD reads and writes only named files.
   llvm::SmallString<128> folder;
   if (std::error_code code = llvm::sys::fs::createUniqueDirectory("tenon", folder))
     return fail(Fault::System, "cannot make a temporary folder to link in: {0}", code.message());
   llvm::scope_exit cleanUp([&] { std::ignore = llvm::sys::fs::remove_directories(folder); });
 
-  std::string output = (folder + "/module.so").str();
-  std::vector<std::string> words{"ld.lld",
-                                 "-shared",
-                                 "-zdefs",
-                                 "-znoexecstack",
-                                 "--threads=1",
-                                 "--eh-frame-hdr",
-                                 "--no-mmap-output-file",
-                                 "--build-id=fast",
-                                 "-o",
-                                 output};
+  std::string output = (folder + "/module").str();
+  words.insert(words.end(), {"--threads=1", "-o", output});
   for (auto [number, object] : llvm::enumerate(objects)) {
     words.push_back(llvm::formatv("{0}/{1}.o", folder, number));
     std::error_code code;
@@ -50,13 +44,29 @@ Expected<std::string> linkSharedObject(llvm::ArrayRef<std::string> objects) {
     // LLD keeps its state in globals.
     static std::mutex oneAtATime;
     std::scoped_lock lock(oneAtATime);
-    if (lld::lldMain(arguments, log, log, {{lld::Gnu, &lld::elf::link}}).retCode != 0)
+    lld::DriverDef drivers[] = {{lld::Gnu, &lld::elf::link}, {lld::Wasm, &lld::wasm::link}};
+    if (lld::lldMain(arguments, log, log, drivers).retCode != 0)
       return fail(Fault::System, "linking failed: {0}", messages);
   }
   auto linked = llvm::MemoryBuffer::getFile(output);
   if (!linked)
     return fail(Fault::System, "cannot read {0}: {1}", output, linked.getError().message());
   return (*linked)->getBuffer().str();
+}
+
+} // namespace
+
+Expected<std::string> linkSharedObject(llvm::ArrayRef<std::string> objects) {
+  return link({"ld.lld", "-shared", "-zdefs", "-znoexecstack", "--eh-frame-hdr",
+               "--no-mmap-output-file", "--build-id=fast"},
+              objects);
+}
+
+Expected<std::string> linkWebAssembly(llvm::ArrayRef<std::string> objects, int64_t unusedBytes) {
+  return link({"wasm-ld", "--no-entry", "--import-memory", "--max-memory=4294967296",
+               "--no-stack-first", "--global-base=" + std::to_string(unusedBytes), "--export-table",
+               "--export-dynamic", "--export=__stack_pointer"},
+              objects);
 }
 
 } // namespace tenon

@@ -2,6 +2,7 @@
 
 #include "runtime/file/ModuleFormat.h"
 
+#include "llvm/Support/LEB128.h"
 #include "llvm/Support/MathExtras.h"
 
 #include <unistd.h>
@@ -25,6 +26,14 @@ Error writeAt(int descriptor, std::string_view bytes, uint64_t offset) {
     bytes.remove_prefix(written);
     offset += written;
   }
+  return Error::success();
+}
+
+Error writeWeights(int descriptor, llvm::ArrayRef<WeightSpan> weights, uint64_t start) {
+  for (const WeightSpan &span : weights)
+    if (Error error =
+            writeAt(descriptor, {span.bytes.data(), span.bytes.size()}, start + span.offset))
+      return error;
   return Error::success();
 }
 
@@ -75,10 +84,8 @@ public:
 
     if (Error error = writeAt(descriptor, front, 0))
       return error;
-    for (const WeightSpan &span : weights)
-      if (Error error = writeAt(descriptor, {span.bytes.data(), span.bytes.size()},
-                                weightSection.sh_offset + span.offset))
-        return error;
+    if (Error error = writeWeights(descriptor, weights, weightSection.sh_offset))
+      return error;
     return writeAt(
         descriptor,
         {reinterpret_cast<const char *>(sections.data()), sections.size() * sizeof(Elf64_Shdr)},
@@ -108,6 +115,45 @@ private:
   std::string names;
 };
 
+/// Adds custom sections to a WebAssembly module, the weights last.
+class WasmExtender {
+public:
+  explicit WasmExtender(std::string original) : front(std::move(original)) {}
+
+  void add(std::string_view name, std::string_view contents) {
+    front.append(heading(name, contents.size())).append(contents);
+  }
+
+  Error finish(int descriptor, llvm::ArrayRef<WeightSpan> weights, uint64_t weightBytes) {
+    if (weightBytes > mostWeightBytes)
+      return badInput("the weights take {0} MiB, and wasm32 has room for at most {1}",
+                      weightBytes >> 20, mostWeightBytes >> 20);
+    std::string last = heading(format::weightSection, weightBytes);
+    uint64_t unpadded = front.size() + heading(paddingSection, 0).size() + last.size();
+    add(paddingSection, std::string(llvm::alignTo(unpadded, 64) - unpadded, '\0'));
+    front += last;
+    if (Error error = writeAt(descriptor, front, 0))
+      return error;
+    return writeWeights(descriptor, weights, front.size());
+  }
+
+private:
+  static constexpr std::string_view paddingSection = ".tenon.padding";
+  /// Engines refuse to read a longer file into one buffer.
+  static constexpr uint64_t mostWeightBytes = uint64_t{2000} << 20;
+
+  /// Its length depends only on the name.
+  static std::string heading(std::string_view name, uint64_t contentBytes) {
+    std::string bytes(1, '\0');
+    llvm::raw_string_ostream out(bytes);
+    llvm::encodeULEB128(llvm::getULEB128Size(name.size()) + name.size() + contentBytes, out, 5);
+    llvm::encodeULEB128(name.size(), out);
+    return bytes.append(name);
+  }
+
+  std::string front; ///< everything before the weights
+};
+
 Error describeWeights(llvm::ArrayRef<WeightSpan> weights, format::Header &header) {
   static constexpr char zeros[4096] = {};
   format::Checksum checksum;
@@ -127,13 +173,14 @@ Error describeWeights(llvm::ArrayRef<WeightSpan> weights, format::Header &header
 
 } // namespace
 
-Error writeModuleFile(int descriptor, llvm::ArrayRef<char> sharedObject,
-                      llvm::StringRef manifestJson, llvm::ArrayRef<WeightSpan> weights,
-                      llvm::ArrayRef<NamedBlob> blobs) {
-  std::string code =
-      sharedObject.empty() ? emptyElf() : std::string(sharedObject.begin(), sharedObject.end());
-  if (code.size() < sizeof(Elf64_Ehdr) || !code.starts_with(ELFMAG) || code[EI_CLASS] != ELFCLASS64)
-    return fail(Fault::Bug, "a module's code must be a 64-bit ELF file");
+Error writeModuleFile(int descriptor, llvm::ArrayRef<char> linked, llvm::StringRef manifestJson,
+                      llvm::ArrayRef<WeightSpan> weights, llvm::ArrayRef<NamedBlob> blobs) {
+  std::string code = linked.empty() ? emptyElf() : std::string(linked.begin(), linked.end());
+  bool isWasm = code.starts_with(format::wasmMagic);
+  bool isElf =
+      code.size() >= sizeof(Elf64_Ehdr) && code.starts_with(ELFMAG) && code[EI_CLASS] == ELFCLASS64;
+  if (!isElf && !isWasm)
+    return fail(Fault::Bug, "a module's code must be a 64-bit ELF file, or WebAssembly");
 
   format::Checksum description;
   description.add(manifestJson);
@@ -144,17 +191,20 @@ Error writeModuleFile(int descriptor, llvm::ArrayRef<char> sharedObject,
   format::Header header{.magic = format::magic,
                         .version = format::version,
                         .manifestBytes = manifestJson.size(),
-                        .codeChecksum = format::codeChecksum(code),
+                        .codeChecksum =
+                            isWasm ? format::checksumOf(code) : format::codeChecksum(code),
                         .manifestChecksum = description.value()};
   if (Error error = describeWeights(weights, header))
     return error;
 
-  ElfExtender file(std::move(code));
-  file.add(format::headerSection, bytesOf(header));
-  file.add(format::manifestSection, manifestJson);
-  for (const NamedBlob &blob : blobs)
-    file.add(std::string(format::blobSectionPrefix).append(blob.name), blob.bytes);
-  return file.finish(descriptor, weights, header.weightBytes);
+  auto extend = [&](auto file) {
+    file.add(format::headerSection, bytesOf(header));
+    file.add(format::manifestSection, manifestJson);
+    for (const NamedBlob &blob : blobs)
+      file.add(std::string(format::blobSectionPrefix).append(blob.name), blob.bytes);
+    return file.finish(descriptor, weights, header.weightBytes);
+  };
+  return isWasm ? extend(WasmExtender(std::move(code))) : extend(ElfExtender(std::move(code)));
 }
 
 } // namespace tenon

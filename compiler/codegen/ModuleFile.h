@@ -20,11 +20,10 @@ struct NamedBlob {
   llvm::StringRef bytes;
 };
 
-/// `descriptor` is an empty file that can seek. `sharedObject` is a 64-bit little-endian ELF file,
-/// or empty for a module with no code for the CPU. `weights` ascend without overlap, and the gaps
-/// between them read as zero. The same arguments give the same bytes.
-Error writeModuleFile(int descriptor, llvm::ArrayRef<char> sharedObject,
-                      llvm::StringRef manifestJson, llvm::ArrayRef<WeightSpan> weights,
-                      llvm::ArrayRef<NamedBlob> blobs = {});
+/// `descriptor` is an empty file that can seek. `linked` is a 64-bit little-endian ELF file, a
+/// WebAssembly module, or empty for a module with no code for the CPU. `weights` ascend without
+/// overlap, and the gaps between them read as zero. The same arguments give the same bytes.
+Error writeModuleFile(int descriptor, llvm::ArrayRef<char> linked, llvm::StringRef manifestJson,
+                      llvm::ArrayRef<WeightSpan> weights, llvm::ArrayRef<NamedBlob> blobs = {});
 
 } // namespace tenon

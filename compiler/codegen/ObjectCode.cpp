@@ -1,5 +1,7 @@
 #include "compiler/codegen/ObjectCode.h"
 
+#include "compiler/codegen/WebAssembly.h"
+
 #include "llvm-c/Transforms/PassBuilder.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -16,7 +18,9 @@ constexpr const char *tidying =
     "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
     "loop-mssa(loop-rotate,licm),early-cse<memssa>,simplifycfg,adce)";
 
-llvm::Triple tripleOf(StringRef arch) { return llvm::Triple(arch + "-unknown-linux-gnu"); }
+llvm::Triple tripleOf(StringRef arch) {
+  return llvm::Triple(arch + (arch == "wasm32" ? "-unknown-unknown" : "-unknown-linux-gnu"));
+}
 
 const llvm::Target &backendOf(StringRef arch) {
   [[maybe_unused]] static const bool registered = [] {
@@ -28,6 +32,10 @@ const llvm::Target &backendOf(StringRef arch) {
     LLVMInitializeAArch64Target();
     LLVMInitializeAArch64TargetMC();
     LLVMInitializeAArch64AsmPrinter();
+    LLVMInitializeWebAssemblyTargetInfo();
+    LLVMInitializeWebAssemblyTarget();
+    LLVMInitializeWebAssemblyTargetMC();
+    LLVMInitializeWebAssemblyAsmPrinter();
     return true;
   }();
   std::string unused;
@@ -38,11 +46,12 @@ std::string featuresOf(const Target &target) { return "+" + llvm::join(target.fe
 
 /// The CPU is the architecture's baseline, so that only the listed features are used.
 std::unique_ptr<llvm::TargetMachine> machineFor(const Target &target) {
+  llvm::Triple triple = tripleOf(target.arch);
+  StringRef baseline = triple.isWasm() ? "mvp" : triple.isX86() ? "x86-64" : "generic";
   return std::unique_ptr<llvm::TargetMachine>(
       backendOf(target.arch)
-          .createTargetMachine(tripleOf(target.arch),
-                               target.arch == "x86_64" ? "x86-64" : "generic", featuresOf(target),
-                               llvm::TargetOptions(), llvm::Reloc::PIC_));
+          .createTargetMachine(triple, baseline, featuresOf(target), llvm::TargetOptions(),
+                               triple.isWasm() ? llvm::Reloc::Static : llvm::Reloc::PIC_));
 }
 
 } // namespace
@@ -53,10 +62,14 @@ bool isKnownCpu(StringRef arch, StringRef cpu) {
   return info->isCPUStringValid(cpu);
 }
 
-void optimise(llvm::Module &module, const Target &target) {
+void setTarget(llvm::Module &module, const Target &target) {
   std::unique_ptr<llvm::TargetMachine> machine = machineFor(target);
   module.setTargetTriple(machine->getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
+}
+
+void optimise(llvm::Module &module, const Target &target) {
+  std::unique_ptr<llvm::TargetMachine> machine = machineFor(target);
   for (llvm::Function &function : module) {
     if (function.isDeclaration())
       continue;
@@ -71,6 +84,8 @@ void optimise(llvm::Module &module, const Target &target) {
       llvm::unwrap(LLVMRunPasses(llvm::wrap(&module), tidying,
                                  reinterpret_cast<LLVMTargetMachineRef>(machine.get()), options)));
   LLVMDisposePassBuilderOptions(options);
+  if (module.getTargetTriple().isWasm())
+    wasm::foldOffsets(module);
 }
 
 Expected<std::string> emitCode(llvm::Module &module, const Target &target, CodeForm form) {

@@ -13,8 +13,10 @@ namespace tenon {
 
 bool isKnownCpu(StringRef arch, StringRef cpu);
 
-/// Gives `module` the target's attributes, and tidies it. The generators have already unrolled and
-/// vectorised as their schedules say, so LLVM does neither.
+void setTarget(llvm::Module &module, const Target &target);
+
+/// Gives `module`'s code the target's attributes, and tidies it. The generators have already
+/// unrolled and vectorised as their schedules say, so LLVM does neither.
 void optimise(llvm::Module &module, const Target &target);
 
 enum class CodeForm { Object, Assembly };

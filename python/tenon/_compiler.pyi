@@ -30,3 +30,12 @@ class CompileOptions:
 def compile(
     model: ModelSource, options: CompileOptions, descriptor: int, progress: Progress | None, /
 ) -> None: ...
+def compile_archive(
+    model: ModelSource,
+    options: CompileOptions,
+    prefix: str,
+    descriptor: int,
+    progress: Progress | None,
+    /,
+) -> str:
+    """Gives the manifest."""

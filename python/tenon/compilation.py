@@ -1,8 +1,10 @@
 """From a model to a module. The compiler is loaded only when it is first called."""
 
 import importlib
+import json
 import os
-from typing import TYPE_CHECKING, TypeAlias, Unpack
+import re
+from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 from tenon.errors import InputError, TenonError
 from tenon.files import FilePath
@@ -17,12 +19,14 @@ if TYPE_CHECKING:
 
 Model: TypeAlias = "FilePath | bytes | onnx.ModelProto"
 
+_OWN_PREFIXES = ("tenon", "tenon_static")
+
 
 def compile(model: Model, **options: Unpack[Options]) -> Module:
     """Compiles an ONNX model: a path, bytes or an `onnx.ModelProto`.
 
-    target: "native" (the default), "x86-64-v3", "aarch64", "opencl" and so on, a list of x86
-        levels, or a `tenon.Target`.
+    target: "native" (the default), "x86-64-v3", "aarch64", "wasm32", "opencl" and so on, a list
+        of x86 levels, or a `tenon.Target`.
     threads: what schedules are chosen for, and the default at load. All usable cores by default.
     shapes: the shapes of inputs, by name.
     dims: sizes by dimension name. Lists of sizes are crossed into variants, and a list of such
@@ -47,6 +51,23 @@ def compile_into(
 
     _compiler.compile(source, native_options(options), descriptor, progress)
     return Module(descriptor, lazy=True)
+
+
+def compile_archive(
+    descriptor: int, model: Model, prefix: str, options: Options, progress: Progress | None = None
+) -> dict[str, Any]:
+    """Compiles into an empty file as a static library, and gives its manifest."""
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", prefix) or prefix.lower() in _OWN_PREFIXES:
+        raise InputError(
+            f"the prefix {prefix!r} must be a C identifier that starts with a letter, "
+            "and is not Tenon's own; name one with --prefix"
+        )
+    source = native_source(model)
+    from tenon import _compiler
+
+    text = _compiler.compile_archive(source, native_options(options), prefix, descriptor, progress)
+    manifest: dict[str, Any] = json.loads(text)
+    return manifest
 
 
 def native_source(model: Model) -> "_compiler.ModelSource":

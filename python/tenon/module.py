@@ -15,6 +15,7 @@ from tenon.inputs import complete
 from tenon.manifest import Kernel, Port, Variant
 from tenon.profile import Profile
 from tenon.timing import Timing
+from tenon.web import write_loader_beside
 
 
 class Module(_runtime.Module):
@@ -46,8 +47,13 @@ class Module(_runtime.Module):
         return self.variants[0].kernels
 
     def save(self, path: FilePath) -> None:
-        """Writes the module to `path`, which is replaced whole or not at all."""
+        """Writes the module to `path`, which is replaced whole or not at all.
+
+        A WebAssembly module gets its loader beside it: tenon.mjs, and the types in tenon.d.mts.
+        """
         super().save(os.fspath(path))
+        if self.manifest["target"].get("arch") == "wasm32":
+            write_loader_beside(path)
 
     def sample_inputs(self, inputs: Arrays | None = None) -> dict[str, Array]:
         """Seeded inputs that are valid for the model. Any given are kept, and pick the variant."""

@@ -25,7 +25,8 @@ static const ModuleFile &checkedForThisCpu(const ModuleFile &file,
          quote(options.device), "; compile it with --target opencl");
   if (file.manifest.arch != hostArch)
     fail(TENON_UNSUPPORTED, file.name, " was compiled for ", file.manifest.arch,
-         ", so it cannot run on this ", hostArch, " machine");
+         ", so it cannot run on this ", hostArch, " machine",
+         file.manifest.arch == "wasm32" ? "; load it with tenon.mjs, in Node or a browser" : "");
   for (const Variant *variant : variants)
     if (std::vector<std::string> missing = missingFeatures(variant->features); !missing.empty())
       fail(TENON_UNSUPPORTED, file.name,

@@ -23,8 +23,6 @@ std::string_view describeForeign(std::string_view file) {
     return "it is empty";
   if (file.starts_with("version https://git-lfs"))
     return "it is a Git LFS pointer; fetch the file with `git lfs pull`";
-  if (file.starts_with(std::string_view("\0asm", 4)))
-    return "it is WebAssembly, which runs in a browser or in Node";
   if (file.starts_with("!<arch>"))
     return "it is a static archive, which is linked into a program";
   if (file.starts_with('\x08'))
@@ -35,6 +33,10 @@ std::string_view describeForeign(std::string_view file) {
 class Reader {
 public:
   Reader(std::string_view file, std::string_view name) : file(file), name(name) {
+    if (isWasm()) {
+      readWasmSections();
+      return;
+    }
     if (!file.starts_with(ELFMAG))
       notModule(describeForeign(file));
     elf = readRecord<Elf64_Ehdr>(slice(0, sizeof elf), 0);
@@ -63,11 +65,14 @@ public:
     }
     if (checksum.value() != header.manifestChecksum)
       damaged(name, "the checksum of its manifest is wrong");
-    checkCode(header.codeChecksum);
+    if (codeChecksum() != header.codeChecksum)
+      damaged(name, "the checksum of its code is wrong");
     return container;
   }
 
 private:
+  bool isWasm() const { return file.starts_with(format::wasmMagic); }
+
   [[noreturn]] void notModule(std::string_view why) const {
     fail(TENON_BAD_MODULE, name, " is not a Tenon module: ", why);
   }
@@ -95,6 +100,34 @@ private:
     }
   }
 
+  /// Reads an unsigned LEB128 number of up to five bytes, and moves `offset` past it.
+  uint64_t readNumber(uint64_t &offset) const {
+    uint64_t number = 0;
+    for (unsigned shift = 0; shift < 35; shift += 7) {
+      auto byte = static_cast<uint8_t>(slice(offset++, 1)[0]);
+      number |= uint64_t{byte & 0x7fU} << shift;
+      if (byte < 0x80)
+        break;
+    }
+    return number;
+  }
+
+  void readWasmSections() {
+    for (uint64_t start = format::wasmMagic.size(), end; start < file.size(); start = end) {
+      uint64_t offset = start + 1, bytes = readNumber(offset);
+      end = offset + slice(offset, bytes).size();
+      if (bool isCustom = file[start] == 0; !isCustom)
+        continue;
+      uint64_t nameBytes = readNumber(offset);
+      if (offset + nameBytes > end)
+        damaged(name, "the name of a section is longer than the section");
+      sections.push_back(
+          {slice(offset, nameBytes), slice(offset + nameBytes, end - offset - nameBytes)});
+      if (sections.back().name == format::headerSection)
+        wasmCode = file.substr(0, start);
+    }
+  }
+
   const Section *find(std::string_view sectionName) const {
     for (const Section &section : sections)
       if (section.name == sectionName)
@@ -112,7 +145,9 @@ private:
   format::Header readHeader() const {
     const Section *section = find(format::headerSection);
     if (!section)
-      notModule("it is an ELF file without Tenon's sections, which llvm-strip also removes");
+      notModule(isWasm()
+                    ? "it is WebAssembly without Tenon's sections"
+                    : "it is an ELF file without Tenon's sections, which llvm-strip also removes");
     std::string_view contents = section->contents;
     if (contents.size() < 8 || readRecord<uint32_t>(contents, 0) != format::magic)
       damaged(name, "its header is wrong");
@@ -123,17 +158,19 @@ private:
     return readRecord<format::Header>(find(format::headerSection, sizeof(format::Header)), 0);
   }
 
-  void checkCode(uint64_t expected) const {
+  uint64_t codeChecksum() const {
+    if (isWasm())
+      return format::checksumOf(wasmCode);
     slice(elf.e_phoff, elf.e_phnum * sizeof(Elf64_Phdr));
     for (unsigned index = 0; index < elf.e_phnum; ++index)
       if (Elf64_Phdr segment = format::readSegment(file, elf, index); segment.p_type == PT_LOAD)
         slice(segment.p_offset, segment.p_filesz);
-    if (format::codeChecksum(file) != expected)
-      damaged(name, "the checksum of its code is wrong");
+    return format::codeChecksum(file);
   }
 
   std::string_view file, name;
   Elf64_Ehdr elf;
+  std::string_view wasmCode; ///< all that comes before Tenon's header
   std::vector<Section> sections;
 };
 
@@ -144,9 +181,7 @@ Container readContainer(std::string_view file, std::string_view name) {
 }
 
 void checkWeights(const Container &container, std::string_view name) {
-  format::Checksum checksum;
-  checksum.add(container.weights);
-  if (checksum.value() != container.weightChecksum)
+  if (format::checksumOf(container.weights) != container.weightChecksum)
     damaged(name, "the checksum of its weights is wrong");
 }
 

@@ -17,6 +17,7 @@ static_assert(std::endian::native == std::endian::little);
 inline constexpr uint32_t version = 1;
 inline constexpr uint32_t magic = 0x4e4f4e54; // "TNON"
 inline constexpr uint64_t weightAlignment = 4096;
+inline constexpr std::string_view wasmMagic("\0asm\1\0\0\0", 8);
 
 inline constexpr std::string_view headerSection = ".tenon.header";
 inline constexpr std::string_view manifestSection = ".tenon.manifest";
@@ -44,6 +45,8 @@ public:
 private:
   XXH64_state_t state;
 };
+
+inline uint64_t checksumOf(std::string_view bytes) { return XXH64(bytes.data(), bytes.size(), 0); }
 
 /// `offset` must leave room for a `Record`; it need not be aligned.
 template <typename Record>

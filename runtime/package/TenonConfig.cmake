@@ -1,4 +1,5 @@
-# find_package(Tenon) gives Tenon::runtime. Paths are relative to this file, so the package can move.
+# find_package(Tenon) gives Tenon::runtime and tenon_add_model. Paths are relative to this file, so
+# the package can move.
 get_filename_component(Tenon_PREFIX "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
 
 if(NOT TARGET Tenon::runtime)
@@ -8,3 +9,5 @@ if(NOT TARGET Tenon::runtime)
     IMPORTED_SONAME libtenon_runtime.so
     INTERFACE_INCLUDE_DIRECTORIES "${Tenon_PREFIX}/include")
 endif()
+
+include("${CMAKE_CURRENT_LIST_DIR}/TenonAddModel.cmake")

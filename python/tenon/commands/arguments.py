@@ -96,7 +96,7 @@ def add_compile_options(parser: ArgumentParser) -> None:
     add_list(
         parser,
         "--target",
-        help="native (the default), x86-64-v3, aarch64, opencl, ...; "
+        help="native (the default), x86-64-v3, aarch64, wasm32, opencl, ...; "
         "several x86 levels, with commas, are picked from at load",
     )
     parser.add_argument("--cpu", help="LLVM's name of the CPU to schedule for")

@@ -1,46 +1,99 @@
-"""Compile an ONNX model into a module."""
+"""Compile an ONNX model into a module, or into a static library."""
 
 import os
+import re
 import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from tenon.commands import arguments
 from tenon.commands.report import Report
-from tenon.compilation import compile_into
+from tenon.compilation import compile_archive, compile_into
+from tenon.errors import InputError
 from tenon.files import check_distinct, replacing
+from tenon.header import header_of
 from tenon.progress import progress_bar
 from tenon.text import counted, format_bytes, format_seconds
+from tenon.web import write_loader_beside
+
+
+class _Written(NamedTuple):
+    path: str
+    size: int
+    manifest: dict[str, Any]
+    companions: list[str]
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", help="an ONNX file")
-    parser.add_argument("-o", "--output", metavar="FILE", help="default: MODEL.so, in this folder")
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="default: MODEL.so, MODEL.wasm or libPREFIX.a, in this folder",
+    )
+    parser.add_argument(
+        "--emit",
+        choices=["module", "static"],
+        default="module",
+        help="static gives an archive, with PREFIX.h beside it (default: module)",
+    )
+    parser.add_argument("--prefix", help="of a static library's symbols (default: MODEL)")
     arguments.add_compile_options(parser)
 
 
 def run(options: Namespace) -> Report:
-    output = options.output or f"{Path(options.model).stem}.so"
-    check_distinct(options.model, output)
-    keywords = arguments.compile_options(options)
     start = time.perf_counter()
-    with replacing(output) as file, progress_bar() as progress:
-        module = compile_into(file.fileno(), options.model, keywords, progress)
-        size = os.fstat(file.fileno()).st_size
+    written = _write_library(options) if options.emit == "static" else _write_module(options)
     seconds = time.perf_counter() - start
-    kernels = [kernel for variant in module.variants for kernel in variant.kernels]
-    sparse = sum(kernel.sparse for kernel in kernels)
-    tuned = sum(kernel.tuned for kernel in kernels)
+    variants = written.manifest["variants"]
+    kernels = [kernel for variant in variants for kernel in variant["kernels"]]
+    sparse = sum(kernel["sparse"] for kernel in kernels)
+    tuned = sum(kernel["tuned"] for kernel in kernels)
+    beside = f" with {' and '.join(written.companions)}" if written.companions else ""
     return Report(
-        f"Wrote {output} ({format_bytes(size)}) in {format_seconds(seconds)}: "
+        f"Wrote {written.path} ({format_bytes(written.size)}){beside} "
+        f"in {format_seconds(seconds)}: "
         f"{counted(len(kernels), 'kernel')}, {sparse} sparse, {tuned} tuned.",
         {
-            "output": output,
-            "bytes": size,
+            "output": written.path,
+            "companions": written.companions,
+            "bytes": written.size,
             "seconds": seconds,
-            "variants": len(module.variants),
+            "variants": len(variants),
             "kernels": len(kernels),
             "sparse_kernels": sparse,
             "tuned_kernels": tuned,
         },
     )
+
+
+def _write_module(options: Namespace) -> _Written:
+    if options.prefix is not None:
+        raise InputError("--prefix names the symbols of a static library; add --emit static")
+    is_wasm = any(name.startswith("wasm32") for name in options.target)
+    output = options.output or f"{Path(options.model).stem}.{'wasm' if is_wasm else 'so'}"
+    check_distinct(options.model, output)
+    keywords = arguments.compile_options(options)
+    with replacing(output) as file, progress_bar() as progress:
+        module = compile_into(file.fileno(), options.model, keywords, progress)
+        size = os.fstat(file.fileno()).st_size
+    return _Written(output, size, module.manifest, write_loader_beside(output) if is_wasm else [])
+
+
+def _write_library(options: Namespace) -> _Written:
+    prefix = options.prefix
+    if prefix is None:
+        prefix = re.sub(r"[^A-Za-z0-9]", "_", Path(options.model).stem)
+    output = options.output or f"lib{prefix}.a"
+    header = os.path.join(os.path.dirname(output), f"{prefix}.h")
+    if os.path.abspath(output) == os.path.abspath(header):
+        raise InputError(f"'{output}' is where the header goes; name the archive lib{prefix}.a")
+    check_distinct(options.model, output)
+    keywords = arguments.compile_options(options)
+    with replacing(output) as file, replacing(header) as text, progress_bar() as progress:
+        manifest = compile_archive(file.fileno(), options.model, prefix, keywords, progress)
+        text.write(header_of(manifest, prefix).encode())
+        size = os.fstat(file.fileno()).st_size
+    return _Written(output, size, manifest, [header])

@@ -1,0 +1,67 @@
+/** float16 and bfloat16 travel as their bits in a Uint16Array, and bool in a Uint8Array. */
+export type Elements =
+  | Float32Array
+  | Float64Array
+  | Int8Array
+  | Int16Array
+  | Int32Array
+  | BigInt64Array
+  | Uint8Array
+  | Uint16Array
+  | Uint32Array
+  | BigUint64Array;
+
+/** Row-major. */
+export interface Tensor {
+  data: Elements;
+  shape: readonly number[];
+}
+
+/** An input or an output. `dtype` is NumPy's name for its elements. */
+export interface Port {
+  readonly name: string;
+  readonly dtype: string;
+  readonly shape: readonly number[];
+}
+
+/** One set of sizes that the model was compiled for. */
+export interface Variant {
+  readonly inputs: readonly Port[];
+  readonly outputs: readonly Port[];
+}
+
+/** By name, or in the model's order. Shapes may be left out if lengths pick one variant. */
+export type Inputs = Readonly<Record<string, Tensor | Elements>> | readonly (Tensor | Elements)[];
+
+/** By name. Each run gives new arrays. */
+export type Outputs = Record<string, Tensor>;
+
+export interface LoadOptions {
+  /** Counting the caller. By default, as many as it was compiled for, if the machine has them. */
+  threads?: number;
+  /** Whether loading waits for the engine to optimise the kernels. True by default. */
+  warmUp?: boolean;
+}
+
+/** Its `inputs` and `outputs` are the first variant's. */
+export interface Model extends Variant {
+  readonly variants: readonly Variant[];
+  /** 1 in a page that is not cross-origin isolated, whatever was asked for. */
+  readonly threads: number;
+
+  /** Runs on this thread, with the help of the workers. */
+  run(inputs: Inputs): Outputs;
+  /** Copies the inputs, and runs on a worker. Runs finish in the order of their calls. */
+  runAsync(inputs: Inputs): Promise<Outputs>;
+  /** Ends the workers, and rejects the runs that are pending. */
+  close(): void;
+}
+
+/** A string is a URL in a browser, and a path in Node unless it starts like a URL. */
+export type Source = string | URL | Response | ArrayBuffer | ArrayBufferView;
+
+/** Loads what `tenon compile --target wasm32` wrote. */
+export function load(source: Source, options?: LoadOptions): Promise<Model>;
+
+/** A module, an option or an input is at fault, and the message says how. */
+export class TenonError extends Error {}
