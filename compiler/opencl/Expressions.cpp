@@ -120,12 +120,12 @@ public:
         .Case<arith::RemSIOp>([&](auto) { return signedInfix("%"); })
         .Case<arith::ShRSIOp>([&](auto) { return signedInfix(">>"); })
         .Case<arith::NegFOp>([&](auto) { return "-" + operands_[0]; })
-        .Case<arith::MinSIOp>([&](auto) { return extreme("<", isSigned); })
-        .Case<arith::MaxSIOp>([&](auto) { return extreme(">", isSigned); })
-        .Case<arith::MinUIOp>([&](auto) { return extreme("<", isUnsigned); })
-        .Case<arith::MaxUIOp>([&](auto) { return extreme(">", isUnsigned); })
-        .Case<arith::MinimumFOp>([&](auto) { return extreme("<", isFloat); })
-        .Case<arith::MaximumFOp>([&](auto) { return extreme(">", isFloat); })
+        .Case<arith::MinSIOp>([&](auto) { return signedCall("min"); })
+        .Case<arith::MaxSIOp>([&](auto) { return signedCall("max"); })
+        .Case<arith::MinUIOp>([&](auto) { return call("min"); })
+        .Case<arith::MaxUIOp>([&](auto) { return call("max"); })
+        .Case<arith::MinimumFOp>([&](auto) { return extreme("<"); })
+        .Case<arith::MaximumFOp>([&](auto) { return extreme(">"); })
         .Case<arith::ExtSIOp, arith::SIToFPOp>([&](auto) { return convert(isSigned); })
         .Case<arith::ExtUIOp, arith::UIToFPOp, arith::TruncIOp>(
             [&](auto) { return convert(isUnsigned); })
@@ -166,10 +166,15 @@ private:
     return formatv("{0}({1})", function, llvm::join(operands_, ", "));
   }
 
-  Text extreme(StringRef sign, CType::Kind kind) const {
-    const char *form =
-        kind == CType::Float ? "({0}) | ({1} != {1}) ? {1} : {2}" : "{0} ? {1} : {2}";
-    return formatv(form, infix(sign, kind), operands_[0], operands_[1]);
+  Text signedCall(StringRef function) const {
+    return reinterpreted(
+        formatv("{0}({1}, {2})", function, operand(0, CType::Signed), operand(1, CType::Signed)),
+        result_.as(CType::Signed), result_);
+  }
+
+  /// Unlike `fmin` and `fmax`, it lets a NaN win.
+  Text extreme(StringRef sign) const {
+    return formatv("({0}) | ({1} != {1}) ? {1} : {2}", infix(sign), operands_[0], operands_[1]);
   }
 
   Text convert(CType::Kind kind) const {

@@ -13,14 +13,18 @@
 namespace tenon::testing {
 namespace {
 
-/// Draws a legal schedule of one algorithm for each kernel that it applies to.
+/// Draws a legal schedule of one algorithm for each kernel that it applies to. A GPU has other
+/// algorithms, of which any will do.
 class RandomSchedules : public ScheduleSource {
 public:
   RandomSchedules(StringRef algorithm, uint64_t seed) : algorithm_(algorithm), random_(seed) {}
 
   std::optional<Schedule> find(Workload workload, StringRef) override {
-    for (const Algorithm *algorithm : algorithmsFor(workload)) {
-      if (algorithm->name() != algorithm_)
+    SmallVector<const Algorithm *> algorithms = algorithmsFor(workload);
+    std::ranges::shuffle(algorithms, random_);
+    bool isGpu = workload.target.device == Device::OpenClGpu;
+    for (const Algorithm *algorithm : algorithms) {
+      if (isGpu ? algorithm->name() == plainSchedule().name : algorithm->name() != algorithm_)
         continue;
       // Some knobs keep their defaults, so that those are covered too.
       for (int attempt = 0; attempt < 1000; ++attempt) {
@@ -67,9 +71,9 @@ private:
 };
 
 /// The host's instructions, with the vectors of this or of another machine.
-Target targetFor(uint64_t seed) {
-  Target target = llvm::cantFail(resolveTargets({}, 2)).front();
-  if (seed % 4 >= 2) {
+Target targetFor(const TargetOptions &options, uint64_t seed) {
+  Target target = llvm::cantFail(resolveTargets(options, 2)).front();
+  if (seed % 4 >= 2 && target.device != Device::OpenClGpu) {
     target.lanes = seed % 4 == 2 ? 4 : 16;
     target.registers = 32;
   }
@@ -102,7 +106,7 @@ Error compileTrial(CompileOptions options, uint64_t seed, function_ref<Value(Tri
   if (trial.block)
     options.sparse.blocks["w"] = {trial.block->rows, trial.block->columns};
 
-  Target target = targetFor(seed);
+  Target target = targetFor(options.target, seed);
   ModuleBuilder module(compilation, {target});
   if (Error error = runPasses(compilation, graphPasses(), function, target))
     return error;
@@ -192,9 +196,12 @@ Value Trial::withEpilogue(Value result, int64_t axis) {
 
 void checkAgainstPlainLoops(StringRef algorithm, int seeds, function_ref<Value(Trial &)> build) {
   const char *factor = std::getenv("TENON_TRIALS");
-  for (int seed = 0; seed < seeds * (factor ? std::atoi(factor) : 1); ++seed) {
+  const char *target = std::getenv("TENON_TRIAL_TARGET");
+  for (int seed = 0; seed < seeds * (factor ? std::atof(factor) : 1); ++seed) {
     RandomSchedules schedules(algorithm, seed);
     CompileOptions scheduled{.schedules = &schedules}, plain;
+    if (target)
+      scheduled.target.names = {target};
     for (const Pass &pass : graphPasses())
       plain.disabledPasses.push_back(pass.name.str());
     plain.disabledPasses.emplace_back("choose-schedules");

@@ -1,5 +1,6 @@
 // Builds a random graph twice, and checks that random legal schedules, on operands in random
-// layouts, give what the plain lowering does. TENON_TRIALS multiplies the number of seeds.
+// layouts, give what the plain lowering does. TENON_TRIALS multiplies the number of seeds, and
+// TENON_TRIAL_TARGET names a target for the schedules; the plain lowering stays on the CPU.
 #pragma once
 
 #include "ir/GraphBuilder.h"
