@@ -13,9 +13,10 @@ endfunction()
 add_trials(opencl_cpu_schedules opencl:cpu 0.03)
 add_trials(opencl_gpu_schedules opencl:gpu 0.03)
 
-# Oclgrind reports a fault and carries on.
+# Oclgrind interprets, so it gets the small trials. It reports a fault and carries on.
 find_library(OCLGRIND_DRIVER oclgrind-rt-icd PATH_SUFFIXES oclgrind)
-add_trials(opencl_oclgrind opencl:gpu 0.15 OCL_ICD_VENDORS=${OCLGRIND_DRIVER} OCLGRIND_DATA_RACES=1)
+add_trials(opencl_oclgrind opencl:gpu 0.4 TENON_TRIAL_FLOPS=50000
+  OCL_ICD_VENDORS=${OCLGRIND_DRIVER} OCLGRIND_DATA_RACES=1)
 set_property(TEST opencl_oclgrind PROPERTY FAIL_REGULAR_EXPRESSION "Kernel: |FATAL")
 if(NOT OCLGRIND_DRIVER)
   set_property(TEST opencl_oclgrind PROPERTY DISABLED ON)

@@ -4,6 +4,7 @@
 #include "compiler/Pipeline.h"
 #include "compiler/ScheduleSource.h"
 #include "compiler/Targets.h"
+#include "schedules/Description.h"
 
 #include <gtest/gtest.h>
 #include <sys/mman.h>
@@ -20,6 +21,7 @@ public:
   RandomSchedules(StringRef algorithm, uint64_t seed) : algorithm_(algorithm), random_(seed) {}
 
   std::optional<Schedule> find(Workload workload, StringRef) override {
+    flops += flopsOf(workload.op);
     SmallVector<const Algorithm *> algorithms = algorithmsFor(workload);
     std::ranges::shuffle(algorithms, random_);
     bool isGpu = workload.target.device == Device::OpenClGpu;
@@ -42,6 +44,7 @@ public:
   }
 
   std::string drawn;
+  int64_t flops = 0;
 
 private:
   StringRef algorithm_;
@@ -196,6 +199,7 @@ Value Trial::withEpilogue(Value result, int64_t axis) {
 
 void checkAgainstPlainLoops(StringRef algorithm, int seeds, function_ref<Value(Trial &)> build) {
   const char *factor = std::getenv("TENON_TRIALS");
+  const char *mostFlops = std::getenv("TENON_TRIAL_FLOPS");
   const char *target = std::getenv("TENON_TRIAL_TARGET");
   for (int seed = 0; seed < seeds * (factor ? std::atof(factor) : 1); ++seed) {
     RandomSchedules schedules(algorithm, seed);
@@ -213,9 +217,12 @@ void checkAgainstPlainLoops(StringRef algorithm, int seeds, function_ref<Value(T
       text.clear();
       std::string error = toString(compileTrial(options, seed, build, descriptor, text));
       ASSERT_EQ(error, "") << "seed " << seed << "\n" << text;
-      results.push_back(runTrial(descriptor, seed));
+      if (!mostFlops || schedules.flops <= std::atoll(mostFlops))
+        results.push_back(runTrial(descriptor, seed));
       close(descriptor);
     }
+    if (results.size() < 2)
+      continue;
     SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + schedules.drawn + text);
     ASSERT_NE(schedules.drawn, "");
     float largest = 1;

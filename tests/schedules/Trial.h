@@ -1,6 +1,7 @@
 // Builds a random graph twice, and checks that random legal schedules, on operands in random
-// layouts, give what the plain lowering does. TENON_TRIALS multiplies the number of seeds, and
-// TENON_TRIAL_TARGET names a target for the schedules; the plain lowering stays on the CPU.
+// layouts, give what the plain lowering does. TENON_TRIALS multiplies the number of seeds.
+// TENON_TRIAL_TARGET names a target for the schedules, while the plain lowering stays on the CPU.
+// A trial of more operations than TENON_TRIAL_FLOPS is only compiled.
 #pragma once
 
 #include "ir/GraphBuilder.h"
