@@ -11,7 +11,7 @@ constexpr int64_t mostLocalBytes = 32 << 10, mostItems = 256;
 
 /// Estimates assume a mid-range GPU. Its compute units each have these.
 constexpr int64_t computeUnits = 32;
-constexpr int64_t lockstep = 32, instructionsPerCycle = 64, bytesPerCycle = 16;
+constexpr int64_t lockstep = 64, instructionsPerCycle = 64, bytesPerCycle = 16;
 constexpr int64_t residentGroups = 16, residentItems = 2048, registerFile = 64 << 10,
                   localMemory = 64 << 10;
 constexpr double launchCycles = 5000, memoryLatency = 400;
