@@ -1,5 +1,7 @@
 #include "schedules/cpu/Algorithms.h"
 
+#include "schedules/cpu/Costs.h"
+
 namespace tenon {
 
 ArrayRef<const CpuAlgorithm *> cpuAlgorithms() {
@@ -12,9 +14,13 @@ ArrayRef<const CpuAlgorithm *> cpuAlgorithms() {
 
 void generateKernel(Kernel &kernel) {
   Schedule schedule = choiceOf(kernel.op).schedule;
-  for (const CpuAlgorithm *algorithm : cpuAlgorithms())
-    if (algorithm->name() == schedule.name)
-      algorithm->generate(kernel, schedule);
+  const CpuAlgorithm *algorithm =
+      *llvm::find_if(cpuAlgorithms(), [&](const Algorithm *each) { return each->name() == schedule.name; });
+  // A batch, groups and heads make tiles whatever the schedule says, and however small they are.
+  Target alone = kernel.target;
+  alone.threads = 1;
+  kernel.isSerial = !repaysThreads(algorithm->estimate({kernel.op, alone}, schedule).cycles);
+  algorithm->generate(kernel, schedule);
   kernel.finish();
 }
 

@@ -31,6 +31,8 @@ std::vector<int64_t> allUpTo(int64_t most) {
   return {counts.begin(), counts.end()};
 }
 
+bool repaysThreads(double cycles) { return cycles > 2 * launchCycles; }
+
 int64_t tilesFor(const Target &target, double cycles) {
   auto affordable = static_cast<int64_t>(std::min(cycles / (2 * launchCycles), 1e9));
   // A module for one thread may still be loaded with more.

@@ -11,6 +11,9 @@ std::vector<int64_t> countsUpTo(int64_t most);
 /// 1, 2, ..., `most`.
 std::vector<int64_t> allUpTo(int64_t most);
 
+/// False for work that one thread finishes before two could.
+bool repaysThreads(double cycles);
+
 /// How many tiles to cut `cycles` of work into: one if it would not repay a thread, and otherwise a
 /// few for each thread, so that a slow one can be helped.
 int64_t tilesFor(const Target &target, double cycles);

@@ -3,6 +3,7 @@
 #include "ir/Choices.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir::LLVM;
 
@@ -29,8 +30,15 @@ Kernel::Kernel(OpBuilder &builder, Operation *op, const Target &target, StringRe
 }
 
 Point Kernel::tile(ArrayRef<Extent> counts) {
-  tiles = countOf(counts);
-  return split(Index::of(tile_, 0, tiles - 1), counts);
+  int64_t count = countOf(counts);
+  tiles = isSerial ? 1 : count;
+  if (tiles < count) {
+    Value begin = value(0), end = value(count), step = value(1);
+    auto all = mlir::scf::ForOp::create(builder, location, begin, end, step);
+    builder.setInsertionPointToStart(all.getBody());
+    tile_ = all.getInductionVar();
+  }
+  return split(Index::of(tile_, 0, count - 1), counts);
 }
 
 Buffer Kernel::scratch(const Layout &layout) {
@@ -56,6 +64,7 @@ void Kernel::check(Expr holds) const {
 }
 
 void Kernel::finish() {
+  builder.setInsertionPointToEnd(status_.getParentBlock());
   ReturnOp::create(builder, location,
                    LoadOp::create(builder, location, builder.getI32Type(), status_).getResult());
 }

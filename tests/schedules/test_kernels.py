@@ -146,3 +146,9 @@ def test_a_skipped_zero_hides_an_infinite_input():
     x = np.array([[np.inf, 1]], np.float32)
     np.testing.assert_array_equal(tenon.compile(model, sparse={"w": (1, 1)})(x)[0], [[np.inf, 3]])
     np.testing.assert_array_equal(tenon.compile(model, sparse="off")(x)[0], [[np.inf, np.nan]])
+
+
+def test_a_small_batch_of_products_is_one_tile():
+    graph = Graph()
+    model = graph.model(graph.MatMul(graph.input("a", (12, 4, 8)), graph.input("b", (12, 8, 8))))
+    assert [kernel.tiles for kernel in check(model, threads=2).kernels] == [1]
