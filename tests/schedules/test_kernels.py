@@ -1,5 +1,6 @@
 """What the generated code is like: its arithmetic, its instructions and how much of it there is."""
 
+import json
 import math
 import re
 
@@ -148,7 +149,9 @@ def test_a_skipped_zero_hides_an_infinite_input():
     np.testing.assert_array_equal(tenon.compile(model, sparse="off")(x)[0], [[np.inf, np.nan]])
 
 
-def test_a_small_batch_of_products_is_one_tile():
+def test_a_small_batch_of_products_is_one_tile(tmp_path):
     graph = Graph()
     model = graph.model(graph.MatMul(graph.input("a", (12, 4, 8)), graph.input("b", (12, 8, 8))))
-    assert [kernel.tiles for kernel in check(model, threads=2).kernels] == [1]
+    check(model, threads=2, dump=tmp_path)
+    (variant,) = json.loads(next(tmp_path.glob("*manifest.json")).read_text())["variants"]
+    assert [kernel["tiles"] for kernel in variant["kernels"]] == [1]
