@@ -59,15 +59,17 @@ Expected<Target> hostTarget() {
 }
 
 /// Engines map each vector operation to one of the machine's, and may have only x86's sixteen
-/// registers, of which they keep one.
+/// registers, of which V8 keeps one and needs another for each product.
 Target wasmTarget(bool isRelaxed) {
   Target target{.arch = "wasm32",
                 .cpu = "generic",
                 .features = {"mutable-globals", "nontrapping-fptoint", "sign-ext", "simd128"},
                 .lanes = 4,
-                .registers = 15,
+                .registers = 14,
                 .hasFma = isRelaxed,
-                .convertsHalves = false};
+                .convertsHalves = false,
+                // Less than memory gives, since each byte is also a byte to download.
+                .weightBytesPerCycle = 1};
   if (isRelaxed)
     target.features.insert(target.features.begin() + 2, "relaxed-simd");
   return target;
@@ -123,6 +125,8 @@ Expected<std::vector<Target>> resolveTargets(const TargetOptions &options, int64
     Expected<Target> target = namedTarget(name);
     if (!target)
       return target.takeError();
+    if (target->arch == "wasm32" && *device != Device::Cpu)
+      return badInput("{0} runs on the CPU alone: there is no WebGL or WebGPU target", name);
     target->name = name;
     target->threads = threads;
     if (!options.cpu.empty()) {

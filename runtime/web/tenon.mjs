@@ -161,15 +161,18 @@ function planMemory(firstPage, { weights, manifest: { variants } }, threads, con
     stack: allocate(STACK_BYTES) + STACK_BYTES,
     scratch: largest((variant) => variant.scratch_bytes),
   });
+  const arenaBytes = Math.max(...variants.map((variant) => variant.arena_bytes));
   const context = () => ({
     ...thread(),
-    arena: largest((variant) => variant.arena_bytes),
+    arena: allocate(arenaBytes),
     inputs: buffers("inputs"),
     outputs: buffers("outputs"),
     pointers: largest((variant) => 4 * (variant.inputs.length + variant.outputs.length)),
   });
   return {
     threads,
+    arenaBytes,
+    weightBytes: weights.length,
     board: allocate(4 * BOARD_WORDS),
     weights: allocate(weights.length),
     helpers: Array.from({ length: threads - 1 }, thread),
@@ -246,11 +249,19 @@ class Thread {
   }
 }
 
+/** Their results are only ever data, never an index that a later step trusts. */
+const SKIMMED_KINDS = ["attention", "conv", "depthwise", "matmul", "pool"];
+
 /** A thread that has an arena, and runs the model. */
 class Runner extends Thread {
+  /** While warming up, the steps of the variant. */
+  #skimmed;
+
   /** The `launch` of runtime/ModuleAbi.h. A run that finds the helpers busy does its own work. */
   launch(host, step, kernel, parameters, tiles) {
     const { board } = this;
+    if (SKIMMED_KINDS.includes(this.#skimmed?.[step].kind))
+      tiles = Math.min(tiles, this.plan.threads);
     if (tiles === 1 || this.plan.threads === 1 || Atomics.exchange(board, OWNED, 1))
       return this.call(kernel, parameters, 0, tiles);
     board[FAILED] = 0;
@@ -278,6 +289,27 @@ class Runner extends Thread {
     const tables = [pointers, pointers + 4 * inputs.length];
     const host = this.exports.tenon_host.value;
     return this.exports[variant.entry](...tables, this.plan.weights, arena, scratch, host);
+  }
+
+  /**
+   * An engine optimises a function in the background, once it has run for a while. This runs a few
+   * tiles of every kernel on zeros, again and again until they stop getting faster.
+   */
+  async warmUp() {
+    new Uint8Array(this.memory.buffer, this.place.arena).fill(0, 0, this.plan.arenaBytes);
+    const deadline = performance.now() + 1000;
+    for (let best = Infinity, steady = 0; steady < 4 && performance.now() < deadline; ) {
+      const start = performance.now();
+      for (const variant of this.variants) {
+        this.#skimmed = variant.kernels;
+        this.enter(variant);
+      }
+      this.#skimmed = undefined;
+      const elapsed = performance.now() - start;
+      steady = elapsed < 0.95 * best ? 0 : steady + 1;
+      best = Math.min(best, elapsed);
+      await new Promise((resolve) => setTimeout(resolve, 10));
+    }
   }
 
   run({ number, arrays }) {
@@ -415,17 +447,18 @@ class Model {
   #remoteRunner;
   #remotes = [];
 
-  static async start(setup, weightBytes) {
+  static async start(setup, warmUp) {
     const model = new Model();
     const { variants, plan } = setup;
     model.variants = variants.map(({ inputs, outputs }) => ({ inputs, outputs }));
     Object.assign(model, model.variants[0], { threads: plan.threads });
-    model.#setup = { ...setup, weightBytes };
+    model.#setup = setup;
     model.#NodeWorker = IN_NODE ? (await builtIn("worker_threads")).Worker : undefined;
     try {
       const helpers = plan.helpers.map((place) => ({ ...setup, variants: [], place }));
       await Promise.all(helpers.map((helper) => model.#addRemote().ask({ helper })));
       model.#runner = await Runner.start({ ...setup, place: plan.contexts[0] });
+      if (warmUp) await model.#runner.warmUp();
     } catch (error) {
       model.close();
       throw error;
@@ -461,10 +494,11 @@ class Model {
 
   /** Where memory cannot be shared, the worker gets a copy of the weights. */
   #remoteSetup() {
-    const { memory, weightBytes, ...rest } = this.#setup;
+    const { memory, ...rest } = this.#setup;
     const setup = { ...rest, place: rest.plan.contexts.at(-1) };
     if (canShareMemory()) return { setup: { ...setup, memory } };
-    return { setup, weights: new Uint8Array(memory.buffer, rest.plan.weights, weightBytes).slice() };
+    const { weights, weightBytes } = rest.plan;
+    return { setup, weights: new Uint8Array(memory.buffer, weights, weightBytes).slice() };
   }
 
   #jobOf(inputs) {
@@ -484,7 +518,7 @@ async function countCores() {
   return IN_NODE ? (await builtIn("os")).availableParallelism() : navigator.hardwareConcurrency;
 }
 
-export async function load(source, { threads } = {}) {
+export async function load(source, { threads, warmUp = true } = {}) {
   require(
     threads === undefined || (Number.isInteger(threads) && threads >= 1 && threads <= 1024),
     () => `threads must be a whole number from 1 to 1024, not ${threads}`,
@@ -496,5 +530,5 @@ export async function load(source, { threads } = {}) {
   const module = await compile(file.code, file.manifest);
   const memory = createMemory(plan, file.weights, shared);
   const setup = { module, memory, plan, variants: file.manifest.variants };
-  return Model.start(setup, file.weights.length);
+  return Model.start(setup, warmUp);
 }

@@ -15,6 +15,12 @@ constexpr double memoryScaling = 0.7;
 
 constexpr double exchangedBytesPerCycle = 6;
 
+/// A WebAssembly engine swaps in optimised code only between calls, so a kernel's first tile is
+/// slow. This is the weight of that one time against all runs.
+constexpr double firstTileWeight = 0.15;
+
+bool tiersUp(const Target &target) { return target.arch == "wasm32"; }
+
 } // namespace
 
 std::vector<int64_t> countsUpTo(int64_t most) {
@@ -39,13 +45,15 @@ int64_t tilesFor(const Target &target, double cycles) {
   int64_t threads = std::max<int64_t>(target.threads, 2);
   if (affordable < threads)
     return std::max<int64_t>(affordable, 1);
-  return std::min(affordable / threads, tilesPerThread) * threads;
+  return std::min(affordable / threads, tilesPerThread * (tiersUp(target) ? 2 : 1)) * threads;
 }
 
 double elapsedCycles(const Target &target, double cycles, int64_t tiles, int64_t coldBytes) {
   int64_t threads = std::min(tiles, target.threads);
   double working = (cycles / static_cast<double>(tiles) + tileCycles) *
                    static_cast<double>(ceilDiv(tiles, threads));
+  if (tiersUp(target) && cycles > 2 * launchCycles)
+    working += firstTileWeight * cycles / static_cast<double>(tiles);
   double reading =
       static_cast<double>(coldBytes) /
       (target.weightBytesPerCycle * (1 + memoryScaling * static_cast<double>(threads - 1)));

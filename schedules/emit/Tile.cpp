@@ -86,7 +86,10 @@ Tile multiply(const Emitter &emitter, const Buffer &left, const Chunk &rows, con
   // One loop for each digit of the left side's k, so that its addresses step evenly.
   Shape digits(llvm::map_range(left.layout().dimensions[1], [](Factor f) { return f.extent; }));
   Extent innermost = digits.empty() ? 1 : digits.pop_back_val();
-  int64_t unroll = unrollFor(left.layout(), innermost, options.unroll);
+  // V8 loads all of a round's operands before it computes, and then unrolls short loops itself.
+  int64_t unroll = emitter.target.arch == "wasm32"
+                       ? std::min(options.partials, innermost)
+                       : unrollFor(left.layout(), innermost, options.unroll);
   Partials partials{rows.size, ceilDiv(columns, lanes), std::min(options.partials, unroll)};
 
   auto step = [&](const Index &k, int64_t turn, Values sums) {
@@ -115,6 +118,9 @@ Tile multiply(const Emitter &emitter, const Buffer &left, const Chunk &rows, con
 }
 
 int64_t registersFor(const Target &target, int64_t rows, int64_t vectors, int64_t partials) {
+  // Engines load all of a step's operands before they compute.
+  if (target.arch == "wasm32")
+    return rows * vectors * partials + rows + vectors;
   // Without a fused multiply-add, each product needs a register on its way.
   return rows * vectors * partials + std::min(rows, vectors) + 1 + !target.hasFma;
 }
