@@ -1,0 +1,1 @@
+"""Measures WebAssembly modules in Node and in browsers."""

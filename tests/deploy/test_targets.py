@@ -1,0 +1,144 @@
+import ctypes
+import platform
+import re
+import subprocess
+
+import numpy as np
+import pytest
+
+import tenon
+from benchmarks import synthetic
+from tests.deploy import cases
+
+LEVELS = ["x86-64-v2", "x86-64-v3", "x86-64-v4"]
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="runs x86 code")
+
+
+def output_of(*command):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def test_the_cases_use_every_algorithm():
+    kernels = tenon.compile(cases.every_kernel().model, target="x86-64-v3").kernels
+    used = {kernel.schedule.split()[0] for kernel in kernels}
+    wanted = "attention bsr_features bsr_tokens direct lines map plain tiled window winograd"
+    assert used >= set(wanted.split())
+
+
+@pytest.mark.parametrize("make_case", cases.SMALL)
+@pytest.mark.parametrize("target", [*LEVELS, "aarch64"])
+def test_a_module_has_no_undefined_symbol(target, make_case, tmp_path):
+    case, path = make_case(), tmp_path / "model.so"
+    module = tenon.compile(case.model, target=target)
+    module.save(path)
+    assert "tenon_run_0" in output_of("llvm-nm", "--defined-only", path)
+    assert output_of("llvm-nm", "--undefined-only", path) == ""
+    assert "NEEDED" not in output_of("llvm-readelf", "--dynamic", path)
+    if set(module.manifest["variants"][0]["features"]) <= set(host_features()):
+        case.check(array.tobytes() for array in module.run(case.inputs))
+
+
+def host_features():
+    return tenon.compile(synthetic.matmuls(1, 1, 1)).manifest["variants"][0]["features"]
+
+
+def test_each_target_has_register_tiles_of_its_own():
+    def tile(target):
+        (kernel,) = tenon.compile(synthetic.matmuls(240, 256, 960), target=target).kernels
+        knobs = dict(word.split("=") for word in kernel.schedule.split()[1:])
+        return int(knobs["rows"]) * int(knobs["vectors"])
+
+    assert 8 <= tile("x86-64-v2") <= tile("x86-64-v3") < 16
+    assert 16 <= tile("x86-64-v4") < 32
+    assert 16 <= tile("aarch64") < 32
+
+
+def innermost_loops(assembly):
+    """The blocks that jump back to their own label."""
+    parts = re.split(r"^(\.LBB\w+):", assembly, flags=re.MULTILINE)
+    for label, block in zip(parts[1::2], parts[2::2], strict=True):
+        if back := re.search(rf"{label}$", block, flags=re.MULTILINE):
+            yield block[: back.start()]
+
+
+@pytest.mark.parametrize(
+    ("target", "multiply_add", "full_width", "spill"),
+    [
+        ("x86-64-v4", r"vfmadd\w+ .*", "%zmm", r"(16|32|64)-byte (Folded )?(Spill|Reload)"),
+        ("aarch64", r"fmla .*", ".4s", r"16-byte (Folded )?(Spill|Reload)"),
+    ],
+)
+@pytest.mark.parametrize("model", ["convnet", "encoder", "encoder-90-16x1"])
+def test_hot_loops_use_whole_vectors_and_do_not_spill(
+    model, target, multiply_add, full_width, spill, tmp_path
+):
+    tenon.compile(synthetic.MODELS[model](), target=target, dump=tmp_path)
+    assembly = "".join(path.read_text() for path in tmp_path.glob("*kernels.s")).expandtabs(1)
+    # A loop that stores is an epilogue or a transform. One that only accumulates is hot.
+    stores = r"^ (vmov\w+ %[xyz]mm\d+, .*\)$|st\w+ [^/]*$)"
+    hot = [
+        loop
+        for loop in innermost_loops(assembly)
+        if len(re.findall(multiply_add, loop)) >= 8 and not re.search(stores, loop, re.MULTILINE)
+    ]
+    assert len(hot) >= 4
+    for loop in hot:
+        assert all(full_width in line for line in re.findall(multiply_add, loop)), loop
+        assert not re.search(spill, loop), loop
+
+
+def aligned(size):
+    block = np.zeros(size + 64, np.uint8)
+    return block[-block.ctypes.data % 64 :][:size]
+
+
+@on_x86
+def test_the_tile_shapes_of_avx512_run_on_the_instructions_of_this_machine(tmp_path):
+    case = cases.every_kernel()
+    module = tenon.compile(case.model, target="x86-64-v4", dump=tmp_path)
+    module.save(tmp_path / "wide.so")
+    sources, library = sorted(tmp_path.glob("*kernels.ll")), tmp_path / "narrow.so"
+    assert "<16 x float>" in sources[0].read_text()
+    output_of("clang", "-shared", "-fPIC", "-w", *sources, "-o", library)
+    section = f".tenon.weights={tmp_path / 'weights'}"
+    output_of("llvm-objcopy", "--dump-section", section, tmp_path / "wide.so")
+
+    stored, (variant,) = np.fromfile(tmp_path / "weights", np.uint8), module.variants
+    memory = [aligned(size) for size in (stored.size, variant.arena_bytes, variant.scratch_bytes)]
+    memory[0][:] = stored
+    inputs = [case.inputs[port.name] for port in module.inputs]
+    outputs = [np.empty(port.shape, port.dtype) for port in module.outputs]
+    tables = [np.uintp([array.ctypes.data for array in group]) for group in (inputs, outputs)]
+    assert ctypes.CDLL(library).tenon_run_0(*(a.ctypes for a in tables + memory), None) == 0
+    case.check(array.tobytes() for array in outputs)
+
+
+@on_x86
+def test_a_module_of_several_levels_runs_the_best_that_this_machine_has():
+    case = cases.every_kernel()
+    module = tenon.compile(case.model, target=LEVELS)
+    variants, available = module.manifest["variants"], set(host_features())
+    assert [max(k["vector_width"] for k in v["kernels"]) for v in variants] == [16, 8, 4]
+    best = next(variant for variant in variants if set(variant["features"]) <= available)
+    assert [kernel.name for kernel in module.kernels] == [k["name"] for k in best["kernels"]]
+    case.check(array.tobytes() for array in module.run(case.inputs))
+
+
+def test_levels_share_the_weights_that_they_pack_alike(tmp_path):
+    graph = cases.Graph()
+    model = graph.model(graph.Gather(graph.weight(4096, 256), graph.input("i", (3,), np.int64)))
+    tenon.compile(model, target=LEVELS).save(tmp_path / "model.so")
+    assert 4 << 20 < (tmp_path / "model.so").stat().st_size < 5 << 20
+
+
+@pytest.mark.parametrize(
+    ("target", "words"),
+    [
+        ("riscv64", "unknown target 'riscv64'; the targets are native, x86-64-v2"),
+        (["x86-64-v3", "aarch64"], "'aarch64' cannot share a module"),
+        (tenon.Target("aarch64", cpu="znver3"), "LLVM knows no aarch64 CPU named 'znver3'"),
+    ],
+)
+def test_a_wrong_target_is_named(target, words):
+    with pytest.raises(tenon.InputError, match=words):
+        tenon.compile(synthetic.matmuls(1, 1, 1), target=target)
