@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.zoo import export_python
+
 TUTORIALS = Path(__file__).parents[2] / "tutorials"
 TRACKING = TUTORIALS / "05_track_regressions.sh"
 PYTORCH = TUTORIALS / "04_from_pytorch.py"
@@ -20,9 +22,9 @@ def follow(tmp_path):
     path = [str(launcher.parent), os.path.dirname(sys.executable), *os.get_exec_path()]
     environment = os.environ | {"PATH": os.pathsep.join(path), "TMPDIR": str(tmp_path)}
 
-    def run(tutorial, *arguments):
+    def run(tutorial, *arguments, python=sys.executable):
         script = tutorial / "run.sh" if tutorial.is_dir() else tutorial
-        command = [sys.executable if script.suffix == ".py" else "bash", script, *arguments]
+        command = [python if script.suffix == ".py" else "bash", script, *arguments]
         result = subprocess.run(
             command, cwd=tmp_path, env=environment, capture_output=True, text=True
         )
@@ -41,7 +43,8 @@ def test_a_tutorial_passes_its_own_checks(follow, tutorial):
 
 @pytest.mark.full
 def test_the_pytorch_tutorial(follow):
-    assert "images: float32[1, 3, 32, 32]" in follow(PYTORCH).stdout
+    # PyTorch is gigabytes, and the benchmarks keep an environment that has it.
+    assert "images: float32[1, 3, 32, 32]" in follow(PYTORCH, python=export_python()).stdout
 
 
 def test_the_tracking_tutorial_finds_the_commit_that_lost_the_sparsity(follow, tmp_path):
