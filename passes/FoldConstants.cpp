@@ -2,6 +2,7 @@
 // or would bloat the module. Views of constants stay, if `viewConstant` can read through them.
 #include "ir/GraphBuilder.h"
 #include "passes/Evaluate.h"
+#include "passes/Passes.h"
 
 namespace tenon {
 namespace {

@@ -72,7 +72,10 @@ class Prepared(base.BackendRep):
             options = self._options.copy()
             options["shapes"] = {name: array.shape for name, array in arrays.items()}
             options["constants"] = {name: arrays[name] for name in fixed}
-            options["constants"] = {**options["constants"], **(self._options.get("constants") or {})}
+            options["constants"] = {
+                **options["constants"],
+                **(self._options.get("constants") or {}),
+            }
             try:
                 module = compile(self._model, **options)
             except InputError as error:
@@ -92,7 +95,9 @@ def _as_array(name: str, value: object) -> Array:
     if isinstance(value, onnx.TensorProto):
         return numpy_helper.to_array(value)
     if value is None or isinstance(value, list):
-        raise InputError(f"input '{name}' must be an array: sequences and optionals are not supported")
+        raise InputError(
+            f"input '{name}' must be an array: sequences and optionals are not supported"
+        )
     return np.asarray(value)
 
 

@@ -33,7 +33,7 @@ Expr cosh(Expr x) {
 
 Expr asinh(Expr x) {
   Expr size = abs(x), square = x * x, large = size > huge;
-  Expr result = log1p(select(large, size, size + square / (1 + sqrt(square + 1))));
+  Expr result = log1p(select(large, size - 1, size + square / (1 + sqrt(square + 1))));
   return copySign(select(large, result + ln2, result), x);
 }
 

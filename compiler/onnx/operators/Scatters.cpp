@@ -6,15 +6,23 @@ namespace {
 
 /// Scatters `updates` [M, W] into the `rows` of `x` [N, W], joining as the node says.
 Tensor scatter(const Node &node, const Tensor &x, const Tensor &rows, const Tensor &updates) {
-  StringRef how = node.choice("reduction", {"none", "add", "mul", "max", "min"});
+  StringRef how = node.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
   auto join = [&](Expr old, Expr update) {
     if (how == "max" || how == "min")
       return how == "max" ? larger(x.type, old, update) : smaller(x.type, old, update);
-    if (how == "add")
+    if (how == "add" || how == "mean")
       return x.type == DType::Bool ? old | update : old + update;
     return how == "mul" ? old * update : update;
   };
   Tensor result = scatterRows(unsqueeze(x, 0), along(rows, 1, 2), unsqueeze(updates, 0), join);
+  if (how == "mean") {
+    auto ones = [&](Extent count) { return fill(node.graph(), x.type, {1, count, 1}, 1); };
+    Tensor counts = scatterRows(ones(x.extent(0)), along(rows, 1, 2), ones(rows.count()), join);
+    result = map(result, counts, [&](Expr sum, Expr count) {
+      return quotient(x.type, sum.isFloat() ? sum : sum - flooredRemainder(x.type, sum, count),
+                      count);
+    });
+  }
   return reshape(result, node.input(0).shape());
 }
 

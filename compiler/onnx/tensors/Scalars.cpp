@@ -45,6 +45,19 @@ Expr safeDivisor(DType type, Expr b) {
   return select(isUnsigned(type) ? equal(b, 0) : equal(b, 0) | equal(b, -1), b.like(1), b);
 }
 
+/// max(x, 0) - |x| erfc(|x| / sqrt 2) / 2, which unlike 1 + erf keeps its digits for negative x.
+/// The erfc is a fitted polynomial to the power of -16; the result is within 3e-7.
+Expr singleGelu(Expr x) {
+  Expr size = select(abs(x) < 100, abs(x), x.like(100)), power = x.like(1.68978037e-07);
+  for (double coefficient : {-1.31653476e-06, 8.68824762e-06, 4.70088442e-05, 3.38925491e-05,
+                             0.00328396563, 0.0211381628, 0.0498677058, 1.0})
+    power = power * size + coefficient;
+  for (int squaring = 0; squaring < 4; ++squaring)
+    power = power * power;
+  Expr tail = size / power;
+  return maximum(x, 0) - tail * 0.5;
+}
+
 } // namespace
 
 Expr widen(Expr bits, DType half) {
@@ -140,6 +153,8 @@ Expr softplus(Expr x) {
 }
 
 Expr gelu(Expr x, bool approximate) {
+  if (!approximate && x.type().isF32())
+    return singleGelu(x);
   double slope = std::sqrt(2 / std::numbers::pi);
   Expr odd = approximate ? tanh(x * (x * x * (0.044715 * slope) + slope))
                          : erf(x * (1 / std::numbers::sqrt2));

@@ -1,0 +1,38 @@
+// Prints the generated part of docs/operators.md, from the importer's own tables.
+#include "compiler/onnx/operators/Operators.h"
+
+using namespace tenon::onnx;
+
+int main() {
+  llvm::raw_ostream &out = llvm::outs();
+  out << "\n## Limits on size\n\n| What | At most |\n|---|---|\n";
+  const std::pair<const char *, int64_t> rows[] = {
+      {"Nodes, with functions inlined and loops unrolled", limits::nodes},
+      {"Steps of one loop or recurrent layer; tensors in a sequence", limits::steps},
+      {"Subgraphs and function calls inside one another", limits::nesting},
+      {"Rank", limits::rank},
+      {"Elements of one tensor", limits::elements},
+      {"A window's size, stride, dilation or padding; heads; groups; a resized extent",
+       limits::size},
+      {"Scalar operations to compute the tensors that decide shapes", limits::foldingWork},
+      {"Bytes of those tensors", limits::foldingBytes}};
+  for (auto [what, limit] : rows)
+    out << llvm::formatv("| {0} | {1:N} |\n", what, limit);
+
+  out << "\n## Supported operators\n\nThe newest known opset is " << newestOpset << ".\n";
+  for (const Family &family : allFamilies()) {
+    out << "\n### " << family.title << "\n";
+    std::vector<std::string> plain;
+    std::string table;
+    for (const Operator &it : family.operators) {
+      if (it.known.empty() && it.note.empty())
+        plain.push_back(it.name.str());
+      else
+        table += llvm::formatv("| {0} | {1} | {2} |\n", it.name, it.known, it.note);
+    }
+    if (!plain.empty())
+      out << "\n" << llvm::join(plain, ", ") << "\n";
+    if (!table.empty())
+      out << "\n| Operator | Inputs that must be known | Notes |\n|---|---|---|\n" << table;
+  }
+}

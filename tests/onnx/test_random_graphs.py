@@ -1,0 +1,36 @@
+"""Optimised against plain lowering, and both against ONNX Runtime.
+
+TENON_SEEDS=1000:5000 picks the graphs for a long run, or for replaying one.
+"""
+
+import os
+
+import onnx
+
+from tenon.reference import run_reference
+from tests.onnx.harness import close, optional_passes
+from tests.onnx.random_graphs import RandomGraph
+
+QUICK = {"native": 60, "opencl": 5}
+
+
+def pytest_generate_tests(metafunc):
+    def seeds(target):
+        if chosen := os.environ.get("TENON_SEEDS"):
+            return range(*map(int, chosen.split(":")))
+        return range(QUICK[target] * (25 if metafunc.config.getoption("--full") else 1))
+
+    chosen = [(target, seed) for target in QUICK for seed in seeds(target)]
+    metafunc.parametrize(("target", "seed"), chosen, indirect=["target"])
+
+
+def test_random_graph(target, seed):
+    made = RandomGraph(seed)
+    graph, outputs = made.graph, made.outputs
+    print(*map(onnx.printer.to_text, graph.nodes), outputs, sep="\n")
+    expected = run_reference(graph.model(*outputs), graph.feeds, outputs)
+    plain = graph.run(*outputs, disabled_passes=optional_passes())
+    optimised = graph.run(*outputs, target=target, threads=1 + seed % 2)
+    for name, slow, fast in zip(outputs, plain, optimised, strict=True):
+        close(slow, expected[name])
+        close(fast, slow)
