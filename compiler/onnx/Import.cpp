@@ -122,7 +122,7 @@ importOnnx(mlir::MLIRContext &context, const ModelSource &model, const ImportOpt
   try {
     modules = onnx::importVariants(context, model, options);
   } catch (const onnx::Refusal &refusal) {
-    return badInput("{0}", refusal.text);
+    return badInput("{0}", onnx::printable(refusal.text));
   }
   std::string complaint;
   mlir::ScopedDiagnosticHandler handler(&context, [&](mlir::Diagnostic &diagnostic) {

@@ -38,7 +38,7 @@ private:
   llvm::StringMap<std::shared_ptr<llvm::MemoryBuffer>> mapped_;
 };
 
-/// A name from the file as valid UTF-8, which it need not be there.
+/// Text from the file as valid UTF-8, which it need not be there.
 std::string printable(StringRef name);
 
 } // namespace tenon::onnx

@@ -133,7 +133,7 @@ Extent Node::size(StringRef name, std::optional<Extent> fallback) const {
 StringRef Node::choice(StringRef name, ArrayRef<StringRef> options) const {
   StringRef chosen = text(name, options[0]);
   require(llvm::is_contained(options, chosen), "attribute '{0}' is '{1}', but must be one of: {2}",
-          name, printable(chosen), llvm::join(options, ", "));
+          name, chosen, llvm::join(options, ", "));
   return chosen;
 }
 

@@ -1,6 +1,7 @@
 #include "compiler/onnx/Order.h"
 
-#include "compiler/onnx/ModelFile.h"
+#include "compiler/onnx/Limits.h"
+#include "compiler/onnx/Refusal.h"
 
 #include "llvm/ADT/StringSet.h"
 
@@ -50,7 +51,7 @@ std::vector<int> postOrder(const Nodes &nodes, const llvm::StringMap<int> &produ
       if (producer == producers.end())
         continue;
       if (states[producer->second] == Open)
-        refuse("the graph has a cycle through tensor '{0}'", printable(name));
+        refuse("the graph has a cycle through tensor '{0}'", name);
       pending.push_back(producer->second);
     }
   }
@@ -73,7 +74,7 @@ std::vector<const proto::NodeProto *> neededNodes(const Nodes &nodes, ArrayRef<S
   for (int index = 0; index < nodes.size(); ++index)
     for (const std::string &output : nodes[index].output())
       if (!output.empty() && !producers.try_emplace(output, index).second)
-        refuse("tensor '{0}' is the output of two nodes", printable(output));
+        refuse("tensor '{0}' is the output of two nodes", output);
 
   std::vector<int> last;
   for (StringRef output : outputs)

@@ -18,13 +18,13 @@ std::string declaredShape(const Input &input) {
   for (const Dimension &it : dimensionsOf(input))
     parts.push_back(isFixed(it)              ? std::to_string(it.dim_value())
                     : it.dim_param().empty() ? "?"
-                                             : printable(it.dim_param()));
+                                             : it.dim_param());
   return "[" + llvm::join(parts, ", ") + "]";
 }
 
 template <typename Names>
 std::string listed(const Names &names) {
-  return names.empty() ? "none" : "'" + printable(llvm::join(names, "', '")) + "'";
+  return names.empty() ? "none" : "'" + llvm::join(names, "', '") + "'";
 }
 
 /// The names in a dimension's name, which exporters also write as a sum, such as "past + 1".
@@ -53,7 +53,7 @@ void checkNames(const proto::GraphProto &graph, const ImportOptions &options, co
   std::set<StringRef> inputs, dimensions;
   for (const Input &input : graph.input()) {
     require(inputs.insert(input.name()).second, "the model has two inputs named '{0}'",
-            printable(input.name()));
+            input.name());
     for (const Dimension &it : dimensionsOf(input)) {
       if (it.dim_param().empty())
         continue;
@@ -98,8 +98,8 @@ Dims withImpliedDims(const proto::GraphProto &graph, const ImportOptions &option
       if (!dimension.dim_param().empty())
         all.emplace(dimension.dim_param(), extent);
     }
-    require(fits, "input '{0}' was given shape {1}, but the model declares {2}{3}",
-            printable(input.name()), toString(*shape), declaredShape(input),
+    require(fits, "input '{0}' was given shape {1}, but the model declares {2}{3}", input.name(),
+            toString(*shape), declaredShape(input),
             dims.empty() ? "" : " and dims= binds its names");
   }
   return all;
@@ -120,10 +120,10 @@ Shape shapeOf(const Input &input, const ImportOptions &options, const Dims &dims
     if (extent)
       continue;
     named &= !dimension.dim_param().empty();
-    flags.push_back("--dim " + printable(dimension.dim_param()) + "=N");
-    entries.push_back("'" + printable(dimension.dim_param()) + "': N");
+    flags.push_back("--dim " + dimension.dim_param() + "=N");
+    entries.push_back("'" + dimension.dim_param() + "': N");
   }
-  std::string name = printable(input.name());
+  std::string name = input.name();
   if (!hasShape(input))
     sizes = {"N", "..."};
   if (!named)
@@ -186,7 +186,7 @@ void defineInputs(Scope &scope, const ImportOptions &options, const Dims &dims) 
     try {
       scope.define(input.name(), createInput(scope.graph(), input, shape, options));
     } catch (const Refusal &refusal) {
-      refuse("input '{0}': {1}", printable(input.name()), refusal.text);
+      refuse("input '{0}': {1}", input.name(), refusal.text);
     }
   }
   require(unbound.empty(), "every dimension needs a size at compile time, but some are unbound:{0}",
@@ -197,8 +197,7 @@ void returnOutputs(Graph &graph, ArrayRef<StringRef> names, ArrayRef<Tensor> out
   SmallVector<Value> values;
   SmallVector<mlir::DictionaryAttr> attributes;
   for (auto [name, output] : llvm::zip(names, outputs)) {
-    require(bool(output.value), "output '{0}' is a sequence; only tensors are supported",
-            printable(name));
+    require(bool(output.value), "output '{0}' is a sequence; only tensors are supported", name);
     if (Operation *producer = output.value.getDefiningOp())
       graph.location = producer->getLoc();
     values.push_back(toStored(output));

@@ -45,8 +45,7 @@ const proto::FunctionProto *Functions::calledBy(const proto::NodeProto &node) co
 }
 
 std::string qualifiedType(const proto::NodeProto &node) {
-  return printable(domainOf(node.domain()).empty() ? node.op_type()
-                                                   : node.domain() + "." + node.op_type());
+  return domainOf(node.domain()).empty() ? node.op_type() : node.domain() + "." + node.op_type();
 }
 
 Scope::Scope(ModelFile &file, const Functions &functions, NodeNames &names, Graph &graph)
@@ -81,7 +80,7 @@ Tensor Scope::lookup(StringRef name) {
   if (auto weight = weights_.find(name); weight != weights_.end())
     return tensors_[name] = weight->second();
   if (!enclosing_)
-    refuse("no input, initializer or node gives the tensor '{0}'", printable(name));
+    refuse("no input, initializer or node gives the tensor '{0}'", name);
   return enclosing_->lookup(name);
 }
 
@@ -136,8 +135,8 @@ Results Scope::apply(const proto::NodeProto &proto, const Node &node) {
   require(!isStandard || node.opset() > 0, "the model does not say which opset it uses");
   Results results = found->import(node);
   if (auto ignored = node.ignoredAttribute(); ignored && isStandard && node.opset() > newestOpset)
-    refuse("attribute '{0}' of opset {1} is not supported; the newest known opset is {2}",
-           printable(*ignored), node.opset(), newestOpset);
+    refuse("attribute '{0}' of opset {1} is not supported; the newest known opset is {2}", *ignored,
+           node.opset(), newestOpset);
   return results;
 }
 

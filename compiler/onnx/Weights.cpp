@@ -80,31 +80,30 @@ ModelFile::Bytes ModelFile::mapExternal(const proto::TensorProto &tensor, uint64
       location = text;
     else if (key == "offset" || key == "length")
       require(!text.getAsInteger(10, key == "offset" ? offset : length),
-              "its external {0} is '{1}', which is not a number of bytes", key, printable(text));
+              "its external {0} is '{1}', which is not a number of bytes", key, text);
   }
   require(!location.empty() && !location.contains('\0') && !path::is_absolute(location) &&
               std::find(path::begin(location), path::end(location), "..") == path::end(location),
           "its external data is at '{0}', but must be a relative path inside the model's folder",
-          printable(location));
+          location);
   require(folder_.has_value(),
           "its data is in the file '{0}', which only the model's path can find: give the path",
-          printable(location));
+          location);
 
   std::shared_ptr<llvm::MemoryBuffer> &file = mapped_[location];
   llvm::SmallString<128> full(*folder_);
   path::append(full, location);
   if (!file) {
-    require(llvm::sys::fs::is_regular_file(full), "its external data file '{0}' is missing",
-            printable(full));
+    require(llvm::sys::fs::is_regular_file(full), "its external data file '{0}' is missing", full);
     auto opened = llvm::MemoryBuffer::getFile(full, false, /*RequiresNullTerminator=*/false);
-    require(bool(opened), "cannot read its external data file '{0}': {1}", printable(full),
+    require(bool(opened), "cannot read its external data file '{0}': {1}", full,
             opened.getError().message());
     file = std::move(*opened);
   }
   uint64_t available = file->getBufferSize();
   require(offset <= available && length <= available - offset,
-          "it needs {0} bytes at offset {1} of '{2}', which has only {3}", length, offset,
-          printable(full), available);
+          "it needs {0} bytes at offset {1} of '{2}', which has only {3}", length, offset, full,
+          available);
   return {{file->getBufferStart() + offset, length}, file};
 }
 
@@ -130,14 +129,14 @@ const ModelFile::Bytes &ModelFile::bytesOf(const proto::TensorProto &tensor) {
       // The message is our own, and its bytes are moved out rather than copied.
       decoded_[&tensor] = decode(const_cast<proto::TensorProto &>(tensor));
     } catch (const Refusal &refusal) {
-      refuse("tensor '{0}': {1}", printable(tensor.name()), refusal.text);
+      refuse("tensor '{0}': {1}", tensor.name(), refusal.text);
     }
   }
   return decoded_[&tensor];
 }
 
 ModelFile::Bytes ModelFile::densify(const proto::SparseTensorProto &tensor) {
-  std::string name = printable(tensor.values().name());
+  std::string name = tensor.values().name();
   Shape shape = shapeOf(tensor);
   ArrayRef<char> values = bytesOf(tensor.values()).data, indices = bytesOf(tensor.indices()).data;
   int64_t width = ceilDiv(bitsOf(dtypeOf(tensor.values().data_type())), 8);

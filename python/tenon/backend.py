@@ -71,11 +71,8 @@ class Prepared(base.BackendRep):
                 return self._modules[key]
             options = self._options.copy()
             options["shapes"] = {name: array.shape for name, array in arrays.items()}
-            options["constants"] = {name: arrays[name] for name in fixed}
-            options["constants"] = {
-                **options["constants"],
-                **(self._options.get("constants") or {}),
-            }
+            constants = {name: arrays[name] for name in fixed}
+            options["constants"] = {**constants, **(options.get("constants") or {})}
             try:
                 module = compile(self._model, **options)
             except InputError as error:

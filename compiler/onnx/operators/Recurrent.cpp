@@ -42,7 +42,7 @@ State plainStep(const Cell &cell, const Tensor &projected, const State &state) {
 }
 
 State gruStep(const Cell &cell, const Tensor &projected, const State &state) {
-  Tensor old = state[0];
+  const Tensor &old = state[0];
   bool linearFirst = cell.node.flag("linear_before_reset");
   Tensor recurrent = matmul(old, linearFirst ? cell.recurrence : cell.gate(cell.recurrence, 0, 2));
   Tensor gates = cell.activate(0, cell.gate(recurrent, 0, 2) + cell.gate(projected, 0, 2));
