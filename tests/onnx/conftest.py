@@ -1,9 +1,13 @@
 import functools
+import zlib
 
 import pytest
 
 import tenon
 from tests.models import perceptron
+
+# A driver takes most of a second to build a kernel, so without --full one test in this many runs.
+OPENCL_SAMPLING = 16
 
 
 def pytest_generate_tests(metafunc):
@@ -23,7 +27,11 @@ def why_no_opencl():
 
 
 @pytest.fixture
-def target(request):
-    if request.param == "opencl" and (reason := why_no_opencl()):
-        pytest.skip(f"OpenCL is not available: {reason}")
+def target(request, full):
+    if request.param == "opencl":
+        sampled = full or hasattr(request.module, "pytest_generate_tests")
+        if not sampled and zlib.crc32(request.node.name.encode()) % OPENCL_SAMPLING:
+            pytest.skip("runs on OpenCL only with --full")
+        if reason := why_no_opencl():
+            pytest.skip(f"OpenCL is not available: {reason}")
     return request.param

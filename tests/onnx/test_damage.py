@@ -12,7 +12,7 @@ from tests.onnx.node_cases import as_array, cases
 
 @pytest.fixture
 def seeds(full):
-    return range(20_000 if full else 400)
+    return range(20_000 if full else 200)
 
 
 def test_nonsense_in_nodes(seeds):

@@ -13,7 +13,7 @@ from tenon.reference import run_reference
 from tests.onnx.node_cases import as_array, cases
 
 # Without --full, one test in this many runs.
-SAMPLING = {"native": 1, "opencl": 40}
+SAMPLING = {"native": 1, "opencl": 80}
 
 # Tests whose stored outputs, in some release of onnx, are not what their model computes. ONNX
 # Runtime's outputs stand in.

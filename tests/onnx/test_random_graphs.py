@@ -11,7 +11,7 @@ from tenon.reference import run_reference
 from tests.onnx.harness import close, optional_passes
 from tests.onnx.random_graphs import RandomGraph
 
-QUICK = {"native": 60, "opencl": 5}
+QUICK = {"native": 40, "opencl": 3}
 
 
 def pytest_generate_tests(metafunc):
