@@ -56,6 +56,7 @@ Error chooseSchedules(FuncOp function, const Target &target, const CompileOption
     std::optional<Choice> choice = defaults.of(&op);
     if (!choice)
       return fail(Fault::Bug, "{0} has no legal schedule", describe(&op));
+    setChoice(&op, *choice);
     auto found = options.schedules ? options.schedules->find(workload, choice->key) : std::nullopt;
     if (found) {
       if (Error error = checkSchedule(workload, *found).takeError())

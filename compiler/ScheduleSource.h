@@ -9,8 +9,8 @@ class ScheduleSource {
 public:
   virtual ~ScheduleSource() = default;
 
-  /// Asked once for each kernel, in the order of the graph. Nothing means the default, and an
-  /// illegal schedule fails the compilation.
+  /// Asked once for each kernel, in the order of the graph, with its default as its choice.
+  /// Nothing means that default, and an illegal schedule fails the compilation.
   virtual std::optional<Schedule> find(Workload workload, StringRef key) = 0;
 };
 

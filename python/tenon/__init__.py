@@ -24,15 +24,19 @@ __all__ = [
     "TenonError",
     "compare",
     "compile",
+    "extract_tasks",
     "load",
     "prune",
+    "tune",
     "verify",
 ]
 
 # These bring in onnx, SciPy or the compiler, which a program that only runs modules need not have.
 _LAZY = {
     "compare": "comparison",
+    "extract_tasks": "tuning.session",
     "prune": "pruning",
+    "tune": "tuning.session",
     "verify": "verification",
 }
 
@@ -40,6 +44,7 @@ if TYPE_CHECKING:
     from tenon import backend as backend
     from tenon.comparison import compare
     from tenon.pruning import prune
+    from tenon.tuning.session import extract_tasks, tune
     from tenon.verification import verify
 else:
 

@@ -1,6 +1,8 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from tenon.progress import Progress
+from tenon.tuning.cluster import Cluster
 
 class ModelSource:
     def __init__(self, path: bytes, content: bytes) -> None: ...
@@ -28,14 +30,31 @@ class CompileOptions:
     ) -> None: ...
 
 def compile(
-    model: ModelSource, options: CompileOptions, descriptor: int, progress: Progress | None, /
-) -> None: ...
+    model: ModelSource,
+    options: CompileOptions,
+    records: bytes,
+    descriptor: int,
+    progress: Progress | None,
+    /,
+) -> dict[str, Any] | None: ...
+def extract_tasks(model: ModelSource, options: CompileOptions, /) -> list[dict[str, Any]]: ...
+def tune(
+    model: ModelSource,
+    options: CompileOptions,
+    settings: dict[str, Any],
+    runner: bytes | Cluster,
+    on_pulse: Callable[[str], None],
+    on_trial: Callable[[dict[str, Any], float, float], bool],
+    /,
+) -> dict[str, Any]: ...
+def write_prior(records: bytes, path: bytes, /) -> int: ...
 def compile_archive(
     model: ModelSource,
     options: CompileOptions,
+    records: bytes,
     prefix: str,
     descriptor: int,
     progress: Progress | None,
     /,
-) -> str:
-    """Gives the manifest."""
+) -> tuple[str, dict[str, Any] | None]:
+    """Gives the manifest, and the use of the records."""

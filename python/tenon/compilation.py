@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import logging
 import os
 import re
 from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
@@ -9,8 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 from tenon.errors import InputError, TenonError
 from tenon.files import FilePath
 from tenon.module import Module
-from tenon.options import Options, native_options
+from tenon.options import Options, native_options, native_records
 from tenon.progress import Progress
+from tenon.tuning.use import RecordUse
 
 if TYPE_CHECKING:
     import onnx
@@ -35,11 +37,15 @@ def compile(model: Model, **options: Unpack[Options]) -> Module:
     outputs: the tensors to cut the graph at.
     sparse: "auto" (the default), "off", or blocks by weight name, such as {"w": (16, 1)}.
     records: a file of tuned schedules. With `require_tuned`, a kernel without one is an error.
+        The module's `record_use` says how many kernels used a record, and why any did not.
     disabled_passes: the names of passes to skip.
     dump: a folder for the output of each stage.
     """
     with open(os.memfd_create("tenon-module"), "w+b") as file:
-        return compile_into(file.fileno(), model, options)
+        module = compile_into(file.fileno(), model, options)
+    if module.record_use and module.record_use.remarks:
+        logging.getLogger("tenon").warning("%s", module.record_use)
+    return module
 
 
 def compile_into(
@@ -49,14 +55,17 @@ def compile_into(
     source = native_source(model)
     from tenon import _compiler
 
-    _compiler.compile(source, native_options(options), descriptor, progress)
-    return Module(descriptor, lazy=True)
+    records = native_records(options.get("records"))
+    use = _compiler.compile(source, native_options(options), records, descriptor, progress)
+    module = Module(descriptor, lazy=True)
+    module.record_use = RecordUse.from_native(use) if use else None
+    return module
 
 
 def compile_archive(
     descriptor: int, model: Model, prefix: str, options: Options, progress: Progress | None = None
-) -> dict[str, Any]:
-    """Compiles into an empty file as a static library, and gives its manifest."""
+) -> tuple[dict[str, Any], RecordUse | None]:
+    """Compiles into an empty file as a static library. Gives its manifest and use of records."""
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", prefix) or prefix.lower() in _OWN_PREFIXES:
         raise InputError(
             f"the prefix {prefix!r} must be a C identifier that starts with a letter, "
@@ -65,9 +74,11 @@ def compile_archive(
     source = native_source(model)
     from tenon import _compiler
 
-    text = _compiler.compile_archive(source, native_options(options), prefix, descriptor, progress)
-    manifest: dict[str, Any] = json.loads(text)
-    return manifest
+    records = native_records(options.get("records"))
+    text, use = _compiler.compile_archive(
+        source, native_options(options), records, prefix, descriptor, progress
+    )
+    return json.loads(text), RecordUse.from_native(use) if use else None
 
 
 def native_source(model: Model) -> "_compiler.ModelSource":

@@ -15,6 +15,7 @@ from tenon.inputs import complete
 from tenon.manifest import Kernel, Port, Variant
 from tenon.profile import Profile
 from tenon.timing import Timing
+from tenon.tuning.use import RecordUse
 from tenon.web import write_loader_beside
 
 
@@ -23,6 +24,8 @@ class Module(_runtime.Module):
 
     `inputs`, `outputs` and `kernels` describe the first of its `variants`.
     """
+
+    record_use: RecordUse | None = None  # set by `tenon.compile`, if it was given records
 
     @cached_property
     def manifest(self) -> dict[str, Any]:

@@ -35,7 +35,9 @@ class Target:
 Dims = Mapping[str, int | Sequence[int]]
 
 
-class Options(TypedDict, total=False):
+class ModelOptions(TypedDict, total=False):
+    """Those that tuning shares."""
+
     target: str | Sequence[str] | Target | None
     threads: int | None
     shapes: Mapping[str, Sequence[int]] | None
@@ -48,7 +50,11 @@ class Options(TypedDict, total=False):
     dump: FilePath | None
 
 
-def native_options(options: Options) -> "_compiler.CompileOptions":
+class Options(ModelOptions, total=False):
+    records: FilePath | None
+
+
+def native_options(options: ModelOptions) -> "_compiler.CompileOptions":
     from tenon import _compiler
 
     _check_keywords(options)
@@ -62,14 +68,10 @@ def native_options(options: Options) -> "_compiler.CompileOptions":
     if sparse not in ("auto", "off", None) and not isinstance(sparse, Mapping):
         raise InputError(f'sparse must be "auto", "off" or blocks by weight name, not {sparse!r}')
     blocks = sparse if isinstance(sparse, Mapping) else {}
-    constants = {name: as_array(value) for name, value in _named("constants", options)}
     return _compiler.CompileOptions(
         shapes={name: _shape(name, shape) for name, shape in _named("shapes", options)},
         dims=_variants(options.get("dims")),
-        constants={
-            name: _compiler.ConstantInput(array.dtype.name, array.shape, array.tobytes())
-            for name, array in constants.items()
-        },
+        constants=native_arrays(dict(_named("constants", options))),
         outputs=_names("outputs", options.get("outputs")),
         targets=_names("target", target.name),
         cpu=target.cpu or "",
@@ -93,7 +95,26 @@ def _device(target: Target) -> str:
     return "opencl:cpu" if "cpu" in types and "gpu" not in types else "opencl:gpu"
 
 
-def _check_keywords(options: Options) -> None:
+def native_arrays(values: Mapping[str, Any]) -> dict[str, "_compiler.ConstantInput"]:
+    from tenon import _compiler
+
+    arrays = {name: as_array(value) for name, value in values.items()}
+    return {
+        name: _compiler.ConstantInput(array.dtype.name, array.shape, array.tobytes())
+        for name, array in arrays.items()
+    }
+
+
+def native_records(records: object) -> bytes:
+    """Empty for none."""
+    if records is None:
+        return b""
+    if not isinstance(records, str | os.PathLike) or not os.fspath(records):
+        raise InputError(f"records must be the path of a file, not {records!r}")
+    return os.fsencode(records)
+
+
+def _check_keywords(options: ModelOptions) -> None:
     known = list(Options.__annotations__)
     for keyword in options:
         if keyword not in known:

@@ -15,7 +15,8 @@ from tenon.verification import Verification
 
 
 def test_the_package():
-    names = "InputError Module Outputs Target TenonError compare compile load prune verify"
+    names = "InputError Module Outputs Target TenonError compare compile extract_tasks load"
+    names += " prune tune verify"
     assert tenon.__all__ == names.split()
     assert all(callable(getattr(tenon, name)) for name in tenon.__all__)
     assert callable(tenon.backend.prepare)
@@ -24,7 +25,8 @@ def test_the_package():
 
 def test_the_commands():
     assert (
-        "compile run verify bench profile inspect prune compare track devices".split() == COMMANDS
+        "compile tune run verify bench profile inspect prune compare track devices".split()
+        == COMMANDS
     )
 
 

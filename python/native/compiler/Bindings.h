@@ -10,5 +10,6 @@ namespace py = pybind11;
 
 void bindOptions(py::module_ &module);
 void bindCompile(py::module_ &module);
+void bindTune(py::module_ &module);
 
 } // namespace tenon::python

@@ -1,1 +1,1 @@
-tenon_add_extension(_compiler tenon_compiler)
+tenon_add_extension(_compiler tenon_autotune)

@@ -3,4 +3,5 @@
 PYBIND11_MODULE(_compiler, module) {
   tenon::python::bindOptions(module);
   tenon::python::bindCompile(module);
+  tenon::python::bindTune(module);
 }

@@ -20,6 +20,7 @@ from tenon.errors import InputError, TenonError
 
 COMMANDS = [
     "compile",
+    "tune",
     "run",
     "verify",
     "bench",

@@ -10,7 +10,7 @@ from tenon.arrays import Array, by_name, quoted, read_arrays
 from tenon.commands.report import Report
 from tenon.errors import InputError
 from tenon.module import Module, load
-from tenon.options import Options, Target
+from tenon.options import ModelOptions, Target
 
 Value = TypeVar("Value")
 
@@ -119,11 +119,11 @@ def add_compile_options(parser: ArgumentParser) -> None:
     parser.add_argument("--dump", metavar="DIR", help="write each stage's output there")
 
 
-def compile_options(options: Namespace) -> Options:
+def compile_options(options: Namespace) -> ModelOptions:
     if options.block and options.sparse == "off":
         raise InputError("--block makes a weight sparse, which --sparse off forbids")
     targets = [name for names in options.target for name in names.split(",")]
-    return Options(
+    return ModelOptions(
         target=Target(targets or "native", options.cpu, options.device),
         threads=options.threads,
         shapes=shapes(options),

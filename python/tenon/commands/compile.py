@@ -13,8 +13,10 @@ from tenon.compilation import compile_archive, compile_into
 from tenon.errors import InputError
 from tenon.files import check_distinct, replacing
 from tenon.header import header_of
+from tenon.options import Options
 from tenon.progress import progress_bar
 from tenon.text import counted, format_bytes, format_seconds
+from tenon.tuning.use import RecordUse
 from tenon.web import write_loader_beside
 
 
@@ -23,6 +25,7 @@ class _Written(NamedTuple):
     size: int
     manifest: dict[str, Any]
     companions: list[str]
+    record_use: RecordUse | None
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -41,6 +44,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--prefix", help="of a static library's symbols (default: MODEL)")
     arguments.add_compile_options(parser)
+    parser.add_argument("--records", metavar="FILE", help="tuned schedules, from tenon tune")
+    parser.add_argument(
+        "--require-tuned", action="store_true", help="fail if a kernel has no record"
+    )
 
 
 def run(options: Namespace) -> Report:
@@ -51,11 +58,13 @@ def run(options: Namespace) -> Report:
     kernels = [kernel for variant in variants for kernel in variant["kernels"]]
     sparse = sum(kernel["sparse"] for kernel in kernels)
     tuned = sum(kernel["tuned"] for kernel in kernels)
+    use = written.record_use
     beside = f" with {' and '.join(written.companions)}" if written.companions else ""
     return Report(
         f"Wrote {written.path} ({format_bytes(written.size)}){beside} "
         f"in {format_seconds(seconds)}: "
-        f"{counted(len(kernels), 'kernel')}, {sparse} sparse, {tuned} tuned.",
+        f"{counted(len(kernels), 'kernel')}, {sparse} sparse, {tuned} tuned."
+        + (f"\n{use}" if use else ""),
         {
             "output": written.path,
             "companions": written.companions,
@@ -65,8 +74,19 @@ def run(options: Namespace) -> Report:
             "kernels": len(kernels),
             "sparse_kernels": sparse,
             "tuned_kernels": tuned,
+            "records": use.to_json() if use else None,
         },
     )
+
+
+def _keywords(options: Namespace, output: str) -> Options:
+    for source in filter(None, [options.model, options.records]):
+        check_distinct(source, output)
+    return {
+        **arguments.compile_options(options),
+        "records": options.records,
+        "require_tuned": options.require_tuned,
+    }
 
 
 def _write_module(options: Namespace) -> _Written:
@@ -74,12 +94,12 @@ def _write_module(options: Namespace) -> _Written:
         raise InputError("--prefix names the symbols of a static library; add --emit static")
     is_wasm = any(name.startswith("wasm32") for name in options.target)
     output = options.output or f"{Path(options.model).stem}.{'wasm' if is_wasm else 'so'}"
-    check_distinct(options.model, output)
-    keywords = arguments.compile_options(options)
+    keywords = _keywords(options, output)
     with replacing(output) as file, progress_bar() as progress:
         module = compile_into(file.fileno(), options.model, keywords, progress)
         size = os.fstat(file.fileno()).st_size
-    return _Written(output, size, module.manifest, write_loader_beside(output) if is_wasm else [])
+    companions = write_loader_beside(output) if is_wasm else []
+    return _Written(output, size, module.manifest, companions, module.record_use)
 
 
 def _write_library(options: Namespace) -> _Written:
@@ -90,10 +110,9 @@ def _write_library(options: Namespace) -> _Written:
     header = os.path.join(os.path.dirname(output), f"{prefix}.h")
     if os.path.abspath(output) == os.path.abspath(header):
         raise InputError(f"'{output}' is where the header goes; name the archive lib{prefix}.a")
-    check_distinct(options.model, output)
-    keywords = arguments.compile_options(options)
+    keywords = _keywords(options, output)
     with replacing(output) as file, replacing(header) as text, progress_bar() as progress:
-        manifest = compile_archive(file.fileno(), options.model, prefix, keywords, progress)
+        manifest, use = compile_archive(file.fileno(), options.model, prefix, keywords, progress)
         text.write(header_of(manifest, prefix).encode())
         size = os.fstat(file.fileno()).st_size
-    return _Written(output, size, manifest, [header])
+    return _Written(output, size, manifest, [header], use)

@@ -1,44 +1,22 @@
-"""The history as one HTML page. It is built as a tree, so that no name can become markup."""
+"""The history as one HTML page."""
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
-from xml.etree.ElementTree import Element, tostring
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from tenon.charts import Axis, Point, Series, add, chart
+from tenon.pages import add_table, new_page, serialize
 from tenon.text import counted, format_bytes, format_seconds, printable
 from tenon.track.figures import FIGURES, describe_changes, format_figure
 from tenon.track.history import Run
 from tenon.track.trends import Entry, Trend
 
-_STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff;
-       max-width: 52rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
-h2 { border-bottom: 2px solid #222; margin-top: 2.5rem }
-h3 { margin: 2rem 0 0 }
-p { margin: .25rem 0; color: #555 }
-svg { width: 100%; height: auto }
-table { border-collapse: collapse; width: 100%; font-size: 14px }
-th, td { text-align: left; vertical-align: top; padding: .3rem .8rem .3rem 0;
-         border-top: 1px solid #ddd }
-th, td:first-child { white-space: nowrap }
-td:first-child { font-family: monospace }
-"""
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
-
 
 def render(trends: Sequence[Trend], runs: Sequence[Run], skipped: Sequence[str]) -> str:
-    page = Element("html", lang="en")
-    head = add(page, "head")
-    add(head, "meta", charset="utf-8")
-    add(head, "meta", http_equiv="Content-Security-Policy", content=_POLICY)
-    add(head, "meta", name="viewport", content="width=device-width, initial-scale=1")
-    add(head, "title", "Speed by commit")
-    add(head, "style", _STYLE)
-    body = add(page, "body")
-    add(body, "h1", "Speed by commit")
+    page, body = new_page("Speed by commit")
     add(body, "p", "Dots are medians, and bars the middle half of the samples.")
     add(body, "p", "A dashed line marks a commit where the time changed by more than its noise.")
     for machine, group in itertools.groupby(trends, lambda trend: trend.machine):
@@ -52,12 +30,12 @@ def render(trends: Sequence[Trend], runs: Sequence[Run], skipped: Sequence[str])
         if failed:
             add(section, "h3", "Failed checks")
             rows = [(commit.short, commit.subject, failure) for commit, failure in failed]
-            _add_table(section, ["commit", "message", "failure"], rows)
+            add_table(section, ["commit", "message", "failure"], rows)
     if skipped:
         add(body, "h2", "Files that were skipped")
         for problem in skipped:
             add(body, "p", printable(problem))
-    return f"<!doctype html>\n{tostring(page, encoding='unicode', method='html')}\n"
+    return serialize(page)
 
 
 def _add_trend(section: Element, trend: Trend) -> None:
@@ -72,7 +50,7 @@ def _add_trend(section: Element, trend: Trend) -> None:
         if changes:
             rows.append((after.commit.short, after.commit.subject, "; ".join(changes)))
     if rows:
-        _add_table(section, ["commit", "message", "what changed"], rows)
+        add_table(section, ["commit", "message", "what changed"], rows)
 
 
 def describe_step(ratio: float) -> str:
@@ -108,11 +86,3 @@ def _chart(trend: Trend) -> Element:
         values = Axis("module size", format_bytes, from_zero=True)
     marks = [(index, describe_step(ratio)) for index, ratio in trend.steps.items()]
     return chart(printable(trend.case), [Series("", points)], commits, values, marks)
-
-
-def _add_table(parent: Element, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    table = add(parent, "table")
-    for tag, cells in [("th", header), *(("td", row) for row in rows)]:
-        line = add(table, "tr")
-        for cell in cells:
-            add(line, tag, printable(cell))

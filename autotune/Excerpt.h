@@ -1,0 +1,27 @@
+// One kernel cut out of its graph, with its real weights, and with its other tensors in the layouts
+// that they have there. It belongs to no MLIR context, so any thread can compile it.
+#pragma once
+
+#include "ir/Layout.h"
+
+namespace tenon::autotune {
+
+class Excerpt {
+public:
+  /// The graph's weights must outlive this. `layoutOfRoot` must give layouts without gaps.
+  Excerpt(Operation *kernel, function_ref<Layout(Value)> layoutOfRoot);
+
+  /// A module of one function, whose first result is written in `layout`.
+  mlir::OwningOpRef<mlir::ModuleOp> instantiate(mlir::MLIRContext &context,
+                                                const Layout &layout) const;
+
+  /// That of the first result in the graph.
+  const Layout &resultLayout() const { return resultLayout_; }
+
+private:
+  std::string text_; ///< in which the weights are arguments
+  std::map<unsigned, ArrayRef<char>, std::greater<>> weights_;
+  Layout resultLayout_;
+};
+
+} // namespace tenon::autotune

@@ -1,0 +1,20 @@
+// Judges a candidate's outputs against those of the default.
+#pragma once
+
+#include "ir/Layout.h"
+
+namespace tenon::autotune {
+
+struct Output {
+  StringRef bytes;
+  const Layout &layout;
+};
+
+/// How a kernel's results differ, or nothing if they agree to within reordered arithmetic. The
+/// layouts are those of the first result.
+std::optional<std::string> compareKernel(Operation *kernel, Output expected, Output found);
+
+/// The same for the float outputs of a whole model, through which differences grow.
+std::optional<std::string> compareModel(FuncOp function, StringRef expected, StringRef found);
+
+} // namespace tenon::autotune

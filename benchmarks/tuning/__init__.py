@@ -1,0 +1,1 @@
+"""Measures the tuner itself, and makes its prior."""

@@ -1,0 +1,67 @@
+"""What a model gains from each budget, and how closely the budget is kept.
+
+Each run starts from empty records. "poor:60" tunes for 60 s with a slow schedule in the place of
+every default. The modules are then timed in alternation.
+"""
+
+import argparse
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import tenon
+from benchmarks import zoo
+from tenon.text import format_seconds, format_table
+from tenon.tuning.session import Search, run_search
+
+
+def tune(model: Path, run: str, folder: Path, threads: int) -> tuple[tenon.Module, list[str]]:
+    start, _, seconds = run.rpartition(":")
+    records = folder / f"{model.stem}-{threads}-{run.replace(':', '-')}.jsonl"
+    records.unlink(missing_ok=True)
+    search = Search(records, float(seconds), start="poor" if start else "default")
+    began = time.monotonic()
+    tuning = run_search(model, search, {"threads": threads})
+    took = time.monotonic() - began
+    print(f"{model.stem}, {run}:\n{tuning}\n", flush=True)
+    cells = [f"{took:.1f} s", str(tuning.trials), format_seconds(tuning.default_seconds)]
+    return tenon.compile(model, threads=threads, records=records), cells
+
+
+def time_in_alternation(modules: dict[str, tenon.Module], rounds: int) -> dict[str, float]:
+    samples: dict[str, list[float]] = {name: [] for name in modules}
+    for _ in range(rounds):
+        for name, module in modules.items():
+            samples[name].append(module.benchmark(min_time=0.02, min_samples=2).median)
+    return {name: statistics.median(times) for name, times in samples.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("models", nargs="*", default=["resnet50", "bert-90-16x1"], help="names or ONNX files")
+    add("--runs", nargs="+", default=["60", "900", "poor:60"], metavar="[poor:]SECONDS")
+    add("--threads", type=int, default=2)
+    add("--rounds", type=int, default=30, help="of the final timing (default: 30)")
+    add("--keep", type=Path, metavar="DIR", help="keep the records there")
+    options = parser.parse_args()
+    rows = []
+    with tempfile.TemporaryDirectory() as scratch:
+        for model in map(zoo.fetch, options.models):
+            modules = {"untuned": tenon.compile(model, threads=options.threads)}
+            cells = {"untuned": ["", "", ""]}
+            for run in options.runs:
+                folder = options.keep or Path(scratch)
+                modules[run], cells[run] = tune(model, run, folder, options.threads)
+            times = time_in_alternation(modules, options.rounds)
+            for run, seconds in times.items():
+                behind = f"{seconds / min(times.values()) - 1:+.1%}"
+                rows.append([model.stem, run, *cells[run], format_seconds(seconds), behind])
+    print(
+        format_table(["model", "run", "took", "trials", "start", "result", "over the best"], rows)
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The front of the tuner. A machine that only measures imports `launch`, and no compiler."""

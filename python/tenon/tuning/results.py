@@ -1,0 +1,123 @@
+"""What tuning reports. Times are in seconds."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from tenon.text import counted, format_seconds, format_table
+
+
+def name_of(key: str) -> str:
+    return key.rpartition(".")[0]
+
+
+@dataclass(frozen=True)
+class Task:
+    """The kernels of a model that do the same work, and so share a schedule."""
+
+    key: str
+    kind: str
+    count: int
+    flops: int  # of one kernel, if it is computed densely and directly
+    target: str
+    default_schedule: str
+
+    @property
+    def name(self) -> str:
+        return name_of(self.key)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One candidate, timed in alternation with its task's default."""
+
+    number: int  # from 1, within this call
+    elapsed: float  # since the call began
+    key: str
+    schedule: str
+    status: str  # "ok", or "crashed", "hung", "wrong", "untimed" or "unbuildable"
+    message: str
+    seconds: float | None  # None unless it is "ok"
+    default_seconds: float | None
+    predicted_seconds: float
+    model_seconds: float  # expected of the whole model, with the best schedules so far
+    model_default_seconds: float
+
+
+@dataclass(frozen=True)
+class TaskGain:
+    """The times are those of one kernel, within the model."""
+
+    key: str
+    count: int
+    trials: int
+    failures: int
+    default_schedule: str
+    schedule: str
+    default_seconds: float
+    seconds: float
+
+    @property
+    def name(self) -> str:
+        return name_of(self.key)
+
+    @property
+    def speedup(self) -> float:
+        return self.default_seconds / self.seconds
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """It prints as a table. The model's times add up over its variants."""
+
+    records: str
+    elapsed: float
+    default_seconds: float
+    seconds: float
+    checked: bool  # whether those two were measured on the whole model, and not added up
+    tasks: list[TaskGain] = field(repr=False)  # the costliest first
+    history: list[Trial] = field(repr=False)
+    notes: list[str]
+
+    @property
+    def trials(self) -> int:
+        return len(self.history)
+
+    @property
+    def failures(self) -> int:
+        return sum(task.failures for task in self.tasks)
+
+    @property
+    def speedup(self) -> float:
+        return self.default_seconds / self.seconds if self.seconds else 1.0
+
+    def summary(self) -> str:
+        if not self.tasks:
+            return "There is no kernel to tune."
+        failed = f", of which {self.failures} failed" if self.failures else ""
+        return (
+            f"{counted(self.trials, 'trial')} in {format_seconds(self.elapsed)}{failed}. "
+            f"The model {'takes' if self.checked else 'should take'} "
+            f"{format_seconds(self.seconds)}, against {format_seconds(self.default_seconds)} "
+            f"untuned: {self.speedup:.2f}x."
+        )
+
+    def table(self) -> tuple[list[str], list[list[str]]]:
+        rows = [
+            [
+                *(task.name, str(task.count), str(task.trials)),
+                *(format_seconds(task.default_seconds), format_seconds(task.seconds)),
+                f"{task.speedup:.2f}x",
+                "default" if task.schedule == task.default_schedule else task.schedule,
+            ]
+            for task in self.tasks
+        ]
+        return ["task", "kernels", "trials", "untuned", "tuned", "gain", "schedule"], rows
+
+    def to_json(self) -> dict[str, Any]:
+        fields = asdict(self)
+        fields["tasks"] = [asdict(task) | {"speedup": task.speedup} for task in self.tasks]
+        return fields | {"trials": self.trials, "failures": self.failures, "speedup": self.speedup}
+
+    def __str__(self) -> str:
+        table = [format_table(*self.table()), ""] if self.tasks else []
+        return "\n".join([*table, self.summary(), *(f"Note: {note}." for note in self.notes)])

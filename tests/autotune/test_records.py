@@ -1,0 +1,177 @@
+"""Reading records, and choosing among them."""
+
+import json
+import re
+import subprocess
+import sys
+
+import onnx
+import pytest
+
+import tenon
+from tests.autotune.subjects import matmul, read, trials_in, write
+
+
+@pytest.fixture(scope="module")
+def measured(tmp_path_factory):
+    path = tmp_path_factory.mktemp("records") / "tuning.jsonl"
+    tenon.tune(matmul(), path, trials=1, threads=1)
+    return read(path)[0]
+
+
+@pytest.fixture(scope="module")
+def default():
+    return tenon.extract_tasks(matmul(), threads=1)[0].default_schedule
+
+
+@pytest.fixture
+def line(measured, default):
+    """Makes the record of a schedule that has `rows` rows, and takes `ratio` of the default."""
+
+    def make(rows, ratio, **fields):
+        schedule = re.sub(r"\brows=\d+", f"rows={rows}", re.sub(r"unroll=\d+", "unroll=1", default))
+        return measured | {"schedule": schedule, "seconds": ratio, "default_seconds": 1} | fields
+
+    return make
+
+
+def compiled(records, **options):
+    return tenon.compile(matmul(), records=records, **{"threads": 1} | options)
+
+
+def schedule_from(records, lines, **options):
+    return compiled(write(records, lines), **options).kernels[0].schedule
+
+
+def test_a_record_applies_in_a_new_process_with_tensors_renamed(records, line, tmp_path):
+    write(records, [line(1, 0.5)])
+    onnx.save(matmul("other/"), tmp_path / "m.onnx")
+    flags = ["--records", records, "--threads", "1", "--require-tuned"]
+    subprocess.run([sys.executable, "-m", "tenon", "compile", "m.onnx", *flags], cwd=tmp_path)
+    assert tenon.load(tmp_path / "m.so").kernels[0].schedule == line(1, 0.5)["schedule"]
+
+
+def test_the_choice_among_records(records, line, default):
+    def chosen(*lines):
+        forwards = schedule_from(records, lines)
+        assert forwards == schedule_from(records, lines[::-1])
+        return "default" if forwards == default else int(re.search(r"\brows=(\d)", forwards)[1])
+
+    assert chosen(line(1, 0.8), line(2, 0.7)) == 2
+    assert chosen(line(1, 0.99)) == "default"
+    assert chosen(line(1, 0.5, changes_layout=True)) == "default"
+    assert chosen(line(1, 0.8), line(2, 0.7), line(2, 0.9, stage="final")) == 1
+    assert chosen(line(1, 0.8), line(2, 0.7), line(2, 0, status="wrong")) == 1
+    assert chosen(line(1, 0.8, stage="model"), line(2, 0.7)) == 1
+    withdrawn = [
+        line(2, 0.7, stage="model"),
+        line(2, 0, stage="model", status="replaced", time=1e10),
+    ]
+    assert chosen(line(1, 0.8, stage="model"), *withdrawn) == 1
+    assert chosen(line(1, 0.8), line(2, 0.1, threads=2), line(2, 0.1, generator=0)) == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [({"threads": 4}, "tuned for 4 threads, not 1"), ({"generator": 0}, "an older generator")],
+)
+def test_a_record_from_other_conditions_is_used_and_reported(records, line, change, reason, caplog):
+    module = compiled(write(records, [line(1, 0.5, **change)]), require_tuned=True)
+    assert module.kernels[0].schedule == line(1, 0.5)["schedule"]
+    [remark] = module.record_use.remarks
+    assert (remark.applied, reason in remark.reason, reason in caplog.text) == (True, True, True)
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"target": {"features": "sve"}}, "tuned for another instruction set (with sve)"),
+        ({"target": {"arch": "riscv64"}}, "tuned for another target (riscv64, not "),
+        ({"target": {"device": "opencl:gpu"}}, "tuned for another target (opencl:gpu, not "),
+        ({"schedule": "tiled rows=99", "generator": 0}, "not legal here: 'tiled rows=99' needs"),
+        ({"status": "crashed"}, "every recorded trial failed"),
+        ({"key": "matmul_1x1x1.0"}, "no record has this workload"),
+    ],
+)
+def test_a_record_that_does_not_apply_is_explained(records, line, default, change, reason):
+    record = line(1, 0.5)
+    write(records, [record | change | {"target": record["target"] | change.get("target", {})}])
+    module = compiled(records)
+    assert (module.kernels[0].tuned, module.kernels[0].schedule) == (False, default)
+    assert str(module.record_use).startswith("0 of 1 tunable kernel used a record.")
+    assert reason in str(module.record_use)
+    assert module.record_use.foreign_workloads == ("key" in change)
+    with pytest.raises(tenon.InputError, match=f"(?s)is required.*{re.escape(reason)}"):
+        compiled(records, require_tuned=True)
+
+
+FORMS = {
+    "crlf": "{slow}\r\n{fast}\r\n",
+    "a byte order mark": "\ufeff{fast}\n{slow}\n",
+    "blank lines": "\n  \n{slow}\n\n{fast}\n\t\n",
+    "no last newline": "{slow}\n{fast}",
+    "a cut last line": "{fast}\n{cut}",
+    "a cut first word": '{fast}\n{{"for',
+    "zeros from a power cut": "{fast}\n\0\0\0\0",
+    "joined after a mark": "{slow}\n\ufeff{fast}\n",
+    "joined without a newline": "{fast}{slow}",
+    "joined after a cut": "{cut}{fast}\n",
+    "joined before a cut": "{fast}{cut}",
+    "a later format": '{{"format": 2}}\n{fast}\n',
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_untidy_files_are_read(records, line, form):
+    slow, fast, cut = (json.dumps(line(*case)) for case in [(1, 0.8), (2, 0.7), (1, 0.1)])
+    records.write_bytes(FORMS[form].format(slow=slow, fast=fast, cut=cut[:-30]).encode())
+    module = compiled(records)
+    assert module.kernels[0].schedule == line(2, 0.7)["schedule"]
+    assert ("1 line from a newer Tenon" in str(module.record_use)) == (form == "a later format")
+
+
+@pytest.mark.parametrize("tail", ["", '\n{"format":1,"key":"matm'])
+def test_appending_mends_the_last_line(records, line, tail):
+    records.write_text(json.dumps(line(1, 2)) + tail)
+    tenon.tune(matmul(), records, trials=1, threads=1)
+    assert len(trials_in(records)) == 2
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        ("<<<<<<< HEAD", "it is not valid JSON"),
+        ('{"format":1,"key":"matm', "it is not valid JSON"),
+        ("[1]", "it is not a JSON object"),
+        ("{}", "its field 'format' must be a whole number"),
+        ({"seconds": 0}, "its field 'seconds' must be a number above 0"),
+        ({"seconds": "1"}, "its field 'seconds' must be a number above 0"),
+        ({"status": "fine"}, "its field 'status' must be one of ok, "),
+        ({"schedule": "rows=1"}, "its field 'schedule' must be like"),
+        ({"target": "native"}, "its field 'target' must be an object"),
+    ],
+)
+def test_another_bad_line_is_named_by_number(records, line, bad, message):
+    good = json.dumps(line(1, 0.5))
+    text = f"{good}\n\n{bad if isinstance(bad, str) else json.dumps(line(1, 0.5) | bad)}\n{good}\n"
+    records.write_text(text)
+    for use in (compiled, lambda path: tenon.tune(matmul(), path, trials=1)):
+        with pytest.raises(tenon.InputError, match=re.escape(f"{records}:3: ") + f".*{message}"):
+            use(records)
+    assert records.read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(b"notes", "1: line 1 is not a tuning record"), ("{}".encode("utf-16"), "save it as UTF-8")],
+)
+def test_another_kind_of_file_is_left_alone(records, content, message):
+    records.write_bytes(content)
+    with pytest.raises(tenon.InputError, match=message):
+        tenon.tune(matmul(), records, trials=1)
+    assert records.read_bytes() == content
+
+
+def test_missing_records_are_an_error(records):
+    with pytest.raises(tenon.InputError, match=r"cannot open the records .*No such file"):
+        compiled(records)
