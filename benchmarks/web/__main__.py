@@ -7,10 +7,10 @@ import timeit
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
 import tenon
 from benchmarks import zoo
+from benchmarks.engines import OnnxRuntime
 from benchmarks.web.engines import ENGINES, run_script
 from tenon.arrays import Array
 from tenon.text import format_bytes, format_table
@@ -20,12 +20,8 @@ COLUMNS = "model|threads|load ms|first ms|later ms|first/later|async/run|vs nati
 
 def native_milliseconds(model: Path, inputs: dict[str, Array]) -> float:
     """ONNX Runtime's, on one thread."""
-    settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(model, settings, providers=["CPUExecutionProvider"])
-    return 1000 * statistics.median(
-        timeit.repeat(lambda: session.run(None, inputs), number=1, repeat=11)
-    )
+    run = OnnxRuntime().load(str(model), 1, inputs)
+    return 1000 * statistics.median(timeit.repeat(run, number=1, repeat=21))
 
 
 def measure(name: str, options: argparse.Namespace, folder: Path) -> list[list[object]]:
@@ -36,7 +32,6 @@ def measure(name: str, options: argparse.Namespace, folder: Path) -> list[list[o
     (folder / "inputs").write_bytes(b"".join(inputs[p.name].tobytes() for p in module.inputs))
     beside_weights = (folder / "model.wasm").read_bytes().index(b".tenon.weights")
     size = format_bytes(beside_weights + (folder / "tenon.mjs").stat().st_size)
-    native = native_milliseconds(model, inputs)
 
     rows: list[list[object]] = []
     for threads in options.threads:
@@ -45,6 +40,7 @@ def measure(name: str, options: argparse.Namespace, folder: Path) -> list[list[o
             "seconds": options.seconds,
             "settle": 0 if options.engine == "node" else 4,
         }
+        before = native_milliseconds(model, inputs)
         found = run_script(
             options.engine,
             Path(__file__).with_name("measure.mjs"),
@@ -52,6 +48,7 @@ def measure(name: str, options: argparse.Namespace, folder: Path) -> list[list[o
             settings,
             preferences={"javascript.options.wasm_baselinejit": not options.no_baseline},
         )
+        native = min(before, native_milliseconds(model, inputs))
         times = [f"{found[key]:.1f}" for key in ("loading", "first", "later")]
         ratios = [found["first"] / found["later"], found["async"], found["later"] / native]
         rows.append([name, found["threads"], *times, *(f"{r:.2f}" for r in ratios), size])

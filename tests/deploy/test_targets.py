@@ -9,6 +9,7 @@ import pytest
 import tenon
 from benchmarks import synthetic
 from tests.deploy import cases
+from tests.models import Graph
 
 LEVELS = ["x86-64-v2", "x86-64-v3", "x86-64-v4"]
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="runs x86 code")
@@ -68,7 +69,9 @@ def innermost_loops(assembly):
         ("aarch64", r"fmla .*", ".4s", r"16-byte (Folded )?(Spill|Reload)"),
     ],
 )
-@pytest.mark.parametrize("model", ["convnet", "encoder", "encoder-90-16x1"])
+@pytest.mark.parametrize(
+    "model", ["convnet", "encoder-90-16x1", pytest.param("encoder", marks=pytest.mark.full)]
+)
 def test_hot_loops_use_whole_vectors_and_do_not_spill(
     model, target, multiply_add, full_width, spill, tmp_path
 ):
@@ -125,7 +128,7 @@ def test_a_module_of_several_levels_runs_the_best_that_this_machine_has():
 
 
 def test_levels_share_the_weights_that_they_pack_alike(tmp_path):
-    graph = cases.Graph()
+    graph = Graph()
     model = graph.model(graph.Gather(graph.weight(4096, 256), graph.input("i", (3,), np.int64)))
     tenon.compile(model, target=LEVELS).save(tmp_path / "model.so")
     assert 4 << 20 < (tmp_path / "model.so").stat().st_size < 5 << 20
