@@ -11,7 +11,9 @@
 #include <cstdio>
 #include <cstring>
 #include <deque>
+#include <filesystem>
 #include <poll.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
@@ -22,6 +24,20 @@ using namespace runtime;
 
 /// A shorter run is disturbed by what the other modules left in the caches.
 constexpr double longRun = 5e-3;
+
+/// A new thread may start on its parent's core, and the system takes longer to part them than a
+/// trial lasts. This moves the others off this thread's core, and leaves none pinned.
+void spreadThreads() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    return;
+  cpu_set_t elsewhere = allowed;
+  CPU_CLR(sched_getcpu(), &elsewhere);
+  for (const auto &entry : std::filesystem::directory_iterator("/proc/self/task"))
+    if (pid_t thread = std::stoi(entry.path().filename()); thread != gettid())
+      for (const cpu_set_t *cores : {&elsewhere, &allowed})
+        sched_setaffinity(thread, sizeof *cores, cores);
+}
 
 /// Tensors in one block of memory, each on cache lines of its own.
 class Bank {
@@ -100,6 +116,7 @@ public:
       contestant.context.run(inputs_.tensors, outputs_.tensors);
       contestant.outputs = outputs_.contents();
     }
+    spreadThreads();
     TenonMeasureOptions options{.min_seconds = request_.seconds,
                                 .max_seconds = request_.mostSeconds,
                                 .max_samples = 100,
