@@ -25,7 +25,7 @@ Pages Pages::allocate(size_t bytes) {
   pages.mapping = {static_cast<char *>(address), Unmap{length}};
   auto first = reinterpret_cast<uintptr_t>(address);
   char *begin = pages.mapping.get() + (roundUp(first + page, unit) - first);
-  if (mprotect(begin, usable, PROT_READ | PROT_WRITE) != 0)
+  if (usable && mprotect(begin, usable, PROT_READ | PROT_WRITE) != 0)
     failWithErrno(TENON_SYSTEM_ERROR, "cannot allocate ", bytes, " bytes");
   if (unit == hugePage)
     madvise(begin, usable, MADV_HUGEPAGE);

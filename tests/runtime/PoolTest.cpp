@@ -168,7 +168,7 @@ TEST(Fork, InTheMiddleOfAnotherThreadsRunIsHarmless) {
 }
 
 TEST(ThreadLimit, FollowsAffinity) {
-  std::jthread([] {
+  std::thread([] {
     cpu_set_t one{};
     CPU_SET(sched_getcpu(), &one);
     ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
@@ -177,7 +177,7 @@ TEST(ThreadLimit, FollowsAffinity) {
     replace(parts.manifest, "\"threads\":1", "\"threads\":8");
     Module module = load(parts);
     EXPECT_EQ(workerStates(), "");
-  });
+  }).join();
 }
 
 TEST(ThreadLimit, IsTheTightestQuotaOfTheCgroups) {

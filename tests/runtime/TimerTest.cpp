@@ -77,12 +77,12 @@ TEST_F(ExactTimers, SurviveAnAbandonedOne) {
 
 TEST_F(ExactTimers, CountOnlyTheirOwnThreadsRuns) {
   runtime::Timer ours(module->timers);
-  std::jthread([&] {
+  std::thread([&] {
     runtime::Timer theirs(module->timers);
     run();
     run();
     EXPECT_THAT(timesOf(theirs), Pair(2, 2));
-  });
+  }).join();
   run();
   EXPECT_THAT(timesOf(ours), Pair(3, 1));
 }
