@@ -1,6 +1,6 @@
 """Opens a file of each version of each format. Never regenerate one: add the next beside it.
 
-The module and the records are those of model.onnx, for x86-64-v2 and one thread.
+The module is that of model.onnx, for x86-64-v2 and one thread.
 """
 
 import platform
