@@ -27,6 +27,8 @@ void Ledger::add(const Record &record) {
     standing.hasFailed = true;
     return;
   }
+  if (record.stage == Stage::Final)
+    lastFinal_ = std::max(lastFinal_, record.time);
   // By time and not by place, so that files may be joined in any order.
   const Record *&known = record.stage == Stage::Model ? standing.inModel : standing.alone;
   if (!known || std::pair(record.stage, record.time) >= std::pair(known->stage, known->time))
@@ -44,9 +46,13 @@ std::vector<const Record *> Ledger::ranking() const {
 
 const Record *Ledger::winner(Filter admits) const {
   const Record *best = nullptr;
-  for (const Record *record : ranking())
-    if (assuredRatio(*record) < (best ? assuredRatio(*best) : 1) && admits(*record))
+  for (const Record *record : ranking()) {
+    // One that missed the finals looks better than the finalists only because its luck has stood.
+    bool missedFinals = record->stage == Stage::Search && record->time < lastFinal_;
+    if (!missedFinals && assuredRatio(*record) < (best ? assuredRatio(*best) : 1) &&
+        admits(*record))
       best = record;
+  }
   return best;
 }
 

@@ -32,6 +32,7 @@ public:
 
 private:
   std::map<std::string, Standing> standings_;
+  double lastFinal_ = 0; ///< its time
 };
 
 } // namespace tenon::autotune

@@ -6,12 +6,20 @@
 namespace tenon::autotune {
 namespace {
 
-constexpr double trialSeconds = 0.016, finalSeconds = 0.08;
+constexpr double trialSeconds = 0.016;
 
 /// A candidate this much slower than the best so far is dropped after a few runs.
 constexpr double hopeless = 1.25;
 
-constexpr size_t mostFinalists = 3;
+/// The more trials a task has had, the more of its best are there by luck, and the more it matters.
+size_t mostFinalists(const Campaign &campaign) {
+  return std::clamp<size_t>(campaign.trials / 16, 3, 6);
+}
+
+double finalSeconds(const Campaign &campaign, size_t finalists) {
+  double length = std::clamp(static_cast<double>(campaign.trials) / 24, 1.0, 4.0);
+  return 0.02 * length * static_cast<double>(finalists + 1);
+}
 
 /// Candidates of one task that are timed together.
 struct Heat {
@@ -124,7 +132,7 @@ std::vector<const Record *> finalistsOf(const Campaign &campaign) {
   std::vector<const Record *> finalists;
   size_t keeping = 0;
   for (const Record *record : campaign.ledger.ranking()) {
-    if (record->ratio() > 0.985 || keeping == mostFinalists)
+    if (record->ratio() > 0.985 || keeping == mostFinalists(campaign))
       break;
     if (record->schedule == campaign.baseline || (record->changesLayout && !finalists.empty()))
       continue;
@@ -165,7 +173,7 @@ Error runFinals(Session &session) {
     Heat heat{&campaign};
     for (const Record *finalist : finalistsOf(campaign))
       heat.records.push_back(campaign.begin(finalist->schedule, Stage::Final));
-    heat.request = requestFor(campaign, finalSeconds);
+    heat.request = requestFor(campaign, finalSeconds(campaign, heat.records.size()));
     if (!heat.records.empty())
       heats.push_back(std::move(heat));
   }
@@ -193,8 +201,9 @@ Error runFinals(Session &session) {
 double secondsForFinals(const Session &session) {
   double seconds = 0;
   for (const Campaign &campaign : session.campaigns)
-    if (auto count = static_cast<double>(finalistsOf(campaign).size()); count > 0)
-      seconds += finalSeconds + count * (session.trialSeconds + 6 * campaign.seconds);
+    if (size_t count = finalistsOf(campaign).size(); count > 0)
+      seconds += finalSeconds(campaign, count) +
+                 static_cast<double>(count) * (session.trialSeconds + 6 * campaign.seconds);
   return seconds;
 }
 

@@ -61,6 +61,7 @@ def test_the_choice_among_records(records, line, default):
     assert chosen(line(1, 0.99)) == "default"
     assert chosen(line(1, 0.5, changes_layout=True)) == "default"
     assert chosen(line(1, 0.8), line(2, 0.7), line(2, 0.9, stage="final")) == 1
+    assert chosen(line(1, 0.8), line(2, 0.9, stage="final", time=1e10)) == 2
     assert chosen(line(1, 0.8), line(2, 0.7), line(2, 0, status="wrong")) == 1
     assert chosen(line(1, 0.8, stage="model"), line(2, 0.7)) == 1
     withdrawn = [
