@@ -12,7 +12,7 @@ from typing import Any, TypedDict
 
 import tenon
 from tenon.errors import InputError, TenonError
-from tenon.tuning.launch import describe_machine, launch
+from tenon.tuning.launch import Exit, describe_machine, launch
 
 _PATIENCE = 10.0  # seconds to wait for the scheduler, or for a worker when there is none
 _GLANCE = 0.25  # seconds between looks at which workers are alive
@@ -183,13 +183,14 @@ class Cluster:
         raise InputError(f"no worker can measure this target: {'; '.join(reasons)}")
 
     def _collect(self) -> list[tuple[int, int | None, bytes, bytes]]:
-        ended = []
+        ended: list[tuple[int, int | None, bytes, bytes]] = []
         for worker, (number, future) in list(self._running.items()):
             if worker in self._workers and not future.done():
                 continue
             del self._running[worker]
             try:
-                ended.append((number, *future.result(timeout=_PATIENCE if future.done() else 0)))
+                result: Exit = future.result(timeout=_PATIENCE if future.done() else 0)
+                ended.append((number, *result))
             except (Exception, CancelledError) as error:
                 future.cancel()
                 self._next_glance = 0

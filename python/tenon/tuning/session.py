@@ -169,7 +169,7 @@ def _settings(search: Search) -> dict[str, Any]:
 
 def _keys(tasks: object) -> list[str]:
     many = isinstance(tasks, Iterable) and not isinstance(tasks, str)
-    listed = list(tasks) if many else [tasks]  # type: ignore[call-overload]
+    listed: list[Any] = list(tasks) if many else [tasks]  # type: ignore[call-overload]
     keys = [task.key if isinstance(task, Task) else task for task in listed]
     if not all(isinstance(key, str) for key in keys):
         raise InputError(f"tasks must come from extract_tasks, or be their keys, not {tasks!r}")

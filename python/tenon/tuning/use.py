@@ -32,7 +32,7 @@ class RecordUse:
 
     @classmethod
     def from_native(cls, use: dict[str, Any]) -> Self:
-        return cls(**use | {"remarks": [Remark(*remark) for remark in use["remarks"]]})
+        return cls(remarks=[Remark(*remark) for remark in use.pop("remarks")], **use)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
