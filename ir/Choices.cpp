@@ -6,7 +6,8 @@ namespace {
 constexpr llvm::StringLiteral keyAttr = "tenon.key", scheduleAttr = "tenon.schedule",
                               tunedAttr = "tenon.tuned", reasonAttr = "tenon.reason",
                               resultAttr = "tenon.wants_result", inputAttr = "tenon.wants_input",
-                              runAttr = "tenon.wants_run", packingAttr = "tenon.packing", placeAttr = "tenon.place";
+                              runAttr = "tenon.wants_run", packingAttr = "tenon.packing",
+                              placeAttr = "tenon.place";
 
 constexpr llvm::StringLiteral spaceNames[] = {"input", "output", "arena"};
 

@@ -28,7 +28,8 @@ std::optional<Layout> unmetWish(Operation *op) {
     return layout->runAlong(*wanted) > 1 ? std::nullopt : wishes.input;
   int64_t inner = layout->innerDimension().value_or(*wanted);
   Extent run = layout->runAlong(inner);
-  bool isWhole = layout->dimensions[inner].size() == 1 && (run >= wishes.anyRunOf || inner == *wanted);
+  bool isWhole =
+      layout->dimensions[inner].size() == 1 && (run >= wishes.anyRunOf || inner == *wanted);
   return isWhole || run % wishes.anyRunOf == 0 ? std::nullopt : wishes.input;
 }
 

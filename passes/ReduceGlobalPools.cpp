@@ -14,7 +14,8 @@ void reduceGlobalPools(FuncOp function) {
       continue;
     GraphBuilder graph = GraphBuilder::before(builder, pool);
     Value lines = graph.reshape(pool.getInput(), {input[0], input[1], countOf(pixels)});
-    pool.replaceAllUsesWith(graph.reshape(graph.reduce(pool.getCombiner(), lines, 2), shapeOf(pool)));
+    pool.replaceAllUsesWith(
+        graph.reshape(graph.reduce(pool.getCombiner(), lines, 2), shapeOf(pool)));
     pool.erase();
   }
 }

@@ -14,8 +14,8 @@ ArrayRef<const CpuAlgorithm *> cpuAlgorithms() {
 
 void generateKernel(Kernel &kernel) {
   Schedule schedule = choiceOf(kernel.op).schedule;
-  const CpuAlgorithm *algorithm =
-      *llvm::find_if(cpuAlgorithms(), [&](const Algorithm *each) { return each->name() == schedule.name; });
+  const CpuAlgorithm *algorithm = *llvm::find_if(
+      cpuAlgorithms(), [&](const Algorithm *each) { return each->name() == schedule.name; });
   // A batch, groups and heads make tiles whatever the schedule says, and however small they are.
   Target alone = kernel.target;
   alone.threads = 1;

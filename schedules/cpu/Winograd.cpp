@@ -140,8 +140,9 @@ class WinogradConv : public CpuAlgorithm {
     int64_t sumBytes = positions * plan.patches * plan.width * 4;
 
     // Each band copies two rows more than its patches cover.
-    double cycles = 3.0 * static_cast<double>(plan.bands.count() * plan.columnBlocks * plan.output[3] *
-                                              ceilDiv(plan.channels, target.lanes));
+    double cycles =
+        3.0 * static_cast<double>(plan.bands.count() * plan.columnBlocks * plan.output[3] *
+                                  ceilDiv(plan.channels, target.lanes));
     for (Chunks::Group band : plan.bands.groups) {
       if (band.count == 0)
         continue;
@@ -157,12 +158,17 @@ class WinogradConv : public CpuAlgorithm {
           static_cast<double>(patches * ceilDiv(plan.channels, target.lanes) * plan.columnBlocks) *
               4.5 +
           static_cast<double>(patches * ceilDiv(plan.output[1], target.lanes)) * 3.5;
-      cycles +=
-          static_cast<double>(band.count) *
-          (static_cast<double>(positions) * (multiplying + transforming) +
-           reloadCycles(target, static_cast<double>(dataBytes * (panels + (dataBytes > target.l2Bytes ? 16 : 6) * plan.columnBlocks)),
-                        dataBytes + sumBytes) +
-           reloadCycles(target, static_cast<double>((weightBytes > 4 * target.l2Bytes ? 3 : 1) * weightBytes), weightBytes + dataBytes));
+      cycles += static_cast<double>(band.count) *
+                (static_cast<double>(positions) * (multiplying + transforming) +
+                 reloadCycles(target,
+                              static_cast<double>(dataBytes *
+                                                  (panels + (dataBytes > target.l2Bytes ? 16 : 6) *
+                                                                plan.columnBlocks)),
+                              dataBytes + sumBytes) +
+                 reloadCycles(
+                     target,
+                     static_cast<double>((weightBytes > 4 * target.l2Bytes ? 3 : 1) * weightBytes),
+                     weightBytes + dataBytes));
     }
 
     int64_t rows = std::min(schedule["rows"], plan.patches), vectors = plan.width / target.lanes;

@@ -31,7 +31,7 @@ public:
 
   Operation *op;
   SmallVector<Buffer, 4> arguments; ///< as `argumentsOf` lists them
-  bool isSerial = false; ///< makes `tile` loop over them all, so that there is just one
+  bool isSerial = false;            ///< makes `tile` loop over them all, so that there is just one
   int64_t tiles = 1;
   int64_t scratchBytes = 0;
 

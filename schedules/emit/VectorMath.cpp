@@ -54,7 +54,8 @@ Expr vectorExpOfNegative(Expr x) {
   Expr shifted = multiplyAdd(x, x.like(std::numbers::log2e), x.like(rounder));
   Expr n = shifted - rounder;
   Expr rest = multiplyAdd(n, x.like(-ln2Low), multiplyAdd(n, x.like(-ln2High), x));
-  return polynomial(rest, {2, 2, 0.99999988, 0.333330422, 0.083336778, 0.0167374201, 0.00276292256}) *
+  return polynomial(rest,
+                    {2, 2, 0.99999988, 0.333330422, 0.083336778, 0.0167374201, 0.00276292256}) *
          fromBits(bitsOf(shifted) << 23);
 }
 
