@@ -56,3 +56,9 @@ def command(capsys, tmp_path, monkeypatch):
 
     monkeypatch.chdir(tmp_path)
     return run
+
+
+@pytest.fixture(autouse=True)
+def no_program_cache(monkeypatch):
+    """To hand over a program's binary, PoCL builds every kernel a second time."""
+    monkeypatch.setenv("TENON_CACHE_DIR", "")

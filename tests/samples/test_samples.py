@@ -1,6 +1,6 @@
 """Opens a file of each version of each format. Never regenerate one: add the next beside it.
 
-The module is that of model.onnx, for x86-64-v2 and one thread.
+The module and the records are those of model.onnx, for x86-64-v2 and one thread.
 """
 
 import platform
@@ -33,3 +33,10 @@ def test_a_history_of_format_1_is_read():
     assert (run.commit.short, run.machine.cores) == ("60c2652", 2)
     assert run.cases["convnet"].figures["kernels"] == 10
     assert len(run.cases["convnet"].samples) == 3
+
+
+def test_records_of_format_1_apply():
+    module = tenon.compile(
+        SAMPLES / "model.onnx", target="x86-64-v2", threads=1, records=SAMPLES / "records-1.jsonl"
+    )
+    assert [kernel.tuned for kernel in module.kernels] == [True]
