@@ -117,7 +117,7 @@ class SparseAlongTokens : public CpuAlgorithm {
                 std::hypot(cyclesPerStep(target, rows.size, vectors, 1, indexLoads), fetching);
         loops +=
             static_cast<double>(rows.count) *
-            (mispredict + static_cast<double>(rows.size * vectors) * (plan.sections > 1 ? 6 : 1));
+            (mispredict + static_cast<double>(rows.size * vectors) * (plan.sections > 1 ? 3 : 1));
       }
       // In and out, either of which may have to be transposed.
       double moving = static_cast<double>(plan.depth * plan.parts) * 2 +
