@@ -1,52 +1,85 @@
 #!/usr/bin/env python3
-"""Runs clang-tidy on the given sources, on all cores, unless they passed since their last build."""
+"""Runs clang-tidy on the given sources, on all cores, unless they passed since their last build.
+
+clang-tidy spends seconds on MLIR's headers for each unit, however small. So sources with the same
+flags are checked several to a unit, and apart only where their private names clash.
+"""
 
 import json
 import os
 import shlex
 import subprocess
 import sys
+import tempfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-BUILD = Path("build")
+BUILD = Path("build").resolve()
+UNIT = 8
+
+Flags = tuple[str, ...]
 
 
-def objects() -> dict[Path, Path]:
-    """The object file of each source that is built."""
+def built_sources() -> dict[Path, tuple[Flags, Path]]:
+    """The flags and the object file of each source that is built."""
     found = {}
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
-        found[Path(entry["file"]).resolve()] = Path(
-            entry["directory"], words[words.index("-o") + 1]
+        output = words.index("-o")
+        found[Path(entry["file"]).resolve()] = (
+            tuple(words[1:output]),
+            Path(entry["directory"], words[output + 1]),
         )
     return found
 
 
-def tidy(source: Path, built: Path | None) -> bool:
+def stamp_of(source: Path) -> Path:
+    return BUILD / "tidy" / f"{source}.passed"
+
+
+def has_passed(source: Path, built: Path) -> bool:
     # The object file is newer than every header that the source includes.
-    causes = [source, Path(".clang-tidy"), *([built] if built and built.exists() else [])]
-    stamp = BUILD / "tidy" / f"{source}.passed"
-    if stamp.exists() and all(stamp.stat().st_mtime > cause.stat().st_mtime for cause in causes):
+    causes = [path for path in (source, Path(".clang-tidy"), built) if path.exists()]
+    stamp = stamp_of(source)
+    return stamp.exists() and all(stamp.stat().st_mtime > path.stat().st_mtime for path in causes)
+
+
+def tidy(sources: list[Path], flags: Flags) -> bool:
+    with tempfile.NamedTemporaryFile("w", suffix=sources[0].suffix, dir=BUILD) as unit:
+        unit.writelines(f'#include "{source.resolve()}"\n' for source in sources)
+        unit.flush()
+        command = ["clang-tidy", "--quiet", "--config-file=.clang-tidy", unit.name, "--", *flags]
+        result = subprocess.run(command, capture_output=True)
+    if result.returncode == 0:
+        for stamp in map(stamp_of, sources):
+            stamp.parent.mkdir(parents=True, exist_ok=True)
+            stamp.touch()
         return True
-    # Programs that are built outside the tree, such as the tutorials', see only the runtime.
-    standard = "-std=c11" if source.suffix == ".c" else "-std=c++20"
-    flags = ["-p", str(BUILD)] if built else ["--", standard, "-I.", "-Iruntime/include"]
-    result = subprocess.run(["clang-tidy", "--quiet", source, *flags], capture_output=True)
-    if result.returncode:
-        sys.stderr.buffer.write(result.stdout + result.stderr)
-        return False
-    stamp.parent.mkdir(parents=True, exist_ok=True)
-    stamp.touch()
-    return True
+    if len(sources) > 1 and b"[clang-diagnostic-error]" in result.stdout:
+        return tidy(sources[::2], flags) & tidy(sources[1::2], flags)
+    sys.stderr.buffer.write(result.stdout + result.stderr)
+    sys.stderr.flush()
+    return False
 
 
 def main() -> int:
-    sources = [Path(name) for name in sys.argv[1:] if name.endswith((".c", ".cpp"))]
-    built = objects()
+    built = built_sources()
+    groups = defaultdict[tuple[str, Flags], list[Path]](list)
+    for source in (Path(name) for name in sys.argv[1:] if name.endswith((".c", ".cpp"))):
+        # Programs that are built outside the tree, such as the tutorials', see only the runtime.
+        standard = "-std=c11" if source.suffix == ".c" else "-std=c++20"
+        outside = (standard, "-I.", "-Iruntime/include"), source
+        flags, output = built.get(source.resolve(), outside)
+        if not has_passed(source, output):
+            groups[source.suffix, flags].append(source)
+    units = [
+        (sources[first : first + UNIT], flags)
+        for (_, flags), sources in groups.items()
+        for first in range(0, len(sources), UNIT)
+    ]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        passed = list(pool.map(lambda source: tidy(source, built.get(source.resolve())), sources))
-    return 0 if all(passed) else 1
+        return 0 if all(list(pool.map(lambda unit: tidy(*unit), units))) else 1
 
 
 if __name__ == "__main__":
