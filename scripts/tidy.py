@@ -69,7 +69,7 @@ def main() -> int:
     for source in (Path(name) for name in sys.argv[1:] if name.endswith((".c", ".cpp"))):
         # Programs that are built outside the tree, such as the tutorials', see only the runtime.
         standard = "-std=c11" if source.suffix == ".c" else "-std=c++20"
-        outside = (standard, "-I.", "-Iruntime/include"), source
+        outside = (standard, "-I.", "-Iruntime/include", f"-I{BUILD}/tidy"), source
         flags, output = built.get(source.resolve(), outside)
         if not has_passed(source, output):
             groups[source.suffix, flags].append(source)

@@ -40,7 +40,8 @@ Extent lengthOfRange(const Tensor &start, const Tensor &limit, const Tensor &del
   double length = std::ceil((knownReal(limit) - knownReal(start)) / knownReal(delta));
   if (!isFloat(start.type)) {
     __int128 span = __int128{knownInteger(limit)} - knownInteger(start), step = knownInteger(delta);
-    length = static_cast<double>(span / step + (span % step != 0 && (span < 0) == (step < 0)));
+    __int128 count = span / step + (span % step != 0 && (span < 0) == (step < 0));
+    length = static_cast<double>(count);
   }
   require(length <= limits::elements, "its {0:e} elements pass the limit of {1}", length,
           limits::elements);
