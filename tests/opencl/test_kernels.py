@@ -63,12 +63,14 @@ def test_variants_share_one_program():
     assert len(check(model, target="opencl:gpu", dims={"tokens": [1, 9]}).variants) == 2
 
 
-def test_a_model_of_reshapes_benchmarks_and_profiles(target):
+def test_a_model_of_reshapes_benchmarks_profiles_and_tunes(target, tmp_path):
     graph = Graph()
     flat = graph.Flatten(graph.Reshape(graph.input("x", (2, 3, 4)), [4, 6]), axis=0)
     module = check(graph.model(flat), target=target)
     assert module.benchmark(min_time=0.01).median > 0
     assert "elided" in str(module.profile(min_time=0.01))
+    for each in (target, "native"):
+        assert tenon.tune(graph.model(flat), records=tmp_path / "r.jsonl", target=each).trials == 0
 
 
 @pytest.mark.full
