@@ -13,8 +13,9 @@ namespace {
 /// Past this, the hot loop leaves the instruction cache and LLVM takes seconds.
 constexpr int64_t mostUnrolled = 4096;
 
-/// Estimates are rough, so sparse storage must promise this much of the dense time or less.
-constexpr double sparseMargin = 0.85;
+/// Estimates are rough, and a sparse layer among dense ones changes their layouts, so it must
+/// promise less than this much of the dense time.
+constexpr double sparseMargin = 0.78;
 
 /// How fast the weights arrive if the whole model stays in the last cache.
 constexpr double cachedBytesPerCycle = 24;
