@@ -61,6 +61,8 @@ constexpr Pass graph[] = {
     {"form-attention", runFormAttention, skip},
     {"fuse-epilogues", run<fuseEpilogues>, skip},
     {"find-sparsity", runFindSparsity, skip},
+    {"merge-products", run<mergeProducts>, skip},
+    {"find-even-weights", run<findEvenWeights>, skip},
 };
 
 constexpr Pass lowering[] = {

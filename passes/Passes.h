@@ -51,6 +51,13 @@ void fuseEpilogues(FuncOp function);
 Error findSparsity(FuncOp function, bool automatic,
                    const std::map<std::string, BlockShape> &forced);
 
+/// Expects sparsity. Makes one matmul of the dense ones that share their left operand, as a query,
+/// a key and a value do.
+void mergeProducts(FuncOp function);
+
+/// Expects sparsity. Marks each dense matmul whose weight is even, as ir/Evenness.h defines.
+void findEvenWeights(FuncOp function);
+
 /// Expects choices. Replaces each weight that has a packing with a `tenon.packed` or `tenon.bsr`.
 void packWeights(FuncOp function);
 

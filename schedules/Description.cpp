@@ -1,5 +1,6 @@
 #include "schedules/Description.h"
 
+#include "ir/Evenness.h"
 #include "ir/Packing.h"
 #include "ir/Sparsity.h"
 
@@ -94,6 +95,8 @@ std::string keyOf(Operation *kernel) {
   Printer(out).print(kernel);
   if (constantWeight(kernel))
     out << " weight " << static_cast<int>(narrowingOf(kernel->getOperand(1)).storage);
+  if (kernel->hasAttr(evenWeightAttr))
+    out << " even";
   if (std::optional<Sparsity> sparsity = sparsityOf(kernel))
     printSparsity(out, kernel, *sparsity);
   return llvm::formatv("{0}.{1:x-16}", describe(kernel), llvm::xxh3_64bits(text));

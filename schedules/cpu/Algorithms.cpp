@@ -6,9 +6,9 @@ namespace tenon {
 
 ArrayRef<const CpuAlgorithm *> cpuAlgorithms() {
   static const CpuAlgorithm *const all[] = {
-      &vectorMap(),         &plainLoops(),         &tiledMatmul(),   &directConv(),
-      &winogradConv(),      &slidingWindow(),      &lineReduction(), &fusedAttention(),
-      &sparseAlongTokens(), &sparseAlongFeatures()};
+      &vectorMap(),      &plainLoops(),        &tiledMatmul(),        &strassenMatmul(),
+      &directConv(),     &winogradConv(),      &slidingWindow(),      &lineReduction(),
+      &fusedAttention(), &sparseAlongTokens(), &sparseAlongFeatures()};
   return all;
 }
 

@@ -20,6 +20,7 @@ void generateKernel(Kernel &kernel);
 const CpuAlgorithm &vectorMap();
 const CpuAlgorithm &plainLoops();
 const CpuAlgorithm &tiledMatmul();
+const CpuAlgorithm &strassenMatmul();
 const CpuAlgorithm &directConv();
 const CpuAlgorithm &winogradConv();
 const CpuAlgorithm &slidingWindow();

@@ -64,12 +64,6 @@ struct Geometry {
   Extent channels; ///< that a group reads
 };
 
-/// The first pixel of a row tile, or the end for one past the last.
-Index startOf(const Emitter &emitter, const Chunks &tiles, const Index &number) {
-  auto [larger, smaller] = tiles.groups;
-  return number * smaller.size + emitter.min(number, larger.count) * (larger.size - smaller.size);
-}
-
 class DirectConv : public ProductAlgorithm {
   StringRef name() const override { return "direct"; }
 
@@ -109,9 +103,8 @@ class DirectConv : public ProductAlgorithm {
     Range rowTiles = kernel.share(tile[1], plan.rowBlocks, plan.rowTiles.count());
 
     Extent rowPixels = geometry.rowPixels(), mostRows = geometry.rowsOfBlock(plan);
-    Index firstRow = kernel.divide(startOf(kernel, plan.rowTiles, rowTiles.begin), rowPixels).first;
-    Index lastRow =
-        kernel.divide(startOf(kernel, plan.rowTiles, rowTiles.end) - 1, rowPixels).first;
+    Index firstRow = kernel.divide(kernel.startOf(plan.rowTiles, rowTiles.begin), rowPixels).first;
+    Index lastRow = kernel.divide(kernel.startOf(plan.rowTiles, rowTiles.end) - 1, rowPixels).first;
     Buffer band = kernel.scratch(geometry.bandShape(mostRows));
     Buffer input = kernel.arguments[0].fixed(0, image);
     Shape inputShape{input.extent(0)};

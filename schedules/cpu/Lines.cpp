@@ -55,11 +55,7 @@ public:
     Expr total = sums[0];
     for (Expr sum : llvm::drop_begin(sums))
       total = vectorCombine(combiner, total, sum);
-    for (int64_t distance = lanes_ / 2; distance > 0; distance /= 2) {
-      auto swapped =
-          llvm::map_to_vector(llvm::seq(lanes_), [&](int64_t i) { return i ^ distance; });
-      total = vectorCombine(combiner, total, kernel_.shuffle(total, total, swapped));
-    }
+    total = kernel_.acrossLanes(combiner, total);
     return Values(streams_, total);
   }
 

@@ -1,45 +1,37 @@
-// Dense matmul: a tile for each matrix of the batch and each block of its product.
-#include "schedules/cpu/Product.h"
+#include "schedules/cpu/Matmul.h"
 
 namespace tenon {
-namespace {
 
-class TiledMatmul : public ProductAlgorithm {
-  StringRef name() const override { return "tiled"; }
+bool TiledMatmul::applies(Workload workload) const {
+  return isa<MatmulOp>(workload.op) && elementOf(workload.op->getOperand(0)).isF32();
+}
 
-  bool applies(Workload workload) const override {
-    return isa<MatmulOp>(workload.op) && elementOf(workload.op->getOperand(0)).isF32();
-  }
+ProductShape TiledMatmul::productOf(Operation *op) const {
+  ArrayRef<Extent> left = shapeOf(op->getOperand(0));
+  return {countOf(left.drop_back(2)), left.end()[-2], left.back(), shapeOf(op->getResult(0)).back(),
+          countOf(left.take_back(2)) * 4};
+}
 
-  ProductShape productOf(Operation *op) const override {
-    ArrayRef<Extent> left = shapeOf(op->getOperand(0));
-    return {countOf(left.drop_back(2)), left.end()[-2], left.back(),
-            shapeOf(op->getResult(0)).back(), countOf(left.take_back(2)) * 4};
-  }
+Wishes TiledMatmul::wishes(Workload workload, const Schedule &schedule) const {
+  ArrayRef<Extent> shape = shapeOf(workload.op->getResult(0));
+  int64_t last = std::ssize(shape) - 1;
+  Extent block = schedule["channel_block"] / workload.target.lanes * workload.target.lanes;
+  return {.result = Layout::blocked(shape, last, block, last - 1),
+          .packing = packingOf(workload, schedule, 1)};
+}
 
-  Wishes wishes(Workload workload, const Schedule &schedule) const override {
-    ArrayRef<Extent> shape = shapeOf(workload.op->getResult(0));
-    int64_t last = std::ssize(shape) - 1;
-    Extent block = schedule["channel_block"] / workload.target.lanes * workload.target.lanes;
-    return {.result = Layout::blocked(shape, last, block, last - 1),
-            .packing = packingOf(workload, schedule, 1)};
-  }
-
-  void generate(Kernel &kernel, const Schedule &schedule) const override {
-    ProductPlan plan(productOf(kernel.op), kernel.target, schedule);
-    Point tile = kernel.tile({plan.shape.batch, plan.rowBlocks, plan.columnBlocks});
-    Point batch = kernel.split(tile[0], shapeOf(kernel.op->getResult(0)).drop_back(2));
-    auto matrixOf = [&](const Buffer &tensor) { return tensor.fixed(batch); };
-    bool isPacked = choiceOf(kernel.op).wishes.packing.has_value();
-    emitBlock(kernel, plan, matrixOf(kernel.arguments[0]),
-              isPacked ? kernel.arguments[1] : matrixOf(kernel.arguments[1]), tile[0],
-              kernel.epilogue().viewed(matrixOf),
-              kernel.share(tile[1], plan.rowBlocks, plan.rowTiles.count()),
-              kernel.share(tile[2], plan.columnBlocks, plan.panels.count()));
-  }
-};
-
-} // namespace
+void TiledMatmul::generate(Kernel &kernel, const Schedule &schedule) const {
+  ProductPlan plan(productOf(kernel.op), kernel.target, schedule);
+  Point tile = kernel.tile({plan.shape.batch, plan.rowBlocks, plan.columnBlocks});
+  Point batch = kernel.split(tile[0], shapeOf(kernel.op->getResult(0)).drop_back(2));
+  auto matrixOf = [&](const Buffer &tensor) { return tensor.fixed(batch); };
+  bool isPacked = choiceOf(kernel.op).wishes.packing.has_value();
+  emitBlock(kernel, plan, matrixOf(kernel.arguments[0]),
+            isPacked ? kernel.arguments[1] : matrixOf(kernel.arguments[1]), tile[0],
+            kernel.epilogue().viewed(matrixOf),
+            kernel.share(tile[1], plan.rowBlocks, plan.rowTiles.count()),
+            kernel.share(tile[2], plan.columnBlocks, plan.panels.count()));
+}
 
 const CpuAlgorithm &tiledMatmul() {
   static const TiledMatmul algorithm;

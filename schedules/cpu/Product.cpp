@@ -1,7 +1,7 @@
 //   for panel of this block:        (or the rows outermost)
-//     stage the panel, if it is not ready to be streamed
+//     stage the panel, if it is neither packed nor ready to be streamed
 //     for row tile of this block:
-//       multiply, while fetching a share of the next panel
+//       multiply, while fetching a share of the next panel; the first stages a narrow one
 //       epilogue
 #include "schedules/cpu/Product.h"
 
@@ -14,13 +14,6 @@ namespace {
 
 /// From this many row tiles on, a panel is worth copying into the form that the hot loop likes.
 constexpr int64_t stagingTiles = 4;
-
-/// To start a tile, and to mispredict the end of its loop.
-constexpr double tileOverhead = 20;
-
-int64_t storedBytes(Storage storage) {
-  return storage == Storage::Float32 ? 4 : storage == Storage::Int8 ? 1 : 2;
-}
 
 } // namespace
 
@@ -211,49 +204,56 @@ void ProductAlgorithm::emitBlock(Kernel &kernel, const ProductPlan &plan, const 
   std::optional<Buffer> staged =
       stages ? std::optional(kernel.scratch({depth, width})) : std::nullopt;
 
+  auto packedPanel = [&](const Index &number) {
+    // One more than there is, for the prefetch.
+    return right.viewed(Layout::plain({plan.shape.batch * plan.panels.count() + 1, depth, width}))
+        .fixed(0, product * plan.panels.count() + number);
+  };
   auto storedPanel = [&](const Chunk &panel) {
-    if (!packing)
-      return right.from(1, panel.start);
-    return right.viewed(Layout::plain({plan.shape.batch * plan.panels.count(), depth, width}))
-        .fixed(0, product * plan.panels.count() + panel.number);
+    return packing ? packedPanel(panel.number) : right.from(1, panel.start);
   };
   auto columnsOf = [&](const Chunk &panel) {
     return packing ? roundUp(panel.size, lanes) : panel.size;
   };
-  auto toFloat = [&](Expr stored) { return widen(stored, narrowing); };
 
-  auto emitTile = [&](const Chunk &rows, const Chunk &panel) {
-    Buffer stored = storedPanel(panel);
+  auto emitTile = [&](const Chunk &rows, const Chunk &panel, const Buffer &operand,
+                      TileOptions::Prepare prepare) {
     // The row tiles between them fetch the next panel, which after the last is the next layer's.
-    int64_t pace = ceilDiv(width, tilesInBlock), line = 64 / storedBytes(narrowing.storage);
     auto prefetch = [&](const Index &k, int64_t steps) {
-      Index share = ((rows.number - rowTiles.begin) * depth + k) * pace;
-      for (int64_t fetched = 0; fetched < steps * pace; fetched += line)
-        stored.prefetch(Point(2), share + depth * width + fetched);
+      prefetchShare(packedPanel(panel.number + 1), rows.number - rowTiles.begin, tilesInBlock, k,
+                    steps);
     };
     if (plan.schedule["prefetch_result"])
       epilogue.prefetch(rows, panel);
-    TileOptions options{plan.schedule["unroll"], plan.schedule["partials"]};
-    if (!stages)
-      options.widen = toFloat;
+    TileOptions options{plan.schedule["unroll"], plan.schedule["partials"], prepare};
     if (packing && plan.schedule["prefetch"] && !rowsOuter && tilesInBlock > 1)
       options.prefetch = prefetch;
-    epilogue.store(
-        multiply(kernel, left, rows, stages ? *staged : stored, columnsOf(panel), options),
-        rows.start, panel.start, panel.size);
+    epilogue.store(multiply(kernel, left, rows, operand, columnsOf(panel), options), rows.start,
+                   panel.start, panel.size);
+  };
+  auto emitFromStored = [&](const Chunk &rows, const Chunk &panel) {
+    emitTile(rows, panel, storedPanel(panel), [&](Expr stored, const Point &point, Lanes some) {
+      Expr value = widen(stored, narrowing);
+      if (stages)
+        staged->store(value, point, some);
+      return value;
+    });
   };
 
   if (rowsOuter)
     return kernel.loop(plan.rowTiles, rowTiles, [&](const Chunk &rows) {
-      kernel.loop(plan.panels, panels, [&](const Chunk &panel) { emitTile(rows, panel); });
+      kernel.loop(plan.panels, panels, [&](const Chunk &panel) { emitFromStored(rows, panel); });
     });
   kernel.loop(plan.panels, panels, [&](const Chunk &panel) {
+    Index firstStaged = !stages ? rowTiles.end : rowTiles.begin + packing.has_value();
+    if (stages && !packing)
+      copyMatrix(kernel, storedPanel(panel), *staged, depth, panel.size);
+    else
+      kernel.loop(plan.rowTiles, {rowTiles.begin, firstStaged},
+                  [&](const Chunk &rows) { emitFromStored(rows, panel); });
     if (stages)
-      Elementwise{{storedPanel(panel)}, *staged}.sweep(
-          kernel, Point(2), {0, depth}, {1, columnsOf(panel)},
-          [&](ArrayRef<Expr> sources, const Point &, Lanes) { return toFloat(sources[0]); }, lanes,
-          4);
-    kernel.loop(plan.rowTiles, rowTiles, [&](const Chunk &rows) { emitTile(rows, panel); });
+      kernel.loop(plan.rowTiles, {firstStaged, rowTiles.end},
+                  [&](const Chunk &rows) { emitTile(rows, panel, *staged, nullptr); });
   });
 }
 

@@ -230,11 +230,8 @@ class WinogradConv : public CpuAlgorithm {
       Buffer matrix = weights.fixed(0, position);
       kernel.loop(rowTiles, [&](const Chunk &rows) {
         // The row tiles between them fetch the next position's weights.
-        int64_t pace = ceilDiv(plan.width, rowTiles.count());
         auto prefetch = [&](const Index &k, int64_t steps) {
-          for (int64_t fetched = 0; fetched < steps * pace; fetched += 16)
-            matrix.prefetch(Point(2), (rows.number * plan.channels + k) * pace +
-                                          plan.channels * plan.width + fetched);
+          prefetchShare(weights.fixed(0, position + 1), rows.number, rowTiles.count(), k, steps);
         };
         TileOptions options{schedule["unroll"]};
         if (schedule["prefetch"])

@@ -1,5 +1,7 @@
 #include "schedules/emit/Emitter.h"
 
+#include "schedules/emit/VectorMath.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -78,6 +80,11 @@ Index Emitter::max(const Index &a, const Index &b) const { return min(a * -1, b 
 
 Range Emitter::share(const Index &part, int64_t parts, int64_t count) const {
   return {divide(part * count, parts).first, divide((part + 1) * count, parts).first};
+}
+
+Index Emitter::startOf(const Chunks &chunks, const Index &number) const {
+  auto [larger, smaller] = chunks.groups;
+  return number * smaller.size + min(number, larger.count) * (larger.size - smaller.size);
 }
 
 void Emitter::loop(const Range &range, function_ref<void(Index)> body) const {
@@ -189,6 +196,15 @@ Expr Emitter::keepFirst(Expr vector, int64_t count, Expr rest) const {
   auto lanes =
       llvm::map_to_vector(llvm::seq(width), [&](int64_t i) { return i < count ? i : width + i; });
   return shuffle(vector, rest, lanes);
+}
+
+Expr Emitter::acrossLanes(Combiner combiner, Expr vector) const {
+  int64_t width = widthOf(vector);
+  for (int64_t distance = width / 2; distance > 0; distance /= 2) {
+    auto swapped = llvm::map_to_vector(llvm::seq(width), [&](int64_t i) { return i ^ distance; });
+    vector = vectorCombine(combiner, vector, shuffle(vector, vector, swapped));
+  }
+  return vector;
 }
 
 } // namespace tenon

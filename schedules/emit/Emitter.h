@@ -27,6 +27,9 @@ public:
   /// Share number `part` of `count` things that are dealt evenly to `parts`.
   Range share(const Index &part, int64_t parts, int64_t count) const;
 
+  /// Where one of some even chunks starts, or their end for one past the last.
+  Index startOf(const Chunks &chunks, const Index &number) const;
+
   void loop(const Range &range, function_ref<void(Index)> body) const;
   /// A loop whose body gives the values that the next round gets.
   Values loop(const Range &range, const Values &initial,
@@ -53,6 +56,8 @@ public:
   Expr lane(Expr vector, int64_t position) const;
   /// `vector` with its lanes from `count` on taken from `rest`.
   Expr keepFirst(Expr vector, int64_t count, Expr rest) const;
+  /// All the lanes of `vector` combined, in every lane.
+  Expr acrossLanes(Combiner combiner, Expr vector) const;
 
   OpBuilder &builder;
   Location location;

@@ -61,8 +61,10 @@ Chunks Chunks::fixed(Extent extent, Extent size) {
   return {{{{extent / size, size}, {extent % size != 0, extent % size}}}};
 }
 
-Chunks Chunks::even(Extent extent, Extent size) {
-  int64_t count = ceilDiv(extent, size), larger = extent % count;
+Chunks Chunks::even(Extent extent, Extent size) { return among(extent, ceilDiv(extent, size)); }
+
+Chunks Chunks::among(Extent extent, int64_t count) {
+  int64_t larger = extent % count;
   return {{{{larger, extent / count + 1}, {count - larger, extent / count}}}};
 }
 

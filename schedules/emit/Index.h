@@ -51,6 +51,8 @@ struct Chunks {
   static Chunks fixed(Extent extent, Extent size);
   /// As few pieces of at most `size` as can be, with sizes that differ by at most 1.
   static Chunks even(Extent extent, Extent size);
+  /// `count` pieces, with sizes that differ by at most 1.
+  static Chunks among(Extent extent, int64_t count);
 
   int64_t count() const { return groups[0].count + groups[1].count; }
   Extent largest() const { return groups[0].count > 0 ? groups[0].size : groups[1].size; }

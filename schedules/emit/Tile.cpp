@@ -98,9 +98,10 @@ Tile multiply(const Emitter &emitter, const Buffer &left, const Chunk &rows, con
     return partials.accumulate(
         emitter, std::move(sums), turn, [&](int64_t row) { return lines[row].load({k}); },
         [&](int64_t vector) {
-          Expr stored = right.load({k, vector * lanes},
-                                   {1, std::min(lanes, columns - vector * lanes), lanes});
-          return options.widen ? options.widen(stored) : stored;
+          Point point{k, vector * lanes};
+          Lanes some{1, std::min(lanes, columns - vector * lanes), lanes};
+          Expr stored = right.load(point, some);
+          return options.prepare ? options.prepare(stored, point, some) : stored;
         });
   };
   std::function<Values(size_t, const Index &, Values)> nest = [&](size_t level, const Index &outer,
@@ -115,6 +116,13 @@ Tile multiply(const Emitter &emitter, const Buffer &left, const Chunk &rows, con
                                 });
   };
   return partials.total(nest(0, 0, partials.zeros(emitter)));
+}
+
+void prefetchShare(const Buffer &next, const Index &tile, int64_t tiles, const Index &k,
+                   int64_t steps) {
+  int64_t pace = ceilDiv(next.extent(1), tiles), line = 64 / bytesOf(next.element());
+  for (int64_t fetched = 0; fetched < steps * pace; fetched += line)
+    next.prefetch(Point(2), (tile * next.extent(0) + k) * pace + fetched);
 }
 
 int64_t registersFor(const Target &target, int64_t rows, int64_t vectors, int64_t partials) {

@@ -34,9 +34,11 @@ struct Partials {
 };
 
 struct TileOptions {
+  using Prepare = function_ref<Expr(Expr stored, const Point &point, Lanes lanes)>;
+
   int64_t unroll = 4;
   int64_t partials = 1;
-  function_ref<Expr(Expr)> widen = nullptr; ///< makes float32 of what `right` stores
+  Prepare prepare = nullptr; ///< makes the float32 operand of each vector that `right` stores
   /// Gets each round's first k, and how many steps it has.
   function_ref<void(const Index &, int64_t)> prefetch = nullptr;
 };
@@ -46,6 +48,14 @@ struct TileOptions {
 ///   for k:  for row:  for vector:  sums[row][vector] += left[row, k] * right[k, vector]
 Tile multiply(const Emitter &emitter, const Buffer &left, const Chunk &rows, const Buffer &right,
               Extent columns, const TileOptions &options);
+
+/// A `TileOptions::prefetch` for tile number `tile` of `tiles`, which between them fetch all of
+/// `next`: a plain [K, N] matrix, which may lie past the end of its tensor.
+void prefetchShare(const Buffer &next, const Index &tile, int64_t tiles, const Index &k,
+                   int64_t steps);
+
+/// To start a tile, and to mispredict the end of its loop.
+inline constexpr double tileOverhead = 20;
 
 /// The vector registers that a tile needs.
 int64_t registersFor(const Target &target, int64_t rows, int64_t vectors, int64_t partials = 1);

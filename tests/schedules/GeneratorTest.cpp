@@ -94,6 +94,24 @@ TEST(Generators, MatmulWithNarrowWeights) {
   });
 }
 
+TEST(Generators, StrassenMatmul) {
+  checkAgainstPlainLoops("strassen", 12, [](Trial &trial) {
+    Shape shape{trial.oneOf({32, 64, 96}), trial.oneOf({32, 33, 48, 64, 97, 128, 257})};
+    std::vector<float> elements = trial.numbers(countOf(shape));
+    if (trial.chance(0.3))
+      for (float &element : elements)
+        element = std::round(element * 64) / 64;
+    Extent rows = trial.oneOf({32, 33, 37, 48, 65, 97});
+    // At times one row is much smaller than the others, and its block is computed plainly.
+    std::vector<float> scales(rows, 1);
+    scales[trial.between(0, rows - 1)] = trial.chance(0.3) ? 1e-3 : 1;
+    SmallVector<Value> factors{trial.input({rows, shape[0]}), trial.constant({rows, 1}, scales)};
+    Value x = trial.graph.map({rows, shape[0]}, factors, {},
+                              [](const Body &body) { return body.inputs[0] * body.inputs[1]; });
+    return trial.withEpilogue(trial.graph.matmul(x, trial.constant(shape, std::move(elements))), 1);
+  });
+}
+
 TEST(Generators, DirectConvolution) {
   checkAgainstPlainLoops("direct", 24, [](Trial &trial) {
     int64_t groups = trial.oneOf({1, 1, 2, 3}), rank = trial.between(1, 3);

@@ -74,6 +74,63 @@ def test_hot_loops_are_full_width_and_spill_nothing(kind, tmp_path):
         assert not re.search(r"vfmadd.*xmm|ymm.*\(%rsp\)|\(%rsp\).*ymm", loop), loop
 
 
+def large_product(graph, weight):
+    module = tenon.compile(
+        graph.model(graph.MatMul(graph.input("x", (128, 768)), weight)), threads=1
+    )
+    return module, graph.random.standard_normal((128, 768)).astype(np.float32)
+
+
+def errors_by_element(module, x, weight):
+    """Each relative to the sum of the magnitudes of its own terms."""
+    with np.errstate(invalid="ignore"):
+        exact, bound = x.astype(np.float64) @ weight, np.abs(x).astype(np.float64) @ np.abs(weight)
+        return np.abs(module(x)[0] - exact) / np.maximum(bound, 1e-300)
+
+
+@pytest.mark.parametrize("odd", [1e-6, 1e6, 0, np.inf, np.nan])
+def test_strassen_keeps_an_odd_row_from_the_others(odd):
+    graph = Graph()
+    weight = graph.random.standard_normal((768, 1536)).astype(np.float32)
+    module, x = large_product(graph, weight)
+    assert module.kernels[0].schedule.startswith("strassen")
+    assert errors_by_element(module, x, weight).max() < 1e-6
+    x[70] *= odd
+    errors = errors_by_element(module, x, weight)
+    assert (errors if np.isfinite(odd) else np.delete(errors, 70, axis=0)).max() < 1e-6
+
+
+@pytest.mark.parametrize("odd", [np.s_[5], np.s_[:, 5]])
+def test_an_uneven_weight_is_multiplied_plainly(odd):
+    graph = Graph()
+    weight = graph.random.standard_normal((768, 1536)).astype(np.float32)
+    weight[odd] *= 1e6
+    module, x = large_product(graph, weight)
+    x[:, 5] *= 1e-6
+    assert errors_by_element(module, x, weight).max() < 1e-6
+
+
+def test_products_of_integers_stay_exact():
+    graph = Graph()
+    weight = graph.random.integers(100, 128, (768, 1536)).astype(np.float32)
+    module, x = large_product(graph, weight)
+    x = graph.random.integers(100, 170, x.shape).astype(np.float32)
+    np.testing.assert_array_equal(module(x)[0], x.astype(np.int64) @ weight.astype(np.int64))
+
+
+def test_query_key_and_value_are_one_matmul():
+    graph, tokens, width = Graph(), 19, 32
+    x = graph.input("x", (1, tokens, width))
+
+    def heads(order):
+        y = graph.Add(graph.MatMul(x, graph.weight(width, width, scale=0.2)), graph.weight(width))
+        return graph.Transpose(graph.Reshape(y, [tokens, 2, -1]), perm=order)
+
+    scores = graph.MatMul(graph.Mul(heads([1, 0, 2]), 0.5), graph.Mul(heads([1, 2, 0]), 0.25))
+    module = check(graph.model(graph.MatMul(graph.Softmax(scores), heads([1, 0, 2]))))
+    assert [kernel.kind for kernel in module.kernels] == ["matmul", "attention"]
+
+
 def test_layers_of_one_shape_share_their_code():
     module = check(perceptron(widths=(32,) * 6))
     assert len(module.kernels) == 5
