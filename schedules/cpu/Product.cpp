@@ -15,6 +15,10 @@ namespace {
 /// From this many row tiles on, a panel is worth copying into the form that the hot loop likes.
 constexpr int64_t stagingTiles = 4;
 
+/// In bytes. Prefetchers need this long to get up to speed.
+constexpr int64_t shortestStream = 16 << 10;
+constexpr int64_t mostStreams = 8;
+
 } // namespace
 
 ProductPlan::ProductPlan(const ProductShape &shape, const Target &target, const Schedule &schedule)
@@ -228,6 +232,10 @@ void ProductAlgorithm::emitBlock(Kernel &kernel, const ProductPlan &plan, const 
     TileOptions options{plan.schedule["unroll"], plan.schedule["partials"], prepare};
     if (packing && plan.schedule["prefetch"] && !rowsOuter && tilesInBlock > 1)
       options.prefetch = prefetch;
+    if (packing && tilesInBlock == 1)
+      options.streams = std::clamp<int64_t>(
+          llvm::bit_floor<uint64_t>(depth * width * bytesOf(right.element()) / shortestStream), 1,
+          mostStreams);
     epilogue.store(multiply(kernel, left, rows, operand, columnsOf(panel), options), rows.start,
                    panel.start, panel.size);
   };

@@ -2,6 +2,8 @@
 
 #include "schedules/emit/VectorMath.h"
 
+#include <numeric>
+
 namespace tenon {
 namespace {
 
@@ -110,9 +112,14 @@ Tile multiply(const Emitter &emitter, const Buffer &left, const Chunk &rows, con
       return emitter.loop(digits[level], sums, [&](const Index &digit, Values carried) {
         return nest(level + 1, outer * digits[level] + digit, std::move(carried));
       });
-    return emitter.unrolledLoop(innermost, unroll, std::move(sums),
+    int64_t streams = std::gcd(options.streams, std::gcd(unroll, innermost));
+    return emitter.unrolledLoop(innermost / streams, unroll / streams, std::move(sums),
                                 [&](const Index &digit, int64_t turn, Values carried) {
-                                  return step(outer * innermost + digit, turn, std::move(carried));
+                                  for (int64_t stream = 0; stream < streams; ++stream)
+                                    carried = step(outer * innermost +
+                                                       innermost / streams * stream + digit,
+                                                   turn * streams + stream, std::move(carried));
+                                  return carried;
                                 });
   };
   return partials.total(nest(0, 0, partials.zeros(emitter)));

@@ -41,6 +41,9 @@ struct TileOptions {
   Prepare prepare = nullptr; ///< makes the float32 operand of each vector that `right` stores
   /// Gets each round's first k, and how many steps it has.
   function_ref<void(const Index &, int64_t)> prefetch = nullptr;
+  /// How many stretches of the depth to go through side by side. Memory gives a core more when it
+  /// asks in several places.
+  int64_t streams = 1;
 };
 
 /// Some rows of `left` [M, K] by the first `columns` of `right` [K, N].

@@ -77,6 +77,14 @@ TEST(Generators, Matmul) {
   });
 }
 
+TEST(Generators, MatmulOfFewRowsInSeveralStreams) {
+  checkAgainstPlainLoops("tiled", 6, [](Trial &trial) {
+    Extent depth = trial.oneOf({1024, 1028, 1030, 1031});
+    Value x = trial.input({trial.between(1, 3), depth});
+    return trial.graph.matmul(x, trial.weight({depth, trial.oneOf({64, 97})}));
+  });
+}
+
 TEST(Generators, MatmulWithNarrowWeights) {
   checkAgainstPlainLoops("tiled", 8, [](Trial &trial) {
     Shape shape{65, 97};
