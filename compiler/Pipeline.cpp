@@ -23,6 +23,14 @@ Error runFormAttention(const PassInput &input) {
   return Error::success();
 }
 
+/// A device wants few and large launches.
+template <void (*rewrite)(FuncOp, int64_t threads)>
+Error runForCaches(const PassInput &input) {
+  if (input.target.device == Device::Cpu)
+    rewrite(input.function, input.target.threads);
+  return Error::success();
+}
+
 Error runFindSparsity(const PassInput &input) {
   std::map<std::string, BlockShape> forced;
   for (const auto &[name, block] : input.options.sparse.blocks)
@@ -62,6 +70,9 @@ constexpr Pass graph[] = {
     {"fuse-epilogues", run<fuseEpilogues>, skip},
     {"find-sparsity", runFindSparsity, skip},
     {"merge-products", run<mergeProducts>, skip},
+    // These two copy kernels, which then share their weights.
+    {"split-batches", runForCaches<splitBatches>, skip},
+    {"band-rows", runForCaches<bandRows>, skip},
     {"find-even-weights", run<findEvenWeights>, skip},
 };
 

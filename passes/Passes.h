@@ -55,6 +55,13 @@ Error findSparsity(FuncOp function, bool automatic,
 /// a key and a value do.
 void mergeProducts(FuncOp function);
 
+/// Takes a batch of large images through the network a few at a time.
+void splitBatches(FuncOp function, int64_t threads);
+
+/// Computes a large image, the depthwise convolution or pool that reads it, and the projection
+/// after that, one band of rows at a time.
+void bandRows(FuncOp function, int64_t threads);
+
 /// Expects sparsity. Marks each dense matmul whose weight is even, as ir/Evenness.h defines.
 void findEvenWeights(FuncOp function);
 

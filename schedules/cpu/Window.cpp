@@ -49,6 +49,20 @@ public:
     kernel_.epilogue().store(sums, point, std::ssize(point) - 1, {1, channels.size, lanes});
   }
 
+  /// The vectors of a run between them fetch what the same run of the next row will be first to
+  /// read, where that is one stretch of memory.
+  void prefetch(const Chunk &run, const Chunk &channels) const {
+    Buffer image = kernel_.arguments[0].fixed(0, row_[0]);
+    if (taps_.size() != 1 || image.layout().runAlong(0) != image.extent(0))
+      return;
+    int64_t share = run.size * window_.strides[1] * kernel_.target.lanes;
+    Index lastRow = corners_[0] + (window_.extents[0] - 1) * window_.dilations[0];
+    for (int64_t row = 1; row <= std::min(window_.strides[0], window_.extents[0]); ++row)
+      for (int64_t fetched = 0; fetched < share; fetched += 64 / bytesOf(image.element()))
+        image.prefetch({0, lastRow + row, run.start * window_.strides[1]},
+                       channels.number * share + fetched);
+  }
+
 private:
   Values emitRows(const Buffer &input, size_t dimension, const Index &outerTap, const Chunk &run,
                   const Chunk &channels, const Values &sums) {
@@ -140,6 +154,7 @@ class SlidingWindow : public CpuAlgorithm {
     return {{"columns", allUpTo(std::min(shape.back(), workload.target.registers - 2))},
             {"row_blocks", countsUpTo(rowsOf(workload.op))},
             {"channel_blocks", countsUpTo(ceilDiv(shape[1], workload.target.lanes))},
+            {"prefetch", {0, 1}},
             {"channel_block", {0, 16, 32, 64}}};
   }
 
@@ -147,10 +162,14 @@ class SlidingWindow : public CpuAlgorithm {
     std::vector<Knob> knobs = space(workload);
     Extent taps = Window(workload.op).extents.back();
     int64_t room = std::max<int64_t>(workload.target.registers - 4 - std::min<Extent>(taps, 5), 1);
+    // The hardware keeps up with windows that take one new row at a time.
+    bool skips = Window(workload.op).strides[0] > 1 &&
+                 bytesOf(workload.op->getOperand(0)) > 4 * workload.target.l2Bytes;
     Schedule schedule{"window",
                       {{"columns", std::min(taps > 64 ? 1 : room, knobs[0].values.back())},
                        {"row_blocks", 1},
                        {"channel_blocks", 1},
+                       {"prefetch", skips},
                        {"channel_block", 0}}};
     int64_t tiles = tilesFor(workload.target, estimate(workload, schedule).cycles);
     int64_t rowBlocks = schedule.values["row_blocks"] = std::min(tiles, knobs[1].values.back());
@@ -207,8 +226,11 @@ class SlidingWindow : public CpuAlgorithm {
                   WindowEmitter emitter(kernel, kernel.split(row, rows));
                   for (const Range &stretch : stretchesOf(window, runs))
                     kernel.loop(runs, stretch, [&](const Chunk &run) {
-                      kernel.loop(vectors, someVectors,
-                                  [&](const Chunk &channels) { emitter.emit(run, channels); });
+                      kernel.loop(vectors, someVectors, [&](const Chunk &channels) {
+                        if (schedule["prefetch"])
+                          emitter.prefetch(run, channels);
+                        emitter.emit(run, channels);
+                      });
                     });
                 });
   }

@@ -175,8 +175,10 @@ class WinogradConv : public CpuAlgorithm {
     int64_t tiles = plan.output[0] * plan.bands.count() * plan.columnBlocks;
     // Threads that share bands rather than channels each read all the weights.
     int64_t readers = ceilDiv(std::min(target.threads, tiles), plan.columnBlocks);
+    // Weights that outgrow the shared cache come from memory again for each image.
+    int64_t passes = weightBytes > 16 * target.l2Bytes ? plan.output[0] : 1;
     return {.cycles = elapsedCycles(target, cycles * static_cast<double>(plan.output[0]), tiles,
-                                    weightBytes * (1 + readers) / 2),
+                                    weightBytes * passes * (1 + readers) / 2),
             .tiles = tiles,
             .registers = registersFor(target, rows, vectors),
             .unrolled = rows * vectors * schedule["unroll"],
