@@ -36,7 +36,7 @@ Expr bitsOf(Expr x) {
 Expr polynomial(Expr x, int terms, function_ref<double(int)> coefficient) {
   Expr sum = x.like(coefficient(terms - 1));
   for (int n = terms - 2; n >= 0; --n)
-    sum = sum * x + coefficient(n);
+    sum = hornerStep(sum, x, coefficient(n));
   return sum;
 }
 
@@ -113,6 +113,13 @@ Expr ceil(Expr x) { return x.apply<mlir::math::CeilOp>(); }
 Expr roundEven(Expr x) { return x.apply<mlir::math::RoundEvenOp>(); }
 Expr truncate(Expr x) { return copySign(floor(abs(x)), x); }
 Expr sqrt(Expr x) { return x.apply<mlir::math::SqrtOp>(); }
+
+Expr hornerStep(Expr sum, Expr x, double coefficient) {
+  constexpr auto fusible = arith::FastMathFlags::contract;
+  Value product = arith::MulFOp::create(x.builder(), x.location(), sum, x, fusible);
+  return x.with(
+      arith::AddFOp::create(x.builder(), x.location(), product, x.like(coefficient), fusible));
+}
 
 Expr toFloat(Expr x, unsigned width) {
   if (x.type().getIntOrFloatBitWidth() == width)

@@ -15,6 +15,9 @@ Expr roundEven(Expr x);
 Expr truncate(Expr x);
 Expr sqrt(Expr x);
 
+/// A step of Horner's rule, `sum * x + coefficient`, which a target may round only once.
+Expr hornerStep(Expr sum, Expr x, double coefficient);
+
 /// `x` as an f32 or an f64.
 Expr toFloat(Expr x, unsigned width);
 

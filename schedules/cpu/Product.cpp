@@ -229,7 +229,8 @@ void ProductAlgorithm::emitBlock(Kernel &kernel, const ProductPlan &plan, const 
     };
     if (plan.schedule["prefetch_result"])
       epilogue.prefetch(rows, panel);
-    TileOptions options{plan.schedule["unroll"], plan.schedule["partials"], prepare};
+    TileOptions options{stages && prepare ? stagingUnroll : plan.schedule["unroll"],
+                        plan.schedule["partials"], prepare};
     if (packing && plan.schedule["prefetch"] && !rowsOuter && tilesInBlock > 1)
       options.prefetch = prefetch;
     if (packing && tilesInBlock == 1)

@@ -47,6 +47,9 @@ protected:
                         const Range &rowTiles, const Range &panels);
 };
 
+/// For a tile that stores its right operand as it goes. LLVM spills sums in a longer round.
+inline constexpr int64_t stagingUnroll = 2;
+
 /// The narrowest storage for a kernel's weight that the target can widen.
 Narrowing narrowingFor(Operation *kernel, const Target &target);
 

@@ -190,7 +190,7 @@ private:
         for (const Buffer &quarter : next)
           prefetchShare(quarter, placeOf(pair), plan_.pairsInBlock, k, steps);
       };
-      TileOptions options{run, 1, prepare};
+      TileOptions options{prepare ? stagingUnroll : run, 1, prepare};
       if (plan_.plain.schedule["prefetch"])
         options.prefetch = prefetch;
       multiply(kernel_, sums_.fixed({product, placeOf(pair)}), {0, 0, pair.size}, right, width_,

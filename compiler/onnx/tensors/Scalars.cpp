@@ -51,7 +51,7 @@ Expr singleGelu(Expr x) {
   Expr size = select(abs(x) < 100, abs(x), x.like(100)), power = x.like(1.68978037e-07);
   for (double coefficient : {-1.31653476e-06, 8.68824762e-06, 4.70088442e-05, 3.38925491e-05,
                              0.00328396563, 0.0211381628, 0.0498677058, 1.0})
-    power = power * size + coefficient;
+    power = hornerStep(power, size, coefficient);
   for (int squaring = 0; squaring < 4; ++squaring)
     power = power * power;
   Expr tail = size / power;
