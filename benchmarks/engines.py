@@ -1,5 +1,7 @@
 """The engines that are compared. Each is served by a process of its own."""
 
+import importlib.metadata
+import os
 import re
 import statistics
 import sys
@@ -8,6 +10,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 import tenon
 from tenon import _runtime
@@ -19,6 +23,8 @@ Run = Callable[[], Sequence[Array]]
 
 class Engine(ABC):
     """Its constructor imports its library, which is not timed."""
+
+    distribution: str
 
     @abstractmethod
     def load(self, path: str, threads: int, inputs: dict[str, Array]) -> Run:
@@ -38,11 +44,17 @@ class Engine(ABC):
         samples, _ = _runtime.measure(self._run, seconds, min_samples=1)
         return statistics.median(samples)
 
+    def version(self) -> str:
+        return importlib.metadata.version(self.distribution)
+
     def peak_memory(self) -> int:
         return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
 class Tenon(Engine):
+    def version(self) -> str:
+        return tenon.__version__
+
     def compile(self, model: str, output: str, options: dict[str, Any]) -> float:
         start = time.perf_counter()
         tenon.compile(model, **options).save(output)
@@ -54,10 +66,17 @@ class Tenon(Engine):
 
 
 class OnnxRuntime(Engine):
+    distribution = "onnxruntime"
+
     def __init__(self) -> None:
         import onnxruntime
 
         self._library = onnxruntime
+        self._dims: dict[str, int] = {}
+
+    def assume(self, dims: dict[str, int]) -> None:
+        """It optimises further when it knows the sizes, as Tenon does."""
+        self._dims = dims
 
     def load(self, path: str, threads: int, inputs: dict[str, Array]) -> Run:
         options = self._library.SessionOptions()
@@ -65,22 +84,15 @@ class OnnxRuntime(Engine):
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
         options.add_session_config_entry("session.set_denormal_as_zero", "1")
+        for name, size in self._dims.items():
+            options.add_free_dimension_override_by_name(name, size)
         session = self._library.InferenceSession(path, options, ["CPUExecutionProvider"])
-        # It optimises further when it knows the sizes, as Tenon does.
-        dims = {
-            name: size
-            for port in session.get_inputs()
-            for name, size in zip(port.shape, inputs[port.name].shape, strict=False)
-            if isinstance(name, str)
-        }
-        if dims:
-            for name, size in dims.items():
-                options.add_free_dimension_override_by_name(name, size)
-            session = self._library.InferenceSession(path, options, ["CPUExecutionProvider"])
         return lambda: session.run(None, inputs)
 
 
 class OpenVino(Engine):
+    distribution = "openvino"
+
     def __init__(self) -> None:
         # Importing the package starts its converter's telemetry, unless the converter is missing.
         sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
@@ -100,10 +112,64 @@ class OpenVino(Engine):
         return lambda: request.infer(inputs, share_inputs=True, share_outputs=True).to_tuple()
 
 
+class Iree(Engine):
+    """Loads what `peers.iree_compiler` made. Inputs go by position."""
+
+    distribution = "iree-base-runtime"
+
+    def __init__(self) -> None:
+        import iree.runtime
+
+        self._library = iree.runtime
+
+    def load(self, path: str, threads: int, inputs: dict[str, Array]) -> Run:
+        iree = self._library
+        iree.flags.parse_flags(
+            f"--task_topology_max_group_count={threads}", "--task_worker_spin_us=500"
+        )
+        driver = iree.get_driver("local-sync" if threads == 1 else "local-task")
+        device = driver.create_default_device(allocators=["caching"])
+        config = iree.Config(device=device)
+        main = iree.load_vm_module(iree.VmModule.mmap(config.vm_instance, path), config)["main"]
+        arguments = [iree.asdevicearray(device, array) for array in inputs.values()]
+
+        def run() -> list[Array]:
+            results = main(*arguments)
+            return [each.to_host() for each in (results if type(results) is tuple else [results])]
+
+        return run
+
+
+class Tvm(Engine):
+    """Loads what `peers.tvm_compiler` made. Inputs go by position."""
+
+    distribution = "apache-tvm"
+
+    def __init__(self) -> None:
+        import tvm.runtime.vm
+
+        self._library = tvm.runtime
+
+    def load(self, path: str, threads: int, inputs: dict[str, Array]) -> Run:
+        tvm = self._library
+        os.environ["TVM_NUM_THREADS"] = str(threads)
+        main = tvm.vm.VirtualMachine(tvm.load_module(path), tvm.cpu())["main"]
+        arguments = list(map(tvm.tensor, inputs.values()))
+
+        def run() -> list[Array]:
+            results = main(*arguments)
+            several = [results] if isinstance(results, tvm.Tensor) else results
+            return list(map(np.from_dlpack, several))
+
+        return run
+
+
 ENGINES: dict[str, Callable[[], Engine]] = {
     "tenon": Tenon,
     "onnxruntime": OnnxRuntime,
     "openvino": OpenVino,
+    "iree": Iree,
+    "tvm": Tvm,
 }
 
 if __name__ == "__main__":

@@ -56,7 +56,12 @@ def text(model: Any) -> dict[str, Any]:
     return {"input_ids": ids, "attention_mask": integers(1)}
 
 
-def seeded_classifier(architecture: str) -> Any:
+def on_an_image(model: Any) -> Recipe:
+    image = {"image": torch.randn(1, 3, 224, 224)}
+    return Recipe(model, image, ["logits"], lambda model, image: [model(image)])
+
+
+def seeded_classifier(architecture: str) -> Recipe:
     """Random weights, with batch norm calibrated so that activations keep a sane range."""
     import timm
 
@@ -67,7 +72,7 @@ def seeded_classifier(architecture: str) -> Any:
             torch.nn.init.uniform_(layer.weight, 0.5, 1.0)
             torch.nn.init.normal_(layer.bias, 0.3, 0.1)
     model(torch.randn(8, 3, 224, 224))
-    return model
+    return on_an_image(model)
 
 
 def classifier(repository: str) -> Recipe:
@@ -75,14 +80,12 @@ def classifier(repository: str) -> Recipe:
 
     name = repository.removeprefix("timm/")
     try:
-        model = timm.create_model(name, pretrained=True)
+        return on_an_image(timm.create_model(name, pretrained=True))
     except Exception as error:  # the hub's client has no common base for its errors
         if not name.startswith("mobilenet"):
             raise
         print(f"{repository} did not download ({error}); using seeded weights", file=sys.stderr)
-        model = seeded_classifier(name.partition(".")[0])
-    image = {"image": torch.randn(1, 3, 224, 224)}
-    return Recipe(model, image, ["logits"], lambda model, image: [model(image)])
+        return seeded_classifier(name.partition(".")[0])
 
 
 def bert(repository: str) -> Recipe:
@@ -146,6 +149,7 @@ RECIPES = {
     recipe.__name__: recipe
     for recipe in (
         classifier,
+        seeded_classifier,
         bert,
         text_encoder,
         vision_transformer,
@@ -157,13 +161,18 @@ RECIPES = {
 }
 
 
-def export(recipe: Recipe, exporter: str, path: Path) -> None:
+def export(recipe: Recipe, exporter: str, path: Path, dynamic: bool) -> None:
+    axes = {
+        name: {0: "batch"} if tensor.is_floating_point() else {0: "batch", 1: "tokens"}
+        for name, tensor in recipe.inputs.items()
+    }
     torch.onnx.export(
         Positional(recipe).eval(),
         tuple(recipe.inputs.values()),
         str(path),
         input_names=list(recipe.inputs),
         output_names=recipe.outputs,
+        dynamic_axes=axes if dynamic else None,
         dynamo=exporter == "dynamo",
     )
     arrays = {name: tensor.numpy() for name, tensor in recipe.inputs.items()}
@@ -186,13 +195,15 @@ def main() -> None:
     parser.add_argument("recipe", help="a recipe's name, or an ONNX file in the repository")
     parser.add_argument("exporter", choices=["torchscript", "dynamo"])
     parser.add_argument("path", type=Path)
+    parser.add_argument("--dynamic", action="store_true", help="leave batch and tokens open")
     options = parser.parse_args()
     if options.recipe.endswith(".onnx"):
         download(options.repository, options.recipe, options.path)
         return
     torch.manual_seed(0)
     with torch.no_grad():
-        export(RECIPES[options.recipe](options.repository), options.exporter, options.path)
+        recipe = RECIPES[options.recipe](options.repository)
+        export(recipe, options.exporter, options.path, options.dynamic)
 
 
 if __name__ == "__main__":

@@ -4,23 +4,25 @@ A model is NAME.onnx in the cache, with a valid input beside it in NAME.npz.
 """
 
 import argparse
-import os
 import shutil
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "tenon"
+from benchmarks.environments import CACHE, python_with
+from benchmarks.environments import Unavailable as Unavailable
+
 EXPORT_PACKAGES = ["torch", "timm", "transformers", "onnx", "onnxscript"]
 EXPORTERS = ["torchscript", "dynamo"]
 
 
 @dataclass(frozen=True)
 class Published:
-    repository: str
+    repository: str  # or timm's name of an architecture, for seeded weights
     recipe: str  # a function in export.py, or an ONNX file in the repository
+    dynamic: bool = False  # leaves the batch and the count of tokens open
 
 
 @dataclass(frozen=True)
@@ -53,38 +55,44 @@ MODELS: dict[str, Published | Pruned] = {
     "wav2vec2": Published("facebook/wav2vec2-base-960h", "speech"),
     "detr": Published("facebook/detr-resnet-50", "detector"),
     "minilm-int8": Published("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
+    "efficientnet-b0": Published("efficientnet_b0", "seeded_classifier"),
+    "mobilenetv3": Published("mobilenetv3_large_100", "seeded_classifier"),
+    "densenet121": Published("densenet121", "seeded_classifier"),
+    "convnext-tiny": Published("convnext_tiny", "seeded_classifier"),
+    "regnety": Published("regnety_008", "seeded_classifier"),
+    "inceptionv3": Published("inception_v3", "seeded_classifier"),
+}
+MODELS |= {
+    f"{name}-dynamic": replace(source, dynamic=True)
+    for name, source in MODELS.items()
+    if isinstance(source, Published) and source.recipe in ("classifier", "bert")
 }
 
 GROUPS = {
+    "table": ["resnet18", "resnet50", "mobilenetv2", "minilm", "bert", "vit", "gpt2-step"],
     "dense": ["resnet18", "resnet50", "mobilenetv2", "bert", "minilm"],
     "sparse": [name for name, source in MODELS.items() if isinstance(source, Pruned)],
     "broad": [
         *("vit", "distilbert", "gpt2-prompt", "gpt2-step"),
         *("t5-encoder", "wav2vec2", "detr", "minilm-int8"),
     ],
+    "convnets": [
+        *("efficientnet-b0", "mobilenetv3", "densenet121"),
+        *("convnext-tiny", "regnety", "inceptionv3"),
+    ],
 }
 
 
-class Unavailable(Exception):
-    """A model could not be downloaded or exported."""
-
-
 def export_python() -> Path:
-    """The interpreter of an environment with PyTorch, which is made on first use."""
-    environment = CACHE / "export"
-    python, stamp = environment / "bin/python", environment / "installed"
-    if not stamp.exists():
-        print(f"Installing {', '.join(EXPORT_PACKAGES)} in {environment}", file=sys.stderr)
-        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *EXPORT_PACKAGES], check=True)
-        stamp.touch()
-    return python
+    """The interpreter of an environment with PyTorch."""
+    return python_with("export", EXPORT_PACKAGES)
 
 
 def export(source: Published, exporter: str, path: Path) -> None:
     script = Path(__file__).with_name("export.py")
     command = [str(export_python()), "-I", str(script), source.repository, source.recipe, exporter]
-    result = subprocess.run([*command, str(path)], capture_output=True, text=True)
+    command += [str(path), *(["--dynamic"] if source.dynamic else [])]
+    result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode:
         raise Unavailable(f"{source.repository} did not export:\n{result.stderr[-2000:]}")
     for line in result.stderr.splitlines():
@@ -127,6 +135,12 @@ def fetch(name: str, exporter: str = EXPORTERS[0]) -> Path:
         for file in sorted(Path(scratch).iterdir(), key=lambda file: file == made):
             file.rename(folder / file.name)
     return path
+
+
+def unpruned(model: Path) -> Path:
+    """The model that one of the zoo's was pruned from. Any other is its own."""
+    source = MODELS.get(model.stem) if model.is_relative_to(CACHE) else None
+    return fetch(source.dense, model.parent.name) if isinstance(source, Pruned) else model
 
 
 def expand(word: str) -> list[str]:
