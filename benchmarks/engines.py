@@ -99,6 +99,7 @@ class OpenVino(Engine):
         import openvino
 
         self._core = openvino.Core()
+        self._core.get_versions("CPU")  # loads the plugin
 
     def load(self, path: str, threads: int, inputs: dict[str, Array]) -> Run:
         model = self._core.read_model(path)
@@ -125,7 +126,9 @@ class Iree(Engine):
     def load(self, path: str, threads: int, inputs: dict[str, Array]) -> Run:
         iree = self._library
         iree.flags.parse_flags(
-            f"--task_topology_max_group_count={threads}", "--task_worker_spin_us=500"
+            f"--task_topology_max_group_count={threads}",
+            "--task_worker_spin_us=500",
+            "--task_worker_stack_size=2097152",  # for the limit that it was compiled with
         )
         driver = iree.get_driver("local-sync" if threads == 1 else "local-task")
         device = driver.create_default_device(allocators=["caching"])

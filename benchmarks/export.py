@@ -71,6 +71,9 @@ def seeded_classifier(architecture: str) -> Recipe:
             layer.momentum = 1.0
             torch.nn.init.uniform_(layer.weight, 0.5, 1.0)
             torch.nn.init.normal_(layer.bias, 0.3, 0.1)
+    for name, parameter in model.named_parameters():
+        if name.endswith(".gamma"):  # a block's scale, which starts so small as to hide the block
+            torch.nn.init.uniform_(parameter, 0.2, 0.5)
     model(torch.randn(8, 3, 224, 224))
     return on_an_image(model)
 

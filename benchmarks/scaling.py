@@ -27,9 +27,7 @@ BASE = "batch 1"
 
 def resized(inputs: dict[str, Array], axis: int, size: int) -> dict[str, Array]:
     """Repeats what is there, so that indices and masks stay valid."""
-    return {
-        name: array.take(np.arange(size), axis, mode="wrap") for name, array in inputs.items()
-    }
+    return {name: array.take(np.arange(size), axis, mode="wrap") for name, array in inputs.items()}
 
 
 def cases(inputs: dict[str, Array], batch: int, tokens: int) -> dict[str, dict[str, Array]]:

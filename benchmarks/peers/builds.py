@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -22,6 +23,7 @@ PACKAGES = [
     "apache-tvm[meta-schedule,popen-pool]==0.27.*",
     "apache-tvm-ffi<0.1.15",  # with 0.1.16, TVM 0.27 crashes when it saves a workload
     "onnx",
+    "onnxruntime",
 ]
 PEERS = ["openvino", "iree", "tvm"]
 TVM_SECONDS = 180
@@ -51,8 +53,8 @@ def _folder(kind: str, model: Path, *settings: object) -> Path:
 
 def complaint(log: str) -> str:
     """The compiler's first error, or else its last words."""
-    lines = [line.strip() for line in log.splitlines() if line.strip()] or ["no message"]
-    return next((line[line.index("error:") :] for line in lines if "error:" in line), lines[-1])
+    error = re.search(r"\w*[Ee]rror: .*", log)
+    return error[0] if error else log.strip().rpartition("\n")[2]
 
 
 def cached(folder: Path, output: Path, command: list[str]) -> Build:

@@ -7,21 +7,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
 import onnx
 
+from benchmarks.peers.folding import folded
+
 FLAGS = Path(__file__).with_name("iree_flags.txt").read_text().split()
-
-
-def with_fixed_shapes(model: Path, inputs: Path) -> onnx.ModelProto:
-    proto, arrays = onnx.load(model), np.load(inputs)
-    proto.graph.name = "main"  # which names the function
-    for port in proto.graph.input:
-        if port.name in arrays:
-            dims = port.type.tensor_type.shape.dim
-            for dim, size in zip(dims, arrays[port.name].shape, strict=False):
-                dim.dim_value = size
-    return onnx.shape_inference.infer_shapes(proto, data_prop=True)
 
 
 def run(tool: str, *arguments: str | Path) -> None:
@@ -34,9 +24,11 @@ def main() -> None:
     for name in ("model", "inputs", "output"):
         parser.add_argument(name, type=Path)
     options = parser.parse_args()
+    model = folded(options.model, options.inputs)
+    model.graph.name = "main"  # which names the function
     with tempfile.TemporaryDirectory() as folder:
         fixed, imported = Path(folder, "model.onnx"), Path(folder, "model.mlir")
-        onnx.save(with_fixed_shapes(options.model, options.inputs), fixed)
+        onnx.save(model, fixed)
         run("iree-import-onnx", fixed, "-o", imported)
         run("iree-compile", imported, *FLAGS, "-o", options.output)
     print(json.dumps({"flags": FLAGS}))

@@ -6,8 +6,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import onnx
 import tvm
 import tvm.relax.dpl
 from tvm import relax
@@ -15,6 +13,7 @@ from tvm.relax.frontend.onnx import from_onnx
 from tvm.s_tir import meta_schedule as ms
 from tvm.target import codegen
 
+from benchmarks.peers.folding import folded
 from benchmarks.peers.tvm_tuning import FAILED, processor_seconds, tune
 
 
@@ -33,7 +32,6 @@ def with_plain_gelu(module: Any) -> Any:
 
 
 def fused(model: Path, inputs: Path) -> Any:
-    shapes = {name: list(array.shape) for name, array in np.load(inputs).items()}
     passes = [
         relax.transform.DecomposeOpsForInference(),
         relax.transform.CanonicalizeBindings(),
@@ -46,7 +44,7 @@ def fused(model: Path, inputs: Path) -> Any:
         relax.transform.AttachAttrLayoutFreeBuffers(),
         relax.transform.DeadCodeElimination(),
     ]
-    return tvm.transform.Sequential(passes)(with_plain_gelu(from_onnx(onnx.load(model), shapes)))
+    return tvm.transform.Sequential(passes)(with_plain_gelu(from_onnx(folded(model, inputs))))
 
 
 def scheduled(module: Any, database: Any) -> Any:
