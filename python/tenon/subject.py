@@ -9,6 +9,7 @@ import os
 import sys
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -91,12 +92,20 @@ def serve(target: object) -> None:
         print(json.dumps(reply), file=replies, flush=True)
 
 
+def _running_threads() -> int:
+    """This one included. The process's CPU time would not do: others' is added only at ticks."""
+    count = 0
+    for thread in Path("/proc/self/task").iterdir():
+        with suppress(OSError):  # it has ended
+            count += (thread / "stat").read_bytes().rpartition(b") ")[2].startswith(b"R")
+    return count
+
+
 def _wait_until_idle(pause: float = 0.001) -> None:
     """Thread pools spin for a while after a run, which would slow whoever is timed next."""
     for _ in range(1000):
-        before = time.process_time()
         time.sleep(pause)
-        if time.process_time() - before < pause / 4:
+        if _running_threads() <= 1:
             return
 
 
