@@ -41,7 +41,8 @@ class Engine(ABC):
         return seconds
 
     def sample(self, seconds: float) -> float:
-        samples, _ = _runtime.measure(self._run, seconds, min_samples=1)
+        """A run that outlasts the sample needs no warming up, and gets none."""
+        samples, _ = _runtime.measure(self._run, seconds, 1.5 * seconds, min_samples=1)
         return statistics.median(samples)
 
     def version(self) -> str:

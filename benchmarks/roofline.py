@@ -2,8 +2,8 @@
 
 A kernel's floor is the longer of its arithmetic at the measured FMA peak, and its operands at the
 measured speed of reading: a buffer as large as the module for matmuls and convolutions, whose
-weights come from there, and one as large as the arena for the others. Winograd counts the products
-that it does, so its transforms show as loss. So do exponentials, which count as one operation.
+weights come from there, and one as large as the arena for the others. Winograd and Strassen count
+the products that they do, so their sums show as loss. So do exponentials, which count as one.
 """
 
 import argparse
@@ -56,6 +56,8 @@ def floor(kernel: dict[str, Any], roofs: Roofs, arena_bytes: int) -> tuple[float
     if winograd := re.match(r"winograd\b.*\btile=(\d+)", kernel["schedule"]):
         tile = int(winograd[1])
         flops *= (tile + 2) ** 2 / (3 * tile) ** 2
+    if kernel["schedule"].startswith("strassen"):
+        flops *= 7 / 8
     if kernel["kind"] in ("matmul", "conv"):
         reading = kernel["bytes"] / roofs.weights, "memory"
     else:

@@ -195,7 +195,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--threads", type=lambda text: list(map(positive, text.split(","))), default="1,2")
     add("--engine", choices=builds.PEERS, action="append", default=[], help="add this peer")
     add("--peers", dest="engine", action="store_const", const=builds.PEERS, help="add them all")
-    add("--rounds", type=positive, help="default: 21, or as few as 9 if they take over 12 s")
+    add("--rounds", type=positive, help="default: 21, or as few as 9 if they take over 10 s")
     add("--runs", type=positive, help="at most, while a peer is 10%% off its best; default: 3")
     add("--fast", action="store_true", help="one run of 5 short rounds")
     add("--target", default="native")
@@ -210,7 +210,7 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("TVM must tune no shorter than Tenon: raise --tvm-seconds")
     rounds = options.rounds or (5 if options.fast else None)
     runs = options.runs or (1 if options.fast else 3)
-    options.plan = turns.Plan(rounds or 9, rounds or 21, 12, runs)
+    options.plan = turns.Plan(rounds or 9, rounds or 21, 10, runs)
     options.sample_seconds = 0.05 if options.fast else 0.1
     return options
 

@@ -20,6 +20,7 @@ def kernel(kind, flops, size, schedule=""):
         (kernel("matmul", 400, 2000), 200, "memory"),
         (kernel("conv", 900, 1, "winograd rows=2 tile=2"), 4, "FMA"),
         (kernel("conv", 900, 1, "winograd tile=4 vectors=2"), 2.25, "FMA"),
+        (kernel("matmul", 800, 20, "strassen rows=6"), 7, "FMA"),
         (kernel("pool", 1, 100), 2, "cache"),
         (kernel("program", 1, 10**9), 10, "cache"),
     ],
