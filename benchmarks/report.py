@@ -51,7 +51,7 @@ def title(name: str) -> str:
 def markdown(rows: Sequence[Row]) -> str:
     """A column that no row has is left out."""
     header = list(dict.fromkeys(key for row in rows for key in row))
-    body = [header, *([row.get(key, "") for key in header] for row in rows)]
+    body: list[Sequence[object]] = [header, *([row.get(key, "") for key in header] for row in rows)]
     lines = [f"| {' | '.join(map(str, cells))} |" for cells in body]
     return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
 

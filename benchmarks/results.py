@@ -2,7 +2,7 @@
 
 import json
 import statistics
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 from benchmarks.turns import finishers
@@ -44,7 +44,7 @@ class Result:
     @classmethod
     def from_json(cls, found: dict[str, Any]) -> Self:
         entries = {name: Entry(**entry) for name, entry in found["entries"].items()}
-        return cls(**found | {"entries": entries})
+        return replace(cls(**found), entries=entries)
 
     @property
     def ours(self) -> list[str]:

@@ -13,6 +13,7 @@ from typing import Any
 
 from benchmarks import zoo
 from benchmarks.environments import CACHE, Unavailable, python_with
+from tenon.arrays import by_name
 from tenon.files import write_text
 from tenon.track.machine import this_machine
 
@@ -85,12 +86,15 @@ def build(peer: str, model: Path, inputs: Path, threads: int, tvm_seconds: float
     if peer not in ("iree", "tvm"):
         return Build(model, {})
     command = [str(python()), "-m", f"benchmarks.peers.{peer}_compiler", str(model), str(inputs)]
+    shapes = sorted((name, array.shape) for name, array in by_name(inputs, []).items())
     if peer == "iree":
-        folder = _folder(peer, model, Path(__file__).with_name("iree_flags.txt").read_text())
+        flags = Path(__file__).with_name("iree_flags.txt").read_text()
+        folder = _folder(peer, model, shapes, flags)
         output = folder / "model.vmfb"
         return cached(folder, output, [*command, str(output)])
     cores = max(2, threads)  # one build serves one thread and two
-    folder = _folder(peer, model, cores, float(tvm_seconds))
-    output, database = folder / "model.so", _folder("tvm-databases", zoo.unpruned(model), cores)
+    folder = _folder(peer, model, shapes, cores, float(tvm_seconds))
+    database = _folder("tvm-databases", zoo.unpruned(model), shapes, cores)
+    output = folder / "model.so"
     settings = [f"--cores={cores}", f"--seconds={tvm_seconds}"]
     return cached(folder, output, [*command, str(output), str(database), *settings])
