@@ -9,8 +9,9 @@ from xml.etree.ElementTree import Element
 from tenon.charts import COLOURS, add
 from tenon.ratios import Ratio
 
-WIDTH, LEFT, RIGHT, TOP, BOTTOM, BAR, GAP = 760, 160, 210, 44, 28, 14, 10
+WIDTH, LEFT, RIGHT, TOP, BOTTOM, BAR, GAP = 760, 160, 240, 44, 28, 14, 10
 TICKS = [0.1, 0.25, 0.5, 0.8, 1, 1.25, 1.5, 2, 3, 5, 8, 15]
+CROWDED = 45  # pixels from the line at 1x, within which labels would touch
 INK, GRID = "#333333", "#e2e2e2"
 
 
@@ -45,6 +46,8 @@ def speedup_chart(title: str, bars: Sequence[Bar]) -> Element:
         add(svg, "rect", x=at, y=10, width=10, height=10, fill=colour)
         add(svg, "text", name, x=at + 14, y=20)
     for tick in (tick for tick in TICKS if low <= tick <= high):
+        if 0 < abs(across(tick) - across(1)) < CROWDED:
+            continue
         stroke = INK if tick == 1 else GRID
         add(svg, "path", d=f"M{across(tick)} {TOP - GAP}V{floor}", stroke=stroke)
         add(svg, "text", f"{tick:g}x", x=across(tick), y=floor + 16, text_anchor="middle")
