@@ -44,7 +44,11 @@ def fused(model: Path, inputs: Path) -> Any:
         relax.transform.AttachAttrLayoutFreeBuffers(),
         relax.transform.DeadCodeElimination(),
     ]
-    return tvm.transform.Sequential(passes)(with_plain_gelu(from_onnx(folded(model, inputs))))
+    module = tvm.transform.Sequential(passes)(with_plain_gelu(from_onnx(folded(model, inputs))))
+    for name, function in module.functions_items():
+        if "take" in name.name_hint:  # a gather from a prepacked table gives wrong rows
+            module[name] = function.without_attr("layout_free_buffers")
+    return module
 
 
 def scheduled(module: Any, database: Any) -> Any:
