@@ -55,7 +55,6 @@ tenon_package_file(include/tenon/runtime.h include/tenon COPYONLY)
 tenon_package_file(include/tenon/runtime.hpp include/tenon COPYONLY)
 
 # What `tenon compile` writes beside a static library, and beside a WebAssembly module.
-foreach(file static/model.h.in static/tenon_static.h web/tenon.mjs web/tenon.d.mts)
-  cmake_path(GET file PARENT_PATH folder)
-  tenon_package_file(${file} share/${folder} COPYONLY)
-endforeach()
+tenon_package_file(static/model.h.in share/static COPYONLY)
+tenon_package_file(static/tenon_static.h share/static COPYONLY)
+add_subdirectory(web)

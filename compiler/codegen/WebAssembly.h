@@ -1,4 +1,4 @@
-// What WebAssembly needs beyond the other targets. runtime/web/tenon.mjs runs the result.
+// What WebAssembly needs beyond the other targets. runtime/web runs the result.
 #pragma once
 
 #include <cstdint>

@@ -1,0 +1,60 @@
+// Typed arrays for tensors, and the checks of a run's inputs.
+import { quoted, require } from "./errors.mjs";
+
+export const ARRAYS = {
+  float32: Float32Array,
+  float64: Float64Array,
+  float16: Uint16Array,
+  bfloat16: Uint16Array,
+  int8: Int8Array,
+  int16: Int16Array,
+  int32: Int32Array,
+  int64: BigInt64Array,
+  bool: Uint8Array,
+  uint8: Uint8Array,
+  uint16: Uint16Array,
+  uint32: Uint32Array,
+  uint64: BigUint64Array,
+};
+
+export const countOf = (shape) => shape.reduce((product, extent) => product * extent, 1);
+export const bytesOf = (port) => countOf(port.shape) * ARRAYS[port.dtype].BYTES_PER_ELEMENT;
+
+function inOrder(ports, inputs) {
+  const names = ports.map((port) => port.name);
+  const given = Object.keys(ArrayBuffer.isView(inputs) ? {} : (inputs ?? {}));
+  const isList = Array.isArray(inputs);
+  require(
+    given.length === names.length && (isList || names.every((name) => given.includes(name))),
+    () =>
+      `the model takes an object or a list with the inputs ${quoted(names)}, ` +
+      `but got ${isList ? given.length : quoted(given) || "none"}`,
+  );
+  return isList ? inputs : names.map((name) => inputs[name]);
+}
+
+/** Checks the inputs, and finds their variant. */
+export function jobOf(variants, inputs) {
+  const ports = variants[0].inputs;
+  const tensors = inOrder(ports, inputs).map((input) => (input?.data ? input : { data: input }));
+  ports.forEach(({ name, dtype }, at) => {
+    const found = Object.prototype.toString.call(tensors[at].data).slice(8, -1);
+    const wanted = ARRAYS[dtype].name;
+    require(found === wanted, () => `input '${name}' is ${dtype}: give a ${wanted}, not ${found}`);
+  });
+
+  const fits = ({ shape }, at) =>
+    tensors[at].data.length === countOf(shape) && `${tensors[at].shape ?? shape}` === `${shape}`;
+  const fitting = variants.filter((variant) => variant.inputs.every(fits));
+  require(fitting.length > 0, () => {
+    const sizeOf = ({ data, shape }) => `${data.length} elements${shape ? ` as [${shape}]` : ""}`;
+    const given = ports.map(({ name }, at) => `'${name}' with ${sizeOf(tensors[at])}`);
+    const compiled = variants.map((v) => v.inputs.map((p) => `'${p.name}' [${p.shape}]`).join(", "));
+    return `got ${given.join(", ")}, but the model was compiled for ${compiled.join("; or ")}`;
+  });
+  require(
+    fitting.length === 1 || tensors.every((tensor) => tensor.shape),
+    () => "several variants have inputs of these lengths; give each input as {data, shape}",
+  );
+  return { number: variants.indexOf(fitting[0]), arrays: tensors.map((tensor) => tensor.data) };
+}

@@ -1,0 +1,139 @@
+// Runs steps, with their tiles shared among threads.
+import { quoted, require } from "./errors.mjs";
+import { ARRAYS, countOf } from "./tensors.mjs";
+
+// The board is where a run posts a step for the helpers. These are its words.
+const [LEFT, UNFINISHED, FAILED, TILES, KERNEL, ARGUMENTS, OWNED] = Array(7).keys();
+export const BOARD_WORDS = OWNED + 1;
+
+/** A helper looks this often for the next step, some tenths of a millisecond, before it sleeps. */
+const SPINS = 50000;
+
+/** One thread's instance of the code, with its own stack and scratch. */
+export class Thread {
+  static async start(setup) {
+    const thread = new this(setup);
+    const env = { memory: setup.memory, launch: (...call) => thread.launch(...call) };
+    thread.exports = (await WebAssembly.instantiate(setup.module, { env })).exports;
+    thread.exports.__stack_pointer.value = setup.place.stack;
+    return thread;
+  }
+
+  constructor(setup) {
+    Object.assign(this, setup);
+    this.board = new Int32Array(this.memory.buffer, this.plan.board, BOARD_WORDS);
+  }
+
+  call(kernel, parameters, begin, end) {
+    const tileLoop = this.exports.__indirect_function_table.get(kernel);
+    return tileLoop(parameters, begin, end, this.place.scratch);
+  }
+
+  /** Takes tiles, in ever smaller shares, until none is left. A step lasts until all are done. */
+  takeTiles() {
+    const { board } = this;
+    for (let left; (left = Atomics.load(board, LEFT)) > 0; ) {
+      const count = Math.ceil(left / (2 * this.plan.threads));
+      if (Atomics.compareExchange(board, LEFT, left, left - count) !== left) continue;
+      const begin = board[TILES] - left;
+      let status = 1;
+      try {
+        status = this.call(board[KERNEL], board[ARGUMENTS], begin, begin + count);
+      } finally {
+        Atomics.or(board, FAILED, status);
+        Atomics.sub(board, UNFINISHED, count);
+      }
+    }
+  }
+
+  /** Waits in JavaScript: a loop in WebAssembly would keep its thread in the baseline tier. */
+  help() {
+    for (;;) {
+      this.takeTiles();
+      let spins = SPINS;
+      while (spins > 0 && Atomics.load(this.board, LEFT) === 0) --spins;
+      if (spins === 0) Atomics.wait(this.board, LEFT, 0);
+    }
+  }
+}
+
+/** Their results are only ever data, never an index that a later step trusts. */
+const SKIMMED_KINDS = ["attention", "conv", "depthwise", "matmul", "pool"];
+
+/** A thread that has an arena, and runs the model. */
+export class Runner extends Thread {
+  /** While warming up, the steps of the variant. */
+  #skimmed;
+
+  /** The `launch` of runtime/ModuleAbi.h. A run that finds the helpers busy does its own work. */
+  launch(host, step, kernel, parameters, tiles) {
+    const { board } = this;
+    if (SKIMMED_KINDS.includes(this.#skimmed?.[step].kind))
+      tiles = Math.min(tiles, this.plan.threads);
+    if (tiles === 1 || this.plan.threads === 1 || Atomics.exchange(board, OWNED, 1))
+      return this.call(kernel, parameters, 0, tiles);
+    board[FAILED] = 0;
+    board[KERNEL] = kernel;
+    board[ARGUMENTS] = parameters;
+    board[TILES] = board[UNFINISHED] = tiles;
+    Atomics.store(board, LEFT, tiles);
+    Atomics.notify(board, LEFT);
+    this.takeTiles();
+    // A page's main thread may not sleep, and the last tiles are under way.
+    while (Atomics.load(board, UNFINISHED) > 0);
+    const status = board[FAILED];
+    Atomics.store(board, OWNED, 0);
+    return status;
+  }
+
+  view(port, address) {
+    return new ARRAYS[port.dtype](this.memory.buffer, address, countOf(port.shape));
+  }
+
+  /** Runs on the inputs that are in memory. Gives 0, or 1 + the step that failed. */
+  enter(variant) {
+    const { inputs, outputs, pointers, arena, scratch } = this.place;
+    new Uint32Array(this.memory.buffer, pointers).set([...inputs, ...outputs]);
+    const tables = [pointers, pointers + 4 * inputs.length];
+    const host = this.exports.tenon_host.value;
+    return this.exports[variant.entry](...tables, this.plan.weights, arena, scratch, host);
+  }
+
+  /**
+   * An engine optimises a function in the background, once it has run for a while. This runs a few
+   * tiles of every kernel on zeros, again and again until they stop getting faster.
+   */
+  async warmUp() {
+    new Uint8Array(this.memory.buffer, this.place.arena).fill(0, 0, this.plan.arenaBytes);
+    const deadline = performance.now() + 1000;
+    for (let best = Infinity, steady = 0; steady < 4 && performance.now() < deadline; ) {
+      const start = performance.now();
+      for (const variant of this.variants) {
+        this.#skimmed = variant.kernels;
+        this.enter(variant);
+      }
+      this.#skimmed = undefined;
+      const elapsed = performance.now() - start;
+      steady = elapsed < 0.95 * best ? 0 : steady + 1;
+      best = Math.min(best, elapsed);
+      await new Promise((resolve) => setTimeout(resolve, 10));
+    }
+  }
+
+  writeInputs({ number, arrays }, place) {
+    const ports = this.variants[number].inputs;
+    arrays.forEach((array, at) => this.view(ports[at], place.inputs[at]).set(array));
+  }
+
+  /** A job has no arrays if its inputs are in place already. */
+  run(job) {
+    const variant = this.variants[job.number];
+    this.writeInputs(job, this.place);
+    const status = this.enter(variant);
+    require(status === 0, () => {
+      const { nodes, failure } = variant.kernels[status - 1];
+      return `${nodes.length === 1 ? "node" : "nodes"} ${quoted(nodes)}: ${failure}`;
+    });
+    return variant.outputs.map((port, at) => this.view(port, this.place.outputs[at]).slice());
+  }
+}
