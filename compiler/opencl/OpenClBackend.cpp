@@ -1,5 +1,6 @@
 #include "compiler/opencl/OpenClBackend.h"
 
+#include "compiler/codegen/Reach.h"
 #include "compiler/codegen/Translation.h"
 #include "compiler/opencl/Printer.h"
 #include "schedules/Description.h"
@@ -23,25 +24,6 @@ constexpr int64_t mostPrivateBytes = 1 << 20;
 
 /// Half of what an `int` holds, which leaves room for the sums on the way to an address.
 constexpr int64_t smallOffsetBytes = 1 << 30;
-
-/// The memory from a tensor's lowest address to its highest.
-struct Reach {
-  explicit Reach(Value tensor) {
-    if (countOf(shapeOf(tensor)) == 0)
-      return;
-    int64_t element = bytes = bytesOf(elementOf(tensor));
-    Layout layout = *layoutOf(tensor);
-    for (const Factors &factors : layout.dimensions) {
-      for (Factor factor : factors) {
-        int64_t span = (factor.extent - 1) * factor.stride * element;
-        lead += std::max<int64_t>(-span, 0);
-        bytes += std::abs(span);
-      }
-    }
-  }
-  int64_t lead = 0; ///< bytes before the first element, which a backward slice has
-  int64_t bytes = 0;
-};
 
 opencl::Signature signatureOf(const gpu::WorkGroup &kernel) {
   bool isGpu = kernel.target.device == Device::OpenClGpu;

@@ -1,6 +1,7 @@
 """Models that between them use all that a target must support, with their expected outputs."""
 
 import functools
+import platform
 from dataclasses import dataclass
 
 import ml_dtypes
@@ -9,15 +10,29 @@ import onnx
 import pytest
 from onnx import helper
 
+import tenon
 from benchmarks import zoo
 from tenon.differences import Tolerance, difference
 from tenon.pruning import prune_matrix
 from tenon.reference import run_reference
-from tests.models import Graph
+from tests.models import Graph, perceptron
 
+LEVELS = ["x86-64-v2", "x86-64-v3", "x86-64-v4"]
 FLOATS = [np.float16, ml_dtypes.bfloat16, np.float32, np.float64]
 INTEGERS = [np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int64, np.uint64]
 FUNCTIONS = "Exp Log Sqrt Erf Tanh Sigmoid Sin Cos Atan Floor Ceil Round Softplus".split()
+
+
+@functools.cache
+def runnable_targets():
+    """Those whose code this machine can run, lowest first."""
+
+    def features(target):
+        return set(tenon.compile(perceptron(), target=target).manifest["variants"][0]["features"])
+
+    if platform.machine() != "x86_64":
+        return [platform.machine()]
+    return [level for level in LEVELS if features(level) <= features("native")]
 
 
 @dataclass
@@ -29,10 +44,11 @@ class Case:
     expected: dict
 
     def check(self, contents):
-        """`contents` has the bytes of each output."""
+        """`contents` has the bytes of each output. `pytest -rP` shows the errors."""
         for (name, expected), content in zip(self.expected.items(), contents, strict=True):
             actual = np.frombuffer(content, expected.dtype).reshape(expected.shape)
             found = difference(name, actual, expected)
+            print(f"{name}: off by {found.relative_error:.1e} of the largest value")
             assert found.error <= Tolerance().allowance(found, expected.dtype), found
 
     def check_files(self, folder):

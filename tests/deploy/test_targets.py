@@ -2,6 +2,7 @@ import ctypes
 import platform
 import re
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,9 +10,9 @@ import pytest
 import tenon
 from benchmarks import synthetic
 from tests.deploy import cases
+from tests.deploy.cases import LEVELS
 from tests.models import Graph
 
-LEVELS = ["x86-64-v2", "x86-64-v3", "x86-64-v4"]
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="runs x86 code")
 
 
@@ -29,18 +30,29 @@ def test_the_cases_use_every_algorithm():
 @pytest.mark.parametrize("make_case", cases.SMALL)
 @pytest.mark.parametrize("target", [*LEVELS, "aarch64"])
 def test_a_module_has_no_undefined_symbol(target, make_case, tmp_path):
-    case, path = make_case(), tmp_path / "model.so"
-    module = tenon.compile(case.model, target=target)
-    module.save(path)
+    path = tmp_path / "model.so"
+    tenon.compile(make_case().model, target=target).save(path)
     assert "tenon_run_0" in output_of("llvm-nm", "--defined-only", path)
     assert output_of("llvm-nm", "--undefined-only", path) == ""
     assert "NEEDED" not in output_of("llvm-readelf", "--dynamic", path)
-    if set(module.manifest["variants"][0]["features"]) <= set(host_features()):
-        case.check(array.tobytes() for array in module.run(case.inputs))
 
 
-def host_features():
-    return tenon.compile(synthetic.matmuls(1, 1, 1)).manifest["variants"][0]["features"]
+@pytest.mark.parametrize("make_case", cases.ALL)
+@pytest.mark.parametrize("target", LEVELS)
+def test_each_level_matches_onnx_runtime(target, make_case):
+    if target not in cases.runnable_targets():
+        pytest.skip(f"this CPU cannot run {target}")
+    case = make_case()
+    module = tenon.compile(case.model, target=target, threads=2)
+    case.check(array.tobytes() for array in module.run(case.inputs))
+
+
+@on_x86
+def test_native_code_uses_the_widest_vectors_that_linux_reports():
+    flags = Path("/proc/cpuinfo").read_text().split()
+    module = tenon.compile(synthetic.matmuls(64, 64, 64))
+    (kernel,) = module.manifest["variants"][0]["kernels"]
+    assert kernel["vector_width"] == (16 if "avx512vl" in flags else 8 if "avx" in flags else 4)
 
 
 def test_each_target_has_register_tiles_of_its_own():
@@ -120,9 +132,9 @@ def test_the_tile_shapes_of_avx512_run_on_the_instructions_of_this_machine(tmp_p
 def test_a_module_of_several_levels_runs_the_best_that_this_machine_has():
     case = cases.every_kernel()
     module = tenon.compile(case.model, target=LEVELS)
-    variants, available = module.manifest["variants"], set(host_features())
+    variants = module.manifest["variants"]
     assert [max(k["vector_width"] for k in v["kernels"]) for v in variants] == [16, 8, 4]
-    best = next(variant for variant in variants if set(variant["features"]) <= available)
+    best = variants[-len(cases.runnable_targets())]
     assert [kernel.name for kernel in module.kernels] == [k["name"] for k in best["kernels"]]
     case.check(array.tobytes() for array in module.run(case.inputs))
 

@@ -4,12 +4,12 @@
 #include "compiler/Pipeline.h"
 #include "compiler/ScheduleSource.h"
 #include "compiler/Targets.h"
+#include "runtime/system/Descriptor.h"
 #include "schedules/Description.h"
+#include "tests/guards/GuardedRun.h"
 
 #include <gtest/gtest.h>
-#include <sys/mman.h>
 #include <tenon/runtime.hpp>
-#include <unistd.h>
 
 namespace tenon::testing {
 namespace {
@@ -51,28 +51,6 @@ private:
   std::mt19937_64 random_;
 };
 
-/// Floats that end, or else begin, at a page which cannot be touched.
-class Guarded {
-public:
-  Guarded(size_t count, bool atEnd)
-      : count(count), bytes_(llvm::alignTo(count * 4, page) + 2 * page) {
-    pages_ =
-        static_cast<char *>(mmap(nullptr, bytes_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    mprotect(pages_ + page, bytes_ - 2 * page, PROT_READ | PROT_WRITE);
-    data = reinterpret_cast<float *>(atEnd ? pages_ + bytes_ - page - count * 4 : pages_ + page);
-  }
-  Guarded(const Guarded &) = delete;
-  ~Guarded() { munmap(pages_, bytes_); }
-
-  float *data;
-  size_t count;
-
-private:
-  static constexpr size_t page = 1 << 16;
-  char *pages_;
-  size_t bytes_;
-};
-
 /// The host's instructions, with the vectors of this or of another machine.
 Target targetFor(const TargetOptions &options, uint64_t seed) {
   Target target = llvm::cantFail(resolveTargets(options, 2)).front();
@@ -90,9 +68,32 @@ mlir::DictionaryAttr portAttributes(OpBuilder &builder, StringRef name, const La
        builder.getNamedAttr(layoutAttr, builder.getStringAttr(layout.str()))});
 }
 
-/// Writes the trial's module to `descriptor`, and its graph to `text`.
-Error compileTrial(CompileOptions options, uint64_t seed, function_ref<Value(Trial &)> build,
-                   int descriptor, std::string &text) {
+Contents randomInputs(FuncOp function, uint64_t seed) {
+  std::mt19937_64 random(seed);
+  Contents inputs;
+  for (Value input : function.getArguments()) {
+    std::vector<float> elements(countOf(shapeOf(input)));
+    std::ranges::generate(elements, [&] { return std::normal_distribution<float>()(random); });
+    inputs.emplace_back(reinterpret_cast<char *>(elements.data()), bytesOf(input));
+  }
+  return inputs;
+}
+
+Contents runOnDevice(int descriptor, Contents inputs) {
+  Module module = Module::fromDescriptor(descriptor);
+  std::vector<TenonTensor> tensors;
+  for (auto [info, input] : llvm::zip_equal(module.inputs(), inputs))
+    tensors.push_back(info.view(static_cast<void *>(input.data())));
+  TensorInfo info = module.outputs().front();
+  std::string output(info.bytes(), '\xff');
+  Context(module).run(tensors, info.view(static_cast<void *>(output.data())));
+  return {output};
+}
+
+/// Gives the trial's output, or none unless `isWorthRunning`. Prints its graph to `text`.
+Expected<Contents> runTrial(CompileOptions options, uint64_t seed,
+                            function_ref<Value(Trial &)> build, function_ref<bool()> isWorthRunning,
+                            std::string &text) {
   Compilation compilation(options);
   OpBuilder builder(&compilation.context);
   mlir::OwningOpRef<FuncOp> owner =
@@ -115,25 +116,14 @@ Error compileTrial(CompileOptions options, uint64_t seed, function_ref<Value(Tri
     return error;
   if (Error error = module.addVariant(function, target))
     return error;
-  return module.write(descriptor);
-}
-
-std::vector<float> runTrial(int descriptor, uint64_t seed) {
-  Module module = Module::fromDescriptor(descriptor);
-  std::mt19937_64 random(seed);
-  std::deque<Guarded> inputs;
-  std::vector<TenonTensor> tensors;
-  for (const TensorInfo &info : module.inputs()) {
-    Guarded &input = inputs.emplace_back(info.count(), seed % 3 != 0);
-    std::generate_n(input.data, input.count,
-                    [&] { return std::normal_distribution<float>()(random); });
-    tensors.push_back(info.view(input.data));
-  }
-  TensorInfo info = module.outputs().front();
-  Guarded output(info.count(), seed % 3 != 0);
-  std::fill_n(output.data, output.count, NAN);
-  Context(module).run(tensors, info.view(output.data));
-  return {output.data, output.data + output.count};
+  auto file = runtime::Descriptor::inMemory();
+  if (Error error = module.write(file.get()))
+    return error;
+  if (!isWorthRunning())
+    return Contents();
+  if (target.device != Device::Cpu)
+    return runOnDevice(file.get(), randomInputs(function, seed));
+  return runGuarded(function, target, file.get(), randomInputs(function, seed));
 }
 
 } // namespace
@@ -212,14 +202,15 @@ void checkAgainstPlainLoops(StringRef algorithm, int seeds, function_ref<Value(T
 
     std::string text;
     std::vector<std::vector<float>> results;
+    auto isSmall = [&] { return !mostFlops || schedules.flops <= std::atoll(mostFlops); };
     for (const CompileOptions &options : {plain, scheduled}) {
-      int descriptor = memfd_create("trial", 0);
       text.clear();
-      std::string error = toString(compileTrial(options, seed, build, descriptor, text));
-      ASSERT_EQ(error, "") << "seed " << seed << "\n" << text;
-      if (!mostFlops || schedules.flops <= std::atoll(mostFlops))
-        results.push_back(runTrial(descriptor, seed));
-      close(descriptor);
+      Contents outputs;
+      std::string error = toString(runTrial(options, seed, build, isSmall, text).moveInto(outputs));
+      ASSERT_EQ(error, "") << "seed " << seed << "\n" << schedules.drawn << text;
+      for (const std::string &output : outputs)
+        std::memcpy(results.emplace_back(output.size() / sizeof(float)).data(), output.data(),
+                    output.size());
     }
     if (results.size() < 2)
       continue;

@@ -1,5 +1,6 @@
 // Builds a random graph twice, and checks that random legal schedules, on operands in random
-// layouts, give what the plain lowering does. TENON_TRIALS multiplies the number of seeds.
+// layouts, give what the plain lowering does. On the CPU, both run between guard pages.
+// TENON_TRIALS multiplies the number of seeds.
 // TENON_TRIAL_TARGET names a target for the schedules, while the plain lowering stays on the CPU.
 // A trial of more operations than TENON_TRIAL_FLOPS is only compiled.
 #pragma once
