@@ -1,5 +1,8 @@
 """What the printer and the launches could get wrong, on the device."""
 
+import locale
+import subprocess
+
 import numpy as np
 import pytest
 
@@ -8,7 +11,18 @@ from benchmarks import synthetic, zoo
 from tests.models import Graph, check
 
 
-def test_float_constants_are_exact():
+@pytest.fixture
+def decimal_comma(tmp_path, monkeypatch):
+    subprocess.run(["localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "de"], check=True)
+    monkeypatch.setenv("LOCPATH", str(tmp_path))
+    before = locale.setlocale(locale.LC_NUMERIC)
+    locale.setlocale(locale.LC_NUMERIC, "de")
+    assert locale.str(0.5) == "0,5"
+    yield
+    locale.setlocale(locale.LC_NUMERIC, before)
+
+
+def test_float_constants_are_exact_in_any_locale(decimal_comma):
     values = np.float32([0.1, -1 / 3, 2**-126, 3.4028235e38, -0.0, np.inf, -np.inf, np.nan])
     graph = Graph()
     position, result = graph.input("position", (len(values),), np.int32), graph.constant(7.0)

@@ -45,6 +45,7 @@ function(tenon_instrument target sanitizers)
   target_include_directories(${target}_runtime PUBLIC
     $<TARGET_PROPERTY:tenon_runtime_objects,INTERFACE_INCLUDE_DIRECTORIES>)
   target_compile_options(${target}_runtime PUBLIC ${flags} PRIVATE -O1)
+  target_compile_definitions(${target} PRIVATE SANITIZED)
   target_link_options(${target}_runtime INTERFACE ${flags})
   target_link_libraries(${target} PRIVATE ${target}_runtime)
   # clang-tidy would otherwise check each source once for every build of it.

@@ -5,6 +5,7 @@
 
 #include <CL/cl.h>
 #include <dlfcn.h>
+#include <stdlib.h>
 
 OpenClSpy spy;
 
@@ -14,6 +15,57 @@ OpenClSpy spy;
 static cl_int countEvent(cl_int code, const cl_event *event) {
   COUNT(liveEvents, code == CL_SUCCESS && event);
   COUNT(eventsMade, code == CL_SUCCESS && event);
+  return code;
+}
+
+static void *countObject(void *object) {
+  COUNT(liveObjects, object != NULL);
+  return object;
+}
+
+#define COUNT_RELEASES(name, Handle)                                                               \
+  cl_int name(Handle object) {                                                                     \
+    if (spy.forbidRelease)                                                                         \
+      abort();                                                                                     \
+    COUNT(liveObjects, -1);                                                                        \
+    return REAL(name)(object);                                                                     \
+  }
+
+COUNT_RELEASES(clReleaseContext, cl_context)
+COUNT_RELEASES(clReleaseCommandQueue, cl_command_queue)
+COUNT_RELEASES(clReleaseMemObject, cl_mem)
+COUNT_RELEASES(clReleaseProgram, cl_program)
+COUNT_RELEASES(clReleaseKernel, cl_kernel)
+
+cl_context clCreateContext(const cl_context_properties *properties, cl_uint count,
+                           const cl_device_id *devices,
+                           void (*notify)(const char *, const void *, size_t, void *), void *user,
+                           cl_int *code) {
+  return countObject(REAL(clCreateContext)(properties, count, devices, notify, user, code));
+}
+
+cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device,
+                                      cl_command_queue_properties properties, cl_int *code) {
+  COUNT(queuesMade, 1);
+  return countObject(REAL(clCreateCommandQueue)(context, device, properties, code));
+}
+
+cl_kernel clCreateKernel(cl_program program, const char *name, cl_int *code) {
+  return countObject(REAL(clCreateKernel)(program, name, code));
+}
+
+cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl_device_id *devices,
+                                     const size_t *lengths, const unsigned char **binaries,
+                                     cl_int *statuses, cl_int *code) {
+  return countObject(
+      REAL(clCreateProgramWithBinary)(context, count, devices, lengths, binaries, statuses, code));
+}
+
+cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info name, size_t room, void *value,
+                               size_t *size) {
+  cl_int code = REAL(clGetEventProfilingInfo)(event, name, room, value, size);
+  if (spy.stopClock)
+    *(cl_ulong *)value = 7;
   return code;
 }
 
@@ -51,7 +103,7 @@ cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool block,
 cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **texts,
                                      const size_t *lengths, cl_int *code) {
   COUNT(sourceBuilds, 1);
-  return REAL(clCreateProgramWithSource)(context, count, texts, lengths, code);
+  return countObject(REAL(clCreateProgramWithSource)(context, count, texts, lengths, code));
 }
 
 cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t bytes, void *host,
@@ -59,7 +111,7 @@ cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t bytes, void
   COUNT(buffersFromHost, host != NULL);
   if (spy.maxBufferBytes && bytes > (size_t)spy.maxBufferBytes)
     bytes = 0;
-  return REAL(clCreateBuffer)(context, flags, bytes, host, code);
+  return countObject(REAL(clCreateBuffer)(context, flags, bytes, host, code));
 }
 
 cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t room, void *value,
@@ -67,6 +119,8 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t room, vo
   cl_int code = REAL(clGetDeviceInfo)(device, name, room, value, size);
   if (name == CL_DEVICE_MAX_MEM_ALLOC_SIZE && spy.maxBufferBytes)
     *(cl_ulong *)value = spy.maxBufferBytes;
+  if (name == CL_DRIVER_VERSION && value && spy.otherDriver)
+    *(char *)value = '?';
   return code;
 }
 

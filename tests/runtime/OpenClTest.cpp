@@ -145,6 +145,48 @@ TEST_F(OpenCl, HoldsEventsOnlyDuringATimedRun) {
   EXPECT_EQ(spy.eventsMade, 6);
 }
 
+TEST_F(OpenCl, TimesOnTheSameQueueAndTakesDurationsOfZero) {
+  Module module = load(parts);
+  Context context(module);
+  ScaleCall call;
+  call.run(context);
+  spy.queuesMade = 0;
+  spy.stopClock = 1;
+  Timer timer = module.timer();
+  call.run(context);
+  timer.stop();
+  EXPECT_TRUE(call.isRight());
+  EXPECT_EQ(spy.queuesMade, 0);
+  EXPECT_EQ(timer.deviceSeconds(), 0);
+  EXPECT_GT(timer.seconds(), 0);
+}
+
+TEST_F(OpenCl, ReleasesAllThatALoadOrAFailedLoadMade) {
+  {
+    Module module = load(parts);
+    Buffer buffer = module.createBuffer(64);
+    ScaleCall call;
+    module.runAsync(call.inputs, call.outputs).get();
+    EXPECT_GE(spy.liveObjects, 5);
+  }
+  EXPECT_EQ(spy.liveObjects, 0);
+  replace(parts.openCl, "void reverse", "void renamed");
+  EXPECT_THAT(failureOf(TENON_DEVICE_ERROR, [&] { load(parts); }), HasSubstr("no such kernel"));
+  EXPECT_EQ(spy.liveObjects, 0);
+}
+
+TEST_F(OpenCl, ReleasesNothingWhileTheProcessExits) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(
+      {
+        Context context(load(parts));
+        ScaleCall().run(context);
+        spy.forbidRelease = 1;
+        std::exit(0);
+      },
+      testing::ExitedWithCode(0), "");
+}
+
 TEST_F(OpenCl, CachesProgramsAndRebuildsADamagedEntry) {
   std::filesystem::path folder = temporaryPath("cache");
   setenv("TENON_CACHE_DIR", folder.c_str(), 1);
@@ -161,6 +203,13 @@ TEST_F(OpenCl, CachesProgramsAndRebuildsADamagedEntry) {
   replace(parts.manifest, R"("device":)", R"("options":"-cl-mad-enable","device":)");
   EXPECT_TRUE(works(parts));
   EXPECT_EQ(spy.sourceBuilds, 3);
+  spy.otherDriver = 1;
+  EXPECT_TRUE(works(parts));
+  EXPECT_EQ(spy.sourceBuilds, 4);
+  parts.openCl += "\n";
+  EXPECT_TRUE(works(parts));
+  EXPECT_EQ(spy.sourceBuilds, 5);
+  EXPECT_EQ(spy.liveObjects, 0);
 
   setenv("TENON_CACHE_DIR", path.c_str(), 1); // not a folder
   EXPECT_TRUE(works(parts));

@@ -109,6 +109,22 @@ TEST(Pool, SleepsWhenIdleAndWakesAgain) {
   }
 }
 
+TEST(Pool, PinsNoThread) {
+  auto affinity = [] {
+    cpu_set_t cores{};
+    sched_getaffinity(0, sizeof cores, &cores);
+    return CPU_COUNT(&cores);
+  };
+  int before = affinity();
+  Context context(load(hookModule(1, 2), {.threads = 2}));
+  std::latch together(2);
+  HookCall([&](int, intptr_t, void *) {
+    together.arrive_and_wait();
+    EXPECT_EQ(affinity(), before);
+    return false;
+  }).run(context);
+}
+
 TEST(Pool, IsNotStartedForStepsOfOneTile) {
   Module module = load(scaleModule(Device::Cpu, 16, 1), {.threads = 4});
   EXPECT_EQ(workerStates(), "");

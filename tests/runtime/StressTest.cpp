@@ -26,6 +26,9 @@ struct Footprint {
   void expectNoGrowth() const {
     Footprint now;
     EXPECT_LE(now.heap, heap + (32 << 10));
+#ifndef SANITIZED // a sanitizer holds on to what is freed
+    EXPECT_LE(now.pages, pages + 256);
+#endif
     EXPECT_LE(now.descriptors, descriptors);
     EXPECT_LE(now.mappings, mappings);
     EXPECT_LE(now.threads, threads + 1); // a joined thread is listed for a moment more
@@ -34,6 +37,7 @@ struct Footprint {
   size_t descriptors = entriesIn("/proc/self/fd");
   size_t threads = entriesIn("/proc/self/task");
   size_t mappings = moduleMappings();
+  size_t pages = std::stoul(runtime::readFile("/proc/self/statm")); ///< mapped, of any kind
   size_t heap = mallinfo2().uordblks;
 };
 

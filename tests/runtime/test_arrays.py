@@ -1,5 +1,6 @@
 """What `run` takes and gives."""
 
+import ctypes
 import pickle
 import re
 import sys
@@ -43,6 +44,15 @@ class LegacyForeign(Foreign):
         return self.array.__dlpack__()
 
 
+class ForeignWithoutStrides(LegacyForeign):
+    def __dlpack__(self, stream=None):
+        capsule = super().__dlpack__()
+        unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        tensor = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+        ctypes.c_void_p.from_address(tensor + 32).value = None  # DLTensor::strides
+        return capsule
+
+
 WRITABLE = {
     "unaligned": unaligned,
     "fortran": np.asfortranarray,
@@ -54,6 +64,7 @@ READABLE = WRITABLE | {
     "read-only": read_only,
     "dlpack": lambda array: Foreign(read_only(array)),
     "legacy dlpack": LegacyForeign,
+    "dlpack without strides": ForeignWithoutStrides,
     "strided dlpack": lambda array: Foreign(np.asfortranarray(array)),
     "memoryview": memoryview,
     "list": np.ndarray.tolist,
