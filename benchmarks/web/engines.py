@@ -1,8 +1,4 @@
-"""Runs a script in Node or in a headless browser, with its files served on 127.0.0.1.
-
-The script is an ES module whose default export takes the server's address and some settings, and
-gives a result for JSON.
-"""
+"""Calls the functions of an ES module in Node or in a headless browser, served on 127.0.0.1."""
 
 import json
 import os
@@ -13,23 +9,45 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
 ENGINES = ["node", "chromium", "firefox-esr"]
 
+_MOST_SECONDS = 600
+
+# Each request carries the answer to one call, and its response is the next call.
 _DRIVER = """
-const address = {address};
-const answer = await import("./script.mjs")
-  .then((script) => script.default(address, {settings}))
-  .then((result) => ({{ result }}), (error) => ({{ error: `${{error}} ${{error.stack}}` }}));
-await fetch(address, {{ method: "POST", body: JSON.stringify(answer) }});
+const script = import("./script.mjs");
+for (let answer = { result: null }; ; ) {
+  const response = await fetch(ADDRESS, { method: "POST", body: JSON.stringify(answer) });
+  const [name, values] = await response.json();
+  try {
+    answer = { result: (await (await script)[name](ADDRESS, ...values)) ?? null };
+  } catch (error) {
+    answer = { error: `${error} ${error.stack}` };
+  }
+}
 """
+
+_CHROMIUM_OFFLINE = [
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
+    "--no-first-run",
+    "--no-pings",
+    "--disable-background-networking",
+    "--disable-breakpad",
+    "--disable-component-update",
+    "--disable-domain-reliability",
+    "--disable-sync",
+]
 
 _FIREFOX_OFFLINE = {
     "network.dns.disabled": True,
+    "network.trr.mode": 5,
     "network.proxy.type": 1,
     "network.proxy.http": "127.0.0.1",
     "network.proxy.ssl": "127.0.0.1",
@@ -37,8 +55,17 @@ _FIREFOX_OFFLINE = {
     "network.proxy.failover_direct": False,
     "network.captive-portal-service.enabled": False,
     "network.connectivity-service.enabled": False,
-    "datareporting.policy.dataSubmissionEnabled": False,
+    "app.normandy.enabled": False,
+    "browser.newtab.preload": False,
+    "browser.newtabpage.enabled": False,
     "browser.preonboarding.enabled": False,
+    "browser.safebrowsing.update.enabled": False,
+    "datareporting.healthreport.uploadEnabled": False,
+    "datareporting.policy.dataSubmissionEnabled": False,
+    "datareporting.usage.uploadEnabled": False,
+    "dom.push.connection.enabled": False,
+    "extensions.update.enabled": False,
+    "toolkit.telemetry.unified": False,
 }
 
 
@@ -47,6 +74,7 @@ class _Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.folder, self.isolated = folder, isolated
         self.address = f"http://127.0.0.1:{self.server_port}/"
+        self.calls: queue.Queue[str | None] = queue.Queue()
         self.answers: queue.Queue[dict[str, Any]] = queue.Queue()
 
 
@@ -57,11 +85,14 @@ class _Handler(SimpleHTTPRequestHandler):
         super().__init__(request, client, server, directory=server.folder)
 
     def do_POST(self) -> None:
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        self.send_response(204)
-        self.end_headers()
-        if self.path == "/":
-            self.server.answers.put(json.loads(body))
+        if self.path != "/":
+            return self.send_error(404)
+        self.server.answers.put(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        if call := self.server.calls.get():
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(call)))
+            self.end_headers()
+            self.wfile.write(call.encode())
 
     def end_headers(self) -> None:
         if self.server.isolated:
@@ -73,70 +104,87 @@ class _Handler(SimpleHTTPRequestHandler):
         pass
 
 
-def _command(engine: str, server: _Server, home: str, preferences: Mapping[str, Any]) -> list[str]:
+def _command(engine: str, server: _Server, home: Path, preferences: Mapping[str, Any]) -> list[str]:
     """Neither browser can reach anything but the server."""
-    page = f"{server.address}driver.html"
+    driver = server.folder / f"driver-{server.server_port}.mjs"
+    driver.write_text(_DRIVER.replace("ADDRESS", json.dumps(server.address)))
     if engine == "node":
-        return [engine, str(server.folder / "driver.mjs")]
+        return [engine, str(driver)]
+    page = driver.with_suffix(".html")
+    page.write_text(f'<body><script type="module" src="{driver.name}"></script>')
+    common = [engine, "--headless", server.address + page.name]
     if engine == "chromium":
-        offline = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
-        offline += ["--disable-background-networking", "--disable-component-update"]
-        return [engine, "--headless", "--no-sandbox", *offline, f"--user-data-dir={home}", page]
+        return [*common, "--no-sandbox", *_CHROMIUM_OFFLINE, f"--user-data-dir={home}"]
     ports = {f"network.proxy.{scheme}_port": server.server_port for scheme in ("http", "ssl")}
     settings = {**_FIREFOX_OFFLINE, **ports, **preferences}
     lines = [f'user_pref("{name}", {json.dumps(value)});\n' for name, value in settings.items()]
-    Path(home, "user.js").write_text("".join(lines))
-    return [engine, "--headless", "--no-remote", "--profile", home, page]
+    (home / "user.js").write_text("".join(lines))
+    return [*common, "--no-remote", "--profile", str(home)]
 
 
-def _await_answer(server: _Server, process: "subprocess.Popen[bytes]", seconds: float) -> Any:
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
-        try:
-            return server.answers.get(timeout=1)
-        except queue.Empty:
-            if process.poll() is not None and server.answers.empty():
-                return {"error": f"it ended with status {process.returncode}"}
-    return {"error": f"it gave no answer in {seconds} s"}
+class Script:
+    """A module in a running engine."""
+
+    def __init__(self, server: _Server, process: "subprocess.Popen[bytes]", log: Path) -> None:
+        self._server, self._process, self._log = server, process, log
+        self._result()
+
+    def call(self, name: str, *values: Any) -> Any:
+        """The exported function gets the server's address, and then `values`."""
+        self._server.calls.put(json.dumps([name, values]))
+        return self._result()
+
+    def _result(self) -> Any:
+        answer = self._answer()
+        if "error" in answer:
+            raise RuntimeError(
+                f"{self._log.stem}: {answer['error']}\n{self._log.read_text()[-2000:]}"
+            )
+        return answer["result"]
+
+    def _answer(self) -> dict[str, Any]:
+        deadline = time.monotonic() + _MOST_SECONDS
+        while time.monotonic() < deadline:
+            with suppress(queue.Empty):
+                return self._server.answers.get(timeout=1)
+            if self._process.poll() is not None:
+                return {"error": f"it ended with status {self._process.returncode}"}
+        return {"error": f"it gave no answer in {_MOST_SECONDS} s"}
 
 
-def run_script(
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    if process.poll() is None:
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+@contextmanager
+def start_script(
     engine: str,
     script: Path,
     folder: Path,
-    settings: Any = None,
     *,
     isolated: bool = True,
     preferences: Mapping[str, Any] | None = None,
-    seconds: float = 300,
-) -> Any:
+) -> Iterator[Script]:
     """Serves `folder`, to which it adds the script. `preferences` are for Firefox."""
-    profile = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-    with _Server(folder, isolated) as server, profile as home:
-        shutil.copy(script, folder / "script.mjs")
-        values = {"address": json.dumps(server.address), "settings": json.dumps(settings)}
-        (folder / "driver.mjs").write_text(_DRIVER.format(**values))
-        (folder / "driver.html").write_text(
-            '<body><script type="module" src="driver.mjs"></script>'
-        )
+    shutil.copy(script, folder / "script.mjs")
+    with ExitStack() as stack:
+        home = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        server = stack.enter_context(_Server(folder, isolated))
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        stack.callback(server.shutdown)
+        stack.callback(server.calls.put, None)
+
         no_bus = {f"DBUS_{bus}_BUS_ADDRESS": "disabled:" for bus in ("SESSION", "SYSTEM")}
-        log = folder / f"{engine}.log"
+        log = Path(home, f"{engine}.log")
         with log.open("w") as output:
             process = subprocess.Popen(
-                _command(engine, server, home, preferences or {}),
+                _command(engine, server, Path(home), preferences or {}),
                 env=os.environ | no_bus | {"HOME": home, "TMPDIR": home},
                 stdout=output,
                 stderr=output,
                 process_group=0,
             )
-        try:
-            answer = _await_answer(server, process, seconds)
-        finally:
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-            server.shutdown()
-    if "error" in answer:
-        raise RuntimeError(f"{engine} failed: {answer['error']}\n{log.read_text()[-2000:]}")
-    return answer["result"]
+        stack.callback(_end, process)
+        yield Script(server, process, log)

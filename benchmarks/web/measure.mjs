@@ -1,39 +1,40 @@
-// Times loading model.wasm, its first run, and then `run` and `runAsync` in turns.
+// Times model.wasm on the file `inputs`, in seconds. Models are kept by their number of threads.
 import { load } from "./tenon.mjs";
 
 const ARRAYS = { float32: Float32Array, int64: BigInt64Array };
-const median = (values) => [...values].sort((a, b) => a - b)[values.length >> 1];
+const models = new Map();
+let inputs;
 
 async function timed(work) {
   const start = performance.now();
   await work();
-  return performance.now() - start;
+  return (performance.now() - start) / 1000;
 }
 
-export default async function (address, { options, seconds, settle }) {
+/** Gives the time of loading, without the download, and of the first run. */
+export async function open(address, options) {
   const download = async (name) => (await fetch(address + name)).arrayBuffer();
-  const file = await download("model.wasm");
-  const contents = await download("inputs");
-  // A browser that has just started is busy with itself.
-  await new Promise((resolve) => setTimeout(resolve, 1000 * settle));
-
+  const [file, contents] = await Promise.all(["model.wasm", "inputs"].map(download));
   let model;
   const loading = await timed(async () => (model = await load(file, options)));
+  if (model.threads !== options.threads) throw new Error(`it has ${model.threads} threads`);
+  models.set(model.threads, model);
+
   let end = 0;
-  const inputs = model.inputs.map(({ dtype, shape }) => {
+  inputs = model.inputs.map(({ dtype, shape }) => {
     const bytes = shape.reduce((a, b) => a * b, ARRAYS[dtype].BYTES_PER_ELEMENT);
     return new ARRAYS[dtype](contents.slice(end, (end += bytes)));
   });
-  const first = await timed(() => model.run(inputs));
+  return [loading, await timed(() => model.run(inputs))];
+}
 
-  await model.runAsync(inputs);
-  const later = [];
-  const ratios = [];
+/** Calls the `methods` in turns, at least three times, and gives a list of times for each. */
+export async function repeat(address, threads, methods, seconds) {
+  const model = models.get(threads);
+  const times = methods.map(() => []);
   const deadline = performance.now() + 1000 * seconds;
-  while (later.length < 5 || performance.now() < deadline) {
-    later.push(await timed(() => model.run(inputs)));
-    ratios.push((await timed(() => model.runAsync(inputs))) / later.at(-1));
-  }
-  model.close();
-  return { threads: model.threads, loading, first, later: median(later), async: median(ratios) };
+  while (times[0].length < 3 || performance.now() < deadline)
+    for (const [at, method] of methods.entries())
+      times[at].push(await timed(() => model[method](inputs)));
+  return times;
 }

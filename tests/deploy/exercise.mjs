@@ -1,4 +1,4 @@
-// Runs NAME/model.wasm on NAME/input0... for each name, in every way, and gives the outputs' bytes.
+// What test_web.py calls in Node and in browsers.
 import { load } from "./tenon.mjs";
 
 const ARRAYS = {
@@ -10,7 +10,9 @@ const ARRAYS = {
 const hex = ({ data }) =>
   Array.from(new Uint8Array(data.buffer), (byte) => byte.toString(16).padStart(2, "0")).join("");
 
-async function exercise(folder) {
+/** Runs NAME/model.wasm on NAME/input0... in every way, and gives the outputs' bytes. */
+export async function exercise(address, name) {
+  const folder = address + name;
   const model = await load(`${folder}/model.wasm`, { threads: 3 });
   const inputs = {};
   for (const [at, { name, dtype }] of model.inputs.entries())
@@ -25,7 +27,7 @@ async function exercise(folder) {
   return { threads: model.threads, runs };
 }
 
-async function tutorialStatus() {
+export async function tutorialStatus() {
   const frame = document.body.appendChild(document.createElement("iframe"));
   frame.src = "tutorial/index.html";
   for (;;) {
@@ -33,11 +35,4 @@ async function tutorialStatus() {
     const status = frame.contentDocument?.getElementById("status")?.textContent;
     if (status && status !== "Loading") return status;
   }
-}
-
-export default async function (address, names) {
-  const results = {};
-  for (const name of names)
-    results[name] = await (name === "tutorial" ? tutorialStatus() : exercise(address + name));
-  return results;
 }

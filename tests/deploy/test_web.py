@@ -9,7 +9,7 @@ import onnx
 import pytest
 
 import tenon
-from benchmarks.web.engines import run_script
+from benchmarks.web.engines import start_script
 from tests.deploy import cases
 from tests.models import Graph, perceptron
 
@@ -35,7 +35,8 @@ def check_runs(case, result, threads):
 def test_node_matches_onnx_runtime(make_case, tmp_path):
     case = make_case()
     add_case(tmp_path, "case", case)
-    check_runs(case, run_script("node", HERE / "exercise.mjs", tmp_path, ["case"])["case"], 3)
+    with start_script("node", HERE / "exercise.mjs", tmp_path) as script:
+        check_runs(case, script.call("exercise", "case"), threads=3)
 
 
 @pytest.fixture(scope="module")
@@ -59,13 +60,13 @@ def site(tmp_path_factory):
     ],
 )
 def test_a_browser_runs_models_and_the_tutorial(site, browser, isolated):
-    names = ["wasm32", "wasm32-relaxed", "tutorial"]
-    results = run_script(browser, HERE / "exercise.mjs", site, names, isolated=isolated)
-    for target in names[:2]:
-        check_runs(cases.every_kernel(), results[target], threads=3 if isolated else 1)
+    with start_script(browser, HERE / "exercise.mjs", site, isolated=isolated) as script:
+        for target in ("wasm32", "wasm32-relaxed"):
+            check_runs(cases.every_kernel(), script.call("exercise", target), 3 if isolated else 1)
+        status = script.call("tutorialStatus")
     # The edge of a square is the ring of pixels on either side of it.
     threads = min(2, len(os.sched_getaffinity(0))) if isolated else 1
-    assert results["tutorial"].startswith(f"{130**2 - 126**2} edge pixels; threads: {threads};")
+    assert status.startswith(f"{130**2 - 126**2} edge pixels; threads: {threads};")
 
 
 def test_the_loader(tmp_path):
