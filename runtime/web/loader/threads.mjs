@@ -106,7 +106,7 @@ export class Runner extends Thread {
   async warmUp() {
     new Uint8Array(this.memory.buffer, this.place.arena).fill(0, 0, this.plan.arenaBytes);
     const deadline = performance.now() + 1000;
-    for (let best = Infinity, steady = 0; steady < 4 && performance.now() < deadline; ) {
+    for (let mark = Infinity, steady = 0; steady < 4 && performance.now() < deadline; ) {
       const start = performance.now();
       for (const variant of this.variants) {
         this.#skimmed = variant.kernels;
@@ -114,8 +114,9 @@ export class Runner extends Thread {
       }
       this.#skimmed = undefined;
       const elapsed = performance.now() - start;
-      steady = elapsed < 0.95 * best ? 0 : steady + 1;
-      best = Math.min(best, elapsed);
+      // The mark stays until it is clearly beaten, so that small gains add up.
+      if (elapsed < 0.95 * mark) [mark, steady] = [elapsed, 0];
+      else ++steady;
       await new Promise((resolve) => setTimeout(resolve, 10));
     }
   }
