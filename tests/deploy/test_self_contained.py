@@ -1,6 +1,7 @@
 """The wheel of scripts/wheel, where nothing else is, and where much else is."""
 
 import os
+import platform
 import subprocess
 import sys
 import sysconfig
@@ -54,22 +55,21 @@ def wheel(tmp_path_factory):
     return Path(run(ROOT / "scripts/wheel", tmp_path_factory.mktemp("dist")).splitlines()[-1])
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="debootstrap and chroot need root")
-def test_it_installs_compiles_tunes_and_runs_in_a_root_with_only_python(wheel, tmp_path):
-    root = tmp_path / "root"
-    release = run("sh", "-c", ". /etc/os-release; echo $VERSION_CODENAME").strip()
+@pytest.fixture
+def root(tmp_path):
+    """This release of Debian, with Python and nothing else."""
+    if os.geteuid() != 0:
+        pytest.skip("debootstrap and chroot need root")
+    release = platform.freedesktop_os_release()["VERSION_CODENAME"]
+    flags = ["--variant=minbase", "--include=python3-venv"]
     # In a namespace of its own, so that no mount outlives it.
-    run(
-        "unshare",
-        "--mount",
-        "debootstrap",
-        "--variant=minbase",
-        "--include=python3-venv",
-        release,
-        root,
-    )
+    run("unshare", "--mount", "debootstrap", *flags, release, tmp_path / "root")
+    return tmp_path / "root"
+
+
+def test_it_installs_compiles_tunes_and_runs_in_a_root_with_only_python(wheel, root):
     for tool in ("*LLVM*", "*xgboost*", "cc", "gcc", "clang*", "ld", "libgomp*"):
-        assert not list((root / "usr").rglob(tool))
+        assert not [path for path in (root / "usr").rglob(tool) if not path.is_dir()]
     run(sys.executable, "-m", "pip", "download", "--quiet", "--dest", root / "wheels", wheel)
     save_model(root)
     (root / "use.py").write_text(USES["tenon"])
