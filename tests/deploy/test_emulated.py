@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 import tenon
@@ -81,3 +82,13 @@ def test_an_old_cpu_refuses_a_higher_level(old_x86, tmp_path):
     _, result = run(old_x86, case, "x86-64-v3", tmp_path)
     assert result.returncode == 1
     assert "needs CPU features that this machine lacks: avx, avx2" in result.stderr
+
+
+def test_native_means_the_features_that_a_cpu_has_and_not_its_name(tmp_path):
+    case = cases.case_of(perceptron(), {"x": np.ones((4, 16), np.float32)})
+    onnx.save(case.model, tmp_path / "model.onnx")
+    case.write_inputs(tmp_path)
+    machine = ["qemu-x86_64", "-cpu", "Haswell,-avx2,-fma"]
+    compile_and_run = [ROOT / "build/bin/tenon-run-guarded", "model.onnx", "native"]
+    subprocess.run([*machine, *compile_and_run], cwd=tmp_path, check=True)
+    case.check_files(tmp_path)

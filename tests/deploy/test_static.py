@@ -1,5 +1,9 @@
+import json
 import platform
+import re
+import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -7,9 +11,11 @@ import onnx
 import pytest
 
 import tenon
+from tests.autotune.subjects import read
 from tests.deploy import cases
 from tests.models import Graph, perceptron
 
+TUTORIAL = Path(__file__).parents[2] / "tutorials/07_link_statically"
 STRICT = ["-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror", "-I."]
 
 # Runs the model "kernels" on files, with a thread for each task, and the model "tiny" beside it.
@@ -137,6 +143,59 @@ def test_the_tiny_perceptron_adds_under_50_kb(emit):
     build(source, "libtiny.a")
     assert printed("./main") == []
     assert 4 * 63 * 16 < Path("main").stat().st_size - empty < 50_000
+
+
+def test_a_tuned_schedule_reaches_the_library(command):
+    model = perceptron((40, 56), batch=24)
+    onnx.save(model, "tiny.onnx")
+    tenon.tune(model, records="tuning.jsonl", trials=1, threads=1)
+    record = read(Path("tuning.jsonl"))[0]
+    schedule = re.sub(r"\brows=\d+", "rows=1", record["schedule"])
+    assert schedule != record["schedule"]
+    faster = {"schedule": schedule, "seconds": record["default_seconds"] / 2}
+    Path("tuning.jsonl").write_text(json.dumps(record | faster))
+
+    flags = ["tiny.onnx", "--emit", "static", "--threads", 1, "--json"]
+    assert command("compile", *flags, "-o", "default.a").json["tuned_kernels"] == 0
+    assert command("compile", *flags, "--records", "tuning.jsonl").json["tuned_kernels"] == 1
+    assert Path("libtiny.a").read_bytes() != Path("default.a").read_bytes()
+
+    case = cases.case_of(model, {"x": np.random.default_rng(0).random((24, 40), np.float32)})
+    source = """#include "tiny.h"
+        #include <stdio.h>
+        float x[TINY_INPUT0_COUNT], y[TINY_OUTPUT0_COUNT];
+        char workspace[TINY_WORKSPACE_BYTES(1)];
+        int main(void) {
+          return !fread(x, sizeof x, 1, stdin) || tiny_run(x, y, workspace, NULL) ||
+                 !fwrite(y, sizeof y, 1, stdout);
+        }\n"""
+    build(source, "libtiny.a")
+    case.check([subprocess.check_output("./main", input=case.inputs["x"].tobytes())])
+
+
+def test_cmake_compiles_a_model_again_only_when_it_changes(tmp_path):
+    shutil.copytree(TUTORIAL, tmp_path, dirs_exist_ok=True)
+    launcher = tmp_path / "tenon"
+    launcher.write_text(f'#!/bin/sh\nexec "{sys.executable}" -m tenon "$@"\n')
+    launcher.chmod(0o755)
+
+    def save(weight):
+        graph = Graph()
+        product = graph.MatMul(graph.input("features", (1, 2)), np.float32(weight))
+        onnx.save(graph.model(product), tmp_path / "classifier.onnx")
+
+    def rebuild():
+        log = "".join(printed("cmake", "--build", tmp_path / "build"))
+        return "Compiling model" in log, *printed(tmp_path / "build/classify")
+
+    save([[1, 2, 3], [0, 0, 0]])
+    package = Path(tenon.__file__).parent / "lib/cmake/Tenon"
+    settings = [f"-DTenon_DIR={package}", f"-DTenon_EXECUTABLE={launcher}"]
+    printed("cmake", "-GNinja", "-S", tmp_path, "-B", tmp_path / "build", *settings)
+    assert rebuild() == (True, "scores 1 2 3")
+    assert rebuild() == (False, "scores 1 2 3")
+    save([[0, 0, 0], [1, 2, 3]])
+    assert rebuild() == (True, "scores 10 20 30")
 
 
 def test_sizes_and_awkward_names_reach_cpp(emit):

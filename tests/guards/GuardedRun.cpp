@@ -32,7 +32,7 @@ public:
   ~Guarded() { munmap(start_ - guard, usable_ + 2 * guard); }
 
   void allow(int access) const {
-    if (mprotect(start_, usable_, access) != 0)
+    if (usable_ > 0 && mprotect(start_, usable_, access) != 0)
       llvm::report_fatal_error("cannot protect a buffer");
   }
 
