@@ -63,7 +63,7 @@ def ratio(name: str, above: list[float], below: list[float]) -> Figure:
 
 
 def take_turns(samplers: dict[str, Callable[[], float]], seconds: float) -> dict[str, list[float]]:
-    times = defaultdict(list)
+    times = defaultdict[str, list[float]](list)
     for sampler in samplers.values():
         sampler()
     deadline = time.monotonic() + seconds
