@@ -55,10 +55,13 @@ Expected<std::unique_ptr<Model>> Model::load(const ModelSource &source,
 
   std::string misfit;
   for (const Target &target : model->targets) {
-    auto sizes = importOnnx(model->compilation.context, source, options.import);
-    if (!sizes)
-      return sizes.takeError();
-    for (mlir::OwningOpRef<mlir::ModuleOp> &module : *sizes) {
+    std::vector<mlir::OwningOpRef<mlir::ModuleOp>> sizes;
+    if (Error error = model->compilation.reportDuring("importing", 0, 1, [&](ShouldStop stop) {
+          return importOnnx(model->compilation.context, source, options.import, stop)
+              .moveInto(sizes);
+        }))
+      return error;
+    for (mlir::OwningOpRef<mlir::ModuleOp> &module : sizes) {
       if (Error error = checkInputs(*module->getOps<FuncOp>().begin(), inputs))
         misfit = toString(std::move(error));
       else if (Error failure = model->addGraph(std::move(module), target))

@@ -44,14 +44,19 @@ private:
 
 } // namespace
 
-Error chooseSchedules(FuncOp function, const Target &target, const CompileOptions &options) {
+Error chooseSchedules(FuncOp function, const Target &target, const CompileOptions &options,
+                      ShouldStop shouldStop) {
   Defaults defaults(target);
-  decomposeWhere(function, [&](Operation *op) { return !sparsityOf(op) && !defaults.of(op); });
+  decomposeWhere(function, [&](Operation *op) {
+    return !sparsityOf(op) && !shouldStop() && !defaults.of(op);
+  });
 
   SmallVector<std::string> untuned;
   for (Operation &op : function.front()) {
     if (!isKernel(&op))
       continue;
+    if (shouldStop())
+      break;
     Workload workload{&op, target};
     std::optional<Choice> choice = defaults.of(&op);
     if (!choice)

@@ -3,13 +3,15 @@
 
 #include "compiler/Options.h"
 #include "ir/Choices.h"
+#include "ir/Interruption.h"
 #include "ir/Target.h"
 
 namespace tenon {
 
 /// Takes each schedule from `options.schedules`, or else the default. An op that no algorithm can
 /// compute is decomposed into maps first.
-Error chooseSchedules(FuncOp function, const Target &target, const CompileOptions &options);
+Error chooseSchedules(FuncOp function, const Target &target, const CompileOptions &options,
+                      ShouldStop shouldStop);
 
 /// Decomposes every op, and gives every map and program plain loops.
 void choosePlainLoops(FuncOp function, const Target &target);

@@ -20,6 +20,19 @@ Error Compilation::report(StringRef stage, int64_t done, int64_t total) const {
   return Error::success();
 }
 
+Error Compilation::reportDuring(StringRef stage, int64_t done, int64_t total,
+                                function_ref<Error(ShouldStop)> step) const {
+  bool isStopped = false;
+  auto shouldStop = [&] {
+    return isStopped = isStopped || llvm::errorToBool(report(stage, done, total));
+  };
+  Error error = shouldStop() ? Error::success() : step(shouldStop);
+  if (!isStopped)
+    return error;
+  llvm::consumeError(std::move(error));
+  return fail(Fault::Interrupted, "interrupted");
+}
+
 Error Compilation::timed(StringRef name, function_ref<Error()> step) {
   auto start = std::chrono::steady_clock::now();
   Error error = step();

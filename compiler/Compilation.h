@@ -3,6 +3,7 @@
 
 #include "compiler/Options.h"
 #include "ir/Error.h"
+#include "ir/Interruption.h"
 #include "ir/Ops.h"
 
 #include "mlir/IR/Diagnostics.h"
@@ -15,6 +16,10 @@ public:
 
   /// Fails if the caller wants to stop.
   Error report(StringRef stage, int64_t done, int64_t total) const;
+
+  /// Reports, and again each time that `step` asks whether to stop.
+  Error reportDuring(StringRef stage, int64_t done, int64_t total,
+                     function_ref<Error(ShouldStop)> step) const;
 
   /// Runs `step`, and notes how long it took in the dump.
   Error timed(StringRef name, function_ref<Error()> step);

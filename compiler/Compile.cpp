@@ -15,8 +15,10 @@ Error addTarget(Compilation &compilation, ModuleBuilder &builder, const ModelSou
                 const Target &target, Modules &kept) {
   const ImportOptions &options = compilation.options.import;
   Modules sizes;
-  if (Error error = compilation.timed("import", [&] {
-        return importOnnx(compilation.context, model, options).moveInto(sizes);
+  if (Error error = compilation.reportDuring("importing", 0, 1, [&](ShouldStop shouldStop) {
+        return compilation.timed("import", [&] {
+          return importOnnx(compilation.context, model, options, shouldStop).moveInto(sizes);
+        });
       }))
     return error;
   for (auto [number, module] : llvm::enumerate(sizes)) {

@@ -16,6 +16,12 @@ Error run(const PassInput &input) {
   return Error::success();
 }
 
+template <void (*rewrite)(FuncOp, ShouldStop)>
+Error run(const PassInput &input) {
+  rewrite(input.function, input.shouldStop);
+  return Error::success();
+}
+
 /// On a GPU, the two products and the softmax each need a different cut to fill the device.
 Error runFormAttention(const PassInput &input) {
   if (input.target.device != Device::OpenClGpu)
@@ -35,11 +41,11 @@ Error runFindSparsity(const PassInput &input) {
   std::map<std::string, BlockShape> forced;
   for (const auto &[name, block] : input.options.sparse.blocks)
     forced[name] = {block.first, block.second};
-  return findSparsity(input.function, input.options.sparse.automatic, forced);
+  return findSparsity(input.function, input.options.sparse.automatic, forced, input.shouldStop);
 }
 
 Error runChooseSchedules(const PassInput &input) {
-  return chooseSchedules(input.function, input.target, input.options);
+  return chooseSchedules(input.function, input.target, input.options, input.shouldStop);
 }
 
 Error runChoosePlainLoops(const PassInput &input) {
@@ -104,12 +110,14 @@ Error checkDisabledPasses(const CompileOptions &options) {
 Error runPasses(Compilation &compilation, ArrayRef<Pass> passes, FuncOp function,
                 const Target &target) {
   for (const Pass &pass : passes) {
-    if (Error error = compilation.report("optimising", &pass - passes.data(), std::ssize(passes)))
-      return error;
     bool isDisabled = llvm::is_contained(compilation.options.disabledPasses, pass.name);
     auto *step = isDisabled ? pass.instead : pass.run;
-    if (Error error = compilation.timed(
-            pass.name, [&] { return step({function, target, compilation.options}); }))
+    auto timedStep = [&](ShouldStop shouldStop) {
+      return compilation.timed(
+          pass.name, [&] { return step({function, target, compilation.options, shouldStop}); });
+    };
+    if (Error error = compilation.reportDuring("optimising", &pass - passes.data(),
+                                               std::ssize(passes), timedStep))
       return error;
     if (Error error = compilation.verify(function, pass.name))
       return error;

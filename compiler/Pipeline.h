@@ -10,6 +10,7 @@ struct PassInput {
   FuncOp function;
   const Target &target;
   const CompileOptions &options;
+  ShouldStop shouldStop;
 };
 
 struct Pass {

@@ -1,7 +1,6 @@
 #include "passes/Evaluate.h"
 
 #include "ir/Decompose.h"
-#include "passes/Interpret.h"
 
 namespace tenon {
 namespace {
@@ -127,7 +126,7 @@ Error Evaluator::computeBody(Operation *op) {
     if (Error error =
             allocate(result, map ? domain : shapeOf(result)).moveInto(results.emplace_back()))
       return error;
-  return interpret(op, domain, operands, results, budget_.work);
+  return interpret(op, domain, operands, results, budget_);
 }
 
 Error Evaluator::computeDecomposed(Operation *op) {

@@ -1,8 +1,7 @@
 // Computes tensors at compile time, from the same definitions that kernels are generated from.
 #pragma once
 
-#include "ir/Constants.h"
-#include "ir/Error.h"
+#include "passes/Interpret.h"
 
 #include "llvm/ADT/DenseMap.h"
 
@@ -14,12 +13,6 @@ struct Evaluated {
   ConstantView view;
   Shape stored;
   std::shared_ptr<const void> owner; ///< null if the elements are those of a constant
-};
-
-/// How much more may be computed.
-struct EvaluationBudget {
-  int64_t work;  ///< scalar ops
-  int64_t bytes; ///< of results
 };
 
 /// Remembers what it computed, so no op that it has seen may be erased while it lives.

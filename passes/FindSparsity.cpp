@@ -48,14 +48,16 @@ std::map<BlockShape, int64_t> countCandidates(const Pattern &pattern, Extent dep
 
 } // namespace
 
-Error findSparsity(FuncOp function, bool automatic,
-                   const std::map<std::string, BlockShape> &forced) {
+Error findSparsity(FuncOp function, bool automatic, const std::map<std::string, BlockShape> &forced,
+                   ShouldStop shouldStop) {
   std::set<std::string> names;
   llvm::DenseMap<Value, Sparsity> known;
   for (MatmulOp matmul : opsOf<MatmulOp>(function)) {
     std::optional<ConstantView> matrix = constantWeight(matmul);
     if (!matrix || rankOf(matmul) != 2)
       continue;
+    if (shouldStop())
+      break;
     Value weight = matmul.getRhs();
     auto [entry, isNew] = known.try_emplace(weight);
     Sparsity &sparsity = entry->second;

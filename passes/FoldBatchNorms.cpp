@@ -95,9 +95,9 @@ void foldInto(Fusible product) {
 
 } // namespace
 
-void foldBatchNorms(FuncOp function) {
+void foldBatchNorms(FuncOp function, ShouldStop shouldStop) {
   for (Fusible product : opsOf<Fusible>(function))
-    if (product.getEpilogue().empty() && constantWeight(product))
+    if (product.getEpilogue().empty() && constantWeight(product) && !shouldStop())
       foldInto(product);
   eliminateDeadCode(function);
 }

@@ -9,8 +9,9 @@ namespace {
 
 /// What one op may spend: a fixed part, and a part for each element that it reads. That lets any
 /// weight be converted or scaled, but leaves a long product or a huge pattern to the kernels.
-constexpr EvaluationBudget fixedBudget{int64_t{1} << 29, int64_t{32} << 20};
-constexpr EvaluationBudget budgetPerElement{128, 8};
+constexpr struct {
+  int64_t work, bytes;
+} fixedBudget{int64_t{1} << 29, int64_t{32} << 20}, budgetPerElement{128, 8};
 
 /// The work for a whole function, beyond what its constants' elements earn.
 constexpr int64_t sharedWork = int64_t{1} << 33;
@@ -58,7 +59,7 @@ void fold(Operation *op, EvaluationBudget &budget) {
 
 } // namespace
 
-void foldConstants(FuncOp function) {
+void foldConstants(FuncOp function, ShouldStop shouldStop) {
   int64_t spareWork = sharedWork;
   for (Operation &op : llvm::make_early_inc_range(function.front())) {
     if (!isKernel(&op) && !isa<ConcatOp>(op) && !isView(&op))
@@ -66,9 +67,11 @@ void foldConstants(FuncOp function) {
     std::optional<int64_t> elements = constantElements(&op);
     if (!elements || (isView(&op) && viewConstant(op.getResult(0))))
       continue;
+    if (shouldStop())
+      return;
     int64_t lent = std::min(fixedBudget.work, spareWork);
     EvaluationBudget budget{lent + *elements * budgetPerElement.work,
-                            fixedBudget.bytes + *elements * budgetPerElement.bytes};
+                            fixedBudget.bytes + *elements * budgetPerElement.bytes, shouldStop};
     fold(&op, budget);
     spareWork -= lent - std::clamp<int64_t>(budget.work, 0, lent);
   }

@@ -25,6 +25,9 @@ constexpr int64_t widestChunk = 512;
 /// What dispatching an op costs, counted in elements.
 constexpr int64_t dispatchCost = 128;
 
+/// Some tens of milliseconds.
+constexpr int64_t workBetweenStops = 1 << 24;
+
 template <typename T>
 Word toWord(T scalar) {
   if constexpr (std::is_floating_point_v<T>)
@@ -70,7 +73,7 @@ struct Table {
 /// lanes count; the others compute on, so no op may trap whatever its operands.
 class Interpreter {
 public:
-  Interpreter(ArrayRef<Extent> domain, int64_t &budget)
+  Interpreter(ArrayRef<Extent> domain, EvaluationBudget &budget)
       : domain_(domain), capacity_(std::min(countOf(domain), widestChunk)), budget_(budget),
         position_(domain.size(), std::vector<Word>(capacity_)), offsets_(capacity_) {}
 
@@ -100,7 +103,7 @@ private:
 
   Shape domain_;
   int64_t capacity_, lanes_ = 0;
-  int64_t &budget_;
+  EvaluationBudget &budget_;
   std::optional<std::string> failure_;
   std::vector<std::vector<Word>> position_, clamped_;
   std::vector<int64_t> offsets_;
@@ -204,9 +207,12 @@ void Interpreter::runBranches(scf::IfOp branches, const Mask &mask) {
 }
 
 void Interpreter::runBlock(Block &block, const Mask &mask) {
-  budget_ -= (lanes_ + dispatchCost) * std::distance(block.begin(), block.end());
-  if (budget_ < 0)
+  int64_t before = budget_.work;
+  budget_.work -= (lanes_ + dispatchCost) * std::distance(block.begin(), block.end());
+  if (budget_.work < 0)
     failure_ = "it takes more work than the limit on constant folding";
+  else if (before / workBetweenStops != budget_.work / workBetweenStops && budget_.shouldStop())
+    failure_ = "interrupted";
   for (Operation &inner : block.without_terminator())
     llvm::TypeSwitch<Operation *>(&inner)
         .Case([&](IndexOp op) { llvm::copy(position_[op.getDimension()], at(op)); })
@@ -394,7 +400,7 @@ Error Interpreter::run(Operation *op, ArrayRef<ConstantView> operands, ArrayRef<
 } // namespace
 
 Error interpret(Operation *op, ArrayRef<Extent> domain, ArrayRef<ConstantView> operands,
-                ArrayRef<char *> results, int64_t &budget) {
+                ArrayRef<char *> results, EvaluationBudget &budget) {
   return Interpreter(domain, budget).run(op, operands, results);
 }
 

@@ -186,12 +186,14 @@ Value pack(Operation *kernel, const Packing &packing) {
 
 } // namespace
 
-void packWeights(FuncOp function) {
+void packWeights(FuncOp function, ShouldStop shouldStop) {
   llvm::DenseMap<Value, llvm::StringMap<Value>> packed;
   for (Fusible kernel : opsOf<Fusible>(function)) {
     std::optional<Packing> packing = choiceOf(kernel).wishes.packing;
     if (!packing)
       continue;
+    if (shouldStop())
+      return;
     Value weight = kernel->getOperand(1);
     Value &shared =
         packed[weight][(kernel->getName().getStringRef() + toSettings(*packing).str()).str()];

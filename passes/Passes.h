@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/Error.h"
+#include "ir/Interruption.h"
 #include "ir/Sparsity.h"
 
 namespace tenon {
@@ -10,7 +11,7 @@ namespace tenon {
 void eliminateDeadCode(FuncOp function);
 
 /// Replaces kernels whose operands are all constant with their results.
-void foldConstants(FuncOp function);
+void foldConstants(FuncOp function, ShouldStop shouldStop);
 
 /// Moves single-element constants into the bodies that use them, and leaves no view or map that
 /// changes nothing.
@@ -21,7 +22,7 @@ void eliminateCommonCode(FuncOp function);
 
 /// Expects maps that are not yet fused. Moves per-channel scales that follow a matmul or a
 /// convolution into its constant weight, and sums the shifts into one bias.
-void foldBatchNorms(FuncOp function);
+void foldBatchNorms(FuncOp function, ShouldStop shouldStop);
 
 /// Expects maps that are not yet fused. Makes a `tenon.normalize` of a layer or RMS normalisation
 /// that is spelled out as reductions and maps.
@@ -48,8 +49,8 @@ void fuseEpilogues(FuncOp function);
 
 /// Writes a `Sparsity` on each matmul whose weight is named in `forced` or, if `automatic`, has
 /// enough zeros to consider.
-Error findSparsity(FuncOp function, bool automatic,
-                   const std::map<std::string, BlockShape> &forced);
+Error findSparsity(FuncOp function, bool automatic, const std::map<std::string, BlockShape> &forced,
+                   ShouldStop shouldStop);
 
 /// Expects sparsity. Makes one matmul of the dense ones that share their left operand, as a query,
 /// a key and a value do.
@@ -66,7 +67,7 @@ void bandRows(FuncOp function, int64_t threads);
 void findEvenWeights(FuncOp function);
 
 /// Expects choices. Replaces each weight that has a packing with a `tenon.packed` or `tenon.bsr`.
-void packWeights(FuncOp function);
+void packWeights(FuncOp function, ShouldStop shouldStop);
 
 /// Expects choices. Gives every result a layout, such that every operand of a kernel has one, and
 /// every input of a concat and every output is written in place. It adds copies where it must.

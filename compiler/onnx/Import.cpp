@@ -69,7 +69,8 @@ void eraseUnused(FuncOp function) {
 }
 
 Module importVariant(mlir::MLIRContext &context, ModelFile &file, const Functions &functions,
-                     const ImportOptions &options, const Dims &dims, ArrayRef<StringRef> outputs) {
+                     const ImportOptions &options, const Dims &dims, ArrayRef<StringRef> outputs,
+                     ShouldStop shouldStop) {
   OpBuilder builder(&context);
   Module module = mlir::ModuleOp::create(builder.getUnknownLoc());
   builder.setInsertionPointToEnd(module->getBody());
@@ -79,7 +80,7 @@ Module importVariant(mlir::MLIRContext &context, ModelFile &file, const Function
 
   const Nodes &nodes = file.model().graph().node();
   NodeNames names(nodes);
-  Graph graph(function);
+  Graph graph(function, shouldStop);
   Scope scope(file, functions, names, graph);
   defineInputs(scope, options, dims);
   returnOutputs(graph, outputs, scope.run(nodes, outputs));
@@ -89,7 +90,7 @@ Module importVariant(mlir::MLIRContext &context, ModelFile &file, const Function
 }
 
 std::vector<Module> importVariants(mlir::MLIRContext &context, const ModelSource &source,
-                                   const ImportOptions &options) {
+                                   const ImportOptions &options, ShouldStop shouldStop) {
   ModelFile file(source);
   const proto::GraphProto &graph = file.model().graph();
   SmallVector<StringRef> outputs =
@@ -99,7 +100,8 @@ std::vector<Module> importVariants(mlir::MLIRContext &context, const ModelSource
   std::vector<Module> modules;
   try {
     for (const Dims &dims : options.dims.empty() ? std::vector<Dims>(1) : options.dims)
-      modules.push_back(importVariant(context, file, functions, options, dims, outputs));
+      modules.push_back(
+          importVariant(context, file, functions, options, dims, outputs, shouldStop));
   } catch (const Refusal &) {
     // Only now, since a branch that is never taken may hold anything.
     NodeNames names(graph.node());
@@ -115,12 +117,14 @@ std::vector<Module> importVariants(mlir::MLIRContext &context, const ModelSource
 } // namespace
 } // namespace onnx
 
-Expected<std::vector<mlir::OwningOpRef<mlir::ModuleOp>>>
-importOnnx(mlir::MLIRContext &context, const ModelSource &model, const ImportOptions &options) {
+Expected<std::vector<mlir::OwningOpRef<mlir::ModuleOp>>> importOnnx(mlir::MLIRContext &context,
+                                                                    const ModelSource &model,
+                                                                    const ImportOptions &options,
+                                                                    ShouldStop shouldStop) {
   context.loadDialect<TenonDialect>();
   std::vector<onnx::Module> modules;
   try {
-    modules = onnx::importVariants(context, model, options);
+    modules = onnx::importVariants(context, model, options, shouldStop);
   } catch (const onnx::Refusal &refusal) {
     return badInput("{0}", onnx::printable(refusal.text));
   }

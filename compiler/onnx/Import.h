@@ -3,6 +3,7 @@
 
 #include "compiler/Options.h"
 #include "ir/Error.h"
+#include "ir/Interruption.h"
 #include "ir/Ops.h"
 
 namespace tenon {
@@ -13,6 +14,7 @@ namespace tenon {
 /// Arguments and results carry the attributes in `port`, the function carries `nodesAttr`, and
 /// each op is located at the name of its node.
 Expected<std::vector<mlir::OwningOpRef<mlir::ModuleOp>>>
-importOnnx(mlir::MLIRContext &context, const ModelSource &model, const ImportOptions &options);
+importOnnx(mlir::MLIRContext &context, const ModelSource &model, const ImportOptions &options,
+           ShouldStop shouldStop = neverStop);
 
 } // namespace tenon

@@ -149,6 +149,7 @@ void Scope::importNode(const proto::NodeProto &proto) {
   try {
     Node node(*this, proto, name, opsets_.lookup(domainOf(proto.domain())));
     Results results = apply(proto, node);
+    graph_.finishNode();
     for (auto [index, output] : llvm::enumerate(proto.output())) {
       if (output.empty())
         continue;

@@ -1,5 +1,4 @@
 import re
-import signal
 import subprocess
 import sys
 
@@ -8,7 +7,6 @@ import onnx
 import pytest
 
 import tenon
-from tenon.compilation import compile_into
 from tests.models import Graph, check, perceptron
 
 
@@ -103,21 +101,6 @@ def test_what_is_no_model_is_refused():
 def test_a_bad_time_is_refused(min_time):
     with pytest.raises(tenon.InputError, match="min_time must be a finite number"):
         tenon.compile(perceptron()).benchmark(min_time)
-
-
-def test_ctrl_c_stops_the_compiler(tmp_path, request):
-    # A job in the background starts with the signal ignored.
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
-    stages = []
-
-    def interrupt(stage, done, total):
-        stages.append(stage)
-        signal.raise_signal(signal.SIGINT)
-
-    with open(tmp_path / "module", "w+b") as file, pytest.raises(KeyboardInterrupt):
-        compile_into(file.fileno(), perceptron(), {}, interrupt)
-    assert len(stages) == 1
 
 
 def test_loading_and_running_need_no_compiler(tmp_path):

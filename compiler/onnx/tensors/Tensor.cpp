@@ -22,9 +22,9 @@ std::set<StringRef> inputsBehind(FuncOp function, Value value) {
 
 int64_t Tensor::axis(int64_t given) const { return checkAxis(given, rank()); }
 
-Graph::Graph(FuncOp function)
+Graph::Graph(FuncOp function, ShouldStop shouldStop)
     : function(function), builder(OpBuilder::atBlockEnd(&function.front())),
-      location(function.getLoc()) {}
+      location(function.getLoc()), budget_{limits::foldingWork, limits::foldingBytes, shouldStop} {}
 
 void Graph::spend(int64_t nodes) {
   require(nodes <= limits::nodes - nodes_,
@@ -32,6 +32,8 @@ void Graph::spend(int64_t nodes) {
           limits::nodes);
   nodes_ += nodes;
 }
+
+void Graph::finishNode() { require(++finished_ % 64 != 0 || !budget_.shouldStop(), "interrupted"); }
 
 bool Graph::isKnown(Value value) {
   Block &body = function.front();

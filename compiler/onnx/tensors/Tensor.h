@@ -47,12 +47,15 @@ struct Tensor {
 /// The function being built. Ops are only ever appended to it.
 class Graph {
 public:
-  explicit Graph(FuncOp function);
+  Graph(FuncOp function, ShouldStop shouldStop);
 
   GraphBuilder ops() { return {builder, location}; }
 
   /// Counts `nodes` against the limit.
   void spend(int64_t nodes);
+
+  /// Refuses if the caller wants to stop.
+  void finishNode();
 
   /// True if `value` depends on no input of the model.
   bool isKnown(Value value);
@@ -74,10 +77,10 @@ public:
   llvm::DenseMap<Value, Value> castFrom;
 
 private:
-  int64_t nodes_ = 0;
+  int64_t nodes_ = 0, finished_ = 0;
   Operation *lastSeen_ = nullptr;
   llvm::DenseSet<Operation *> known_;
-  EvaluationBudget budget_{limits::foldingWork, limits::foldingBytes};
+  EvaluationBudget budget_;
   Evaluator evaluator_{budget_};
 };
 
