@@ -2,7 +2,6 @@
 
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "llvm/ADT/SetVector.h"
-#include "llvm/ADT/StringExtras.h"
 
 namespace tenon {
 namespace {
@@ -40,8 +39,11 @@ Value createConstant(OpBuilder &builder, Location location, mlir::RankedTensorTy
     owner = copy;
   }
   mlir::AsmResourceBlob blob(bytes, 1, [owner](void *, size_t, size_t) {}, false);
-  // The address keeps the key unique, which spares MLIR a search for a free one.
-  std::string key = "w" + llvm::utohexstr(reinterpret_cast<uintptr_t>(bytes.data()));
+  // Keys are never removed, so their count is a free one. MLIR would search for one from 1 up.
+  std::string key;
+  mlir::DenseResourceElementsHandle::getManagerInterface(builder.getContext())
+      .getBlobManager()
+      .getBlobMap([&](const auto &blobs) { key = "w" + std::to_string(blobs.size()); });
   auto constant =
       ConstantOp::create(builder, location, type,
                          mlir::DenseResourceElementsAttr::get(type, key, std::move(blob)), nullptr);
