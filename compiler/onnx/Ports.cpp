@@ -165,10 +165,8 @@ Tensor createInput(Graph &graph, const Input &input, ArrayRef<Extent> shape,
     value.getDefiningOp<ConstantOp>().setName(input.name());
     return fromStored(graph, value, type);
   }
-  unsigned number = graph.function.getNumArguments();
-  (void)graph.function.insertArgument(number, stored, portAttributes(graph, input.name(), type),
-                                      graph.location);
-  return fromStored(graph, graph.function.getArgument(number), type);
+  graph.inputAttributes.push_back(portAttributes(graph, input.name(), type));
+  return fromStored(graph, graph.function.front().addArgument(stored, graph.location), type);
 }
 
 } // namespace
@@ -205,7 +203,9 @@ void returnOutputs(Graph &graph, ArrayRef<StringRef> names, ArrayRef<Tensor> out
   }
   FuncOp function = graph.function;
   mlir::func::ReturnOp::create(graph.builder, function.getLoc(), values);
-  function.setType(graph.builder.getFunctionType(function.getArgumentTypes(), ValueRange(values)));
+  function.setType(
+      graph.builder.getFunctionType(function.front().getArgumentTypes(), ValueRange(values)));
+  function.setAllArgAttrs(graph.inputAttributes);
   function.setAllResultAttrs(attributes);
 }
 

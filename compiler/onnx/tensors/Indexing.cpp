@@ -23,10 +23,12 @@ void limitSource(const Tensor &indices, int64_t limit) {
   auto input = dyn_cast<mlir::BlockArgument>(source);
   if (!input || graph.taken)
     return;
-  unsigned number = input.getArgNumber();
-  if (auto other = graph.function.getArgAttrOfType<mlir::IntegerAttr>(number, port::limit))
+  mlir::DictionaryAttr &attributes = graph.inputAttributes[input.getArgNumber()];
+  if (auto other = attributes.getAs<mlir::IntegerAttr>(port::limit))
     limit = std::min(limit, other.getInt());
-  graph.function.setArgAttr(number, port::limit, graph.builder.getI64IntegerAttr(limit));
+  mlir::NamedAttrList changed(attributes);
+  changed.set(port::limit, graph.builder.getI64IntegerAttr(limit));
+  attributes = changed.getDictionary(input.getContext());
 }
 
 /// Checks that `x` is in [low, high], and adds `wrap` where it is negative.

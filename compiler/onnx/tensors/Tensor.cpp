@@ -4,14 +4,14 @@ namespace tenon::onnx {
 namespace {
 
 /// The names of the model's inputs that `value` depends on.
-std::set<StringRef> inputsBehind(FuncOp function, Value value) {
+std::set<StringRef> inputsBehind(const Graph &graph, Value value) {
   std::set<StringRef> names;
   llvm::SetVector<Value> seen;
   seen.insert(value);
   for (size_t i = 0; i < seen.size(); ++i) {
     if (auto argument = dyn_cast<mlir::BlockArgument>(seen[i]))
       names.insert(
-          function.getArgAttrOfType<mlir::StringAttr>(argument.getArgNumber(), port::name));
+          graph.inputAttributes[argument.getArgNumber()].getAs<mlir::StringAttr>(port::name));
     else
       seen.insert_range(seen[i].getDefiningOp()->getOperands());
   }
@@ -48,7 +48,7 @@ bool Graph::isKnown(Value value) {
 }
 
 void Graph::refuseUnknown(Value value) const {
-  std::set<StringRef> names = inputsBehind(function, value);
+  std::set<StringRef> names = inputsBehind(*this, value);
   refuse("a value that decides a shape or an axis must be known at compile time, but it depends "
          "on the model's input '{0}'. Fix that with constants={{'{1}': ...}, or cut the graph "
          "before this node with outputs=[...]",

@@ -70,6 +70,9 @@ public:
   OpBuilder builder;
   Location location;
 
+  /// The function takes these, and its type, only at the end: MLIR keeps each version of a list.
+  SmallVector<mlir::DictionaryAttr> inputAttributes;
+
   /// Under a branch that is computed whether or not it is taken: a bool scalar that says if it is.
   Tensor taken;
 
