@@ -3,6 +3,7 @@
 #include "ir/GraphBuilder.h"
 #include "passes/Evaluate.h"
 #include "passes/Passes.h"
+#include "passes/Rewriting.h"
 
 namespace tenon {
 namespace {
@@ -15,6 +16,9 @@ constexpr struct {
 
 /// The work for a whole function, beyond what its constants' elements earn.
 constexpr int64_t sharedWork = int64_t{1} << 33;
+
+/// How much a function's constants may grow in all, beyond what their elements earn.
+constexpr int64_t sharedBytes = int64_t{1} << 30;
 
 /// The distinct elements of the operands, if they are all constant.
 std::optional<int64_t> constantElements(Operation *op) {
@@ -38,29 +42,49 @@ mlir::StringAttr nameOfLargestOperand(Operation *op) {
   return largest ? largest.getNameAttr() : nullptr;
 }
 
-void fold(Operation *op, EvaluationBudget &budget) {
+/// Of the constants that go with `op`.
+int64_t bytesOnlyUsedBy(Operation *op) {
+  llvm::SmallDenseSet<Value> seen;
+  int64_t bytes = 0;
+  for (Value operand : op->getOperands())
+    if (seen.insert(operand).second && isOnlyUsedBy(operand, op))
+      bytes += bytesOf(rootOf(operand));
+  return bytes;
+}
+
+/// Returns how many bytes the function's constants grew by.
+int64_t fold(Operation *op, EvaluationBudget &budget) {
+  int64_t growth = 0;
   Evaluator evaluator(budget);
   OpBuilder builder(op);
   for (Value result : op->getResults()) {
     Expected<Evaluated> folded = evaluator.evaluate(result);
-    if (!folded) // The op stays, and runs or fails with the model.
-      return llvm::consumeError(folded.takeError());
+    if (!folded) {
+      // The op stays, and runs or fails with the model.
+      llvm::consumeError(folded.takeError());
+      return growth;
+    }
     if (result.use_empty())
       continue;
     ArrayRef bytes(folded->view.data, countOf(folded->stored) * folded->view.elementBytes);
+    growth += std::ssize(bytes);
     Value constant = createConstant(builder, op->getLoc(), withShape(result, folded->stored), bytes,
                                     folded->owner);
     constant.getDefiningOp<ConstantOp>().setNameAttr(nameOfLargestOperand(op));
     result.replaceAllUsesWith(
         GraphBuilder(builder, op->getLoc()).broadcast(constant, shapeOf(result)));
   }
+  growth -= bytesOnlyUsedBy(op);
   eraseWithOperands(op);
+  return growth;
 }
 
 } // namespace
 
 void foldConstants(FuncOp function, ShouldStop shouldStop) {
-  int64_t spareWork = sharedWork;
+  int64_t spareWork = sharedWork, spareBytes = sharedBytes;
+  for (ConstantOp constant : function.getOps<ConstantOp>())
+    spareBytes += countOf(shapeOf(constant)) * budgetPerElement.bytes;
   for (Operation &op : llvm::make_early_inc_range(function.front())) {
     if (!isKernel(&op) && !isa<ConcatOp>(op) && !isView(&op))
       continue;
@@ -70,9 +94,10 @@ void foldConstants(FuncOp function, ShouldStop shouldStop) {
     if (shouldStop())
       return;
     int64_t lent = std::min(fixedBudget.work, spareWork);
-    EvaluationBudget budget{lent + *elements * budgetPerElement.work,
-                            fixedBudget.bytes + *elements * budgetPerElement.bytes, shouldStop};
-    fold(&op, budget);
+    EvaluationBudget budget{
+        lent + *elements * budgetPerElement.work,
+        std::min(fixedBudget.bytes + *elements * budgetPerElement.bytes, spareBytes), shouldStop};
+    spareBytes -= fold(&op, budget);
     spareWork -= lent - std::clamp<int64_t>(budget.work, 0, lent);
   }
 }

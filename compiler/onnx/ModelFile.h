@@ -35,6 +35,7 @@ private:
   proto::ModelProto model_;
   std::optional<std::string> folder_;
   std::map<const void *, Bytes> decoded_;
+  int64_t sparseRoom_ = limits::sparseBytes;
   llvm::StringMap<std::shared_ptr<llvm::MemoryBuffer>> mapped_;
 };
 

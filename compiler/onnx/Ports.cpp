@@ -149,15 +149,15 @@ Tensor createInput(Graph &graph, const Input &input, ArrayRef<Extent> shape,
                    const ImportOptions &options) {
   require(input.type().has_tensor_type(), "only tensors are supported, not sequences or optionals");
   DType type = dtypeOf(input.type().tensor_type().elem_type());
-  require(std::ssize(shape) <= limits::rank, "rank {0} passes the limit of {1}", shape.size(),
-          limits::rank);
+  limitRank(shape.size());
   checkShape(shape);
   auto stored = mlir::RankedTensorType::get(shape, storedElement(graph.builder, type));
 
   if (auto fixed = options.constants.find(input.name()); fixed != options.constants.end()) {
     const ConstantInput &given = fixed->second;
-    require(given.dtype == nameOf(type), "the constant given is {0}, but must be {1}", given.dtype,
-            nameOf(type));
+    require(given.dtype == nameOf(type),
+            "the constant must be {0}, but is {1}; convert it with .astype('{0}')", nameOf(type),
+            given.dtype);
     require(std::ssize(given.bytes) == countOf(shape) * bytesOf(stored.getElementType()),
             "the constant's {0} bytes do not fill shape {1}", given.bytes.size(), toString(shape));
     Value value = createConstant(graph.builder, graph.location, stored,

@@ -155,8 +155,7 @@ void Scope::importNode(const proto::NodeProto &proto) {
         continue;
       require(index < results.size() && results[index], "it cannot give output {0}", index);
       if (results[index].value)
-        require(results[index].rank() <= limits::rank, "rank {0} passes the limit of {1}",
-                results[index].rank(), limits::rank);
+        limitRank(results[index].rank());
       define(output, results[index]);
     }
   } catch (Refusal &refusal) {

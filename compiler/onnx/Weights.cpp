@@ -10,14 +10,10 @@ namespace path = llvm::sys::path;
 namespace tenon::onnx {
 namespace {
 
-/// A sparse tensor is made dense, which a small file must not be able to do without bound.
-constexpr int64_t largestDensified = int64_t{1} << 31;
-
 template <typename Proto>
 Shape shapeOf(const Proto &tensor) {
   Shape shape(tensor.dims().begin(), tensor.dims().end());
-  require(std::ssize(shape) <= limits::rank, "rank {0} passes the limit of {1}", shape.size(),
-          limits::rank);
+  limitRank(shape.size());
   checkShape(shape);
   return shape;
 }
@@ -146,9 +142,11 @@ ModelFile::Bytes ModelFile::densify(const proto::SparseTensorProto &tensor) {
   require(tensor.indices().data_type() == proto::TensorProto::INT64 &&
               indices.size() == count * radix.size() * sizeof(int64_t),
           "sparse tensor '{0}' needs an int64 index for each of its {1} values", name, count);
-  require(countOf(shape) * width <= largestDensified,
-          "sparse tensor '{0}' of shape {1} passes the limit of {2} bytes", name, toString(shape),
-          largestDensified);
+  sparseRoom_ += limits::sparseRatio * std::ssize(values) - countOf(shape) * width;
+  require(sparseRoom_ >= 0,
+          "with '{0}' of shape {1}, the sparse tensors pass the limit of {2} bytes, and {3} for "
+          "each one stored",
+          name, toString(shape), limits::sparseBytes, limits::sparseRatio);
 
   auto dense = std::make_shared<std::vector<char>>(countOf(shape) * width);
   for (int64_t i = 0; i < count; ++i) {

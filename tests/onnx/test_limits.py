@@ -1,13 +1,15 @@
 """Models that are damaged, or past a limit, are refused with the cause."""
 
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
-from onnx import helper
+from onnx import helper, numpy_helper
 
+import tenon
 from tests.models import Graph
 from tests.onnx.harness import Fed, counting, floats, integers, refusal, single
 
@@ -32,6 +34,8 @@ def case(message, operator, *operands, **keywords):
         case("axis 0 is given twice", "Transpose", counting(2, 2), perm=[0, 0]),
         case("cannot be reshaped to [5, -1]", "Reshape", IMAGE, [5, -1]),
         case("do not add up to extent 4", "Split", IMAGE, [1, 2], axis=2, outputs=2),
+        case("has 1 outputs, but sizes for 2", "Split", IMAGE, [1, 3], axis=2),
+        case("9, 9, ...] passes the limit", "Reshape", IMAGE, [9] * 1000),
         case("an index is 2, outside [-2, 1]", "Gather", counting(2), 2),
         case("[1, 2, 4, 4] and [2, 2, 3, 3] cannot be multiplied", "MatMul", IMAGE, WEIGHT),
         case("'strides' is [0, 1], but must be 2 numbers", "Conv", IMAGE, WEIGHT, strides=[0, 1]),
@@ -102,6 +106,79 @@ def test_a_shape_that_takes_too_much_memory_to_compute_is_refused():
     size = graph.ReduceMin(graph.Range(1, 2**30, 1))
     model = graph.model(graph.Reshape(graph.feed(floats(1)), size))
     assert "more memory than the limit on constant folding" in refusal(model)
+
+
+def test_a_long_run_of_views_is_refused():
+    graph = Graph()
+    value = graph.input("x", [2000])
+    for _ in range(1025):
+        value = graph.Slice(value, [1], [2000])
+    assert "'Slice1024' (Slice): it passes the limit of 1024 reshapes" in refusal(
+        graph.model(value)
+    )
+
+
+def repeating(times, body, weights=""):
+    """Loops within a loop, whose `body` makes w from v."""
+    return onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["": 21]>
+        main (float[1, 1, 1] x) => (y) <int64 n = {{{times}}}{weights}> {{
+          y = Loop(n, "", x) <body = outer (i, c, u) => (c, t) {{
+            t = Loop(n, "", u) <body = inner (j, d, v) => (d, w) {{ {body} }}> }}> }}""")
+
+
+def sparse_weights(count, size):
+    graph = Graph()
+    model = graph.model(graph.Sum(*(f"w{number}" for number in range(count))))
+    for number in range(count):
+        values, at = numpy_helper.from_array(floats([1]), f"w{number}"), integers([0])
+        sparse = helper.make_sparse_tensor(values, numpy_helper.from_array(at), [size])
+        model.graph.sparse_initializer.append(sparse)
+    return model
+
+
+def long_product():
+    graph = Fed()
+    numbers = graph.Range(0.0, 2.0**16, 1.0)
+    table = graph.Mul(
+        graph.Unsqueeze(numbers, [0]), graph.Unsqueeze(graph.Range(0.0, 64.0, 1.0), [1])
+    )
+    wide = graph.MatMul(
+        graph.Expand(graph.Unsqueeze(graph.Range(0.0, 64.0, 1.0), [0]), [64, 64]), table
+    )
+    size = graph.Cast(graph.ReduceMin(graph.MatMul(wide, graph.Transpose(wide)), keepdims=0), to=7)
+    return graph.model(graph.Reshape(graph.feed(floats([1])), graph.Unsqueeze(size, [0])))
+
+
+BOMBS = {
+    "250000 nodes": lambda: calling(4, 1000),
+    "8388608 primitive operations": lambda: repeating(300, f"w = Sum({', '.join('v' * 200)})"),
+    "tables take more memory": lambda: repeating(
+        300,
+        'big = Resize(v, "", "", s) <mode = "linear"> w = ReduceMax(big)',
+        ", int64[3] s = {1, 1, 1000000}",
+    ),
+    "sparse tensors pass the limit": lambda: sparse_weights(100, 2**26),
+    "more work than the limit": long_product,
+}
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("words", BOMBS)
+def test_a_small_file_is_refused_within_a_cap_on_memory_and_time(words, tmp_path):
+    onnx.save(BOMBS[words](), tmp_path / "model.onnx")
+    caps = ["prlimit", f"--data={2 << 30}", "--cpu=60"]
+    line = [*caps, sys.executable, "-m", "tenon", "compile", "model.onnx"]
+    result = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)
+    assert (result.returncode, words in result.stderr) == (2, True), result.stderr
+
+
+@pytest.mark.full
+def test_folding_stops_before_the_module_is_bloated():
+    graph = Graph()
+    x, numbers = graph.input("x", [2**22]), graph.Range(0.0, 2.0**22, 1.0)
+    sums = [graph.Mul(x, graph.Add(numbers, float(offset))) for offset in range(1, 200)]
+    module = tenon.compile(graph.model(graph.Sum(*sums)), disabled_passes=["choose-schedules"])
+    assert len(module._bytes()) < 1.1 * 2**30
 
 
 def test_a_weight_must_fill_its_shape():

@@ -129,6 +129,8 @@ Results splitAlong(const Node &node) {
     for (Extent part = 0; part < parts; ++part)
       sizes.push_back(std::clamp<Extent>(x.extent(axis) - part * each, 0, each));
   }
+  require(sizes.size() == node.outputCount(), "it has {0} outputs, but sizes for {1}",
+          node.outputCount(), sizes.size());
   std::vector<Tensor> parts = split(x, axis, sizes);
   return {parts.begin(), parts.end()};
 }

@@ -8,6 +8,7 @@ namespace {
 
 template <typename T>
 Tensor vectorOf(Graph &graph, DType type, std::vector<T> numbers) {
+  graph.spendBytes(numbers.size() * sizeof(T));
   auto shaped =
       mlir::RankedTensorType::get(std::ssize(numbers), computedElement(graph.builder, type));
   return {&graph, createConstant(graph.builder, graph.location, shaped, std::move(numbers)), type};

@@ -23,7 +23,7 @@ std::set<StringRef> inputsBehind(const Graph &graph, Value value) {
 int64_t Tensor::axis(int64_t given) const { return checkAxis(given, rank()); }
 
 Graph::Graph(FuncOp function, ShouldStop shouldStop)
-    : function(function), builder(OpBuilder::atBlockEnd(&function.front())),
+    : function(function), builder(OpBuilder::atBlockEnd(&function.front(), this)),
       location(function.getLoc()), budget_{limits::foldingWork, limits::foldingBytes, shouldStop} {}
 
 void Graph::spend(int64_t nodes) {
@@ -33,7 +33,30 @@ void Graph::spend(int64_t nodes) {
   nodes_ += nodes;
 }
 
-void Graph::finishNode() { require(++finished_ % 64 != 0 || !budget_.shouldStop(), "interrupted"); }
+void Graph::spendBytes(int64_t bytes) {
+  require(bytes <= budget_.bytes, "its tables take more memory than the limit on constant folding");
+  budget_.bytes -= bytes;
+}
+
+void Graph::notifyOperationInserted(Operation *op, OpBuilder::InsertPoint) {
+  primitives_ += 1 + op->getNumOperands();
+  if (!isView(op))
+    return;
+  int64_t views = 1 + views_.lookup(op->getOperand(0));
+  views_[op->getResult(0)] = views;
+  mostViews_ = std::max(mostViews_, views);
+}
+
+void Graph::finishNode() {
+  require(primitives_ <= limits::primitives,
+          "with functions inlined and loops unrolled, the model passes the limit of {0} primitive "
+          "operations and operands",
+          limits::primitives);
+  require(mostViews_ <= limits::views,
+          "it passes the limit of {0} reshapes, transposes and slices of one another",
+          limits::views);
+  require(++finished_ % 64 != 0 || !budget_.shouldStop(), "interrupted");
+}
 
 bool Graph::isKnown(Value value) {
   Block &body = function.front();
@@ -65,7 +88,13 @@ ConstantView Graph::evaluate(Value value) {
 }
 
 std::string toString(ArrayRef<int64_t> numbers) {
-  return llvm::formatv("[{0}]", llvm::make_range(numbers.begin(), numbers.end()));
+  ArrayRef<int64_t> shown = numbers.take_front(2 * limits::rank);
+  return llvm::formatv("[{0}{1}]", llvm::make_range(shown.begin(), shown.end()),
+                       shown.size() < numbers.size() ? ", ..." : "");
+}
+
+void limitRank(size_t rank) {
+  require(rank <= limits::rank, "rank {0} passes the limit of {1}", rank, limits::rank);
 }
 
 void checkShape(ArrayRef<Extent> shape) {

@@ -45,16 +45,20 @@ struct Tensor {
 };
 
 /// The function being built. Ops are only ever appended to it.
-class Graph {
+class Graph : mlir::OpBuilder::Listener {
 public:
   Graph(FuncOp function, ShouldStop shouldStop);
+  Graph(const Graph &) = delete;
 
   GraphBuilder ops() { return {builder, location}; }
 
   /// Counts `nodes` against the limit.
   void spend(int64_t nodes);
 
-  /// Refuses if the caller wants to stop.
+  /// Counts a constant that the importer made against the limit on folding.
+  void spendBytes(int64_t bytes);
+
+  /// Refuses if what has been built passes a limit, or if the caller wants to stop.
   void finishNode();
 
   /// True if `value` depends on no input of the model.
@@ -80,15 +84,20 @@ public:
   llvm::DenseMap<Value, Value> castFrom;
 
 private:
-  int64_t nodes_ = 0, finished_ = 0;
+  void notifyOperationInserted(Operation *op, OpBuilder::InsertPoint) override;
+
+  int64_t nodes_ = 0, finished_ = 0, primitives_ = 0, mostViews_ = 0;
+  llvm::DenseMap<Value, int64_t> views_; ///< from each view back to its root
   Operation *lastSeen_ = nullptr;
   llvm::DenseSet<Operation *> known_;
   EvaluationBudget budget_;
   Evaluator evaluator_{budget_};
 };
 
-/// "[2, 3]"
+/// "[2, 3]". A long list is cut short.
 std::string toString(ArrayRef<int64_t> numbers);
+
+void limitRank(size_t rank);
 
 /// Refuses a negative extent, and more elements than the limit.
 void checkShape(ArrayRef<Extent> shape);
