@@ -63,10 +63,12 @@ Error checkInputs(FuncOp function, const Inputs &given) {
       return badInput("the model has no input '{0}'; its inputs are: {1}", name,
                       llvm::join(names, ", "));
     std::string found = describeTensor(input.dtype, input.shape);
-    std::string wanted = describeTensor(textOf(function, number, port::dtype),
-                                        shapeOf(function.getArgument(number)));
+    StringRef dtype = textOf(function, number, port::dtype);
+    std::string wanted = describeTensor(dtype, shapeOf(function.getArgument(number)));
     if (found != wanted)
-      return badInput("input '{0}' must be {1}, but is {2}", name, wanted, found);
+      return badInput("input '{0}' must be {1}, but is {2}{3}", name, wanted, found,
+                      input.dtype == dtype ? ""
+                                           : "; convert it with .astype('" + dtype.str() + "')");
   }
   return Error::success();
 }
