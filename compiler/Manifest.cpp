@@ -37,14 +37,27 @@ Object describeSparsity(Operation *kernel, const Sparsity &sparsity, BlockShape 
                 {"reason", reason.str()}};
 }
 
+/// A kernel does not say which of its checks failed, so where it has several, each names its node.
+std::string describeFailure(Operation *kernel) {
+  SmallVector<CheckOp> checks;
+  kernel->walk([&](CheckOp check) { checks.push_back(check); });
+  if (checks.size() == 1)
+    return text(checks[0].getMessage());
+  SmallVector<std::string> causes;
+  for (CheckOp check : checks) {
+    std::string cause = llvm::formatv("in '{0}', {1}", llvm::join(nodesOf(check.getLoc()), "', '"),
+                                      check.getMessage());
+    if (!llvm::is_contained(causes, cause))
+      causes.push_back(cause);
+  }
+  return text(llvm::join(causes, "; or "));
+}
+
 Object describeKernel(Operation *kernel) {
   Choice choice = choiceOf(kernel);
   int64_t bytes = 0;
   for (Value argument : argumentsOf(kernel))
     bytes += layoutOf(argument)->footprint() * bytesOf(elementOf(argument));
-  std::string failure;
-  kernel->walk(
-      [&](CheckOp check) { failure = failure.empty() ? text(check.getMessage()) : failure; });
 
   auto bsr = isa<MatmulOp>(kernel) ? kernel->getOperand(1).getDefiningOp<BsrOp>() : nullptr;
   Object entry{{"kind", kindOf(kernel)},
@@ -55,7 +68,7 @@ Object describeKernel(Operation *kernel) {
                {"tuned", choice.tuned},
                {"flops", flopsOf(kernel)},
                {"bytes", bytes},
-               {"failure", failure}};
+               {"failure", describeFailure(kernel)}};
   if (std::optional<Sparsity> sparsity = sparsityOf(kernel)) {
     BlockShape block =
         bsr ? BlockShape{bsr.getBlock()[0], bsr.getBlock()[1]} : naturalBlockOf(kernel);

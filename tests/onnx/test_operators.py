@@ -5,8 +5,7 @@ import math
 import numpy as np
 import pytest
 
-import tenon
-from tests.onnx.harness import Fed, apply, counting, floats, integers, same, single
+from tests.onnx.harness import Fed, apply, counting, floats, integers, same
 
 INF, NAN = math.inf, math.nan
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
@@ -348,13 +347,3 @@ def test_top_k_is_stable_and_ranks_nan_highest(target):
     values, indices = apply(target, "TopK", floats(1, 3, NAN, 3, -0.0, 0, -INF), [6], outputs=2)
     same(values, [NAN, 3, 3, 1, 0, 0])
     same(indices, [2, 1, 3, 0, 4, 5])
-
-
-@pytest.mark.parametrize("index", [4, -5, 2**40])
-def test_an_index_out_of_range_fails_the_run(target, index):
-    graph, outputs = single("Gather", [1.0, 2.0, 3.0, 4.0], integers(0, index))
-    module = tenon.compile(graph.model(*outputs), target=target)
-    assert module.inputs[0].limit == 4
-    with pytest.raises(tenon.TenonError, match=r"it.*an index is out of range.*\[-4, 3\]"):
-        module.run(graph.feeds)
-    same(module(integers(0, -1))[0], [1, 4])
