@@ -1,4 +1,4 @@
-// Measurements as lines of JSON: the tuner's only durable state. docs/formats.md gives the fields.
+// Measurements, and the file that has one on each line: the tuner's only durable state.
 #pragma once
 
 #include "ir/Settings.h"
@@ -76,7 +76,7 @@ private:
   static Expected<std::unique_ptr<RecordFile>> open(const std::string &path, int flags);
 
   Error readOn();
-  Error parseLine(StringRef line);
+  Error readLine(StringRef line, bool hasNewline);
 
   std::string path_;
   int descriptor_;

@@ -118,7 +118,11 @@ FORMS = {
     "joined without a newline": "{fast}{slow}",
     "joined after a cut": "{cut}{fast}\n",
     "joined before a cut": "{fast}{cut}",
-    "a later format": '{{"format": 2}}\n{fast}\n',
+    "joined around zeros": "{slow}\0\0\0{fast}\n",
+    "two cuts at the end": "{fast}{cut}{cut}",
+    "carriage returns alone": "{slow}\r" * 30_000 + "{fast}\r",
+    "a deep unknown field": '{{"format":2,"a":' + "[" * 10**6 + "]" * 10**6 + ',"b":0}}\n{fast}\n',
+    "a later format": '{{"format": 2,"a":1}}\n{fast}\n',
 }
 
 
@@ -128,7 +132,7 @@ def test_untidy_files_are_read(records, line, form):
     records.write_bytes(FORMS[form].format(slow=slow, fast=fast, cut=cut[:-30]).encode())
     module = compiled(records)
     assert module.kernels[0].schedule == line(2, 0.7)["schedule"]
-    assert ("1 line from a newer Tenon" in str(module.record_use)) == (form == "a later format")
+    assert ("1 line from a newer Tenon" in str(module.record_use)) == ('2,"a"' in FORMS[form])
 
 
 @pytest.mark.parametrize("tail", ["", '\n{"format":1,"key":"matm'])
@@ -147,6 +151,7 @@ def test_appending_mends_the_last_line(records, line, tail):
         ("{}", "its field 'format' must be a whole number"),
         ({"seconds": 0}, "its field 'seconds' must be a number above 0"),
         ({"seconds": "1"}, "its field 'seconds' must be a number above 0"),
+        ({"features": [1e30]}, "its field 'features' must be a list of 32-bit numbers"),
         ({"status": "fine"}, "its field 'status' must be one of ok, "),
         ({"schedule": "rows=1"}, "its field 'schedule' must be like"),
         ({"target": "native"}, "its field 'target' must be an object"),
@@ -164,7 +169,12 @@ def test_another_bad_line_is_named_by_number(records, line, bad, message):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(b"notes", "1: line 1 is not a tuning record"), ("{}".encode("utf-16"), "save it as UTF-8")],
+    [
+        (b"notes", "1: line 1 is not a tuning record"),
+        (b'{"name": "other", "list": [1,', "not valid JSON"),
+        (b'{"format":1,"seconds":0,5}', "not valid JSON"),
+        ("{}".encode("utf-16"), "save it as UTF-8"),
+    ],
 )
 def test_another_kind_of_file_is_left_alone(records, content, message):
     records.write_bytes(content)
