@@ -1,5 +1,6 @@
 """Seeded damage to valid models: nonsense attributes, shapes, types and wiring."""
 
+import copy
 import random
 
 import numpy as np
@@ -12,16 +13,23 @@ TYPES = [np.float32, np.float64, np.float16, np.int64, np.int32, np.uint8, np.bo
 
 
 def damaged(model, arrays, seed):
-    """A copy of `model` with one to three faults. Small integer inputs become initializers."""
+    """A copy of `model` with one to three faults. Small inputs become initializers."""
     dice = random.Random(seed)
-    model = onnx.ModelProto.FromString(model.SerializeToString())
+    model = copy.deepcopy(model)
     arrays = {port.name: array for port, array in zip(model.graph.input, arrays, strict=True)}
     for _ in range(dice.choice([1, 1, 2, 3])):
         node = dice.choice(model.graph.node)
         fault = dice.choice([attribute, attribute, wiring, tensor, tensor, tensor, opset])
         fault(dice, model, node, arrays)
+    return with_constants(model, arrays.values(), dice)
+
+
+def with_constants(model, arrays, dice):
+    """A copy of `model` whose inputs are like `arrays`; most small ones become initializers."""
+    names = [port.name for port in model.graph.input]
+    model = copy.deepcopy(model)
     del model.graph.input[:]
-    for name, array in arrays.items():
+    for name, array in zip(names, arrays, strict=True):
         if array.size <= 8 and dice.random() < 0.9:
             model.graph.initializer.append(numpy_helper.from_array(array, name))
         else:

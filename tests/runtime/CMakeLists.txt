@@ -56,6 +56,3 @@ tenon_add_runtime_tests(runtime_tests_address EXCLUDE_FROM_ALL)
 tenon_instrument(runtime_tests_address address,undefined)
 tenon_add_runtime_tests(runtime_tests_thread EXCLUDE_FROM_ALL)
 tenon_instrument(runtime_tests_thread thread)
-
-add_executable(fuzz_module_reader EXCLUDE_FROM_ALL FuzzModuleReader.cpp)
-tenon_instrument(fuzz_module_reader fuzzer,address,undefined)

@@ -1,7 +1,8 @@
 // Feeds the module reader arbitrary bytes. A fuzzer cannot guess a checksum, so the bytes are also
 // read as a manifest by itself.
 #include "runtime/Error.h"
-#include "runtime/Module.h"
+#include "runtime/file/Container.h"
+#include "runtime/file/Manifest.h"
 
 using namespace tenon::runtime;
 
@@ -9,7 +10,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   std::string_view bytes(reinterpret_cast<const char *>(data), size);
   try {
     if (bytes.starts_with('{')) {
-      chooseVariants(parseManifest(bytes, 1 << 20));
+      parseManifest(bytes, 1 << 20);
     } else {
       Container container = readContainer(bytes, "the module");
       checkWeights(container, "the module");
