@@ -1,8 +1,6 @@
 """Magnitude pruning by block, for trying out what sparsity would buy."""
 
-import fnmatch
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +14,8 @@ from tenon.compilation import Model
 from tenon.differences import Difference, difference
 from tenon.errors import InputError
 from tenon.files import FilePath
-from tenon.graph import operands, read_model, write_model
+from tenon.onnx_files import read_model, write_model
+from tenon.prunable import Weight, choose_weights
 from tenon.reference import model_inputs, run_reference
 from tenon.text import counted, format_shape, format_table
 
@@ -24,10 +23,6 @@ RETRAINING = (
     "This shows what sparsity would buy in speed. To keep its accuracy, a pruned model needs "
     "retraining."
 )
-_FLOATS = {
-    *(onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE),
-    *(onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16),
-}
 
 
 @dataclass(frozen=True)
@@ -95,12 +90,12 @@ def prune(
         raise InputError(f"sparsity is a share from 0 to 1, such as 0.9, not {sparsity}")
     block = check_block("block", block)
     proto = read_model(model)
-    chosen, skipped = _choose(proto.graph, _patterns(include), _patterns(exclude))
+    chosen, skipped = choose_weights(proto.graph, _patterns(include), _patterns(exclude))
 
     feeds = model_inputs(proto.graph, inputs, shapes or {}, dims or {})
     names = [value.name for value in proto.graph.output]
     before = run_reference(proto, feeds, names)
-    layers = [weight.prune(sparsity, block) for weight in chosen]
+    layers = [_prune(weight, sparsity, block) for weight in chosen]
     after = run_reference(proto, feeds, names)
     if output is not None:
         write_model(proto, output)
@@ -121,109 +116,17 @@ def prune_matrix(matrix: Array, sparsity: float, block: tuple[int, int]) -> None
     matrix[dropped.repeat(sides[0], 0).repeat(sides[1], 1)] = 0
 
 
-@dataclass(frozen=True)
-class _Weight:
-    node: onnx.NodeProto
-    name: str
-    aliases: list[str]  # the names that it has on its way to the node
-    tensor: onnx.TensorProto
-    transposed: bool  # whether it is stored as input by output features
-
-    def matches(self, pattern: str) -> bool:
-        names = (self.node.name, self.name)
-        return any(name == pattern or fnmatch.fnmatchcase(name, pattern) for name in names)
-
-    def prune(self, sparsity: float, block: tuple[int, int]) -> Layer:
-        array = numpy_helper.to_array(self.tensor).copy()
-        stored = array.reshape(array.shape[:2])
-        matrix = stored.T if self.transposed else stored
-        prune_matrix(matrix, sparsity, block)
-        self.tensor.CopyFrom(numpy_helper.from_array(array, self.tensor.name))
-        shape = len(matrix), len(matrix.T)
-        return Layer(
-            self.node.name or self.node.output[0], self.name, shape, float(np.mean(matrix == 0))
-        )
+def _prune(weight: Weight, sparsity: float, block: tuple[int, int]) -> Layer:
+    array = numpy_helper.to_array(weight.tensor).copy()
+    stored = array.reshape(array.shape[:2])
+    matrix = stored.T if weight.transposed else stored
+    prune_matrix(matrix, sparsity, block)
+    weight.tensor.CopyFrom(numpy_helper.from_array(array, weight.tensor.name))
+    shape = len(matrix), len(matrix.T)
+    return Layer(
+        weight.node.name or weight.node.output[0], weight.name, shape, float(np.mean(matrix == 0))
+    )
 
 
 def _patterns(patterns: Sequence[str]) -> Sequence[str]:
     return [patterns] if isinstance(patterns, str) else patterns
-
-
-def _attribute(node: onnx.NodeProto, name: str, default: Any) -> Any:
-    found = (onnx.helper.get_attribute_value(item) for item in node.attribute if item.name == name)
-    return next(found, default)
-
-
-def _weight_operands(node: onnx.NodeProto) -> list[tuple[str, bool]]:
-    """The operands that may be a weight, and whether each is input by output features."""
-    if len(node.input) < 2:
-        return []
-    if node.op_type in ("MatMul", "Gemm"):
-        return [
-            (node.input[1], not _attribute(node, "transB", 0)),
-            (node.input[0], bool(_attribute(node, "transA", 0))),
-        ]
-    if node.op_type == "Conv" and _attribute(node, "group", 1) == 1:
-        return [(node.input[1], False)]
-    return []
-
-
-def _weights(graph: onnx.GraphProto) -> Iterator[_Weight]:
-    producers = {name: node for node in graph.node for name in node.output}
-    tensors = {tensor.name: tensor for tensor in graph.initializer}
-    for node in graph.node:
-        if node.op_type == "Constant" and (value := _attribute(node, "value", None)):
-            tensors[node.output[0]] = value
-    for node in graph.node:
-        for name, transposed in _weight_operands(node):
-            aliases = [name]
-            while (source := producers.get(name)) and source.op_type in _PASSED_THROUGH:
-                if source.op_type == "Transpose" and _attribute(source, "perm", [1, 0]) == [1, 0]:
-                    transposed = not transposed
-                elif source.op_type == "Transpose" or source.input[0] in aliases:
-                    break
-                aliases.append(name := source.input[0])
-            tensor = tensors.get(name)
-            if tensor is not None and tensor.data_type in _FLOATS and _is_matrix(tensor, node):
-                yield _Weight(node, name, aliases, tensor, transposed)
-                break
-
-
-_PASSED_THROUGH = {"Cast", "Identity", "Transpose"}
-
-
-def _is_matrix(tensor: onnx.TensorProto, node: onnx.NodeProto) -> bool:
-    window = tensor.dims[2:]
-    fits = math.prod(window) == 1 if node.op_type == "Conv" else not window
-    return fits and len(tensor.dims) >= 2 and 0 not in tensor.dims
-
-
-def _choose(
-    graph: onnx.GraphProto, include: Sequence[str], exclude: Sequence[str]
-) -> tuple[list[_Weight], dict[str, str]]:
-    weights = list(_weights(graph))
-    if not weights:
-        raise InputError("the model has no MatMul, Gemm or 1x1 Conv with a float weight to prune")
-    for pattern in (*include, *exclude):
-        if not any(weight.matches(pattern) for weight in weights):
-            raise InputError(
-                f"'{pattern}' matches no layer; one has the node '{weights[0].node.name}' "
-                f"and the weight '{weights[0].name}'"
-            )
-    other_users = {
-        name: node
-        for node in graph.node
-        if node.op_type not in _PASSED_THROUGH and not _weight_operands(node)
-        for name in operands(node)
-    }
-    chosen: dict[str, _Weight] = {}
-    skipped = {}
-    for weight in weights:
-        if any(map(weight.matches, exclude)) or not any(map(weight.matches, include or ["*"])):
-            continue
-        user = next((other_users[name] for name in weight.aliases if name in other_users), None)
-        if user is not None and not include:
-            skipped[weight.name] = f"{user.op_type} '{user.name}' uses it too; include it by name"
-        else:
-            chosen.setdefault(weight.name, weight)
-    return list(chosen.values()), skipped

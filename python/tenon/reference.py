@@ -12,9 +12,10 @@ from onnxruntime.capi import onnxruntime_pybind11_state as failures
 
 from tenon.arrays import Array, Arrays, by_name, quoted
 from tenon.errors import InputError
-from tenon.graph import cut, free_inputs, write_model
+from tenon.graph import cut, free_inputs
 from tenon.inputs import complete
 from tenon.manifest import Port
+from tenon.onnx_files import write_model
 
 _ENGINE_ERRORS = (
     *(failures.Fail, failures.InvalidArgument, failures.InvalidGraph, failures.InvalidProtobuf),

@@ -11,10 +11,11 @@ from tenon.compilation import Model, compile
 from tenon.differences import Difference, Tolerance, difference
 from tenon.errors import InputError
 from tenon.files import FilePath
-from tenon.graph import read_model, tensor_names
+from tenon.graph import tensor_names
 from tenon.inputs import complete
 from tenon.locating import Culprit, Search
 from tenon.module import Module, opened
+from tenon.onnx_files import read_model
 from tenon.options import Options, Target
 from tenon.reference import run_reference
 from tenon.text import format_shape, format_table, printable

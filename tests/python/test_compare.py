@@ -7,7 +7,8 @@ import pytest
 
 import tenon
 from tenon import comparison
-from tenon.comparison import compare_sides, judge, moved_kernels
+from tenon.comparison import compare_sides, judge
+from tenon.kernel_changes import moved_kernels
 from tenon.ratios import Ratio, alternate, paired_ratio
 from tests.models import perceptron
 

@@ -23,7 +23,8 @@ from tenon.errors import InputError
 from tenon.files import write_text
 from tenon.progress import progress_bar
 from tenon.text import counted, printable
-from tenon.track.history import google_benchmark, read_history, write_run
+from tenon.track.export import google_benchmark
+from tenon.track.history import read_history, write_run
 from tenon.track.repository import Repository
 from tenon.track.suite import Suite, read_suite
 

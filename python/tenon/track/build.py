@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tenon import subject
-from tenon.comparison import Rows
 from tenon.errors import InputError
+from tenon.kernel_changes import Rows
 from tenon.progress import Progress
 from tenon.track.repository import Commit, Repository, clean_environment
 from tenon.track.suite import Case, Suite, read_suite
