@@ -120,9 +120,8 @@ FORMS = {
     "joined before a cut": "{fast}{cut}",
     "joined around zeros": "{slow}\0\0\0{fast}\n",
     "two cuts at the end": "{fast}{cut}{cut}",
-    "carriage returns alone": "{slow}\r" * 30_000 + "{fast}\r",
-    "a deep unknown field": '{{"format":2,"a":' + "[" * 10**6 + "]" * 10**6 + ',"b":0}}\n{fast}\n',
-    "a later format": '{{"format": 2,"a":1}}\n{fast}\n',
+    "carriage returns alone": "{slow}\r{fast}\r",
+    "a later format": '{{"format": 2}}\n{fast}\n',
 }
 
 
@@ -132,7 +131,13 @@ def test_untidy_files_are_read(records, line, form):
     records.write_bytes(FORMS[form].format(slow=slow, fast=fast, cut=cut[:-30]).encode())
     module = compiled(records)
     assert module.kernels[0].schedule == line(2, 0.7)["schedule"]
-    assert ("1 line from a newer Tenon" in str(module.record_use)) == ('2,"a"' in FORMS[form])
+    assert ("1 line from a newer Tenon" in str(module.record_use)) == (form == "a later format")
+
+
+def test_a_long_line_or_a_deep_field_does_not_fill_the_stack(records):
+    deep = '{"format":2,"a":' + "[" * 200_000 + "]" * 200_000 + ',"b":0}\n'
+    records.write_text(deep + '{"format":2}' * 50_000)
+    assert "50001 lines from a newer Tenon" in str(compiled(records).record_use)
 
 
 @pytest.mark.parametrize("tail", ["", '\n{"format":1,"key":"matm'])

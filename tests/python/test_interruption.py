@@ -4,6 +4,7 @@ import collections
 import signal
 import tempfile
 
+import numpy as np
 import pytest
 
 from tenon.compilation import compile_into
@@ -37,12 +38,12 @@ def scaled_layers(count):
     return graph.model(value)
 
 
-def long_sum(decides_a_shape):
+def long_reduction(decides_a_shape):
     graph = Graph()
-    x, zero = graph.input("x", (2,)), graph.ReduceMin(graph.Range(0, 2**19, 1))
+    x, numbers = graph.input("x", (2,), np.int64), graph.Range(0, 2**19, 1)
     if decides_a_shape:
-        return graph.model(graph.Reshape(x, zero))
-    return graph.model(graph.Add(x, graph.Cast(zero, to=1)))
+        return graph.model(graph.Reshape(x, graph.ReduceMin(numbers)))
+    return graph.model(graph.Add(x, graph.ReduceMin(graph.Reshape(numbers, [2, -1]), [1])))
 
 
 @pytest.fixture(autouse=True)
@@ -69,7 +70,7 @@ def test_every_pass_that_reads_weights_looks_after_each():
 
 @pytest.mark.parametrize(("stage", "decides_a_shape"), [("importing", True), ("optimising", False)])
 def test_one_long_fold_is_stopped(stage, decides_a_shape):
-    model = long_sum(decides_a_shape)
+    model = long_reduction(decides_a_shape)
     reports = reports_of(model)
     [(longest, count)] = collections.Counter(reports).most_common(1)
     assert longest[0] == stage and count > 8
