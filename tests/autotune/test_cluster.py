@@ -16,7 +16,10 @@ from tests.autotune.subjects import matmul, trials_in
 @pytest.fixture(scope="module")
 def client():
     options = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=0, scheduler_port=0, **options) as local, Client(local) as client:
+    with (
+        LocalCluster(n_workers=0, scheduler_port=0, **options) as local,
+        Client(local, set_as_default=False) as client,
+    ):
         yield client
 
 

@@ -114,7 +114,7 @@ class Cluster:
                 self._glance()
             self._start_jobs()
             if futures := [future for _, future in self._running.values()]:
-                with suppress(TimeoutError, CancelledError):
+                with self._client.as_current(), suppress(TimeoutError, CancelledError):
                     wait(futures, timeout=0.05, return_when="FIRST_COMPLETED")
             else:
                 time.sleep(0.05)
