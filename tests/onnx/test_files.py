@@ -189,7 +189,10 @@ def test_dimensions_follow_from_shapes_and_sums():
         ({"shapes": {"y": (1, 2)}}, "no input 'y'; its inputs are 'x'"),
         ({"shapes": {"x": (1, 3)}}, "was given shape [1, 3], but the model declares [n, 2]"),
         ({"shapes": {"x": (1, 2)}, "dims": {"n": 5}}, "dims= binds its names"),
-        ({"constants": {"x": np.zeros((1, 2), "i4")}}, "is int32, but must be float32"),
+        (
+            {"constants": {"x": np.zeros((1, 2), "i4")}},
+            "is int32; convert it with .astype('float32')",
+        ),
         ({"dims": {"n": 1}, "outputs": ["z"]}, "gives the tensor 'z'"),
     ],
 )
