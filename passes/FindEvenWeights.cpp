@@ -38,9 +38,11 @@ bool isEven(const ConstantView &matrix) {
 
 } // namespace
 
-void findEvenWeights(FuncOp function) {
+void findEvenWeights(FuncOp function, ShouldStop shouldStop) {
   llvm::DenseMap<Value, bool> known;
   for (MatmulOp matmul : opsOf<MatmulOp>(function)) {
+    if (shouldStop())
+      return;
     std::optional<ConstantView> matrix = constantWeight(matmul);
     if (!matrix || sparsityOf(matmul) || rankOf(matmul) != 2 ||
         shapeOf(matmul.getLhs())[1] < shortestSide ||

@@ -135,7 +135,7 @@ void merge(llvm::MutableArrayRef<Part> parts) {
 
 } // namespace
 
-void mergeProducts(FuncOp function) {
+void mergeProducts(FuncOp function, ShouldStop shouldStop) {
   // Each may have its own views of the left operand.
   llvm::MapVector<std::pair<Value, mlir::Attribute>, SmallVector<MatmulOp>> siblings;
   for (MatmulOp matmul : opsOf<MatmulOp>(function)) {
@@ -145,6 +145,8 @@ void mergeProducts(FuncOp function) {
           matmul);
   }
   for (auto &matmuls : llvm::make_second_range(siblings)) {
+    if (shouldStop())
+      return;
     if (matmuls.size() < 2)
       continue;
     // Only weights that are stored alike, so that none has to be widened.

@@ -54,7 +54,7 @@ Error findSparsity(FuncOp function, bool automatic, const std::map<std::string, 
 
 /// Expects sparsity. Makes one matmul of the dense ones that share their left operand, as a query,
 /// a key and a value do.
-void mergeProducts(FuncOp function);
+void mergeProducts(FuncOp function, ShouldStop shouldStop);
 
 /// Takes a batch of large images through the network a few at a time.
 void splitBatches(FuncOp function, int64_t threads);
@@ -64,7 +64,7 @@ void splitBatches(FuncOp function, int64_t threads);
 void bandRows(FuncOp function, int64_t threads);
 
 /// Expects sparsity. Marks each dense matmul whose weight is even, as ir/Evenness.h defines.
-void findEvenWeights(FuncOp function);
+void findEvenWeights(FuncOp function, ShouldStop shouldStop);
 
 /// Expects choices. Replaces each weight that has a packing with a `tenon.packed` or `tenon.bsr`.
 void packWeights(FuncOp function, ShouldStop shouldStop);
