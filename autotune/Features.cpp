@@ -19,6 +19,14 @@ int32_t logarithm(double value, double unit = 1) {
 
 int32_t code(StringRef name) { return static_cast<int32_t>(llvm::xxh3_64bits(name) % 1000); }
 
+/// A kernel that must leave a layout other than its own transposes as it stores, which no estimate
+/// knows.
+int32_t fixedLayoutOf(const Task &task) {
+  const Layout &layout = task.excerpt.resultLayout();
+  bool isRowMajor = layout.innerDimension() == std::ssize(layout.dimensions) - 1;
+  return task.hasFixedLayout ? 1 + isRowMajor : 0;
+}
+
 /// A knob's name decides its slot, so that algorithms share what is learnt about "unroll", say.
 void appendKnobs(Features &features, const Schedule &schedule) {
   std::array<int32_t, knobSlots> slots{};
@@ -64,6 +72,7 @@ Features featuresOf(const Task &task, const Candidate &candidate) {
       logarithm(weightBytes, real(target.l2Bytes)),
       logarithm(resultBytes, real(target.l2Bytes)),
       logarithm(real(task.coldBytes), real(target.l2Bytes)),
+      fixedLayoutOf(task),
       // The hot loop.
       share(real(estimate.registers) / real(target.registers)),
       logarithm(real(estimate.unrolled)),

@@ -9,8 +9,8 @@ namespace tenon::autotune {
 /// The first is their version: a model or a record with another is not used for learning.
 using Features = std::vector<int32_t>;
 
-inline constexpr int32_t featureVersion = 1;
-inline constexpr size_t featureCount = 56;
+inline constexpr int32_t featureVersion = 2;
+inline constexpr size_t featureCount = 57;
 
 Features featuresOf(const Task &task, const Candidate &candidate);
 

@@ -54,15 +54,32 @@ def transformer(
     return network.model()
 
 
+def layer(tokens: int, width: int, sparsity: Sparsity) -> onnx.ModelProto:
+    network = Network(tokens, width, sparsity=sparsity)
+    network.linear("x", width, width)
+    return network.model()
+
+
+def ending(size: int, width: int, groups: int) -> onnx.ModelProto:
+    """One layer, which has to transpose what it gives."""
+    network = Network(1, width, size, size)
+    network.convolution("x", width, width, 3, 1, groups)
+    return network.model()
+
+
 # Each with its share of the time. Some have too many weights for the last cache, and some do not.
 NETWORKS: dict[str, tuple[Callable[[], onnx.ModelProto], ModelOptions, float]] = {
     "residual": (lambda: residual(192, [48, 96, 208, 416]), {"threads": 2}, 5),
     "residual-1": (lambda: residual(144, [80, 176, 352]), {"threads": 1}, 3),
     "separable": (lambda: separable(80, [20, 44, 88]), {"threads": 2}, 3),
     "separable-1": (lambda: separable(48, [28, 72]), {"threads": 1}, 2),
+    "ending": (lambda: ending(22, 88, 1), {"threads": 2}, 0.5),
+    "separable-ending": (lambda: ending(36, 152, 152), {"threads": 2}, 1),
+    "separable-ending-1": (lambda: ending(20, 336, 336), {"threads": 1}, 1),
     "dense": (lambda: transformer(96, 640, 2), {"threads": 2}, 2),
     "dense-1": (lambda: transformer(200, 320, 1), {"threads": 1}, 1),
     "one-token": (lambda: transformer(1, 896, 1), {"threads": 2}, 1),
+    "blocks-ending": (lambda: layer(112, 832, (0.84, (4, 1))), {"threads": 2}, 1),
     "blocks": (lambda: transformer(96, 896, 1, (0.88, (8, 1))), {"threads": 2}, 2),
     "blocks-1": (lambda: transformer(160, 576, 1, (0.75, (4, 1))), {"threads": 1}, 2),
     "unstructured": (lambda: transformer(192, 640, 1, (0.92, (1, 1))), {"threads": 2}, 2),
