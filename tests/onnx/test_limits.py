@@ -193,3 +193,10 @@ def test_the_page_of_operators_is_current():
     generated = subprocess.run([tool], capture_output=True, text=True, check=True).stdout
     page = (ROOT / "docs/operators.md").read_text()
     assert page.endswith(generated), f"replace the end of docs/operators.md with what {tool} prints"
+
+
+def test_the_table_of_limits_is_current():
+    command = [ROOT / "build/bin/tenon-describe-operators", "limits"]
+    table = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "| Rank | 16 |" in table
+    assert table in (ROOT / "docs/formats.md").read_text()

@@ -64,8 +64,9 @@ def test_it_stops_at_once_wherever_it_is():
 def test_every_pass_that_reads_weights_looks_after_each():
     looks = collections.Counter(reports_of(scaled_layers(40)))
     assert looks["importing", 0, 1] > 2
-    # Folding, folding scales, finding sparsity, choosing schedules and packing.
-    assert sum(count > 40 for count in looks.values()) == 5
+    # Folding, folding scales, finding sparsity, merging, finding even weights, choosing schedules
+    # and packing.
+    assert sum(count > 40 for count in looks.values()) == 7
 
 
 @pytest.mark.parametrize(("stage", "decides_a_shape"), [("importing", True), ("optimising", False)])
