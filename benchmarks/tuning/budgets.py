@@ -12,29 +12,28 @@ from pathlib import Path
 
 import tenon
 from benchmarks import zoo
+from tenon.ratios import paired_ratio
 from tenon.text import format_seconds, format_table
 from tenon.tuning.session import Search, run_search
 
 
-def tune(model: Path, run: str, folder: Path, threads: int) -> tuple[tenon.Module, list[str]]:
+def tune(model: Path, run: str, records: Path, threads: int) -> list[str]:
     start, _, seconds = run.rpartition(":")
-    records = folder / f"{model.stem}-{threads}-{run.replace(':', '-')}.jsonl"
     records.unlink(missing_ok=True)
     search = Search(records, float(seconds), start="poor" if start else "default")
     began = time.monotonic()
     tuning = run_search(model, search, {"threads": threads})
     took = time.monotonic() - began
     print(f"{model.stem}, {run}:\n{tuning}\n", flush=True)
-    cells = [f"{took:.1f} s", str(tuning.trials), format_seconds(tuning.default_seconds)]
-    return tenon.compile(model, threads=threads, records=records), cells
+    return [f"{took:.1f} s", str(tuning.trials), format_seconds(tuning.default_seconds)]
 
 
-def time_in_alternation(modules: dict[str, tenon.Module], rounds: int) -> dict[str, float]:
+def time_in_alternation(modules: dict[str, tenon.Module], rounds: int) -> dict[str, list[float]]:
     samples: dict[str, list[float]] = {name: [] for name in modules}
     for _ in range(rounds):
         for name, module in modules.items():
             samples[name].append(module.benchmark(min_time=0.02, min_samples=2).median)
-    return {name: statistics.median(times) for name, times in samples.items()}
+    return samples
 
 
 def main() -> None:
@@ -45,19 +44,28 @@ def main() -> None:
     add("--threads", type=int, default=2)
     add("--rounds", type=int, default=30, help="of the final timing (default: 30)")
     add("--keep", type=Path, metavar="DIR", help="keep the records there")
+    add("--time-only", action="store_true", help="time the records that are kept, without tuning")
     options = parser.parse_args()
+    if options.time_only and not options.keep:
+        parser.error("--time-only needs --keep")
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
         for model in map(zoo.fetch, options.models):
             modules = {"untuned": tenon.compile(model, threads=options.threads)}
-            cells = {"untuned": ["", "", ""]}
+            cells = {run: ["", "", ""] for run in ["untuned", *options.runs]}
             for run in options.runs:
-                folder = options.keep or Path(scratch)
-                modules[run], cells[run] = tune(model, run, folder, options.threads)
-            times = time_in_alternation(modules, options.rounds)
-            for run, seconds in times.items():
-                behind = f"{seconds / min(times.values()) - 1:+.1%}"
-                rows.append([model.stem, run, *cells[run], format_seconds(seconds), behind])
+                name = f"{model.stem}-{options.threads}-{run.replace(':', '-')}.jsonl"
+                records = (options.keep or Path(scratch)) / name
+                if not options.time_only:
+                    cells[run] = tune(model, run, records, options.threads)
+                modules[run] = tenon.compile(model, threads=options.threads, records=records)
+            samples = time_in_alternation(modules, options.rounds)
+            best = min(samples.values(), key=statistics.geometric_mean)
+            for run, times in samples.items():
+                ratio = paired_ratio(times, best, confidence=0.95)
+                behind = f"{ratio.value - 1:+.1%} ({ratio.low - 1:+.1%} to {ratio.high - 1:+.1%})"
+                result = format_seconds(statistics.median(times))
+                rows.append([model.stem, run, *cells[run], result, behind])
     print(
         format_table(["model", "run", "took", "trials", "start", "result", "over the best"], rows)
     )

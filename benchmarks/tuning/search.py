@@ -109,8 +109,8 @@ def main() -> None:
     add = parser.add_argument
     add("workloads", nargs="*", default=list(WORKLOADS), help=f"some of: {', '.join(WORKLOADS)}")
     add("--seeds", type=int, default=5)
-    add("--trials", type=int, default=48, help="of each XGBoost search (default: 48)")
-    add("--random-trials", type=int, default=200, help="of each random search (default: 200)")
+    add("--trials", type=int, default=24, help="of each XGBoost search (default: 24)")
+    add("--random-trials", type=int, default=60, help="of each random search (default: 60)")
     add("--threads", type=int, default=2)
     add("--json", type=Path, metavar="FILE", help="also write the figures there")
     options = parser.parse_args()

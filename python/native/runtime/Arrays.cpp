@@ -10,12 +10,6 @@ namespace {
 
 py::module_ numpy() { return py::module_::import("numpy"); }
 
-HeldTensor hold(py::array array, const TensorSpec &spec) {
-  return {{const_cast<void *>(array.data()), spec.type.code, static_cast<int32_t>(array.ndim()),
-           array.shape()},
-          std::move(array)};
-}
-
 HeldTensor holdDeviceArray(py::handle object) {
   const auto &array = object.cast<const DeviceArray &>();
   TenonTensor tensor = array.spec.view();
@@ -102,6 +96,12 @@ py::dtype dtypeOf(const ElementType &type) {
   if (type.code == TENON_BFLOAT16)
     return py::dtype::from_args(py::module_::import("ml_dtypes").attr("bfloat16"));
   return py::dtype(std::string(type.name));
+}
+
+HeldTensor hold(py::array array, const TensorSpec &spec) {
+  return {{const_cast<void *>(array.data()), spec.type.code, static_cast<int32_t>(array.ndim()),
+           array.shape()},
+          std::move(array)};
 }
 
 HeldTensor holdInput(py::handle object, const TensorSpec &spec, const py::dtype &dtype) {

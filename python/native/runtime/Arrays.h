@@ -22,6 +22,9 @@ struct HeldTensor {
   py::object owner;
 };
 
+/// Expects a row-major array of the right type.
+HeldTensor hold(py::array array, const runtime::TensorSpec &spec);
+
 /// Copies the elements only if they are not row-major and in this machine's byte order. An array of
 /// another type is refused; lists and numbers, which have no type, are converted.
 HeldTensor holdInput(py::handle object, const runtime::TensorSpec &spec, const py::dtype &dtype);

@@ -111,17 +111,17 @@ void Call::bind(LoadedModule &loaded, py::handle keep) {
     kept = listKept(loaded.outputs, keep);
   results = createOutputs(loaded.outputs.names);
   for (size_t index = 0; index < loaded.outputs.size(); ++index)
-    bindOutput(index, loaded.outputs, !kept.empty() && kept[index]);
+    bindOutput(index, loaded, !kept.empty() && kept[index]);
 }
 
-void Call::bindOutput(size_t index, const Signature &signature, bool onDevice) {
+void Call::bindOutput(size_t index, LoadedModule &loaded, bool onDevice) {
+  const py::dtype &dtype = loaded.outputs.dtypes[index];
   const TensorSpec &spec = variant->outputs[index];
   py::object &object = objects[inputCount + index];
   py::object destination;
-  HeldTensor held = object && !object.is_none()
-                        ? holdOutput(object, spec, signature.dtypes[index], destination)
-                    : onDevice ? allocateOnDevice(spec, runnable->program())
-                               : allocateOnHost(spec, signature.dtypes[index]);
+  HeldTensor held = object && !object.is_none() ? holdOutput(object, spec, dtype, destination)
+                    : onDevice                  ? allocateOnDevice(spec, runnable->program())
+                                                : loaded.recyclers[index].allocate(spec, dtype);
   if (spec.hasShapeOf(held.tensor))
     held.tensor.shape = spec.shape.data();
   tensors[inputCount + index] = held.tensor;

@@ -27,7 +27,7 @@ public:
 private:
   explicit Call(LoadedModule &loaded);
   void bind(LoadedModule &loaded, py::handle keep);
-  void bindOutput(size_t index, const Signature &signature, bool onDevice);
+  void bindOutput(size_t index, LoadedModule &loaded, bool onDevice);
 
   std::shared_ptr<runtime::Module> runnable;
   size_t inputCount;

@@ -1,7 +1,7 @@
 // The state behind a tenon.Module. The GIL guards it.
 #pragma once
 
-#include "python/native/runtime/Arrays.h"
+#include "python/native/runtime/Recycler.h"
 #include "runtime/Module.h"
 #include "runtime/cpu/CpuProgram.h"
 
@@ -41,6 +41,7 @@ public:
   const std::shared_ptr<const runtime::ModuleFile> file;
   const std::vector<const runtime::Variant *> variants;
   const Signature inputs, outputs;
+  std::vector<Recycler> recyclers{outputs.size()};
 
   int threads() const { return runtime::threadsFor(file->manifest, options); }
 
