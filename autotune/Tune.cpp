@@ -26,7 +26,7 @@ public:
       return error;
     // The checks may take less than was set aside for them, and the search then goes on.
     for (bool isFirst = true;; isFirst = false) {
-      double checking = secondsToCheck();
+      double checking = secondsToCheck(budget_.remaining());
       bool willCheck = session_.options.checks && (isFirst || budget_.remaining() > 2 * checking);
       Expected<bool> isDone = search(willCheck ? std::optional(checking) : std::nullopt);
       if (!isDone)
@@ -88,10 +88,11 @@ private:
     return Error::success();
   }
 
-  double secondsToCheck() const {
+  /// Enough for one attempt, and for more if `available` is ample.
+  double secondsToCheck(double available) const {
     double seconds = 0;
     for (const ModelCheck &check : checks_)
-      seconds += check.reserve(budget_.remaining() / static_cast<double>(checks_.size()));
+      seconds += check.reserve(available / static_cast<double>(checks_.size()));
     return seconds;
   }
 
@@ -161,8 +162,9 @@ private:
 
   Error check() {
     activity_ = "timing the finalists";
-    double checking =
-        std::min(secondsToCheck(), budget_.remaining() - secondsForFinals(session_) / 2);
+    // The finals may take the time of a second attempt, but without a first no winner is kept.
+    double checking = std::clamp(budget_.remaining() - secondsForFinals(session_) / 2,
+                                 secondsToCheck(0), secondsToCheck(std::max(budget_.remaining(), 0.0)));
     if (Error error = budget_.spend(checking, [&] { return runFinals(session_); }).takeError())
       return error;
     activity_ = "checking the whole model";
