@@ -163,8 +163,9 @@ private:
   Error check() {
     activity_ = "timing the finalists";
     // The finals may take the time of a second attempt, but without a first no winner is kept.
-    double checking = std::clamp(budget_.remaining() - secondsForFinals(session_) / 2,
-                                 secondsToCheck(0), secondsToCheck(std::max(budget_.remaining(), 0.0)));
+    double checking =
+        std::clamp(budget_.remaining() - secondsForFinals(session_) / 2, secondsToCheck(0),
+                   secondsToCheck(std::max(budget_.remaining(), 0.0)));
     if (Error error = budget_.spend(checking, [&] { return runFinals(session_); }).takeError())
       return error;
     activity_ = "checking the whole model";

@@ -1,4 +1,4 @@
-"""Times a matmul on one thread, against the core's measured FMA peak."""
+"""Times a matmul on one thread, without Strassen's scheme, against the core's FMA peak."""
 
 import argparse
 import math
@@ -18,7 +18,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=2, help="for each shape")
     options = parser.parse_args()
     peaks = Peaks(threads=1)
-    keywords = Options(threads=1)
+    keywords = Options(threads=1, disabled_passes=["find-even-weights"])
     if options.records:
         keywords["records"] = options.records
     for shape in options.shapes:
