@@ -1,7 +1,7 @@
 // What a call may spend, and whether it may go on.
 #pragma once
 
-#include "ir/Error.h"
+#include "ir/support/Error.h"
 
 #include <chrono>
 #include <functional>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "autotune/Budget.h"
-#include "autotune/Campaign.h"
 #include "autotune/Tune.h"
+#include "autotune/tasks/TaskState.h"
 
 namespace tenon::autotune {
 

@@ -4,10 +4,10 @@
 //   have the whole model choose
 #include "autotune/Tune.h"
 
-#include "autotune/Allocation.h"
-#include "autotune/ModelCheck.h"
-#include "autotune/RecordedSchedules.h"
-#include "autotune/Trials.h"
+#include "autotune/measure/ModelCheck.h"
+#include "autotune/measure/Trials.h"
+#include "autotune/records/RecordedSchedules.h"
+#include "autotune/search/Allocation.h"
 
 namespace tenon::autotune {
 namespace {

@@ -1,8 +1,8 @@
 // Searches for the schedules that make a model fastest, and appends what it measures to records.
 #pragma once
 
-#include "autotune/Inputs.h"
-#include "autotune/Runner.h"
+#include "autotune/measure/Inputs.h"
+#include "autotune/measure/Runner.h"
 
 namespace tenon::autotune {
 

@@ -15,8 +15,8 @@ import numpy as np
 
 import tenon
 from tenon import _runtime
-from tenon.arrays import Array, by_name, write_arrays
-from tenon.subject import serve
+from tenon.comparison.subject import serve
+from tenon.tensors.arrays import Array, by_name, write_arrays
 
 Run = Callable[[], Sequence[Array]]
 

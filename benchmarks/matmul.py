@@ -7,8 +7,8 @@ import statistics
 import tenon
 from benchmarks.peaks import Peaks
 from benchmarks.synthetic import matmuls
+from tenon.comparison.ratios import alternate
 from tenon.options import Options
-from tenon.ratios import alternate
 
 
 def main() -> None:

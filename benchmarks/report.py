@@ -10,9 +10,9 @@ from benchmarks.results import REFERENCE, TUNED, UNTUNED, Result
 from benchmarks.speedup_chart import Bar, speedup_chart
 from benchmarks.turns import TOLERANCE
 from tenon import TenonError
+from tenon.comparison.ratios import Ratio
 from tenon.files import write_text
-from tenon.ratios import Ratio
-from tenon.text import counted, format_bytes, format_seconds
+from tenon.reports.text import counted, format_bytes, format_seconds
 
 TITLES = {
     UNTUNED: "Tenon",

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from benchmarks.turns import finishers
 from tenon import InputError
+from tenon.comparison.ratios import Ratio, paired_ratio
 from tenon.files import FilePath, read_text, write_text
-from tenon.ratios import Ratio, paired_ratio
 
 UNTUNED, TUNED, REFERENCE = "tenon", "tenon-tuned", "onnxruntime"
 

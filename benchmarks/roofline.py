@@ -19,9 +19,9 @@ from typing import Any
 import tenon
 from benchmarks import zoo
 from benchmarks.peaks import Peaks
-from tenon.arrays import by_name
 from tenon.profile import Profile
-from tenon.text import counted, format_seconds, format_table
+from tenon.reports.text import counted, format_seconds, format_table
+from tenon.tensors.arrays import by_name
 
 HEADER = "kernel|calls|time|floor|of roof|loss|of run|bound by|schedule"
 LARGEST_BUFFER = 1 << 28  # beyond any cache

@@ -15,9 +15,9 @@ import numpy as np
 
 import tenon
 from benchmarks import turns, zoo
-from tenon.arrays import Array, by_name
-from tenon.ratios import paired_ratio
-from tenon.text import format_seconds
+from tenon.comparison.ratios import paired_ratio
+from tenon.reports.text import format_seconds
+from tenon.tensors.arrays import Array, by_name
 
 MODELS = ["resnet18", "resnet50", "mobilenetv2", "minilm", "bert"]
 COLUMNS = "{:<12} {:>7}  {:<11} {:>8} {:>7} {:>11}  {}"

@@ -5,10 +5,10 @@ from xml.etree.ElementTree import tostring
 
 import tenon
 from benchmarks.synthetic import encoder
-from tenon.charts import Axis, Point, Series, chart
 from tenon.commands.arguments import block
 from tenon.files import write_text
-from tenon.text import format_shape
+from tenon.reports.charts import Axis, Point, Series, chart
+from tenon.reports.text import format_shape
 
 BLOCKS = [(1, 1), (4, 1), (16, 1), (1, 4), (4, 4), (32, 32)]
 PERCENTS = [0, 20, 40, 50, 60, 70, 80, 90, 95, 98]

@@ -22,13 +22,13 @@ from benchmarks import results, turns, zoo
 from benchmarks.environments import CACHE
 from benchmarks.peers import builds
 from benchmarks.results import REFERENCE, TUNED, UNTUNED, Entry, Result
-from tenon.arrays import Array, by_name, write_arrays
-from tenon.differences import difference
+from tenon.comparison.worker import Worker
 from tenon.files import write_text
-from tenon.progress import Progress, progress_bar
-from tenon.text import counted, format_bytes, format_seconds
+from tenon.reports.progress import Progress, progress_bar
+from tenon.reports.text import counted, format_bytes, format_seconds
+from tenon.tensors.arrays import Array, by_name, write_arrays
+from tenon.tensors.differences import difference
 from tenon.track.machine import this_machine
-from tenon.worker import Worker
 
 COLUMNS = "{:<19} {:>7}  {:<12} {:>8} {:>6}  {:<19} {:<19} {:>7} {:>8} {:>8}  {}"
 HEADER = "model|threads|engine|time|rounds|Tenon's speedup|tuned|error|first|memory|compiling"

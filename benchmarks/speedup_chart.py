@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
-from tenon.charts import COLOURS, add
-from tenon.ratios import Ratio
+from tenon.comparison.ratios import Ratio
+from tenon.reports.charts import COLOURS, add
 
 WIDTH, LEFT, RIGHT, TOP, BOTTOM, BAR, GAP = 760, 160, 240, 44, 28, 14, 10
 TICKS = [0.1, 0.25, 0.5, 0.8, 1, 1.25, 1.5, 2, 3, 5, 8, 15]

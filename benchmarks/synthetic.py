@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from tenon.pruning import prune_matrix
+from tenon.pruning.magnitude import prune_matrix
 
 Sparsity = tuple[float, tuple[int, int]]
 DENSE: Sparsity = 0.0, (1, 1)

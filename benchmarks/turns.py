@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
-from tenon.progress import Progress, silent
+from tenon.reports.progress import Progress, silent
 
 Samples = dict[str, list[float]]
 """Each engine's seconds, by round. One that was left behind has only the first rounds."""

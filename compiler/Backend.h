@@ -4,7 +4,7 @@
 
 #include "compiler/Compilation.h"
 #include "compiler/WeightPool.h"
-#include "ir/Target.h"
+#include "ir/target/Target.h"
 
 #include "llvm/Support/JSON.h"
 

@@ -1,8 +1,8 @@
 #include "compiler/ChooseSchedules.h"
 
 #include "compiler/ScheduleSource.h"
-#include "ir/Decompose.h"
-#include "ir/Sparsity.h"
+#include "ir/builders/Decompose.h"
+#include "ir/weights/Sparsity.h"
 #include "schedules/Description.h"
 
 namespace tenon {

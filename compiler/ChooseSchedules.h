@@ -3,8 +3,8 @@
 
 #include "compiler/Options.h"
 #include "ir/Choices.h"
-#include "ir/Interruption.h"
-#include "ir/Target.h"
+#include "ir/support/Interruption.h"
+#include "ir/target/Target.h"
 
 namespace tenon {
 

@@ -40,7 +40,7 @@ Error build(const ModelSource &model, const CompileOptions &options, ArchiveRequ
             int descriptor) {
   if (Error error = checkDisabledPasses(options))
     return error;
-  Expected<std::vector<Target>> targets = resolveTargets(options.target, options.threads);
+  Expected<std::vector<Target>> targets = resolveTargets(options);
   if (!targets)
     return targets.takeError();
   const Target &first = targets->front();

@@ -1,7 +1,7 @@
 #include "compiler/Manifest.h"
 
 #include "ir/Choices.h"
-#include "ir/Sparsity.h"
+#include "ir/weights/Sparsity.h"
 #include "schedules/Description.h"
 
 #include "llvm/ADT/StringExtras.h"

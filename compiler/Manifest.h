@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ir/Ops.h"
-#include "ir/Target.h"
+#include "ir/target/Target.h"
 
 #include "llvm/Support/JSON.h"
 

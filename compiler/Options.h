@@ -56,6 +56,8 @@ struct CompileOptions {
   ScheduleSource *schedules = nullptr; ///< tuned schedules, if any
   bool requireTuned = false;
   std::vector<std::string> disabledPasses;
+  /// Those of "winograd" and "strassen", which round otherwise than a plain sum, to do without.
+  std::vector<std::string> disabledAlgorithms;
   std::string dump; ///< a folder for each stage's output, if not empty
   Progress progress;
 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/Compilation.h"
-#include "ir/Target.h"
+#include "ir/target/Target.h"
 
 namespace tenon {
 

@@ -15,6 +15,7 @@ namespace tenon {
 namespace {
 
 constexpr llvm::StringLiteral x86Levels[] = {"x86-64-v2", "x86-64-v3", "x86-64-v4"};
+constexpr llvm::StringLiteral optionalAlgorithms[] = {"strassen", "winograd"};
 constexpr int64_t mostThreads = 1024;
 
 bool has(const Target &target, StringRef feature) {
@@ -68,8 +69,7 @@ Target wasmTarget(bool isRelaxed) {
                 .registers = 14,
                 .hasFma = isRelaxed,
                 .convertsHalves = false,
-                // Less than memory gives, since each byte is also a byte to download.
-                .weightBytesPerCycle = 1};
+                .machine = machineModelOf("wasm")};
   if (isRelaxed)
     target.features.insert(target.features.begin() + 2, "relaxed-simd");
   return target;
@@ -89,9 +89,10 @@ Expected<Target> namedTarget(StringRef name) {
                   name, llvm::join(ArrayRef(x86Levels), ", "));
 }
 
-void describeVectors(Target &target) {
+void describeCores(Target &target) {
   if (target.arch == "wasm32")
     return;
+  target.machine = machineModelOf(target.cpu);
   if (target.arch == "aarch64") {
     target.features = {"fp-armv8", "neon"};
     target.lanes = 4;
@@ -108,7 +109,13 @@ void describeVectors(Target &target) {
 
 } // namespace
 
-Expected<std::vector<Target>> resolveTargets(const TargetOptions &options, int64_t threads) {
+Expected<std::vector<Target>> resolveTargets(const CompileOptions &compileOptions) {
+  const TargetOptions &options = compileOptions.target;
+  int64_t threads = compileOptions.threads;
+  for (const std::string &name : compileOptions.disabledAlgorithms)
+    if (!llvm::is_contained(optionalAlgorithms, name))
+      return badInput("'{0}' is not an algorithm that can be turned off; those are: {1}", name,
+                      llvm::join(ArrayRef(optionalAlgorithms), ", "));
   if (threads < 1 || threads > mostThreads)
     return badInput("threads must be from 1 to {0}, not {1}", mostThreads, threads);
   if (options.names.empty())
@@ -134,8 +141,9 @@ Expected<std::vector<Target>> resolveTargets(const TargetOptions &options, int64
         return badInput("LLVM knows no {0} CPU named '{1}'", target->arch, options.cpu);
       target->cpu = options.cpu;
     }
-    describeVectors(*target);
+    describeCores(*target);
     opencl::adapt(*target, *device);
+    target->disabledAlgorithms = compileOptions.disabledAlgorithms;
     targets.push_back(std::move(*target));
   }
   llvm::sort(targets, [](const Target &a, const Target &b) { return a.name > b.name; });

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "compiler/Options.h"
-#include "ir/Error.h"
 #include "ir/Ops.h"
-#include "ir/Target.h"
+#include "ir/support/Error.h"
+#include "ir/target/Target.h"
 
 namespace tenon {
 
 /// One for each name, the most capable first.
-Expected<std::vector<Target>> resolveTargets(const TargetOptions &options, int64_t threads);
+Expected<std::vector<Target>> resolveTargets(const CompileOptions &options);
 
 } // namespace tenon

@@ -37,7 +37,7 @@ Address addressOf(Value argument, WeightPool &weights) {
   if (auto constant = rootOf(argument).getDefiningOp<ConstantOp>())
     return {std::nullopt, static_cast<int64_t>(weights.offsetOf(constant)) + inside};
   Place place = placeOf(argument);
-  return {place, inside + (place.space == Space::Arena ? place.position : 0)};
+  return {place, inside + (place.space == MemorySpace::Arena ? place.position : 0)};
 }
 
 } // namespace tenon

@@ -45,15 +45,15 @@ void setResultText(Value root, StringRef name, StringRef text) {
 } // namespace
 
 void setChoice(Operation *kernel, const Choice &choice) {
-  const Wishes &wishes = choice.wishes;
+  const LayoutPreferences &preferences = choice.preferences;
   setText(kernel, keyAttr, choice.key);
   setText(kernel, scheduleAttr, choice.schedule.str());
   setText(kernel, tunedAttr, choice.tuned ? "yes" : "");
   setText(kernel, reasonAttr, choice.reason);
-  setText(kernel, resultAttr, wishes.result ? wishes.result->str() : "");
-  setText(kernel, inputAttr, wishes.input ? wishes.input->str() : "");
-  setText(kernel, runAttr, wishes.anyRunOf ? std::to_string(wishes.anyRunOf) : "");
-  setText(kernel, packingAttr, wishes.packing ? toSettings(*wishes.packing).str() : "");
+  setText(kernel, resultAttr, preferences.result ? preferences.result->str() : "");
+  setText(kernel, inputAttr, preferences.input ? preferences.input->str() : "");
+  setText(kernel, runAttr, preferences.orVectorsOf ? std::to_string(preferences.orVectorsOf) : "");
+  setText(kernel, packingAttr, preferences.packing ? toSettings(*preferences.packing).str() : "");
 }
 
 Choice choiceOf(Operation *kernel) {
@@ -63,9 +63,9 @@ Choice choiceOf(Operation *kernel) {
                 textOf(kernel->getAttr(reasonAttr)).str(),
                 {Layout::parse(textOf(kernel->getAttr(resultAttr))),
                  Layout::parse(textOf(kernel->getAttr(inputAttr))), std::nullopt}};
-  textOf(kernel->getAttr(runAttr)).getAsInteger(10, choice.wishes.anyRunOf);
+  textOf(kernel->getAttr(runAttr)).getAsInteger(10, choice.preferences.orVectorsOf);
   if (kernel->hasAttr(packingAttr))
-    choice.wishes.packing = toPacking(settingsOf(kernel, packingAttr));
+    choice.preferences.packing = toPacking(settingsOf(kernel, packingAttr));
   return choice;
 }
 
@@ -91,9 +91,9 @@ void setPlace(Value root, Place place) {
 Place placeOf(Value value) {
   Value root = rootOf(value);
   if (auto argument = dyn_cast<mlir::BlockArgument>(root))
-    return {Space::Input, argument.getArgNumber()};
+    return {MemorySpace::Input, argument.getArgNumber()};
   auto [space, digits] = resultText(root, placeAttr).split(' ');
-  Place place{static_cast<Space>(llvm::find(spaceNames, space) - spaceNames), 0};
+  Place place{static_cast<MemorySpace>(llvm::find(spaceNames, space) - spaceNames), 0};
   digits.getAsInteger(10, place.position);
   return place;
 }

@@ -2,12 +2,12 @@
 // steps only apply.
 #pragma once
 
-#include "ir/Packing.h"
+#include "ir/weights/Packing.h"
 
 namespace tenon {
 
 /// What a kernel's schedule asks of the graph around it.
-struct Wishes {
+struct LayoutPreferences {
   /// The result's layout. Without one, it follows the operands'.
   std::optional<Layout> result;
   /// A layout for the first operand, unless the one it has is adjacent along the same dimension.
@@ -15,7 +15,7 @@ struct Wishes {
   std::optional<Packing> packing;
   /// If not 0, the first operand may also keep a layout with whole vectors of this many along any
   /// dimension.
-  int64_t anyRunOf = 0;
+  int64_t orVectorsOf = 0;
 };
 
 struct Choice {
@@ -23,7 +23,7 @@ struct Choice {
   Schedule schedule;
   bool tuned = false;
   std::string reason; ///< why a weight with zeros is sparse or dense
-  Wishes wishes;
+  LayoutPreferences preferences;
 };
 
 void setChoice(Operation *kernel, const Choice &choice);
@@ -39,11 +39,11 @@ void setLayout(Value root, const Layout &layout);
 /// null for an operand of a kernel.
 std::optional<Layout> layoutOf(Value value);
 
-enum class Space { Input, Output, Arena };
+enum class MemorySpace { Input, Output, Arena };
 
 /// The buffer that a layout's offsets count from.
 struct Place {
-  Space space;
+  MemorySpace space;
   int64_t position; ///< the number of the input or output, or bytes into the arena
 };
 

@@ -1,8 +1,8 @@
 // A name and some named integers: the plain data that schedules and packings are made of.
 #pragma once
 
-#include "ir/Error.h"
 #include "ir/Ops.h"
+#include "ir/support/Error.h"
 
 #include <map>
 

@@ -1,9 +1,9 @@
 // The graph rewrites, one to a file, in the order in which compiler/Pipeline.cpp runs them.
 #pragma once
 
-#include "ir/Error.h"
-#include "ir/Interruption.h"
-#include "ir/Sparsity.h"
+#include "ir/support/Error.h"
+#include "ir/support/Interruption.h"
+#include "ir/weights/Sparsity.h"
 
 namespace tenon {
 
@@ -63,7 +63,8 @@ void splitBatches(FuncOp function, int64_t threads);
 /// after that, one band of rows at a time.
 void bandRows(FuncOp function, int64_t threads);
 
-/// Expects sparsity. Marks each dense matmul whose weight is even, as ir/Evenness.h defines.
+/// Expects sparsity. Marks each dense matmul whose weight is even, as ir/weights/WellScaled.h
+/// defines.
 void findEvenWeights(FuncOp function, ShouldStop shouldStop);
 
 /// Expects choices. Replaces each weight that has a packing with a `tenon.packed` or `tenon.bsr`.

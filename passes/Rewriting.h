@@ -1,7 +1,7 @@
 // Steps that several rewrites of the graph share.
 #pragma once
 
-#include "ir/GraphBuilder.h"
+#include "ir/builders/GraphBuilder.h"
 
 namespace tenon {
 

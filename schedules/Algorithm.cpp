@@ -1,24 +1,18 @@
 #include "schedules/Algorithm.h"
 
-#include "ir/Sparsity.h"
+#include "ir/weights/Sparsity.h"
 #include "schedules/Description.h"
 #include "schedules/cpu/Algorithms.h"
-#include "schedules/opencl/Algorithms.h"
+#include "schedules/gpu/Algorithms.h"
 
 #include "llvm/ADT/StringExtras.h"
 
 namespace tenon {
 namespace {
 
-/// Past this, the hot loop leaves the instruction cache and LLVM takes seconds.
-constexpr int64_t mostUnrolled = 4096;
-
 /// Estimates are rough, and a sparse layer among dense ones changes their layouts, so it must
 /// promise less than this much of the dense time.
 constexpr double sparseMargin = 0.78;
-
-/// How fast the weights arrive if the whole model stays in the last cache.
-constexpr double cachedBytesPerCycle = 24;
 
 struct Candidate {
   const Algorithm *algorithm;
@@ -29,25 +23,28 @@ struct Candidate {
 /// The sparse time over the dense time, whichever is worse of weights from memory and from cache.
 double ratioOf(Workload workload, const Candidate &sparse, const Candidate &dense) {
   Target cached = workload.target;
-  cached.weightBytesPerCycle = cachedBytesPerCycle;
+  cached.machine.memoryBytesPerCycle = cached.machine.l3BytesPerCycle;
   auto cachedCycles = [&](const Candidate &candidate) {
-    return candidate.algorithm->estimate({workload.op, cached}, candidate.schedule).cycles;
+    return candidate.algorithm->estimate({workload.op, cached}, candidate.schedule).time.cycles();
   };
   return std::max(sparse.cycles / dense.cycles, cachedCycles(sparse) / cachedCycles(dense));
 }
 
 Error checkKnobs(const std::vector<Knob> &space, const Schedule &schedule) {
   for (const Knob &knob : space) {
-    int64_t value = schedule[knob.name];
-    if (!schedule.values.contains(knob.name) || value < knob.values.front() ||
-        value > knob.values.back())
+    auto given = schedule.values.find(knob.name);
+    if (given == schedule.values.end() && knob.isOptional)
+      continue;
+    if (given == schedule.values.end() || given->second < knob.values.front() ||
+        given->second > knob.values.back())
       return fail(Fault::IllegalSchedule, "'{0}' needs {1} from {2} to {3}", schedule.str(),
                   knob.name, knob.values.front(), knob.values.back());
   }
-  if (schedule.values.size() != space.size())
+  auto names = llvm::map_to_vector(space, [](const Knob &knob) { return StringRef(knob.name); });
+  auto isKnown = [&](StringRef name) { return llvm::is_contained(names, name); };
+  if (!llvm::all_of(llvm::make_first_range(schedule.values), isKnown))
     return fail(Fault::IllegalSchedule, "'{0}' has an unknown knob; the knobs are: {1}",
-                schedule.str(),
-                llvm::join(llvm::map_range(space, [](auto &k) { return k.name; }), ", "));
+                schedule.str(), llvm::join(names, ", "));
   return Error::success();
 }
 
@@ -70,7 +67,8 @@ SmallVector<const Algorithm *> algorithmsFor(Workload workload) {
     llvm::append_range(algorithms, cpuAlgorithms());
   llvm::erase_if(algorithms, [&](const Algorithm *algorithm) {
     bool allowed = algorithm->isSparse() ? sparsity.has_value() : !sparsity || !sparsity->forced;
-    return !allowed || !algorithm->applies(workload);
+    return !allowed || llvm::is_contained(workload.target.disabledAlgorithms, algorithm->name()) ||
+           !algorithm->applies(workload);
   });
   return algorithms;
 }
@@ -83,7 +81,7 @@ Expected<const Algorithm *> checkSchedule(Workload workload, const Schedule &sch
     return fail(Fault::IllegalSchedule, "the algorithm '{0}' cannot compute {1}; these can: {2}",
                 schedule.name, describe(workload.op), llvm::join(names, ", "));
   const Algorithm *algorithm = algorithms[named - names.begin()];
-  if (Error error = checkKnobs(algorithm->space(workload), schedule))
+  if (Error error = checkKnobs(algorithm->knobs(workload), schedule))
     return error;
   BlockShape block{schedule["block_rows"], schedule["block_columns"]};
   if (algorithm->isSparse() && !sparsityOf(workload.op)->blocks.contains(block))
@@ -102,8 +100,9 @@ Expected<const Algorithm *> checkSchedule(Workload workload, const Schedule &sch
 }
 
 Choice choose(Workload workload, const Schedule &schedule) {
-  const Algorithm *algorithm = llvm::cantFail(checkSchedule(workload, schedule));
-  return {keyOf(workload.op), schedule, false, "", algorithm->wishes(workload, schedule)};
+  const Algorithm *algorithm = unwrap(checkSchedule(workload, schedule));
+  return {keyOf(workload.op), algorithm->completed(workload, schedule), false, "",
+          algorithm->preferences(workload, schedule)};
 }
 
 std::optional<Choice> chooseDefault(Workload workload) {
@@ -112,7 +111,7 @@ std::optional<Choice> chooseDefault(Workload workload) {
     Schedule schedule = algorithm->defaultSchedule(workload);
     if (!llvm::expectedToOptional(checkSchedule(workload, schedule)))
       continue;
-    double cycles = algorithm->estimate(workload, schedule).cycles;
+    double cycles = algorithm->estimate(workload, schedule).time.cycles();
     std::optional<Candidate> &best = algorithm->isSparse() ? sparse : dense;
     if (!best || cycles < best->cycles)
       best = {algorithm, schedule, cycles};

@@ -1,8 +1,8 @@
 #include "schedules/Description.h"
 
-#include "ir/Evenness.h"
-#include "ir/Packing.h"
-#include "ir/Sparsity.h"
+#include "ir/weights/Packing.h"
+#include "ir/weights/Sparsity.h"
+#include "ir/weights/WellScaled.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/xxhash.h"
@@ -95,7 +95,7 @@ std::string keyOf(Operation *kernel) {
   Printer(out).print(kernel);
   if (constantWeight(kernel))
     out << " weight " << static_cast<int>(narrowingOf(kernel->getOperand(1)).storage);
-  if (kernel->hasAttr(evenWeightAttr))
+  if (kernel->hasAttr(wellScaledAttr))
     out << " even";
   if (std::optional<Sparsity> sparsity = sparsityOf(kernel))
     printSparsity(out, kernel, *sparsity);

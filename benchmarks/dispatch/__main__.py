@@ -16,9 +16,9 @@ import onnxruntime
 import tenon
 from benchmarks.dispatch import models
 from tenon import _runtime
-from tenon.arrays import Array
-from tenon.ratios import alternate
-from tenon.text import counted, format_seconds, format_table
+from tenon.comparison.ratios import alternate
+from tenon.reports.text import counted, format_seconds, format_table
+from tenon.tensors.arrays import Array
 
 Sampler = Callable[[], float]
 Row = list[str]

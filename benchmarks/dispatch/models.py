@@ -7,7 +7,7 @@ import onnx
 from onnx import numpy_helper
 
 from benchmarks.synthetic import Network
-from tenon.arrays import Array
+from tenon.tensors.arrays import Array
 
 _WIDTHS = 63, 16, 16, 9
 _BATCH_NORM_EPSILON = 1e-5

@@ -10,8 +10,8 @@ from onnx import numpy_helper
 
 from benchmarks.engines import Engine, Run
 from tenon import TenonError
-from tenon.arrays import Array
-from tenon.subject import serve
+from tenon.comparison.subject import serve
+from tenon.tensors.arrays import Array
 
 ALL_DEVICES, READ_WRITE_COPY = c_uint64(0xFFFFFFFF), c_uint64(1 | 1 << 5)
 ROW_MAJOR, NOT_TRANSPOSED = 101, 111

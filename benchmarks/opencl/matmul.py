@@ -13,9 +13,9 @@ import onnx
 import tenon
 from benchmarks.speed import largest_error, start
 from benchmarks.synthetic import matmuls
-from tenon.arrays import write_arrays
-from tenon.ratios import alternate
-from tenon.worker import Worker
+from tenon.comparison.ratios import alternate
+from tenon.comparison.worker import Worker
+from tenon.tensors.arrays import write_arrays
 
 
 def compare(shape: str, folder: Path, options: argparse.Namespace) -> str:

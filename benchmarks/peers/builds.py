@@ -13,8 +13,8 @@ from typing import Any
 
 from benchmarks import zoo
 from benchmarks.environments import CACHE, Unavailable, python_with
-from tenon.arrays import by_name
 from tenon.files import write_text
+from tenon.tensors.arrays import by_name
 from tenon.track.machine import this_machine
 
 PACKAGES = [

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import tenon
 from benchmarks import zoo
-from tenon.ratios import paired_ratio
-from tenon.text import format_seconds, format_table
+from tenon.comparison.ratios import paired_ratio
+from tenon.reports.text import format_seconds, format_table
 from tenon.tuning.session import Search, run_search
 
 

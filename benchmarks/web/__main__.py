@@ -25,8 +25,8 @@ import tenon
 from benchmarks import zoo
 from benchmarks.engines import OnnxRuntime, Run
 from benchmarks.web.engines import ENGINES, Script, start_script
-from tenon.ratios import paired_ratio
-from tenon.text import format_bytes, format_seconds
+from tenon.comparison.ratios import paired_ratio
+from tenon.reports.text import format_bytes, format_seconds
 from tenon.track.machine import this_machine
 
 SAMPLE_SECONDS = 0.1

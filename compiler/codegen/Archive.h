@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/codegen/ModuleFile.h"
-#include "ir/Target.h"
+#include "ir/target/Target.h"
 
 namespace tenon {
 

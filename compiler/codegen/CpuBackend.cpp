@@ -103,7 +103,7 @@ private:
     OpBuilder builder = OpBuilder::atBlockEnd(pending().getBody());
     Kernel kernel(builder, op, target, name);
     generateKernel(kernel);
-    KernelCode code{name, kernel.tiles, kernel.scratchBytes};
+    KernelCode code{name, kernel.tasks, kernel.scratchBytes};
     pending().getBody()->back().walk([&](Operation *inner) {
       ++pendingOps_;
       for (Value result : inner->getResults())

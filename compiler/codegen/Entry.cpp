@@ -87,10 +87,10 @@ Function *addLaunch(Builder &builder) {
 
 llvm::Value *pointerTo(Builder &builder, Function *part, const Address &address) {
   llvm::Value *base = part->getArg(address.place ? Arena : Weights);
-  if (address.place && address.place->space != Space::Arena)
-    base =
-        builder.loadPointer(part->getArg(address.place->space == Space::Input ? Inputs : Outputs),
-                            address.place->position);
+  if (address.place && address.place->space != MemorySpace::Arena)
+    base = builder.loadPointer(
+        part->getArg(address.place->space == MemorySpace::Input ? Inputs : Outputs),
+        address.place->position);
   return builder.CreateConstGEP1_64(builder.getInt8Ty(), base, address.offset);
 }
 

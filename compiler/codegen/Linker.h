@@ -1,7 +1,7 @@
 // Links objects with LLD, in this process. An undefined symbol is an error.
 #pragma once
 
-#include "ir/Error.h"
+#include "ir/support/Error.h"
 
 namespace tenon {
 

@@ -2,7 +2,7 @@
 // loaded. Weights never pass through the linker. docs/formats.md has the layout.
 #pragma once
 
-#include "ir/Error.h"
+#include "ir/support/Error.h"
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/StringRef.h"

@@ -1,9 +1,9 @@
 // From LLVM IR to machine code.
 #pragma once
 
-#include "ir/Error.h"
 #include "ir/Ops.h"
-#include "ir/Target.h"
+#include "ir/support/Error.h"
+#include "ir/target/Target.h"
 
 namespace llvm {
 class Module;

@@ -1,8 +1,8 @@
 // From the loops and vectors that generators emit to LLVM IR.
 #pragma once
 
-#include "ir/Error.h"
 #include "ir/Ops.h"
+#include "ir/support/Error.h"
 
 namespace llvm {
 class LLVMContext;

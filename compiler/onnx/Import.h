@@ -2,9 +2,9 @@
 #pragma once
 
 #include "compiler/Options.h"
-#include "ir/Error.h"
-#include "ir/Interruption.h"
 #include "ir/Ops.h"
+#include "ir/support/Error.h"
+#include "ir/support/Interruption.h"
 
 namespace tenon {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "compiler/Options.h"
-#include "ir/Error.h"
-#include "ir/Target.h"
+#include "ir/support/Error.h"
+#include "ir/target/Target.h"
 
 namespace tenon::opencl {
 

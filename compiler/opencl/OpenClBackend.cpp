@@ -5,7 +5,7 @@
 #include "compiler/opencl/Printer.h"
 #include "schedules/Description.h"
 #include "schedules/cpu/Algorithms.h"
-#include "schedules/opencl/Algorithms.h"
+#include "schedules/gpu/Algorithms.h"
 
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -28,8 +28,8 @@ constexpr int64_t smallOffsetBytes = 1 << 30;
 opencl::Signature signatureOf(const gpu::WorkGroup &kernel) {
   bool isGpu = kernel.target.device == Device::OpenClGpu;
   opencl::Signature signature{
-      .tiles = kernel.tiles,
-      .groups = kernel.tiles,
+      .tiles = kernel.tasks,
+      .groups = kernel.tasks,
       .items = kernel.items,
       .scratch = isGpu ? AddressSpace::Local : AddressSpace::Private,
       .scratchBytes = kernel.scratchBytes,
@@ -39,7 +39,7 @@ opencl::Signature signatureOf(const gpu::WorkGroup &kernel) {
       .mayUnroll = isGpu};
   if (!isGpu && kernel.scratchBytes > mostPrivateBytes) {
     signature.scratch = AddressSpace::Global;
-    signature.groups = std::min(kernel.tiles, kernel.target.threads);
+    signature.groups = std::min(kernel.tasks, kernel.target.threads);
   }
   for (Value argument : argumentsOf(kernel.op)) {
     Reach reach(argument);
@@ -53,10 +53,10 @@ Object describeArgument(Value tensor, WeightPool &weights) {
   Address address = addressOf(tensor, weights);
   Reach reach(tensor);
   int64_t offset = reach.bytes == 0 ? 0 : address.offset - reach.lead;
-  if (!address.place || address.place->space == Space::Arena)
+  if (!address.place || address.place->space == MemorySpace::Arena)
     return Object{
         {"space", address.place ? "arena" : "weights"}, {"offset", offset}, {"bytes", reach.bytes}};
-  return Object{{"space", address.place->space == Space::Input ? "input" : "output"},
+  return Object{{"space", address.place->space == MemorySpace::Input ? "input" : "output"},
                 {"index", address.place->position},
                 {"offset", offset}};
 }

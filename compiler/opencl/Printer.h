@@ -1,8 +1,8 @@
 // Prints the function that a generator made as a kernel of OpenCL C 1.2. A work-group is a tile.
 #pragma once
 
-#include "ir/Error.h"
 #include "ir/Ops.h"
+#include "ir/support/Error.h"
 
 namespace tenon::opencl {
 

@@ -65,7 +65,7 @@ Expected<Module> read(Compilation &compilation, const std::string &path) {
 }
 
 Error run(const Arguments &arguments) {
-  auto targets = resolveTargets(arguments.options.target, arguments.options.threads);
+  auto targets = resolveTargets(arguments.options);
   if (!targets)
     return targets.takeError();
   Compilation compilation(arguments.options);

@@ -1,7 +1,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from tenon.progress import Progress
+from tenon.reports.progress import Progress
 from tenon.tuning.cluster import Cluster
 
 class ModelSource:

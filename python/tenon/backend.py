@@ -15,11 +15,11 @@ import onnx
 from onnx import helper, numpy_helper
 from onnx.backend import base
 
-from tenon.arrays import Array
 from tenon.compilation import compile, serialized
 from tenon.errors import InputError
 from tenon.module import Module
 from tenon.options import Options
+from tenon.tensors.arrays import Array
 
 __all__ = ["Backend", "Prepared", "prepare", "run_model", "run_node", "supports_device"]
 

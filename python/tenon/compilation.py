@@ -11,7 +11,7 @@ from tenon.errors import InputError, TenonError
 from tenon.files import FilePath
 from tenon.module import Module
 from tenon.options import Options, native_options, native_records
-from tenon.progress import Progress
+from tenon.reports.progress import Progress
 from tenon.tuning.use import RecordUse
 
 if TYPE_CHECKING:

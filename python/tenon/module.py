@@ -7,16 +7,16 @@ from functools import cached_property
 from typing import Any
 
 from tenon import _runtime
-from tenon.arrays import Array, Arrays, by_name
 from tenon.checks import check_amount, check_count
+from tenon.deploy.web import write_loader_beside
 from tenon.errors import InputError
 from tenon.files import FilePath
-from tenon.inputs import complete
 from tenon.manifest import Kernel, Port, Variant
 from tenon.profile import Profile
+from tenon.tensors.arrays import Array, Arrays, by_name
+from tenon.tensors.inputs import complete
 from tenon.timing import Timing
 from tenon.tuning.use import RecordUse
-from tenon.web import write_loader_beside
 
 
 class Module(_runtime.Module):

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from tenon import _runtime
-from tenon.arrays import as_array
 from tenon.checks import check_block, check_count
 from tenon.errors import InputError
 from tenon.files import FilePath
+from tenon.tensors.arrays import as_array
 
 if TYPE_CHECKING:
     from tenon import _compiler

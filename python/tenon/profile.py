@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
-from tenon.text import counted, format_seconds, format_table
+from tenon.reports.text import counted, format_seconds, format_table
 
 _NODES_SHOWN = 3
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tenon.text import format_seconds
+from tenon.reports.text import format_seconds
 
 
 @dataclass(frozen=True, repr=False)

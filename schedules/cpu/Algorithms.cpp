@@ -1,6 +1,6 @@
 #include "schedules/cpu/Algorithms.h"
 
-#include "schedules/cpu/Costs.h"
+#include "schedules/model/Costs.h"
 
 namespace tenon {
 
@@ -19,7 +19,8 @@ void generateKernel(Kernel &kernel) {
   // A batch, groups and heads make tiles whatever the schedule says, and however small they are.
   Target alone = kernel.target;
   alone.threads = 1;
-  kernel.isSerial = !repaysThreads(algorithm->estimate({kernel.op, alone}, schedule).cycles);
+  kernel.isSerial = !repaysThreads(kernel.target,
+                                   algorithm->estimate({kernel.op, alone}, schedule).time.cycles());
   algorithm->generate(kernel, schedule);
   kernel.finish();
 }

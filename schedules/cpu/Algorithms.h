@@ -1,16 +1,12 @@
 // The algorithms for CPUs. Each file beside this one holds a space, a default and a generator.
 #pragma once
 
-#include "schedules/Algorithm.h"
+#include "schedules/TypedAlgorithm.h"
 #include "schedules/emit/Kernel.h"
 
 namespace tenon {
 
-class CpuAlgorithm : public Algorithm {
-public:
-  /// Expects layouts and packed weights.
-  virtual void generate(Kernel &kernel, const Schedule &schedule) const = 0;
-};
+using CpuAlgorithm = Generator<Kernel>;
 
 ArrayRef<const CpuAlgorithm *> cpuAlgorithms();
 

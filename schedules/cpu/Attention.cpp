@@ -9,9 +9,9 @@
 //     for tile of features:  mixed = values * scores / sum
 //     store mixed
 #include "schedules/cpu/Algorithms.h"
-#include "schedules/cpu/Costs.h"
 #include "schedules/emit/ScalarBody.h"
 #include "schedules/emit/VectorMath.h"
+#include "schedules/model/Costs.h"
 
 namespace tenon {
 namespace {
@@ -71,7 +71,7 @@ class FusedAttention : public CpuAlgorithm {
     return isa<AttentionOp>(workload.op) && elementOf(workload.op->getOperand(0)).isF32();
   }
 
-  std::vector<Knob> space(Workload workload) const override {
+  std::vector<Knob> knobs(Workload workload) const override {
     int64_t vectors = ceilDiv(Sizes(workload.op).queries, workload.target.lanes);
     return {{"rows", allUpTo(workload.target.registers / 2 - 1)},
             {"vectors", allUpTo(std::min<int64_t>(vectors, 4))},
@@ -80,7 +80,7 @@ class FusedAttention : public CpuAlgorithm {
   }
 
   Schedule defaultSchedule(Workload workload) const override {
-    std::vector<Knob> knobs = space(workload);
+    std::vector<Knob> knobs = this->knobs(workload);
     Cheapest cheapest(*this, workload);
     for (int64_t rows : knobs[0].values)
       for (int64_t vectors : knobs[1].values)
@@ -116,15 +116,15 @@ class FusedAttention : public CpuAlgorithm {
     }
     cycles += exchangeCycles(target, sizes.queries * (sizes.depth + sizes.features) * 4, blocks);
     int64_t rows = schedule["rows"], vectors = schedule["vectors"];
-    return {
-        .cycles =
-            elapsedCycles(target, cycles * static_cast<double>(sizes.heads), sizes.heads * blocks),
-        .tiles = sizes.heads * blocks,
-        .registers = registersFor(target, rows, vectors),
-        .unrolled = rows * vectors * schedule["unroll"],
-        .loadsPerStep = static_cast<double>(rows + vectors) / static_cast<double>(rows * vectors),
-        .innerBytes = sizes.keys * vectors * target.lanes * 4,
-        .outerBytes = stagedBytes};
+    return {.time = elapsedTime(target, {.compute = cycles * static_cast<double>(sizes.heads)},
+                                sizes.heads * blocks),
+            .tasks = sizes.heads * blocks,
+            .registers = registersFor(target, rows, vectors),
+            .unrolled = rows * vectors * schedule["unroll"],
+            .loadsPerStep =
+                static_cast<double>(rows + vectors) / static_cast<double>(rows * vectors),
+            .innerBytes = sizes.keys * vectors * target.lanes * 4,
+            .outerBytes = stagedBytes};
   }
 
   void generate(Kernel &kernel, const Schedule &schedule) const override {
@@ -133,8 +133,8 @@ class FusedAttention : public CpuAlgorithm {
     int64_t lanes = kernel.target.lanes, width = schedule["vectors"] * lanes;
     Chunks panels = Chunks::fixed(sizes.queries, width);
     int64_t blocks = std::min(schedule["query_blocks"], panels.count());
-    Point tile = kernel.tile({blocks, sizes.heads});
-    Point head = kernel.split(tile[1], shapeOf(op).drop_back(2));
+    Point task = kernel.task({blocks, sizes.heads});
+    Point head = kernel.split(task[1], shapeOf(op).drop_back(2));
     auto turned = [&](const Buffer &tensor) { return tensor.fixed(head).transposed({1, 0}); };
 
     Buffer keys = staged(kernel, turned(kernel.arguments[1]));
@@ -144,7 +144,7 @@ class FusedAttention : public CpuAlgorithm {
     Buffer mixed = kernel.scratch({sizes.features, width});
     TileOptions options{schedule["unroll"]};
 
-    kernel.loop(panels, kernel.share(tile[0], blocks, panels.count()), [&](const Chunk &panel) {
+    kernel.loop(panels, kernel.share(task[0], blocks, panels.count()), [&](const Chunk &panel) {
       auto ofPanel = [&](const Buffer &tensor) { return turned(tensor).from(1, panel.start); };
       int64_t vectors = ceilDiv(panel.size, lanes);
       copyMatrix(kernel, ofPanel(kernel.arguments[0]), queries, sizes.depth, panel.size);
@@ -158,7 +158,7 @@ class FusedAttention : public CpuAlgorithm {
 
       Values scales = exponentiate(kernel, scores, sizes.keys, vectors);
       kernel.loop(Chunks::even(sizes.features, schedule["rows"]), [&](const Chunk &rows) {
-        Tile sums = multiply(kernel, values, rows, scores, vectors * lanes, options);
+        RegisterTile sums = multiply(kernel, values, rows, scores, vectors * lanes, options);
         for (auto [i, sum] : llvm::enumerate(sums.sums)) {
           Expr scale = scales[i % vectors];
           sum =

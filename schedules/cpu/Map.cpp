@@ -3,9 +3,9 @@
 //
 //   for each rectangle of this tile:  for row:  for vector:  store(body(loads))
 #include "schedules/cpu/Algorithms.h"
-#include "schedules/cpu/Costs.h"
 #include "schedules/emit/MapBuffers.h"
 #include "schedules/emit/ScalarBody.h"
+#include "schedules/model/Costs.h"
 
 namespace tenon {
 namespace {
@@ -25,14 +25,14 @@ class VectorMap : public CpuAlgorithm {
     return map && isVectorizable(map.getBody());
   }
 
-  std::vector<Knob> space(Workload workload) const override {
+  std::vector<Knob> knobs(Workload workload) const override {
     return {{"unroll", {1, 2, 4, 8}}, {"tiles", countsUpTo(1024)}};
   }
 
   Schedule defaultSchedule(Workload workload) const override {
     auto map = cast<MapOp>(workload.op);
     int64_t operations = operationsIn(map.getBody());
-    int64_t tiles = tilesFor(workload.target, cyclesOf(map, workload.target.lanes));
+    int64_t tiles = tasksFor(workload.target, cyclesOf(map, workload.target.lanes));
     return {"map",
             {{"unroll", operations <= 8    ? 4
                         : operations <= 40 ? 2
@@ -42,8 +42,8 @@ class VectorMap : public CpuAlgorithm {
 
   Estimate estimate(Workload workload, const Schedule &schedule) const override {
     double cycles = cyclesOf(cast<MapOp>(workload.op), workload.target.lanes);
-    return {.cycles = elapsedCycles(workload.target, cycles, schedule["tiles"]),
-            .tiles = schedule["tiles"],
+    return {.time = elapsedTime(workload.target, {.compute = cycles}, schedule["tiles"]),
+            .tasks = schedule["tiles"],
             .unrolled = schedule["unroll"]};
   }
 
@@ -68,7 +68,7 @@ class VectorMap : public CpuAlgorithm {
 
     int64_t tiles = std::min(schedule["tiles"], countOf(counts));
     kernel.loop(
-        kernel.share(kernel.tile(tiles)[0], tiles, countOf(counts)), [&](const Index &number) {
+        kernel.share(kernel.task(tiles)[0], tiles, countOf(counts)), [&](const Index &number) {
           Point place = kernel.split(number, counts), origin(shape.size());
           for (auto [d, index] : llvm::zip(outer, place))
             origin[d] = index;

@@ -150,7 +150,7 @@ Expr Buffer::load(const Point &point, Lanes lanes) const {
 void Buffer::store(Expr value, const Point &point, Lanes lanes) const {
   const Emitter &emitter = *emitter_;
   if (lanes.count > 1 && strideAt(point, lanes.dimension, lanes.count) == 1)
-    return store(resized(emitter, emitter.spread(value, lanes.width), 0, lanes.count, lanes.count),
+    return store(resized(emitter, emitter.splat(value, lanes.width), 0, lanes.count, lanes.count),
                  point);
   for (int64_t i = 0; i < lanes.count; ++i)
     store(emitter.lane(value, i), moved(point, lanes.dimension, i));
@@ -196,7 +196,7 @@ void Buffer::store(ArrayRef<Expr> values, const Point &point, int64_t rows, Lane
   }
   Values quads;
   for (int64_t row = 0; row < 4; ++row)
-    quads.push_back(emitter_->spread(values[std::min(row, count - 1)], lanes.width));
+    quads.push_back(emitter_->splat(values[std::min(row, count - 1)], lanes.width));
   quads = transposeQuads(*emitter_, quads);
   for (int64_t i = 0; i < lanes.count; ++i)
     store(resized(*emitter_, quads[i % 4], i / 4 * 4, count, count),

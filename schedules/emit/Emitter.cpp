@@ -172,7 +172,7 @@ Expr Emitter::floats(double number) const {
   return Expr::constant(builder, location, vectorOf(builder.getF32Type(), target.lanes), number);
 }
 
-Expr Emitter::spread(Expr value, int64_t width) const {
+Expr Emitter::splat(Expr value, int64_t width) const {
   if (widthOf(value) == width)
     return value;
   return expr(

@@ -1,8 +1,8 @@
 // A thin builder of loops and vectors, with which a generator reads like its loop nest.
 #pragma once
 
-#include "ir/Expr.h"
-#include "ir/Target.h"
+#include "ir/builders/Expr.h"
+#include "ir/target/Target.h"
 #include "schedules/emit/Index.h"
 
 namespace tenon {
@@ -51,7 +51,7 @@ public:
   /// A native float32 vector that repeats `number`.
   Expr floats(double number) const;
   /// `value` as a vector of `width`; it may be one already.
-  Expr spread(Expr value, int64_t width) const;
+  Expr splat(Expr value, int64_t width) const;
   Expr shuffle(Expr a, Expr b, ArrayRef<int64_t> lanes) const;
   Expr lane(Expr vector, int64_t position) const;
   /// `vector` with its lanes from `count` on taken from `rest`.

@@ -24,21 +24,21 @@ Kernel::Kernel(OpBuilder &builder, Operation *op, const Target &target, StringRe
   for (auto [tensor, argument] : llvm::zip(tensors, function.getArguments()))
     arguments.emplace_back(*this, argument, elementOf(tensor), *layoutOf(tensor));
   scratch_ = function.getArgument(tensors.size());
-  tile_ = function.getArgument(tensors.size() + 1);
+  task_ = function.getArgument(tensors.size() + 1);
   status_ = AllocaOp::create(builder, location, pointer, i32, value(1));
   StoreOp::create(builder, location, Expr::integer(builder, location, i32, 0), status_);
 }
 
-Point Kernel::tile(ArrayRef<Extent> counts) {
+Point Kernel::task(ArrayRef<Extent> counts) {
   int64_t count = countOf(counts);
-  tiles = isSerial ? 1 : count;
-  if (tiles < count) {
+  tasks = isSerial ? 1 : count;
+  if (tasks < count) {
     Value begin = value(0), end = value(count), step = value(1);
     auto all = mlir::scf::ForOp::create(builder, location, begin, end, step);
     builder.setInsertionPointToStart(all.getBody());
-    tile_ = all.getInductionVar();
+    task_ = all.getInductionVar();
   }
-  return split(Index::of(tile_, 0, count - 1), counts);
+  return split(Index::of(task_, 0, count - 1), counts);
 }
 
 Buffer Kernel::scratch(const Layout &layout) {

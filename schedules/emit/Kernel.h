@@ -1,6 +1,6 @@
-// The function that a generator fills in. It computes one tile:
+// The function that a generator fills in. It computes one task:
 //
-//   i32 kernel(ptr arguments..., ptr scratch, i64 tile)
+//   i32 kernel(ptr arguments..., ptr scratch, i64 task)
 #pragma once
 
 #include "schedules/emit/Epilogue.h"
@@ -13,10 +13,10 @@ public:
   Kernel(OpBuilder &builder, Operation *op, const Target &target, StringRef name);
   Kernel(const Kernel &) = delete;
 
-  /// Declares how many tiles there are along each of some dimensions, and gives this one's place.
-  Point tile(ArrayRef<Extent> counts);
+  /// Declares how many tasks there are along each of some dimensions, and gives this one's place.
+  Point task(ArrayRef<Extent> counts);
 
-  /// Float32 memory of this thread's own, which holds nothing from tile to tile.
+  /// Float32 memory of this thread's own, which holds nothing from task to task.
   Buffer scratch(const Layout &layout);
   Buffer scratch(ArrayRef<Extent> shape) { return scratch(Layout::plain(shape)); }
 
@@ -31,12 +31,12 @@ public:
 
   Operation *op;
   SmallVector<Buffer, 4> arguments; ///< as `argumentsOf` lists them
-  bool isSerial = false;            ///< makes `tile` loop over them all, so that there is just one
-  int64_t tiles = 1;
+  bool isSerial = false;            ///< makes `task` loop over them all, so that there is just one
+  int64_t tasks = 1;
   int64_t scratchBytes = 0;
 
 private:
-  Value scratch_, tile_, status_;
+  Value scratch_, task_, status_;
 };
 
 } // namespace tenon

@@ -47,8 +47,8 @@ private:
         llvm::map_range(values, [&](Value v) { return emitter_.expr(values_.lookup(v)); }));
   }
 
-  SmallVector<Value> spread(const Values &values, int64_t width) const {
-    return llvm::map_to_vector(values, [&](Expr v) { return emitter_.spread(v, width).value(); });
+  SmallVector<Value> splat(const Values &values, int64_t width) const {
+    return llvm::map_to_vector(values, [&](Expr v) { return emitter_.splat(v, width).value(); });
   }
 
   Values wrap(ValueRange values) const {
@@ -71,7 +71,7 @@ private:
     int64_t width = 1;
     for (Expr operand : operands)
       width = std::max(width, widthOf(operand));
-    Values wide = wrap(spread(operands, width));
+    Values wide = wrap(splat(operands, width));
     if (isa<mlir::math::ExpOp>(op))
       return vectorExp(wide[0]);
     if (isa<mlir::math::ErfOp>(op))
@@ -89,7 +89,7 @@ private:
 
     Operation *clone = emitter_.builder.insert(op.cloneWithoutRegions());
     clone->setLoc(emitter_.location);
-    clone->setOperands(spread(wide, width));
+    clone->setOperands(splat(wide, width));
     Value result = clone->getResult(0);
     result.setType(emitter_.vectorOf(result.getType(), width));
     if (isa<mlir::arith::AddIOp>(op))
@@ -105,7 +105,7 @@ private:
     Expr first = emitter_.value(context_.point[dimension]);
     if (dimension != lanes_.dimension || lanes_.count == 1)
       return {first};
-    Expr all = emitter_.spread(first, lanes_.width);
+    Expr all = emitter_.splat(first, lanes_.width);
     auto steps = mlir::DenseElementsAttr::get(cast<mlir::VectorType>(all.type()),
                                               ArrayRef(llvm::to_vector(llvm::seq(lanes_.width))));
     all =
@@ -162,12 +162,12 @@ private:
     Values bounds = lookup({op.getLowerBound(), op.getUpperBound(), op.getStep()});
     auto loop = ForOp::create(
         emitter_.builder, emitter_.location, bounds[0], bounds[1], bounds[2],
-        spread(lookup(op.getInitArgs()), lanes_.width),
+        splat(lookup(op.getInitArgs()), lanes_.width),
         [&](OpBuilder &builder, Location location, Value counter, ValueRange carried) {
           Values arguments = wrap(counter);
           arguments.append(wrap(carried));
           mlir::scf::YieldOp::create(builder, location,
-                                     spread(emit(*op.getBody(), arguments), lanes_.width));
+                                     splat(emit(*op.getBody(), arguments), lanes_.width));
         });
     return wrap(loop.getResults());
   }
@@ -181,7 +181,7 @@ private:
       if (from.empty())
         continue;
       builder.createBlock(&to);
-      mlir::scf::YieldOp::create(builder, emitter_.location, spread(emit(from.front(), {}), 1));
+      mlir::scf::YieldOp::create(builder, emitter_.location, splat(emit(from.front(), {}), 1));
     }
     return wrap(branch.getResults());
   }

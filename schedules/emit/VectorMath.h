@@ -2,7 +2,7 @@
 // NaN through, and is within 4e-7 of the true value, relative to it.
 #pragma once
 
-#include "ir/Expr.h"
+#include "ir/builders/Expr.h"
 
 namespace tenon {
 

@@ -3,11 +3,11 @@
 import os
 import sys
 
-from tenon.worker import Worker
+from tenon.comparison.worker import Worker
 
 SPINNER = """
 import ctypes, threading
-from tenon import subject
+from tenon.comparison import subject
 
 libc, lock = ctypes.CDLL(None), ctypes.c_int()
 libc.pthread_spin_init(ctypes.byref(lock), 0)

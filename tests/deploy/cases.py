@@ -12,9 +12,9 @@ from onnx import helper
 
 import tenon
 from benchmarks import zoo
-from tenon.differences import Tolerance, difference
-from tenon.pruning import prune_matrix
-from tenon.reference import run_reference
+from tenon.models.reference import run_reference
+from tenon.pruning.magnitude import prune_matrix
+from tenon.tensors.differences import Tolerance, difference
 from tests.models import Graph, perceptron
 
 LEVELS = ["x86-64-v2", "x86-64-v3", "x86-64-v4"]

@@ -22,14 +22,14 @@ add_executable(fuzz_module EXCLUDE_FROM_ALL FuzzModule.cpp
   ${root}/runtime/file/Container.cpp ${root}/runtime/file/Manifest.cpp ${root}/runtime/Tensor.cpp)
 target_include_directories(fuzz_module PRIVATE ${root}/runtime/include)
 
-add_executable(fuzz_records EXCLUDE_FROM_ALL FuzzRecords.cpp ${root}/autotune/Records.cpp
-  ${root}/autotune/RecordJson.cpp ${root}/autotune/MemoryFile.cpp ${root}/ir/Settings.cpp)
+add_executable(fuzz_records EXCLUDE_FROM_ALL FuzzRecords.cpp ${root}/autotune/records/Records.cpp
+  ${root}/autotune/records/RecordJson.cpp ${root}/autotune/measure/MemoryFile.cpp ${root}/ir/Settings.cpp)
 add_dependencies(fuzz_records tenon_generated)
 target_precompile_headers(fuzz_records PRIVATE ${root}/ir/Precompiled.h)
 
 file(GLOB_RECURSE importer CONFIGURE_DEPENDS ${root}/compiler/onnx/*.cpp)
 add_executable(fuzz_importer EXCLUDE_FROM_ALL FuzzImporter.cpp ${importer}
-  ${root}/passes/Evaluate.cpp ${root}/passes/Interpret.cpp
-  ${root}/ir/Constants.cpp ${root}/ir/GraphBuilder.cpp ${root}/ir/Layout.cpp)
+  ${root}/passes/folding/Evaluate.cpp ${root}/passes/folding/Interpret.cpp
+  ${root}/ir/weights/Constants.cpp ${root}/ir/builders/GraphBuilder.cpp ${root}/ir/Layout.cpp)
 target_link_libraries(fuzz_importer PRIVATE tenon_onnx_schema tenon_ir)
 target_precompile_headers(fuzz_importer PRIVATE ${root}/ir/Precompiled.h)

@@ -1,9 +1,9 @@
 // Runs generated code so that a load or a store outside any one buffer faults.
 #pragma once
 
-#include "ir/Error.h"
 #include "ir/Ops.h"
-#include "ir/Target.h"
+#include "ir/support/Error.h"
+#include "ir/target/Target.h"
 
 namespace tenon::testing {
 

@@ -19,7 +19,7 @@ int main(int argc, char **argv) {
   if (argc == 5)
     options.sparse.blocks["w"] = {std::atoi(argv[3]), std::atoi(argv[4])};
 
-  Target target = check(resolveTargets(options.target, options.threads)).front();
+  Target target = check(resolveTargets(options)).front();
   Compilation compilation(options);
   auto sizes = check(importOnnx(compilation.context, {.path = argv[1]}, options.import));
   FuncOp function = *sizes.front()->getOps<FuncOp>().begin();

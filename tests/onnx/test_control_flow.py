@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 import tenon
-from tenon.reference import run_reference
+from tenon.models.reference import run_reference
 from tests.onnx.harness import Fed, close, counting, floats, integers, refusal, same
 
 

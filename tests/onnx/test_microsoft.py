@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tenon.reference import run_reference
+from tenon.models.reference import run_reference
 from tests.onnx.harness import Fed, close, integers
 
 BATCH, TOKENS, WIDTH, HEADS = 2, 5, 12, 3

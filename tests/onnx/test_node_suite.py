@@ -9,7 +9,7 @@ import pytest
 
 import tenon
 import tenon.backend
-from tenon.reference import run_reference
+from tenon.models.reference import run_reference
 from tests.onnx.node_cases import as_array, cases
 
 # Without --full, one test in this many runs.

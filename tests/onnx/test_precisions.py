@@ -6,7 +6,7 @@ import pytest
 from onnx import TensorProto, helper
 
 import tenon
-from tenon.reference import run_reference
+from tenon.models.reference import run_reference
 from tests.onnx.harness import Fed, close, floats, integers, refusal, same, single
 
 ROWS, COLUMNS = 512, 256

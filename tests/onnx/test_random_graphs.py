@@ -7,7 +7,7 @@ import os
 
 import onnx
 
-from tenon.reference import run_reference
+from tenon.models.reference import run_reference
 from tests.onnx.harness import close, optional_passes
 from tests.onnx.random_graphs import RandomGraph
 

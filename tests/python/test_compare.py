@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import tenon
-from tenon import comparison
-from tenon.comparison import compare_sides, judge
-from tenon.kernel_changes import moved_kernels
-from tenon.ratios import Ratio, alternate, paired_ratio
+from tenon.comparison import sides
+from tenon.comparison.kernel_changes import moved_kernels
+from tenon.comparison.ratios import Ratio, alternate, paired_ratio
+from tenon.comparison.sides import compare_sides, judge
 from tests.models import perceptron
 
 
@@ -93,7 +93,7 @@ def test_a_slowdown_names_the_kernel_and_gives_status_1(command):
 
 def test_doubt_fails_only_when_asked(command, monkeypatch):
     tenon.compile(perceptron()).save("m.so")
-    monkeypatch.setattr(comparison, "judge", lambda ratio, threshold: "inconclusive")
+    monkeypatch.setattr(sides, "judge", lambda ratio, threshold: "inconclusive")
     line = ["compare", "m.so", "m.so", "--max-seconds", 0]
     assert command(*line).status == 0
     assert command(*line, "--fail-on", "inconclusive").status == 1

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import tenon
-from tenon.arrays import read_arrays, write_arrays
 from tenon.files import read_text, replacing, write_text
+from tenon.tensors.arrays import read_arrays, write_arrays
 
 
 @pytest.fixture

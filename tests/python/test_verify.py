@@ -5,8 +5,8 @@ import onnx
 import pytest
 
 import tenon
-from tenon import locating
-from tenon.differences import difference
+from tenon.tensors.differences import difference
+from tenon.verification import locating
 from tests.models import Graph, perceptron
 
 

@@ -72,7 +72,7 @@ TEST_F(Schedules, TinyWorkWakesNoThread) {
     Schedule schedule = chooseDefault({op, target})->schedule;
     return llvm::cantFail(checkSchedule({op, target}, schedule))
         ->estimate({op, target}, schedule)
-        .tiles;
+        .tasks;
   };
   EXPECT_EQ(tiles(matmul("1x63", "63x16", "1x16")), 1);
   EXPECT_GE(tiles(matmul("128x768", "768x768", "128x768")), 8);

@@ -31,7 +31,7 @@ public:
       // Some knobs keep their defaults, so that those are covered too.
       for (int attempt = 0; attempt < 1000; ++attempt) {
         Schedule schedule = algorithm->defaultSchedule(workload);
-        for (const Knob &knob : algorithm->space(workload))
+        for (const Knob &knob : algorithm->knobs(workload))
           if (random_() % 4 != 0)
             schedule.values[knob.name] = knob.values[random_() % knob.values.size()];
         if (llvm::expectedToOptional(checkSchedule(workload, schedule))) {
@@ -53,7 +53,7 @@ private:
 
 /// The host's instructions, with the vectors of this or of another machine.
 Target targetFor(const TargetOptions &options, uint64_t seed) {
-  Target target = llvm::cantFail(resolveTargets(options, 2)).front();
+  Target target = llvm::cantFail(resolveTargets({.target = options, .threads = 2})).front();
   if (seed % 4 >= 2 && target.device != Device::OpenClGpu) {
     target.lanes = seed % 4 == 2 ? 4 : 16;
     target.registers = 32;

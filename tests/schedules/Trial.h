@@ -5,8 +5,8 @@
 // A trial of more operations than TENON_TRIAL_FLOPS is only compiled.
 #pragma once
 
-#include "ir/GraphBuilder.h"
-#include "ir/Sparsity.h"
+#include "ir/builders/GraphBuilder.h"
+#include "ir/weights/Sparsity.h"
 
 #include <random>
 

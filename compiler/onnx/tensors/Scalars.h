@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/onnx/tensors/DType.h"
-#include "ir/Elementary.h"
+#include "ir/builders/Elementary.h"
 
 namespace tenon::onnx {
 

@@ -4,8 +4,8 @@
 #include "compiler/onnx/Limits.h"
 #include "compiler/onnx/Refusal.h"
 #include "compiler/onnx/tensors/DType.h"
-#include "ir/GraphBuilder.h"
-#include "passes/Evaluate.h"
+#include "ir/builders/GraphBuilder.h"
+#include "passes/folding/Evaluate.h"
 
 #include "llvm/ADT/DenseSet.h"
 

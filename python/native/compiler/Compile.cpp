@@ -1,5 +1,5 @@
 #include "compiler/Compile.h"
-#include "autotune/RecordedSchedules.h"
+#include "autotune/records/RecordedSchedules.h"
 #include "python/native/compiler/LongCall.h"
 
 namespace tenon::python {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/Options.h"
-#include "ir/Error.h"
+#include "ir/support/Error.h"
 #include "python/native/compiler/Bindings.h"
 
 #include "llvm/ADT/STLFunctionalExtras.h"

@@ -1,5 +1,5 @@
 #include "autotune/Tune.h"
-#include "autotune/CostModel.h"
+#include "autotune/model/CostModel.h"
 #include "python/native/compiler/LongCall.h"
 #include "schedules/Description.h"
 

@@ -6,11 +6,11 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace, _SubParsersAc
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from tenon.arrays import Array, by_name, quoted, read_arrays
 from tenon.commands.report import Report
 from tenon.errors import InputError
 from tenon.module import Module, load
 from tenon.options import ModelOptions, Target
+from tenon.tensors.arrays import Array, by_name, quoted, read_arrays
 
 Value = TypeVar("Value")
 

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from tenon.commands import arguments
 from tenon.commands.report import Report
-from tenon.text import counted
+from tenon.reports.text import counted
 
 
 def add_arguments(parser: ArgumentParser) -> None:

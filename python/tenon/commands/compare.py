@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 import tenon
 from tenon.commands import arguments
 from tenon.commands.report import Report
-from tenon.progress import progress_bar
+from tenon.reports.progress import progress_bar
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 from tenon.commands import arguments
 from tenon.commands.report import Report
 from tenon.compilation import compile_archive, compile_into
+from tenon.deploy.header import header_of
+from tenon.deploy.web import write_loader_beside
 from tenon.errors import InputError
 from tenon.files import check_distinct, replacing
-from tenon.header import header_of
 from tenon.options import Options
-from tenon.progress import progress_bar
-from tenon.text import counted, format_bytes, format_seconds
+from tenon.reports.progress import progress_bar
+from tenon.reports.text import counted, format_bytes, format_seconds
 from tenon.tuning.use import RecordUse
-from tenon.web import write_loader_beside
 
 
 class _Written(NamedTuple):

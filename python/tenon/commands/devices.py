@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from tenon import _runtime
 from tenon.commands.report import Report
-from tenon.text import counted, format_bytes, format_table
+from tenon.reports.text import counted, format_bytes, format_table
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from tenon.commands.report import Report
 from tenon.manifest import Kernel, Variant
 from tenon.module import Module
-from tenon.text import counted, format_bytes, format_shape, format_table, printable
+from tenon.reports.text import counted, format_bytes, format_shape, format_table, printable
 
 
 def add_arguments(parser: ArgumentParser) -> None:

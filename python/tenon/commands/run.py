@@ -4,11 +4,11 @@ from argparse import ArgumentParser, Namespace
 
 import numpy as np
 
-from tenon.arrays import write_arrays
 from tenon.commands import arguments
 from tenon.commands.report import Report
 from tenon.files import check_distinct
-from tenon.text import format_shape, format_table
+from tenon.reports.text import format_shape, format_table
+from tenon.tensors.arrays import write_arrays
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -16,13 +16,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tenon.arrays import quoted
 from tenon.commands import arguments
 from tenon.commands.report import Report
 from tenon.errors import InputError
 from tenon.files import write_text
-from tenon.progress import progress_bar
-from tenon.text import counted, printable
+from tenon.reports.progress import progress_bar
+from tenon.reports.text import counted, printable
+from tenon.tensors.arrays import quoted
 from tenon.track.export import google_benchmark
 from tenon.track.history import read_history, write_run
 from tenon.track.repository import Repository

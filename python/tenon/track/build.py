@@ -9,13 +9,13 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tenon import subject
+from tenon.comparison import subject
+from tenon.comparison.kernel_changes import Rows
+from tenon.comparison.worker import Worker
 from tenon.errors import InputError
-from tenon.kernel_changes import Rows
-from tenon.progress import Progress
+from tenon.reports.progress import Progress
 from tenon.track.repository import Commit, Repository, clean_environment
 from tenon.track.suite import Case, Suite, read_suite
-from tenon.worker import Worker
 
 
 class BuildError(InputError):

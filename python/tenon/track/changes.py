@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from tenon.comparison import Comparison, compare_sides
+from tenon.comparison.sides import Comparison, compare_sides
 from tenon.track.build import Build, Builder, Compiled
 from tenon.track.figures import regressed
 from tenon.track.guards import GuardResult, broken_limits, check_guard, guard_failures

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from tenon.text import format_bytes
+from tenon.reports.text import format_bytes
 
 # Whether more is better.
 FIGURES = {

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from tenon.ratios import Ratio, alternate
+from tenon.comparison.ratios import Ratio, alternate
 from tenon.track.build import Build
 from tenon.track.figures import FIGURES, is_worse
 from tenon.track.suite import Case, Guard

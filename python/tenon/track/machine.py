@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tenon import _runtime
-from tenon.text import counted
+from tenon.reports.text import counted
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from tenon.charts import Axis, Point, Series, add, chart
-from tenon.pages import add_table, new_page, serialize
-from tenon.text import counted, format_bytes, format_seconds, printable
+from tenon.reports.charts import Axis, Point, Series, add, chart
+from tenon.reports.pages import add_table, new_page, serialize
+from tenon.reports.text import counted, format_bytes, format_seconds, printable
 from tenon.track.figures import FIGURES, describe_changes, format_figure
 from tenon.track.history import Run
 from tenon.track.trends import Entry, Trend

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tenon.errors import InputError, TenonError
-from tenon.text import printable
+from tenon.reports.text import printable
 
 # A hook that calls Tenon has these set, and they would point a worktree's git at the user's files.
 _REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")

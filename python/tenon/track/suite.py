@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tenon.arrays import quoted
+from tenon.tensors.arrays import quoted
 from tenon.track.figures import FIGURES
 from tenon.track.tables import Kind, Table
 

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tenon.text import format_seconds, format_table, printable
+from tenon.reports.text import format_seconds, format_table, printable
 from tenon.track.bisection import Bisection
 from tenon.track.changes import CaseChange, Changes
 from tenon.track.figures import FIGURES, describe_changes, format_figure

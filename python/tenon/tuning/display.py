@@ -4,7 +4,7 @@ import shutil
 import sys
 import time
 
-from tenon.text import counted, format_seconds, format_table
+from tenon.reports.text import counted, format_seconds, format_table
 from tenon.tuning.results import Trial, name_of
 
 _ROWS, _BAR = 8, 24

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
-from tenon.charts import Axis, Point, Series, add, chart
-from tenon.pages import add_table, new_page, serialize
-from tenon.text import format_seconds
+from tenon.reports.charts import Axis, Point, Series, add, chart
+from tenon.reports.pages import add_table, new_page, serialize
+from tenon.reports.text import format_seconds
 from tenon.tuning.results import Trial, Tuning, name_of
 
 

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from tenon.text import counted, format_seconds, format_table
+from tenon.reports.text import counted, format_seconds, format_table
 
 
 def name_of(key: str) -> str:

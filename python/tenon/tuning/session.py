@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
-from tenon.arrays import Arrays, by_name
 from tenon.checks import check_amount, check_count
 from tenon.compilation import Model, native_source
 from tenon.errors import InputError
 from tenon.files import FilePath, replacing
 from tenon.options import ModelOptions, native_arrays, native_options, native_records
+from tenon.tensors.arrays import Arrays, by_name
 from tenon.tuning import launch
 from tenon.tuning.cluster import connected
 from tenon.tuning.display import Display

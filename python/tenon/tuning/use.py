@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
-from tenon.text import counted, printable
+from tenon.reports.text import counted, printable
 from tenon.tuning.results import name_of
 
 

@@ -1,0 +1,19 @@
+// The inputs that candidates and whole models are measured on.
+#pragma once
+
+#include "compiler/Options.h"
+#include "ir/Ops.h"
+#include "ir/support/Error.h"
+
+namespace tenon::autotune {
+
+using Inputs = std::map<std::string, ConstantInput>;
+
+/// Fails unless each of `given` is an input of `function`, with its type and shape.
+Error checkInputs(FuncOp function, const Inputs &given);
+
+/// The bytes of all the inputs in order. Those not `given` are seeded and valid for the function:
+/// indices are in range, and masks open.
+std::string makeInputs(FuncOp function, const Inputs &given);
+
+} // namespace tenon::autotune

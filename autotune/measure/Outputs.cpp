@@ -1,0 +1,109 @@
+#include "autotune/measure/Outputs.h"
+
+#include "ir/weights/Constants.h"
+
+namespace tenon::autotune {
+namespace {
+
+struct Tolerance {
+  double error;    ///< as a share of the largest output
+  double outliers; ///< the share of elements that may differ by more
+};
+
+/// Whether a last-digit difference inside `op` can become a whole step in its result.
+bool rounds(Operation *op) {
+  using namespace mlir;
+  auto isStep = [](Operation *inner) {
+    return isa<math::FloorOp, math::CeilOp, math::RoundEvenOp, arith::FPToSIOp, arith::FPToUIOp,
+               arith::BitcastOp, arith::UIToFPOp>(inner) ||
+           (isa<arith::ExtUIOp>(inner) && inner->getOperand(0).getType().isInteger(1));
+  };
+  return op
+      ->walk([&](Operation *inner) {
+        return isStep(inner) ? WalkResult::interrupt() : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+template <typename T>
+std::optional<std::string> compareElements(StringRef expected, StringRef found,
+                                           Tolerance tolerance) {
+  size_t count = expected.size() / sizeof(T);
+  auto at = [](StringRef bytes, size_t index) {
+    T element;
+    std::memcpy(&element, bytes.data() + index * sizeof(T), sizeof(T));
+    return element;
+  };
+  double largest = 0;
+  for (size_t index = 0; std::is_floating_point_v<T> && index < count; ++index)
+    if (double size = std::fabs(at(expected, index)); size > largest && std::isfinite(size))
+      largest = size;
+
+  size_t differing = 0, first = 0;
+  for (size_t index = 0; index < count; ++index) {
+    T want = at(expected, index), got = at(found, index);
+    bool agrees = want == got;
+    if constexpr (std::is_floating_point_v<T>)
+      agrees |= std::fabs(want - got) <= tolerance.error * largest ||
+                (std::isnan(want) && std::isnan(got));
+    if (!agrees && differing++ == 0)
+      first = index;
+  }
+  if (static_cast<double>(differing) <= std::ceil(tolerance.outliers * static_cast<double>(count)))
+    return std::nullopt;
+  return llvm::formatv("{0} of {1} outputs differ; the first is {2:e}, and should be {3:e}",
+                       differing, count, static_cast<double>(at(found, first)),
+                       static_cast<double>(at(expected, first)));
+}
+
+std::optional<std::string> compareTensors(ValueRange tensors, StringRef expected, StringRef found,
+                                          Tolerance tolerance, bool floatsOnly) {
+  for (Value tensor : tensors) {
+    Type element = elementOf(tensor);
+    auto *compare = element.isF32()         ? compareElements<float>
+                    : element.isF64()       ? compareElements<double>
+                    : bytesOf(element) == 1 ? compareElements<int8_t>
+                    : bytesOf(element) == 2 ? compareElements<int16_t>
+                    : bytesOf(element) == 4 ? compareElements<int32_t>
+                                            : compareElements<int64_t>;
+    size_t size = bytesOf(tensor);
+    if (!floatsOnly || !element.isInteger())
+      if (auto difference = compare(expected.take_front(size), found.take_front(size), tolerance))
+        return difference;
+    expected = expected.substr(size);
+    found = found.substr(size);
+  }
+  return std::nullopt;
+}
+
+std::string rowMajor(Value result, Output output) {
+  std::string bytes = output.bytes.str();
+  ConstantView{output.bytes.data(), output.layout, bytesOf(elementOf(result))}.copyTo(bytes.data());
+  return bytes;
+}
+
+} // namespace
+
+std::optional<std::string> compareKernel(Operation *kernel, Output expected, Output found) {
+  Value result = kernel->getResult(0);
+  if (found.bytes.size() != expected.bytes.size() || std::ssize(found.bytes) < bytesOf(result))
+    return "the outputs have the wrong size";
+  // Half floats are integers here, and often round the other way.
+  double outliers = !rounds(kernel) || isa<MapOp>(kernel) ? 0
+                    : bytesOf(elementOf(result)) == 2     ? 0.05
+                                                          : 0.005;
+  Tolerance tolerance{1e-4, outliers};
+  if (expected.layout == found.layout)
+    return compareTensors(kernel->getResults(), expected.bytes, found.bytes, tolerance, false);
+  return compareTensors(kernel->getResults(), rowMajor(result, expected), rowMajor(result, found),
+                        tolerance, false);
+}
+
+std::optional<std::string> compareModel(FuncOp function, StringRef expected, StringRef found) {
+  if (found.size() != expected.size())
+    return "the outputs have the wrong size";
+  return compareTensors(function.front().getTerminator()->getOperands(), expected, found,
+                        rounds(function) ? Tolerance{5e-2, 0.01} : Tolerance{1e-3, 0}, true);
+}
+
+} // namespace tenon::autotune

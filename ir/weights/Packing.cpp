@@ -1,0 +1,101 @@
+#include "ir/weights/Packing.h"
+
+#include <bit>
+
+namespace tenon {
+namespace {
+
+/// Smaller weights gain nothing from narrow storage, and would pay for the conversion.
+constexpr int64_t smallestNarrowed = 4096;
+
+bool fitsFloat16(float value) {
+  float magnitude = std::fabs(value);
+  if (magnitude >= 0x1p-14F)
+    return magnitude <= 65504 && (std::bit_cast<uint32_t>(value) & 0x1fff) == 0;
+  float steps = magnitude * 0x1p24F;
+  return steps == std::floor(steps);
+}
+
+} // namespace
+
+Narrowing narrowingOf(Value weight) {
+  Value root = rootOf(weight);
+  std::optional<ConstantView> view = viewConstant(root);
+  if (!view || !elementOf(root).isF32() || view->layout.footprint() < smallestNarrowed)
+    return {};
+  bool integers = true, halves = true, brains = true;
+  float lowest = 0, highest = 0;
+  for (int64_t i = 0, count = view->layout.footprint(); i < count; ++i) {
+    auto value = view->at<float>(i);
+    lowest = std::min(lowest, value);
+    highest = std::max(highest, value);
+    integers = integers && value == std::floor(value) && highest - lowest <= 255;
+    halves = halves && fitsFloat16(value);
+    brains = brains && (std::bit_cast<uint32_t>(value) & 0xffff) == 0;
+    if (!halves && !brains)
+      return {};
+  }
+  if (integers)
+    return {Storage::Int8,
+            lowest >= -128 && highest <= 127 ? 0 : static_cast<int64_t>(lowest) + 128};
+  return {brains ? Storage::BFloat16 : Storage::Float16};
+}
+
+Type storedType(OpBuilder &builder, Storage storage) {
+  if (storage == Storage::Float32)
+    return builder.getF32Type();
+  return builder.getIntegerType(storage == Storage::Int8 ? 8 : 16);
+}
+
+Settings toSettings(const Packing &packing) {
+  if (const auto *panels = std::get_if<PanelPacking>(&packing))
+    return {"panels",
+            {{"width", panels->width},
+             {"groups", panels->groups},
+             {"storage", static_cast<int64_t>(panels->narrowing.storage)},
+             {"bias", panels->narrowing.bias}}};
+  if (const auto *winograd = std::get_if<WinogradPacking>(&packing))
+    return {"winograd", {{"width", winograd->width}, {"tile", winograd->tile}}};
+  const auto &bsr = std::get<BsrPacking>(packing);
+  return {"bsr",
+          {{"rows", bsr.rows},
+           {"columns", bsr.columns},
+           {"depth", bsr.depth},
+           {"span", bsr.span},
+           {"parts", bsr.parts}}};
+}
+
+Packing toPacking(const Settings &settings) {
+  if (settings.name == "panels")
+    return PanelPacking{settings["width"],
+                        settings["groups"],
+                        {static_cast<Storage>(settings["storage"]), settings["bias"]}};
+  if (settings.name == "winograd")
+    return WinogradPacking{settings["width"], settings["tile"]};
+  return BsrPacking{settings["rows"], settings["columns"], settings["depth"], settings["span"],
+                    settings["parts"]};
+}
+
+Layout weightMatrix(Operation *kernel, const Layout &weight) {
+  Shape shape = weight.shape();
+  if (!isa<ConvOp>(kernel))
+    return *weight.reshaped(
+        {countOf(ArrayRef(shape).drop_back(2)), shape[shape.size() - 2], shape.back()});
+  auto order = llvm::to_vector(llvm::seq<int64_t>(2, std::ssize(shape)));
+  order.append({1, 0});
+  return *weight.transposed(order).reshaped({1, countOf(shape) / shape[0], shape[0]});
+}
+
+std::optional<ConstantView> constantWeight(Operation *kernel) {
+  if (!isa<MatmulOp, ConvOp>(kernel) || !elementOf(kernel->getOperand(1)).isF32())
+    return std::nullopt;
+  std::optional<ConstantView> view = viewConstant(kernel->getOperand(1));
+  if (!view)
+    return std::nullopt;
+  view->layout = weightMatrix(kernel, view->layout);
+  if (llvm::any_of(view->layout.dimensions[0], [](Factor factor) { return factor.stride == 0; }))
+    return std::nullopt;
+  return view;
+}
+
+} // namespace tenon

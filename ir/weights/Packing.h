@@ -1,0 +1,63 @@
+// The forms in which a kernel can ask for its weight, its second operand, to be stored.
+// Each sees the weight as matrices of K input by N output features (see `weightMatrix`).
+#pragma once
+
+#include "ir/Settings.h"
+#include "ir/weights/Constants.h"
+
+#include <variant>
+
+namespace tenon {
+
+/// How a weight's elements are stored. A narrow type is used only where it loses nothing.
+enum class Storage { Float32, Float16, BFloat16, Int8 };
+
+struct Narrowing {
+  Storage storage = Storage::Float32;
+  int64_t bias = 0; ///< what is added to a stored Int8
+};
+
+/// The narrowest storage that holds every element of a float32 constant exactly.
+Narrowing narrowingOf(Value weight);
+
+Type storedType(OpBuilder &builder, Storage storage);
+
+/// [groups][N / width][K][width], with zeros after the last column of each group.
+struct PanelPacking {
+  Extent width;
+  int64_t groups = 1; ///< a convolution's groups split N, and a matmul's batch comes before them
+  Narrowing narrowing;
+};
+
+/// [N / width][(tile + 2)^2][input channels][width]: 3x3 filters in the domain of F(tile, 3).
+struct WinogradPacking {
+  Extent width;
+  Extent tile;
+};
+
+/// The three arrays of `tenon.bsr`. K is cut into sections of `depth`, and N into block rows.
+/// - `values`: each stored block as [columns][rows], ordered by section, block row and position.
+/// - `columns`: each block's first k, unsigned. The last block of a row is moved back to end at K.
+/// - `starts`: the first block of each section's each block row, and one past the last block; then
+///   `parts` + 1 bounds that cut the spans of N into runs with equal shares of the blocks.
+struct BsrPacking {
+  Extent rows, columns;
+  Extent depth;
+  Extent span; ///< a multiple of `rows`
+  int64_t parts;
+};
+
+using Packing = std::variant<PanelPacking, WinogradPacking, BsrPacking>;
+
+Settings toSettings(const Packing &packing);
+Packing toPacking(const Settings &settings);
+
+/// A weight's layout as [batch, K, N]. For a convolution, K runs over the window and then, fastest,
+/// the input channels of a group.
+Layout weightMatrix(Operation *kernel, const Layout &weight);
+
+/// The weight of a matmul or convolution as `weightMatrix` sees it, if it is a float32 constant
+/// that no batch dimension repeats.
+std::optional<ConstantView> constantWeight(Operation *kernel);
+
+} // namespace tenon

@@ -1,0 +1,105 @@
+// Replaces each op whose operands are all constant with its result, unless that takes too much work
+// or would bloat the module. Views of constants stay, if `viewConstant` can read through them.
+#include "ir/builders/GraphBuilder.h"
+#include "passes/Passes.h"
+#include "passes/Rewriting.h"
+#include "passes/folding/Evaluate.h"
+
+namespace tenon {
+namespace {
+
+/// What one op may spend: a fixed part, and a part for each element that it reads. That lets any
+/// weight be converted or scaled, but leaves a long product or a huge pattern to the kernels.
+constexpr struct {
+  int64_t work, bytes;
+} fixedBudget{int64_t{1} << 29, int64_t{32} << 20}, budgetPerElement{128, 8};
+
+/// The work for a whole function, beyond what its constants' elements earn.
+constexpr int64_t sharedWork = int64_t{1} << 33;
+
+/// How much a function's constants may grow in all, beyond what their elements earn.
+constexpr int64_t sharedBytes = int64_t{1} << 30;
+
+/// The distinct elements of the operands, if they are all constant.
+std::optional<int64_t> constantElements(Operation *op) {
+  int64_t elements = 0;
+  for (Value operand : op->getOperands()) {
+    std::optional<ConstantView> view = viewConstant(operand);
+    if (!view)
+      return std::nullopt;
+    elements += view->layout.footprint();
+  }
+  return elements;
+}
+
+mlir::StringAttr nameOfLargestOperand(Operation *op) {
+  ConstantOp largest;
+  for (Value operand : op->getOperands()) {
+    auto constant = rootOf(operand).getDefiningOp<ConstantOp>();
+    if (!largest || countOf(shapeOf(constant)) > countOf(shapeOf(largest)))
+      largest = constant;
+  }
+  return largest ? largest.getNameAttr() : nullptr;
+}
+
+/// Of the constants that go with `op`.
+int64_t bytesOnlyUsedBy(Operation *op) {
+  llvm::SmallDenseSet<Value> seen;
+  int64_t bytes = 0;
+  for (Value operand : op->getOperands())
+    if (seen.insert(operand).second && isOnlyUsedBy(operand, op))
+      bytes += bytesOf(rootOf(operand));
+  return bytes;
+}
+
+/// Returns how many bytes the function's constants grew by.
+int64_t fold(Operation *op, EvaluationBudget &budget) {
+  int64_t growth = 0;
+  Evaluator evaluator(budget);
+  OpBuilder builder(op);
+  for (Value result : op->getResults()) {
+    Expected<Evaluated> folded = evaluator.evaluate(result);
+    if (!folded) {
+      // The op stays, and runs or fails with the model.
+      llvm::consumeError(folded.takeError());
+      return growth;
+    }
+    if (result.use_empty())
+      continue;
+    ArrayRef bytes(folded->view.data, countOf(folded->stored) * folded->view.elementBytes);
+    growth += std::ssize(bytes);
+    Value constant = createConstant(builder, op->getLoc(), withShape(result, folded->stored), bytes,
+                                    folded->owner);
+    constant.getDefiningOp<ConstantOp>().setNameAttr(nameOfLargestOperand(op));
+    result.replaceAllUsesWith(
+        GraphBuilder(builder, op->getLoc()).broadcast(constant, shapeOf(result)));
+  }
+  growth -= bytesOnlyUsedBy(op);
+  eraseWithOperands(op);
+  return growth;
+}
+
+} // namespace
+
+void foldConstants(FuncOp function, ShouldStop shouldStop) {
+  int64_t spareWork = sharedWork, spareBytes = sharedBytes;
+  for (ConstantOp constant : function.getOps<ConstantOp>())
+    spareBytes += countOf(shapeOf(constant)) * budgetPerElement.bytes;
+  for (Operation &op : llvm::make_early_inc_range(function.front())) {
+    if (!isKernel(&op) && !isa<ConcatOp>(op) && !isView(&op))
+      continue;
+    std::optional<int64_t> elements = constantElements(&op);
+    if (!elements || (isView(&op) && viewConstant(op.getResult(0))))
+      continue;
+    if (shouldStop())
+      return;
+    int64_t lent = std::min(fixedBudget.work, spareWork);
+    EvaluationBudget budget{
+        lent + *elements * budgetPerElement.work,
+        std::min(fixedBudget.bytes + *elements * budgetPerElement.bytes, spareBytes), shouldStop};
+    spareBytes -= fold(&op, budget);
+    spareWork -= lent - std::clamp<int64_t>(budget.work, 0, lent);
+  }
+}
+
+} // namespace tenon

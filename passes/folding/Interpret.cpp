@@ -1,0 +1,407 @@
+#include "passes/folding/Interpret.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <bit>
+#include <cmath>
+
+namespace arith = mlir::arith;
+namespace math = mlir::math;
+namespace scf = mlir::scf;
+
+namespace tenon {
+namespace {
+
+/// A scalar in a register: an integer of any width, sign-extended, or the bits of a double. An f32
+/// is rounded after each op, which for the basic ones equals computing in f32.
+using Word = int64_t;
+using Unsigned = uint64_t;
+
+constexpr int64_t widestChunk = 512;
+
+/// What dispatching an op costs, counted in elements.
+constexpr int64_t dispatchCost = 128;
+
+/// Some tens of milliseconds.
+constexpr int64_t workBetweenStops = 1 << 24;
+
+template <typename T>
+Word toWord(T scalar) {
+  if constexpr (std::is_floating_point_v<T>)
+    return std::bit_cast<Word>(static_cast<double>(scalar));
+  else
+    return static_cast<Word>(scalar);
+}
+
+template <typename T>
+T fromWord(Word word) {
+  if constexpr (std::is_floating_point_v<T>)
+    return static_cast<T>(std::bit_cast<double>(word));
+  else
+    return static_cast<T>(word);
+}
+
+/// Calls `action` with a value of the C++ type that stores `element`.
+void withStorage(Type element, auto action) {
+  if (isa<mlir::FloatType>(element))
+    return element.isF32() ? action(float{}) : action(double{});
+  if (bytesOf(element) <= 2)
+    return bytesOf(element) == 1 ? action(int8_t{}) : action(int16_t{});
+  return bytesOf(element) == 4 ? action(int32_t{}) : action(int64_t{});
+}
+
+/// An operand or a result, with what each position along each dimension adds to the offset.
+struct Table {
+  Table(const ConstantView &view, char *writable = nullptr) : view(view), writable(writable) {
+    for (size_t d = 0; d < view.layout.dimensions.size(); ++d) {
+      const Factors &factors = view.layout.dimensions[d];
+      strides.push_back(factors.size() == 1 ? factors[0].stride : 0);
+      offsets.push_back(factors.size() > 1 ? view.offsetsAlong(d) : std::vector<int64_t>());
+    }
+  }
+
+  ConstantView view;
+  char *writable;
+  SmallVector<int64_t> strides;
+  SmallVector<std::vector<int64_t>> offsets; ///< empty where the stride says it all
+};
+
+/// Runs a body for a chunk of points in lockstep. Under loops and conditions, a mask says which
+/// lanes count; the others compute on, so no op may trap whatever its operands.
+class Interpreter {
+public:
+  Interpreter(ArrayRef<Extent> domain, EvaluationBudget &budget)
+      : domain_(domain), capacity_(std::min(countOf(domain), widestChunk)), budget_(budget),
+        position_(domain.size(), std::vector<Word>(capacity_)), offsets_(capacity_) {}
+
+  Error run(Operation *op, ArrayRef<ConstantView> operands, ArrayRef<char *> results);
+
+private:
+  using Mask = std::vector<char>;
+
+  Word *at(Value value) {
+    std::vector<Word> &words = registers_[value];
+    words.resize(capacity_);
+    return words.data();
+  }
+
+  void moveTo(int64_t first);
+  void locate(const Table &table, ArrayRef<const Word *> indices);
+  SmallVector<const Word *> clamped(Value table, ValueRange indices);
+  void load(const Table &table, Value result);
+  void assign(ValueRange targets, ValueRange sources, const Mask &mask);
+  void runBlock(Block &block, const Mask &mask);
+  void runLoop(scf::ForOp loop, const Mask &mask);
+  void runBranches(scf::IfOp branches, const Mask &mask);
+  void write(WriteOp op, const Mask &mask);
+  void compute(Operation *op);
+  template <typename T, typename Formula>
+  void lanewise(Operation *op, Formula formula);
+
+  Shape domain_;
+  int64_t capacity_, lanes_ = 0;
+  EvaluationBudget &budget_;
+  std::optional<std::string> failure_;
+  std::vector<std::vector<Word>> position_, clamped_;
+  std::vector<int64_t> offsets_;
+  llvm::DenseMap<Value, std::vector<Word>> registers_;
+  llvm::DenseMap<Value, const Table *> tables_;
+};
+
+void Interpreter::moveTo(int64_t first) {
+  lanes_ = std::min(capacity_, countOf(domain_) - first);
+  int64_t inside = 1;
+  for (size_t d = domain_.size(); d-- > 0; inside *= domain_[d]) {
+    Word *position = position_[d].data();
+    int64_t index = first / inside % domain_[d], left = inside - first % inside;
+    for (int64_t lane = 0; lane < lanes_; lane += std::exchange(left, inside)) {
+      std::fill_n(position + lane, std::min(left, lanes_ - lane), index);
+      index = index + 1 == domain_[d] ? 0 : index + 1;
+    }
+  }
+}
+
+void Interpreter::locate(const Table &table, ArrayRef<const Word *> indices) {
+  int64_t lanes = lanes_, *offsets = offsets_.data();
+  std::fill_n(offsets, lanes, table.view.layout.offset);
+  for (auto [index, stride, listed] : llvm::zip(indices, table.strides, table.offsets)) {
+    if (!listed.empty())
+      for (int64_t lane = 0; lane < lanes; ++lane)
+        offsets[lane] += listed[index[lane]];
+    else if (int64_t step = stride)
+      for (int64_t lane = 0; lane < lanes; ++lane)
+        offsets[lane] += index[lane] * step;
+  }
+}
+
+SmallVector<const Word *> Interpreter::clamped(Value table, ValueRange indices) {
+  clamped_.resize(std::max(clamped_.size(), indices.size()), std::vector<Word>(capacity_));
+  SmallVector<const Word *> result;
+  for (auto [index, extent, words] : llvm::zip(indices, shapeOf(table), clamped_)) {
+    const Word *given = at(index);
+    for (int64_t lane = 0; lane < lanes_; ++lane)
+      words[lane] = std::clamp<Word>(given[lane], 0, extent - 1);
+    result.push_back(words.data());
+  }
+  return result;
+}
+
+void Interpreter::load(const Table &table, Value result) {
+  withStorage(result.getType(), [&, words = at(result), lanes = lanes_]<typename T>(T) {
+    for (int64_t lane = 0; lane < lanes; ++lane)
+      words[lane] = toWord(table.view.at<T>(offsets_[lane]));
+  });
+}
+
+void Interpreter::write(WriteOp op, const Mask &mask) {
+  const Table &table = *tables_.at(op.getTable());
+  locate(table, clamped(op.getTable(), op.getIndices()));
+  withStorage(op.getValue().getType(), [&, words = at(op.getValue())]<typename T>(T) {
+    for (int64_t lane = 0; lane < lanes_; ++lane)
+      if (mask[lane])
+        reinterpret_cast<T *>(table.writable)[offsets_[lane]] = fromWord<T>(words[lane]);
+  });
+}
+
+void Interpreter::assign(ValueRange targets, ValueRange sources, const Mask &mask) {
+  for (auto [target, source] : llvm::zip(targets, sources)) {
+    Word *to = at(target), *from = at(source);
+    for (int64_t lane = 0; lane < lanes_; ++lane)
+      to[lane] = mask[lane] ? from[lane] : to[lane];
+  }
+}
+
+void Interpreter::runLoop(scf::ForOp loop, const Mask &mask) {
+  assign(loop.getInductionVar(), loop.getLowerBound(), mask);
+  assign(loop.getResults(), loop.getInitArgs(), mask);
+  Word *index = at(loop.getInductionVar());
+  const Word *end = at(loop.getUpperBound()), *step = at(loop.getStep());
+  Mask running = mask;
+  while (!failure_) {
+    for (int64_t lane = 0; lane < lanes_; ++lane)
+      running[lane] &= index[lane] < end[lane];
+    if (!llvm::is_contained(running, 1))
+      return;
+    assign(loop.getRegionIterArgs(), loop.getResults(), running);
+    runBlock(*loop.getBody(), running);
+    assign(loop.getResults(), loop.getBody()->back().getOperands(), running);
+    for (int64_t lane = 0; lane < lanes_; ++lane)
+      index[lane] += running[lane] ? step[lane] : 0;
+  }
+}
+
+void Interpreter::runBranches(scf::IfOp branches, const Mask &mask) {
+  const Word *condition = at(branches.getCondition());
+  for (bool wanted : {true, false}) {
+    Mask taken = mask;
+    for (int64_t lane = 0; lane < lanes_; ++lane)
+      taken[lane] &= (condition[lane] != 0) == wanted;
+    for (Block &block : wanted ? branches.getThenRegion() : branches.getElseRegion()) {
+      runBlock(block, taken);
+      assign(branches.getResults(), block.back().getOperands(), taken);
+    }
+  }
+}
+
+void Interpreter::runBlock(Block &block, const Mask &mask) {
+  int64_t before = budget_.work;
+  budget_.work -= (lanes_ + dispatchCost) * std::distance(block.begin(), block.end());
+  if (budget_.work < 0)
+    failure_ = "it takes more work than the limit on constant folding";
+  else if (before / workBetweenStops != budget_.work / workBetweenStops && budget_.shouldStop())
+    failure_ = "interrupted";
+  for (Operation &inner : block.without_terminator())
+    llvm::TypeSwitch<Operation *>(&inner)
+        .Case([&](IndexOp op) { llvm::copy(position_[op.getDimension()], at(op)); })
+        .Case([&](ReadOp op) {
+          locate(*tables_.at(op.getTable()), clamped(op.getTable(), op.getIndices()));
+          load(*tables_.at(op.getTable()), op);
+        })
+        .Case([&](WriteOp op) { write(op, mask); })
+        .Case([&](CheckOp op) {
+          const Word *holds = at(op.getCondition());
+          for (int64_t lane = 0; lane < lanes_; ++lane)
+            if (mask[lane] && !holds[lane])
+              failure_ = op.getMessage().str();
+        })
+        .Case([&](scf::ForOp op) { runLoop(op, mask); })
+        .Case([&](scf::IfOp op) { runBranches(op, mask); })
+        .Default([&](Operation *op) { compute(op); });
+}
+
+/// Applies `formula` to the operands of `op`, seen as `T`, and narrows to the result's type.
+template <typename T, typename Formula>
+void Interpreter::lanewise(Operation *op, Formula formula) {
+  Type type = op->getResult(0).getType();
+  Word *result = at(op->getResult(0));
+  const Word *a = at(op->getOperand(0)), *b = at(op->getOperands().back());
+  int64_t lanes = lanes_;
+  Word kept = -1;
+  if constexpr (std::is_unsigned_v<T>)
+    kept = llvm::maskTrailingOnes<Unsigned>(op->getOperand(0).getType().getIntOrFloatBitWidth());
+  for (int64_t lane = 0; lane < lanes; ++lane) {
+    if constexpr (std::is_invocable_v<Formula, T>)
+      result[lane] = toWord(formula(fromWord<T>(a[lane] & kept)));
+    else
+      result[lane] = toWord(formula(fromWord<T>(a[lane] & kept), fromWord<T>(b[lane] & kept)));
+  }
+  if (type.isF32())
+    for (int64_t lane = 0; lane < lanes; ++lane)
+      result[lane] = toWord(fromWord<float>(result[lane]));
+  else if (unsigned spare = 64 - type.getIntOrFloatBitWidth())
+    for (int64_t lane = 0; lane < lanes; ++lane)
+      result[lane] = result[lane] << spare >> spare;
+}
+
+/// Bits 0 to 3 say whether the predicate holds for less, equal, greater and unordered.
+unsigned outcomesOf(arith::CmpFPredicate predicate) {
+  const llvm::APFloat one(1.0), sides[] = {llvm::APFloat(0.0), one, llvm::APFloat(2.0),
+                                           llvm::APFloat(static_cast<double>(NAN))};
+  unsigned outcomes = 0;
+  for (auto [bit, side] : llvm::enumerate(sides))
+    outcomes |= arith::applyCmpPredicate(predicate, side, one) << bit;
+  return outcomes;
+}
+
+unsigned outcomesOf(arith::CmpIPredicate predicate) {
+  unsigned outcomes = 0;
+  for (unsigned side = 0; side < 3; ++side)
+    outcomes |= arith::applyCmpPredicate(predicate, llvm::APInt(8, side), llvm::APInt(8, 1))
+                << side;
+  return outcomes;
+}
+
+void Interpreter::compute(Operation *op) {
+  using F = double;
+  using U = Unsigned;
+  using W = Word;
+  auto comparison = [](unsigned outcomes) {
+    return [=](auto a, auto b) { return outcomes >> (a < b ? 0 : a == b ? 1 : a > b ? 2 : 3) & 1; };
+  };
+  auto toFloat = [single = op->getResult(0).getType().isF32()](auto a) {
+    return single ? static_cast<float>(a) : static_cast<double>(a);
+  };
+
+#define TENON_UNARY(Op, T, formula) Case([&](Op) { lanewise<T>(op, [&](T a) { return formula; }); })
+#define TENON_BINARY(Op, T, formula)                                                               \
+  Case([&](Op) { lanewise<T>(op, [](T a, T b) { return formula; }); })
+  llvm::TypeSwitch<Operation *>(op)
+      .Case([&](arith::ConstantOp constant) {
+        auto real = dyn_cast<mlir::FloatAttr>(constant.getValue());
+        std::fill_n(at(constant), lanes_,
+                    real ? toWord(real.getValueAsDouble())
+                         : cast<mlir::IntegerAttr>(constant.getValue()).getValue().getSExtValue());
+      })
+      .Case([&](arith::SelectOp select) {
+        Word *result = at(select), *condition = at(select.getCondition());
+        Word *ifTrue = at(select.getTrueValue()), *ifFalse = at(select.getFalseValue());
+        for (int64_t lane = 0, lanes = lanes_; lane < lanes; ++lane)
+          result[lane] = (condition[lane] & ifTrue[lane]) | (~condition[lane] & ifFalse[lane]);
+      })
+      .Case([&](arith::CmpFOp it) { lanewise<F>(op, comparison(outcomesOf(it.getPredicate()))); })
+      .Case([&](arith::CmpIOp it) {
+        auto formula = comparison(outcomesOf(it.getPredicate()));
+        bool isUnsigned = it.getPredicate() >= arith::CmpIPredicate::ult;
+        isUnsigned ? lanewise<U>(op, formula) : lanewise<W>(op, formula);
+      })
+      .Case([&](arith::BitcastOp it) {
+        if (it.getIn().getType().isF32())
+          lanewise<float>(op, [](float a) { return std::bit_cast<int32_t>(a); });
+        else if (it.getType().isF32())
+          lanewise<int32_t>(op, [](int32_t a) { return std::bit_cast<float>(a); });
+        else
+          lanewise<W>(op, [](W a) { return a; });
+      })
+      .TENON_BINARY(arith::AddFOp, F, a + b)
+      .TENON_BINARY(arith::SubFOp, F, a - b)
+      .TENON_BINARY(arith::MulFOp, F, (a * b))
+      .TENON_BINARY(arith::DivFOp, F, a / b)
+      .TENON_BINARY(arith::MinimumFOp, F, a < b || a != a || (a == b && std::signbit(a)) ? a : b)
+      .TENON_BINARY(arith::MaximumFOp, F, a > b || a != a || (a == b && std::signbit(b)) ? a : b)
+      .TENON_BINARY(arith::AddIOp, U, a + b)
+      .TENON_BINARY(arith::SubIOp, U, a - b)
+      .TENON_BINARY(arith::MulIOp, U, (a * b))
+      .TENON_BINARY(arith::DivSIOp, W,
+                    b == 0    ? 0
+                    : b == -1 ? W(0 - U(a))
+                              : a / b)
+      .TENON_BINARY(arith::RemSIOp, W, b == 0 || b == -1 ? 0 : a % b)
+      .TENON_BINARY(arith::DivUIOp, U, b == 0 ? 0 : a / b)
+      .TENON_BINARY(arith::RemUIOp, U, b == 0 ? 0 : a % b)
+      .TENON_BINARY(arith::MinSIOp, W, std::min(a, b))
+      .TENON_BINARY(arith::MaxSIOp, W, std::max(a, b))
+      .TENON_BINARY(arith::MinUIOp, U, std::min(a, b))
+      .TENON_BINARY(arith::MaxUIOp, U, std::max(a, b))
+      .TENON_BINARY(arith::AndIOp, W, (a & b))
+      .TENON_BINARY(arith::OrIOp, W, a | b)
+      .TENON_BINARY(arith::XOrIOp, W, a ^ b)
+      .TENON_BINARY(arith::ShLIOp, U, a << (b & 63))
+      .TENON_BINARY(arith::ShRUIOp, U, a >> (b & 63))
+      .TENON_BINARY(arith::ShRSIOp, W, a >> (b & 63))
+      .TENON_BINARY(math::CopySignOp, F, std::copysign(a, b))
+      .TENON_UNARY(arith::NegFOp, F, -a)
+      .TENON_UNARY(arith::ExtFOp, F, a)
+      .TENON_UNARY(arith::TruncFOp, F, a)
+      .TENON_UNARY(arith::ExtSIOp, W, a)
+      .TENON_UNARY(arith::ExtUIOp, U, a)
+      .TENON_UNARY(arith::TruncIOp, W, a)
+      .TENON_UNARY(arith::SIToFPOp, W, toFloat(a))
+      .TENON_UNARY(arith::UIToFPOp, U, toFloat(a))
+      .TENON_UNARY(arith::FPToSIOp, F, a >= -0x1p63 && a < 0x1p63 ? static_cast<W>(a) : 0)
+      .TENON_UNARY(arith::FPToUIOp, F, a >= 0 && a < 0x1p64 ? static_cast<U>(a) : 0)
+      .TENON_UNARY(math::AbsFOp, F, std::abs(a))
+      .TENON_UNARY(math::FloorOp, F, std::floor(a))
+      .TENON_UNARY(math::CeilOp, F, std::ceil(a))
+      .TENON_UNARY(math::RoundEvenOp, F, std::nearbyint(a))
+      .TENON_UNARY(math::SqrtOp, F, std::sqrt(a))
+      .TENON_UNARY(math::ExpOp, F, std::exp(a))
+      .TENON_UNARY(math::ErfOp, F, std::erf(a))
+      .TENON_UNARY(math::TanhOp, F, std::tanh(a))
+      .Default([&](Operation *) {
+        failure_ = (op->getName().getStringRef() + " is not allowed in a scalar body").str();
+      });
+#undef TENON_UNARY
+#undef TENON_BINARY
+}
+
+Error Interpreter::run(Operation *op, ArrayRef<ConstantView> operands, ArrayRef<char *> results) {
+  auto map = dyn_cast<MapOp>(op);
+  std::vector<Table> all(operands.begin(), operands.end());
+  if (!map)
+    for (auto [result, data] : llvm::zip(op->getResults(), results))
+      all.emplace_back(
+          ConstantView{data, Layout::plain(shapeOf(result)), bytesOf(elementOf(result))}, data);
+  Block &body = op->getRegion(0).front();
+  for (auto [argument, table] : llvm::zip(body.getArguments(), all))
+    tables_[argument] = &table;
+
+  SmallVector<const Word *> position;
+  for (const std::vector<Word> &along : position_)
+    position.push_back(along.data());
+  for (int64_t first = 0; first < countOf(domain_) && !failure_; first += capacity_) {
+    moveTo(first);
+    for (size_t input = 0; map && input < map.getInputs().size(); ++input) {
+      locate(all[input], position);
+      load(all[input], body.getArgument(input));
+    }
+    runBlock(body, Mask(lanes_, 1));
+    if (map)
+      withStorage(elementOf(map), [&, words = at(body.back().getOperand(0))]<typename T>(T) {
+        std::transform(words, words + lanes_, reinterpret_cast<T *>(results[0]) + first,
+                       [](Word word) { return fromWord<T>(word); });
+      });
+  }
+  return failure_ ? badInput("{0}", *failure_) : Error::success();
+}
+
+} // namespace
+
+Error interpret(Operation *op, ArrayRef<Extent> domain, ArrayRef<ConstantView> operands,
+                ArrayRef<char *> results, EvaluationBudget &budget) {
+  return Interpreter(domain, budget).run(op, operands, results);
+}
+
+} // namespace tenon

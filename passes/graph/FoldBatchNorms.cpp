@@ -1,0 +1,105 @@
+#include "ir/weights/Packing.h"
+#include "passes/Passes.h"
+#include "passes/Rewriting.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+namespace tenon {
+namespace {
+
+/// A map that multiplies its other input by, or adds to it, one constant for each channel.
+struct ChannelStep {
+  MapOp map;
+  bool scales;
+  std::vector<float> constants;
+};
+
+std::optional<ChannelStep> stepAfter(Value value, int64_t channelAxis) {
+  auto map = value.hasOneUse() ? dyn_cast<MapOp>(*value.user_begin()) : nullptr;
+  Operation *operation = soleOperationOf(map);
+  if (!llvm::isa_and_nonnull<mlir::arith::MulFOp, mlir::arith::AddFOp>(operation) ||
+      map.getInputs().size() != 2 || operation->getOperand(0) == operation->getOperand(1) ||
+      !llvm::all_of(operation->getOperands(), llvm::IsaPred<mlir::BlockArgument>))
+    return std::nullopt;
+  std::optional<ConstantView> view = viewConstant(map.getInputs()[map.getInputs()[0] == value]);
+  if (!view)
+    return std::nullopt;
+  for (int64_t d = 0; d < rankOf(value); ++d)
+    if (d != channelAxis && !view->layout.isUniformAlong(d))
+      return std::nullopt;
+
+  ChannelStep step{map, isa<mlir::arith::MulFOp>(operation), {}};
+  for (int64_t offset : view->offsetsAlong(channelAxis))
+    step.constants.push_back(view->at<float>(view->layout.offset + offset));
+  // An infinite scale would turn the weight's zeros into NaN.
+  if (!llvm::all_of(step.constants, [](float constant) { return std::isfinite(constant); }))
+    return std::nullopt;
+  return step;
+}
+
+/// A new weight, since others may share the old one.
+Value scaleWeight(const GraphBuilder &graph, Value weight, int64_t axis, ArrayRef<float> scales) {
+  ArrayRef<Extent> shape = shapeOf(weight);
+  std::vector<float> elements(countOf(shape));
+  viewConstant(weight)->copyTo(reinterpret_cast<char *>(elements.data()));
+  int64_t inner = countOf(shape.drop_front(axis + 1));
+  for (float *next = elements.data(); next != elements.data() + elements.size();)
+    for (float scale : scales)
+      for (int64_t i = 0; i < inner; ++i)
+        *next++ *= scale;
+  Value scaled =
+      createConstant(graph.builder, graph.location, withShape(weight, shape), std::move(elements));
+  scaled.getDefiningOp<ConstantOp>().setNameAttr(
+      rootOf(weight).getDefiningOp<ConstantOp>().getNameAttr());
+  return scaled;
+}
+
+void foldInto(Fusible product) {
+  Value result = product->getResult(0), weight = product->getOperand(1);
+  bool isConv = isa<ConvOp>(product);
+  int64_t axis = isConv ? 1 : rankOf(result) - 1;
+  Extent channels = shapeOf(result)[axis];
+
+  std::vector<float> scales(channels, 1), shifts(channels, 0);
+  SmallVector<Operation *> folded;
+  bool scaled = false;
+  Value last = result;
+  while (std::optional<ChannelStep> step = stepAfter(last, axis)) {
+    for (auto [scale, shift, constant] : llvm::zip(scales, shifts, step->constants)) {
+      scale *= step->scales ? constant : 1;
+      shift = step->scales ? shift * constant : shift + constant;
+    }
+    scaled |= step->scales;
+    folded.push_back(step->map);
+    last = step->map;
+  }
+  // A weight that can be stored narrow would no longer be, once scaled.
+  if (!scaled || narrowingOf(weight).storage != Storage::Float32)
+    return;
+
+  OpBuilder builder(product);
+  product->setOperand(
+      1, scaleWeight({builder, product.getLoc()}, weight, isConv ? 0 : rankOf(weight) - 1, scales));
+  if (weight.use_empty())
+    eraseWithOperands(weight.getDefiningOp());
+
+  builder.setInsertionPoint(folded.back());
+  GraphBuilder graph(builder, locationOf(folded));
+  Shape biasShape(rankOf(result), 1);
+  biasShape[axis] = channels;
+  Value bias = createConstant(builder, graph.location, withShape(result, biasShape), shifts);
+  last.replaceAllUsesWith(graph.map(shapeOf(result), {result, bias}, {}, [](const Body &body) {
+    return body.inputs[0] + body.inputs[1];
+  }));
+}
+
+} // namespace
+
+void foldBatchNorms(FuncOp function, ShouldStop shouldStop) {
+  for (Fusible product : opsOf<Fusible>(function))
+    if (product.getEpilogue().empty() && constantWeight(product) && !shouldStop())
+      foldInto(product);
+  eliminateDeadCode(function);
+}
+
+} // namespace tenon

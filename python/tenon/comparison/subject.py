@@ -1,0 +1,113 @@
+"""A module under measurement, in this process or in one of its own.
+
+The tracker runs this file with the Tenon of other commits. So it imports nothing but the public
+interface, which those have too.
+"""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import tenon
+
+# Short, so that a neighbour's bursts mostly hit both sides of a round or neither.
+_SAMPLE_SECONDS = 0.004
+_PROFILE_SECONDS = 0.05
+_RELOADING_SHARE = 0.3
+
+
+class Subject:
+    def open(
+        self, module: str | bytes, threads: int | None, device: str | None, inputs: Any
+    ) -> None:
+        """`module` is a path, or a module's bytes."""
+        self._source, self._threads, self._device = module, threads, device
+        self._module = tenon.load(module, threads, device)
+        self._inputs = self._module.sample_inputs(inputs)
+        self._module.run(self._inputs)
+        self._sampling = self._reloading = 0.0
+
+    def sample(self) -> float:
+        """Seconds a run: the fastest of a few, since a disturbance only ever adds time."""
+        if self._reloading < _RELOADING_SHARE * self._sampling:
+            self._reload()
+        start = time.monotonic()
+        timing = self._module.benchmark(_SAMPLE_SECONDS, self._inputs, min_samples=1)
+        self._sampling += time.monotonic() - start
+        return timing.minimum
+
+    def _reload(self) -> None:
+        """Where a module happens to lie in memory affects its speed, so move it about."""
+        start = time.monotonic()
+        source = self._source
+        content = Path(source).read_bytes() if isinstance(source, str) else source
+        self._module = tenon.load(content, self._threads, self._device)
+        self._inputs = {name: array.copy() for name, array in self._inputs.items()}
+        self._reloading += time.monotonic() - start
+
+    def profile(self) -> list[tuple[str, list[str], float]]:
+        """The name, the nodes and the seconds of each row."""
+        rows = self._module.profile(_PROFILE_SECONDS, self._inputs).rows
+        return [(row.name, list(row.nodes), row.seconds) for row in rows]
+
+    def compile(self, model: str, output: str, options: Mapping[str, Any]) -> dict[str, Any]:
+        """Saves the module, and returns the figures that describe it."""
+        start = time.monotonic()
+        module = tenon.compile(model, **options)
+        seconds = time.monotonic() - start
+        module.save(output)
+        kernels = [kernel for variant in module.variants for kernel in variant.kernels]
+        threads = module.manifest["threads"]
+        workspaces = [each.arena_bytes + threads * each.scratch_bytes for each in module.variants]
+        return {
+            "producer": module.manifest["producer"],
+            "threads": threads,
+            "compile_seconds": seconds,
+            "figures": {
+                "kernels": len(kernels),
+                "sparse_kernels": sum(kernel.sparse for kernel in kernels),
+                "tuned_kernels": sum(kernel.tuned for kernel in kernels),
+                "module_bytes": os.path.getsize(output),
+                "workspace_bytes": max(workspaces),
+            },
+        }
+
+
+def serve(target: object) -> None:
+    """Answers a `tenon.comparison.worker.Worker`: a line of JSON for each call of a method of `target`."""
+    replies = open(os.dup(1), "w")  # noqa: SIM115  (lasts as long as the process)
+    os.dup2(2, 1)
+    for line in sys.stdin:
+        method, arguments = json.loads(line)
+        try:
+            reply = {"result": getattr(target, method)(*arguments)}
+        except tenon.TenonError as error:
+            reply = {"error": str(error)}
+        _wait_until_idle()
+        print(json.dumps(reply), file=replies, flush=True)
+
+
+def _running_threads() -> int:
+    """This one included. The process's CPU time would not do: others' is added only at ticks."""
+    count = 0
+    for thread in Path("/proc/self/task").iterdir():
+        with suppress(OSError):  # it has ended
+            count += (thread / "stat").read_bytes().rpartition(b") ")[2].startswith(b"R")
+    return count
+
+
+def _wait_until_idle(pause: float = 0.001) -> None:
+    """Thread pools spin for a while after a run, which would slow whoever is timed next."""
+    for _ in range(1000):
+        time.sleep(pause)
+        if _running_threads() <= 1:
+            return
+
+
+if __name__ == "__main__":
+    serve(Subject())

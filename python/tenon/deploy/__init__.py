@@ -1,0 +1,1 @@
+"""What a module needs beside it in a C program or in a browser."""

@@ -1,0 +1,1 @@
+"""Reads, cuts and runs ONNX models, without the compiler."""

@@ -1,0 +1,94 @@
+"""Reads and writes ONNX files, for the tools that work on a model and not on a module."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import onnx
+from google.protobuf.message import DecodeError
+from onnx.external_data_helper import ExternalDataInfo, set_external_data, uses_external_data
+
+from tenon.compilation import Model, serialized
+from tenon.errors import InputError
+from tenon.files import FilePath, explained, replacing
+from tenon.models.graph import subgraphs
+
+# Protobuf holds 2 GB; this leaves room for the graph.
+_INLINE_BYTES = 2_000_000_000
+
+
+def read_model(model: Model) -> onnx.ModelProto:
+    """A copy of the model that the caller may change, with its external data read in."""
+    result = onnx.ModelProto()
+    if isinstance(model, onnx.ModelProto):
+        result.CopyFrom(model)
+        return result
+    path = Path(model) if isinstance(model, str | os.PathLike) else None
+    if path is None:
+        content = serialized(model)  # type: ignore[arg-type]
+    else:
+        with explained("read", path):
+            content = path.read_bytes()
+    try:
+        result.ParseFromString(content)
+    except DecodeError:
+        result.Clear()
+    if not result.HasField("graph"):
+        raise InputError(f"{f'{str(path)!r}' if path else 'this'} is {_describe(content)}")
+    for tensor in filter(uses_external_data, _tensors(result.graph)):
+        _read_external(tensor, path)
+    return result
+
+
+def _describe(content: bytes) -> str:
+    if not content:
+        return "empty, and not an ONNX model"
+    if content.startswith(b"version https://git-lfs"):
+        return "a Git LFS pointer, not an ONNX model; run `git lfs pull`"
+    if content.startswith(b"\x7fELF"):
+        return "a compiled module, not an ONNX model"
+    if content.startswith((b"PK", b"\x80")):
+        return "a PyTorch checkpoint or an archive, not an ONNX model; use torch.onnx.export"
+    return "damaged, or not an ONNX model"
+
+
+def _read_external(tensor: onnx.TensorProto, model: Path | None) -> None:
+    """onnx's own reader refuses the symbolic links that a Hugging Face cache is made of."""
+    place = ExternalDataInfo(tensor)
+    location = Path(place.location)
+    if model is None:
+        raise InputError(f"'{tensor.name}' has external data, so the model must be given by path")
+    if location.is_absolute() or ".." in location.parts:
+        raise InputError(f"the data of '{tensor.name}' is outside the model's folder: {location}")
+    path = model.parent / location
+    with explained("read", path), open(path, "rb") as file:
+        file.seek(place.offset or 0)
+        content = file.read(min(place.length, path.stat().st_size) if place.length else -1)
+    if place.length and len(content) < place.length:
+        raise InputError(f"'{path}' is cut short in the data of '{tensor.name}'")
+    tensor.raw_data = content
+    tensor.ClearField("external_data")
+    tensor.ClearField("data_location")
+
+
+def write_model(model: onnx.ModelProto, path: FilePath) -> None:
+    """A model too large for one file gives up its weights to PATH.data."""
+    tensors = [tensor for tensor in _tensors(model.graph) if tensor.HasField("raw_data")]
+    with replacing(path) as file:
+        if sum(len(tensor.raw_data) for tensor in tensors) > _INLINE_BYTES:
+            with replacing(f"{path}.data") as data:
+                for tensor in tensors:
+                    if len(content := tensor.raw_data) > 1024:
+                        location = f"{Path(path).name}.data"
+                        set_external_data(tensor, location, data.tell(), len(content))
+                        data.write(content)
+                        tensor.ClearField("raw_data")
+        file.write(model.SerializeToString())
+
+
+def _tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
+    yield from graph.initializer
+    for node in graph.node:
+        yield from (attribute.t for attribute in node.attribute if attribute.HasField("t"))
+        for subgraph in subgraphs(node):
+            yield from _tensors(subgraph)

@@ -1,0 +1,124 @@
+"""Runs a model without Tenon, to have something to compare with."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+from onnxruntime.capi import onnxruntime_pybind11_state as failures
+
+from tenon.errors import InputError
+from tenon.manifest import Port
+from tenon.models.graph import cut, free_inputs
+from tenon.models.onnx_files import write_model
+from tenon.tensors.arrays import Array, Arrays, by_name, quoted
+from tenon.tensors.inputs import complete
+
+_ENGINE_ERRORS = (
+    *(failures.Fail, failures.InvalidArgument, failures.InvalidGraph, failures.InvalidProtobuf),
+    *(failures.NotImplemented, failures.RuntimeException, RuntimeError),
+)
+# Later versions add only types that Tenon does not have, and ONNX Runtime refuses the newest.
+_IR_VERSION = 10
+
+
+def run_reference(
+    model: onnx.ModelProto, inputs: Mapping[str, Array], outputs: list[str]
+) -> dict[str, Array]:
+    """The values of any of the model's tensors.
+
+    They come from ONNX Runtime, or from onnx's own evaluator if that has no kernel for a node.
+    """
+    original, model = model, onnx.ModelProto()
+    model.CopyFrom(original)
+    model.ir_version = min(model.ir_version, _IR_VERSION)
+    outputs = list(dict.fromkeys(outputs))
+    cut(model.graph, outputs)
+    needed = free_inputs(model.graph)
+    if missing := [value.name for value in needed if value.name not in inputs]:
+        raise InputError(
+            f"the model needs {quoted(missing)} too; give inputs that were fixed at compile time "
+            "with inputs= (--input)"
+        )
+    feeds = {value.name: _converted(inputs[value.name], value) for value in needed}
+    try:
+        values = _onnx_runtime(model, feeds)
+    except _ENGINE_ERRORS as error:
+        values = _evaluator(model, feeds, error)
+    pairs = zip(outputs, values, strict=True)
+    return {name: np.asarray(value) for name, value in pairs if not isinstance(value, list)}
+
+
+def model_inputs(
+    graph: onnx.GraphProto,
+    given: Arrays | None,
+    shapes: Mapping[str, Sequence[int]],
+    dims: Mapping[str, int],
+) -> dict[str, Array]:
+    """`given`, completed with seeded inputs, for a model that has not been compiled."""
+    ports = [_port(value, graph, shapes, dims) for value in free_inputs(graph)]
+    names = [port.name for port in ports]
+    arrays = {} if given is None else by_name(given, names)
+    if unknown := [name for name in (*arrays, *shapes) if name not in names]:
+        raise InputError(f"the model has no input {quoted(unknown)}; it has {quoted(names)}")
+    return complete(arrays, ports)
+
+
+def _port(
+    value: onnx.ValueInfoProto,
+    graph: onnx.GraphProto,
+    shapes: Mapping[str, Sequence[int]],
+    dims: Mapping[str, int],
+) -> Port:
+    """An unbound dimension is 1 if it comes first, and else 32."""
+    declared = value.type.tensor_type
+    if not declared.elem_type:
+        raise InputError(f"the input '{value.name}' is not a tensor")
+    sizes = [
+        dim.dim_value if dim.dim_value > 0 else dims.get(dim.dim_param, 32 if axis else 1)
+        for axis, dim in enumerate(declared.shape.dim)
+    ]
+    smallest = {tensor.name: min(tensor.dims, default=1) for tensor in graph.initializer}
+    limits = [
+        smallest[node.input[0]]
+        for node in graph.node
+        if node.op_type == "Gather" and node.input[1] == value.name and node.input[0] in smallest
+    ]
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(declared.elem_type)
+    return Port(value.name, tuple(shapes.get(value.name, sizes)), dtype, min(limits, default=2))
+
+
+def _converted(array: Array, value: onnx.ValueInfoProto) -> Array:
+    kind = value.type.tensor_type.elem_type
+    return array.astype(onnx.helper.tensor_dtype_to_np_dtype(kind), copy=False) if kind else array
+
+
+def _onnx_runtime(model: onnx.ModelProto, feeds: dict[str, Array]) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    # The model as written is the reference, not ONNX Runtime's rewriting of it.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.onnx")
+        write_model(model, path)
+        session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        return session.run(None, feeds)
+
+
+def _evaluator(model: onnx.ModelProto, feeds: dict[str, Array], first_error: Exception) -> Any:
+    refusal = InputError(
+        f"ONNX Runtime cannot run the model on these inputs; give others with inputs= (--input). "
+        f"It says: {first_error}"
+    )
+    if isinstance(first_error, failures.InvalidArgument):
+        raise refusal from None
+    from onnx.reference import ReferenceEvaluator
+
+    try:
+        return ReferenceEvaluator(model).run(None, feeds)
+    except Exception:  # its operators raise whatever NumPy does
+        raise refusal from None

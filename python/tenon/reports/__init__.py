@@ -1,0 +1,1 @@
+"""Shows results to people: text, progress, charts and pages."""

@@ -1,0 +1,1 @@
+"""The arrays that go into a module and come out of it."""

@@ -1,0 +1,166 @@
+"""Checks that a module computes what its model does."""
+
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import onnx
+
+from tenon.checks import check_amount
+from tenon.compilation import Model, compile
+from tenon.errors import InputError
+from tenon.files import FilePath
+from tenon.models.graph import tensor_names
+from tenon.models.onnx_files import read_model
+from tenon.models.reference import run_reference
+from tenon.module import Module, opened
+from tenon.options import Options, Target
+from tenon.reports.text import format_shape, format_table, printable
+from tenon.tensors.arrays import Array, Arrays, by_name, quoted
+from tenon.tensors.differences import Difference, Tolerance, difference
+from tenon.tensors.inputs import complete
+from tenon.verification.locating import Culprit, Search
+
+
+@dataclass(frozen=True)
+class Check(Difference):
+    """One output, of one variant."""
+
+    allowed: float
+    dims: dict[str, int]
+
+    @property
+    def passed(self) -> bool:
+        return self.error <= self.allowed
+
+
+@dataclass(frozen=True)
+class Verification:
+    """True if every output matched. It prints as a table."""
+
+    outputs: list[Check]
+    first_difference: Culprit | None = None
+    note: str = ""  # why no node could be named
+
+    @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self.outputs)
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        rows = [
+            (
+                " ".join([check.name, *(f"{dim}={size}" for dim, size in check.dims.items())]),
+                *(f"{value:.2e}" for value in (check.error, check.relative_error, check.allowed)),
+                "ok" if check.passed else f"DIFFERS: {check.detail}",
+            )
+            for check in self.outputs
+        ]
+        lines = [format_table(["output", "largest error", "relative", "allowed", "result"], rows)]
+        lines.append("The outputs match." if self.passed else "The outputs differ.")
+        if self.first_difference or self.note:
+            lines.append(printable(str(self.first_difference or self.note)))
+        return "\n".join(lines)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "passed": self.passed,
+            "outputs": [check.to_json() | {"passed": check.passed} for check in self.outputs],
+            "first_difference": self.first_difference and vars(self.first_difference),
+            "note": self.note,
+        }
+
+
+def verify(
+    model: Model,
+    module: Module | FilePath | None = None,
+    *,
+    inputs: Arrays | None = None,
+    reference: Arrays | None = None,
+    rtol: float | None = None,
+    atol: float = 0.0,
+    locate: bool = True,
+    device: str | None = None,
+    **options: Unpack[Options],
+) -> Verification:
+    """Runs `module` and ONNX Runtime on the same inputs, and compares their outputs.
+
+    An output may be off by `atol` plus `rtol` times its largest magnitude. `rtol` defaults to 1e-4
+    for float32, 1e-2 for float16, 5e-2 for bfloat16 and 0 for integers. `reference` holds expected
+    outputs to use in place of ONNX Runtime's. Without `inputs`, every variant runs on seeded ones.
+
+    If outputs differ, `locate` compiles parts of the model to find the first node that does.
+    `options` are those of `compile`: for these parts, and for the module if none is given.
+    """
+    tolerance = Tolerance(
+        None if rtol is None else check_amount("rtol", rtol), check_amount("atol", atol)
+    )
+    if module is None:
+        module = opened(compile(model, **options), None, device)
+    else:
+        module = opened(module, options.get("threads"), device)
+    module._check_weights()
+    proto = read_model(model)
+    _check_origin(module, proto.graph)
+    names = [port.name for port in module.outputs]
+    given = None if reference is None else _expected(reference, names)
+
+    checks: list[Check] = []
+    for feeds, dims in _cases(module, inputs, every_variant=inputs is None and given is None):
+        feeds = by_name(options.get("constants") or {}, []) | feeds
+        own = {port.name for port in module.inputs}
+        fixed = (feeds.keys() - own) & tensor_names(proto.graph)
+        actual = module.run({name: feeds[name] for name in feeds.keys() - fixed})
+        for name, array in (given or run_reference(proto, feeds, names)).items():
+            found = difference(name, actual[name], array)
+            allowed = tolerance.allowance(found, actual[name].dtype)
+            checks.append(Check(**vars(found), allowed=allowed, dims=dims))
+        failed = [check.name for check in checks if not check.passed]
+        if failed and locate:
+            again = _options_like(module, feeds, fixed) | options
+            return Verification(checks, *Search(model, proto, feeds, tolerance, again).run(failed))
+    return Verification(checks)
+
+
+def _check_origin(module: Module, graph: onnx.GraphProto) -> None:
+    problem = "the module was not compiled from this model"
+    if foreign := {port.name for port in module.inputs + module.outputs} - tensor_names(graph):
+        raise InputError(f"{problem}, which has no {quoted(sorted(foreign))}")
+    declared = {value.name: value.type.tensor_type.shape.dim for value in graph.input}
+    for port in module.inputs:
+        sizes = [dim.dim_value for dim in declared.get(port.name, ())]
+        clash = any(0 < size != own for size, own in zip(sizes, port.shape, strict=False))
+        if sizes and (clash or len(sizes) != len(port.shape)):
+            raise InputError(
+                f"{problem}, whose input '{port.name}' cannot be {format_shape(port.shape)}"
+            )
+
+
+def _expected(reference: Arrays, names: list[str]) -> dict[str, Array]:
+    expected = by_name(reference, names)
+    if expected.keys() != set(names):
+        raise InputError(
+            f"the reference holds {quoted(expected)}, but the outputs are {quoted(names)}"
+        )
+    return expected
+
+
+def _cases(
+    module: Module, inputs: Arrays | None, every_variant: bool
+) -> list[tuple[dict[str, Array], dict[str, int]]]:
+    if every_variant:
+        return [(complete({}, variant.inputs), variant.dims) for variant in module.variants]
+    feeds = module.sample_inputs(inputs)
+    return [(feeds, module._variant_for(feeds).dims)]
+
+
+def _options_like(module: Module, feeds: dict[str, Array], fixed: set[str]) -> Options:
+    target = module.manifest["target"]
+    device = f"opencl:{target['prefers']}" if "prefers" in target else target["device"]
+    return Options(
+        target=Target(target["name"].split(","), device=device),
+        threads=module.manifest["threads"],
+        shapes={port.name: feeds[port.name].shape for port in module.inputs},
+        constants={name: feeds[name] for name in fixed},
+    )

@@ -1,0 +1,98 @@
+#include "schedules/gpu/WorkGroup.h"
+
+#include "schedules/emit/VectorMath.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+namespace LLVM = mlir::LLVM;
+
+namespace tenon::gpu {
+namespace {
+
+/// How many of the members' values one round combines: a barrier costs more than a few loads.
+int64_t fanInOf(int64_t members) {
+  int64_t fanIn = divisorOf(members, 8);
+  return fanIn == 1 ? members : fanIn;
+}
+
+} // namespace
+
+Operation *WorkGroup::call(StringRef name, Type result) {
+  auto function = module_.lookupSymbol<LLVM::LLVMFuncOp>(name);
+  if (!function) {
+    OpBuilder declarations = OpBuilder::atBlockBegin(module_.getBody());
+    function = LLVM::LLVMFuncOp::create(declarations, location, name,
+                                        LLVM::LLVMFunctionType::get(result, {}));
+  }
+  return LLVM::CallOp::create(builder, location, function, ValueRange());
+}
+
+Point WorkGroup::item(ArrayRef<Extent> counts) {
+  items = countOf(counts);
+  Value number = call("get_local_id", builder.getI64Type())->getResult(0);
+  return split(Index::of(number, 0, items - 1), counts);
+}
+
+void WorkGroup::forEachPoint(ArrayRef<Extent> grid, int64_t size, function_ref<void(Point)> body) {
+  int64_t points = countOf(grid);
+  size = std::clamp<int64_t>(points, 1, size);
+  Index number = tile(std::max<int64_t>(ceilDiv(points, size), 1))[0] * size + item(size)[0];
+  ifInside(number, points, [&] { body(split(Index::of(value(number), 0, points - 1), grid)); });
+}
+
+Values WorkGroup::stridedLoop(const Range &range, const Index &member, int64_t members,
+                              const Values &initial,
+                              function_ref<Values(Index, Values)> body) const {
+  Index rounds = divide(max(range.end - range.begin, 0) + (members - 1) - member, members).first;
+  return loop({0, rounds}, initial, [&](const Index &round, Values carried) {
+    return body(range.begin + round * members + member, std::move(carried));
+  });
+}
+
+void WorkGroup::barrier() { call("barrier", LLVM::LLVMVoidType::get(builder.getContext())); }
+
+Values WorkGroup::combineAcross(const Team &team, Combiner combiner, Values values) {
+  int64_t count = std::ssize(values), width = widthOf(values.front());
+  Lanes whole{3, width, width};
+  // Each round has memory of its own, so that none need wait for the reads of the one before.
+  for (int64_t members = team.members, fanIn = 1; members > 1; members /= fanIn) {
+    Buffer shared = scratch({count, members, team.count, width});
+    ifInside(team.member, members, [&] {
+      for (int64_t i = 0; i < count; ++i)
+        shared.store(values[i], {i, team.member, team.number, 0}, whole);
+    });
+    barrier();
+    fanIn = fanInOf(members);
+    Index first = divide(team.member, members / fanIn).second;
+    for (int64_t i = 0; i < count; ++i) {
+      for (int64_t part = 0; part < fanIn; ++part) {
+        Expr other = shared.load({i, first + part * (members / fanIn), team.number, 0}, whole);
+        values[i] = part == 0 ? other : vectorCombine(combiner, values[i], other);
+      }
+    }
+  }
+  return values;
+}
+
+Index WorkGroup::clamp(const Index &start, Extent extent, int64_t width) const {
+  return min(divide(start, width).first, extent / width - 1) * width;
+}
+
+int64_t combiningBytes(int64_t floats, int64_t members) {
+  int64_t bytes = 0;
+  for (; members > 1; members /= fanInOf(members))
+    bytes += roundUp(floats * members * 4, 64);
+  return bytes;
+}
+
+int64_t widthFor(Extent extent, int64_t most) {
+  return std::gcd(extent, static_cast<int64_t>(llvm::bit_floor<uint64_t>(most)));
+}
+
+int64_t divisorOf(Extent extent, int64_t most) {
+  while (extent % most != 0)
+    --most;
+  return most;
+}
+
+} // namespace tenon::gpu

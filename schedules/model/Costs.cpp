@@ -1,0 +1,72 @@
+#include "schedules/model/Costs.h"
+
+#include "schedules/emit/ScalarBody.h"
+
+namespace tenon {
+namespace {
+
+/// The share of the largest task's excess that stealing does not even out.
+constexpr double unstolenShare = 0.25;
+
+} // namespace
+
+bool repaysThreads(const Target &target, double cycles) {
+  return cycles > 2 * target.machine.launchCycles;
+}
+
+int64_t tasksFor(const Target &target, double cycles) {
+  auto affordable = static_cast<int64_t>(std::min(cycles / (2 * target.machine.launchCycles), 1e9));
+  // A module for one thread may still be loaded with more.
+  int64_t threads = std::max<int64_t>(target.threads, 2);
+  if (affordable < threads)
+    return std::max<int64_t>(affordable, 1);
+  return std::min(affordable / threads, target.machine.tasksPerThread) * threads;
+}
+
+Time elapsedTime(const Target &target, TaskCycles work, int64_t tasks, int64_t coldBytes) {
+  const MachineModel &machine = target.machine;
+  double threads = real(std::min(tasks, target.threads));
+  double rounds = std::ceil(real(tasks) / threads);
+  double even = work.compute + work.cache + work.crossCore;
+  double paced = even * (1 + unstolenShare * (work.unevenness - 1)), task = paced / real(tasks);
+  double warmUp = repaysThreads(target, paced) ? machine.firstTaskWeight * task : 0;
+  double bandwidth = machine.memoryBytesPerCycle * (1 + machine.memoryScaling * (threads - 1));
+  return {.compute = work.compute / threads,
+          .cache = work.cache / threads,
+          .crossCore = work.crossCore / threads,
+          .imbalance = task * rounds - even / threads,
+          .scheduling = machine.taskCycles * rounds + warmUp,
+          .memory = real(coldBytes) / bandwidth,
+          .launch = threads > 1 ? machine.launchCycles : 0};
+}
+
+double reloadCycles(const Target &target, double bytes, int64_t footprint) {
+  // Other data shares each cache, so a working set stays only if it leaves some room.
+  if (footprint <= target.l1Bytes * 3 / 4)
+    return 0;
+  bool staysInL2 = footprint <= target.l2Bytes * 5 / 8;
+  return bytes /
+         (staysInL2 ? target.machine.l2BytesPerStallCycle : target.machine.l3BytesPerStallCycle);
+}
+
+double exchangeCycles(const Target &target, int64_t bytes, int64_t rowBlocks) {
+  return rowBlocks % target.threads == 0 ? 0 : real(bytes) / target.machine.crossCoreBytesPerCycle;
+}
+
+double epilogueCycles(Workload workload) {
+  auto fusible = cast<Fusible>(workload.op);
+  int64_t operations = operationsIn(fusible.getEpilogue()) + std::ssize(fusible.getExtras());
+  return 1 + real(operations) / workload.target.machine.simpleOpsPerCycle;
+}
+
+void Cheapest::offer(const Schedule &schedule) {
+  if (llvm::errorToBool(algorithm_.check(workload_, schedule)))
+    return;
+  Estimate estimate = algorithm_.estimate(workload_, schedule);
+  if (estimate.registers <= workload_.target.registers && estimate.time.cycles() < cycles_) {
+    best_ = schedule;
+    cycles_ = estimate.time.cycles();
+  }
+}
+
+} // namespace tenon
