@@ -26,6 +26,7 @@ class CompileOptions:
         blocks: Mapping[str, tuple[int, int]],
         require_tuned: bool,
         disabled_passes: Sequence[str],
+        disabled_algorithms: Sequence[str],
         dump: bytes,
     ) -> None: ...
 

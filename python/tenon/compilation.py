@@ -38,6 +38,8 @@ def compile(model: Model, **options: Unpack[Options]) -> Module:
     sparse: "auto" (the default), "off", or blocks by weight name, such as {"w": (16, 1)}.
     records: a file of tuned schedules. With `require_tuned`, a kernel without one is an error.
         The module's `record_use` says how many kernels used a record, and why any did not.
+    algorithms: {"winograd": False, "strassen": False} rules out those algorithms, which save
+        arithmetic but round differently from a plain sum.
     disabled_passes: the names of passes to skip.
     dump: a folder for the output of each stage.
     """

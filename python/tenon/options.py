@@ -6,7 +6,9 @@ import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, get_args
+
+import numpy as np
 
 from tenon import _runtime
 from tenon.checks import check_block, check_count
@@ -34,6 +36,10 @@ class Target:
 
 Dims = Mapping[str, int | Sequence[int]]
 
+Algorithm = Literal["strassen", "winograd"]
+"""The algorithms that can be turned off, since they round differently from a plain sum."""
+ALGORITHMS: tuple[Algorithm, ...] = get_args(Algorithm)
+
 
 class ModelOptions(TypedDict, total=False):
     """Those that tuning shares."""
@@ -46,6 +52,7 @@ class ModelOptions(TypedDict, total=False):
     outputs: Sequence[str] | None
     sparse: Literal["auto", "off"] | Mapping[str, tuple[int, int]] | None
     require_tuned: bool
+    algorithms: Mapping[Algorithm, bool] | None
     disabled_passes: Sequence[str] | None
     dump: FilePath | None
 
@@ -81,6 +88,7 @@ def native_options(options: ModelOptions) -> "_compiler.CompileOptions":
         blocks={name: check_block(f"the block of '{name}'", blocks[name]) for name in blocks},
         require_tuned=bool(options.get("require_tuned")),
         disabled_passes=_names("disabled_passes", options.get("disabled_passes")),
+        disabled_algorithms=_disabled_algorithms(options),
         dump=os.fsencode(options.get("dump") or ""),
     )
 
@@ -93,6 +101,21 @@ def _device(target: Target) -> str:
         return device
     types = {found["type"] for found in json.loads(_runtime.devices())["opencl"]}
     return "opencl:cpu" if "cpu" in types and "gpu" not in types else "opencl:gpu"
+
+
+def _disabled_algorithms(options: ModelOptions) -> list[str]:
+    disabled = []
+    for name, allowed in _named("algorithms", options):
+        if name not in ALGORITHMS:
+            raise InputError(
+                f"{name!r} is not an algorithm that can be turned off; "
+                f"those are: {', '.join(ALGORITHMS)}"
+            )
+        if not isinstance(allowed, bool | np.bool_):
+            raise InputError(f"algorithms[{name!r}] must be True or False, not {allowed!r}")
+        if not allowed:
+            disabled.append(name)
+    return disabled
 
 
 def native_arrays(values: Mapping[str, Any]) -> dict[str, "_compiler.ConstantInput"]:

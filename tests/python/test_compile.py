@@ -79,6 +79,10 @@ def test_seeded_inputs_are_valid_and_repeatable():
         ({"sparse": True}, 'sparse must be "auto", "off" or blocks'),
         ({"sparse": {"w0": 16}}, "the block of 'w0' must be output by input features"),
         ({"outputs": [1]}, "outputs must be a name or a list of names"),
+        ({"algorithms": {"fft": False}}, "'fft' is not an algorithm that can be turned off"),
+        ({"algorithms": {"Winograd": True}}, "those are: strassen, winograd"),
+        ({"algorithms": {"winograd": "no"}}, "algorithms['winograd'] must be True or False"),
+        ({"algorithms": ["winograd"]}, "algorithms must be a dict by name"),
         ({"target": "pdp-11"}, "pdp-11"),
     ],
 )

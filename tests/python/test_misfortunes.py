@@ -79,9 +79,10 @@ def test_a_disk_that_takes_nothing(project, tmp_path, spoil, cause, status):
 @pytest.mark.parametrize(("ending", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_an_ended_compile(project, ending, status):
     program = f"""
-import os, signal, sys, tenon.commands, tenon.reports.progress
+import os, signal, sys, tenon.commands
+from tenon.reports import progress
 signal.signal(signal.SIGINT, signal.default_int_handler)
-tenon.reports.progress.silent = lambda stage, *_: stage == "generating" and os.kill(os.getpid(), {ending})
+progress.silent = lambda stage, *_: stage == "generating" and os.kill(os.getpid(), {ending})
 sys.exit(tenon.commands.main({WRITERS[1].split()}))
 """
     before = contents(project)

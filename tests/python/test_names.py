@@ -37,7 +37,7 @@ def test_the_commands():
         (tenon.Module, "inputs outputs variants kernels manifest threads device"),
         (tenon.Target, "name cpu device"),
         (Options, "target threads shapes dims constants outputs sparse disabled_passes dump"),
-        (Options, "records require_tuned"),
+        (Options, "records require_tuned algorithms"),
         (Port, "name shape dtype"),
         (Kernel, "name kind sparse tuned nodes schedule sparsity"),
         (Variant, "dims inputs outputs kernels arena_bytes scratch_bytes"),

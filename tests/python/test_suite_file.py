@@ -22,7 +22,7 @@ dims.seq = [
   64,
 ]
 limits = { kernels = 3 }
-
+algorithms = { winograd = false }
 [[guards]]
 fast = "sparse"
 slow = "dense"
@@ -42,7 +42,11 @@ def test_a_suite_reads_alike_from_any_editor(tmp_path, text):
     assert suite.build == "make\n"
     assert (dense.threshold, dense.options) == (0.1, {"shapes": {"x": [1, 8]}})
     assert (sparse.threshold, sparse.limits) == (0.2, {"kernels": 3})
-    assert sparse.options == {"sparse": {"w": [16, 1]}, "dims": {"seq": [32, 64]}}
+    assert sparse.options == {
+        "sparse": {"w": [16, 1]},
+        "dims": {"seq": [32, 64]},
+        "algorithms": {"winograd": False},
+    }
     assert suite.guards == [Guard("sparse", "dense", 4)]
 
 
@@ -59,6 +63,8 @@ def test_a_suite_reads_alike_from_any_editor(tmp_path, text):
         ("[1, 8]", '"1x8"', "8: cases.dense.shapes.x must be a list of sizes"),
         ("  64,", "  -1,", "14: cases.sparse.dims.seq must be a size or a list"),
         ("kernels =", "kernel =", "18: cases.sparse.limits.kernel is not a known key"),
+        ("winograd =", "winogard =", "19: cases.sparse.algorithms.winogard is not a known key"),
+        ("= false", "= 0", "19: cases.sparse.algorithms.winograd must be true or false"),
         ('fast = "sparse"', 'fast = "spars"', "21: guards[0].fast must be a case that is timed"),
         ('fast = "sparse"', 'fast = "dense"', "22: guards[0].slow must be another case"),
         ("[[guards]]", "[guards]", "20: guards must be tables that each start with [[guards]]"),

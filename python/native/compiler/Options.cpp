@@ -20,7 +20,8 @@ void bindOptions(py::module_ &module) {
                       std::vector<std::string> outputs, std::vector<std::string> targets,
                       std::string cpu, std::string device, int64_t threads, bool findSparsity,
                       decltype(SparseOptions::blocks) blocks, bool requireTuned,
-                      std::vector<std::string> disabledPasses, std::string dump) {
+                      std::vector<std::string> disabledPasses,
+                      std::vector<std::string> disabledAlgorithms, std::string dump) {
             return CompileOptions{.import = {std::move(shapes), std::move(dims),
                                              std::move(constants), std::move(outputs)},
                                   .target = {std::move(targets), std::move(cpu), std::move(device)},
@@ -28,12 +29,13 @@ void bindOptions(py::module_ &module) {
                                   .sparse = {findSparsity, std::move(blocks)},
                                   .requireTuned = requireTuned,
                                   .disabledPasses = std::move(disabledPasses),
+                                  .disabledAlgorithms = std::move(disabledAlgorithms),
                                   .dump = std::move(dump)};
           }),
           py::kw_only(), py::arg("shapes"), py::arg("dims"), py::arg("constants"),
           py::arg("outputs"), py::arg("targets"), py::arg("cpu"), py::arg("device"),
           py::arg("threads"), py::arg("find_sparsity"), py::arg("blocks"), py::arg("require_tuned"),
-          py::arg("disabled_passes"), py::arg("dump"));
+          py::arg("disabled_passes"), py::arg("disabled_algorithms"), py::arg("dump"));
 }
 
 } // namespace tenon::python

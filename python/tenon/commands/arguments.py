@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from tenon.commands.report import Report
 from tenon.errors import InputError
 from tenon.module import Module, load
-from tenon.options import ModelOptions, Target
+from tenon.options import ALGORITHMS, ModelOptions, Target
 from tenon.tensors.arrays import Array, by_name, quoted, read_arrays
 
 Value = TypeVar("Value")
@@ -115,6 +115,7 @@ def add_compile_options(parser: ArgumentParser) -> None:
         metavar="WEIGHT=RxC",
         help="store a weight as sparse, in these blocks",
     )
+    add_list(parser, "--no-algorithm", metavar="NAME", help=f"rule out {' or '.join(ALGORITHMS)}")
     add_list(parser, "--disable-pass", metavar="NAME", help="skip one of the compiler's passes")
     parser.add_argument("--dump", metavar="DIR", help="write each stage's output there")
 
@@ -131,6 +132,7 @@ def compile_options(options: Namespace) -> ModelOptions:
         constants=read_named("--constant", options.constant, names=[]),
         outputs=options.outputs,
         sparse=_once_each("--block", options.block) or options.sparse,
+        algorithms=dict.fromkeys(options.no_algorithm, False),
         disabled_passes=options.disable_pass,
         dump=options.dump,
     )

@@ -79,7 +79,7 @@ class Subject:
 
 
 def serve(target: object) -> None:
-    """Answers a `tenon.comparison.worker.Worker`: a line of JSON for each call of a method of `target`."""
+    """Answers a `worker.Worker`: a line of JSON for each call of a method of `target`."""
     replies = open(os.dup(1), "w")  # noqa: SIM115  (lasts as long as the process)
     os.dup2(2, 1)
     for line in sys.stdin:

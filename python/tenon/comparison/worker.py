@@ -1,4 +1,4 @@
-"""Calls the methods of an object that another process serves with `tenon.comparison.subject.serve`."""
+"""Calls the methods of an object that another process serves with `subject.serve`."""
 
 import json
 import signal

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tenon.options import ALGORITHMS
 from tenon.tensors.arrays import quoted
 from tenon.track.figures import FIGURES
 from tenon.track.tables import Kind, Table
@@ -78,6 +79,7 @@ _BLOCK = Kind("a block, such as [16, 1]", lambda v: _is_list(v, _is_count) and l
 _GATES = Kind(f"a list out of {quoted(GATES)}", lambda value: _is_list(value, GATES.__contains__))
 _SETTINGS = ["format", "build", "python", "history", "seconds", "threshold", "fail_on"]
 _CASE_SETTINGS = ["inputs", "device", "timed", "threshold", "limits"]
+_TABLE_OPTIONS = {"shapes": _SHAPE, "dims": _SIZES, "algorithms": _FLAG}
 _PLAIN_OPTIONS = {
     "target": _NAMES,
     "threads": Kind("a whole number above 0", lambda value: _is_count(value) and value > 0),
@@ -113,9 +115,10 @@ def read_suite(path: Path) -> Suite:
 
 
 def _case(name: str, table: Table, threshold: float) -> Case:
-    table.allow(["model", "shapes", "dims", "records", *_PLAIN_OPTIONS, *_CASE_SETTINGS])
+    table.allow(["model", "records", *_TABLE_OPTIONS, *_PLAIN_OPTIONS, *_CASE_SETTINGS])
     options = {key: table.get(key, kind) for key, kind in _PLAIN_OPTIONS.items()}
-    options |= {"shapes": _each(table, "shapes", _SHAPE), "dims": _each(table, "dims", _SIZES)}
+    table.table("algorithms").allow(ALGORITHMS)
+    options |= {key: _each(table, key, kind) for key, kind in _TABLE_OPTIONS.items()}
     if isinstance(options["sparse"], dict):
         options["sparse"] = _each(table, "sparse", _BLOCK)
     table.table("limits").allow(FIGURES)

@@ -13,7 +13,7 @@ from tenon.models.graph import tensor_names
 from tenon.models.onnx_files import read_model
 from tenon.models.reference import run_reference
 from tenon.module import Module, opened
-from tenon.options import Options, Target
+from tenon.options import ALGORITHMS, Options, Target
 from tenon.reports.text import format_shape, format_table, printable
 from tenon.tensors.arrays import Array, Arrays, by_name, quoted
 from tenon.tensors.differences import Difference, Tolerance, difference
@@ -156,6 +156,8 @@ def _cases(
 
 
 def _options_like(module: Module, feeds: dict[str, Array], fixed: set[str]) -> Options:
+    """The options that `module` seems to have been compiled with, for the shapes of `feeds`."""
+    used = {kernel.schedule.partition(" ")[0] for kernel in module._variant_for(feeds).kernels}
     target = module.manifest["target"]
     device = f"opencl:{target['prefers']}" if "prefers" in target else target["device"]
     return Options(
@@ -163,4 +165,5 @@ def _options_like(module: Module, feeds: dict[str, Array], fixed: set[str]) -> O
         threads=module.manifest["threads"],
         shapes={port.name: feeds[port.name].shape for port in module.inputs},
         constants={name: feeds[name] for name in fixed},
+        algorithms={name: name in used for name in ALGORITHMS},
     )
