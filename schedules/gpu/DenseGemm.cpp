@@ -88,7 +88,7 @@ class StagedProduct : public DenseProduct {
 
   std::vector<Knob> knobs(Workload workload) const override {
     GemmShape shape(workload.op);
-    std::vector<Knob> knobs = Tiling::knobs(shape.rows, shape.columns);
+    std::vector<Knob> knobs = Tiling::space(shape.rows, shape.columns);
     knobs.insert(knobs.end(), {{"depth", {4, 8, 16, 32, 64}}, {"unroll", {1, 2, 4, 8, 16}}});
     return knobs;
   }
@@ -157,7 +157,7 @@ class DirectProduct : public DenseProduct {
 
   std::vector<Knob> knobs(Workload workload) const override {
     GemmShape shape(workload.op);
-    std::vector<Knob> knobs = Tiling::knobs(shape.rows, shape.columns);
+    std::vector<Knob> knobs = Tiling::space(shape.rows, shape.columns);
     knobs.push_back({"slices", powersFor(ceilDiv(shape.depth, 4), 64)});
     return knobs;
   }

@@ -8,7 +8,7 @@ Tiling::Tiling(int64_t batch, Extent rows, Extent columns, const Schedule &sched
       groupRows(schedule["group_rows"]), groupColumns(schedule["group_columns"]),
       slices(std::max<int64_t>(schedule["slices"], 1)) {}
 
-std::vector<Knob> Tiling::knobs(Extent rows, Extent columns) {
+std::vector<Knob> Tiling::space(Extent rows, Extent columns) {
   return {{"rows", powersFor(rows, 8)},
           {"vectors", powersFor(columns, 4)},
           {"width", widthsFor(columns)},

@@ -29,7 +29,7 @@ class SparseProduct : public GpuAlgorithm {
 
   std::vector<Knob> knobs(Workload workload) const override {
     ArrayRef<Extent> result = shapeOf(workload.op->getResult(0));
-    std::vector<Knob> knobs = blockKnobs(workload.op), tiling = Tiling::knobs(result[1], result[0]);
+    std::vector<Knob> knobs = blockKnobs(workload.op), tiling = Tiling::space(result[1], result[0]);
     tiling.front().values = powersFor(knobs.front().values.back(), 16);
     llvm::append_range(knobs, tiling);
     knobs.push_back({"slices", powersFor(shapeOf(workload.op->getOperand(0))[1], 16)});

@@ -36,7 +36,7 @@ Point WorkGroup::item(ArrayRef<Extent> counts) {
 void WorkGroup::forEachPoint(ArrayRef<Extent> grid, int64_t size, function_ref<void(Point)> body) {
   int64_t points = countOf(grid);
   size = std::clamp<int64_t>(points, 1, size);
-  Index number = tile(std::max<int64_t>(ceilDiv(points, size), 1))[0] * size + item(size)[0];
+  Index number = task(std::max<int64_t>(ceilDiv(points, size), 1))[0] * size + item(size)[0];
   ifInside(number, points, [&] { body(split(Index::of(value(number), 0, points - 1), grid)); });
 }
 
