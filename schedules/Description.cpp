@@ -1,5 +1,6 @@
 #include "schedules/Description.h"
 
+#include "ir/Exactness.h"
 #include "ir/weights/Packing.h"
 #include "ir/weights/Sparsity.h"
 #include "ir/weights/WellScaled.h"
@@ -95,8 +96,11 @@ std::string keyOf(Operation *kernel) {
   Printer(out).print(kernel);
   if (constantWeight(kernel))
     out << " weight " << static_cast<int>(narrowingOf(kernel->getOperand(1)).storage);
-  if (kernel->hasAttr(wellScaledAttr))
+  // These two decide whether Strassen's and Winograd's algorithms apply. The words are in records.
+  if (kernel->hasAttr(wellScaledAttr) && !isExact(kernel))
     out << " even";
+  if (isa<ConvOp>(kernel) && isExact(kernel))
+    out << " exact";
   if (std::optional<Sparsity> sparsity = sparsityOf(kernel))
     printSparsity(out, kernel, *sparsity);
   return llvm::formatv("{0}.{1:x-16}", describe(kernel), llvm::xxh3_64bits(text));

@@ -16,13 +16,16 @@ struct MachineModel {
   double fmasPerCycle = 2;
   double loadsPerCycle = 2;
   double fmaLatency = 4;
-  double simpleOpsPerCycle = 3; ///< of the mix in an epilogue: adds, selects, loads
-  double loopExitCycles = 20;   ///< to start a loop, and to mispredict its end
+  double simpleOpsPerCycle = 3;     ///< of the mix in an epilogue: adds, selects, loads
+  double loopExitCycles = 20;       ///< to start a loop, and to mispredict its end
+  double copyCyclesPerVector = 1.5; ///< to stage an operand in scratch
 
   // Caches and memory. The first two count only the stall that a busy multiply-add loop cannot
   // hide, so they are far above the caches' bandwidths.
   double l2BytesPerStallCycle = 640;
   double l3BytesPerStallCycle = 96;
+  double l2WriteBytesPerCycle = 10; ///< that one core writes to several streams in L2
+  int64_t l3InL2s = 16; ///< the part of the last cache that a model can count on, in sizes of L2
   double l3BytesPerCycle = 24;       ///< that one core streams from the last cache
   double memoryBytesPerCycle = 5;    ///< that one core streams from memory
   double memoryScaling = 0.7;        ///< the share of that which each further core adds

@@ -12,6 +12,12 @@ namespace tenon {
 enum class Device { Cpu, OpenClCpu, OpenClGpu };
 
 struct Target {
+  Target withThreads(int64_t count) const {
+    Target copy = *this;
+    copy.threads = count;
+    return copy;
+  }
+
   std::string name;                  ///< as the user gave it
   std::string arch;                  ///< "x86_64", "aarch64" or "wasm32"
   std::string cpu;                   ///< LLVM's name, for instruction scheduling only

@@ -105,13 +105,15 @@ Values Emitter::loop(const Range &range, const Values &initial,
     return Values(llvm::map_range(values, [&](Value carried) { return expr(carried); }));
   };
   Value begin = value(range.begin), end = value(range.end), step = value(1);
-  auto op = mlir::scf::ForOp::create(
-      builder, location, begin, end, step, SmallVector<Value>(initial.begin(), initial.end()),
-      [&](OpBuilder &, Location, Value counter, ValueRange carried) {
-        Values next =
-            body(Index::of(counter, range.begin.low(), range.end.high() - 1), wrap(carried));
-        mlir::scf::YieldOp::create(builder, location, SmallVector<Value>(next.begin(), next.end()));
-      });
+  // The body is built after the op, so that a bug in it is not reported through MLIR's frames.
+  auto op = mlir::scf::ForOp::create(builder, location, begin, end, step,
+                                     SmallVector<Value>(initial.begin(), initial.end()));
+  OpBuilder::InsertionGuard guard(builder);
+  op.getBody()->clear();
+  builder.setInsertionPointToStart(op.getBody());
+  Values next = body(Index::of(op.getInductionVar(), range.begin.low(), range.end.high() - 1),
+                     wrap(op.getRegionIterArgs()));
+  mlir::scf::YieldOp::create(builder, location, SmallVector<Value>(next.begin(), next.end()));
   return wrap(op.getResults());
 }
 
@@ -170,6 +172,10 @@ Type Emitter::vectorOf(Type element, int64_t width) const {
 
 Expr Emitter::floats(double number) const {
   return Expr::constant(builder, location, vectorOf(builder.getF32Type(), target.lanes), number);
+}
+
+Expr Emitter::zeros(Type element) const {
+  return Expr::integer(builder, location, vectorOf(element, target.lanes), 0);
 }
 
 Expr Emitter::splat(Expr value, int64_t width) const {

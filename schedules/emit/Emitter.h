@@ -50,6 +50,8 @@ public:
   Type vectorOf(Type element, int64_t width) const;
   /// A native float32 vector that repeats `number`.
   Expr floats(double number) const;
+  /// As many zeros of `element` as a native vector has floats.
+  Expr zeros(Type element) const;
   /// `value` as a vector of `width`; it may be one already.
   Expr splat(Expr value, int64_t width) const;
   Expr shuffle(Expr a, Expr b, ArrayRef<int64_t> lanes) const;

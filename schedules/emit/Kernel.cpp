@@ -1,6 +1,7 @@
 #include "schedules/emit/Kernel.h"
 
 #include "ir/Choices.h"
+#include "ir/support/Invariant.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -22,7 +23,7 @@ Kernel::Kernel(OpBuilder &builder, Operation *op, const Target &target, StringRe
   for (unsigned i = 0; i <= tensors.size(); ++i)
     function.setArgAttr(i, LLVMDialect::getNoAliasAttrName(), builder.getUnitAttr());
   for (auto [tensor, argument] : llvm::zip(tensors, function.getArguments()))
-    arguments.emplace_back(*this, argument, elementOf(tensor), *layoutOf(tensor));
+    arguments.emplace_back(*this, argument, elementOf(tensor), unwrap(layoutOf(tensor)));
   scratch_ = function.getArgument(tensors.size());
   task_ = function.getArgument(tensors.size() + 1);
   status_ = AllocaOp::create(builder, location, pointer, i32, value(1));
@@ -41,15 +42,15 @@ Point Kernel::task(ArrayRef<Extent> counts) {
   return split(Index::of(task_, 0, count - 1), counts);
 }
 
-Buffer Kernel::scratch(const Layout &layout) {
+Buffer Kernel::scratch(const Layout &layout, Type element) {
   int64_t last = 0;
   for (const Factors &factors : layout.dimensions)
     for (Factor factor : factors)
       last += (factor.extent - 1) * factor.stride;
   Value start = GEPOp::create(builder, location, scratch_.getType(), builder.getI8Type(), scratch_,
                               ValueRange{value(scratchBytes)});
-  scratchBytes += roundUp((last + 1) * 4, 64);
-  return {*this, start, builder.getF32Type(), layout};
+  scratchBytes += roundUp((last + 1) * bytesOf(element), 64);
+  return {*this, start, element, layout};
 }
 
 Epilogue Kernel::epilogue() const {

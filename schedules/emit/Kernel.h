@@ -16,8 +16,9 @@ public:
   /// Declares how many tasks there are along each of some dimensions, and gives this one's place.
   Point task(ArrayRef<Extent> counts);
 
-  /// Float32 memory of this thread's own, which holds nothing from task to task.
-  Buffer scratch(const Layout &layout);
+  /// Memory of this thread's own, which holds nothing from task to task; float32 unless given.
+  Buffer scratch(const Layout &layout, Type element);
+  Buffer scratch(const Layout &layout) { return scratch(layout, builder.getF32Type()); }
   Buffer scratch(ArrayRef<Extent> shape) { return scratch(Layout::plain(shape)); }
 
   /// The epilogue of a `Fusible` op.
@@ -38,5 +39,9 @@ public:
 private:
   Value scratch_, task_, status_;
 };
+
+/// A stride of at least `floats` between parts of a scratch that are used together. It is an odd
+/// number of cache lines, so that the parts fall into different sets of the cache.
+constexpr int64_t offCacheSets(int64_t floats) { return roundUp(floats, 32) + 16; }
 
 } // namespace tenon

@@ -1,5 +1,6 @@
 #include "schedules/emit/RegisterTile.h"
 
+#include "schedules/emit/KLoop.h"
 #include "schedules/emit/VectorMath.h"
 
 #include <numeric>
@@ -9,18 +10,6 @@ namespace {
 
 /// Cores of the last decade start two multiply-adds and two loads a cycle, and finish one in four.
 constexpr double fmasPerCycle = 2, loadsPerCycle = 2, fmaLatency = 4;
-
-/// Where rows overlap, as a convolution's windows do, one round must not reach the same element
-/// twice: LLVM would keep it in a register, and spill a sum for it.
-int64_t unrollFor(const Layout &left, Extent steps, int64_t wanted) {
-  int64_t unroll = steps < 2 * wanted ? steps : wanted;
-  if (steps == 1 || left.dimensions[0].empty() || left.dimensions[1].back().stride != 1)
-    return unroll;
-  int64_t apart = left.dimensions[0].back().stride;
-  if (apart <= 0 || apart >= steps)
-    return unroll;
-  return std::min({unroll, apart, steps % 3 == 0 && steps < 16 ? 3 : steps / 2});
-}
 
 } // namespace
 
@@ -80,56 +69,7 @@ RegisterTile Partials::total(const Values &sums) const {
 
 RegisterTile multiply(const Emitter &emitter, const Buffer &left, const Chunk &rows,
                       const Buffer &right, Extent columns, const TileOptions &options) {
-  int64_t lanes = emitter.target.lanes;
-  SmallVector<Buffer, 8> lines;
-  for (int64_t row = 0; row < rows.size; ++row)
-    lines.push_back(left.fixed(0, rows.start + row));
-
-  // One loop for each digit of the left side's k, so that its addresses step evenly.
-  Shape digits(llvm::map_range(left.layout().dimensions[1], [](Factor f) { return f.extent; }));
-  Extent innermost = digits.empty() ? 1 : digits.pop_back_val();
-  // V8 loads all of a round's operands before it computes, and then unrolls short loops itself.
-  int64_t unroll = emitter.target.machine.hoistsLoads
-                       ? std::min(options.partials, innermost)
-                       : unrollFor(left.layout(), innermost, options.unroll);
-  Partials partials{rows.size, ceilDiv(columns, lanes), std::min(options.partials, unroll)};
-
-  auto step = [&](const Index &k, int64_t turn, Values sums) {
-    if (turn == 0 && options.prefetch)
-      options.prefetch(k, unroll);
-    return partials.accumulate(
-        emitter, std::move(sums), turn, [&](int64_t row) { return lines[row].load({k}); },
-        [&](int64_t vector) {
-          Point point{k, vector * lanes};
-          Lanes some{1, std::min(lanes, columns - vector * lanes), lanes};
-          Expr stored = right.load(point, some);
-          return options.prepare ? options.prepare(stored, point, some) : stored;
-        });
-  };
-  std::function<Values(size_t, const Index &, Values)> nest = [&](size_t level, const Index &outer,
-                                                                  Values sums) {
-    if (level < digits.size())
-      return emitter.loop(digits[level], sums, [&](const Index &digit, Values carried) {
-        return nest(level + 1, outer * digits[level] + digit, std::move(carried));
-      });
-    int64_t streams = std::gcd(options.streams, std::gcd(unroll, innermost));
-    return emitter.unrolledLoop(innermost / streams, unroll / streams, std::move(sums),
-                                [&](const Index &digit, int64_t turn, Values carried) {
-                                  for (int64_t stream = 0; stream < streams; ++stream)
-                                    carried = step(outer * innermost +
-                                                       innermost / streams * stream + digit,
-                                                   turn * streams + stream, std::move(carried));
-                                  return carried;
-                                });
-  };
-  return partials.total(nest(0, 0, partials.zeros(emitter)));
-}
-
-void prefetchShare(const Buffer &next, const Index &tile, int64_t tiles, const Index &k,
-                   int64_t steps) {
-  int64_t pace = ceilDiv(next.extent(1), tiles), line = 64 / bytesOf(next.element());
-  for (int64_t fetched = 0; fetched < steps * pace; fetched += line)
-    next.prefetch(Point(2), (tile * next.extent(0) + k) * pace + fetched);
+  return multiplyTile(emitter, left, rows, right, columns, {.unroll = options.unroll});
 }
 
 int64_t registersFor(const Target &target, int64_t rows, int64_t vectors, int64_t partials) {

@@ -33,17 +33,10 @@ struct Partials {
   RegisterTile total(const Values &sums) const;
 };
 
+// Everything from here on, `zeros`, `accumulate` and `Partials` are giving way to MicroKernel.h and
+// KLoop.h.
 struct TileOptions {
-  using Prepare = function_ref<Expr(Expr stored, const Point &point, Lanes lanes)>;
-
   int64_t unroll = 4;
-  int64_t partials = 1;
-  Prepare prepare = nullptr; ///< makes the float32 operand of each vector that `right` stores
-  /// Gets each round's first k, and how many steps it has.
-  function_ref<void(const Index &, int64_t)> prefetch = nullptr;
-  /// How many stretches of the depth to go through side by side. Memory gives a core more when it
-  /// asks in several places.
-  int64_t streams = 1;
 };
 
 /// Some rows of `left` [M, K] by the first `columns` of `right` [K, N].
@@ -51,11 +44,6 @@ struct TileOptions {
 ///   for k:  for row:  for vector:  sums[row][vector] += left[row, k] * right[k, vector]
 RegisterTile multiply(const Emitter &emitter, const Buffer &left, const Chunk &rows,
                       const Buffer &right, Extent columns, const TileOptions &options);
-
-/// A `TileOptions::prefetch` for tile number `tile` of `tiles`, which between them fetch all of
-/// `next`: a plain [K, N] matrix, which may lie past the end of its tensor.
-void prefetchShare(const Buffer &next, const Index &tile, int64_t tiles, const Index &k,
-                   int64_t steps);
 
 /// To start a tile, and to mispredict the end of its loop.
 inline constexpr double tileOverhead = 20;

@@ -23,6 +23,9 @@ int64_t tasksFor(const Target &target, double cycles);
 /// From start to end, for `work` in `tasks` pieces that read `coldBytes` of weights from memory.
 Time elapsedTime(const Target &target, TaskCycles work, int64_t tasks, int64_t coldBytes = 0);
 
+/// The footprint of data that is in no core's cache yet.
+inline constexpr int64_t uncached = INT64_MAX;
+
 /// The cycles that it costs to bring in `bytes`, of a working set of `footprint`, beyond what
 /// arithmetic hides.
 double reloadCycles(const Target &target, double bytes, int64_t footprint);

@@ -2,6 +2,8 @@
 
 #include "compiler/onnx/operators/Operators.h"
 #include "compiler/onnx/operators/Windows.h"
+#include "ir/Exactness.h"
+#include "ir/Layout.h"
 
 namespace tenon::onnx {
 namespace {
@@ -86,8 +88,11 @@ Results dynamicQuantizeLinear(const Node &node) { return quantizeDynamically(nod
 Tensor integerProduct(const Tensor &a, const Tensor &b, Extent depth,
                       function_ref<Tensor(const Tensor &, const Tensor &)> product) {
   Tensor rounded = product(a, b);
-  bool isExact = depth * 255 * 255 <= 1 << 24;
-  Tensor exact = isExact ? rounded : product(castTo(a, DType::Float64), castTo(b, DType::Float64));
+  if (Operation *op = rootOf(rounded.value).getDefiningOp(); isa<MatmulOp, ConvOp>(op))
+    markExact(op);
+  bool fitsFloat32 = depth * 255 * 255 <= 1 << 24;
+  Tensor exact =
+      fitsFloat32 ? rounded : product(castTo(a, DType::Float64), castTo(b, DType::Float64));
   Tensor result = castTo(castTo(exact, DType::Int64), DType::Int32);
   result.steps = rounded.value;
   return result;

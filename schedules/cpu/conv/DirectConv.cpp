@@ -1,10 +1,10 @@
-// Convolution as a product whose rows are output pixels, and whose depth runs over the window and
-// the channels. The left matrix is never built: it is an overlapping layout of a padded band.
+// Convolution as an implicit GEMM, whose rows are output pixels, and whose K runs over the window
+// and the channels. A is never built: it is an overlapping layout of a padded band of the input.
 //
 //   fill the band of input rows that this block's pixels see
-//   emit the block
+//   compute the block of the GEMM
 #include "schedules/cpu/conv/PaddedBand.h"
-#include "schedules/cpu/gemm/Gemm.h"
+#include "schedules/cpu/gemm/GemmBlock.h"
 
 namespace tenon {
 namespace {
@@ -57,7 +57,7 @@ struct Geometry {
     for (size_t d = 0; d < output.size(); ++d)
       add(window[d], d, dilations[d]);
     add(channels, output.size(), 1);
-    return *windows.reshaped({rows * rowPixels(), countOf(window) * channels});
+    return unwrap(windows.reshaped({rows * rowPixels(), countOf(window) * channels}));
   }
 
   Shape input, output, window, strides, dilations, pads;
@@ -67,68 +67,72 @@ struct Geometry {
 class DirectConv : public GemmAlgorithm {
   StringRef name() const override { return "direct"; }
 
-  bool applies(Workload workload) const override {
-    return isa<ConvOp>(workload.op) && elementOf(workload.op->getOperand(0)).isF32();
-  }
+  bool applies(Workload workload) const override { return isa<ConvOp>(workload.op); }
 
-  GemmShape gemmOf(Operation *op) const override {
+  /// Each image is a product of its own.
+  GemmProblem problemOf(Operation *op) const override {
     auto conv = cast<ConvOp>(op);
     Geometry geometry(conv);
-    auto groups = static_cast<int64_t>(conv.getGroups());
-    return {shapeOf(conv)[0] * groups, countOf(geometry.output),
-            countOf(geometry.window) * geometry.channels, shapeOf(conv)[1] / groups,
-            countOf(geometry.bandShape(geometry.output[0])) * 4};
+    GemmShape shape = GemmShape::of(conv);
+    shape.batch *= shapeOf(conv)[0];
+    shape.m = countOf(geometry.output);
+    Type element = elementOf(conv.getInput());
+    return {shape, element, countOf(geometry.bandShape(geometry.output[0])) * bytesOf(element)};
   }
 
-  double stagingCycles(Workload workload, const GemmPlan &plan) const override {
+  double copyingCycles(Workload workload, const GemmPlan &plan) const override {
     Geometry geometry(cast<ConvOp>(workload.op));
     Shape band = geometry.bandShape(geometry.rowsOfBlock(plan));
     band.back() = ceilDiv(band.back(), workload.target.lanes);
-    return 1.5 * static_cast<double>(countOf(band) * plan.rowBlocks);
+    return real(countOf(band) * plan.rowBlocks) * workload.target.machine.copyCyclesPerVector;
   }
 
-  LayoutPreferences preferences(Workload workload, const Schedule &schedule) const override {
+  LayoutPreferences preferences(Workload workload, const Knobs &knobs) const override {
     auto conv = cast<ConvOp>(workload.op);
-    return {.result = channelBlocked(shapeOf(conv), schedule["channel_block"], workload.target),
-            .packing = packingOf(workload, schedule, static_cast<int64_t>(conv.getGroups()))};
+    GemmPlan plan(problemOf(conv), workload.target, knobs);
+    return {.result = channelBlocked(shapeOf(conv), knobs.channelBlock, workload.target),
+            .packing = panelPackingOf(workload, plan, GemmShape::of(conv).batch)};
   }
 
-  void generate(Kernel &kernel, const Schedule &schedule) const override {
-    auto conv = cast<ConvOp>(kernel.op);
-    Geometry geometry(conv);
-    GemmPlan plan(gemmOf(conv), kernel.target, schedule);
-    auto groups = static_cast<int64_t>(conv.getGroups());
-    Point task = kernel.task({shapeOf(conv)[0], plan.rowBlocks, groups, plan.columnBlocks});
-    Index image = task[0], group = task[2];
-    Range rowTiles = kernel.share(task[1], plan.rowBlocks, plan.rowTiles.count());
-
+  /// Copies the input rows that `rowTiles` see, and gives them as the GEMM's A.
+  static Buffer gatherA(Kernel &kernel, const GemmPlan &plan, const Index &image,
+                        const Index &group, const Range &rowTiles) {
+    Geometry geometry(cast<ConvOp>(kernel.op));
     Extent rowPixels = geometry.rowPixels(), mostRows = geometry.rowsOfBlock(plan);
     Index firstRow = kernel.divide(kernel.startOf(plan.rowTiles, rowTiles.begin), rowPixels).first;
     Index lastRow = kernel.divide(kernel.startOf(plan.rowTiles, rowTiles.end) - 1, rowPixels).first;
-    Buffer band = kernel.scratch(geometry.bandShape(mostRows));
+    Buffer band = kernel.scratch(Layout::plain(geometry.bandShape(mostRows)), plan.problem.element);
+
     Buffer input = kernel.arguments[0].fixed(0, image);
     Shape inputShape{input.extent(0)};
     llvm::append_range(inputShape, geometry.input);
-    fillBand(kernel,
-             input.viewed(*input.layout().reshaped(inputShape)).from(0, group * geometry.channels),
-             band, geometry.pads, firstRow * geometry.strides[0],
-             geometry.reach(0, lastRow - firstRow + 1));
+    input = input.viewed(unwrap(input.layout().reshaped(inputShape)));
+    fillBand(kernel, input.from(0, group * geometry.channels), band, geometry.pads,
+             firstRow * geometry.strides[0], geometry.reach(0, lastRow - firstRow + 1));
+    return band.viewed(geometry.windowsOf(band.layout(), mostRows)).from(0, firstRow * -rowPixels);
+  }
 
-    Index firstColumn = group * plan.shape.columns;
-    Buffer right = kernel.arguments[1];
-    if (!choiceOf(conv).preferences.packing)
-      right = right.viewed(weightMatrix(conv, right.layout())).fixed(0, 0).from(1, firstColumn);
+  void generate(Kernel &kernel, const Knobs &knobs) const override {
+    auto conv = cast<ConvOp>(kernel.op);
+    GemmPlan plan(problemOf(conv), kernel.target, knobs);
+    int64_t groups = GemmShape::of(conv).batch;
+    Point task = kernel.task({shapeOf(conv)[0], plan.rowBlocks, groups, plan.columnBlocks});
+    Index image = task[0], rowBlock = task[1], group = task[2], columnBlock = task[3];
+    Range rowTiles = kernel.share(rowBlock, plan.rowBlocks, plan.rowTiles.count());
+    Buffer a = gatherA(kernel, plan, image, group, rowTiles);
+
+    Index firstColumn = group * plan.problem.n;
+    Buffer b = kernel.arguments[1];
+    if (!packedNarrowingOf(kernel))
+      b = b.viewed(weightMatrix(conv, b.layout())).fixed(0, 0).from(1, firstColumn);
     Epilogue epilogue = kernel.epilogue().viewed([&](const Buffer &tensor) {
       Buffer one = tensor.fixed(0, image);
-      return one.viewed(*one.layout().reshaped({one.extent(0), plan.shape.rows}))
+      return one.viewed(unwrap(one.layout().reshaped({one.extent(0), plan.problem.m})))
           .transposed({1, 0})
           .from(1, firstColumn);
     });
-    emitBlock(
-        kernel, plan,
-        band.viewed(geometry.windowsOf(band.layout(), mostRows)).from(0, firstRow * -rowPixels),
-        right, group, epilogue, rowTiles,
-        kernel.share(task[3], plan.columnBlocks, plan.panels.count()));
+    Range panels = kernel.share(columnBlock, plan.columnBlocks, plan.panels.count());
+    emitGemmBlock(kernel, plan, {a, b, group, epilogue}, rowTiles, panels);
   }
 };
 

@@ -9,8 +9,8 @@ void fillZeros(const Emitter &emitter, const Buffer &memory, Extent count) {
     return;
   Elementwise{{}, memory.viewed(Layout::plain({1, count}))}.sweep(
       emitter, Point(2), {0, 1}, {1, count},
-      [&](ArrayRef<Expr>, const Point &, Lanes) { return emitter.floats(0); }, emitter.target.lanes,
-      4);
+      [&](ArrayRef<Expr>, const Point &, Lanes) { return emitter.zeros(memory.element()); },
+      emitter.target.lanes, 4);
 }
 
 void fillLine(const Emitter &emitter, const Buffer &line, const Buffer &padded, int64_t pad) {

@@ -1,268 +1,255 @@
-//   for panel of this block:        (or the rows outermost)
-//     stage the panel, if it is neither packed nor ready to be streamed
-//     for row tile of this block:
-//       multiply, while fetching a share of the next panel; the first stages a narrow one
-//       epilogue
 #include "schedules/cpu/gemm/Gemm.h"
 
+#include "schedules/emit/Widening.h"
 #include "schedules/model/Costs.h"
-
-#include "mlir/Dialect/Arith/IR/Arith.h"
 
 namespace tenon {
 namespace {
 
 /// From this many row tiles on, a panel is worth copying into the form that the hot loop likes.
-constexpr int64_t stagingTiles = 4;
+constexpr int64_t rowTilesThatRepayStaging = 4;
 
-/// In bytes. Prefetchers need this long to get up to speed.
-constexpr int64_t shortestStream = 16 << 10;
+/// Hardware prefetchers need a stream this long to get up to speed.
+constexpr int64_t shortestStreamBytes = 16 << 10;
 constexpr int64_t mostStreams = 8;
+
+/// A K this long repays the longer of the two default unroll factors.
+constexpr Extent longK = 64;
+
+/// Reads that no prefetcher follows stall this many times as long as those that one does.
+constexpr int64_t scatteredStall = 8, unprefetchedStall = 12;
+
+/// Scattered pieces of rows fall into few of a cache's sets, and so act as this many times more.
+constexpr int64_t scatteredFootprint = 4;
+
+/// The cycles that one product spends in its register tiles and their epilogues.
+double computeCycles(Workload workload, const GemmPlan &plan) {
+  const Target &target = workload.target;
+  MultiplyAdd multiplyAdd = MultiplyAdd::of(plan.problem.element, target);
+  double cycles = 0, epilogue = epilogueCycles(workload);
+  for (Chunks::Group rows : plan.rowTiles.groups) {
+    for (Chunks::Group columns : plan.panels.groups) {
+      MicroKernel micro{multiplyAdd, rows.size, ceilDiv(columns.size, target.lanes),
+                        plan.knobs.partials};
+      double tile = real(plan.problem.k) * micro.cyclesPerStep(target) +
+                    target.machine.loopExitCycles + real(micro.rows * micro.vectors) * epilogue;
+      cycles += real(rows.count * columns.count) * tile;
+    }
+  }
+  return cycles;
+}
+
+/// The sizes of one product's parts, in bytes.
+struct Footprints {
+  explicit Footprints(const GemmPlan &plan)
+      : a(plan.problem.aBytes), rowTile(a / plan.rowTiles.count()),
+        panel(plan.problem.k * plan.width * bytesOf(plan.problem.element)),
+        b(panel * plan.panels.count()),
+        result(plan.problem.m * plan.problem.n * bytesOf(plan.problem.element)),
+        inner(plan.knobs.rowsOuter ? rowTile : panel),
+        outer(plan.knobs.rowsOuter ? b / plan.columnBlocks : a / plan.rowBlocks) {}
+
+  int64_t a, rowTile, panel, b, result;
+  int64_t inner; ///< what stays the same while the inner of a task's two loops runs
+  int64_t outer; ///< what that loop goes through
+};
+
+/// The cycles that one product stalls on L2 and L3.
+double cacheCycles(const Target &target, const GemmPlan &plan, const Footprints &bytes) {
+  int64_t rowTiles = plan.rowTiles.count(), panels = plan.panels.count();
+  auto reload = [&](int64_t size, int64_t times, int64_t footprint) {
+    return reloadCycles(target, real(size) * real(times), footprint);
+  };
+
+  // Each task first brings in its share of both operands.
+  double cycles =
+      reload(bytes.a, plan.columnBlocks, uncached) + reload(bytes.b, plan.rowBlocks, uncached);
+  // A panel that outgrows L1 comes from L2 at a good part of all that L2 can give.
+  cycles += reload(bytes.b, rowTiles, std::min(bytes.panel, target.l2Bytes / 2));
+
+  int64_t oneTile = bytes.rowTile + bytes.panel, oneRound = bytes.inner + bytes.outer;
+  if (plan.knobs.rowsOuter) {
+    cycles += reload(bytes.a, panels, oneTile) + reload(bytes.b, rowTiles, oneRound);
+    // The first row tile waits for all of the block's panels.
+    if (rowTiles > 1)
+      cycles += reload(bytes.b, unprefetchedStall * plan.rowBlocks, uncached);
+  } else {
+    cycles += reload(bytes.a, panels, oneRound) + reload(bytes.b, rowTiles, oneTile);
+    // Going down a panel writes a piece of each row of the result.
+    if (panels > 1)
+      cycles += reload(bytes.result, scatteredStall,
+                       bytes.result / plan.rowBlocks / plan.columnBlocks * scatteredFootprint);
+  }
+  return cycles;
+}
+
+std::optional<Narrowing> packedAs(Workload workload) {
+  if (!constantWeight(workload.op))
+    return std::nullopt;
+  return narrowingFor(workload.op, workload.target);
+}
 
 } // namespace
 
-GemmPlan::GemmPlan(const GemmShape &shape, const Target &target, const Schedule &schedule)
-    : shape(shape), schedule(schedule),
-      width(std::min(schedule["vectors"] * target.lanes, roundUp(shape.columns, target.lanes))),
-      rowTiles(Chunks::even(shape.rows, schedule["rows"])),
-      panels(Chunks::fixed(shape.columns, width)),
-      rowBlocks(std::min(schedule["row_blocks"], rowTiles.count())),
-      columnBlocks(std::min(schedule["column_blocks"], panels.count())) {}
+GemmPlan::GemmPlan(const GemmProblem &problem, const Target &target,
+                   const GemmKnobs<int64_t> &knobs)
+    : problem(problem), knobs(knobs),
+      width(std::min(knobs.vectors * target.lanes, roundUp(problem.n, target.lanes))),
+      rowTiles(Chunks::even(problem.m, knobs.rows)), panels(Chunks::fixed(problem.n, width)),
+      rowBlocks(std::min(knobs.rowBlocks, rowTiles.count())),
+      columnBlocks(std::min(knobs.columnBlocks, panels.count())) {}
 
-std::vector<Knob> GemmAlgorithm::knobs(Workload workload) const {
-  GemmShape shape = gemmOf(workload.op);
-  const Target &target = workload.target;
-  int64_t vectors = ceilDiv(shape.columns, target.lanes);
-  return {{"rows", allUpTo(std::min(shape.rows, target.registers / 2 - 1))},
-          {"vectors", allUpTo(std::min<int64_t>(vectors, 8))},
-          {"unroll", {1, 2, 4, 8, 16}},
-          {"partials", {1, 2, 4}},
-          {"row_blocks", countsUpTo(shape.rows)},
-          {"column_blocks", countsUpTo(vectors)},
-          {"rows_outer", {0, 1}},
-          {"prefetch", {0, 1}},
-          {"prefetch_result", {0, 1}},
-          {"channel_block", {0, 16, 32, 64}}};
-}
-
-Schedule GemmAlgorithm::defaultSchedule(Workload workload) const {
-  const Target &target = workload.target;
-  GemmShape shape = gemmOf(workload.op);
-  std::vector<Knob> knobs = this->knobs(workload);
-  Schedule schedule{name().str(),
-                    {{"unroll", shape.depth >= 64 ? 8 : 4},
-                     {"row_blocks", 1},
-                     {"column_blocks", 1},
-                     {"rows_outer", 0},
-                     {"prefetch", 1},
-                     {"prefetch_result", shape.rows * shape.columns * 4 > target.l2Bytes / 4},
-                     {"channel_block", 0}}};
-
-  // First the register tile, as if on one thread.
-  Target alone = target;
-  alone.threads = 1;
-  Cheapest tiles(*this, {workload.op, alone});
-  for (int64_t rows : knobs[0].values) {
-    for (int64_t vectors : knobs[1].values) {
-      schedule.values["rows"] = rows;
-      schedule.values["vectors"] = vectors;
-      schedule.values["partials"] = partialsFor(target, rows, vectors);
-      tiles.offer(schedule);
+void GemmPlan::fillOptionalKnobs(std::optional<Narrowing> packed) {
+  if (knobs.staging == unsetKnob) {
+    bool isReady = packed ? packed->storage == Storage::Float32 : problem.n == width;
+    knobs.staging = !isReady && rowTilesInBlock() >= rowTilesThatRepayStaging;
+    if (knobs.staging)
+      knobs.rowsOuter = 0;
+  }
+  if (knobs.streams == unsetKnob) {
+    // With one row tile each weight is read once, from memory, and that is all that takes time.
+    knobs.streams = 1;
+    if (packed && rowTilesInBlock() == 1) {
+      OpBuilder builder(problem.element.getContext());
+      int64_t panelBytes = problem.k * width * bytesOf(storedType(builder, packed->storage));
+      knobs.streams = std::clamp<int64_t>(
+          llvm::bit_floor<uint64_t>(panelBytes / shortestStreamBytes), 1, mostStreams);
     }
   }
-  schedule = tiles.best();
-  if (schedule["partials"] > 1)
-    schedule.values["unroll"] = 16;
+}
 
-  // Then the blocks, of which there must be enough for the threads.
-  int64_t wanted = tasksFor(target, estimate({workload.op, alone}, schedule).time.cycles());
-  GemmPlan plan(shape, target, schedule);
-  wanted = std::min(wanted, shape.batch * plan.rowTiles.count() * plan.panels.count());
-  Cheapest enough(*this, workload);
+auto GemmAlgorithm::space(Workload workload) const -> Space {
+  GemmProblem problem = problemOf(workload.op);
+  int64_t vectors = ceilDiv(problem.n, workload.target.lanes);
+  return {.rows = allUpTo(std::min(problem.m, workload.target.registers / 2 - 1)),
+          .vectors = allUpTo(std::min<int64_t>(vectors, 8)),
+          .unroll = {1, 2, 4, 8, 16},
+          .partials = {1, 2, 4},
+          .rowBlocks = countsUpTo(problem.m),
+          .columnBlocks = countsUpTo(vectors),
+          .rowsOuter = {0, 1},
+          .staging = {0, 1},
+          .streams = {1, 2, 4, mostStreams},
+          .prefetch = {0, 1},
+          .prefetchResult = {0, 1},
+          .channelBlock = {0, 16, 32, 64}};
+}
+
+auto GemmAlgorithm::defaultKnobs(Workload workload) const -> Knobs {
+  Knobs knobs = chooseBlocks(workload, chooseRegisterTile(workload));
+  knobs.staging = knobs.streams = unsetKnob;
+  fillOptional(workload, knobs);
+  return knobs;
+}
+
+auto GemmAlgorithm::chooseRegisterTile(Workload workload) const -> Knobs {
+  const Target &target = workload.target;
+  GemmProblem problem = problemOf(workload.op);
+  int64_t resultBytes = problem.m * problem.n * bytesOf(problem.element);
+  Knobs knobs{.unroll = problem.k >= longK ? 8 : 4,
+              .rowBlocks = 1,
+              .columnBlocks = 1,
+              .streams = 1,
+              .prefetch = 1,
+              .prefetchResult = resultBytes > target.l2Bytes / 4};
+
+  Space all = space(workload);
+  Target alone = workload.target.withThreads(1);
+  Cheapest cheapest(*this, {workload.op, alone});
+  for (int64_t rows : all.rows) {
+    for (int64_t vectors : all.vectors) {
+      MicroKernel micro{MultiplyAdd::of(problem.element, target), rows, vectors};
+      knobs.rows = rows;
+      knobs.vectors = vectors;
+      knobs.partials = micro.usefulPartials(target);
+      cheapest.offer(knobs);
+    }
+  }
+  knobs = cheapest.best();
+  if (knobs.partials > 1)
+    knobs.unroll = all.unroll.back();
+  return knobs;
+}
+
+auto GemmAlgorithm::chooseBlocks(Workload workload, Knobs knobs) const -> Knobs {
+  GemmPlan plan(problemOf(workload.op), workload.target, knobs);
+  int64_t batch = plan.problem.batch;
+  Target alone = workload.target.withThreads(1);
+  double cycles = estimate({workload.op, alone}, knobs).time.cycles();
+  int64_t wantedTasks = std::min(tasksFor(workload.target, cycles),
+                                 batch * plan.rowTiles.count() * plan.panels.count());
+
+  Cheapest cheapest(*this, workload);
   for (int64_t rowBlocks : countsUpTo(plan.rowTiles.count())) {
     for (int64_t columnBlocks : countsUpTo(plan.panels.count())) {
-      schedule.values["row_blocks"] = rowBlocks;
-      schedule.values["column_blocks"] = columnBlocks;
-      int64_t count = shape.batch * rowBlocks * columnBlocks;
+      int64_t tasks = batch * rowBlocks * columnBlocks;
+      bool isCutInVain = wantedTasks == 1 && tasks > batch;
+      if (tasks < wantedTasks || isCutInVain)
+        continue;
+      knobs.rowBlocks = rowBlocks;
+      knobs.columnBlocks = columnBlocks;
       for (int64_t rowsOuter : {0, 1}) {
-        schedule.values["rows_outer"] = rowsOuter;
-        if (count >= wanted && (wanted > 1 || count == shape.batch))
-          enough.offer(schedule);
+        knobs.rowsOuter = rowsOuter;
+        cheapest.offer(knobs);
       }
     }
   }
-  return enough.best();
+  return cheapest.best();
 }
 
-Estimate GemmAlgorithm::estimate(Workload workload, const Schedule &schedule) const {
+void GemmAlgorithm::fillOptional(Workload workload, Knobs &knobs) const {
+  if (knobs.staging != unsetKnob && knobs.streams != unsetKnob)
+    return;
+  GemmPlan plan(problemOf(workload.op), workload.target, knobs);
+  plan.fillOptionalKnobs(packedAs(workload));
+  knobs = plan.knobs;
+}
+
+Error GemmAlgorithm::check(Workload, const Knobs &knobs) const {
+  if (knobs.staging && knobs.rowsOuter)
+    return fail(Fault::IllegalSchedule,
+                "staging=1 needs rows_outer=0, since one panel is staged at a time");
+  return Error::success();
+}
+
+Estimate GemmAlgorithm::estimate(Workload workload, const Knobs &knobs) const {
   const Target &target = workload.target;
-  GemmPlan plan(gemmOf(workload.op), target, schedule);
-  const GemmShape &shape = plan.shape;
-  auto depth = static_cast<double>(shape.depth);
-  int64_t partials = schedule["partials"];
+  GemmPlan plan(problemOf(workload.op), target, knobs);
+  Footprints bytes(plan);
+  int64_t batch = plan.problem.batch, rowTiles = plan.rowTiles.count();
+  int64_t panels = plan.panels.count(), tasks = batch * plan.rowBlocks * plan.columnBlocks;
 
-  double cycles = 0, finishing = epilogueCycles(workload);
-  for (Chunks::Group rows : plan.rowTiles.groups) {
-    for (Chunks::Group columns : plan.panels.groups) {
-      int64_t vectors = ceilDiv(columns.size, target.lanes);
-      cycles += static_cast<double>(rows.count * columns.count) *
-                (depth * cyclesPerStep(target, rows.size, vectors, partials) + tileOverhead +
-                 static_cast<double>(rows.size * vectors) * finishing);
-    }
-  }
+  double copying = copyingCycles(workload, plan) * real(plan.columnBlocks);
+  TaskCycles work{
+      .compute = real(batch) * (computeCycles(workload, plan) + copying),
+      .cache = real(batch) * cacheCycles(target, plan, bytes),
+      .crossCore =
+          real(batch) * exchangeCycles(target, bytes.a + bytes.result, batch * plan.rowBlocks),
+      .unevenness = real(roundUp(rowTiles, plan.rowBlocks) * roundUp(panels, plan.columnBlocks)) /
+                    real(rowTiles * panels)};
 
-  // The operand of the outer loop is read once for each block, and the other for each round.
-  int64_t rowTiles = plan.rowTiles.count(), panels = plan.panels.count();
-  int64_t panelBytes = shape.depth * plan.width * 4, rightBytes = panelBytes * panels;
-  int64_t resultBytes = shape.rows * shape.columns * 4;
-  bool rowsOuter = schedule["rows_outer"];
-  int64_t inner = rowsOuter ? shape.leftBytes / rowTiles : panelBytes;
-  int64_t outer = rowsOuter ? rightBytes / plan.columnBlocks : shape.leftBytes / plan.rowBlocks;
-  auto reload = [&](int64_t bytes, int64_t times, int64_t footprint) {
-    return reloadCycles(target, static_cast<double>(bytes) * static_cast<double>(times), footprint);
-  };
-  cycles +=
-      reload(shape.leftBytes, panels, rowsOuter ? inner + panelBytes : outer + inner) +
-      reload(rightBytes, rowTiles, rowsOuter ? outer + inner : inner + shape.leftBytes / rowTiles) +
-      reload(shape.leftBytes, plan.columnBlocks, INT64_MAX) +
-      reload(rightBytes, plan.rowBlocks, INT64_MAX) +
-      stagingCycles(workload, plan) * static_cast<double>(plan.columnBlocks);
-  // A panel that outgrows L1 comes from L2 at a good part of all that L2 can give.
-  cycles += reload(rightBytes, rowTiles, std::min(panelBytes, target.l2Bytes / 2));
-  // Going down a panel writes a piece of each row, which no prefetcher follows.
-  if (!rowsOuter && panels > 1)
-    cycles += reload(resultBytes, 8, resultBytes / plan.rowBlocks / plan.columnBlocks * 4);
-  // Rows outermost wait for all of a block's weights in its first round.
-  if (rowsOuter && rowTiles > 1)
-    cycles += reload(rightBytes, 12 * plan.rowBlocks, INT64_MAX);
-
-  cycles += exchangeCycles(target, shape.leftBytes + resultBytes, shape.batch * plan.rowBlocks);
-
-  // The largest block sets the pace.
-  cycles *=
-      static_cast<double>(roundUp(rowTiles, plan.rowBlocks) * roundUp(panels, plan.columnBlocks) +
-                          3 * rowTiles * panels) /
-      static_cast<double>(4 * rowTiles * panels);
-
-  int64_t rows = plan.rowTiles.largest(), vectors = plan.width / target.lanes;
-  int64_t tiles = shape.batch * plan.rowBlocks * plan.columnBlocks;
-  int64_t coldBytes = constantWeight(workload.op) ? bytesOf(workload.op->getOperand(1)) : 0;
   // Threads that share rows rather than columns each read all the weights.
-  coldBytes *= std::min(target.threads, plan.rowBlocks);
-  return {.time = elapsedTime(target, {.compute = cycles * static_cast<double>(shape.batch)}, tiles,
-                              coldBytes),
-          .tasks = tiles,
-          .registers = registersFor(target, rows, vectors, partials),
-          .unrolled = rows * vectors * schedule["unroll"],
-          .loadsPerStep = static_cast<double>(rows + vectors) / static_cast<double>(rows * vectors),
-          .usefulShare = static_cast<double>(shape.columns) /
-                         static_cast<double>(roundUp(shape.columns, target.lanes)),
-          .innerBytes = inner,
-          .outerBytes = outer,
-          .streamedBytes = shape.batch * rightBytes * plan.rowBlocks};
+  int64_t weightBytes = constantWeight(workload.op) ? bytesOf(workload.op->getOperand(1)) : 0;
+  int64_t coldBytes = weightBytes * std::min(target.threads, plan.rowBlocks);
+
+  MicroKernel micro{MultiplyAdd::of(plan.problem.element, target), plan.rowTiles.largest(),
+                    plan.width / target.lanes, knobs.partials};
+  return {.time = elapsedTime(target, work, tasks, coldBytes),
+          .tasks = tasks,
+          .registers = micro.registers(target),
+          .unrolled = micro.rows * micro.vectors * knobs.unroll,
+          .loadsPerStep = micro.loadsPerMultiplyAdd(),
+          .usefulShare = real(plan.problem.n) / real(roundUp(plan.problem.n, target.lanes)),
+          .innerBytes = bytes.inner,
+          .outerBytes = bytes.outer,
+          .streamedBytes = batch * bytes.b * plan.rowBlocks};
 }
 
-std::optional<Packing> GemmAlgorithm::packingOf(Workload workload, const Schedule &schedule,
-                                                int64_t groups) const {
-  if (!constantWeight(workload.op))
+std::optional<Packing> panelPackingOf(Workload workload, const GemmPlan &plan, int64_t groups) {
+  std::optional<Narrowing> narrowing = packedAs(workload);
+  if (!narrowing)
     return std::nullopt;
-  return PanelPacking{GemmPlan(gemmOf(workload.op), workload.target, schedule).width, groups,
-                      narrowingFor(workload.op, workload.target)};
-}
-
-Narrowing narrowingFor(Operation *kernel, const Target &target) {
-  Narrowing narrowing = narrowingOf(kernel->getOperand(1));
-  return narrowing.storage == Storage::Float16 && !target.convertsHalves ? Narrowing{} : narrowing;
-}
-
-Expr widen(Expr stored, Narrowing narrowing) {
-  using namespace mlir::arith;
-  OpBuilder &builder = stored.builder();
-  Type f32 = builder.getF32Type(), i32 = builder.getI32Type();
-  switch (narrowing.storage) {
-  case Storage::Float32:
-    return stored;
-  case Storage::Float16:
-    return stored.to<BitcastOp>(builder.getF16Type()).to<ExtFOp>(f32);
-  case Storage::BFloat16:
-    return (stored.to<ExtUIOp>(i32) << 16).to<BitcastOp>(f32);
-  case Storage::Int8:
-    return (stored.to<ExtSIOp>(i32) + narrowing.bias).to<SIToFPOp>(f32);
-  }
-  llvm_unreachable("every storage is handled");
-}
-
-void GemmAlgorithm::emitBlock(Kernel &kernel, const GemmPlan &plan, const Buffer &left,
-                              const Buffer &right, const Index &product, const Epilogue &epilogue,
-                              const Range &rowTiles, const Range &panels) {
-  Extent depth = plan.shape.depth, width = plan.width;
-  int64_t lanes = kernel.target.lanes,
-          tilesInBlock = ceilDiv(plan.rowTiles.count(), plan.rowBlocks);
-  std::optional<Packing> packing = choiceOf(kernel.op).preferences.packing;
-  Narrowing narrowing = packing ? std::get<PanelPacking>(*packing).narrowing : Narrowing{};
-  bool isReady = packing ? narrowing.storage == Storage::Float32 : plan.shape.columns == width;
-  bool stages = (!isReady && tilesInBlock >= stagingTiles) ||
-                (!packing && right.layout().runAlong(1) == 1 && plan.shape.columns > 1);
-  bool rowsOuter = plan.schedule["rows_outer"] && !stages;
-  std::optional<Buffer> staged =
-      stages ? std::optional(kernel.scratch({depth, width})) : std::nullopt;
-
-  auto packedPanel = [&](const Index &number) {
-    // One more than there is, for the prefetch.
-    return right.viewed(Layout::plain({plan.shape.batch * plan.panels.count() + 1, depth, width}))
-        .fixed(0, product * plan.panels.count() + number);
-  };
-  auto storedPanel = [&](const Chunk &panel) {
-    return packing ? packedPanel(panel.number) : right.from(1, panel.start);
-  };
-  auto columnsOf = [&](const Chunk &panel) {
-    return packing ? roundUp(panel.size, lanes) : panel.size;
-  };
-
-  auto emitTile = [&](const Chunk &rows, const Chunk &panel, const Buffer &operand,
-                      TileOptions::Prepare prepare) {
-    // The row tiles between them fetch the next panel, which after the last is the next layer's.
-    auto prefetch = [&](const Index &k, int64_t steps) {
-      prefetchShare(packedPanel(panel.number + 1), rows.number - rowTiles.begin, tilesInBlock, k,
-                    steps);
-    };
-    if (plan.schedule["prefetch_result"])
-      epilogue.prefetch(rows, panel);
-    TileOptions options{stages && prepare ? stagingUnroll : plan.schedule["unroll"],
-                        plan.schedule["partials"], prepare};
-    if (packing && plan.schedule["prefetch"] && !rowsOuter && tilesInBlock > 1)
-      options.prefetch = prefetch;
-    if (packing && tilesInBlock == 1)
-      options.streams = std::clamp<int64_t>(
-          llvm::bit_floor<uint64_t>(depth * width * bytesOf(right.element()) / shortestStream), 1,
-          mostStreams);
-    epilogue.store(multiply(kernel, left, rows, operand, columnsOf(panel), options), rows.start,
-                   panel.start, panel.size);
-  };
-  auto emitFromStored = [&](const Chunk &rows, const Chunk &panel) {
-    emitTile(rows, panel, storedPanel(panel), [&](Expr stored, const Point &point, Lanes some) {
-      Expr value = widen(stored, narrowing);
-      if (stages)
-        staged->store(value, point, some);
-      return value;
-    });
-  };
-
-  if (rowsOuter)
-    return kernel.loop(plan.rowTiles, rowTiles, [&](const Chunk &rows) {
-      kernel.loop(plan.panels, panels, [&](const Chunk &panel) { emitFromStored(rows, panel); });
-    });
-  kernel.loop(plan.panels, panels, [&](const Chunk &panel) {
-    Index firstStaged = !stages ? rowTiles.end : rowTiles.begin + packing.has_value();
-    if (stages && !packing)
-      copyMatrix(kernel, storedPanel(panel), *staged, depth, panel.size);
-    else
-      kernel.loop(plan.rowTiles, {rowTiles.begin, firstStaged},
-                  [&](const Chunk &rows) { emitFromStored(rows, panel); });
-    if (stages)
-      kernel.loop(plan.rowTiles, {firstStaged, rowTiles.end},
-                  [&](const Chunk &rows) { emitTile(rows, panel, *staged, nullptr); });
-  });
+  return PanelPacking{plan.width, groups, *narrowing};
 }
 
 } // namespace tenon

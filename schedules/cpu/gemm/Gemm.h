@@ -1,59 +1,92 @@
-// The dense matrix product that matmul and direct convolution share. They differ only in how they
-// see their left operand and their result as matrices.
+// The dense GEMM that matmul and direct convolution share. They differ only in how they see their
+// first operand and their result as matrices.
+//
+// B is cut into panels of a few vectors of columns, and A into row tiles of a few rows. One of each
+// gives a register tile of the result. A task is a block of row tiles by a block of panels.
 #pragma once
 
+#include "schedules/GemmShape.h"
 #include "schedules/cpu/Algorithms.h"
+#include "schedules/emit/MicroKernel.h"
+#include "schedules/emit/Widening.h"
 
 namespace tenon {
 
-/// `batch` products of [rows, depth] by [depth, columns].
-struct GemmShape {
-  int64_t batch;
-  Extent rows, depth, columns;
-  int64_t leftBytes; ///< of one product's left operand, which is less than it seems under a window
+template <typename T>
+struct GemmKnobs {
+  T rows;           ///< of the register tile
+  T vectors;        ///< of the register tile, and so of a panel
+  T unroll;         ///< steps of K in the hot loop's body
+  T partials;       ///< sets of accumulators that take turns
+  T rowBlocks;      ///< how many blocks the row tiles are dealt into
+  T columnBlocks;   ///< and the panels
+  T rowsOuter;      ///< 1 puts the loop over row tiles outside the loop over panels
+  T staging;        ///< 1 copies each panel into scratch, widened and without gaps, before its use
+  T streams;        ///< stretches of K that are read side by side
+  T prefetch;       ///< 1 fetches the next packed panel while this one is in use
+  T prefetchResult; ///< 1 fetches what the epilogue reads and writes while the tile is computed
+  T channelBlock;   ///< the result's columns lie in blocks of this many; 0 is one block
+
+  void forEach(auto &&knob) {
+    knob("rows", rows);
+    knob("vectors", vectors);
+    knob("unroll", unroll);
+    knob("partials", partials);
+    knob("row_blocks", rowBlocks);
+    knob("column_blocks", columnBlocks);
+    knob("rows_outer", rowsOuter);
+    knob("staging", staging, Optional{});
+    knob("streams", streams, Optional{});
+    knob("prefetch", prefetch);
+    knob("prefetch_result", prefetchResult);
+    knob("channel_block", channelBlock);
+  }
 };
 
-/// How a schedule cuts a product into register tiles, and those into blocks for threads.
-struct GemmPlan {
-  GemmPlan(const GemmShape &shape, const Target &target, const Schedule &schedule);
+/// What is multiplied, whatever the schedule.
+struct GemmProblem : GemmShape {
+  Type element;
+  /// Of one product's A. A convolution's rows overlap, so there it is less than m by k.
+  int64_t aBytes;
+};
 
-  GemmShape shape;
-  Schedule schedule;
-  Extent width; ///< of a panel of the right operand
+/// How some knobs cut a problem.
+struct GemmPlan {
+  GemmPlan(const GemmProblem &problem, const Target &target, const GemmKnobs<int64_t> &knobs);
+
+  int64_t rowTilesInBlock() const { return ceilDiv(rowTiles.count(), rowBlocks); }
+
+  /// Gives `staging` and `streams`, where they are unset, the values that suit the rest. `packed`
+  /// is how B is stored if it is a packed weight.
+  void fillOptionalKnobs(std::optional<Narrowing> packed);
+
+  GemmProblem problem;
+  GemmKnobs<int64_t> knobs;
+  Extent width; ///< of a panel
   Chunks rowTiles, panels;
   int64_t rowBlocks, columnBlocks;
 };
 
-class GemmAlgorithm : public CpuAlgorithm {
+class GemmAlgorithm : public TypedAlgorithm<GemmKnobs, Kernel> {
 public:
-  std::vector<Knob> knobs(Workload workload) const override;
-  Schedule defaultSchedule(Workload workload) const override;
-  Estimate estimate(Workload workload, const Schedule &schedule) const override;
+  Space space(Workload workload) const override;
+  Knobs defaultKnobs(Workload workload) const override;
+  void fillOptional(Workload workload, Knobs &knobs) const override;
+  Error check(Workload workload, const Knobs &knobs) const override;
+  Estimate estimate(Workload workload, const Knobs &knobs) const override;
 
 protected:
-  virtual GemmShape gemmOf(Operation *op) const = 0;
+  virtual GemmProblem problemOf(Operation *op) const = 0;
 
-  /// The cycles that one product spends on its left operand for each block of columns.
-  virtual double stagingCycles(Workload workload, const GemmPlan &plan) const { return 0; }
+  /// The cycles that one product spends on copying A, for each block of columns.
+  virtual double copyingCycles(Workload workload, const GemmPlan &plan) const { return 0; }
 
-  /// How the weight is packed, if it is a constant.
-  std::optional<Packing> packingOf(Workload workload, const Schedule &schedule,
-                                   int64_t groups) const;
-
-  /// Emits one block. `right` is [depth, columns] or, if the weight is packed, all of it, and
-  /// `product` says which of the packed matrices to take.
-  static void emitBlock(Kernel &kernel, const GemmPlan &plan, const Buffer &left,
-                        const Buffer &right, const Index &product, const Epilogue &epilogue,
-                        const Range &rowTiles, const Range &panels);
+private:
+  Knobs chooseRegisterTile(Workload workload) const;
+  Knobs chooseBlocks(Workload workload, Knobs knobs) const;
 };
 
-/// For a tile that stores its right operand as it goes. LLVM spills sums in a longer round.
-inline constexpr int64_t stagingUnroll = 2;
-
-/// The narrowest storage for a kernel's weight that the target can widen.
-Narrowing narrowingFor(Operation *kernel, const Target &target);
-
-/// Makes float32 of a vector of stored weights.
-Expr widen(Expr stored, Narrowing narrowing);
+/// How the kernel's weight is packed into the plan's panels, if it is a float32 constant.
+std::optional<Packing> panelPackingOf(Workload workload, const GemmPlan &plan, int64_t groups);
 
 } // namespace tenon

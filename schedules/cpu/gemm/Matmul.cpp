@@ -1,36 +1,52 @@
+// Dense matmul of any type: a task for each matrix of the batch and each block of its product.
 #include "schedules/cpu/gemm/Matmul.h"
 
+#include "schedules/cpu/gemm/GemmBlock.h"
+
 namespace tenon {
+namespace {
 
-bool TiledMatmul::applies(Workload workload) const {
-  return isa<MatmulOp>(workload.op) && elementOf(workload.op->getOperand(0)).isF32();
+class TiledMatmul : public GemmAlgorithm {
+  StringRef name() const override { return "tiled"; }
+  bool applies(Workload workload) const override { return isa<MatmulOp>(workload.op); }
+  GemmProblem problemOf(Operation *op) const override { return matmulProblemOf(op); }
+
+  LayoutPreferences preferences(Workload workload, const Knobs &knobs) const override {
+    return matmulPreferences(workload, {problemOf(workload.op), workload.target, knobs});
+  }
+
+  void generate(Kernel &kernel, const Knobs &knobs) const override {
+    GemmPlan plan(problemOf(kernel.op), kernel.target, knobs);
+    Point task = kernel.task({plan.problem.batch, plan.rowBlocks, plan.columnBlocks});
+    Index matrix = task[0], rowBlock = task[1], columnBlock = task[2];
+
+    Point batch = kernel.split(matrix, shapeOf(kernel.op->getResult(0)).drop_back(2));
+    auto matrixOf = [&](const Buffer &tensor) { return tensor.fixed(batch); };
+    const Buffer &a = kernel.arguments[0], &b = kernel.arguments[1];
+    GemmOperands operands{.a = matrixOf(a),
+                          .b = packedNarrowingOf(kernel) ? b : matrixOf(b),
+                          .packedMatrix = matrix,
+                          .epilogue = kernel.epilogue().viewed(matrixOf)};
+    Range rowTiles = kernel.share(rowBlock, plan.rowBlocks, plan.rowTiles.count());
+    Range panels = kernel.share(columnBlock, plan.columnBlocks, plan.panels.count());
+    emitGemmBlock(kernel, plan, operands, rowTiles, panels);
+  }
+};
+
+} // namespace
+
+GemmProblem matmulProblemOf(Operation *matmul) {
+  GemmShape shape = GemmShape::of(cast<MatmulOp>(matmul));
+  Type element = elementOf(matmul->getOperand(0));
+  return {shape, element, shape.m * shape.k * bytesOf(element)};
 }
 
-GemmShape TiledMatmul::gemmOf(Operation *op) const {
-  ArrayRef<Extent> left = shapeOf(op->getOperand(0));
-  return {countOf(left.drop_back(2)), left.end()[-2], left.back(), shapeOf(op->getResult(0)).back(),
-          countOf(left.take_back(2)) * 4};
-}
-
-LayoutPreferences TiledMatmul::preferences(Workload workload, const Schedule &schedule) const {
+LayoutPreferences matmulPreferences(Workload workload, const GemmPlan &plan) {
   ArrayRef<Extent> shape = shapeOf(workload.op->getResult(0));
   int64_t last = std::ssize(shape) - 1;
-  Extent block = schedule["channel_block"] / workload.target.lanes * workload.target.lanes;
+  Extent block = plan.knobs.channelBlock / workload.target.lanes * workload.target.lanes;
   return {.result = Layout::blocked(shape, last, block, last - 1),
-          .packing = packingOf(workload, schedule, 1)};
-}
-
-void TiledMatmul::generate(Kernel &kernel, const Schedule &schedule) const {
-  GemmPlan plan(gemmOf(kernel.op), kernel.target, schedule);
-  Point task = kernel.task({plan.shape.batch, plan.rowBlocks, plan.columnBlocks});
-  Point batch = kernel.split(task[0], shapeOf(kernel.op->getResult(0)).drop_back(2));
-  auto matrixOf = [&](const Buffer &tensor) { return tensor.fixed(batch); };
-  bool isPacked = choiceOf(kernel.op).preferences.packing.has_value();
-  emitBlock(kernel, plan, matrixOf(kernel.arguments[0]),
-            isPacked ? kernel.arguments[1] : matrixOf(kernel.arguments[1]), task[0],
-            kernel.epilogue().viewed(matrixOf),
-            kernel.share(task[1], plan.rowBlocks, plan.rowTiles.count()),
-            kernel.share(task[2], plan.columnBlocks, plan.panels.count()));
+          .packing = panelPackingOf(workload, plan, 1)};
 }
 
 const CpuAlgorithm &tiledMatmul() {

@@ -1,19 +1,13 @@
-// Dense matmul: a tile for each matrix of the batch and each block of its product.
+// A matmul as a GEMM, for the algorithms that compute dense ones.
 #pragma once
 
 #include "schedules/cpu/gemm/Gemm.h"
 
 namespace tenon {
 
-class TiledMatmul : public GemmAlgorithm {
-public:
-  StringRef name() const override { return "tiled"; }
-  bool applies(Workload workload) const override;
-  LayoutPreferences preferences(Workload workload, const Schedule &schedule) const override;
-  void generate(Kernel &kernel, const Schedule &schedule) const override;
+GemmProblem matmulProblemOf(Operation *matmul);
 
-protected:
-  GemmShape gemmOf(Operation *op) const override;
-};
+/// The result in the plan's blocks of columns, and a weight packed in its panels.
+LayoutPreferences matmulPreferences(Workload workload, const GemmPlan &plan);
 
 } // namespace tenon

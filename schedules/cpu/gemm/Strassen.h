@@ -1,0 +1,47 @@
+// Matmul by one level of Strassen's algorithm: seven products of quarters in place of eight. The
+// halves are two neighbouring row tiles, the two ends of K, and two neighbouring panels. The weight
+// is packed as for `tiled`, and its quarters are subtracted on their way into the cache.
+#pragma once
+
+#include "schedules/cpu/gemm/Gemm.h"
+
+namespace tenon::strassen {
+
+inline constexpr int64_t products = 7;
+
+/// A row tile's staged sums lie in runs of this many along K, so that it reads them as one stream.
+inline constexpr Extent run = 16;
+
+/// Each means what it does in `GemmKnobs`, but that blocks hold pairs of row tiles and of panels.
+template <typename T>
+struct Knobs {
+  T rows, vectors, rowBlocks, columnBlocks, prefetch, channelBlock;
+
+  void forEach(auto &&knob) {
+    knob("rows", rows);
+    knob("vectors", vectors);
+    knob("row_blocks", rowBlocks);
+    knob("column_blocks", columnBlocks);
+    knob("prefetch", prefetch);
+    knob("channel_block", channelBlock);
+  }
+};
+
+struct Plan {
+  Plan(Operation *matmul, const Target &target, const Knobs<int64_t> &knobs);
+
+  /// The sums of the quarters of A that one task stages: [products][pairs of a block][rows][k].
+  Layout sumsLayout() const;
+  int64_t sumsBytes() const;
+
+  GemmPlan plain;     ///< for what is left over; it has an even number of row tiles
+  Extent k;           ///< of one of the seven products
+  int64_t wholePairs; ///< of panels, both of them full
+  int64_t panelPairs; ///< with a last one that is not
+  Chunks rowPairs; ///< each as high as its first tile; a lower second tile overlaps that by a row
+  int64_t pairsInBlock;
+};
+
+void generate(Kernel &kernel, Plan plan);
+
+} // namespace tenon::strassen

@@ -1,0 +1,223 @@
+// The loop nest of one task of Strassen's algorithm.
+//
+//   for pair of row tiles:  compare their rows;  stage the seven sums of their quarters
+//   for pair of panels:
+//     for each of the seven products:
+//       first pair of row tiles:  multiply, while staging the difference of two quarters of B
+//       for the others:           multiply
+//     for pair of row tiles:  combine the products;  epilogue
+//   compute what is left as `tiled` does
+//
+// A row takes on the rounding errors, and the NaNs, of the row that it is paired with. A block in
+// which two such rows differ much in magnitude is therefore all left to `tiled`.
+#include "ir/weights/WellScaled.h"
+#include "schedules/cpu/gemm/GemmBlock.h"
+#include "schedules/cpu/gemm/Strassen.h"
+#include "schedules/emit/KLoop.h"
+#include "schedules/emit/Widening.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+namespace tenon::strassen {
+namespace {
+
+/// Sums of several rows of such a magnitude stay far from overflow.
+constexpr double largestMagnitude = 1e15;
+
+/// Each product's B is one quarter less another, or the quarter alone if they are the same.
+/// Quarters count down the first panel and then the second. The last entry is the first quarter of
+/// the next pair of panels, for the prefetch.
+using QuarterTable = std::array<int64_t, products + 1>;
+constexpr QuarterTable minuends{0, 1, 0, 2, 3, 1, 0, 4}, subtrahends{0, 0, 2, 3, 3, 3, 3, 4};
+
+/// Each product's A, from the quarters in reading order.
+Values sumsOf(const Values &a) {
+  return {a[2] + a[3], a[3], a[2] - a[0], a[0], a[0] + a[1], a[1] - a[3], a[0] + a[3]};
+}
+
+/// The result's quarters, in reading order, from the products.
+Values combine(const Values &p) {
+  return {(p[1] + p[4]) + (p[5] + p[6]), p[3] + p[4], p[0] + p[1], (p[0] + p[3]) - (p[2] + p[6])};
+}
+
+/// `table[position]` at run time, with the table as the hexadecimal digits of one constant.
+Index lookUp(const Emitter &emitter, const QuarterTable &table, const Index &position) {
+  int64_t digits = 0;
+  for (int64_t entry : llvm::reverse(table))
+    digits = digits << 4 | entry;
+  return Index::of(emitter.value(digits) >> emitter.value(position * 4) & 15, 0, table.back());
+}
+
+/// The pairs of row tiles that one task has.
+class RowBlock {
+public:
+  RowBlock(Kernel &kernel, const Plan &plan, Range pairs)
+      : kernel_(kernel), plan_(plan), pairs_(std::move(pairs)), lanes_(kernel.target.lanes),
+        width_(plan.plain.width), narrowing_(unwrap(packedNarrowingOf(kernel))),
+        sums_(kernel.scratch(plan.sumsLayout())), difference_(kernel.scratch({plan.k, width_})),
+        products_(kernel.scratch({products, plan.pairsInBlock, plan.rowPairs.largest(), width_})) {}
+
+  /// Stages the sums of A. Gives an i1 that says whether all paired rows are alike in magnitude.
+  Expr stageSums() const {
+    Buffer foundUnlike = kernel_.scratch(Shape());
+    Expr zero = kernel_.lane(kernel_.floats(0), 0);
+    foundUnlike.store(zero, {});
+    kernel_.loop(plan_.rowPairs, pairs_, [&](const Chunk &pair) {
+      Buffer top = kernel_.arguments[0].from(0, firstRowOf(pair, 0));
+      Buffer bottom = kernel_.arguments[0].from(0, firstRowOf(pair, 1));
+      kernel_.loop(pair.size, [&](const Index &row) {
+        Expr alike = areAlike(top.fixed(0, row), bottom.fixed(0, row));
+        foundUnlike.store(select(alike, foundUnlike.load({}), zero.like(1)), {});
+      });
+      kernel_.loop(plan_.k / run, [&](const Index &step) {
+        kernel_.loop(pair.size, [&](const Index &row) {
+          for (int64_t first = 0; first < run; first += lanes_)
+            stageVector(top, bottom, {placeOf(pair), row, step * run + first});
+        });
+      });
+    });
+    return equal(foundUnlike.load({}), 0);
+  }
+
+  void emitProducts(const Index &panelPair) const {
+    Buffer quarters = kernel_.arguments[1]
+                          .viewed(Layout::plain({2 * plan_.plain.panels.count(), plan_.k, width_}))
+                          .from(0, panelPair * 4);
+    kernel_.loop(products, [&](const Index &product) { emitProduct(quarters, product); });
+  }
+
+  void emitResults(const Index &panelPair) const {
+    Buffer results = kernel_.scratch({2, plan_.rowPairs.largest(), 2 * width_});
+    Lanes whole{2, lanes_, lanes_};
+    kernel_.loop(plan_.rowPairs, pairs_, [&](const Chunk &pair) {
+      kernel_.loop(pair.size, [&](const Index &row) {
+        for (int64_t column = 0; column < width_; column += lanes_) {
+          Values all =
+              products_.fixed(1, placeOf(pair)).load({0, row, column}, {0, products}, whole);
+          for (auto [quarter, value] : llvm::zip(llvm::seq<int64_t>(4), combine(all)))
+            results.store(value, {quarter / 2, row, quarter % 2 * width_ + column}, whole);
+        }
+      });
+      kernel_.loop(2, [&](const Index &half) {
+        kernel_.epilogue().storeFrom(results.fixed(0, half), {0, firstRowOf(pair, half), pair.size},
+                                     {0, panelPair * 2 * width_, 2 * width_});
+      });
+    });
+  }
+
+private:
+  /// Where a pair of row tiles lies in this task's scratch.
+  Index placeOf(const Chunk &pair) const {
+    return plan_.pairsInBlock == 1 ? 0 : pair.number - pairs_.begin;
+  }
+
+  Index firstRowOf(const Chunk &pair, const Index &half) const {
+    return kernel_.startOf(plan_.plain.rowTiles, (pair.number + half) * 2) - half * pair.size;
+  }
+
+  /// False too if either row is not finite.
+  Expr areAlike(const Buffer &first, const Buffer &second) const {
+    Expr a = magnitudeOf(first), b = magnitudeOf(second);
+    return (a <= b * wellScaledRatio) & (b <= a * wellScaledRatio) & (a < largestMagnitude);
+  }
+
+  /// The sum of the absolute values of a row.
+  Expr magnitudeOf(const Buffer &row) const {
+    constexpr int64_t chains = 4;
+    Values sums = kernel_.unrolledLoop(
+        2 * plan_.k / lanes_, chains, Values(chains, kernel_.floats(0)),
+        [&](const Index &vector, int64_t turn, Values carried) {
+          Expr x = kernel_.splat(row.load({vector * lanes_}, {0, lanes_, lanes_}), lanes_);
+          carried[turn] = carried[turn] + x.apply<mlir::math::AbsFOp>();
+          return carried;
+        });
+    return kernel_.lane(
+        kernel_.acrossLanes(Combiner::Sum, (sums[0] + sums[1]) + (sums[2] + sums[3])), 0);
+  }
+
+  /// One vector of each of the seven sums. `at` is the pair's place, a row and a k.
+  void stageVector(const Buffer &top, const Buffer &bottom, const Point &at) const {
+    const Index &place = at[0], &row = at[1], &k = at[2];
+    Values quarters;
+    for (const Buffer &half : {top, bottom})
+      for (Extent start : {Extent(0), plan_.k})
+        quarters.push_back(kernel_.splat(half.load({row, k + start}, {1, lanes_, lanes_}), lanes_));
+    sums_.store(sumsOf(quarters), {0, place, row, k}, 0, {3, lanes_, lanes_});
+  }
+
+  void emitProduct(const Buffer &quarters, const Index &product) const {
+    Index minuend = lookUp(kernel_, minuends, product);
+    Index subtrahend = lookUp(kernel_, subtrahends, product);
+    std::array next{quarters.fixed(0, lookUp(kernel_, minuends, product + 1)),
+                    quarters.fixed(0, lookUp(kernel_, subtrahends, product + 1))};
+
+    auto keepQuarter = [&](Expr stored, const Point &point, Lanes lanes) {
+      Expr value = widen(stored, narrowing_);
+      difference_.store(value, point, lanes);
+      return value;
+    };
+    auto keepDifference = [&](Expr stored, const Point &point, Lanes lanes) {
+      Expr value = widen(stored, narrowing_);
+      value = value - widen(quarters.fixed(0, subtrahend).load(point, lanes), narrowing_);
+      difference_.store(value, point, lanes);
+      return value;
+    };
+
+    Index second = pairs_.begin + 1;
+    kernel_.loop(plan_.rowPairs, {pairs_.begin, second}, [&](const Chunk &pair) {
+      kernel_.ifInside(
+          minuend - subtrahend, 1,
+          [&] { emitTile(product, pair, quarters.fixed(0, minuend), next, keepQuarter); },
+          [&] { emitTile(product, pair, quarters.fixed(0, minuend), next, keepDifference); });
+    });
+    kernel_.loop(plan_.rowPairs, {second, pairs_.end},
+                 [&](const Chunk &pair) { emitTile(product, pair, difference_, next, nullptr); });
+  }
+
+  /// One register tile of one product. The tiles between them fetch the `next` product's quarters.
+  void emitTile(const Index &product, const Chunk &pair, const Buffer &b, ArrayRef<Buffer> next,
+                KLoopOptions::Convert stage) const {
+    auto prefetchNext = [&](const Index &k, int64_t steps) {
+      for (const Buffer &quarter : next)
+        prefetchShare(quarter, placeOf(pair), plan_.pairsInBlock, k, steps);
+    };
+    KLoopOptions options{.unroll = stage ? stagingUnroll : run, .convert = stage};
+    if (plan_.plain.knobs.prefetch)
+      options.prefetch = prefetchNext;
+    Point place{product, placeOf(pair)};
+    multiplyTile(kernel_, sums_.fixed(place), {0, 0, pair.size}, b, width_, options)
+        .store(products_.fixed(place), 0, 0);
+  }
+
+  Kernel &kernel_;
+  const Plan &plan_;
+  Range pairs_;
+  int64_t lanes_;
+  Extent width_;
+  Narrowing narrowing_;
+  Buffer sums_, difference_, products_;
+};
+
+} // namespace
+
+void generate(Kernel &kernel, Plan plan) {
+  plan.plain.fillOptionalKnobs(packedNarrowingOf(kernel));
+  Point task = kernel.task({plan.plain.rowBlocks, plan.plain.columnBlocks});
+  Range rowPairs = kernel.share(task[0], plan.plain.rowBlocks, plan.rowPairs.count());
+  Range panelPairs = kernel.share(task[1], plan.plain.columnBlocks, plan.panelPairs);
+
+  RowBlock block(kernel, plan, rowPairs);
+  Index wholeEnd = kernel.min(panelPairs.end, plan.wholePairs);
+  Expr areAlike = block.stageSums();
+  Index end = Index::of(select(areAlike, kernel.value(wholeEnd), kernel.value(panelPairs.begin)), 0,
+                        plan.panelPairs);
+  kernel.loop({panelPairs.begin, end}, [&](const Index &pair) {
+    block.emitProducts(pair);
+    block.emitResults(pair);
+  });
+  emitGemmBlock(kernel, plan.plain,
+                {kernel.arguments[0], kernel.arguments[1], 0, kernel.epilogue()},
+                {rowPairs.begin * 2, rowPairs.end * 2}, {end * 2, panelPairs.end * 2});
+}
+
+} // namespace tenon::strassen

@@ -1,0 +1,154 @@
+#include "schedules/emit/KLoop.h"
+
+#include <numeric>
+
+namespace tenon {
+namespace {
+
+constexpr int64_t cacheLineBytes = 64;
+
+/// The unroll factor for a loop of `steps` along the K of `a`, given the one that is wanted.
+int64_t unrollFor(const Target &target, const Layout &a, Extent steps, const KLoopOptions &wanted) {
+  if (target.machine.hoistsLoads)
+    return std::min(wanted.partials, steps);
+  int64_t unroll = steps < 2 * wanted.unroll ? steps : wanted.unroll;
+
+  // Where rows overlap, as a convolution's windows do, one round must not reach the same element
+  // twice: LLVM would keep it in a register, and spill an accumulator for it.
+  if (steps == 1 || a.dimensions[0].empty() || a.dimensions[1].back().stride != 1)
+    return unroll;
+  int64_t rowDistance = a.dimensions[0].back().stride;
+  if (rowDistance <= 0 || rowDistance >= steps)
+    return unroll;
+  // The loop must also stay a loop. A short one over RGB pixels takes a pixel in each round.
+  constexpr int64_t rgb = 3, shortLoop = 16;
+  int64_t keepsLoop = steps % rgb == 0 && steps < shortLoop ? rgb : steps / 2;
+  return std::min({unroll, rowDistance, keepsLoop});
+}
+
+/// K has a loop for each of its digits in the layout of A, so that addresses step evenly. Level 0
+/// is the outermost, and the innermost level counts rounds.
+class KLoop {
+public:
+  KLoop(const Emitter &emitter, const Buffer &a, const Chunk &rows, const Buffer &b, Extent columns,
+        const KLoopOptions &options)
+      : emitter_(emitter), b_(b), columns_(columns), options_(options) {
+    for (int64_t row = 0; row < rows.size; ++row)
+      rowsOfA_.push_back(a.fixed(0, rows.start + row));
+    for (Factor digit : a.layout().dimensions[1])
+      digits_.push_back(digit.extent);
+    if (digits_.empty())
+      digits_.push_back(1);
+    unroll_ = unrollFor(emitter.target, a.layout(), digits_.back(), options);
+    streams_ = std::gcd(options.streams, std::gcd(unroll_, digits_.back()));
+    micro_ = {MultiplyAdd::of(a.element(), emitter.target), rows.size,
+              ceilDiv(columns, emitter.target.lanes), std::min(options.partials, unroll_)};
+  }
+
+  RegisterTile emit() const {
+    bool isInteger = !isa<mlir::FloatType>(micro_.multiplyAdd.accumulator);
+    if (isInteger || countOf(digits_) <= longestBlock())
+      return micro_.total(addLevel(0, 0, micro_.zeros(emitter_)));
+    return micro_.total(addLevelInBlocks(0, 0, micro_.zeros(emitter_)));
+  }
+
+private:
+  // Below, `outer` is the number that the digits outside of `level` make.
+
+  int64_t longestBlock() const { return options_.longestSum * micro_.partials; }
+  bool isInnermost(size_t level) const { return level + 1 == digits_.size(); }
+  Extent tripsAt(size_t level) const {
+    return isInnermost(level) ? digits_.back() / unroll_ : digits_[level];
+  }
+  int64_t stepsPerTrip(size_t level) const {
+    return isInnermost(level) ? unroll_ : countOf(ArrayRef(digits_).drop_front(level + 1));
+  }
+
+  Values addLevel(size_t level, const Index &outer, Values accumulators) const {
+    return addTail(level, outer, addTrips(level, outer, tripsAt(level), accumulators));
+  }
+
+  Values addLevelInBlocks(size_t level, const Index &outer, const Values &totals) const {
+    if (!isInnermost(level) && stepsPerTrip(level) > longestBlock())
+      return emitter_.loop(digits_[level], totals, [&](const Index &digit, const Values &carried) {
+        return addLevelInBlocks(level + 1, outer * digits_[level] + digit, carried);
+      });
+    Extent trips = tripsAt(level);
+    int64_t blocks = ceilDiv(trips, std::max<int64_t>(longestBlock() / stepsPerTrip(level), 1));
+    Values sums = emitter_.loop(blocks, totals, [&](const Index &block, Values carried) {
+      Values terms =
+          addTrips(level, outer, emitter_.share(block, blocks, trips), micro_.zeros(emitter_));
+      for (auto [total, term] : llvm::zip_equal(carried, terms))
+        total = total + term;
+      return carried;
+    });
+    return addTail(level, outer, std::move(sums));
+  }
+
+  Values addTrips(size_t level, const Index &outer, const Range &trips,
+                  const Values &accumulators) const {
+    return emitter_.loop(trips, accumulators, [&](const Index &trip, Values carried) {
+      if (isInnermost(level))
+        return addRound(outer, trip * (unroll_ / streams_), unroll_ / streams_, std::move(carried));
+      return addLevel(level + 1, outer * digits_[level] + trip, std::move(carried));
+    });
+  }
+
+  /// The steps that are left after the innermost level's whole rounds.
+  Values addTail(size_t level, const Index &outer, Values accumulators) const {
+    if (!isInnermost(level))
+      return accumulators;
+    Extent left = digits_.back() % unroll_;
+    return addRound(outer, (digits_.back() - left) / streams_, left / streams_,
+                    std::move(accumulators));
+  }
+
+  /// `count` steps of each stream, from its position `first` on.
+  Values addRound(const Index &outer, const Index &first, int64_t count,
+                  Values accumulators) const {
+    Extent streamLength = digits_.back() / streams_;
+    for (int64_t turn = 0; turn < count * streams_; ++turn) {
+      Index k = outer * digits_.back() + streamLength * (turn % streams_) + first + turn / streams_;
+      if (turn == 0 && options_.prefetch)
+        options_.prefetch(k, unroll_);
+      accumulators = micro_.step(
+          emitter_, std::move(accumulators), turn,
+          [&](int64_t row) { return rowsOfA_[row].load({k}); },
+          [&](int64_t vector) { return loadB(k, vector); });
+    }
+    return accumulators;
+  }
+
+  Expr loadB(const Index &k, int64_t vector) const {
+    int64_t width = micro_.multiplyAdd.lanes;
+    Point point{k, vector * width};
+    Lanes lanes{1, std::min(width, columns_ - vector * width), width};
+    Expr stored = b_.load(point, lanes);
+    return options_.convert ? options_.convert(stored, point, lanes) : stored;
+  }
+
+  const Emitter &emitter_;
+  SmallVector<Buffer, 8> rowsOfA_;
+  const Buffer &b_;
+  Extent columns_;
+  const KLoopOptions &options_;
+  Shape digits_;
+  int64_t unroll_, streams_;
+  MicroKernel micro_;
+};
+
+} // namespace
+
+RegisterTile multiplyTile(const Emitter &emitter, const Buffer &a, const Chunk &rows,
+                          const Buffer &b, Extent columns, const KLoopOptions &options) {
+  return KLoop(emitter, a, rows, b, columns, options).emit();
+}
+
+void prefetchShare(const Buffer &next, const Index &tile, int64_t tiles, const Index &k,
+                   int64_t steps) {
+  int64_t pace = ceilDiv(next.extent(1), tiles), line = cacheLineBytes / bytesOf(next.element());
+  for (int64_t fetched = 0; fetched < steps * pace; fetched += line)
+    next.prefetch(Point(2), (tile * next.extent(0) + k) * pace + fetched);
+}
+
+} // namespace tenon

@@ -1,0 +1,41 @@
+// The loop over K that makes one register tile of a dense matrix product.
+//
+//   for block of K:                     (only if K is long)
+//     for round of `unroll` steps:
+//       prefetch
+//       for k of this round:  the micro-kernel's step
+//     total += the block's accumulators
+#pragma once
+
+#include "schedules/emit/MicroKernel.h"
+
+namespace tenon {
+
+/// The rounding error of a running sum grows with its length, so a longer one is summed in blocks.
+/// With this many terms to a block, the error stays within four times that of ONNX Runtime.
+inline constexpr int64_t longestRunningSum = 384;
+
+struct KLoopOptions {
+  using Convert = function_ref<Expr(Expr stored, const Point &point, Lanes lanes)>;
+  using Prefetch = function_ref<void(const Index &firstK, int64_t steps)>;
+
+  int64_t unroll = 4;
+  int64_t partials = 1;
+  /// How many stretches of K to go through side by side. Memory gives a core more when it is asked
+  /// in several places.
+  int64_t streams = 1;
+  int64_t longestSum = longestRunningSum;
+  Convert convert = nullptr;   ///< makes an operand of each vector that B stores
+  Prefetch prefetch = nullptr; ///< called at the start of each round
+};
+
+/// Some rows of `a` [M, K] by the first `columns` of `b` [K, N], in the type of `a`.
+RegisterTile multiplyTile(const Emitter &emitter, const Buffer &a, const Chunk &rows,
+                          const Buffer &b, Extent columns, const KLoopOptions &options);
+
+/// A `KLoopOptions::prefetch` for register tile number `tile` of `tiles`, which between them fetch
+/// all of `next`: a plain [K, N] matrix, which may lie past the end of its tensor.
+void prefetchShare(const Buffer &next, const Index &tile, int64_t tiles, const Index &k,
+                   int64_t steps);
+
+} // namespace tenon

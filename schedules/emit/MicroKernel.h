@@ -1,0 +1,62 @@
+// The innermost code of every matrix product, dense or sparse: one step of K on a register tile.
+//
+//   for row:  for vector:  accumulators[row][vector] += a[row] * b[vector]
+#pragma once
+
+#include "schedules/emit/RegisterTile.h"
+
+namespace tenon {
+
+/// The multiply-add that a micro-kernel is made of, for one type of element on one target.
+struct MultiplyAdd {
+  static MultiplyAdd of(Type element, const Target &target);
+
+  Type operand, accumulator;
+  Expr (*emit)(Expr a, Expr b, Expr accumulator);
+  int64_t lanes;       ///< of a vector; as many for every type, so that epilogues are alike
+  int64_t registers;   ///< that a vector of accumulators fills
+  int64_t temporaries; ///< registers that one multiply-add needs on its way
+  double cycles;       ///< for a vector, when none waits for another
+  double latency;      ///< until its result can be added to
+};
+
+struct MicroKernel {
+  /// For float32, with one set of accumulators.
+  static MicroKernel float32(mlir::MLIRContext *context, const Target &target, int64_t rows,
+                             int64_t vectors);
+
+  MultiplyAdd multiplyAdd;
+  int64_t rows, vectors;
+  /// Sets of accumulators that take turns, so that a small tile does not wait on its own additions.
+  int64_t partials = 1;
+
+  // Code. The accumulators of all partials are one list, which loops carry.
+
+  Values zeros(const Emitter &emitter) const;
+
+  /// Adds to partial number `turn`, modulo their count, the outer product of `a`, a scalar for each
+  /// row, and `b`, a vector for each column of vectors.
+  Values step(const Emitter &emitter, Values accumulators, int64_t turn,
+              function_ref<Expr(int64_t row)> a, function_ref<Expr(int64_t vector)> b) const;
+
+  /// The sum of the partials.
+  RegisterTile total(Values accumulators) const;
+
+  // Costs.
+
+  /// The vector registers that are live in a step.
+  int64_t registers(const Target &target) const;
+
+  /// The most rows, up to `rows`, whose registers the target has.
+  int64_t mostRows(const Target &target) const;
+
+  double loadsPerMultiplyAdd() const;
+
+  /// The cycles of a step that makes `extraLoads` beyond those of its operands.
+  double cyclesPerStep(const Target &target, double extraLoads = 0) const;
+
+  /// As many partials as hide the latency of a multiply-add and fit in the registers.
+  int64_t usefulPartials(const Target &target) const;
+};
+
+} // namespace tenon
