@@ -2,6 +2,7 @@
 
 #include "ir/builders/Elementary.h"
 #include "ir/builders/GraphBuilder.h"
+#include "ir/builders/SumBlocks.h"
 
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -9,23 +10,68 @@
 namespace tenon {
 namespace {
 
-using Fold = function_ref<Expr(ArrayRef<Expr> position, Expr carried)>;
+/// Gives `accumulator` with the term at `position` combined into it.
+using Step = function_ref<Expr(ArrayRef<Expr> position, Expr accumulator)>;
 
-/// Carries `initial` through `step` at each position in `extents`, in row-major order.
-Expr foldOver(const Body &body, ArrayRef<Extent> extents, Expr initial, Fold step,
-              ArrayRef<Expr> outer = {}) {
-  if (extents.empty())
-    return step(outer, initial);
-  auto inner = [&](Expr index, ArrayRef<Expr> carried) -> SmallVector<Expr> {
-    SmallVector<Expr> position(outer);
-    position.push_back(index);
-    return {foldOver(body, extents.drop_front(), carried[0], step, position)};
-  };
-  return body.loop(body.integer(0), body.integer(extents.front()), initial, inner)[0];
-}
+/// Combines a term for each position of some extents, in row-major order. A long sum of floats has
+/// an accumulator for each dimension, and for each level of blocks along it.
+class Reduction {
+public:
+  Reduction(const Body &body, Combiner combiner, ArrayRef<Extent> extents, Step step)
+      : body_(body), extents_(extents), step_(step),
+        identity_(identityOf(body.builder, body.location, combiner, elementOf(body.tables[0]))),
+        isLongSum_(combiner == Combiner::Sum && identity_.isFloat() &&
+                   countOf(extents) > longestRunningSum) {}
 
-Expr start(const Body &body, Combiner combiner) {
-  return identityOf(body.builder, body.location, combiner, elementOf(body.tables[0]));
+  Expr build() const { return overRest({}, identity_); }
+
+private:
+  /// Over the dimensions that `outer` has no index for.
+  Expr overRest(ArrayRef<Expr> outer, Expr accumulator) const {
+    if (outer.size() == extents_.size())
+      return step_(outer, accumulator);
+    Extent extent = extents_[outer.size()];
+    if (!isLongSum_)
+      return overRun(outer, std::nullopt, extent, accumulator);
+    return accumulator + sumInBlocks(outer, body_.integer(0), extent);
+  }
+
+  /// Over `count` indices along the next dimension, from `first` or else from 0.
+  Expr overRun(ArrayRef<Expr> outer, std::optional<Expr> first, int64_t count,
+               Expr accumulator) const {
+    return loop(count, accumulator, [&](Expr index, Expr before) {
+      SmallVector<Expr> position(outer);
+      position.push_back(first ? *first + index : index);
+      return overRest(position, before);
+    });
+  }
+
+  Expr sumInBlocks(ArrayRef<Expr> outer, Expr first, int64_t count) const {
+    int64_t block = sumBlockOf(count), rest = count % block;
+    if (block == 1)
+      return overRun(outer, first, count, identity_);
+    Expr sum = loop(count / block, identity_, [&](Expr number, Expr before) {
+      return before + sumInBlocks(outer, first + number * block, block);
+    });
+    return rest == 0 ? sum : sum + sumInBlocks(outer, first + (count - rest), rest);
+  }
+
+  Expr loop(int64_t count, Expr initial, function_ref<Expr(Expr, Expr)> next) const {
+    return body_.loop(body_.integer(0), body_.integer(count), initial,
+                      [&](Expr index, ArrayRef<Expr> carried) {
+                        return SmallVector<Expr>{next(index, carried[0])};
+                      })[0];
+  }
+
+  const Body &body_;
+  ArrayRef<Extent> extents_;
+  Step step_;
+  Expr identity_;
+  bool isLongSum_;
+};
+
+Expr reduceOver(const Body &body, Combiner combiner, ArrayRef<Extent> extents, Step step) {
+  return Reduction(body, combiner, extents, step).build();
 }
 
 /// The map's own position, but for `index` along `axis`.
@@ -38,12 +84,12 @@ SmallVector<Expr> along(const Body &body, int64_t axis, Expr index) {
 
 Value plainMatmul(const GraphBuilder &graph, Value lhs, Value rhs) {
   Shape shape(shapeOf(lhs));
-  Extent depth = std::exchange(shape.back(), shapeOf(rhs).back());
+  Extent k = std::exchange(shape.back(), shapeOf(rhs).back());
   int64_t last = rankOf(lhs) - 1;
   return graph.map(shape, {}, {lhs, rhs}, [&](const Body &body) {
-    return foldOver(body, depth, start(body, Combiner::Sum), [&](ArrayRef<Expr> k, Expr sum) {
-      Expr left = body.read(body.tables[0], along(body, last, k[0]));
-      return sum + left * body.read(body.tables[1], along(body, last - 1, k[0]));
+    return reduceOver(body, Combiner::Sum, k, [&](ArrayRef<Expr> at, Expr sum) {
+      Expr a = body.read(body.tables[0], along(body, last, at[0]));
+      return sum + a * body.read(body.tables[1], along(body, last - 1, at[0]));
     });
   });
 }
@@ -78,7 +124,7 @@ Value plainConv(const GraphBuilder &graph, ConvOp conv) {
       Expr element = select(tap.inside, tap.element, sum.like(0));
       return sum + element * body.read(body.tables[1], position);
     };
-    return foldOver(body, weight.drop_front(), start(body, Combiner::Sum), accumulate);
+    return reduceOver(body, Combiner::Sum, weight.drop_front(), accumulate);
   });
 }
 
@@ -88,7 +134,7 @@ Value plainPool(const GraphBuilder &graph, PoolOp pool) {
       Tap tap = readTap(body, pool, body.index(1), offsets);
       return select(tap.inside, combine(pool.getCombiner(), total, tap.element), total);
     };
-    return foldOver(body, pool.getWindow(), start(body, pool.getCombiner()), accumulate);
+    return reduceOver(body, pool.getCombiner(), pool.getWindow(), accumulate);
   });
 }
 
@@ -96,7 +142,7 @@ Value plainReduce(const GraphBuilder &graph, Combiner combiner, Value input, int
   Shape shape(shapeOf(input));
   Extent length = std::exchange(shape[axis], 1);
   return graph.map(shape, {}, input, [&](const Body &body) {
-    return foldOver(body, length, start(body, combiner), [&](ArrayRef<Expr> k, Expr total) {
+    return reduceOver(body, combiner, length, [&](ArrayRef<Expr> k, Expr total) {
       return combine(combiner, total, body.read(body.tables[0], along(body, axis, k[0])));
     });
   });

@@ -6,9 +6,10 @@ namespace tenon {
 
 ArrayRef<const CpuAlgorithm *> cpuAlgorithms() {
   static const CpuAlgorithm *const all[] = {
-      &vectorMap(),      &plainLoops(),        &tiledMatmul(),        &strassenMatmul(),
-      &directConv(),     &winogradConv(),      &slidingWindow(),      &lineReduction(),
-      &fusedAttention(), &sparseAlongTokens(), &sparseAlongFeatures()};
+      &vectorMap(),      &plainLoops(),        &tiledMatmul(),         &strassenMatmul(),
+      &directConv(),     &winogradConv(),      &slidingWindow(),       &lineReduction(),
+      &fusedAttention(), &sparseAlongTokens(), &sparseAlongFeatures(), &vectorProgram(),
+      &planarWindow()};
   return all;
 }
 

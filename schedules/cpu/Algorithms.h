@@ -14,12 +14,14 @@ ArrayRef<const CpuAlgorithm *> cpuAlgorithms();
 void generateKernel(Kernel &kernel);
 
 const CpuAlgorithm &vectorMap();
+const CpuAlgorithm &vectorProgram();
 const CpuAlgorithm &plainLoops();
 const CpuAlgorithm &tiledMatmul();
 const CpuAlgorithm &strassenMatmul();
 const CpuAlgorithm &directConv();
 const CpuAlgorithm &winogradConv();
 const CpuAlgorithm &slidingWindow();
+const CpuAlgorithm &planarWindow();
 const CpuAlgorithm &lineReduction();
 const CpuAlgorithm &fusedAttention();
 const CpuAlgorithm &sparseAlongTokens();

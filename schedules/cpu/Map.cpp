@@ -1,8 +1,12 @@
-// Maps, in vectors. The result is cut into rectangles, whose sides are its own inner dimension and
-// that of a transposed input, or else its next.
+// Maps, in vectors. The result is cut into rectangles. Their columns run along its inner dimension,
+// and their rows along that of a transposed input, or else along its next.
 //
-//   for each rectangle of this tile:  for row:  for vector:  store(body(loads))
+//   for each rectangle of this task:
+//     for each row:
+//       for each `unroll` vectors:  load the inputs, run the body, store
 #include "schedules/cpu/Algorithms.h"
+#include "schedules/cpu/Tasks.h"
+#include "schedules/emit/LaneAnalysis.h"
 #include "schedules/emit/MapBuffers.h"
 #include "schedules/emit/ScalarBody.h"
 #include "schedules/model/Costs.h"
@@ -10,77 +14,120 @@
 namespace tenon {
 namespace {
 
-constexpr Extent rectangleElements = 4096;
+template <typename T>
+struct MapKnobs {
+  T unroll; ///< vectors in the body of the inner loop
+  T tasks;
 
-double cyclesOf(MapOp map, int64_t lanes) {
-  return static_cast<double>(ceilDiv(countOf(shapeOf(map)), lanes)) *
-         (2 + static_cast<double>(operationsIn(map.getBody()) + map->getNumOperands()) / 2);
+  void forEach(auto &&knob) {
+    knob("unroll", unroll);
+    knob("tiles", tasks);
+  }
+};
+
+/// For each vector: the store, and the counting of the loops.
+constexpr double cyclesPerVector = 2;
+
+double cyclesOf(Workload workload) {
+  auto map = cast<MapOp>(workload.op);
+  const MachineModel &machine = workload.target.machine;
+  double arithmetic = real(operationsIn(map.getBody())) / machine.fmasPerCycle;
+  double loads = real(map->getNumOperands()) / machine.loadsPerCycle;
+  return real(ceilDiv(countOf(shapeOf(map)), workload.target.lanes)) *
+         (cyclesPerVector + arithmetic + loads);
 }
 
-class VectorMap : public CpuAlgorithm {
+/// Short bodies are repeated to hide the loop's counting. A long one hides it by itself.
+int64_t defaultUnroll(int64_t operations) {
+  constexpr int64_t shortBody = 8, longBody = 40;
+  if (operations <= shortBody)
+    return 4;
+  return operations <= longBody ? 2 : 1;
+}
+
+/// Whether lanes along `dimension` take one path through the body, as far as is known before
+/// layouts are chosen.
+bool isVectorizableAlong(MapOp map, int64_t dimension) {
+  SmallVector<Value> varying;
+  for (auto [argument, input] : llvm::zip(map.getBody().getArguments(), map.getInputs()))
+    if (auto layout = layoutOf(input); !layout || !layout->isUniformAlong(dimension))
+      varying.push_back(argument);
+  return !LaneAnalysis(map.getBody(), dimension, varying).diverges();
+}
+
+struct Rectangles {
+  Chunks rows, columns;
+};
+
+Rectangles rectanglesOf(const MapBuffers &map, int64_t tasks) {
+  constexpr int64_t mostElements = 4096; // an input's and the result's then fit in L1 together
+  constexpr int64_t columnStep = 64;     // whole vectors on every target, four at a time
+  constexpr int64_t rowStep = 8;         // whole groups of the rows that are transposed together
+  constexpr int64_t fewestRows = 16;     // a whole cache line of a transposed input
+
+  Shape shape = map.buffers.destination.layout().shape();
+  Extent allRows = shape[map.down], allColumns = shape[map.across];
+  int64_t elements = std::min(mostElements, roundUp(ceilDiv(countOf(shape), tasks), columnStep));
+  int64_t widest = elements / std::min<int64_t>(allRows, fewestRows) / columnStep * columnStep;
+  int64_t columns = std::min<int64_t>(allColumns, std::max(columnStep, widest));
+  // A narrow rectangle of several rows has its lanes along the rows.
+  int64_t rows =
+      map.isVectorizableAlong(map.down) ? roundUp(ceilDiv(elements, columns), rowStep) : 1;
+  return {Chunks::fixed(allRows, rows), Chunks::fixed(allColumns, columns)};
+}
+
+class VectorMap : public TypedAlgorithm<MapKnobs, Kernel> {
   StringRef name() const override { return "map"; }
 
   bool applies(Workload workload) const override {
     auto map = dyn_cast<MapOp>(workload.op);
-    return map && isVectorizable(map.getBody());
+    if (!map)
+      return false;
+    return isVectorizable(map.getBody()) || llvm::any_of(llvm::seq(rankOf(map)), [&](int64_t d) {
+             return shapeOf(map)[d] > 1 && isVectorizableAlong(map, d);
+           });
   }
 
-  std::vector<Knob> knobs(Workload workload) const override {
-    return {{"unroll", {1, 2, 4, 8}}, {"tiles", countsUpTo(1024)}};
+  Space space(Workload) const override { return {.unroll = {1, 2, 4, 8}, .tasks = taskCounts()}; }
+
+  Knobs defaultKnobs(Workload workload) const override {
+    return {.unroll = defaultUnroll(operationsIn(workload.op->getRegion(0))),
+            .tasks = defaultTasks(workload.target, cyclesOf(workload))};
   }
 
-  Schedule defaultSchedule(Workload workload) const override {
-    auto map = cast<MapOp>(workload.op);
-    int64_t operations = operationsIn(map.getBody());
-    int64_t tiles = tasksFor(workload.target, cyclesOf(map, workload.target.lanes));
-    return {"map",
-            {{"unroll", operations <= 8    ? 4
-                        : operations <= 40 ? 2
-                                           : 1},
-             {"tiles", std::min<int64_t>(tiles, 1024)}}};
+  Estimate estimate(Workload workload, const Knobs &knobs) const override {
+    return {.time = elapsedTime(workload.target, {.compute = cyclesOf(workload)}, knobs.tasks),
+            .tasks = knobs.tasks,
+            .unrolled = knobs.unroll};
   }
 
-  Estimate estimate(Workload workload, const Schedule &schedule) const override {
-    double cycles = cyclesOf(cast<MapOp>(workload.op), workload.target.lanes);
-    return {.time = elapsedTime(workload.target, {.compute = cycles}, schedule["tiles"]),
-            .tasks = schedule["tiles"],
-            .unrolled = schedule["unroll"]};
-  }
-
-  void generate(Kernel &kernel, const Schedule &schedule) const override {
+  void generate(Kernel &kernel, const Knobs &knobs) const override {
     MapBuffers map(kernel);
-    const Elementwise &buffers = map.buffers;
-    int64_t across = map.across, down = map.down;
-    SmallVector<int64_t> outer = memoryOrder(buffers.destination.layout());
+    const Layout &layout = map.buffers.destination.layout();
+    int64_t width = map.isVectorizableAlong(map.across) ? kernel.target.lanes : 1;
+    Rectangles rectangles = rectanglesOf(map, knobs.tasks);
+
+    // Rectangles are numbered in the order of memory.
+    SmallVector<int64_t> outer = memoryOrder(layout);
     outer.pop_back();
-    llvm::erase(outer, down);
-
-    Shape shape = buffers.destination.layout().shape();
-    Extent elements =
-        std::min(rectangleElements, roundUp(ceilDiv(countOf(shape), schedule["tiles"]), 64));
-    Extent width =
-        std::min(shape[across],
-                 std::max<Extent>(64, elements / std::min<Extent>(shape[down], 16) / 64 * 64));
-    Chunks columns = Chunks::fixed(shape[across], width);
-    Chunks rows = Chunks::fixed(shape[down], roundUp(ceilDiv(elements, width), 8));
+    llvm::erase(outer, map.down);
+    Shape shape = layout.shape();
     Shape counts(llvm::map_range(outer, [&](int64_t d) { return shape[d]; }));
-    counts.append({rows.count(), columns.count()});
+    counts.append({rectangles.rows.count(), rectangles.columns.count()});
 
-    int64_t tiles = std::min(schedule["tiles"], countOf(counts));
-    kernel.loop(
-        kernel.share(kernel.task(tiles)[0], tiles, countOf(counts)), [&](const Index &number) {
-          Point place = kernel.split(number, counts), origin(shape.size());
-          for (auto [d, index] : llvm::zip(outer, place))
-            origin[d] = index;
-          Index row = place[outer.size()], column = place.back();
-          kernel.loop(rows, {row, row + 1}, [&](const Chunk &band) {
-            kernel.loop(columns, {column, column + 1}, [&](const Chunk &run) {
-              buffers.sweep(kernel, moved(moved(origin, down, band.start), across, run.start),
-                            {down, band.size}, {across, run.size}, map, kernel.target.lanes,
-                            schedule["unroll"]);
-            });
-          });
+    forEachInTask(kernel, knobs.tasks, counts, [&](const Point &place) {
+      Point origin(shape.size());
+      for (auto [d, index] : llvm::zip(outer, place))
+        origin[d] = index;
+      Index row = place[outer.size()], column = place.back();
+      kernel.loop(rectangles.rows, {row, row + 1}, [&](const Chunk &rows) {
+        kernel.loop(rectangles.columns, {column, column + 1}, [&](const Chunk &columns) {
+          Point corner = moved(moved(origin, map.down, rows.start), map.across, columns.start);
+          map.buffers.sweep(kernel, corner, {map.down, rows.size}, {map.across, columns.size}, map,
+                            width, knobs.unroll);
         });
+      });
+    });
   }
 };
 

@@ -38,6 +38,14 @@ Expr joined(const Emitter &emitter, ArrayRef<Expr> parts) {
   return emitter.shuffle(low, high, llvm::to_vector(llvm::seq(2 * widthOf(low))));
 }
 
+/// Whether vector loads and shuffles fetch `count` elements faster than scalar loads do. A GPU
+/// joins the scalar loads of neighbouring work-items by itself.
+bool isWorthShuffling(const Target &target, int64_t stride, int64_t count) {
+  int64_t distance = std::abs(stride);
+  return target.device != Device::OpenClGpu && distance <= widestShuffledStride &&
+         2 * distance <= count;
+}
+
 } // namespace
 
 Buffer::Buffer(const Emitter &emitter, Value pointer, Type element, Layout layout)
@@ -108,14 +116,21 @@ Value Buffer::address(const Index &offset) const {
   return offset.constant == 0 ? pointer : advance(pointer, offset.constant);
 }
 
-std::optional<int64_t> Buffer::strideAt(const Point &point, int64_t dimension, Extent count) const {
-  const Factors &factors = layout_.dimensions[dimension];
+std::optional<int64_t> Buffer::strideAt(const Point &point, Lanes lanes) const {
+  const Factors &factors = layout_.dimensions[lanes.dimension];
   if (factors.empty())
     return 0;
+  Index first = point[lanes.dimension] + origin_[lanes.dimension];
   if (factors.size() == 1 ||
-      (point[dimension] + origin_[dimension]).staysInRun(count, factors.back().extent))
-    return factors.back().stride;
+      (lanes.step == 1 && first.staysInRun(lanes.count, factors.back().extent)))
+    return factors.back().stride * lanes.step;
   return std::nullopt;
+}
+
+bool Buffer::loadsWhole(Lanes lanes) const {
+  const Factors &factors = layout_.dimensions[lanes.dimension];
+  return factors.size() == 1 &&
+         isWorthShuffling(emitter_->target, factors[0].stride * lanes.step, lanes.count);
 }
 
 Expr Buffer::load(const Point &point) const {
@@ -128,32 +143,56 @@ void Buffer::store(Expr value, const Point &point) const {
                               address(offsetOf(point)), bytesOf(element_));
 }
 
+Expr Buffer::loadContiguous(const Index &offset, int64_t count, int64_t width) const {
+  Value run = mlir::LLVM::LoadOp::create(emitter_->builder, emitter_->location,
+                                         emitter_->vectorOf(element_, count), address(offset),
+                                         bytesOf(element_));
+  return resized(*emitter_, emitter_->expr(run), 0, count, width);
+}
+
+/// Loads the stretch of memory that the lanes span, and nothing outside it: the last vector
+/// overlaps the one before.
+Expr Buffer::loadStrided(const Index &offset, int64_t stride, Lanes lanes) const {
+  int64_t lowest = std::min<int64_t>(0, (lanes.count - 1) * stride);
+  int64_t span = (lanes.count - 1) * std::abs(stride) + 1, size = std::min(lanes.width, span);
+  Expr picked = Expr::integer(emitter_->builder, emitter_->location,
+                              emitter_->vectorOf(element_, lanes.width), 0);
+  for (int64_t done = 0; done < span; done += size) {
+    int64_t start = lowest + std::min(done, span - size);
+    auto sources = llvm::map_to_vector(llvm::seq(lanes.width), [&](int64_t lane) {
+      int64_t position = lane * stride - start;
+      return lane < lanes.count && position >= 0 && position < size ? lanes.width + position : lane;
+    });
+    picked = emitter_->shuffle(picked, loadContiguous(offset + start, size, lanes.width), sources);
+  }
+  return picked;
+}
+
 Expr Buffer::load(const Point &point, Lanes lanes) const {
   const Emitter &emitter = *emitter_;
-  std::optional<int64_t> stride = strideAt(point, lanes.dimension, lanes.count);
+  std::optional<int64_t> stride = strideAt(point, lanes);
   if (stride == 0 || lanes.count == 1)
     return load(point);
-  if (stride == 1) {
-    Value run = mlir::LLVM::LoadOp::create(emitter.builder, emitter.location,
-                                           emitter.vectorOf(element_, lanes.count),
-                                           address(offsetOf(point)), bytesOf(element_));
-    return resized(emitter, emitter.expr(run), 0, lanes.count, lanes.width);
-  }
+  if (stride == 1)
+    return loadContiguous(offsetOf(point), lanes.count, lanes.width);
+  if (stride && isWorthShuffling(emitter.target, *stride, lanes.count))
+    return loadStrided(offsetOf(point), *stride, lanes);
   Value vector =
       Expr::integer(emitter.builder, emitter.location, emitter.vectorOf(element_, lanes.width), 0);
   for (int64_t i = 0; i < lanes.count; ++i)
     vector = mlir::vector::InsertOp::create(emitter.builder, emitter.location,
-                                            load(moved(point, lanes.dimension, i)), vector, i);
+                                            load(moved(point, lanes.dimension, i * lanes.step)),
+                                            vector, i);
   return emitter.expr(vector);
 }
 
 void Buffer::store(Expr value, const Point &point, Lanes lanes) const {
   const Emitter &emitter = *emitter_;
-  if (lanes.count > 1 && strideAt(point, lanes.dimension, lanes.count) == 1)
+  if (lanes.count > 1 && strideAt(point, lanes) == 1)
     return store(resized(emitter, emitter.splat(value, lanes.width), 0, lanes.count, lanes.count),
                  point);
   for (int64_t i = 0; i < lanes.count; ++i)
-    store(emitter.lane(value, i), moved(point, lanes.dimension, i));
+    store(emitter.lane(value, i), moved(point, lanes.dimension, i * lanes.step));
 }
 
 bool Buffer::isAcross(int64_t rows, int64_t lanes) const {
@@ -163,7 +202,7 @@ bool Buffer::isAcross(int64_t rows, int64_t lanes) const {
 bool Buffer::transposesAt(const Point &point, Span rows, Lanes lanes) const {
   return rows.count > 1 && rows.count <= 4 && lanes.count > 1 && lanes.width % 4 == 0 &&
          isAcross(rows.dimension, lanes.dimension) &&
-         strideAt(point, rows.dimension, rows.count) == 1;
+         strideAt(point, {rows.dimension, rows.count, 4}) == 1;
 }
 
 Values Buffer::load(const Point &point, Span rows, Lanes lanes) const {

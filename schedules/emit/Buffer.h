@@ -7,18 +7,24 @@
 
 namespace tenon {
 
-/// `count` elements along `dimension`, in the first lanes of a vector of `width`.
+/// `count` elements along `dimension`, `step` apart, in the first lanes of a vector of `width`.
 struct Lanes {
   int64_t dimension;
   int64_t count;
   int64_t width;
+  int64_t step = 1;
 };
+
+inline constexpr Lanes oneLane{0, 1, 1};
 
 /// `count` positions along `dimension`.
 struct Span {
   int64_t dimension;
-  Extent count;
+  int64_t count;
 };
+
+/// Elements up to this far apart are picked out of whole vectors, and others loaded one by one.
+inline constexpr int64_t widestShuffledStride = 4;
 
 class Buffer {
 public:
@@ -46,6 +52,9 @@ public:
   Expr load(const Point &point, Lanes lanes) const;
   void store(Expr value, const Point &point, Lanes lanes) const;
 
+  /// True if `lanes` lie close enough together, at any point, for vector loads to fetch them.
+  bool loadsWhole(Lanes lanes) const;
+
   /// True if memory runs along `rows` rather than along the lanes.
   bool isAcross(int64_t rows, int64_t lanes) const;
 
@@ -61,8 +70,10 @@ private:
   Index offsetOf(const Point &point) const;
   Value address(const Index &offset) const;
 
-  /// The stride of `count` elements from `point` along `dimension`, if they all have the same.
-  std::optional<int64_t> strideAt(const Point &point, int64_t dimension, Extent count) const;
+  /// The distance in memory from each of `lanes` to the next, if it is the same for all.
+  std::optional<int64_t> strideAt(const Point &point, Lanes lanes) const;
+  Expr loadContiguous(const Index &offset, int64_t count, int64_t width) const;
+  Expr loadStrided(const Index &offset, int64_t stride, Lanes lanes) const;
   bool transposesAt(const Point &point, Span rows, Lanes lanes) const;
 
   const Emitter *emitter_;

@@ -1,5 +1,7 @@
 #include "schedules/emit/MapBuffers.h"
 
+#include "ir/support/Invariant.h"
+#include "schedules/emit/LaneAnalysis.h"
 #include "schedules/emit/ScalarBody.h"
 
 namespace tenon {
@@ -66,19 +68,34 @@ MapBuffers::MapBuffers(const Kernel &kernel)
 }
 
 Expr MapBuffers::operator()(ArrayRef<Expr> elements, const Point &point, Lanes lanes) const {
-  return *emitBody(kernel_, kernel_.op->getRegion(0), elements,
-                   {tables_, point, lanes, [&](Expr holds) { kernel_.check(holds); }});
+  return unwrap(emitBody(kernel_, kernel_.op->getRegion(0), elements,
+                         {tables_, point, lanes, [&](Expr holds) { kernel_.check(holds); }}));
+}
+
+bool MapBuffers::isVectorizableAlong(int64_t dimension) const {
+  Region &body = kernel_.op->getRegion(0);
+  SmallVector<Value> varying;
+  for (auto [argument, source] : llvm::zip(body.getArguments(), buffers.sources))
+    if (!source.layout().isUniformAlong(dimension))
+      varying.push_back(argument);
+  return !LaneAnalysis(body, dimension, varying).diverges();
 }
 
 void emitPosition(const Kernel &kernel, const Point &point) {
+  auto check = [&](Expr holds) { kernel.check(holds); };
+  Region &body = kernel.op->getRegion(0);
   auto map = dyn_cast<MapOp>(kernel.op);
-  ArrayRef<Buffer> inputs = ArrayRef(kernel.arguments).take_front(map ? map.getInputs().size() : 0);
-  ArrayRef<Buffer> tables =
-      ArrayRef(kernel.arguments).drop_front(inputs.size()).drop_back(map ? 1 : 0);
-  Values elements(llvm::map_range(inputs, [&](const Buffer &input) { return input.load(point); }));
-  if (auto element = emitBody(kernel, kernel.op->getRegion(0), elements,
-                              {tables, point, {0, 1, 1}, [&](Expr holds) { kernel.check(holds); }}))
-    kernel.arguments.back().store(*element, point);
+  if (!map) {
+    emitBody(kernel, body, {}, {kernel.arguments, point, oneLane, check});
+    return;
+  }
+  ArrayRef<Buffer> operands = ArrayRef(kernel.arguments).drop_back();
+  Values elements;
+  for (const Buffer &input : operands.take_front(map.getInputs().size()))
+    elements.push_back(input.load(point));
+  ArrayRef<Buffer> tables = operands.drop_front(elements.size());
+  kernel.arguments.back().store(
+      unwrap(emitBody(kernel, body, elements, {tables, point, oneLane, check})), point);
 }
 
 SmallVector<int64_t> memoryOrder(const Layout &layout) {

@@ -6,7 +6,7 @@
 namespace tenon {
 
 /// A map's inputs and result, with at least two dimensions. Where its body does not ask for its
-/// position, those are the longest runs of memory that they all share.
+/// position, dimensions are reordered and merged into the longest runs of memory that all share.
 class MapBuffers {
 public:
   explicit MapBuffers(const Kernel &kernel);
@@ -14,9 +14,12 @@ public:
   /// The body, as a `VectorFunction`.
   Expr operator()(ArrayRef<Expr> elements, const Point &point, Lanes lanes) const;
 
+  /// False if lanes along `dimension` could take different paths through the body.
+  bool isVectorizableAlong(int64_t dimension) const;
+
   Elementwise buffers;
   int64_t across; ///< the result's inner dimension
-  int64_t down;   ///< that of a transposed input, or else the result's next
+  int64_t down;   ///< the inner dimension of a transposed input, or else the result's next
 
 private:
   const Kernel &kernel_;

@@ -1,14 +1,18 @@
 #include "schedules/emit/ScalarBody.h"
 
+#include "ir/support/Invariant.h"
+#include "schedules/emit/LaneAnalysis.h"
 #include "schedules/emit/VectorMath.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/TypeSwitch.h"
+
+namespace arith = mlir::arith;
+namespace math = mlir::math;
 
 namespace tenon {
 namespace {
@@ -16,19 +20,15 @@ namespace {
 using mlir::scf::ForOp;
 using mlir::scf::IfOp;
 
-std::optional<int64_t> tripsOf(ForOp loop) {
-  auto begin = mlir::getConstantIntValue(loop.getLowerBound());
-  auto end = mlir::getConstantIntValue(loop.getUpperBound());
-  auto step = mlir::getConstantIntValue(loop.getStep());
-  if (!begin || !end || !step)
-    return std::nullopt;
-  return std::max<int64_t>(0, ceilDiv(*end - *begin, *step));
-}
+/// Counts of operations stop here, so that their products do not overflow.
+constexpr int64_t mostOperations = int64_t{1} << 30;
 
+/// A value that the analysis finds uniform stays a scalar, and others become vectors.
 class BodyEmitter {
 public:
-  BodyEmitter(const Emitter &emitter, const BodyContext &context, Block &body)
-      : emitter_(emitter), context_(context), lanes_(context.lanes),
+  BodyEmitter(const Emitter &emitter, const BodyContext &context, Block &body,
+              LaneAnalysis analysis)
+      : emitter_(emitter), context_(context), lanes_(context.lanes), analysis_(std::move(analysis)),
         tables_(body.getArguments().take_back(context.tables.size())) {}
 
   /// Gives what the block yields.
@@ -42,23 +42,6 @@ public:
   }
 
 private:
-  Values lookup(ValueRange values) const {
-    return Values(
-        llvm::map_range(values, [&](Value v) { return emitter_.expr(values_.lookup(v)); }));
-  }
-
-  SmallVector<Value> splat(const Values &values, int64_t width) const {
-    return llvm::map_to_vector(values, [&](Expr v) { return emitter_.splat(v, width).value(); });
-  }
-
-  Values wrap(ValueRange values) const {
-    return Values(llvm::map_range(values, [&](Value value) { return emitter_.expr(value); }));
-  }
-
-  const Buffer &table(Value argument) const {
-    return context_.tables[llvm::find(tables_, argument) - tables_.begin()];
-  }
-
   Values emit(Operation &op) {
     return llvm::TypeSwitch<Operation *, Values>(&op)
         .Case<IndexOp, ReadOp, WriteOp, CheckOp, ForOp, IfOp>(
@@ -66,90 +49,162 @@ private:
         .Default([&](Operation *other) { return Values{emitArithmetic(*other)}; });
   }
 
+  // Values.
+
+  Expr lookup(Value value) const { return emitter_.expr(values_.lookup(value)); }
+
+  Values lookup(ValueRange values) const {
+    return Values(llvm::map_range(values, [&](Value value) { return lookup(value); }));
+  }
+
+  Values wrap(ValueRange values) const {
+    return Values(llvm::map_range(values, [&](Value value) { return emitter_.expr(value); }));
+  }
+
+  /// A ramp's first lane is computed in scalars, which leaves its vector unused by most accesses.
+  Expr laneOf(Value value, int64_t lane) const {
+    if (lane == 0 && analysis_.of(value).isRamp())
+      return emitter_.expr(firstLanes_.lookup(value));
+    return emitter_.lane(lookup(value), lane);
+  }
+
+  /// Defines `value` as `first`, `first` + 1, and so on.
+  Expr ramp(Value value, Expr first) {
+    firstLanes_.map(value, first.value());
+    Expr all = emitter_.splat(first, lanes_.width);
+    auto steps = mlir::DenseElementsAttr::get(cast<mlir::VectorType>(all.type()),
+                                              ArrayRef(llvm::to_vector(llvm::seq(lanes_.width))));
+    return all + all.with(arith::ConstantOp::create(emitter_.builder, emitter_.location, steps));
+  }
+
+  // Arithmetic.
+
   Expr emitArithmetic(Operation &op) {
     Values operands = lookup(op.getOperands());
     int64_t width = 1;
     for (Expr operand : operands)
       width = std::max(width, widthOf(operand));
-    Values wide = wrap(splat(operands, width));
-    if (isa<mlir::math::ExpOp>(op))
-      return vectorExp(wide[0]);
-    if (isa<mlir::math::ErfOp>(op))
-      return vectorErf(wide[0]);
-    if (isa<mlir::math::TanhOp>(op))
-      return vectorTanh(wide[0]);
-    if (isa<mlir::arith::MaximumFOp, mlir::arith::MinimumFOp>(op))
-      return vectorCombine(isa<mlir::arith::MaximumFOp>(op) ? Combiner::Max : Combiner::Min,
-                           wide[0], wide[1]);
-    // Lanes past the end hold whatever came of their zeros, and must not trap.
-    if (isa<mlir::arith::DivSIOp, mlir::arith::DivUIOp, mlir::arith::RemSIOp, mlir::arith::RemUIOp>(
-            op) &&
+    // Lanes past the count hold anything, and must not trap.
+    if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op) &&
         widthOf(operands[1]) > 1)
-      wide[1] = emitter_.keepFirst(wide[1], lanes_.count, wide[1].like(1));
+      operands[1] = emitter_.keepFirst(operands[1], lanes_.count, operands[1].like(1));
+    for (Expr &operand : operands)
+      operand = emitter_.splat(operand, width);
 
-    Operation *clone = emitter_.builder.insert(op.cloneWithoutRegions());
-    clone->setLoc(emitter_.location);
-    clone->setOperands(splat(wide, width));
-    Value result = clone->getResult(0);
+    if (isa<math::ExpOp>(op))
+      return vectorExp(operands[0]);
+    if (isa<math::ErfOp>(op))
+      return vectorErf(operands[0]);
+    if (isa<math::TanhOp>(op))
+      return vectorTanh(operands[0]);
+    if (isa<arith::MaximumFOp>(op))
+      return vectorCombine(Combiner::Max, operands[0], operands[1]);
+    if (isa<arith::MinimumFOp>(op))
+      return vectorCombine(Combiner::Min, operands[0], operands[1]);
+
+    if (analysis_.of(op.getResult(0)).isRamp()) {
+      Values firsts(llvm::map_range(op.getOperands(), [&](Value v) { return laneOf(v, 0); }));
+      firstLanes_.map(op.getResult(0), clone(op, firsts, 1).value());
+    }
+    return clone(op, operands, width);
+  }
+
+  Expr clone(Operation &op, const Values &operands, int64_t width) const {
+    Operation *copy = emitter_.builder.insert(op.cloneWithoutRegions());
+    copy->setLoc(emitter_.location);
+    copy->setOperands(SmallVector<Value>(operands.begin(), operands.end()));
+    Value result = copy->getResult(0);
     result.setType(emitter_.vectorOf(result.getType(), width));
-    if (isa<mlir::arith::AddIOp>(op))
-      for (int side : {0, 1})
-        if (Value first = firstOfRun_.lookup(operands[side]);
-            first && widthOf(operands[1 - side]) == 1)
-          firstOfRun_[result] = emitter_.expr(first) + operands[1 - side];
     return emitter_.expr(result);
   }
 
   Values emitOp(IndexOp op) {
-    auto dimension = static_cast<int64_t>(op.getDimension());
-    Expr first = emitter_.value(context_.point[dimension]);
-    if (dimension != lanes_.dimension || lanes_.count == 1)
-      return {first};
-    Expr all = emitter_.splat(first, lanes_.width);
-    auto steps = mlir::DenseElementsAttr::get(cast<mlir::VectorType>(all.type()),
-                                              ArrayRef(llvm::to_vector(llvm::seq(lanes_.width))));
-    all =
-        all + all.with(mlir::arith::ConstantOp::create(emitter_.builder, emitter_.location, steps));
-    firstOfRun_[all] = first;
-    return {all};
+    Expr first = emitter_.value(context_.point[op.getDimension()]);
+    return {analysis_.isUniform(op) ? first : ramp(op, first)};
   }
 
-  Point pointOf(const Buffer &buffer, const Values &indices, int64_t lane) const {
+  // Reads and writes.
+
+  const Buffer &table(Value argument) const {
+    return context_.tables[llvm::find(tables_, argument) - tables_.begin()];
+  }
+
+  Point pointOf(const Buffer &buffer, ValueRange indices, int64_t lane) const {
     Point point;
-    for (auto [index, extent] : llvm::zip(indices, buffer.layout().shape())) {
-      Value first = lane == 0 ? firstOfRun_.lookup(index) : Value();
-      point.push_back(Index::of(first ? first : emitter_.lane(index, lane), 0, extent - 1));
+    for (auto [d, index] : llvm::enumerate(indices)) {
+      // The position's formula may show that a vector stays in one block of a blocked dimension.
+      auto position = index.getDefiningOp<IndexOp>();
+      if (position && lane == 0 && buffer.layout().dimensions[d].size() > 1)
+        point.push_back(context_.point[position.getDimension()]);
+      else
+        point.push_back(Index::of(laneOf(index, lane), 0, buffer.layout().shape()[d] - 1));
     }
     return point;
   }
 
+  Lanes lanesOf(const RampIndex &index) const {
+    return {index.dimension, lanes_.count, lanes_.width, index.variation.step};
+  }
+
   Values emitOp(ReadOp op) {
     const Buffer &buffer = table(op.getTable());
-    Values indices = lookup(op.getIndices());
-    auto varies = [](Expr index) { return widthOf(index) > 1; };
-    auto *varying = llvm::find_if(indices, varies);
-    if (varying == indices.end())
-      return {buffer.load(pointOf(buffer, indices, 0))};
-    if (llvm::count_if(indices, varies) == 1 && firstOfRun_.contains(*varying))
-      return {buffer.load(pointOf(buffer, indices, 0),
-                          {varying - indices.begin(), lanes_.count, lanes_.width})};
+    if (analysis_.areUniform(op.getIndices()))
+      return {buffer.load(pointOf(buffer, op.getIndices(), 0))};
+    std::optional<RampIndex> index = analysis_.rampIndexOf(op.getIndices());
+    if (index && index->variation.kind == Variation::Ramp)
+      return {loadRamp(op, *index)};
+    if (index && buffer.loadsWhole(lanesOf(*index)))
+      return {loadClampedRamp(op, *index)};
+    return {gather(op)};
+  }
+
+  Expr loadRamp(ReadOp op, const RampIndex &index) const {
+    const Buffer &buffer = table(op.getTable());
+    return buffer.load(pointOf(buffer, op.getIndices(), 0), lanesOf(index));
+  }
+
+  /// One load where no lane is held back, as in the interior of an image, and otherwise a gather.
+  Expr loadClampedRamp(ReadOp op, const RampIndex &index) const {
+    Value clamped = op.getIndices()[index.dimension];
+    int64_t last = lanes_.count - 1;
+    Expr isRamp = equal(laneOf(clamped, last) - laneOf(clamped, 0), last * index.variation.step);
+    auto yield = [&](Expr loaded) {
+      mlir::scf::YieldOp::create(emitter_.builder, emitter_.location,
+                                 emitter_.splat(loaded, lanes_.width).value());
+    };
+    auto branch = IfOp::create(
+        emitter_.builder, emitter_.location, isRamp,
+        [&](OpBuilder &, Location) { yield(loadRamp(op, index)); },
+        [&](OpBuilder &, Location) { yield(gather(op)); });
+    return emitter_.expr(branch.getResult(0));
+  }
+
+  Expr gather(ReadOp op) const {
+    const Buffer &buffer = table(op.getTable());
     Value gathered = Expr::integer(emitter_.builder, emitter_.location,
                                    emitter_.vectorOf(buffer.element(), lanes_.width), 0);
     for (int64_t lane = 0; lane < lanes_.count; ++lane)
       gathered = mlir::vector::InsertOp::create(emitter_.builder, emitter_.location,
-                                                buffer.load(pointOf(buffer, indices, lane)),
+                                                buffer.load(pointOf(buffer, op.getIndices(), lane)),
                                                 gathered, lane);
-    return {emitter_.expr(gathered)};
+    return emitter_.expr(gathered);
   }
 
   Values emitOp(WriteOp op) {
     const Buffer &buffer = table(op.getTable());
-    buffer.store(lookup(op.getValue())[0], pointOf(buffer, lookup(op.getIndices()), 0));
+    Expr value = lookup(op.getValue());
+    std::optional<RampIndex> index = analysis_.rampIndexOf(op.getIndices());
+    if (index && index->variation.kind == Variation::Ramp) {
+      buffer.store(value, pointOf(buffer, op.getIndices(), 0), lanesOf(*index));
+      return {};
+    }
+    for (int64_t lane = 0; lane < lanes_.count; ++lane)
+      buffer.store(emitter_.lane(value, lane), pointOf(buffer, op.getIndices(), lane));
     return {};
   }
 
   Values emitOp(CheckOp op) {
-    Expr holds = lookup(op.getCondition())[0];
+    Expr holds = lookup(op.getCondition());
     if (widthOf(holds) > 1)
       holds = holds.with(mlir::vector::ReductionOp::create(
           emitter_.builder, emitter_.location, mlir::vector::CombiningKind::AND,
@@ -158,30 +213,63 @@ private:
     return {};
   }
 
+  // Control flow, which all lanes share.
+
+  int64_t widthFor(Value value) const { return analysis_.isUniform(value) ? 1 : lanes_.width; }
+
+  /// `values`, each as wide as the result of the loop or branch `op` that it flows into.
+  SmallVector<Value> carriedBy(Operation *op, const Values &values) const {
+    SmallVector<Value> carried;
+    for (auto [result, value] : llvm::zip_equal(op->getResults(), values))
+      carried.push_back(emitter_.splat(value, widthFor(result)));
+    return carried;
+  }
+
   Values emitOp(ForOp op) {
-    Values bounds = lookup({op.getLowerBound(), op.getUpperBound(), op.getStep()});
+    Expr begin = lookup(op.getLowerBound()), end = lookup(op.getUpperBound());
+    if (context_.loopWidth > 1 && isParallelLoop(op))
+      begin = emitWholeVectors(op, begin, end);
     auto loop = ForOp::create(
-        emitter_.builder, emitter_.location, bounds[0], bounds[1], bounds[2],
-        splat(lookup(op.getInitArgs()), lanes_.width),
+        emitter_.builder, emitter_.location, begin, end, lookup(op.getStep()),
+        carriedBy(op, lookup(op.getInitArgs())),
         [&](OpBuilder &builder, Location location, Value counter, ValueRange carried) {
           Values arguments = wrap(counter);
           arguments.append(wrap(carried));
           mlir::scf::YieldOp::create(builder, location,
-                                     splat(emit(*op.getBody(), arguments), lanes_.width));
+                                     carriedBy(op, emit(*op.getBody(), arguments)));
         });
     return wrap(loop.getResults());
   }
 
+  /// Runs a parallel loop's iterations a vector at a time, and gives the first that is left over.
+  Expr emitWholeVectors(ForOp op, Expr begin, Expr end) {
+    int64_t width = context_.loopWidth;
+    Expr rest = begin + maximum(end - begin, 0) / width * width;
+    Lanes outerLanes = std::exchange(lanes_, {0, width, width});
+    LaneAnalysis outerAnalysis = std::exchange(analysis_, LaneAnalysis(op));
+    ForOp::create(emitter_.builder, emitter_.location, begin, rest, begin.like(width), {},
+                  [&](OpBuilder &builder, Location location, Value counter, ValueRange) {
+                    emit(*op.getBody(), ramp(op.getInductionVar(), emitter_.expr(counter)));
+                    mlir::scf::YieldOp::create(builder, location);
+                  });
+    lanes_ = outerLanes;
+    analysis_ = std::move(outerAnalysis);
+    return rest;
+  }
+
   Values emitOp(IfOp op) {
     OpBuilder &builder = emitter_.builder;
-    auto branch = IfOp::create(builder, emitter_.location, op.getResultTypes(),
-                               lookup(op.getCondition())[0], false, false);
+    auto types = llvm::map_to_vector(op.getResults(), [&](Value result) {
+      return emitter_.vectorOf(result.getType(), widthFor(result));
+    });
+    auto branch =
+        IfOp::create(builder, emitter_.location, types, lookup(op.getCondition()), false, false);
     OpBuilder::InsertionGuard guard(builder);
     for (auto [from, to] : llvm::zip(op->getRegions(), branch->getRegions())) {
       if (from.empty())
         continue;
       builder.createBlock(&to);
-      mlir::scf::YieldOp::create(builder, emitter_.location, splat(emit(from.front(), {}), 1));
+      mlir::scf::YieldOp::create(builder, emitter_.location, carriedBy(op, emit(from.front(), {})));
     }
     return wrap(branch.getResults());
   }
@@ -189,43 +277,65 @@ private:
   const Emitter &emitter_;
   const BodyContext &context_;
   Lanes lanes_;
+  LaneAnalysis analysis_;
   ArrayRef<mlir::BlockArgument> tables_;
-  mlir::IRMapping values_;
-  /// For a vector of consecutive integers, the first: reading at those is one load.
-  llvm::DenseMap<Value, Value> firstOfRun_;
+  mlir::IRMapping values_, firstLanes_;
 };
+
+/// For an analysis in which no position differs between lanes.
+constexpr int64_t noDimension = -1;
 
 } // namespace
 
 bool isVectorizable(Region &body) {
-  return !body.walk([](Operation *op) {
-                auto loop = dyn_cast<ForOp>(op);
-                bool diverges = isa<IfOp, WriteOp>(op) || (loop && !tripsOf(loop));
-                return diverges ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
-              })
-              .wasInterrupted();
+  auto map = cast<MapOp>(body.getParentOp());
+  SmallVector<Value> elements(body.getArguments().take_front(map.getInputs().size()));
+  return llvm::none_of(llvm::seq(noDimension, rankOf(map)), [&](int64_t dimension) {
+    return LaneAnalysis(body, dimension, elements).diverges();
+  });
+}
+
+int64_t tripsOf(Operation &op) {
+  constexpr int64_t guess = 16;
+  auto loop = dyn_cast<ForOp>(op);
+  if (!loop)
+    return 1;
+  auto begin = mlir::getConstantIntValue(loop.getLowerBound());
+  auto end = mlir::getConstantIntValue(loop.getUpperBound());
+  auto step = mlir::getConstantIntValue(loop.getStep());
+  if (!begin || !end || !step)
+    return guess;
+  return std::clamp<int64_t>(ceilDiv(*end - *begin, *step), 0, mostOperations);
+}
+
+int64_t operationsOf(Operation &op) {
+  constexpr int64_t inPolynomial = 16; // about what each function of VectorMath.h takes
+  if (isa<math::ExpOp, math::ErfOp, math::TanhOp>(op))
+    return inPolynomial;
+  return isa<arith::ConstantOp>(op) ? 0 : 1;
 }
 
 int64_t operationsIn(Region &body) {
-  constexpr int64_t transcendental = 16, unknownTrips = 16, most = int64_t{1} << 30;
   int64_t count = 0;
   for (Operation &op : body.getOps()) {
-    auto loop = dyn_cast<ForOp>(op);
-    int64_t trips = loop ? std::min(tripsOf(loop).value_or(unknownTrips), most) : 1;
     for (Region &region : op.getRegions())
-      count += trips * operationsIn(region);
-    if (isa<mlir::math::ExpOp, mlir::math::ErfOp, mlir::math::TanhOp>(op))
-      count += transcendental;
-    else
-      count += !isa<mlir::arith::ConstantOp>(op);
-    count = std::min(count, most);
+      count += tripsOf(op) * operationsIn(region);
+    count = std::min(count + operationsOf(op), mostOperations);
   }
   return count;
 }
 
 std::optional<Expr> emitBody(const Emitter &emitter, Region &body, ArrayRef<Expr> elements,
                              const BodyContext &context) {
-  Values yielded = BodyEmitter(emitter, context, body.front()).emit(body.front(), elements);
+  SmallVector<Value> varying;
+  for (auto [argument, element] : llvm::zip(body.getArguments(), elements))
+    if (widthOf(element) > 1)
+      varying.push_back(argument);
+  Lanes lanes = context.lanes;
+  LaneAnalysis analysis(body, lanes.count > 1 ? lanes.dimension : noDimension, varying);
+  invariant(!analysis.diverges(), "all lanes take one path through the body");
+  Values yielded =
+      BodyEmitter(emitter, context, body.front(), std::move(analysis)).emit(body.front(), elements);
   return yielded.empty() ? std::nullopt : std::optional(yielded.front());
 }
 

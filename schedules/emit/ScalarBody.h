@@ -11,16 +11,24 @@ struct BodyContext {
   Point point;
   Lanes lanes;
   function_ref<void(Expr)> check; ///< gets an i1 that is false if a check has failed
+  /// For one position at a time: how many iterations of a parallel loop make a vector.
+  int64_t loopWidth = 1;
 };
 
-/// False if lanes could take different paths through `body`; it then needs a width of 1.
+/// False if, along some dimension, lanes could take different paths through the body of a map.
 bool isVectorizable(Region &body);
+
+/// How often `op` runs its regions: a guess for a loop whose bounds are not constant.
+int64_t tripsOf(Operation &op);
+
+/// How many scalar operations `op` takes, apart from its regions.
+int64_t operationsOf(Operation &op);
 
 /// How many scalar operations one position costs, with loops counted out.
 int64_t operationsIn(Region &body);
 
 /// Gives what the body yields, if anything. As in `elements`, a value that all lanes share may be
-/// a scalar.
+/// a scalar. The lanes must all take one path through the body.
 std::optional<Expr> emitBody(const Emitter &emitter, Region &body, ArrayRef<Expr> elements,
                              const BodyContext &context);
 

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
 
 #include <numbers>
 
@@ -30,12 +31,29 @@ Expr saturating(Expr x, double limit, ArrayRef<double> numerator, ArrayRef<doubl
   return fromBits(bitsOf(bounded) | (bitsOf(x) & INT32_MIN));
 }
 
+/// True for a constant that is not NaN.
 bool isNumber(Expr x) {
   Value scalar = x;
-  if (auto spread = scalar.getDefiningOp<mlir::vector::BroadcastOp>())
-    scalar = spread.getSource();
+  if (auto splat = scalar.getDefiningOp<mlir::vector::BroadcastOp>())
+    scalar = splat.getSource();
   llvm::APFloat number(0.0);
   return mlir::matchPattern(scalar, mlir::m_ConstantFloat(&number)) && !number.isNaN();
+}
+
+/// As `vectorExpOfNegative` does for float32, with Taylor's series.
+Expr expOfNegativeDouble(Expr x) {
+  constexpr int terms = 14;
+  constexpr double rounder = 0x1.8p52 + 1022;
+  constexpr double ln2High = 0x1.62e42feep-1, ln2Low = 0x1.a39ef35793c76p-33;
+  x = vectorCombine(Combiner::Max, x, x.like(-708.5));
+  Expr shifted = multiplyAdd(x, x.like(std::numbers::log2e), x.like(rounder));
+  Expr n = shifted - rounder;
+  Expr rest = multiplyAdd(n, x.like(-ln2Low), multiplyAdd(n, x.like(-ln2High), x));
+  SmallVector<double, terms> series{2};
+  for (int power = 1; power < terms; ++power)
+    series.push_back(series.back() / power);
+  Expr exponent = shifted.to<mlir::arith::BitcastOp>(x.builder().getI64Type()) << 52;
+  return polynomial(rest, series) * exponent.to<mlir::arith::BitcastOp>(x.builder().getF64Type());
 }
 
 } // namespace
@@ -47,6 +65,8 @@ Expr vectorExp(Expr x) { return vectorExpOfNegative(vectorCombine(Combiner::Min,
 // exp(x) = 2 exp(rest) * 2^(n - 1). Taking one from n keeps the largest results in range, and makes
 // the power exactly 0 at the lower bound. This holds up to x = 89.
 Expr vectorExpOfNegative(Expr x) {
+  if (mlir::getElementTypeOrSelf(x.type()).isF64())
+    return expOfNegativeDouble(x);
   // Adding this leaves the nearest integer, as a biased exponent, in the significand's low bits.
   constexpr double rounder = 0x1.8p23 + 126;
   constexpr double ln2High = 0x1.62e4p-1, ln2Low = std::numbers::ln2 - ln2High;

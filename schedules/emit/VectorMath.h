@@ -11,7 +11,7 @@ Expr multiplyAdd(Expr a, Expr b, Expr c);
 
 /// Results below 1.7e-38 are exactly 0.
 Expr vectorExp(Expr x);
-/// One step cheaper, for x <= 0.
+/// One step cheaper, for x <= 0. This one also takes float64, to within 4e-16.
 Expr vectorExpOfNegative(Expr x);
 Expr vectorErf(Expr x);
 Expr vectorTanh(Expr x);

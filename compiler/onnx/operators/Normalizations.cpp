@@ -104,19 +104,23 @@ Tensor lpNormalization(const Node &node) {
 Tensor localResponseNormalization(const Node &node) {
   Tensor x = node.floatInput(0);
   Extent size = node.size("size"), channels = x.extent(1);
+  Extent before = std::min((size - 1) / 2, channels - 1), after = std::min(size / 2, channels - 1);
   double scale = node.real("alpha", 1e-4) / static_cast<double>(size);
   double beta = node.real("beta", 0.75), bias = node.real("bias", 1);
   return generate(node.graph(), x.type, x.shape(), x, x, [&](const Body &body) {
     SmallVector<Expr> position;
     for (int64_t d = 0; d < x.rank(); ++d)
       position.push_back(body.index(d));
-    Expr first = maximum(position[1] - (size - 1) / 2, 0);
-    Expr end = minimum(position[1] + (size / 2 + 1), channels);
-    Expr sum = body.loop(first, end, body.inputs[0].like(0), [&](Expr channel, ArrayRef<Expr> so) {
-      position[1] = channel;
+    // Every channel loops over as many neighbours, so that a vector may hold several channels.
+    Expr own = position[1], zero = body.inputs[0].like(0);
+    auto addSquare = [&](Expr offset, ArrayRef<Expr> sum) {
+      Expr channel = own + offset;
+      position[1] = clamp(channel, 0, channels - 1);
       Expr neighbour = body.read(body.tables[0], position);
-      return SmallVector<Expr>{so[0] + neighbour * neighbour};
-    })[0];
+      return SmallVector<Expr>{sum[0] +
+                               select(equal(channel, position[1]), neighbour * neighbour, zero)};
+    };
+    Expr sum = body.loop(body.integer(-before), body.integer(after + 1), zero, addSquare)[0];
     return body.inputs[0] * exp(log(sum * scale + bias) * -beta);
   });
 }

@@ -1,10 +1,12 @@
-// Reduction, softmax and normalisation, which all make a few passes along lines of one axis.
-// Where memory runs along the axis, the vectors of a step are parts of one line. Where it runs
-// across, each lane has a line of its own, and nothing is ever combined across lanes.
+// Row reductions: reduce, softmax and normalize, which all make a few passes along one axis.
 //
-//   for line, or bundle of lines, of this tile:  fold;  fold;  store each
+//   for each group of rows of this task:
+//     for each statistic (maximum, mean, ...):  for each step along the rows:  accumulate
+//     for each step along the rows:  compute, epilogue, store
 #include "schedules/Description.h"
 #include "schedules/cpu/Algorithms.h"
+#include "schedules/cpu/Tasks.h"
+#include "schedules/cpu/reduction/RowGroup.h"
 #include "schedules/emit/VectorMath.h"
 #include "schedules/model/Costs.h"
 
@@ -13,234 +15,199 @@
 namespace tenon {
 namespace {
 
-/// One vector of a pass. `stream` says which of a step's vectors it is.
-struct Visit {
-  Expr x;
-  int64_t stream;
-  Point point;
-  Lanes lanes;
-  Point slot; ///< in a scratch of [steps, streams * lanes]
+template <typename T>
+struct RowReductionKnobs {
+  T vectors; ///< in a step, each with an accumulator of its own
+  T tasks;
+
+  void forEach(auto &&knob) {
+    knob("vectors", vectors);
+    knob("tiles", tasks);
+  }
 };
 
-class Bundle {
-public:
-  /// With `across` as the axis, this is the one line at `origin`; otherwise, `count` lines from it.
-  Bundle(Kernel &kernel, Point origin, int64_t across, Extent count, int64_t streams)
-      : kernel_(kernel), input_(kernel.arguments[0]), origin_(std::move(origin)),
-        axis_(axisOf(kernel.op)), across_(across), lanes_(kernel.target.lanes),
-        count_(across == axis_ ? input_.extent(axis_) : count),
-        streams_(std::min(streams, ceilDiv(count_, lanes_))) {}
+Expr itself(const RowVector &vector) { return vector.x; }
 
-  /// Each stream's first element, in every lane that is on its line.
-  Values firsts() const {
-    Values firsts;
-    for (int64_t stream = 0; stream < streams_; ++stream)
-      firsts.push_back(isAlong() ? kernel_.splat(input_.load(origin_), lanes_)
-                                 : visit(0, stream, count_).x);
-    return firsts;
-  }
-
-  /// For each stream, the result for its lines, in every lane that is on them.
-  Values fold(Combiner combiner, function_ref<Expr(const Visit &)> term) const {
-    Expr identity = identityOf(kernel_.builder, kernel_.location, combiner,
-                               kernel_.vectorOf(input_.element(), lanes_));
-    Values sums = pass(Values(streams_, identity), [&](const Visit &visit, Expr sum) {
-      Expr value = term(visit);
-      if (isAlong())
-        value = kernel_.keepFirst(value, visit.lanes.count, identity);
-      return vectorCombine(combiner, value, sum);
-    });
-    if (!isAlong())
-      return sums;
-    Expr total = sums[0];
-    for (Expr sum : llvm::drop_begin(sums))
-      total = vectorCombine(combiner, total, sum);
-    total = kernel_.acrossLanes(combiner, total);
-    return Values(streams_, total);
-  }
-
-  void storeEach(function_ref<Expr(const Visit &)> value) const {
-    Epilogue epilogue = kernel_.epilogue();
-    pass(Values(streams_, kernel_.floats(0)), [&](const Visit &visit, Expr unused) {
-      epilogue.store(value(visit), visit.point, axis_, visit.lanes);
-      return unused;
-    });
-  }
-
-  /// Stores one result for each line.
-  void storeTotals(const Values &totals) const {
-    if (isAlong())
-      return kernel_.epilogue().store(kernel_.lane(totals[0], 0), origin_, axis_, {axis_, 1, 1});
-    for (int64_t stream = 0; stream < streams_; ++stream)
-      kernel_.epilogue().store(totals[stream], moved(origin_, across_, stream * lanes_), axis_,
-                               lanesOf(stream, count_));
-  }
-
-  Extent length() const { return input_.extent(axis_); }
-
-private:
-  bool isAlong() const { return across_ == axis_; }
-
-  Lanes lanesOf(int64_t stream, Extent count) const {
-    return {across_, std::min(lanes_, count - stream * lanes_), lanes_};
-  }
-
-  Visit visit(const Index &step, int64_t stream, Extent count) const {
-    Point point = moved(origin_, axis_, step * (isAlong() ? streams_ * lanes_ : 1));
-    point = moved(point, across_, stream * lanes_);
-    Lanes lanes = lanesOf(stream, count);
-    return {kernel_.splat(input_.load(point, lanes), lanes_),
-            stream,
-            point,
-            lanes,
-            {step, stream * lanes_}};
-  }
-
-  Values pass(Values carried, function_ref<Expr(const Visit &, Expr)> next) const {
-    auto run = [&](const Index &step, Extent count, Values values) {
-      for (int64_t stream = 0; stream * lanes_ < count; ++stream)
-        values[stream] = next(visit(step, stream, count), values[stream]);
-      return values;
-    };
-    Extent width = isAlong() ? streams_ * lanes_ : count_;
-    int64_t steps = isAlong() ? length() / width : length();
-    carried = kernel_.loop(steps, carried, [&](const Index &step, Values values) {
-      return run(step, width, std::move(values));
-    });
-    return isAlong() ? run(steps, length() % width, std::move(carried)) : carried;
-  }
-
-  Kernel &kernel_;
-  const Buffer &input_;
-  Point origin_;
-  int64_t axis_, across_, lanes_;
-  Extent count_;
-  int64_t streams_;
-};
-
-Expr itself(const Visit &visit) { return visit.x; }
-
-Values each(const Values &values, function_ref<Expr(Expr)> function) {
+Values mapped(const Values &values, function_ref<Expr(Expr)> function) {
   return Values(llvm::map_range(values, function));
 }
 
-void emitSoftmax(const Bundle &bundle, const Buffer &powers, int64_t lanes) {
+/// `powers` is scratch of [steps, elements of a step].
+void emitSoftmax(const RowGroup &rows, const Buffer &powers, int64_t lanes) {
   Lanes whole{1, lanes, lanes};
-  Values largest = bundle.fold(Combiner::Max, itself);
-  Values sums = bundle.fold(Combiner::Sum, [&](const Visit &visit) {
-    Expr power = vectorExpOfNegative(visit.x - largest[visit.stream]);
-    powers.store(power, visit.slot, whole);
+  auto slotOf = [&](const RowVector &vector) { return Point{vector.step, vector.number * lanes}; };
+  Values largest = rows.reduce(Combiner::Max, itself);
+  Values sums = rows.reduce(Combiner::Sum, [&](const RowVector &vector) {
+    Expr power = vectorExpOfNegative(vector.x - largest[vector.number]);
+    powers.store(power, slotOf(vector), whole);
     return power;
   });
-  Values scales = each(sums, [](Expr sum) { return 1 / sum; });
-  bundle.storeEach(
-      [&](const Visit &visit) { return powers.load(visit.slot, whole) * scales[visit.stream]; });
+  Values scales = mapped(sums, [](Expr sum) { return 1 / sum; });
+  rows.storeElements([&](const RowVector &vector) {
+    return powers.load(slotOf(vector), whole) * scales[vector.number];
+  });
 }
 
-void emitNormalize(const Bundle &bundle, NormalizeOp op) {
-  auto mean = [&](Expr sum) { return sum / bundle.length(); };
-  std::function<Expr(const Visit &)> deviation = itself;
-  if (op.getCentered()) {
-    // Measured from the first element, a large and nearly constant line keeps its digits.
-    Values firsts = bundle.firsts();
-    auto shifted = [=](const Visit &visit) { return visit.x - firsts[visit.stream]; };
-    Values means = each(bundle.fold(Combiner::Sum, shifted), mean);
-    deviation = [=](const Visit &visit) { return shifted(visit) - means[visit.stream]; };
+/// The mean of rows as the sum of two parts, which between them keep all its digits even where it
+/// is far larger than the elements' distances from it.
+struct Mean {
+  Values coarse, fine;
+
+  Expr deviationOf(const RowVector &vector) const {
+    return vector.x - coarse[vector.number] - fine[vector.number];
   }
-  Values squares = bundle.fold(Combiner::Sum, [&](const Visit &visit) {
-    Expr x = deviation(visit);
+};
+
+/// Takes each row's first element as the coarse part. That is exact for a constant row.
+Mean meanFromFirst(const RowGroup &rows) {
+  Values firsts = rows.firsts();
+  Values sums = rows.reduce(
+      Combiner::Sum, [&](const RowVector &vector) { return vector.x - firsts[vector.number]; });
+  return {firsts, mapped(sums, [&](Expr sum) { return sum / rows.length(); })};
+}
+
+/// Stores the deviations over their root mean square.
+void storeNormalized(const RowGroup &rows, NormalizeOp op, const Values &sumsOfSquares,
+                     function_ref<Expr(const RowVector &)> deviation) {
+  Values scales = mapped(sumsOfSquares, [&](Expr sum) {
+    Expr variance = sum / rows.length();
+    return 1 / (variance + op.getEpsilon().convertToDouble()).apply<mlir::math::SqrtOp>();
+  });
+  rows.storeElements(
+      [&](const RowVector &vector) { return deviation(vector) * scales[vector.number]; });
+}
+
+void emitScaled(const RowGroup &rows, NormalizeOp op,
+                function_ref<Expr(const RowVector &)> deviation) {
+  Values sumsOfSquares = rows.reduce(Combiner::Sum, [&](const RowVector &vector) {
+    Expr x = deviation(vector);
     return x * x;
   });
-  Values scales = each(squares, [&](Expr sum) {
-    return 1 / (mean(sum) + op.getEpsilon().convertToDouble()).apply<mlir::math::SqrtOp>();
-  });
-  bundle.storeEach([&](const Visit &visit) { return deviation(visit) * scales[visit.stream]; });
+  storeNormalized(rows, op, sumsOfSquares, deviation);
 }
 
-class LineReduction : public CpuAlgorithm {
+/// The corrected two-pass algorithm: the pass that sums the squares also sums the deviations from
+/// the `rough` mean, which measures what that is off by.
+void emitCorrected(const RowGroup &rows, NormalizeOp op, const Mean &rough) {
+  Mean mean;
+  for (auto [coarse, fine] : llvm::zip(rough.coarse, rough.fine))
+    mean.coarse.push_back(coarse + fine);
+  SmallVector<Values, 2> sums = rows.reduce(Combiner::Sum, 2, [&](const RowVector &vector) {
+    Expr deviation = vector.x - mean.coarse[vector.number];
+    return Values{deviation, deviation * deviation};
+  });
+  Values sumsOfSquares;
+  for (auto [sum, squares] : llvm::zip(sums[0], sums[1])) {
+    mean.fine.push_back(sum / rows.length());
+    sumsOfSquares.push_back(
+        vectorCombine(Combiner::Max, squares - sum * mean.fine.back(), sum.like(0)));
+  }
+  storeNormalized(rows, op, sumsOfSquares,
+                  [&](const RowVector &vector) { return mean.deviationOf(vector); });
+}
+
+void emitNormalize(const RowGroup &rows, NormalizeOp op) {
+  // A row's first element lies at most sqrt(length) standard deviations from its mean, and the
+  // rounding of distances from it grows in proportion. Past this length that needs correcting.
+  constexpr Extent longestUncorrected = 1024;
+  if (!op.getCentered())
+    return emitScaled(rows, op, itself);
+  Mean mean = meanFromFirst(rows);
+  if (rows.length() > longestUncorrected)
+    return emitCorrected(rows, op, mean);
+  emitScaled(rows, op, [&](const RowVector &vector) { return mean.deviationOf(vector); });
+}
+
+double cyclesOf(Workload workload) {
+  // For each vector, over all the passes but for the store.
+  constexpr double reduceCycles = 1.5, normalizeCycles = 3, softmaxCycles = 8;
+  Operation *op = workload.op;
+  double vectors = real(ceilDiv(countOf(shapeOf(op->getOperand(0))), workload.target.lanes));
+  if (isa<ReduceOp>(op))
+    return vectors * reduceCycles;
+  return vectors *
+         (epilogueCycles(workload) + (isa<SoftmaxOp>(op) ? softmaxCycles : normalizeCycles));
+}
+
+class RowReduction : public TypedAlgorithm<RowReductionKnobs, Kernel> {
   StringRef name() const override { return "lines"; }
 
   bool applies(Workload workload) const override {
-    Operation *op = workload.op;
-    return isa<ReduceOp>(op) ||
-           (isa<SoftmaxOp, NormalizeOp>(op) && elementOf(op->getOperand(0)).isF32());
+    return isa<ReduceOp, SoftmaxOp, NormalizeOp>(workload.op);
   }
 
-  std::vector<Knob> knobs(Workload) const override {
-    return {{"vectors", {1, 2, 4, 8}}, {"tiles", countsUpTo(1024)}};
+  Space space(Workload) const override { return {.vectors = {1, 2, 4, 8}, .tasks = taskCounts()}; }
+
+  Knobs defaultKnobs(Workload workload) const override {
+    constexpr int64_t enoughToHideLatency = 4;
+    return {.vectors = enoughToHideLatency,
+            .tasks = defaultTasks(workload.target, cyclesOf(workload))};
   }
 
-  static double cyclesOf(Workload workload) {
-    Operation *op = workload.op;
-    return static_cast<double>(
-               ceilDiv(countOf(shapeOf(op->getOperand(0))), workload.target.lanes)) *
-           (isa<ReduceOp>(op) ? 1.5 : epilogueCycles(workload) + (isa<SoftmaxOp>(op) ? 8 : 3));
+  Estimate estimate(Workload workload, const Knobs &knobs) const override {
+    constexpr int64_t temporaries = 2;
+    Value input = workload.op->getOperand(0);
+    return {.time = elapsedTime(workload.target, {.compute = cyclesOf(workload)}, knobs.tasks),
+            .tasks = knobs.tasks,
+            .registers = knobs.vectors + temporaries,
+            .unrolled = knobs.vectors,
+            .innerBytes = shapeOf(input)[axisOf(workload.op)] * bytesOf(elementOf(input))};
   }
 
-  Schedule defaultSchedule(Workload workload) const override {
-    return {"lines",
-            {{"vectors", 4},
-             {"tiles", std::min<int64_t>(tasksFor(workload.target, cyclesOf(workload)), 1024)}}};
-  }
-
-  Estimate estimate(Workload workload, const Schedule &schedule) const override {
-    return {.time =
-                elapsedTime(workload.target, {.compute = cyclesOf(workload)}, schedule["tiles"]),
-            .tasks = schedule["tiles"],
-            .registers = schedule["vectors"] + 2,
-            .unrolled = schedule["vectors"],
-            .innerBytes = shapeOf(workload.op->getOperand(0))[axisOf(workload.op)] * 4};
-  }
-
-  LayoutPreferences preferences(Workload workload, const Schedule &) const override {
-    constexpr int64_t worthMoving = 4096;
+  /// Any layout with whole vectors will do. Failing that, the input is copied into one with the
+  /// axis innermost, or a longer dimension if the rows are shorter than a vector.
+  LayoutPreferences preferences(Workload workload, const Knobs &) const override {
+    constexpr int64_t fewestWorthCopying = 4096;
     ArrayRef<Extent> shape = shapeOf(workload.op->getOperand(0));
     int64_t lanes = workload.target.lanes, inner = axisOf(workload.op);
-    if (countOf(shape) < worthMoving)
+    if (countOf(shape) < fewestWorthCopying)
       return {};
     for (int64_t d = std::ssize(shape) - 1; d >= 0 && shape[inner] < lanes; --d)
-      inner = shape[d] > shape[inner] ? d : inner;
+      if (shape[d] > shape[inner])
+        inner = d;
     return {.input = Layout::blocked(shape, inner, 0, 0), .orVectorsOf = lanes};
   }
 
-  void generate(Kernel &kernel, const Schedule &schedule) const override {
-    const Layout &layout = kernel.arguments[0].layout();
-    int64_t axis = axisOf(kernel.op), across = layout.innerDimension().value_or(axis);
-    int64_t lanes = kernel.target.lanes, streams = schedule["vectors"];
-    Shape counts = layout.shape();
+  void generate(Kernel &kernel, const Knobs &knobs) const override {
+    const Buffer &input = kernel.arguments[0];
+    int64_t axis = axisOf(kernel.op),
+            laneDimension = input.layout().innerDimension().value_or(axis);
+    int64_t lanes = kernel.target.lanes, vectors = knobs.vectors;
+    if (laneDimension != axis)
+      vectors = std::min(vectors, ceilDiv(input.layout().runAlong(laneDimension), lanes));
+
+    Shape counts = input.layout().shape();
     Extent length = std::exchange(counts[axis], 1);
-    if (across != axis)
-      streams = std::min(streams, ceilDiv(layout.runAlong(across), lanes));
-    Chunks bundles = Chunks::fixed(counts[across], streams * lanes);
-    counts[across] = bundles.count();
+    Chunks groups = Chunks::fixed(counts[laneDimension], vectors * lanes);
+    counts[laneDimension] = groups.count();
 
     std::optional<Buffer> powers;
-    if (isa<SoftmaxOp>(kernel.op))
-      powers = kernel.scratch(
-          {across == axis ? ceilDiv(length, streams * lanes) : length, streams * lanes});
-    int64_t tiles = std::min(schedule["tiles"], countOf(counts));
-    kernel.loop(
-        kernel.share(kernel.task(tiles)[0], tiles, countOf(counts)), [&](const Index &number) {
-          Point origin = kernel.split(number, counts);
-          kernel.loop(bundles, {origin[across], origin[across] + 1}, [&](const Chunk &lines) {
-            Point first = origin;
-            first[across] = lines.start;
-            Bundle bundle(kernel, first, across, lines.size, streams);
-            if (auto reduce = dyn_cast<ReduceOp>(kernel.op))
-              bundle.storeTotals(bundle.fold(reduce.getCombiner(), itself));
-            else if (auto normalize = dyn_cast<NormalizeOp>(kernel.op))
-              emitNormalize(bundle, normalize);
-            else
-              emitSoftmax(bundle, *powers, lanes);
-          });
-        });
+    if (isa<SoftmaxOp>(kernel.op)) {
+      int64_t steps = laneDimension == axis ? ceilDiv(length, vectors * lanes) : length;
+      powers = kernel.scratch(Layout::plain({steps, vectors * lanes}), input.element());
+    }
+
+    forEachInTask(kernel, knobs.tasks, counts, [&](const Point &place) {
+      kernel.loop(groups, {place[laneDimension], place[laneDimension] + 1},
+                  [&](const Chunk &group) {
+                    Point origin = place;
+                    origin[laneDimension] = group.start;
+                    RowGroup rows(kernel, origin, laneDimension, group.size, vectors);
+                    if (auto reduce = dyn_cast<ReduceOp>(kernel.op))
+                      rows.storeRows(rows.reduce(reduce.getCombiner(), itself));
+                    else if (auto normalize = dyn_cast<NormalizeOp>(kernel.op))
+                      emitNormalize(rows, normalize);
+                    else
+                      emitSoftmax(rows, unwrap(powers), lanes);
+                  });
+    });
   }
 };
 
 } // namespace
 
 const CpuAlgorithm &lineReduction() {
-  static const LineReduction algorithm;
+  static const RowReduction algorithm;
   return algorithm;
 }
 

@@ -1,146 +1,184 @@
-// Pooling and depthwise convolution, with vectors along the channels.
+// Pools and depthwise convolutions, with vectors along the channels. The taps of a window's row are
+// unrolled, and those in the padding left out, so this suits small windows on many channels.
 //
-//   for output row of this tile:
-//     for run of `columns` pixels:         (a run that meets the padding has code of its own)
-//       for vector of channels:
-//         for window row inside the input:
-//           for input column:  load once, and add to each pixel whose window holds it
+//   for each output row of this task:
+//     for each run of `columns` pixels:          (a run that meets the padding has code of its own)
+//       for each vector of channels of this task:
+//         for each row of the window that is inside the input:
+//           for each input column:  load once, and combine into each pixel whose window holds it
 //         epilogue
 #include "schedules/Description.h"
-#include "schedules/Window.h"
 #include "schedules/cpu/Algorithms.h"
 #include "schedules/cpu/conv/PaddedBand.h"
+#include "schedules/cpu/window/WindowLoops.h"
 #include "schedules/emit/VectorMath.h"
 #include "schedules/model/Costs.h"
 
 namespace tenon {
 namespace {
 
-class WindowEmitter {
+template <typename T>
+struct SlidingWindowKnobs {
+  T columns;       ///< output pixels in a register tile
+  T rowBlocks;     ///< tasks along the batch and the output's rows
+  T channelBlocks; ///< tasks along the channels
+  T prefetch;      ///< whether to fetch the next output row's input ahead
+  T channelBlock;  ///< the channels in a block of the preferred layouts; 0 for channels last
+
+  void forEach(auto &&knob) {
+    knob("columns", columns);
+    knob("row_blocks", rowBlocks);
+    knob("channel_blocks", channelBlocks);
+    knob("prefetch", prefetch);
+    knob("channel_block", channelBlock);
+  }
+};
+
+/// Beside the accumulators, a register tile needs one vector for the input and one for a weight.
+constexpr int64_t temporaries = 2;
+
+/// Emits the register tiles of one output row.
+class RowEmitter {
 public:
-  WindowEmitter(Kernel &kernel, const Point &row)
-      : kernel_(kernel), window_(kernel.op), pool_(dyn_cast<PoolOp>(kernel.op)), row_(row) {
-    // The taps that fall inside the input, along each dimension but the last.
+  /// `row` is the image, and the output position but for its last dimension.
+  RowEmitter(Kernel &kernel, const Point &row)
+      : kernel_(kernel), window_(kernel.op), isPool_(isa<PoolOp>(kernel.op)),
+        lanes_(kernel.target.lanes), row_(row) {
     for (size_t d = 0; d + 1 < window_.output.size(); ++d) {
-      Index corner = row[d + 1] * window_.strides[d] - window_.pads[d];
-      auto tapsBefore = [&](int64_t position) {
-        int64_t dilation = window_.dilations[d];
-        return kernel.divide(kernel.max(Index(position) - corner, 0) + (dilation - 1), dilation)
-            .first;
-      };
-      corners_.push_back(corner);
-      taps_.push_back(
-          {tapsBefore(0), kernel.min(tapsBefore(window_.input[d]), window_.extents[d])});
+      corners_.push_back(cornerOf(window_, d, row[d + 1]));
+      taps_.push_back(tapsInside(kernel, window_, d, corners_[d], window_.extents[d]));
     }
   }
 
-  /// One run of pixels. If its start is not a constant, it meets no padding.
-  void emit(const Chunk &run, const Chunk &channels) {
+  /// If the start of `run` is not a constant, it meets no padding.
+  void emitTile(const Chunk &run, const Chunk &channels) const {
     const Buffer &input = kernel_.arguments[0];
-    int64_t lanes = kernel_.target.lanes;
-    Expr identity =
-        identityOf(kernel_.builder, kernel_.location, pool_ ? pool_.getCombiner() : Combiner::Sum,
-                   kernel_.vectorOf(input.element(), lanes));
-    Values sums =
-        emitRows(input.fixed(0, row_[0]), 0, 0, run, channels, Values(run.size, identity));
+    Expr identity = identityOf(kernel_.builder, kernel_.location, combinerOf(kernel_.op),
+                               kernel_.vectorOf(input.element(), lanes_));
+    Values accumulators =
+        combineRows(input.fixed(0, row_[0]), 0, 0, run, channels, Values(run.size, identity));
     Point point{row_[0], channels.start};
     point.append(row_.begin() + 1, row_.end());
     point.push_back(run.start);
-    kernel_.epilogue().store(sums, point, std::ssize(point) - 1, {1, channels.size, lanes});
+    kernel_.epilogue().store(accumulators, point, std::ssize(point) - 1,
+                             {1, channels.size, lanes_});
   }
 
-  /// The vectors of a run between them fetch what the same run of the next row will be first to
-  /// read, where that is one stretch of memory.
+  /// Fetches input that the tile below this one will be the first to read. In an image with
+  /// channels last that is one stretch of memory for a whole run, and each vector of channels
+  /// fetches a share.
   void prefetch(const Chunk &run, const Chunk &channels) const {
+    constexpr int64_t cacheLineBytes = 64;
     Buffer image = kernel_.arguments[0].fixed(0, row_[0]);
     if (taps_.size() != 1 || image.layout().runAlong(0) != image.extent(0))
       return;
-    int64_t share = run.size * window_.strides[1] * kernel_.target.lanes;
+    int64_t share = run.size * window_.strides[1] * lanes_;
+    int64_t perLine = cacheLineBytes / bytesOf(image.element());
     Index lastRow = corners_[0] + (window_.extents[0] - 1) * window_.dilations[0];
     for (int64_t row = 1; row <= std::min(window_.strides[0], window_.extents[0]); ++row)
-      for (int64_t fetched = 0; fetched < share; fetched += 64 / bytesOf(image.element()))
+      for (int64_t fetched = 0; fetched < share; fetched += perLine)
         image.prefetch({0, lastRow + row, run.start * window_.strides[1]},
                        channels.number * share + fetched);
   }
 
 private:
-  Values emitRows(const Buffer &input, size_t dimension, const Index &outerTap, const Chunk &run,
-                  const Chunk &channels, const Values &sums) {
-    Index firstTap = outerTap * window_.extents[dimension];
-    if (dimension == taps_.size())
-      return emitLine(input, firstTap, run, channels, sums);
-    return kernel_.loop(taps_[dimension], sums, [&](const Index &tap, const Values &carried) {
-      return emitRows(input.fixed(1, corners_[dimension] + tap * window_.dilations[dimension]),
-                      dimension + 1, firstTap + tap, run, channels, carried);
+  /// Loops over the window along dimension `d` and those after it. `outerTap` counts the taps along
+  /// those before, in row-major order.
+  Values combineRows(const Buffer &input, size_t d, const Index &outerTap, const Chunk &run,
+                     const Chunk &channels, const Values &accumulators) const {
+    Index firstTap = outerTap * window_.extents[d];
+    if (d == taps_.size())
+      return combineColumns(input, firstTap, run, channels, accumulators);
+    return kernel_.loop(taps_[d], accumulators, [&](const Index &tap, const Values &before) {
+      return combineRows(input.fixed(1, corners_[d] + tap * window_.dilations[d]), d + 1,
+                         firstTap + tap, run, channels, before);
     });
   }
 
-  Expr weightOf(const Index &tap, const Chunk &channels) const {
-    int64_t lanes = kernel_.target.lanes;
-    const Buffer &weight = kernel_.arguments[1];
-    if (!kernel_.op->getOperand(1).getDefiningOp<PackedOp>())
-      return weight.viewed(weightMatrix(kernel_.op, weight.layout()))
-          .load({0, tap, channels.start}, {2, channels.size, lanes});
-    Extent panels = ceilDiv(kernel_.arguments[0].extent(1), lanes);
-    return weight.viewed(Layout::plain({panels, countOf(window_.extents), lanes}))
-        .load({channels.number, tap, 0}, {2, lanes, lanes});
-  }
-
-  Values emitLine(const Buffer &line, const Index &firstTap, const Chunk &run,
-                  const Chunk &channels, Values sums) {
-    int64_t lanes = kernel_.target.lanes;
+  /// `inputRow` is [channels, columns].
+  Values combineColumns(const Buffer &inputRow, const Index &firstTap, const Chunk &run,
+                        const Chunk &channels, Values accumulators) const {
+    struct Use {
+      int64_t pixel, tap;
+    };
     Values weights;
-    std::map<int64_t, SmallVector<std::pair<int64_t, int64_t>>> readers;
+    std::map<int64_t, SmallVector<Use>> usesByColumn;
     for (int64_t tap = 0; tap < window_.extents.back(); ++tap) {
-      if (!pool_)
-        weights.push_back(kernel_.splat(weightOf(firstTap + tap, channels), lanes));
+      if (!isPool_)
+        weights.push_back(kernel_.splat(weightOf(firstTap + tap, channels), lanes_));
       for (int64_t pixel = 0; pixel < run.size; ++pixel)
-        readers[window_.columnOf(pixel, tap)].emplace_back(pixel, tap);
+        usesByColumn[window_.columnOf(pixel, tap)].push_back({pixel, tap});
     }
-    for (const auto &[offset, uses] : readers) {
+    for (const auto &[offset, uses] : usesByColumn) {
       Index column = run.start * window_.strides.back() + offset;
       if (column.isConstant() && (column.constant < 0 || column.constant >= window_.input.back()))
         continue;
-      Expr x = kernel_.splat(line.load({channels.start, column}, {0, channels.size, lanes}), lanes);
+      Expr x = inputRow.load({channels.start, column}, {0, channels.size, lanes_});
+      x = kernel_.splat(x, lanes_);
       for (auto [pixel, tap] : uses)
-        sums[pixel] = pool_ ? vectorCombine(pool_.getCombiner(), x, sums[pixel])
-                            : multiplyAdd(x, weights[tap], sums[pixel]);
+        accumulators[pixel] = isPool_
+                                  ? vectorCombine(combinerOf(kernel_.op), x, accumulators[pixel])
+                                  : multiplyAdd(x, weights[tap], accumulators[pixel]);
     }
-    return sums;
+    return accumulators;
+  }
+
+  Expr weightOf(const Index &tap, const Chunk &channels) const {
+    const Buffer &weight = kernel_.arguments[1];
+    if (!kernel_.op->getOperand(1).getDefiningOp<PackedOp>())
+      return weight.viewed(weightMatrix(kernel_.op, weight.layout()))
+          .load({0, tap, channels.start}, {2, channels.size, lanes_});
+    int64_t panels = ceilDiv(kernel_.arguments[0].extent(1), lanes_);
+    return weight.viewed(Layout::plain({panels, countOf(window_.extents), lanes_}))
+        .load({channels.number, tap, 0}, {2, lanes_, lanes_});
   }
 
   Kernel &kernel_;
   Window window_;
-  PoolOp pool_;
-  Point row_; ///< the image, and the output position but for its last dimension
-  Point corners_;
-  SmallVector<Range, 2> taps_;
+  bool isPool_;
+  int64_t lanes_;
+  Point row_;
+  Point corners_;              ///< along each dimension but the last
+  SmallVector<Range, 2> taps_; ///< likewise, those inside the input
 };
 
-/// The numbers of the runs, cut wherever a run meets the padding.
-SmallVector<Range> stretchesOf(const Window &window, const Chunks &runs) {
-  SmallVector<Range> stretches;
-  int64_t number = 0, start = 0;
-  bool wasInterior = false;
-  for (Chunks::Group group : runs.groups) {
-    for (int64_t i = 0; i < group.count; ++i, ++number, start += group.size) {
-      bool interior = window.isInterior(start, group.size);
-      if (interior && wasInterior)
-        stretches.back().end = number + 1;
-      else
-        stretches.emplace_back(number, number + 1);
-      wasInterior = interior;
-    }
-  }
-  return stretches;
-}
-
-int64_t rowsOf(Operation *op) {
+/// The batch, and the output's spatial dimensions but for the last.
+Shape outputRowsOf(Operation *op) {
   ArrayRef<Extent> shape = shapeOf(op->getResult(0));
-  return shape[0] * countOf(shape.drop_front(2).drop_back());
+  Shape rows{shape[0]};
+  llvm::append_range(rows, shape.drop_front(2).drop_back());
+  return rows;
 }
 
-class SlidingWindow : public CpuAlgorithm {
+int64_t channelVectorsOf(Workload workload) {
+  return ceilDiv(shapeOf(workload.op->getResult(0))[1], workload.target.lanes);
+}
+
+int64_t unrolledOf(const Window &window, int64_t columns) {
+  Chunks runs = Chunks::even(window.output.back(), columns);
+  return runs.largest() * window.extents.back() * std::ssize(stretchesOf(window, runs));
+}
+
+/// As many as leave registers for a row of weights, and fewer if the code would be too long.
+int64_t defaultColumns(const Window &window, const Target &target) {
+  constexpr int64_t mostWeightsKept = 5, spareForEpilogue = 2;
+  int64_t weights = std::min<int64_t>(window.extents.back(), mostWeightsKept);
+  int64_t room = target.registers - temporaries - spareForEpilogue - weights;
+  int64_t columns = std::clamp<int64_t>(room, 1, window.output.back());
+  while (columns > 1 && unrolledOf(window, columns) > mostUnrolled)
+    --columns;
+  return columns;
+}
+
+/// The hardware's prefetcher keeps up with windows that take one new row at a time, and with an
+/// input that is still in the cache.
+bool repaysPrefetching(Workload workload) {
+  constexpr int64_t cachedInL2s = 4;
+  return Window(workload.op).strides[0] > 1 &&
+         bytesOf(workload.op->getOperand(0)) > cachedInL2s * workload.target.l2Bytes;
+}
+
+class SlidingWindow : public TypedAlgorithm<SlidingWindowKnobs, Kernel> {
   StringRef name() const override { return "window"; }
 
   bool applies(Workload workload) const override {
@@ -148,90 +186,91 @@ class SlidingWindow : public CpuAlgorithm {
            (isDepthwise(workload.op) && elementOf(workload.op->getOperand(0)).isF32());
   }
 
-  std::vector<Knob> knobs(Workload workload) const override {
-    ArrayRef<Extent> shape = shapeOf(workload.op->getResult(0));
-    return {{"columns", allUpTo(std::min(shape.back(), workload.target.registers - 2))},
-            {"row_blocks", countsUpTo(rowsOf(workload.op))},
-            {"channel_blocks", countsUpTo(ceilDiv(shape[1], workload.target.lanes))},
-            {"prefetch", {0, 1}},
-            {"channel_block", {0, 16, 32, 64}}};
+  Space space(Workload workload) const override {
+    Extent columns = shapeOf(workload.op->getResult(0)).back();
+    return {.columns = allUpTo(std::min<int64_t>(columns, workload.target.registers - temporaries)),
+            .rowBlocks = countsUpTo(countOf(outputRowsOf(workload.op))),
+            .channelBlocks = countsUpTo(channelVectorsOf(workload)),
+            .prefetch = {0, 1},
+            .channelBlock = {0, 16, 32, 64}};
   }
 
-  Schedule defaultSchedule(Workload workload) const override {
-    std::vector<Knob> knobs = this->knobs(workload);
-    Extent taps = Window(workload.op).extents.back();
-    int64_t room = std::max<int64_t>(workload.target.registers - 4 - std::min<Extent>(taps, 5), 1);
-    // The hardware keeps up with windows that take one new row at a time.
-    bool skips = Window(workload.op).strides[0] > 1 &&
-                 bytesOf(workload.op->getOperand(0)) > 4 * workload.target.l2Bytes;
-    Schedule schedule{"window",
-                      {{"columns", std::min(taps > 64 ? 1 : room, knobs[0].values.back())},
-                       {"row_blocks", 1},
-                       {"channel_blocks", 1},
-                       {"prefetch", skips},
-                       {"channel_block", 0}}};
-    int64_t tiles = tasksFor(workload.target, estimate(workload, schedule).time.cycles());
-    int64_t rowBlocks = schedule.values["row_blocks"] = std::min(tiles, knobs[1].values.back());
-    schedule.values["channel_blocks"] = std::min(tiles / rowBlocks, knobs[2].values.back());
-    return schedule;
+  Knobs defaultKnobs(Workload workload) const override {
+    Knobs knobs{.columns = defaultColumns(Window(workload.op), workload.target),
+                .rowBlocks = 1,
+                .channelBlocks = 1,
+                .prefetch = repaysPrefetching(workload),
+                .channelBlock = 0};
+    int64_t tasks = tasksFor(workload.target, estimate(workload, knobs).time.cycles());
+    knobs.rowBlocks = std::min(tasks, countOf(outputRowsOf(workload.op)));
+    knobs.channelBlocks = std::min(tasks / knobs.rowBlocks, channelVectorsOf(workload));
+    return knobs;
   }
 
-  Estimate estimate(Workload workload, const Schedule &schedule) const override {
+  Estimate estimate(Workload workload, const Knobs &knobs) const override {
+    const MachineModel &machine = workload.target.machine;
     Window window(workload.op);
-    ArrayRef<Extent> shape = shapeOf(workload.op->getResult(0));
-    Chunks runs = Chunks::even(shape.back(), schedule["columns"]);
-    int64_t columns = runs.largest(), taps = window.extents.back(), lanes = workload.target.lanes;
-    int64_t loads = std::min(columns * taps, columns * window.strides.back() + taps) + taps;
-    double line = std::max({static_cast<double>(columns * taps) / 2, static_cast<double>(loads) / 2,
-                            4.0 * static_cast<double>(taps)});
-    double cycles =
-        static_cast<double>(rowsOf(workload.op) * runs.count() * ceilDiv(shape[1], lanes)) *
-        (line * static_cast<double>(countOf(window.extents.drop_back())) +
-         static_cast<double>(columns) * epilogueCycles(workload));
-    int64_t tiles = schedule["row_blocks"] * schedule["channel_blocks"];
-    return {.time = elapsedTime(workload.target, {.compute = cycles}, tiles),
-            .tasks = tiles,
-            .registers = columns + 2,
-            .unrolled = columns * taps * std::ssize(stretchesOf(window, runs)),
-            .loadsPerStep = static_cast<double>(loads) / static_cast<double>(columns * taps),
-            .usefulShare =
-                static_cast<double>(shape[1]) / static_cast<double>(roundUp(shape[1], lanes)),
-            .outerBytes = window.input.back() * countOf(window.extents.drop_back()) * shape[1] * 4 /
-                          schedule["channel_blocks"]};
+    Value input = workload.op->getOperand(0);
+    Extent channels = shapeOf(input)[1];
+    Chunks runs = Chunks::even(window.output.back(), knobs.columns);
+    int64_t columns = runs.largest(), taps = window.extents.back();
+    int64_t windowRows = countOf(window.extents.drop_back());
+
+    // For one row of the window in one register tile.
+    int64_t combines = columns * taps;
+    int64_t loads = std::min(combines, columns * window.strides.back() + taps) + taps;
+    double rowCycles =
+        std::max({real(combines) / machine.fmasPerCycle, real(loads) / machine.loadsPerCycle,
+                  real(taps) * machine.fmaLatency});
+    double tileCycles = rowCycles * real(windowRows) + real(columns) * epilogueCycles(workload);
+    int64_t tiles = countOf(outputRowsOf(workload.op)) * runs.count() * channelVectorsOf(workload);
+
+    TaskCycles work{.compute = real(tiles) * tileCycles,
+                    .cache = relayoutCycles(workload, VectorsAlong::Channels)};
+    int64_t tasks = knobs.rowBlocks * knobs.channelBlocks;
+    return {.time = elapsedTime(workload.target, work, tasks),
+            .tasks = tasks,
+            .registers = columns + temporaries,
+            .unrolled = unrolledOf(window, knobs.columns),
+            .loadsPerStep = real(loads) / real(combines),
+            .usefulShare = real(channels) / real(roundUp(channels, workload.target.lanes)),
+            .outerBytes = window.input.back() * windowRows * channels * bytesOf(elementOf(input)) /
+                          knobs.channelBlocks};
   }
 
-  LayoutPreferences preferences(Workload workload, const Schedule &schedule) const override {
+  LayoutPreferences preferences(Workload workload, const Knobs &knobs) const override {
     Operation *op = workload.op;
-    Extent block = schedule["channel_block"];
-    LayoutPreferences wishes{channelBlocked(shapeOf(op->getResult(0)), block, workload.target),
-                             channelBlocked(shapeOf(op->getOperand(0)), block, workload.target)};
+    auto blocked = [&](Value tensor) {
+      return channelBlocked(shapeOf(tensor), knobs.channelBlock, workload.target);
+    };
+    LayoutPreferences preferred{.result = blocked(op->getResult(0)),
+                                .input = blocked(op->getOperand(0))};
     if (constantWeight(op))
-      wishes.packing = PanelPacking{workload.target.lanes};
-    return wishes;
+      preferred.packing = PanelPacking{workload.target.lanes};
+    return preferred;
   }
 
-  void generate(Kernel &kernel, const Schedule &schedule) const override {
+  void generate(Kernel &kernel, const Knobs &knobs) const override {
     Window window(kernel.op);
-    ArrayRef<Extent> shape = shapeOf(kernel.op->getResult(0));
-    Shape rows{shape[0]};
-    llvm::append_range(rows, window.output.drop_back());
-    Chunks runs = Chunks::even(shape.back(), schedule["columns"]);
-    Chunks vectors = Chunks::fixed(shape[1], kernel.target.lanes);
+    Shape rows = outputRowsOf(kernel.op);
+    Chunks runs = Chunks::even(window.output.back(), knobs.columns);
+    Chunks vectors = Chunks::fixed(kernel.arguments[0].extent(1), kernel.target.lanes);
 
-    Point task = kernel.task({schedule["row_blocks"], schedule["channel_blocks"]});
-    Range someVectors = kernel.share(task[1], schedule["channel_blocks"], vectors.count());
-    kernel.loop(kernel.share(task[0], schedule["row_blocks"], countOf(rows)),
-                [&](const Index &row) {
-                  WindowEmitter emitter(kernel, kernel.split(row, rows));
-                  for (const Range &stretch : stretchesOf(window, runs))
-                    kernel.loop(runs, stretch, [&](const Chunk &run) {
-                      kernel.loop(vectors, someVectors, [&](const Chunk &channels) {
-                        if (schedule["prefetch"])
-                          emitter.prefetch(run, channels);
-                        emitter.emit(run, channels);
-                      });
-                    });
-                });
+    Point task = kernel.task({knobs.rowBlocks, knobs.channelBlocks});
+    Range taskVectors = kernel.share(task[1], knobs.channelBlocks, vectors.count());
+    Range taskRows = kernel.share(task[0], knobs.rowBlocks, countOf(rows));
+    kernel.loop(taskRows, [&](const Index &row) {
+      RowEmitter emitter(kernel, kernel.split(row, rows));
+      for (Stretch stretch : stretchesOf(window, runs)) {
+        kernel.loop(runs, {stretch.first, stretch.first + stretch.count}, [&](const Chunk &run) {
+          kernel.loop(vectors, taskVectors, [&](const Chunk &channels) {
+            if (knobs.prefetch)
+              emitter.prefetch(run, channels);
+            emitter.emitTile(run, channels);
+          });
+        });
+      }
+    });
   }
 };
 

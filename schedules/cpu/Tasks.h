@@ -1,0 +1,19 @@
+// Deals a grid of pieces of work to a kernel's tasks, for the algorithms that have one knob for it.
+#pragma once
+
+#include "schedules/Knobs.h"
+#include "schedules/emit/Kernel.h"
+
+namespace tenon {
+
+/// The values of that knob.
+KnobValues taskCounts();
+
+/// Its default, for `cycles` of work in all.
+int64_t defaultTasks(const Target &target, double cycles);
+
+/// Cuts `grid`, in row-major order, into at most `tasks` even shares, and loops over this task's.
+void forEachInTask(Kernel &kernel, int64_t tasks, ArrayRef<int64_t> grid,
+                   function_ref<void(const Point &)> body);
+
+} // namespace tenon

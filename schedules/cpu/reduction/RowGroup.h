@@ -1,0 +1,66 @@
+// The rows that a reduction works on at once, and passes along them. A row is the elements along
+// the op's axis. Where memory runs along the axis, the group is one row, and the vectors of a step
+// are consecutive parts of it. Otherwise each lane has a row of its own, and a step takes one
+// element from each.
+#pragma once
+
+#include "schedules/emit/Kernel.h"
+
+namespace tenon {
+
+/// One vector of a pass.
+struct RowVector {
+  Expr x;
+  Index step;
+  int64_t number; ///< among the vectors of its step
+  Point point;
+  Lanes lanes;
+};
+
+/// A statistic of rows, such as their sum, is a vector for each vector of a step. A lane holds the
+/// figure for the row that it is on.
+class RowGroup {
+public:
+  /// Vectors run along `laneDimension`. If that is the axis, this is the one row at `origin`, and
+  /// otherwise `rows` rows from there. A step has at most `vectors`.
+  RowGroup(Kernel &kernel, Point origin, int64_t laneDimension, int64_t rows, int64_t vectors);
+
+  Extent length() const { return input_.extent(axis_); }
+
+  /// The first element of each row.
+  Values firsts() const;
+
+  /// Combines `term` over each row.
+  Values reduce(Combiner combiner, function_ref<Expr(const RowVector &)> term) const;
+
+  /// The same for `count` terms in one pass.
+  SmallVector<Values, 2> reduce(Combiner combiner, int64_t count,
+                                function_ref<Values(const RowVector &)> terms) const;
+
+  /// Finishes and stores a result for each element.
+  void storeElements(function_ref<Expr(const RowVector &)> value) const;
+
+  /// Finishes and stores a result for each row.
+  void storeRows(const Values &statistic) const;
+
+private:
+  bool isOneRow() const { return laneDimension_ == axis_; }
+  int64_t wholeSteps() const;
+  Lanes lanesOf(int64_t number, int64_t elements) const;
+  RowVector load(const Index &step, int64_t number, int64_t elements) const;
+
+  /// `elements` is `stepElements_` in a whole step, and `tailElements_` in the one after those.
+  void forEachVector(const Index &step, int64_t elements,
+                     function_ref<void(const RowVector &)> visit) const;
+
+  /// Joins accumulators that hold parts of one row.
+  Values statisticOf(Combiner combiner, ArrayRef<Expr> accumulators) const;
+
+  Kernel &kernel_;
+  const Buffer &input_;
+  Point origin_;
+  int64_t axis_, laneDimension_, lanes_;
+  int64_t vectors_, stepElements_, tailElements_;
+};
+
+} // namespace tenon
