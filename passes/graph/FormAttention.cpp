@@ -60,26 +60,27 @@ Scores scoresOf(SoftmaxOp softmax) {
   return {};
 }
 
-void formAt(MatmulOp mixing) {
-  Value probabilities = mixing.getLhs();
-  auto guard = producerFor<MapOp>(probabilities, mixing);
+/// `weighting` is the second product, of the probabilities and the values.
+void formAt(MatmulOp weighting) {
+  Value probabilities = weighting.getLhs();
+  auto guard = producerFor<MapOp>(probabilities, weighting);
   auto softmax = guard && zeroesNaN(guard) ? producerFor<SoftmaxOp>(guard.getInputs()[0], guard)
-                                           : producerFor<SoftmaxOp>(probabilities, mixing);
+                                           : producerFor<SoftmaxOp>(probabilities, weighting);
   if (!softmax || softmax.getAxis() + 1 != shapeOf(softmax).size() ||
-      mixing.getRhs() == probabilities || shapeOf(mixing).end()[-2] < fewestQueries)
+      weighting.getRhs() == probabilities || shapeOf(weighting).end()[-2] < fewestQueries)
     return;
   Scores scores = scoresOf(softmax);
   // A constant on the right is a weight, which a matmul of its own packs.
   if (!scores.product || !elementOf(scores.product).isF32() || !elementOf(softmax).isF32() ||
-      viewConstant(scores.product.getRhs()) || viewConstant(mixing.getRhs()))
+      viewConstant(scores.product.getRhs()) || viewConstant(weighting.getRhs()))
     return;
 
-  SmallVector<Operation *> parts{scores.product, scores.map, softmax, guard, mixing};
+  SmallVector<Operation *> parts{scores.product, scores.map, softmax, guard, weighting};
   llvm::erase(parts, nullptr);
-  OpBuilder builder(mixing);
+  OpBuilder builder(weighting);
   GraphBuilder graph(builder, locationOf(parts));
   auto rebatch = [&](Value tensor) {
-    Shape shape(shapeOf(mixing).drop_back(2));
+    Shape shape(shapeOf(weighting).drop_back(2));
     llvm::append_range(shape, shapeOf(tensor).take_back(2));
     return graph.reshape(tensor, shape);
   };
@@ -88,10 +89,10 @@ void formAt(MatmulOp mixing) {
   if (scores.map)
     extras = llvm::map_to_vector(moveBodyTo(score, scores.map, scores.input), rebatch);
   auto attention = AttentionOp::create(
-      builder, graph.location, mixing.getType(), rebatch(scores.product.getLhs()),
-      rebatch(scores.product.getRhs()), mixing.getRhs(), static_cast<bool>(guard), extras);
+      builder, graph.location, weighting.getType(), rebatch(scores.product.getLhs()),
+      rebatch(scores.product.getRhs()), weighting.getRhs(), static_cast<bool>(guard), extras);
   attention.getScore().takeBody(score);
-  mixing.replaceAllUsesWith(attention.getResult());
+  weighting.replaceAllUsesWith(attention.getResult());
 }
 
 } // namespace

@@ -29,6 +29,24 @@ Tensor attentionBias(const Node &node, const Tensor &scores) {
   return bias;
 }
 
+/// True for each query whose bias hides every key. It is absent if there is sure to be none.
+Tensor fullyMaskedRows(const Node &node, const Tensor &bias) {
+  // Causality alone always leaves a query the first key.
+  if (!node.optional(3) && !node.optional(6) && node.integer("left_window_size", -1) < 0)
+    return {};
+  return mapTo(DType::Bool, reduce(Combiner::Max, bias, -1),
+               [](ArrayRef<Expr> largest) { return equal(largest[0], -HUGE_VAL); });
+}
+
+/// `x`, but `replacement` of each of its elements in the `rows`, which may be absent.
+Tensor replaceRows(const Tensor &x, const Tensor &rows, function_ref<Expr(Expr)> replacement) {
+  if (!rows)
+    return x;
+  return mapTo(x.type, {x, rows}, [&](ArrayRef<Expr> it) {
+    return select(isFalse(it[1]), it[0], replacement(it[0]));
+  });
+}
+
 Results attention(const Node &node) {
   Tensor query = node.floatInput(0), key = node.input(1), value = node.input(2);
   bool packed = query.rank() == 3;
@@ -45,13 +63,17 @@ Results attention(const Node &node) {
   if (double cap = node.real("softcap", 0); cap > 0)
     capped = map(scores, [&](Expr x) { return tanh(x / cap) * cap; });
   Tensor bias = attentionBias(node, scores), biased = plus(capped, bias);
-  Tensor weights = softmax(biased, -1);
-  // A query that may see no key attends to nothing. Causality alone never leaves one.
-  if (node.optional(3) || node.optional(6) || node.has("left_window_size"))
-    weights = map(weights, [](Expr it) { return select(isNan(it), it.like(0), it); });
-  Tensor y = matmul(weights, precisionOf(query, shareHeads(value, query.extent(1))));
 
-  Tensor stages[] = {scores, capped, biased, weights};
+  // A fully masked row has weights of 0 whatever its scores are, and a NaN in any other row stays.
+  // So that nothing stands between the softmax and the second product, such a row gets equal
+  // scores, and its result is cancelled: like 0 * value, that is 0 unless a value is not finite.
+  Tensor masked = fullyMaskedRows(node, bias);
+  auto zero = [](Expr x) { return x.like(0); };
+  Tensor weights = softmax(replaceRows(biased, masked, zero), -1);
+  Tensor y = matmul(weights, precisionOf(query, shareHeads(value, query.extent(1))));
+  y = replaceRows(y, masked, [](Expr x) { return x - x; });
+
+  Tensor stages[] = {scores, capped, biased, replaceRows(weights, masked, zero)};
   int64_t stage = node.integer("qk_matmul_output_mode", 0);
   require(stage >= 0 && stage < 4, "'qk_matmul_output_mode' is {0}, but must be from 0 to 3",
           stage);

@@ -73,10 +73,13 @@ Results embedLayerNormalization(const Node &node) {
   return {y, lengths, sum};
 }
 
-/// A mask is each sequence's length, all ends and then all starts, or a flag for each key.
+/// A mask holds each sequence's length; or all their ends and then all their starts; or a number
+/// for each key, which is positive if the key is visible.
 Tensor visibleUnder(const Tensor &scores, const Tensor &mask) {
-  if (mask.rank() == 2 || mask.rank() == 3)
-    return unsqueeze(mask.rank() == 2 ? unsqueeze(mask, 1) : mask, 1);
+  if (mask.rank() == 2 || mask.rank() == 3) {
+    Tensor flags = mapTo(DType::Bool, mask, [](ArrayRef<Expr> it) { return it[0] > 0; });
+    return unsqueeze(mask.rank() == 2 ? unsqueeze(flags, 1) : flags, 1);
+  }
   Extent batch = scores.extent(0);
   if (mask.rank() != 1 || (mask.count() != batch && mask.count() != 2 * batch))
     refuse("a mask of shape {0} is not supported", toString(mask.shape()));
@@ -86,19 +89,39 @@ Tensor visibleUnder(const Tensor &scores, const Tensor &mask) {
   return visible * map(visibleUpTo(scores, slice(mask, 0, batch, batch)), isFalse);
 }
 
-/// `key` and `value` include the past.
+/// What `unidirectional` leaves visible: query i sees the keys up to `pastLength` + i. ONNX Runtime
+/// never masks the last query, which matters where there are more new keys than queries.
+Tensor visibleLookingBack(const Tensor &scores, Extent pastLength) {
+  Graph &graph = *scores.graph;
+  Extent queries = scores.extent(2), keys = scores.extent(3);
+  return mapTo(DType::Bool, {unsqueeze(iota(graph, queries), 1), iota(graph, keys)},
+               [&](ArrayRef<Expr> it) {
+                 Expr query = it[0], key = it[1];
+                 return (key <= query + pastLength) | equal(query, queries - 1);
+               });
+}
+
+/// What the mask and `unidirectional` add to the scores, if anything.
+Tensor maskingBias(const Node &node, const Tensor &scores, const Tensor &mask, Extent pastLength) {
+  Graph &graph = node.graph();
+  Tensor bias;
+  if (mask)
+    bias = maskAsBias(scores, visibleUnder(scores, mask), node.real("mask_filter_value", -10000));
+  if (!node.flag("unidirectional"))
+    return bias;
+  // As in ONNX Runtime, a later key gets the lowest finite number in place of the mask's.
+  return where(visibleLookingBack(scores, pastLength),
+               bias ? bias : fill(graph, scores.type, {}, 0),
+               fill(graph, scores.type, {}, std::numeric_limits<float>::lowest()));
+}
+
+/// The first `pastLength` positions of `key` and `value` are the past.
 Tensor attend(const Node &node, const Tensor &query, const Tensor &key, const Tensor &value,
-              const Tensor &mask, const Tensor &bias) {
+              Extent pastLength, const Tensor &mask, const Tensor &bias) {
   require(!node.flag("do_rotary") && !node.flag("past_present_share_buffer"),
           "'do_rotary' and 'past_present_share_buffer' are not supported");
   Tensor scores = plus(scoresOf(node, query, key), bias);
-  if (mask)
-    scores = plus(scores, maskAsBias(scores, visibleUnder(scores, mask),
-                                     node.real("mask_filter_value", -10000)));
-  if (node.flag("unidirectional")) {
-    Tensor offset = constant(node.graph(), key.extent(2) - query.extent(2));
-    scores = plus(scores, maskAsBias(scores, visibleKeys(scores, offset, -1, 0), -HUGE_VAL));
-  }
+  scores = plus(scores, maskingBias(node, scores, mask, pastLength));
   return joinHeads(matmul(softmax(scores, -1), value));
 }
 
@@ -112,7 +135,8 @@ Results attendPacked(const Node &node, const Tensor &packed, const Tensor &mask,
     part = splitHeads(part, node.size("num_heads"));
   Tensor key = afterPast(past ? pick(past, 0, 0) : past, parts[1]);
   Tensor value = afterPast(past ? pick(past, 0, 1) : past, parts[2]);
-  return {attend(node, parts[0], key, value, mask, bias),
+  Extent pastLength = key.extent(2) - parts[1].extent(2);
+  return {attend(node, parts[0], key, value, pastLength, mask, bias),
           node.wants(1) ? stack({key, value}, 0) : Tensor()};
 }
 
@@ -140,9 +164,11 @@ Results multiHeadAttention(const Node &node) {
       x = plus(x, slice(biases, 0, std::exchange(start, start + x.extent(-1)), x.extent(-1)));
     return splitHeads(x, node.size("num_heads"));
   };
-  Tensor query = heads(0), key = afterPast(node.optional(6), heads(1));
-  Tensor value = afterPast(node.optional(7), heads(2));
-  return {attend(node, query, key, value, node.optional(4), node.optional(5)), key, value};
+  Tensor query = heads(0), newKey = heads(1), newValue = heads(2);
+  Tensor key = afterPast(node.optional(6), newKey), value = afterPast(node.optional(7), newValue);
+  Extent pastLength = key.extent(2) - newKey.extent(2);
+  return {attend(node, query, key, value, pastLength, node.optional(4), node.optional(5)), key,
+          value};
 }
 
 } // namespace
