@@ -1,47 +1,52 @@
 #include "schedules/gpu/ItemTile.h"
 
 namespace tenon::gpu {
+namespace {
 
-Tiling::Tiling(int64_t batch, Extent rows, Extent columns, const Schedule &schedule)
-    : batch(batch), rows(rows), columns(columns), itemRows(schedule["rows"]),
-      vectors(schedule["vectors"]), width(widthFor(columns, schedule["width"])),
-      groupRows(schedule["group_rows"]), groupColumns(schedule["group_columns"]),
-      slices(std::max<int64_t>(schedule["slices"], 1)) {}
+/// Adding up the slices takes a load and an addition for each. Beyond `flatSlices` it takes no
+/// more, since it is then done as a tree.
+constexpr int64_t sliceInstructions = 2, flatSlices = 16;
 
-std::vector<Knob> Tiling::space(Extent rows, Extent columns) {
-  return {{"rows", powersFor(rows, 8)},
-          {"vectors", powersFor(columns, 4)},
-          {"width", widthsFor(columns)},
-          {"group_rows", powersFor(rows, 32)},
-          {"group_columns", powersFor(columns, 64)}};
+} // namespace
+
+TileKnobs<KnobValues> tileSpace(Extent m, Extent n) {
+  return {.rows = powersFor(m, 8),
+          .vectors = powersFor(n, 4),
+          .width = widthsFor(n),
+          .groupRows = powersFor(m, 32),
+          .groupColumns = powersFor(n, 64)};
 }
 
+Tiling::Tiling(int64_t batch, Extent m, Extent n, const TileKnobs<int64_t> &knobs, int64_t slices)
+    : batch(batch), m(m), n(n), itemRows(knobs.rows), vectors(knobs.vectors),
+      width(widthFor(n, knobs.width)), groupRows(knobs.groupRows), groupColumns(knobs.groupColumns),
+      slices(slices) {}
+
 Work Tiling::work(Operation *op, double steps) const {
-  Extent coveredRows = roundUp(rows, tileRows()), coveredColumns = roundUp(columns, tileColumns());
-  int64_t sums = itemRows * itemColumns();
+  Extent coveredRows = roundUp(m, tileRows()), coveredColumns = roundUp(n, tileColumns());
+  int64_t accumulators = itemRows * itemColumns(), operands = itemRows + itemColumns();
   double finishing =
-      epilogueOperations(op) + 2 * static_cast<double>(std::min<int64_t>(slices, 16));
+      epilogueInstructions(op) + real(sliceInstructions * std::min(slices, flatSlices));
   return {.groups = batch * (coveredRows / tileRows()) * (coveredColumns / tileColumns()),
           .items = slices * groupRows * groupColumns,
-          .operations = static_cast<double>(sums) * (steps + finishing),
+          .instructions = real(accumulators) * (steps + finishing),
           .waits = 1,
-          .globalBytes =
-              static_cast<double>(tileRows() * vectors) * sectorBytes(groupColumns * width),
+          .globalBytes = real(tileRows() * vectors) * sectorBytes(groupColumns * width),
           .localBytes = combiningBytes(tileRows() * tileColumns(), slices),
-          .registers = sums + itemRows + itemColumns(),
-          .unrolled = sums,
-          .loadsPerStep = static_cast<double>(itemRows + itemColumns()) / static_cast<double>(sums),
-          .usefulShare = static_cast<double>(rows * columns) /
-                         static_cast<double>(coveredRows * coveredColumns)};
+          .registers = accumulators + operands,
+          .unrolled = accumulators,
+          .loadsPerStep = real(operands) / real(accumulators),
+          .usefulShare = real(m * n) / real(coveredRows * coveredColumns)};
 }
 
 ItemTile::ItemTile(WorkGroup &kernel, const Tiling &tiling)
     : kernel_(kernel), tiling_(tiling),
       place_(kernel.item({tiling.slices, tiling.groupRows, tiling.groupColumns})),
-      target_(kernel.target), emitter_(kernel.builder, kernel.location, target_) {
-  target_.lanes = tiling.width;
-  Point task = kernel.task({tiling.batch, ceilDiv(tiling.rows, tiling.tileRows()),
-                            ceilDiv(tiling.columns, tiling.tileColumns())});
+      micro_(MicroKernel::float32(kernel.op->getContext(), kernel.target, tiling.itemRows,
+                                  tiling.vectors)) {
+  micro_.multiplyAdd.lanes = tiling.width;
+  Point task = kernel.task({tiling.batch, ceilDiv(tiling.m, tiling.tileRows()),
+                            ceilDiv(tiling.n, tiling.tileColumns())});
   matrix = task[0];
   firstRow = task[1] * tiling.tileRows();
   firstColumn = task[2] * tiling.tileColumns();
@@ -52,23 +57,23 @@ Index ItemTile::item() const {
 }
 
 Values ItemTile::zeros() const {
-  return RegisterTile::zeros(emitter_, tiling_.itemRows, tiling_.vectors).sums;
+  Type vector = kernel_.vectorOf(micro_.multiplyAdd.accumulator, tiling_.width);
+  return Values(micro_.rows * micro_.vectors,
+                Expr::constant(kernel_.builder, kernel_.location, vector, 0));
 }
 
-Values ItemTile::accumulate(Values sums, function_ref<Expr(int64_t)> scalar,
-                            function_ref<Expr(int64_t)> vector) const {
-  RegisterTile tile{tiling_.itemRows, tiling_.vectors, std::move(sums)};
-  tile.accumulate(emitter_, scalar, vector);
-  return tile.sums;
+Values ItemTile::step(Values accumulators, function_ref<Expr(int64_t)> a,
+                      function_ref<Expr(int64_t)> b) const {
+  return micro_.step(kernel_, std::move(accumulators), 0, a, b);
 }
 
-void ItemTile::store(Values sums, const Epilogue &epilogue) const {
+void ItemTile::store(Values accumulators, const Epilogue &epilogue) const {
   Team team{slice(), tiling_.slices, place_[1] * tiling_.groupColumns + place_[2],
             tiling_.groupRows * tiling_.groupColumns};
-  RegisterTile tile{tiling_.itemRows, tiling_.vectors,
-                    kernel_.combineAcross(team, Combiner::Sum, std::move(sums))};
+  RegisterTile tile =
+      micro_.total(kernel_.combineAcross(team, Combiner::Sum, std::move(accumulators)));
   // This many rows are all inside the matrix or all outside.
-  int64_t together = std::gcd(tiling_.rows, tiling_.itemRows);
+  int64_t together = std::gcd(tiling_.m, tiling_.itemRows);
   auto storeRows = [&](int64_t first, int64_t vector) {
     Values values;
     for (int64_t r = first; r < first + together; ++r)
@@ -78,9 +83,9 @@ void ItemTile::store(Values sums, const Epilogue &epilogue) const {
   };
   kernel_.ifInside(slice(), 1, [&] {
     for (int64_t first = 0; first < tile.rows; first += together)
-      kernel_.ifInside(firstRow + row(first), tiling_.rows, [&] {
+      kernel_.ifInside(firstRow + row(first), tiling_.m, [&] {
         for (int64_t vector = 0; vector < tile.vectors; ++vector)
-          kernel_.ifInside(firstColumn + column(vector), tiling_.columns,
+          kernel_.ifInside(firstColumn + column(vector), tiling_.n,
                            [&] { storeRows(first, vector); });
       });
   });

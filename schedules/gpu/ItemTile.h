@@ -1,38 +1,55 @@
-// How the dense and the sparse products cut a matrix of results: a tile for each work-group, and
-// within it a register tile for each work-item.
+// How the dense and the sparse GEMMs cut their result: a tile for each work-group, and within it a
+// register tile for each work-item.
 //
 // A work-item's rows are adjacent. Its vectors alternate with its neighbours', so that what they
 // load or store in one instruction is one run of memory.
 #pragma once
 
-#include "schedules/gpu/Algorithms.h"
+#include "schedules/emit/MicroKernel.h"
+#include "schedules/gpu/GpuAlgorithm.h"
 
 namespace tenon::gpu {
 
-/// `batch` matrices of `rows` by `columns`, and the knobs that cut them.
-struct Tiling {
-  Tiling(int64_t batch, Extent rows, Extent columns, const Schedule &schedule);
+template <typename T>
+struct TileKnobs {
+  T rows;         ///< of a work-item's register tile
+  T vectors;      ///< in each of those rows
+  T width;        ///< floats in a vector
+  T groupRows;    ///< work-items of a group along M
+  T groupColumns; ///< and along N
 
-  /// "rows", "vectors", "width", "group_rows" and "group_columns".
-  static std::vector<Knob> space(Extent rows, Extent columns);
+  void forEach(auto &&knob) {
+    knob("rows", rows);
+    knob("vectors", vectors);
+    knob("width", width);
+    knob("group_rows", groupRows);
+    knob("group_columns", groupColumns);
+  }
+};
+
+TileKnobs<KnobValues> tileSpace(Extent m, Extent n);
+
+/// `batch` results of [m, n], and how they are cut.
+struct Tiling {
+  Tiling(int64_t batch, Extent m, Extent n, const TileKnobs<int64_t> &knobs, int64_t slices = 1);
 
   Extent tileRows() const { return itemRows * groupRows; }
   Extent tileColumns() const { return itemColumns() * groupColumns; }
   Extent itemColumns() const { return vectors * width; }
 
-  /// All but the loads, for `steps` outer products in each work-item.
+  /// Everything but the operands' loads, if each work-item makes `steps` steps along K.
   Work work(Operation *op, double steps) const;
 
   int64_t batch;
-  Extent rows, columns;
+  Extent m, n;
   int64_t itemRows, vectors, width;
   int64_t groupRows, groupColumns; ///< work-items
-  int64_t slices;                  ///< work-items that split the depth of one register tile
+  int64_t slices;                  ///< work-items that share one register tile, and split its K
 };
 
 class ItemTile {
 public:
-  /// Declares the kernel's tiles and work-items.
+  /// Declares the kernel's work-groups and work-items.
   ItemTile(WorkGroup &kernel, const Tiling &tiling);
 
   /// Within the group's tile. They may lie past the end of the matrix.
@@ -45,11 +62,11 @@ public:
   Index item() const;
 
   Values zeros() const;
-  /// As `RegisterTile::accumulate`.
-  Values accumulate(Values sums, function_ref<Expr(int64_t)> scalar,
-                    function_ref<Expr(int64_t)> vector) const;
+  /// One step of the micro-kernel.
+  Values step(Values accumulators, function_ref<Expr(int64_t row)> a,
+              function_ref<Expr(int64_t vector)> b) const;
   /// Adds up the slices, and finishes the results that lie within the matrix.
-  void store(Values sums, const Epilogue &epilogue) const;
+  void store(Values accumulators, const Epilogue &epilogue) const;
 
   Index matrix, firstRow, firstColumn; ///< of the group's tile
 
@@ -57,8 +74,7 @@ private:
   WorkGroup &kernel_;
   Tiling tiling_;
   Point place_;
-  Target target_; ///< with the schedule's vector width
-  Emitter emitter_;
+  MicroKernel micro_;
 };
 
 /// Element `number` of the `count` that start at `first` along dimension 0, loaded in vectors.

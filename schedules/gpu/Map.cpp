@@ -4,26 +4,40 @@
 #include "schedules/Description.h"
 #include "schedules/emit/MapBuffers.h"
 #include "schedules/emit/ScalarBody.h"
-#include "schedules/gpu/Algorithms.h"
+#include "schedules/gpu/GpuAlgorithm.h"
 
 namespace tenon::gpu {
 namespace {
 
+template <typename T>
+struct MapKnobs {
+  T width; ///< elements in a work-item's vector
+  T items; ///< work-items in a group
+
+  void forEach(auto &&knob) {
+    knob("width", width);
+    knob("items", items);
+  }
+};
+
+/// One warp on the widest GPUs: a plain body may branch, and a larger group would gain nothing.
 constexpr int64_t plainGroup = 64;
 
+// Instructions, counted roughly: to find the work-item's position, and to load or store there.
+constexpr int64_t placingInstructions = 16, accessInstructions = 4;
+
 Work workOf(Operation *op, int64_t items, int64_t width) {
-  constexpr int64_t placing = 16;
   int64_t tensors = op->getNumOperands() + 1;
   return {.groups = ceilDiv(countOf(gridOf(op)), items * width),
           .items = items,
-          .operations =
-              static_cast<double>(placing + 4 * tensors + width * operationsIn(op->getRegion(0))),
+          .instructions = real(placingInstructions + accessInstructions * tensors +
+                               width * operationsIn(op->getRegion(0))),
           .waits = 1,
-          .globalBytes = static_cast<double>(items * width * tensors * 4),
+          .globalBytes = real(items * width * tensors * floatBytes),
           .unrolled = width};
 }
 
-class VectorMap : public GpuAlgorithm {
+class VectorMap : public GpuAlgorithm<MapKnobs> {
   StringRef name() const override { return "gpu_map"; }
 
   bool applies(Workload workload) const override {
@@ -31,41 +45,46 @@ class VectorMap : public GpuAlgorithm {
     return map && isVectorizable(map.getBody());
   }
 
-  std::vector<Knob> knobs(Workload) const override {
-    return {{"width", {1, 2, 4}}, {"items", {32, 64, 128, 256}}};
+  Space space(Workload) const override { return {.width = {1, 2, 4}, .items = groupSizes()}; }
+
+  Work work(Operation *op, const Knobs &knobs) const override {
+    return workOf(op, knobs.items, knobs.width);
   }
 
-  Work work(Operation *op, const Schedule &schedule) const override {
-    return workOf(op, schedule["items"], schedule["width"]);
-  }
-
-  void generate(WorkGroup &kernel, const Schedule &schedule) const override {
+  void generate(WorkGroup &kernel, const Knobs &knobs) const override {
     MapBuffers map(kernel);
     Shape shape = map.buffers.destination.layout().shape();
     bool transposes = llvm::any_of(map.buffers.sources, [&](const Buffer &source) {
       return source.isAcross(map.down, map.across);
     });
-    int64_t width = widthFor(shape[map.across], schedule["width"]);
+    int64_t width = widthFor(shape[map.across], knobs.width);
     int64_t height = transposes ? widthFor(shape[map.down], width) : 1;
     shape[map.across] /= width;
     shape[map.down] /= height;
 
     SmallVector<int64_t> order = memoryOrder(map.buffers.destination.layout());
     Shape grid(llvm::map_range(order, [&](int64_t d) { return shape[d]; }));
-    kernel.forEachPoint(grid, schedule["items"], [&](const Point &place) {
+    kernel.forEachPoint(grid, knobs.items, [&](const Point &place) {
       Point origin(shape.size());
       for (auto [d, index] : llvm::zip(order, place))
-        origin[d] = index * (d == map.across ? width : d == map.down ? height : 1);
+        origin[d] = index;
+      origin[map.across] = origin[map.across] * width;
+      origin[map.down] = origin[map.down] * height;
       map.buffers.applyTo(origin, {map.down, height}, {map.across, width, width}, map);
     });
   }
 };
 
-class PlainItems : public GpuAlgorithm {
+/// It has no knobs.
+class PlainItems : public GpuGenerator {
   StringRef name() const override { return "plain"; }
   bool applies(Workload workload) const override { return isa<MapOp, ProgramOp>(workload.op); }
   std::vector<Knob> knobs(Workload) const override { return {}; }
-  Work work(Operation *op, const Schedule &) const override { return workOf(op, plainGroup, 1); }
+  Schedule defaultSchedule(Workload) const override { return plainSchedule(); }
+
+  Estimate estimate(Workload workload, const Schedule &) const override {
+    return estimateOf(workOf(workload.op, plainGroup, 1), workload.target);
+  }
 
   void generate(WorkGroup &kernel, const Schedule &) const override {
     kernel.forEachPoint(gridOf(kernel.op), plainGroup,
@@ -75,12 +94,12 @@ class PlainItems : public GpuAlgorithm {
 
 } // namespace
 
-const GpuAlgorithm &vectorMap() {
+const GpuGenerator &vectorMap() {
   static const VectorMap algorithm;
   return algorithm;
 }
 
-const GpuAlgorithm &plainItems() {
+const GpuGenerator &plainItems() {
   static const PlainItems algorithm;
   return algorithm;
 }

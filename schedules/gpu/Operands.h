@@ -1,33 +1,29 @@
-// A matmul or a convolution, seen as products of matrices. A convolution's left matrix is never
-// built: its rows are the pixels of all images, and its depth runs over window and channels.
+// A matmul or a convolution, seen as GEMMs. A convolution's A is never built (an implicit GEMM):
+// its rows are the pixels of all images, and K runs over the window and the channels.
 #pragma once
 
+#include "schedules/GemmShape.h"
 #include "schedules/gpu/WorkGroup.h"
 
 namespace tenon::gpu {
 
-/// `batch` products of [rows, depth] by [depth, columns]. A convolution has one for each group.
-struct GemmShape {
-  explicit GemmShape(Operation *op);
-  int64_t batch;
-  Extent rows, depth, columns;
-};
+GemmShape gemmOf(Operation *matmulOrConv);
 
-/// One side of a product as [lines, depth], where a line is a row or a column of the result.
+/// A as [M, K], or B transposed, as [N, K].
 struct Operand {
-  Extent lines;
+  Extent rows;
   int64_t along; ///< the dimension along which memory runs
-  Extent run;    ///< a vector along it must divide this
+  Extent run;    ///< the width of a vector along it must divide this
   /// Gives float32 of the lanes' width.
   std::function<Expr(const Point &, Lanes)> load;
 };
 
 struct Operands {
-  /// Those of product number `product`.
-  Operands(const WorkGroup &kernel, const Index &product);
+  /// Those of one GEMM of the batch.
+  Operands(const WorkGroup &kernel, const Index &gemm);
 
-  Operand left, right;
-  Epilogue epilogue; ///< of [rows, columns]
+  Operand a, b;
+  Epilogue epilogue; ///< of [M, N]
 };
 
 } // namespace tenon::gpu

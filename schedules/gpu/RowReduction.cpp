@@ -1,55 +1,90 @@
-// Reduction, softmax and normalisation. A team of work-items takes a line. Where memory runs along
-// the axis, the members of a team sit side by side; where it runs across, the teams do.
+// Reduction, softmax and normalisation. A row is the elements along the op's axis, and a team of
+// work-items takes one. Where memory runs along the rows, the members of a team sit side by side;
+// where it runs across them, the teams do.
 //
-//   for each pass:  fold every `members`-th vector of the line;  combine across the team
-//   store each
+//   for each pass:  reduce every `members`-th vector of the row;  combine across the team
+//   store each element, or the total
 #include "schedules/Description.h"
 #include "schedules/emit/MapBuffers.h"
 #include "schedules/emit/VectorMath.h"
-#include "schedules/gpu/Algorithms.h"
+#include "schedules/gpu/GpuAlgorithm.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
 namespace tenon::gpu {
 namespace {
 
-/// Teams side by side that make a run of memory worth one transaction.
-constexpr int64_t coalescedLines = 16;
+template <typename T>
+struct RowKnobs {
+  T members; ///< work-items that share a row
+  T width;   ///< floats in a vector along the row
+  T items;   ///< work-items in a group, at most
 
-class Line {
+  void forEach(auto &&knob) {
+    knob("members", members);
+    knob("width", width);
+    knob("items", items);
+  }
+};
+
+/// Teams side by side that make a run of memory worth one transaction.
+constexpr int64_t coalescedRows = 16;
+
+/// Up to this length, a row's first element is near enough to its mean to measure the others from:
+/// no element lies more than sqrt(length) standard deviations away.
+constexpr Extent longestShiftedByFirst = 1024;
+
+// Instructions, counted roughly.
+constexpr double loopInstructions = 4;     ///< for each vector of each pass
+constexpr double softmaxInstructions = 30; ///< for each element; most are its two exponentials
+constexpr double normalizeInstructions = 8;
+constexpr double combineInstructions = 12; ///< for each halving of a team, with its barrier
+
+/// A vector, an accumulator, and two statistics of the row.
+constexpr int64_t liveVectors = 4;
+
+Extent lengthOf(Operation *op) { return shapeOf(op->getOperand(0))[axisOf(op)]; }
+
+/// How often the kernel reduces each row.
+int64_t reductionsOf(Operation *op) { return isa<ReduceOp>(op) ? 1 : 2; }
+
+/// The row of this work-item's team.
+class Row {
 public:
-  Line(WorkGroup &kernel, const Schedule &schedule)
+  Row(WorkGroup &kernel, const RowKnobs<int64_t> &knobs)
       : kernel_(kernel), input_(kernel.arguments[0]), axis_(axisOf(kernel.op)) {
     const Layout &layout = input_.layout();
     SmallVector<int64_t> others = memoryOrder(layout);
     llvm::erase(others, axis_);
     Shape counts(llvm::map_range(others, [&](int64_t d) { return input_.extent(d); }));
-    lines_ = countOf(counts);
+    rows_ = countOf(counts);
 
     bool isAlong = layout.innerDimension().value_or(axis_) == axis_;
-    width_ = isAlong ? widthFor(length(), schedule["width"]) : 1;
-    int64_t items = schedule["items"], room = isAlong ? 1 : std::min(coalescedLines, lines_);
-    int64_t members = std::min(schedule["members"], items / room);
-    int64_t teams = std::min(items / members, lines_);
+    width_ = isAlong ? widthFor(length(), knobs.width) : 1;
+    int64_t fewestTeams = isAlong ? 1 : std::min(coalescedRows, rows_);
+    int64_t members = std::min(knobs.members, knobs.items / fewestTeams);
+    int64_t teams = std::min(knobs.items / members, rows_);
     Point place = isAlong ? kernel.item({teams, members}) : kernel.item({members, teams});
     team_ = {place[isAlong], members, place[!isAlong], teams};
 
-    // A team past the end repeats the last line, so as to reach the barriers, and stores nothing.
-    number_ = kernel.task(ceilDiv(lines_, teams))[0] * teams + team_.number;
+    // A team past the end repeats the last row, so as to reach the barriers, and stores nothing.
+    number_ = kernel.task(ceilDiv(rows_, teams))[0] * teams + team_.number;
     origin_.resize(layout.dimensions.size());
-    for (auto [d, index] : llvm::zip(others, kernel.split(kernel.clamp(number_, lines_), counts)))
+    for (auto [d, index] : llvm::zip(others, kernel.split(kernel.clamp(number_, rows_), counts)))
       origin_[d] = index;
   }
 
   Extent length() const { return input_.extent(axis_); }
   Expr first() const { return splat(input_.load(origin_)); }
 
-  /// The combination of `term` over the whole line, in every lane.
-  Expr fold(Combiner combiner, function_ref<Expr(Expr)> term) const {
+  /// The combination of `term` of each element of the row, in every lane.
+  Expr reduce(Combiner combiner, function_ref<Expr(Expr)> term) const {
     Expr identity = splat(
         identityOf(kernel_.builder, kernel_.location, combiner, kernel_.builder.getF32Type()));
-    Expr own = pass({identity}, [&](const Point &point, Values carried) {
-      return Values{vectorCombine(combiner, term(load(point)), carried[0])};
+    SumBlocking blocking =
+        blockingFor(combiner, identity, ceilDiv(length() / width_, team_.members));
+    Expr own = pass(blocking, {identity}, [&](const Point &point, Values accumulator) {
+      return Values{vectorCombine(combiner, term(load(point)), accumulator[0])};
     })[0];
     Expr total = kernel_.lane(own, 0);
     for (int64_t lane = 1; lane < width_; ++lane)
@@ -57,9 +92,11 @@ public:
     return splat(kernel_.combineAcross(team_, combiner, {total})[0]);
   }
 
+  Expr mean(function_ref<Expr(Expr)> term) const { return reduce(Combiner::Sum, term) / length(); }
+
   void storeEach(function_ref<Expr(Expr)> value) const {
-    kernel_.ifInside(number_, lines_, [&] {
-      pass({}, [&](const Point &point, const Values &) {
+    kernel_.ifInside(number_, rows_, [&] {
+      pass(SumBlocking::none(), {}, [&](const Point &point, const Values &) {
         kernel_.epilogue().store(value(load(point)), point, axis_, {axis_, width_, width_});
         return Values();
       });
@@ -67,7 +104,7 @@ public:
   }
 
   void storeTotal(Expr total) const {
-    kernel_.ifInside(number_, lines_, [&] {
+    kernel_.ifInside(number_, rows_, [&] {
       kernel_.ifInside(team_.member, 1, [&] {
         kernel_.epilogue().store(kernel_.lane(total, 0), origin_, axis_, {axis_, 1, 1});
       });
@@ -78,8 +115,10 @@ private:
   Expr splat(Expr value) const { return kernel_.splat(value, width_); }
   Expr load(const Point &point) const { return splat(input_.load(point, {axis_, width_, width_})); }
 
-  Values pass(const Values &initial, function_ref<Values(const Point &, Values)> visit) const {
-    return kernel_.stridedLoop(length() / width_, team_.member, team_.members, initial,
+  /// Visits this member's vectors of the row.
+  Values pass(SumBlocking blocking, const Values &initial,
+              function_ref<Values(const Point &, Values)> visit) const {
+    return kernel_.stridedLoop(length() / width_, team_.member, team_.members, blocking, initial,
                                [&](const Index &vector, Values carried) {
                                  return visit(moved(origin_, axis_, vector * width_),
                                               std::move(carried));
@@ -88,7 +127,7 @@ private:
 
   WorkGroup &kernel_;
   const Buffer &input_;
-  int64_t axis_, lines_, width_;
+  int64_t axis_, rows_, width_;
   Team team_;
   Index number_;
   Point origin_;
@@ -96,29 +135,35 @@ private:
 
 Expr itself(Expr x) { return x; }
 
-void emitSoftmax(const Line &line) {
-  Expr largest = line.fold(Combiner::Max, itself);
-  // A line need not fit in local memory if its powers are computed twice.
+void emitSoftmax(const Row &row) {
+  Expr largest = row.reduce(Combiner::Max, itself);
+  // A row need not fit in local memory if its exponentials are computed twice.
   auto power = [&](Expr x) { return vectorExpOfNegative(x - largest); };
-  Expr scale = 1 / line.fold(Combiner::Sum, power);
-  line.storeEach([&](Expr x) { return power(x) * scale; });
+  Expr scale = 1 / row.reduce(Combiner::Sum, power);
+  row.storeEach([&](Expr x) { return power(x) * scale; });
 }
 
-void emitNormalize(const Line &line, NormalizeOp op) {
+/// A value near the row's mean. Measured from it, a large and nearly constant row keeps its digits.
+Expr shiftFor(const Row &row) {
+  Expr first = row.first();
+  if (row.length() <= longestShiftedByFirst)
+    return first;
+  return first + row.mean([&](Expr x) { return x - first; });
+}
+
+void emitNormalize(const Row &row, NormalizeOp op) {
   std::function<Expr(Expr)> deviation = itself;
   if (op.getCentered()) {
-    // Measured from the first element, a large and nearly constant line keeps its digits.
-    Expr first = line.first();
-    Expr mean = line.fold(Combiner::Sum, [&](Expr x) { return x - first; }) / line.length();
-    deviation = [=](Expr x) { return x - first - mean; };
+    Expr shift = shiftFor(row);
+    Expr rest = row.mean([&](Expr x) { return x - shift; });
+    deviation = [=](Expr x) { return x - shift - rest; };
   }
-  Expr squares = line.fold(Combiner::Sum, [&](Expr x) { return deviation(x) * deviation(x); });
-  Expr variance = squares / line.length() + op.getEpsilon().convertToDouble();
-  Expr scale = 1 / variance.apply<mlir::math::SqrtOp>();
-  line.storeEach([&](Expr x) { return deviation(x) * scale; });
+  Expr variance = row.mean([&](Expr x) { return deviation(x) * deviation(x); });
+  Expr scale = 1 / (variance + op.getEpsilon().convertToDouble()).apply<mlir::math::SqrtOp>();
+  row.storeEach([&](Expr x) { return deviation(x) * scale; });
 }
 
-class LineReduction : public GpuAlgorithm {
+class RowReduction : public GpuAlgorithm<RowKnobs> {
   StringRef name() const override { return "gpu_lines"; }
 
   bool applies(Workload workload) const override {
@@ -126,52 +171,54 @@ class LineReduction : public GpuAlgorithm {
            elementOf(workload.op->getOperand(0)).isF32();
   }
 
-  static Extent lengthOf(Operation *op) { return shapeOf(op->getOperand(0))[axisOf(op)]; }
-
-  std::vector<Knob> knobs(Workload workload) const override {
+  Space space(Workload workload) const override {
     Extent length = lengthOf(workload.op);
-    return {{"members", powersFor(length, 256)},
-            {"width", widthsFor(length)},
-            {"items", {32, 64, 128, 256}}};
+    return {.members = powersFor(length, gpuModel.mostItems),
+            .width = widthsFor(length),
+            .items = groupSizes()};
   }
 
-  Work work(Operation *op, const Schedule &schedule) const override {
+  static double instructionsPerElement(Operation *op) {
+    if (isa<ReduceOp>(op))
+      return 1;
+    return epilogueInstructions(op) +
+           (isa<SoftmaxOp>(op) ? softmaxInstructions : normalizeInstructions);
+  }
+
+  Work work(Operation *op, const Knobs &knobs) const override {
     Extent length = lengthOf(op);
-    int64_t lines = countOf(shapeOf(op->getOperand(0))) / length, items = schedule["items"];
-    int64_t members = std::min(schedule["members"], items),
-            teams = std::min(items / members, lines);
-    int64_t width = widthFor(length, schedule["width"]), passes = isa<ReduceOp>(op) ? 1 : 3;
-    auto rounds = static_cast<double>(ceilDiv(length, members * width));
-    double perElement =
-        isa<ReduceOp>(op) ? 1 : epilogueOperations(op) + (isa<SoftmaxOp>(op) ? 30 : 8);
-    return {
-        .groups = ceilDiv(lines, teams),
-        .items = teams * members,
-        .operations =
-            rounds * (static_cast<double>(width) * perElement + static_cast<double>(4 * passes)) +
-            static_cast<double>(passes) * 12 * std::log2(2 * members),
-        .waits = static_cast<double>(passes) * (1 + rounds / 4),
-        .globalBytes = static_cast<double>(teams * passes) * rounds * sectorBytes(members * width),
-        .localBytes = 2 * combiningBytes(teams, members),
-        .registers = 4 * width,
-        .unrolled = width};
+    int64_t rows = countOf(shapeOf(op->getOperand(0))) / length;
+    int64_t members = std::min(knobs.members, knobs.items);
+    int64_t teams = std::min(knobs.items / members, rows), width = widthFor(length, knobs.width);
+    double passes = real(reductionsOf(op) + (isa<ReduceOp>(op) ? 0 : 1));
+    double rounds = real(ceilDiv(length, members * width));
+    double perRound = real(width) * instructionsPerElement(op) + passes * loopInstructions;
+    return {.groups = ceilDiv(rows, teams),
+            .items = teams * members,
+            .instructions =
+                rounds * perRound + passes * combineInstructions * std::log2(2 * members),
+            .waits = passes * (1 + rounds / loadsInFlight),
+            .globalBytes = real(teams) * passes * rounds * sectorBytes(members * width),
+            .localBytes = reductionsOf(op) * combiningBytes(teams, members),
+            .registers = liveVectors * width,
+            .unrolled = width};
   }
 
-  void generate(WorkGroup &kernel, const Schedule &schedule) const override {
-    Line line(kernel, schedule);
+  void generate(WorkGroup &kernel, const Knobs &knobs) const override {
+    Row row(kernel, knobs);
     if (auto reduce = dyn_cast<ReduceOp>(kernel.op))
-      line.storeTotal(line.fold(reduce.getCombiner(), itself));
+      row.storeTotal(row.reduce(reduce.getCombiner(), itself));
     else if (auto normalize = dyn_cast<NormalizeOp>(kernel.op))
-      emitNormalize(line, normalize);
+      emitNormalize(row, normalize);
     else
-      emitSoftmax(line);
+      emitSoftmax(row);
   }
 };
 
 } // namespace
 
-const GpuAlgorithm &lineReduction() {
-  static const LineReduction algorithm;
+const GpuGenerator &rowReduction() {
+  static const RowReduction algorithm;
   return algorithm;
 }
 

@@ -1,37 +1,102 @@
 // Pooling and depthwise convolution. A work-item takes one vector of channels at a few pixels of a
 // row, and its neighbours take the next channels.
 //
-//   for tap of the window:  for pixel:  sums[pixel] += input[pixel, tap] * weight[tap]
+//   for tap of the window:  for pixel:  accumulators[pixel] += input[pixel, tap] * weight[tap]
 //   epilogue
 #include "schedules/Description.h"
 #include "schedules/Window.h"
 #include "schedules/emit/VectorMath.h"
-#include "schedules/gpu/Algorithms.h"
+#include "schedules/gpu/GpuAlgorithm.h"
 #include "schedules/gpu/Taps.h"
 
 namespace tenon::gpu {
 namespace {
 
+template <typename T>
+struct WindowKnobs {
+  T columns; ///< adjacent output pixels of a work-item
+  T width;   ///< channels in a vector
+  T items;   ///< work-items in a group
+  T unroll;  ///< taps in the loop's body; within a row of them, pixels share their loads
+
+  void forEach(auto &&knob) {
+    knob("columns", columns);
+    knob("width", width);
+    knob("items", items);
+    knob("unroll", unroll, Optional{});
+  }
+};
+
+/// By default a row of the window is unrolled whole if it has at most this many taps.
+constexpr Extent widestUnrolled = 7;
+
+// Instructions, counted roughly.
+constexpr int64_t placingInstructions = 30; ///< to find the work-item's pixel
+constexpr int64_t loadInstructions = 8;     ///< with the address and the test against the padding
+
 struct Plan {
-  Plan(Operation *op, const Schedule &schedule)
-      : window(op), channels(shapeOf(op->getResult(0))[1]), columns(schedule["columns"]),
-        width(widthFor(channels, schedule["width"])),
-        unroll(window.extents.back() <= 7 ? window.extents.back() : 1),
+  Plan(Operation *op, const WindowKnobs<int64_t> &knobs)
+      : window(op), channels(shapeOf(op->getResult(0))[1]), columns(knobs.columns),
+        width(widthFor(channels, knobs.width)), taps(countOf(window.extents)), unroll(knobs.unroll),
         grid{shapeOf(op->getResult(0))[0]} {
     llvm::append_range(grid, window.output);
     grid.back() = ceilDiv(grid.back(), columns);
     grid.push_back(channels / width);
   }
 
+  int64_t lastDimension() const { return std::ssize(window.extents) + 1; }
+  Lanes alongChannels() const { return {1, width, width}; }
+
   Window window;
   Extent channels, columns;
-  int64_t width;
-  int64_t
-      unroll; ///< where a row of taps is unrolled, pixels share the loads that they have in common
+  int64_t width, taps, unroll;
   Shape grid; ///< of work-items: the image, the position, and the vector of channels
 };
 
-class SlidingWindow : public GpuAlgorithm {
+/// [taps, channels].
+Buffer weightsOf(const Kernel &kernel, const Plan &plan) {
+  const Buffer &weight = kernel.arguments[1];
+  if (choiceOf(kernel.op).preferences.packing)
+    return weight.viewed(Layout::plain({plan.taps, plan.channels}));
+  return weight.viewed(weightMatrix(kernel.op, weight.layout())).fixed(0, 0);
+}
+
+/// Reduces the windows of the work-item's pixels, of which `pixel` is the first.
+Values reduceWindows(const WorkGroup &kernel, const Plan &plan, const Point &pixel) {
+  auto pool = dyn_cast<PoolOp>(kernel.op);
+  Combiner combiner = pool ? pool.getCombiner() : Combiner::Sum;
+  auto weightAt = [&](const Index &tap) {
+    Expr weight = weightsOf(kernel, plan).load({tap, pixel[1]}, plan.alongChannels());
+    return kernel.splat(weight, plan.width);
+  };
+  auto addTaps = [&](const Index &first, int64_t count, Values accumulators) {
+    for (int64_t i = 0; i < count; ++i) {
+      for (int64_t column = 0; column < plan.columns; ++column) {
+        Expr x = loadTap(kernel, moved(pixel, plan.lastDimension(), column),
+                         kernel.split(first + i, plan.window.extents), plan.width, combiner);
+        Expr &accumulator = accumulators[column];
+        accumulator = pool ? vectorCombine(combiner, x, accumulator)
+                           : multiplyAdd(x, weightAt(first + i), accumulator);
+      }
+    }
+    return accumulators;
+  };
+  auto addRounds = [&](const Range &rounds, const Values &initial) {
+    return kernel.loop(rounds, initial, [&](const Index &round, Values accumulators) {
+      return addTaps(round * plan.unroll, plan.unroll, std::move(accumulators));
+    });
+  };
+
+  Expr identity = identityOf(kernel.builder, kernel.location, combiner,
+                             kernel.vectorOf(kernel.arguments[0].element(), plan.width));
+  int64_t rounds = plan.taps / plan.unroll, rest = plan.taps % plan.unroll;
+  Values accumulators =
+      blockedSum(kernel, rounds, blockingFor(combiner, identity, rounds, plan.unroll),
+                 Values(plan.columns, identity), addRounds);
+  return addTaps(plan.taps - rest, rest, std::move(accumulators));
+}
+
+class SlidingWindow : public GpuAlgorithm<WindowKnobs> {
   StringRef name() const override { return "gpu_window"; }
 
   bool applies(Workload workload) const override {
@@ -39,81 +104,70 @@ class SlidingWindow : public GpuAlgorithm {
            (isDepthwise(workload.op) && elementOf(workload.op->getOperand(0)).isF32());
   }
 
-  std::vector<Knob> knobs(Workload workload) const override {
+  Space space(Workload workload) const override {
     ArrayRef<Extent> shape = shapeOf(workload.op->getResult(0));
-    return {{"columns", powersFor(shape.back(), 8)},
-            {"width", widthsFor(shape[1])},
-            {"items", {32, 64, 128, 256}}};
+    Extent rowTaps = Window(workload.op).extents.back();
+    return {.columns = powersFor(shape.back(), 8),
+            .width = widthsFor(shape[1]),
+            .items = groupSizes(),
+            .unroll = rowTaps > 1 ? KnobValues{1, rowTaps} : KnobValues{1}};
   }
 
-  Work work(Operation *op, const Schedule &schedule) const override {
-    Plan plan(op, schedule);
-    int64_t taps = countOf(plan.window.extents), rounds = taps / plan.unroll;
-    int64_t loads =
-        rounds * std::min(plan.columns * plan.unroll,
-                          (plan.columns - 1) * plan.window.strides.back() + plan.unroll);
-    int64_t sums = plan.columns * plan.width, items = schedule["items"];
-    return {.groups = ceilDiv(countOf(plan.grid), items),
-            .items = items,
-            .operations = static_cast<double>(30 + 8 * loads + sums * taps) +
-                          static_cast<double>(sums) * epilogueOperations(op),
-            .waits = static_cast<double>(rounds + 1),
-            .globalBytes = static_cast<double>(items * (loads + plan.columns) * plan.width * 4),
-            .registers = 2 * sums + plan.unroll * plan.width,
-            .unrolled = sums * plan.unroll,
-            .loadsPerStep = static_cast<double>(loads) / static_cast<double>(plan.columns * taps)};
+  static int64_t defaultUnroll(Operation *op) {
+    Extent rowTaps = Window(op).extents.back();
+    return rowTaps <= widestUnrolled ? rowTaps : 1;
   }
 
-  LayoutPreferences preferences(Workload workload, const Schedule &) const override {
+  void fillOptional(Workload workload, Knobs &knobs) const override {
+    if (knobs.unroll == unsetKnob)
+      knobs.unroll = defaultUnroll(workload.op);
+  }
+
+  Space defaultSpace(Workload workload) const override {
+    Space space = this->space(workload);
+    pin(space.unroll, defaultUnroll(workload.op));
+    return space;
+  }
+
+  Work work(Operation *op, const Knobs &knobs) const override {
+    Plan plan(op, knobs);
+    int64_t rounds = ceilDiv(plan.taps, plan.unroll), accumulators = plan.columns * plan.width;
+    int64_t reach = (plan.columns - 1) * plan.window.strides.back() + plan.unroll;
+    int64_t loads = rounds * std::min(plan.columns * plan.unroll, reach);
+    return {.groups = ceilDiv(countOf(plan.grid), knobs.items),
+            .items = knobs.items,
+            .instructions =
+                real(placingInstructions + loadInstructions * loads + accumulators * plan.taps) +
+                real(accumulators) * epilogueInstructions(op),
+            .waits = real(rounds + 1),
+            .globalBytes = real(knobs.items * (loads + plan.columns) * plan.width * floatBytes),
+            .registers = 2 * accumulators + plan.unroll * plan.width,
+            .unrolled = accumulators * plan.unroll,
+            .loadsPerStep = real(loads) / real(plan.columns * plan.taps)};
+  }
+
+  LayoutPreferences preferences(Workload workload, const Knobs &) const override {
     Operation *op = workload.op;
     ArrayRef<Extent> shape = shapeOf(op->getResult(0));
-    LayoutPreferences wishes{Layout::blocked(shape, 1, 0, 1),
-                             Layout::blocked(shapeOf(op->getOperand(0)), 1, 0, 1)};
+    LayoutPreferences preferences{Layout::blocked(shape, 1, 0, 1),
+                                  Layout::blocked(shapeOf(op->getOperand(0)), 1, 0, 1)};
     if (constantWeight(op))
-      wishes.packing = PanelPacking{shape[1]};
-    return wishes;
+      preferences.packing = PanelPacking{shape[1]};
+    return preferences;
   }
 
-  /// [taps, channels].
-  static Buffer weightsOf(const Kernel &kernel, const Plan &plan) {
-    const Buffer &weight = kernel.arguments[1];
-    if (choiceOf(kernel.op).preferences.packing)
-      return weight.viewed(Layout::plain({countOf(plan.window.extents), plan.channels}));
-    return weight.viewed(weightMatrix(kernel.op, weight.layout())).fixed(0, 0);
-  }
-
-  void generate(WorkGroup &kernel, const Schedule &schedule) const override {
-    Plan plan(kernel.op, schedule);
-    auto pool = dyn_cast<PoolOp>(kernel.op);
-    Combiner combiner = pool ? pool.getCombiner() : Combiner::Sum;
-    ArrayRef<Extent> extents = plan.window.extents;
-    int64_t last = std::ssize(extents) + 1, width = plan.width;
-    Lanes channels{1, width, width};
-
-    kernel.forEachPoint(plan.grid, schedule["items"], [&](Point pixel) {
-      pixel.insert(pixel.begin() + 1, pixel.pop_back_val() * width);
+  void generate(WorkGroup &kernel, const Knobs &knobs) const override {
+    Plan plan(kernel.op, knobs);
+    int64_t last = plan.lastDimension();
+    kernel.forEachPoint(plan.grid, knobs.items, [&](Point pixel) {
+      // From the work-item's place in the grid to its first element of the result.
+      pixel.insert(pixel.begin() + 1, pixel.pop_back_val() * plan.width);
       pixel.back() = pixel.back() * plan.columns;
-      auto addTap = [&](const Index &tap, int64_t, Values sums) {
-        for (int64_t column = 0; column < plan.columns; ++column) {
-          Expr &sum = sums[column];
-          Expr x = loadTap(kernel, moved(pixel, last, column), kernel.split(tap, extents), width,
-                           combiner);
-          sum = pool ? vectorCombine(combiner, x, sum)
-                     : multiplyAdd(
-                           x,
-                           kernel.splat(weightsOf(kernel, plan).load({tap, pixel[1]}, channels),
-                                        width),
-                           sum);
-        }
-        return sums;
-      };
-      Expr identity = identityOf(kernel.builder, kernel.location, combiner,
-                                 kernel.vectorOf(kernel.arguments[0].element(), width));
-      Values sums = kernel.unrolledLoop(countOf(extents), plan.unroll,
-                                        Values(plan.columns, identity), addTap);
+      Values results = reduceWindows(kernel, plan, pixel);
       for (int64_t column = 0; column < plan.columns; ++column)
         kernel.ifInside(pixel.back() + column, plan.window.output.back(), [&] {
-          kernel.epilogue().store(sums[column], moved(pixel, last, column), last, channels);
+          kernel.epilogue().store(results[column], moved(pixel, last, column), last,
+                                  plan.alongChannels());
         });
     });
   }
@@ -121,7 +175,7 @@ class SlidingWindow : public GpuAlgorithm {
 
 } // namespace
 
-const GpuAlgorithm &slidingWindow() {
+const GpuGenerator &slidingWindow() {
   static const SlidingWindow algorithm;
   return algorithm;
 }

@@ -1,95 +1,120 @@
-// Sparse matmul, computed transposed: rows are features and columns are tokens. Activations lie
-// with their tokens adjacent, so that work-items side by side read one run of memory for each
-// stored weight, and all take the same path.
+// Sparse matmul, computed transposed: M is the features and N is the tokens. Activations lie with
+// their tokens adjacent, so that work-items side by side read one run of memory for each stored
+// weight, and all take the same path.
 //
 //   for stored block of this block row and slice:  for its column k:
-//     sums[feature][tokens] += weight[feature] * input[k][tokens]
+//     accumulators[feature][tokens] += weight[feature] * input[k, tokens]
 //   add up the slices;  epilogue
-#include "schedules/cpu/sparse/SparseGemm.h"
-
+#include "schedules/SparseShape.h"
+#include "schedules/emit/BsrArrays.h"
 #include "schedules/gpu/ItemTile.h"
 
 namespace tenon::gpu {
 namespace {
 
+template <typename T>
+struct SparseKnobs {
+  BlockKnobs<T> block;
+  TileKnobs<T> tile;
+  T slices; ///< work-items that split the stored blocks of one register tile
+
+  void forEach(auto &&knob) {
+    block.forEach(knob);
+    tile.forEach(knob);
+    knob("slices", slices);
+  }
+};
+
 /// With fewer tokens, their run of memory is too short to be worth a change of layout.
 constexpr Extent fewestTransposed = 8;
 
-Tiling tilingOf(const SparseShape &shape, const Schedule &schedule) {
-  Tiling tiling(1, shape.features, shape.tokens, schedule);
+/// This many work-items along the tokens take one path together on any GPU.
+constexpr int64_t narrowestWarp = 32;
+
+// Instructions in a step, beyond one for each weight: for its k, and for each activation.
+constexpr int64_t indexInstructions = 6, activationInstructions = 2;
+
+/// The load of the activations waits for that of their k.
+constexpr double dependentLoads = 2;
+
+Tiling tilingOf(const SparseShape &shape, const SparseKnobs<int64_t> &knobs) {
+  TileKnobs<int64_t> tile = knobs.tile;
   // A work-item stays within one block row.
-  tiling.itemRows = divisorOf(shape.block.rows, tiling.itemRows);
-  return tiling;
+  tile.rows = divisorOf(shape.block.rows, tile.rows);
+  return {1, shape.features, shape.tokens, tile, knobs.slices};
 }
 
-class SparseProduct : public GpuAlgorithm {
+class SparseGemm : public GpuAlgorithm<SparseKnobs> {
   StringRef name() const override { return "gpu_bsr"; }
   bool isSparse() const override { return true; }
   bool applies(Workload) const override { return true; }
 
-  std::vector<Knob> knobs(Workload workload) const override {
+  Space space(Workload workload) const override {
     ArrayRef<Extent> result = shapeOf(workload.op->getResult(0));
-    std::vector<Knob> knobs = blockKnobs(workload.op), tiling = Tiling::space(result[1], result[0]);
-    tiling.front().values = powersFor(knobs.front().values.back(), 16);
-    llvm::append_range(knobs, tiling);
-    knobs.push_back({"slices", powersFor(shapeOf(workload.op->getOperand(0))[1], 16)});
-    return knobs;
+    Space space{.block = blockSpace(workload.op),
+                .tile = tileSpace(result[1], result[0]),
+                .slices = powersFor(shapeOf(workload.op->getOperand(0))[1], 16)};
+    space.tile.rows = powersFor(space.block.rows.back(), 16);
+    return space;
   }
 
-  Schedule defaultSchedule(Workload workload) const override {
+  Space defaultSpace(Workload workload) const override {
     BlockShape block = naturalBlockOf(workload.op);
     Extent tokens = shapeOf(workload.op->getResult(0))[0];
     int64_t width = widthFor(tokens);
-    return cheapest(workload, {{"block_rows", block.rows},
-                               {"block_columns", block.columns},
-                               {"vectors", 1},
-                               {"width", width},
-                               {"group_columns", std::min<int64_t>(tokens / width, 32)}});
+    Space space = this->space(workload);
+    space.block = {{block.rows}, {block.columns}};
+    pin(space.tile.vectors, 1);
+    pin(space.tile.width, width);
+    pin(space.tile.groupColumns, std::min(tokens / width, narrowestWarp));
+    return space;
   }
 
-  Work work(Operation *op, const Schedule &schedule) const override {
-    SparseShape shape(op, schedule);
-    Tiling tiling = tilingOf(shape, schedule);
-    double steps = static_cast<double>(shape.blocks * shape.block.columns) /
-                   static_cast<double>(shape.blockRows * tiling.slices);
+  Work work(Operation *op, const Knobs &knobs) const override {
+    SparseShape shape(op, knobs.block);
+    Tiling tiling = tilingOf(shape, knobs);
+    double steps = real(shape.steps()) / real(shape.blockRows * knobs.slices);
     Work work = tiling.work(op, steps);
-    work.operations += steps * static_cast<double>(6 + tiling.itemRows + 2 * tiling.itemColumns());
-    work.waits += steps / 2;
+    work.instructions += steps * real(indexInstructions + tiling.itemRows +
+                                      activationInstructions * tiling.itemColumns());
+    work.waits += steps * dependentLoads / loadsInFlight;
     // Work-items of the same block row read the same activations.
-    auto blockRows = static_cast<double>(ceilDiv(tiling.tileRows(), shape.block.rows));
-    work.globalBytes += steps * static_cast<double>(tiling.slices) *
-                        (blockRows * sectorBytes(tiling.tileColumns()) +
-                         static_cast<double>(4 * tiling.tileRows()));
-    work.unrolled *= std::min<int64_t>(shape.block.columns, 4);
+    double activationBytes =
+        real(ceilDiv(tiling.tileRows(), shape.block.rows)) * sectorBytes(tiling.tileColumns());
+    double weightBytes = real(tiling.tileRows() * floatBytes);
+    work.globalBytes += steps * real(knobs.slices) * (activationBytes + weightBytes);
+    work.unrolled *= std::min(shape.block.columns, BsrArrays::unroll);
     return work;
   }
 
-  LayoutPreferences preferences(Workload workload, const Schedule &schedule) const override {
-    SparseShape shape(workload.op, schedule);
-    LayoutPreferences wishes{.packing = BsrPacking{shape.block.rows, shape.block.columns,
-                                                   roundUp(shape.depth, shape.block.columns),
-                                                   shape.block.rows, 1}};
+  LayoutPreferences preferences(Workload workload, const Knobs &knobs) const override {
+    SparseShape shape(workload.op, knobs.block);
+    BlockShape block = shape.block;
+    LayoutPreferences preferences{
+        .packing =
+            BsrPacking{block.rows, block.columns, roundUp(shape.k, block.columns), block.rows, 1}};
     if (shape.tokens >= fewestTransposed) {
-      wishes.result = Layout::blocked({shape.tokens, shape.features}, 0, 0, 0);
-      wishes.input = Layout::blocked({shape.tokens, shape.depth}, 0, 0, 0);
+      preferences.result = Layout::blocked({shape.tokens, shape.features}, 0, 0, 0);
+      preferences.input = Layout::blocked({shape.tokens, shape.k}, 0, 0, 0);
     }
-    return wishes;
+    return preferences;
   }
 
-  void generate(WorkGroup &kernel, const Schedule &schedule) const override {
-    SparseShape shape(kernel.op, schedule);
-    Tiling tiling = tilingOf(shape, schedule);
+  void generate(WorkGroup &kernel, const Knobs &knobs) const override {
+    SparseShape shape(kernel.op, knobs.block);
+    Tiling tiling = tilingOf(shape, knobs);
     ItemTile tile(kernel, tiling);
     BsrArrays weight(kernel);
-    Point feature = kernel.split(kernel.clamp(tile.firstRow + tile.row(0),
-                                              shape.blockRows * shape.block.rows, tiling.itemRows),
-                                 {shape.blockRows, shape.block.rows});
+    Index feature = kernel.clamp(tile.firstRow + tile.row(0), shape.blockRows * shape.block.rows,
+                                 tiling.itemRows);
+    Point digits = kernel.split(feature, {shape.blockRows, shape.block.rows});
+    const Index &blockRow = digits[0], &rowInBlock = digits[1];
 
-    auto multiply = [&](const Index &k, const Buffer &values, Values sums) {
-      return tile.accumulate(
-          std::move(sums),
+    auto addColumn = [&](const Index &k, const Buffer &values, Values accumulators) {
+      return tile.step(
+          std::move(accumulators),
           [&](int64_t row) {
-            return loadInVectors(kernel, values, {feature[1]}, tiling.itemRows, row);
+            return loadInVectors(kernel, values, {rowInBlock}, tiling.itemRows, row);
           },
           [&](int64_t vector) {
             Index token =
@@ -97,20 +122,22 @@ class SparseProduct : public GpuAlgorithm {
             return kernel.arguments[0].load({token, k}, {0, tiling.width, tiling.width});
           });
     };
-    Values sums =
-        kernel.stridedLoop(weight.blocksOf(0, feature[0]), tile.slice(), tiling.slices,
-                           tile.zeros(), [&](const Index &block, Values carried) {
-                             return weight.forEachColumn(block, std::move(carried), multiply);
-                           });
-    tile.store(sums, kernel.epilogue().viewed(
-                         [](const Buffer &tensor) { return tensor.transposed({1, 0}); }));
+    auto addBlock = [&](const Index &block, Values accumulators) {
+      return weight.forEachColumn(block, std::move(accumulators), addColumn);
+    };
+
+    Values accumulators =
+        kernel.stridedLoop(weight.blocksOf(0, blockRow), tile.slice(), knobs.slices,
+                           shape.sumBlocking(knobs.slices), tile.zeros(), addBlock);
+    tile.store(accumulators, kernel.epilogue().viewed(
+                                 [](const Buffer &tensor) { return tensor.transposed({1, 0}); }));
   }
 };
 
 } // namespace
 
-const GpuAlgorithm &sparseProduct() {
-  static const SparseProduct algorithm;
+const GpuGenerator &sparseGemm() {
+  static const SparseGemm algorithm;
   return algorithm;
 }
 

@@ -1,6 +1,7 @@
 #include "schedules/gpu/WorkGroup.h"
 
 #include "schedules/emit/VectorMath.h"
+#include "schedules/model/Bytes.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
@@ -9,9 +10,18 @@ namespace LLVM = mlir::LLVM;
 namespace tenon::gpu {
 namespace {
 
-/// How many of the members' values one round combines: a barrier costs more than a few loads.
+/// The most values that one work-item combines between barriers, which cost more than a few loads.
+constexpr int64_t widestFanIn = 8;
+
+/// Up to this many terms, one running sum is about as exact as a CPU's vector of them.
+constexpr int64_t longestSum = 64;
+
+/// That of `Kernel::scratch`, in bytes.
+constexpr int64_t scratchAlignment = 64;
+
+/// How many of the members' values one round combines.
 int64_t fanInOf(int64_t members) {
-  int64_t fanIn = divisorOf(members, 8);
+  int64_t fanIn = divisorOf(members, widestFanIn);
   return fanIn == 1 ? members : fanIn;
 }
 
@@ -41,11 +51,13 @@ void WorkGroup::forEachPoint(ArrayRef<Extent> grid, int64_t size, function_ref<v
 }
 
 Values WorkGroup::stridedLoop(const Range &range, const Index &member, int64_t members,
-                              const Values &initial,
+                              SumBlocking blocking, const Values &initial,
                               function_ref<Values(Index, Values)> body) const {
   Index rounds = divide(max(range.end - range.begin, 0) + (members - 1) - member, members).first;
-  return loop({0, rounds}, initial, [&](const Index &round, Values carried) {
-    return body(range.begin + round * members + member, std::move(carried));
+  return blockedSum(*this, {0, rounds}, blocking, initial, [&](const Range &some, Values start) {
+    return loop(some, start, [&](const Index &round, Values carried) {
+      return body(range.begin + round * members + member, std::move(carried));
+    });
   });
 }
 
@@ -78,10 +90,18 @@ Index WorkGroup::clamp(const Index &start, Extent extent, int64_t width) const {
   return min(divide(start, width).first, extent / width - 1) * width;
 }
 
+SumBlocking blockingFor(Combiner combiner, Expr like, int64_t rounds, int64_t terms) {
+  if (combiner != Combiner::Sum || !like.isFloat())
+    return SumBlocking::none();
+  return {rounds, std::max<int64_t>(longestSum / terms, 1)};
+}
+
+int64_t localBytesOf(int64_t floats) { return roundUp(floats * floatBytes, scratchAlignment); }
+
 int64_t combiningBytes(int64_t floats, int64_t members) {
   int64_t bytes = 0;
   for (; members > 1; members /= fanInOf(members))
-    bytes += roundUp(floats * members * 4, 64);
+    bytes += localBytesOf(floats * members);
   return bytes;
 }
 

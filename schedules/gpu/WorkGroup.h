@@ -1,9 +1,14 @@
-// A kernel whose tile is computed by several work-items together. Its scratch is local memory.
+// A kernel whose task is one work-group, which its work-items compute together. Its scratch is
+// local memory.
 #pragma once
 
+#include "schedules/emit/BlockedSum.h"
 #include "schedules/emit/Kernel.h"
 
 namespace tenon::gpu {
+
+/// In floats: 128 bits, the most that one load moves on a GPU.
+inline constexpr int64_t widestVector = 4;
 
 /// The work-items of a group that compute one result between them.
 struct Team {
@@ -21,12 +26,13 @@ public:
   /// place. Neighbours along the last run side by side, and should touch adjacent memory.
   Point item(ArrayRef<Extent> counts);
 
-  /// In place of `tile` and `item`: a work-item for each point of `grid`, in groups of `size`.
+  /// In place of `task` and `item`: a work-item for each point of `grid`, in groups of `size`.
   /// Those past the end skip `body`, so it may hold no barrier.
   void forEachPoint(ArrayRef<Extent> grid, int64_t size, function_ref<void(Point)> body);
 
-  /// Goes through every `members`-th index of `range`, from number `member` on.
-  Values stridedLoop(const Range &range, const Index &member, int64_t members,
+  /// Goes through every `members`-th index of `range`, from number `member` on. The steps of
+  /// `blocking` are this member's.
+  Values stridedLoop(const Range &range, const Index &member, int64_t members, SumBlocking blocking,
                      const Values &initial, function_ref<Values(Index, Values)> body) const;
 
   /// Waits for all the group's work-items, every one of which must get here.
@@ -47,11 +53,18 @@ private:
   mlir::ModuleOp module_ = builder.getBlock()->getParentOp()->getParentOfType<mlir::ModuleOp>();
 };
 
+/// How a work-item reduces `rounds` of `terms` values each, which have the type of `like`. Only a
+/// sum of floats needs blocks.
+SumBlocking blockingFor(Combiner combiner, Expr like, int64_t rounds, int64_t terms = 1);
+
+/// The local memory that a scratch of `floats` takes.
+int64_t localBytesOf(int64_t floats);
+
 /// The local memory that `combineAcross` takes, if the group has `floats` for each of `members`.
 int64_t combiningBytes(int64_t floats, int64_t members);
 
 /// The widest vector of at most `most` lanes that divides `extent`, so that none is partly filled.
-int64_t widthFor(Extent extent, int64_t most = 4);
+int64_t widthFor(Extent extent, int64_t most = widestVector);
 
 /// The largest divisor of `extent` that is at most `most`.
 int64_t divisorOf(Extent extent, int64_t most);

@@ -42,14 +42,8 @@ def spoiled(feeds):
     """The feeds as they are, and then with one number of Q, K or V that is not finite."""
     yield feeds
     # Position 5 is a key that the masks hide from every query.
-    for name, position in [
-        ("x0", 0),
-        ("x0", HIDDEN_ROW),
-        ("x1", 0),
-        ("x1", 5),
-        ("x2", 0),
-        ("x2", 5),
-    ]:
+    places = [("x0", 0), ("x0", HIDDEN_ROW), ("x1", 0), ("x1", 5), ("x2", 0), ("x2", 5)]
+    for name, position in places:
         for number in (np.nan, np.inf):
             array = feeds[name].copy()
             array[0, 1, position, 3] = number

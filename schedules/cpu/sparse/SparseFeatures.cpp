@@ -2,167 +2,228 @@
 // dense kernels do, and serves one token as well as many, but needs tall blocks to fill its
 // vectors.
 //
-//   for tile of tokens:  for block row in this tile's share of the blocks:
-//     for stored block:  sums[token][features] += input[token][k] * weights[features]
-//     epilogue
-#include "schedules/cpu/sparse/SparseGemm.h"
+//   for tile of tokens of this task:
+//     for block row of this task:  for tile of its features:
+//       for stored block:  for its column k:
+//         accumulators[token][features] += input[token, k] * weights[features]
+//       epilogue
+#include "schedules/SparseShape.h"
+#include "schedules/cpu/Algorithms.h"
+#include "schedules/emit/BsrArrays.h"
+#include "schedules/emit/MicroKernel.h"
 #include "schedules/model/Costs.h"
 
 namespace tenon {
 namespace {
 
-struct Plan : SparseShape {
-  Plan(Operation *op, const Target &target, const Schedule &schedule)
-      : SparseShape(op, schedule), rowTiles(Chunks::even(tokens, schedule["rows"])),
-        width(std::min(schedule["vectors"] * target.lanes, block.rows)),
-        tokenBlocks(std::min(schedule["token_blocks"], rowTiles.count())),
-        parts(std::min(schedule["parts"], blockRows)) {}
+template <typename T>
+struct FeatureKnobs {
+  BlockKnobs<T> block;
+  T rows;        ///< tokens in a register tile
+  T vectors;     ///< of features in a register tile
+  T partials;    ///< sets of accumulators that take turns at the stored blocks
+  T tokenBlocks; ///< tasks along the tokens
+  T parts;       ///< tasks along the features, with equally many stored blocks
 
-  Chunks rowTiles;
-  Extent width; ///< of the features that one pass over a block row takes
-  int64_t tokenBlocks, parts;
+  void forEach(auto &&knob) {
+    block.forEach(knob);
+    knob("rows", rows);
+    knob("vectors", vectors);
+    knob("partials", partials);
+    knob("token_blocks", tokenBlocks);
+    knob("parts", parts);
+  }
 };
 
-class SparseAlongFeatures : public CpuAlgorithm {
+// Larger values were never worth a trial.
+constexpr int64_t mostVectors = 8, mostParts = 64;
+
+/// Tasks are cut along the tokens once the input is this many times the size of the weight.
+constexpr int64_t inputDominates = 4;
+
+/// A part's weights are read again for each tile of tokens, so this many parts should fit in L2.
+constexpr int64_t partsInL2 = 4;
+
+// The costs of this kernel's own loops, fitted to measurements.
+constexpr double indexLoads = 1.5;      ///< in each step: its k, and the addresses that follow
+constexpr double partVectorLoads = 3;   ///< the moves that load a part of a vector
+constexpr double blockRowCycles = 4;    ///< to look up a block row's range of blocks
+constexpr double indexStall = 0.25;     ///< the share by which waiting for its k slows a step
+constexpr double inputInL2Stall = 0.45; ///< a further share, once the tile's tokens outgrow L1
+
+struct Plan : SparseShape {
+  Plan(Operation *op, const Target &target, const FeatureKnobs<int64_t> &knobs)
+      : SparseShape(op, knobs.block), tokenTiles(Chunks::even(tokens, knobs.rows)),
+        width(std::min(knobs.vectors * target.lanes, block.rows)),
+        tokenBlocks(std::min(knobs.tokenBlocks, tokenTiles.count())),
+        parts(std::min(knobs.parts, blockRows)), partials(knobs.partials),
+        multiplyAdd(MultiplyAdd::of(elementOf(op->getOperand(0)), target)) {}
+
+  MicroKernel microKernel(Extent tileTokens, Extent tileFeatures) const {
+    return {multiplyAdd, tileTokens, ceilDiv(tileFeatures, multiplyAdd.lanes), partials};
+  }
+
+  Chunks tokenTiles;
+  Extent width; ///< features in a register tile
+  int64_t tokenBlocks, parts, partials;
+  MultiplyAdd multiplyAdd;
+};
+
+/// Sums the stored `blocks` of one block row, for some of its `features`.
+RegisterTile emitTile(Kernel &kernel, const Plan &plan, const BsrArrays &weight,
+                      const Range &blocks, const Chunk &tokens, const Chunk &features) {
+  int64_t lanes = kernel.target.lanes, partials = plan.partials;
+  MicroKernel micro = plan.microKernel(tokens.size, features.size);
+  SmallVector<Buffer, 8> inputRows;
+  for (int64_t row = 0; row < tokens.size; ++row)
+    inputRows.push_back(kernel.arguments[0].fixed(0, tokens.start + row));
+
+  auto addBlock = [&](const Index &block, int64_t turn, Values initial) {
+    return weight.forEachColumn(
+        block, std::move(initial), [&](const Index &k, const Buffer &values, Values accumulators) {
+          return micro.step(
+              kernel, std::move(accumulators), turn,
+              [&](int64_t row) { return inputRows[row].load({k}); },
+              [&](int64_t vector) {
+                return values.load({features.start + vector * lanes},
+                                   {0, std::min(lanes, features.size - vector * lanes), lanes});
+              });
+        });
+  };
+  auto addRounds = [&](const Range &rounds, const Values &initial) {
+    return kernel.loop(rounds, initial, [&](const Index &round, Values accumulators) {
+      for (int64_t turn = 0; turn < partials; ++turn)
+        accumulators =
+            addBlock(blocks.begin + round * partials + turn, turn, std::move(accumulators));
+      return accumulators;
+    });
+  };
+
+  // Whole rounds of one block for each partial, and then the blocks that are left.
+  Index rounds = kernel.divide(kernel.max(blocks.end - blocks.begin, 0), partials).first;
+  Values accumulators =
+      blockedSum(kernel, {0, rounds}, plan.sumBlocking(partials), micro.zeros(kernel), addRounds);
+  if (partials > 1)
+    accumulators = kernel.loop(
+        {blocks.begin + rounds * partials, blocks.end}, accumulators,
+        [&](const Index &block, Values carried) { return addBlock(block, 0, std::move(carried)); });
+  return micro.total(accumulators);
+}
+
+class SparseAlongFeatures : public TypedAlgorithm<FeatureKnobs, Kernel> {
   StringRef name() const override { return "bsr_features"; }
   bool isSparse() const override { return true; }
   bool applies(Workload) const override { return true; }
 
-  std::vector<Knob> knobs(Workload workload) const override {
+  static KnobValues vectorsFor(Extent blockRows, const Target &target) {
+    return allUpTo(std::min(ceilDiv(blockRows, target.lanes), mostVectors));
+  }
+
+  Space space(Workload workload) const override {
     Extent tokens = shapeOf(workload.op->getOperand(0))[0];
-    std::vector<Knob> knobs = blockKnobs(workload.op);
-    int64_t vectors = std::min<int64_t>(ceilDiv(knobs[0].values.back(), workload.target.lanes), 8);
-    knobs.insert(knobs.end(), {{"rows", allUpTo(std::min(tokens, workload.target.registers / 2))},
-                               {"vectors", allUpTo(vectors)},
-                               {"partials", {1, 2, 4}},
-                               {"token_blocks", countsUpTo(tokens)},
-                               {"parts", countsUpTo(64)}});
+    BlockKnobs<KnobValues> block = blockSpace(workload.op);
+    return {.block = block,
+            .rows = allUpTo(std::min(tokens, workload.target.registers / 2)),
+            .vectors = vectorsFor(block.rows.back(), workload.target),
+            .partials = {1, 2, 4},
+            .tokenBlocks = countsUpTo(tokens),
+            .parts = countsUpTo(mostParts)};
+  }
+
+  /// `knobs`, which have one task, with as many as the threads and the cache call for.
+  Knobs withTasks(Workload workload, Knobs knobs) const {
+    SparseShape shape(workload.op, knobs.block);
+    int64_t tasks = tasksFor(workload.target, estimate(workload, knobs).time.cycles());
+    if (shape.tokens > knobs.rows)
+      tasks = std::max(tasks, ceilDiv(shape.storedBytes, workload.target.l2Bytes / partsInL2));
+    if (shape.tokens * shape.k * floatBytes > inputDominates * shape.storedBytes)
+      knobs.tokenBlocks = std::min(tasks, shape.tokens);
+    else
+      knobs.parts = std::min(tasks, mostParts);
     return knobs;
   }
 
-  Schedule defaultSchedule(Workload workload) const override {
+  Knobs defaultKnobs(Workload workload) const override {
     const Target &target = workload.target;
-    std::vector<Knob> knobs = this->knobs(workload);
+    Space space = this->space(workload);
+    Sparsity sparsity = unwrap(sparsityOf(workload.op));
     Cheapest cheapest(*this, workload);
-    Sparsity sparsity = *sparsityOf(workload.op);
-    for (auto [block, count] : sparsity.blocks) {
-      for (int64_t rows : knobs[2].values) {
-        for (int64_t vectors : allUpTo(std::min<int64_t>(ceilDiv(block.rows, target.lanes), 8))) {
-          Schedule schedule{"bsr_features",
-                            {{"block_rows", block.rows},
-                             {"block_columns", block.columns},
-                             {"rows", rows},
-                             {"vectors", vectors},
-                             {"partials", partialsFor(target, rows, vectors)},
-                             {"token_blocks", 1},
-                             {"parts", 1}}};
-          Plan plan(workload.op, target, schedule);
-          int64_t wanted = tasksFor(target, estimate(workload, schedule).time.cycles());
-          // A part's weights are read once for each tile of tokens, so they should stay in L2.
-          int64_t parts = std::max(
-              wanted, plan.tokens > rows ? ceilDiv(plan.storedBytes, target.l2Bytes / 4) : 1);
-          bool byTokens = plan.tokens * plan.depth * 4 > 4 * plan.storedBytes;
-          schedule.values[byTokens ? "token_blocks" : "parts"] =
-              std::min(parts, byTokens ? plan.tokens : 64);
-          cheapest.offer(schedule);
+    for (BlockShape block : llvm::make_first_range(sparsity.blocks)) {
+      for (int64_t rows : space.rows) {
+        for (int64_t vectors : vectorsFor(block.rows, target)) {
+          auto micro = MicroKernel::float32(workload.op->getContext(), target, rows, vectors);
+          cheapest.offer(withTasks(workload, {.block = {block.rows, block.columns},
+                                              .rows = rows,
+                                              .vectors = vectors,
+                                              .partials = micro.usefulPartials(target),
+                                              .tokenBlocks = 1,
+                                              .parts = 1}));
         }
       }
     }
     return cheapest.best();
   }
 
-  Estimate estimate(Workload workload, const Schedule &schedule) const override {
+  Estimate estimate(Workload workload, const Knobs &knobs) const override {
     const Target &target = workload.target;
-    Plan plan(workload.op, target, schedule);
-    int64_t vectors = ceilDiv(plan.width, target.lanes),
-            passes = ceilDiv(plan.block.rows, plan.width);
-    int64_t partials = schedule["partials"];
-    // A part of a vector takes a few moves to load.
-    double extraLoads =
-        1.5 + (llvm::isPowerOf2_64(plan.width) || plan.width % target.lanes == 0 ? 0 : 3);
-    double perRow = partials > 1 ? 44 : 24;
-    // Each step waits for its index, and for L2 too once the tokens' rows outgrow L1.
-    double stalling = plan.rowTiles.largest() * plan.depth * 4 > target.l1Bytes ? 1.7 : 1.25;
-    double cycles = 0;
-    for (Chunks::Group rows : plan.rowTiles.groups)
-      cycles +=
-          static_cast<double>(rows.count * passes) *
-          (static_cast<double>(plan.blocks * plan.block.columns) * stalling *
-               cyclesPerStep(target, rows.size, vectors, partials, extraLoads) +
-           static_cast<double>(plan.blockRows) *
-               (perRow + static_cast<double>(rows.size * vectors) * epilogueCycles(workload)));
-    int64_t rows = plan.rowTiles.largest(), tiles = plan.tokenBlocks * plan.parts;
-    return {.time = elapsedTime(target, {.compute = cycles}, tiles, plan.storedBytes),
-            .tasks = tiles,
-            .registers = registersFor(target, rows, vectors, partials),
-            .unrolled = rows * vectors * partials * std::min<int64_t>(plan.block.columns, 4),
-            .loadsPerStep =
-                static_cast<double>(rows + vectors + 1) / static_cast<double>(rows * vectors),
-            .usefulShare =
-                static_cast<double>(plan.width) / static_cast<double>(vectors * target.lanes),
-            .innerBytes = rows * plan.depth * 4,
+    Plan plan(workload.op, target, knobs);
+    MicroKernel largest = plan.microKernel(plan.tokenTiles.largest(), plan.width);
+    bool loadsWhole = llvm::isPowerOf2_64(plan.width) || plan.width % target.lanes == 0;
+    double extraLoads = indexLoads + (loadsWhole ? 0 : partVectorLoads);
+    // With partials, a second loop takes the blocks that are left after the whole rounds.
+    double loopCycles =
+        blockRowCycles + target.machine.loopExitCycles * (plan.partials > 1 ? 2 : 1);
+    int64_t inputBytes = largest.rows * plan.k * floatBytes;
+
+    TaskCycles work;
+    for (Chunks::Group tokens : plan.tokenTiles.groups) {
+      MicroKernel micro = plan.microKernel(tokens.size, plan.width);
+      double passes = real(tokens.count * ceilDiv(plan.block.rows, plan.width));
+      double multiplying = real(plan.steps()) * micro.cyclesPerStep(target, extraLoads);
+      double finishing = real(micro.rows * micro.vectors) * epilogueCycles(workload);
+      work.compute += passes * (multiplying * (1 + indexStall) +
+                                real(plan.blockRows) * (loopCycles + finishing));
+      if (inputBytes > target.l1Bytes)
+        work.cache += passes * multiplying * inputInL2Stall;
+    }
+
+    int64_t tasks = plan.tokenBlocks * plan.parts, tile = largest.rows * largest.vectors;
+    return {.time = elapsedTime(target, work, tasks, plan.storedBytes),
+            .tasks = tasks,
+            .registers = largest.registers(target),
+            .unrolled = tile * plan.partials * std::min(plan.block.columns, BsrArrays::unroll),
+            .loadsPerStep = real(largest.rows + largest.vectors + 1) / real(tile),
+            .usefulShare = real(plan.width) / real(largest.vectors * target.lanes),
+            .innerBytes = inputBytes,
             .outerBytes = plan.storedBytes / plan.parts,
             .streamedBytes = plan.storedBytes * plan.tokenBlocks};
   }
 
-  LayoutPreferences preferences(Workload workload, const Schedule &schedule) const override {
-    Plan plan(workload.op, workload.target, schedule);
+  LayoutPreferences preferences(Workload workload, const Knobs &knobs) const override {
+    Plan plan(workload.op, workload.target, knobs);
     return {.result = Layout::plain({plan.tokens, plan.features}),
-            .packing = BsrPacking{plan.block.rows, plan.block.columns, plan.depth, plan.block.rows,
+            .packing = BsrPacking{plan.block.rows, plan.block.columns, plan.k, plan.block.rows,
                                   plan.parts}};
   }
 
-  static RegisterTile emitTile(Kernel &kernel, const BsrArrays &weight, const Range &blocks,
-                               const Chunk &tokens, const Chunk &features, int64_t count) {
-    int64_t lanes = kernel.target.lanes;
-    Partials partials{tokens.size, ceilDiv(features.size, lanes), count};
-    SmallVector<Buffer, 8> lines;
-    for (int64_t row = 0; row < tokens.size; ++row)
-      lines.push_back(kernel.arguments[0].fixed(0, tokens.start + row));
-    auto add = [&](const Index &block, int64_t turn, Values carried) {
-      return weight.forEachColumn(
-          block, std::move(carried), [&](const Index &k, const Buffer &values, Values sums) {
-            return partials.accumulate(
-                kernel, std::move(sums), turn, [&](int64_t row) { return lines[row].load({k}); },
-                [&](int64_t vector) {
-                  return values.load({features.start + vector * lanes},
-                                     {0, std::min(lanes, features.size - vector * lanes), lanes});
-                });
-          });
-    };
-    Index rounds = kernel.divide(kernel.max(blocks.end - blocks.begin, 0), count).first;
-    Values sums =
-        kernel.loop({0, rounds}, partials.zeros(kernel), [&](const Index &round, Values carried) {
-          for (int64_t turn = 0; turn < count; ++turn)
-            carried = add(blocks.begin + round * count + turn, turn, std::move(carried));
-          return carried;
-        });
-    if (count > 1)
-      sums = kernel.loop(
-          {blocks.begin + rounds * count, blocks.end}, sums,
-          [&](const Index &block, Values carried) { return add(block, 0, std::move(carried)); });
-    return partials.total(sums);
-  }
-
-  void generate(Kernel &kernel, const Schedule &schedule) const override {
-    Plan plan(kernel.op, kernel.target, schedule);
+  void generate(Kernel &kernel, const Knobs &knobs) const override {
+    Plan plan(kernel.op, kernel.target, knobs);
     BsrArrays weight(kernel);
     Epilogue epilogue = kernel.epilogue();
     Point task = kernel.task({plan.tokenBlocks, plan.parts});
-    Range blockRows = weight.spansOf(task[1]);
-    kernel.loop(
-        plan.rowTiles, kernel.share(task[0], plan.tokenBlocks, plan.rowTiles.count()),
-        [&](const Chunk &tokens) {
-          kernel.loop(
-              Chunks::fixed(plan.features, plan.block.rows), blockRows, [&](const Chunk &blockRow) {
-                Range blocks = weight.blocksOf(0, blockRow.number);
-                kernel.loop(Chunks::fixed(blockRow.size, plan.width), [&](const Chunk &features) {
-                  epilogue.store(
-                      emitTile(kernel, weight, blocks, tokens, features, schedule["partials"]),
-                      tokens.start, blockRow.start + features.start, features.size);
-                });
-              });
+    Range ownBlockRows = weight.spansOf(task[1]);
+    Range ownTokens = kernel.share(task[0], plan.tokenBlocks, plan.tokenTiles.count());
+    Chunks blockRows = Chunks::fixed(plan.features, plan.block.rows);
+
+    kernel.loop(plan.tokenTiles, ownTokens, [&](const Chunk &tokens) {
+      kernel.loop(blockRows, ownBlockRows, [&](const Chunk &blockRow) {
+        Range blocks = weight.blocksOf(0, blockRow.number);
+        kernel.loop(Chunks::fixed(blockRow.size, plan.width), [&](const Chunk &features) {
+          RegisterTile tile = emitTile(kernel, plan, weight, blocks, tokens, features);
+          epilogue.store(tile, tokens.start, blockRow.start + features.start, features.size);
         });
+      });
+    });
   }
 };
 

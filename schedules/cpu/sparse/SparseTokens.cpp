@@ -2,231 +2,296 @@
 // in panels of tokens, so that a stored weight selects one short run of memory. The result lies the
 // same way, and so do the maps, normalisations and attention that follow it.
 //
-//   for panel of this tile:
+//   for panel of tokens of this task:
 //     stage the panel, unless the input is already laid out so
-//     for span of features in this tile's share of the blocks:
-//       for section of the depth:  for block row:  for stored block:
-//         sums[feature][tokens] += weight * panel[k][tokens]
+//     for span of features of this task:
+//       for section of K:  for block row of the span:  for stored block:  for its column k:
+//         accumulators[feature][tokens] += weight[feature] * panel[k, tokens]
 //       epilogue
-#include "schedules/cpu/sparse/SparseGemm.h"
+#include "schedules/SparseShape.h"
+#include "schedules/cpu/Algorithms.h"
+#include "schedules/emit/BsrArrays.h"
+#include "schedules/emit/MicroKernel.h"
 #include "schedules/model/Costs.h"
 
 namespace tenon {
 namespace {
 
-struct Plan : SparseShape {
-  Plan(Operation *op, const Target &target, const Schedule &schedule)
-      : SparseShape(op, schedule), width(schedule["vectors"] * target.lanes),
-        panels(Chunks::fixed(tokens, width)), rowTiles(Chunks::even(block.rows, schedule["rows"])),
-        span(roundUp(std::min(schedule["span"], features), block.rows)),
-        section(roundUp(ceilDiv(depth, schedule["sections"]), block.columns)),
-        sections(ceilDiv(depth, section)),
-        tokenBlocks(std::min(schedule["token_blocks"], panels.count())),
-        parts(std::min(schedule["parts"], ceilDiv(features, span))) {}
+template <typename T>
+struct TokenKnobs {
+  BlockKnobs<T> block;
+  T rows;        ///< features in a register tile
+  T vectors;     ///< of tokens in a register tile, and so in a panel
+  T span;        ///< features that are summed in scratch before their epilogue
+  T sections;    ///< pieces of K, so that the rows of the panel that are in use stay in L1
+  T tokenBlocks; ///< tasks along the tokens
+  T parts;       ///< tasks along the features, with equally many stored blocks
 
-  Extent width;
-  Chunks panels, rowTiles;
-  Extent span, section;
-  int64_t sections, tokenBlocks, parts;
+  void forEach(auto &&knob) {
+    block.forEach(knob);
+    knob("rows", rows);
+    knob("vectors", vectors);
+    knob("span", span);
+    knob("sections", sections);
+    knob("token_blocks", tokenBlocks);
+    knob("parts", parts);
+  }
 };
 
-class SparseAlongTokens : public CpuAlgorithm {
+// Values beyond these were never worth a trial.
+constexpr int64_t mostVectors = 8, mostParts = 64, shortestSection = 64;
+
+/// A short span lets tasks be cut evenly. A long one reuses a section of the panel for longer, and
+/// takes a narrow layer whole.
+constexpr Extent shortSpan = 32, longSpan = 256, narrowLayer = 192;
+
+// The costs of this kernel's own loops, fitted to measurements.
+constexpr double indexLoads = 0.5;         ///< for each stored block
+constexpr double blockRowCycles = 2;       ///< to look up a block row's range of blocks
+constexpr double stagingCycles = 2;        ///< for each vector of the input, with its transpose
+constexpr double unstagingCycles = 1.5;    ///< for each vector of the result, likewise
+constexpr double usableL1 = 0.8;           ///< the share that the weights leave to the panel
+constexpr double gatherBytesPerCycle = 24; ///< for rows of the panel that come from L2
+constexpr double l3GatherSlowdown = 2;
+constexpr int64_t weightReloadCost = 3; ///< over a dense kernel's, which prefetches its weights
+/// A panel that does not divide the tokens makes the next kernel stage its input.
+constexpr double raggedPanelCost = 1.06;
+
+struct Plan : SparseShape {
+  Plan(Operation *op, const Target &target, const TokenKnobs<int64_t> &knobs)
+      : SparseShape(op, knobs.block), width(knobs.vectors * target.lanes),
+        panels(Chunks::fixed(tokens, width)), featureTiles(Chunks::even(block.rows, knobs.rows)),
+        span(roundUp(std::min(knobs.span, features), block.rows)),
+        section(roundUp(ceilDiv(k, knobs.sections), block.columns)), sections(ceilDiv(k, section)),
+        tokenBlocks(std::min(knobs.tokenBlocks, panels.count())),
+        parts(std::min(knobs.parts, ceilDiv(features, span))),
+        multiplyAdd(MultiplyAdd::of(elementOf(op->getOperand(0)), target)) {}
+
+  MicroKernel microKernel(Extent tileFeatures, Extent tileTokens) const {
+    return {multiplyAdd, tileFeatures, ceilDiv(tileTokens, multiplyAdd.lanes)};
+  }
+  int64_t panelBytes() const { return k * width * floatBytes; }
+  int64_t sectionBytes() const { return section * width * floatBytes; }
+
+  Extent width; ///< tokens in a panel
+  Chunks panels, featureTiles;
+  Extent span, section;
+  int64_t sections, tokenBlocks, parts;
+  MultiplyAdd multiplyAdd;
+};
+
+/// The cycles in which a step gets one vector of the panel, as far as that is not in L1.
+double gatherCycles(const Target &target, const Plan &plan) {
+  double missing = 1 - std::min(1.0, usableL1 * real(target.l1Bytes) / real(plan.sectionBytes()));
+  bool isInL3 = plan.panelBytes() > target.l2Bytes && plan.sectionBytes() > target.l2Bytes / 2;
+  return missing * (isInL3 ? l3GatherSlowdown : 1) * real(target.lanes * floatBytes) /
+         gatherBytesPerCycle;
+}
+
+TaskCycles taskCycles(Workload workload, const Plan &plan) {
+  const Target &target = workload.target;
+  TaskCycles work;
+  // With sections, an accumulator is also cleared and loaded, and not only stored.
+  double accumulatorCycles = plan.sections > 1 ? 3 : 1;
+  double movingCycles = real(plan.k * plan.parts) * stagingCycles +
+                        real(plan.features) * (epilogueCycles(workload) + unstagingCycles);
+  for (Chunks::Group panel : plan.panels.groups) {
+    int64_t vectors = ceilDiv(panel.size, target.lanes);
+    work.compute += real(panel.count * vectors) * movingCycles;
+    for (Chunks::Group features : plan.featureTiles.groups) {
+      double tiles = real(panel.count * features.count);
+      double step = plan.microKernel(features.size, panel.size)
+                        .cyclesPerStep(target, indexLoads / real(plan.block.columns));
+      double stall = std::hypot(step, real(vectors) * gatherCycles(target, plan)) - step;
+      double loop = target.machine.loopExitCycles + blockRowCycles +
+                    real(features.size * vectors) * accumulatorCycles;
+      work.compute +=
+          tiles * (real(plan.steps()) * step + real(plan.blockRows * plan.sections) * loop);
+      work.cache += tiles * real(plan.steps()) * stall;
+    }
+  }
+
+  // A task's first panel gets the weights from afar, and the others from wherever they then fit.
+  int64_t panels = plan.panels.count(), weightBytes = weightReloadCost * plan.storedBytes;
+  work.cache += reloadCycles(target, real(weightBytes * plan.tokenBlocks), uncached) +
+                reloadCycles(target, real(weightBytes * (panels - plan.tokenBlocks)),
+                             plan.storedBytes / plan.parts + plan.panelBytes());
+  work.crossCore =
+      exchangeCycles(target, plan.tokens * (plan.k + plan.features) * floatBytes, plan.tokenBlocks);
+
+  // Some tasks have one panel more than others, but all share the exchange alike.
+  double excess = real(roundUp(panels, plan.tokenBlocks)) / real(panels) - 1;
+  double onPanels = work.compute + work.cache;
+  work.unevenness = 1 + excess * onPanels / (onPanels + work.crossCore);
+
+  if (plan.tokens % plan.width != 0)
+    for (double *cycles : {&work.compute, &work.cache, &work.crossCore})
+      *cycles *= raggedPanelCost;
+  return work;
+}
+
+/// Adds the stored `blocks` of one block row, times `panel`, into that row's `sums`.
+void emitBlockRow(Kernel &kernel, const Plan &plan, const BsrArrays &weight, const Range &blocks,
+                  const Buffer &panel, Extent tokens, const Buffer &sums) {
+  int64_t lanes = kernel.target.lanes;
+  Lanes whole{1, lanes, lanes};
+  kernel.loop(plan.featureTiles, [&](const Chunk &features) {
+    MicroKernel micro = plan.microKernel(features.size, tokens);
+    auto addColumn = [&](const Index &k, const Buffer &values, Values accumulators) {
+      return micro.step(
+          kernel, std::move(accumulators), 0,
+          [&](int64_t row) { return values.load({features.start + row}); },
+          [&](int64_t vector) { return panel.load({k, vector * lanes}, whole); });
+    };
+    auto addBlocks = [&](const Range &some, const Values &initial) {
+      return kernel.loop(some, initial, [&](const Index &block, Values accumulators) {
+        return weight.forEachColumn(block, std::move(accumulators), addColumn);
+      });
+    };
+
+    Values accumulators = micro.zeros(kernel);
+    if (plan.sections > 1)
+      for (int64_t i = 0; i < std::ssize(accumulators); ++i)
+        accumulators[i] =
+            sums.load({features.start + i / micro.vectors, i % micro.vectors * lanes}, whole);
+    accumulators = blockedSum(kernel, blocks, plan.sumBlocking(), accumulators, addBlocks);
+    micro.total(accumulators).store(sums, features.start, 0);
+  });
+}
+
+/// Leaves the products of one span of features and `panel` in `sums`.
+void emitSpan(Kernel &kernel, const Plan &plan, const BsrArrays &weight, const Chunk &span,
+              const Buffer &panel, Extent tokens, const Buffer &sums) {
+  int64_t blockRows = ceilDiv(span.size, plan.block.rows);
+  Index firstBlockRow = span.number * (plan.span / plan.block.rows);
+  if (plan.sections > 1) {
+    MicroKernel oneRow = plan.microKernel(1, tokens);
+    kernel.loop(blockRows * plan.block.rows,
+                [&](const Index &row) { oneRow.total(oneRow.zeros(kernel)).store(sums, row, 0); });
+  }
+  kernel.loop(plan.sections, [&](const Index &section) {
+    kernel.loop(blockRows, [&](const Index &row) {
+      emitBlockRow(kernel, plan, weight, weight.blocksOf(section, firstBlockRow + row), panel,
+                   tokens, sums.from(0, row * plan.block.rows));
+    });
+  });
+}
+
+class SparseAlongTokens : public TypedAlgorithm<TokenKnobs, Kernel> {
   StringRef name() const override { return "bsr_tokens"; }
   bool isSparse() const override { return true; }
   bool applies(Workload workload) const override {
     return shapeOf(workload.op->getOperand(0))[0] > 1;
   }
 
-  std::vector<Knob> knobs(Workload workload) const override {
+  Space space(Workload workload) const override {
     ArrayRef<Extent> input = shapeOf(workload.op->getOperand(0));
     int64_t vectors = ceilDiv(input[0], workload.target.lanes);
-    std::vector<Knob> knobs = blockKnobs(workload.op);
-    knobs.insert(knobs.end(), {{"rows", allUpTo(workload.target.registers / 2 - 1)},
-                               {"vectors", allUpTo(std::min<int64_t>(vectors, 8))},
-                               {"span", {16, 32, 64, 128, 256, 512}},
-                               {"sections", countsUpTo(ceilDiv(input[1], 64))},
-                               {"token_blocks", countsUpTo(vectors)},
-                               {"parts", countsUpTo(64)}});
-    return knobs;
+    return {.block = blockSpace(workload.op),
+            .rows = allUpTo(workload.target.registers / 2 - 1),
+            .vectors = allUpTo(std::min(vectors, mostVectors)),
+            .span = {16, 32, 64, 128, 256, 512},
+            .sections = countsUpTo(ceilDiv(input[1], shortestSection)),
+            .tokenBlocks = countsUpTo(vectors),
+            .parts = countsUpTo(mostParts)};
   }
 
-  Schedule defaultSchedule(Workload workload) const override {
-    const Target &target = workload.target;
-    std::vector<Knob> knobs = this->knobs(workload);
-    Target alone = target;
-    alone.threads = 1;
-    Cheapest tiles(*this, {workload.op, alone});
+  /// The block, the register tile and the sections that are cheapest in one task.
+  Knobs cheapestTile(Workload workload) const {
+    Space space = this->space(workload);
+    Sparsity sparsity = unwrap(sparsityOf(workload.op));
     Extent features = shapeOf(workload.op->getResult(0))[1];
-    Sparsity sparsity = *sparsityOf(workload.op);
-    for (auto [block, count] : sparsity.blocks) {
-      for (int64_t vectors : knobs[3].values) {
-        int64_t rows = std::min(knobs[2].values.back(), block.rows);
-        while (rows > 1 && registersFor(target, rows, vectors) > target.registers)
-          --rows;
-        for (int64_t sections : knobs[5].values)
-          tiles.offer({"bsr_tokens",
-                       {{"block_rows", block.rows},
-                        {"block_columns", block.columns},
-                        {"rows", rows},
-                        {"vectors", vectors},
-                        {"span", sections > 1 || features <= 192 ? 256 : 32},
-                        {"sections", sections},
-                        {"token_blocks", 1},
-                        {"parts", 1}}});
+    Cheapest cheapest(*this, workload);
+    for (BlockShape block : llvm::make_first_range(sparsity.blocks)) {
+      for (int64_t vectors : space.vectors) {
+        auto tallest = MicroKernel::float32(workload.op->getContext(), workload.target,
+                                            std::min(space.rows.back(), block.rows), vectors);
+        for (int64_t sections : space.sections)
+          cheapest.offer({.block = {block.rows, block.columns},
+                          .rows = tallest.mostRows(workload.target),
+                          .vectors = vectors,
+                          .span = sections > 1 || features <= narrowLayer ? longSpan : shortSpan,
+                          .sections = sections,
+                          .tokenBlocks = 1,
+                          .parts = 1});
       }
     }
+    return cheapest.best();
+  }
 
-    Schedule schedule = tiles.best();
-    Plan plan(workload.op, target, schedule);
-    int64_t spans = std::min<int64_t>(ceilDiv(plan.features, plan.span), 64);
-    int64_t wanted =
-        std::min(tasksFor(target, estimate({workload.op, alone}, schedule).time.cycles()),
-                 plan.panels.count() * spans);
-    Cheapest blocks(*this, workload);
+  Knobs defaultKnobs(Workload workload) const override {
+    const Target &target = workload.target;
+    Target oneThread = target;
+    oneThread.threads = 1;
+    Knobs knobs = cheapestTile({workload.op, oneThread});
+
+    // Then the tasks: one if that is all that the work repays, and else up to two for each thread.
+    Plan plan(workload.op, target, knobs);
+    int64_t spans = std::min(ceilDiv(plan.features, plan.span), mostParts);
+    int64_t wanted = tasksFor(target, estimate({workload.op, oneThread}, knobs).time.cycles());
+    wanted = std::min({wanted, plan.panels.count() * spans, 2 * target.threads});
+    if (wanted == 1)
+      return knobs;
+    Cheapest cheapest(*this, workload);
     for (int64_t tokenBlocks : countsUpTo(plan.panels.count())) {
       for (int64_t parts : countsUpTo(spans)) {
-        schedule.values["token_blocks"] = tokenBlocks;
-        schedule.values["parts"] = parts;
-        if (tokenBlocks * parts >= std::min(wanted, 2 * target.threads) &&
-            (wanted > 1 || tokenBlocks * parts == 1))
-          blocks.offer(schedule);
+        knobs.tokenBlocks = tokenBlocks;
+        knobs.parts = parts;
+        if (tokenBlocks * parts >= wanted)
+          cheapest.offer(knobs);
       }
     }
-    return blocks.best();
+    return cheapest.best();
   }
 
-  Estimate estimate(Workload workload, const Schedule &schedule) const override {
+  Estimate estimate(Workload workload, const Knobs &knobs) const override {
     const Target &target = workload.target;
-    Plan plan(workload.op, target, schedule);
-    auto steps = static_cast<double>(plan.blocks * plan.block.columns);
-    int64_t sectionBytes = plan.section * plan.width * 4, partBytes = plan.storedBytes / plan.parts;
-    // The share of the rows of a panel that a step has to fetch from L2, at 32 bytes a cycle.
-    double missing = 1 - std::min(1.0, 0.8 * static_cast<double>(target.l1Bytes) /
-                                           static_cast<double>(sectionBytes));
-    double distance =
-        plan.depth * plan.width * 4 > target.l2Bytes && sectionBytes > target.l2Bytes / 2 ? 2 : 1;
-    constexpr double mispredict = 22;
-
-    double cycles = 0;
-    for (Chunks::Group panel : plan.panels.groups) {
-      int64_t vectors = ceilDiv(panel.size, target.lanes);
-      double fetching = missing * distance * static_cast<double>(vectors * target.lanes) / 6;
-      double step = 0, loops = 0;
-      for (Chunks::Group rows : plan.rowTiles.groups) {
-        double indexLoads = 0.5 / static_cast<double>(plan.block.columns);
-        step += static_cast<double>(rows.count) *
-                std::hypot(cyclesPerStep(target, rows.size, vectors, 1, indexLoads), fetching);
-        loops +=
-            static_cast<double>(rows.count) *
-            (mispredict + static_cast<double>(rows.size * vectors) * (plan.sections > 1 ? 3 : 1));
-      }
-      // In and out, either of which may have to be transposed.
-      double moving = static_cast<double>(plan.depth * plan.parts) * 2 +
-                      static_cast<double>(plan.features) * (epilogueCycles(workload) + 1.5);
-      cycles += static_cast<double>(panel.count) *
-                (steps * step + static_cast<double>(plan.blockRows * plan.sections) * loops +
-                 moving * static_cast<double>(vectors));
-    }
-    int64_t panelsInBlock = ceilDiv(plan.panels.count(), plan.tokenBlocks);
-    cycles += reloadCycles(target, static_cast<double>(3 * plan.storedBytes * plan.tokenBlocks),
-                           INT64_MAX) +
-              reloadCycles(target,
-                           static_cast<double>(3 * plan.storedBytes *
-                                               (plan.panels.count() - plan.tokenBlocks)),
-                           partBytes + plan.depth * plan.width * 4);
-    cycles *= static_cast<double>(panelsInBlock * plan.tokenBlocks + 3 * plan.panels.count()) /
-              static_cast<double>(4 * plan.panels.count());
-    cycles +=
-        exchangeCycles(target, plan.tokens * (plan.depth + plan.features) * 4, plan.tokenBlocks);
-    // A panel that does not divide the tokens makes the next kernel stage its input.
-    if (plan.tokens % plan.width != 0)
-      cycles *= 1.06;
-
-    int64_t rows = plan.rowTiles.largest(), vectors = schedule["vectors"];
-    int64_t tiles = plan.tokenBlocks * plan.parts;
-    return {.time = elapsedTime(target, {.compute = cycles}, tiles, plan.storedBytes),
-            .tasks = tiles,
-            .registers = registersFor(target, rows, vectors),
-            .unrolled = rows * vectors * std::min<int64_t>(plan.block.columns, 4),
-            .loadsPerStep =
-                static_cast<double>(rows + vectors + 1) / static_cast<double>(rows * vectors),
-            .usefulShare = static_cast<double>(plan.tokens) /
-                           static_cast<double>(roundUp(plan.tokens, target.lanes)),
-            .innerBytes = sectionBytes,
-            .outerBytes = partBytes + plan.depth * plan.width * 4,
+    Plan plan(workload.op, target, knobs);
+    MicroKernel largest = plan.microKernel(plan.featureTiles.largest(), plan.width);
+    int64_t tasks = plan.tokenBlocks * plan.parts, tile = largest.rows * largest.vectors;
+    return {.time = elapsedTime(target, taskCycles(workload, plan), tasks, plan.storedBytes),
+            .tasks = tasks,
+            .registers = largest.registers(target),
+            .unrolled = tile * std::min(plan.block.columns, BsrArrays::unroll),
+            .loadsPerStep = real(largest.rows + largest.vectors + 1) / real(tile),
+            .usefulShare = real(plan.tokens) / real(roundUp(plan.tokens, target.lanes)),
+            .innerBytes = plan.sectionBytes(),
+            .outerBytes = plan.storedBytes / plan.parts + plan.panelBytes(),
             .streamedBytes = plan.storedBytes * plan.tokenBlocks};
   }
 
-  LayoutPreferences preferences(Workload workload, const Schedule &schedule) const override {
-    Plan plan(workload.op, workload.target, schedule);
+  LayoutPreferences preferences(Workload workload, const Knobs &knobs) const override {
+    Plan plan(workload.op, workload.target, knobs);
     return {.result = Layout::blocked({plan.tokens, plan.features}, 0, plan.width, 0),
             .packing = BsrPacking{plan.block.rows, plan.block.columns, plan.section, plan.span,
                                   plan.parts}};
   }
 
-  /// Adds one section of one block row into its rows of `sums`.
-  static void emitBlockRow(Kernel &kernel, const Plan &plan, const BsrArrays &weight,
-                           const Buffer &panel, const Buffer &sums, const Index &section,
-                           const Index &blockRow, int64_t vectors) {
-    int64_t lanes = kernel.target.lanes;
-    Lanes whole{1, lanes, lanes};
-    Range blocks = weight.blocksOf(section, blockRow);
-    kernel.loop(plan.rowTiles, [&](const Chunk &rows) {
-      RegisterTile tile = RegisterTile::zeros(kernel, rows.size, vectors);
-      if (plan.sections > 1)
-        for (int64_t i = 0; i < std::ssize(tile.sums); ++i)
-          tile.sums[i] = sums.load({rows.start + i / vectors, i % vectors * lanes}, whole);
-      tile.sums = kernel.loop(blocks, tile.sums, [&](const Index &block, Values carried) {
-        return weight.forEachColumn(
-            block, std::move(carried), [&](const Index &k, const Buffer &values, Values partial) {
-              RegisterTile next{rows.size, vectors, std::move(partial)};
-              next.accumulate(
-                  kernel, [&](int64_t row) { return values.load({rows.start + row}); },
-                  [&](int64_t vector) { return panel.load({k, vector * lanes}, whole); });
-              return next.sums;
-            });
-      });
-      tile.store(sums, rows.start, 0);
-    });
-  }
-
-  void generate(Kernel &kernel, const Schedule &schedule) const override {
-    Plan plan(kernel.op, kernel.target, schedule);
+  void generate(Kernel &kernel, const Knobs &knobs) const override {
+    Plan plan(kernel.op, kernel.target, knobs);
     BsrArrays weight(kernel);
     Buffer input = kernel.arguments[0].transposed({1, 0});
-    bool isInPanels = input.layout().dimensions ==
-                          Layout::blocked({plan.depth, plan.tokens}, 1, plan.width, 0).dimensions &&
-                      plan.tokens % plan.width == 0;
-    Layout panelLayout = Layout::plain({plan.depth, plan.width});
-    std::optional<Buffer> staged =
-        isInPanels ? std::nullopt : std::optional(kernel.scratch(panelLayout));
+    Layout inPanels = Layout::blocked({plan.k, plan.tokens}, 1, plan.width, 0);
+    Layout ofPanel = Layout::plain({plan.k, plan.width});
+    std::optional<Buffer> staged;
+    if (input.layout().dimensions != inPanels.dimensions || plan.tokens % plan.width != 0)
+      staged = kernel.scratch(ofPanel);
     Buffer sums = kernel.scratch({plan.span, plan.width});
     Epilogue epilogue = kernel.epilogue();
 
     Point task = kernel.task({plan.tokenBlocks, plan.parts});
-    Range spans = weight.spansOf(task[1]);
-    kernel.loop(
-        plan.panels, kernel.share(task[0], plan.tokenBlocks, plan.panels.count()),
-        [&](const Chunk &tokens) {
-          int64_t vectors = ceilDiv(tokens.size, kernel.target.lanes);
-          Buffer panel = staged ? *staged : input.from(1, tokens.start).viewed(panelLayout);
-          if (staged)
-            copyMatrix(kernel, input.from(1, tokens.start), panel, plan.depth, tokens.size);
-          kernel.loop(Chunks::fixed(plan.features, plan.span), spans, [&](const Chunk &span) {
-            int64_t blockRows = ceilDiv(span.size, plan.block.rows);
-            if (plan.sections > 1)
-              kernel.loop(blockRows * plan.block.rows, [&](const Index &row) {
-                RegisterTile::zeros(kernel, 1, vectors).store(sums, row, 0);
-              });
-            kernel.loop(plan.sections, [&](const Index &section) {
-              kernel.loop(blockRows, [&](const Index &row) {
-                emitBlockRow(kernel, plan, weight, panel, sums.from(0, row * plan.block.rows),
-                             section, span.number * (plan.span / plan.block.rows) + row, vectors);
-              });
-            });
-            epilogue.storeFrom(sums.transposed({1, 0}), tokens, span);
-          });
-        });
+    Range ownSpans = weight.spansOf(task[1]);
+    Range ownPanels = kernel.share(task[0], plan.tokenBlocks, plan.panels.count());
+    kernel.loop(plan.panels, ownPanels, [&](const Chunk &tokens) {
+      Buffer source = input.from(1, tokens.start);
+      Buffer panel = staged ? *staged : source.viewed(ofPanel);
+      if (staged)
+        copyMatrix(kernel, source, panel, plan.k, tokens.size);
+      kernel.loop(Chunks::fixed(plan.features, plan.span), ownSpans, [&](const Chunk &span) {
+        emitSpan(kernel, plan, weight, span, panel, tokens.size, sums);
+        epilogue.storeFrom(sums.transposed({1, 0}), tokens, span);
+      });
+    });
   }
 };
 

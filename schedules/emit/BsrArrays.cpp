@@ -1,4 +1,7 @@
-#include "schedules/cpu/sparse/SparseGemm.h"
+#include "schedules/emit/BsrArrays.h"
+
+#include "ir/Choices.h"
+#include "ir/support/Invariant.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -12,27 +15,10 @@ Buffer unbounded(const Buffer &array) { return array.viewed(Layout::plain({anyLe
 
 } // namespace
 
-SparseShape::SparseShape(Operation *op, const Schedule &schedule)
-    : tokens(shapeOf(op->getOperand(0))[0]), depth(shapeOf(op->getOperand(0))[1]),
-      features(shapeOf(op->getResult(0))[1]),
-      block{schedule["block_rows"], schedule["block_columns"]},
-      blockRows(ceilDiv(features, block.rows)), blocks(sparsityOf(op)->blocks[block]),
-      storedBytes(blocks * (block.size() * 4 + 2)) {}
-
-std::vector<Knob> blockKnobs(Operation *op) {
-  std::set<int64_t> rows, columns;
-  Sparsity sparsity = *sparsityOf(op);
-  for (auto [block, count] : sparsity.blocks) {
-    rows.insert(block.rows);
-    columns.insert(block.columns);
-  }
-  return {{"block_rows", {rows.begin(), rows.end()}},
-          {"block_columns", {columns.begin(), columns.end()}}};
-}
-
 BsrArrays::BsrArrays(const Kernel &kernel)
-    : kernel_(kernel), packing_(std::get<BsrPacking>(*choiceOf(kernel.op).preferences.packing)),
-      depth_(kernel.arguments[0].extent(1)),
+    : kernel_(kernel),
+      packing_(std::get<BsrPacking>(unwrap(choiceOf(kernel.op).preferences.packing))),
+      k_(kernel.arguments[0].extent(1)),
       blockRows_(ceilDiv(kernel.arguments.back().extent(1), packing_.rows)),
       spans_(ceilDiv(kernel.arguments.back().extent(1), packing_.span)),
       values_(
@@ -47,7 +33,7 @@ Index BsrArrays::load(const Buffer &array, const Index &position, int64_t most) 
 Range BsrArrays::spansOf(const Index &part) const {
   if (packing_.parts == 1)
     return spans_;
-  Index bound = part + ceilDiv(depth_, packing_.depth) * blockRows_ + 1;
+  Index bound = part + ceilDiv(k_, packing_.depth) * blockRows_ + 1;
   return {load(starts_, bound, spans_), load(starts_, bound + 1, spans_)};
 }
 
@@ -59,11 +45,12 @@ Range BsrArrays::blocksOf(const Index &section, const Index &blockRow) const {
 Values
 BsrArrays::forEachColumn(const Index &block, Values carried,
                          function_ref<Values(const Index &, const Buffer &, Values)> step) const {
-  Index first = load(columns_, block, depth_ - packing_.columns);
-  return kernel_.unrolledLoop(
-      packing_.columns, 4, std::move(carried), [&](const Index &column, int64_t, Values values) {
-        return step(first + column, values_.fixed({block, column}), std::move(values));
-      });
+  Index first = load(columns_, block, k_ - packing_.columns);
+  return kernel_.unrolledLoop(packing_.columns, unroll, std::move(carried),
+                              [&](const Index &column, int64_t, Values values) {
+                                return step(first + column, values_.fixed({block, column}),
+                                            std::move(values));
+                              });
 }
 
 } // namespace tenon

@@ -1,33 +1,22 @@
-// What the two sparse matmuls share: the shape of the work, and the walk over a `tenon.bsr`.
+// The walk over a block-sparse weight, for the CPU's kernels and the GPU's.
 #pragma once
 
-#include "ir/weights/Sparsity.h"
-#include "schedules/cpu/Algorithms.h"
+#include "ir/weights/Packing.h"
+#include "schedules/emit/Kernel.h"
 
 namespace tenon {
-
-/// [tokens, depth] by a sparse [depth, features].
-struct SparseShape {
-  SparseShape(Operation *op, const Schedule &schedule);
-
-  Extent tokens, depth, features;
-  BlockShape block;
-  int64_t blockRows;
-  int64_t blocks; ///< that are stored
-  int64_t storedBytes;
-};
-
-/// The knobs "block_rows" and "block_columns", over the shapes that were counted for the weight.
-std::vector<Knob> blockKnobs(Operation *op);
 
 /// The arrays of a kernel's `tenon.bsr`, which ir/weights/Packing.h defines.
 class BsrArrays {
 public:
+  /// How many columns of a block `forEachColumn` unrolls.
+  static constexpr int64_t unroll = 4;
+
   explicit BsrArrays(const Kernel &kernel);
 
-  /// The numbers of the spans in one of the equal parts.
+  /// The numbers of the spans of features in one of the parts, which store equally many blocks.
   Range spansOf(const Index &part) const;
-  /// The numbers of the stored blocks in one section of one block row.
+  /// The numbers of the stored blocks in one section of K of one block row.
   Range blocksOf(const Index &section, const Index &blockRow) const;
 
   /// Gives `step` the k of each column of a block, and that column's values as a [rows] buffer.
@@ -39,7 +28,8 @@ private:
 
   const Kernel &kernel_;
   BsrPacking packing_;
-  Extent depth_, blockRows_, spans_;
+  Extent k_;
+  int64_t blockRows_, spans_;
   Buffer values_, columns_, starts_;
 };
 

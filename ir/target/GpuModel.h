@@ -1,0 +1,37 @@
+// The limits that schedules for a GPU keep to, and the rates from which their cost is estimated.
+// Estimates only rank schedules, so a rate that is off costs some speed and never a wrong result.
+#pragma once
+
+#include <cstdint>
+
+namespace tenon {
+
+/// The initial values are round figures for a mid-range desktop GPU; none is measured.
+struct GpuModel {
+  // What one work-group may use on any device.
+  int64_t mostItems = 256;           ///< desktop and phone GPUs all take groups this large
+  int64_t mostLocalBytes = 32 << 10; ///< what OpenCL 1.2 promises
+
+  // The device.
+  int64_t computeUnits = 32;
+  double launchCycles = 5000;
+  double memoryLatency = 400; ///< in cycles
+  int64_t sectorBytes = 32;   ///< the least that one access to global memory moves
+
+  // The rates of one compute unit.
+  int64_t warpItems = 64; ///< work-items that run in lockstep
+  double instructionsPerCycle = 64;
+  double bytesPerCycle = 16;       ///< of global memory
+  double barrierInstructions = 20; ///< that a work-item could issue in the time of one barrier
+
+  // What limits how many work-groups are resident on one compute unit: its occupancy.
+  int64_t residentGroups = 16;
+  int64_t residentItems = 2048;
+  int64_t registerFile = 64 << 10; ///< 32-bit registers
+  int64_t localMemoryBytes = 64 << 10;
+};
+
+/// A module is not made for one device, so all share this model.
+inline constexpr GpuModel gpuModel;
+
+} // namespace tenon

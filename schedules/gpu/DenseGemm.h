@@ -1,0 +1,23 @@
+// What the two algorithms for dense matmuls and convolutions share.
+#pragma once
+
+#include "schedules/gpu/ItemTile.h"
+#include "schedules/gpu/Operands.h"
+
+namespace tenon::gpu {
+
+bool isDenseGemm(Operation *op);
+
+Tiling denseTiling(Operation *op, const TileKnobs<int64_t> &knobs, int64_t slices = 1);
+
+/// Channels last, and a weight in panels as wide as a work-group's tile.
+LayoutPreferences densePreferences(Workload workload, const Tiling &tiling);
+
+/// How a work-item sums a loop over K of `rounds`, each of which adds `terms` to an accumulator.
+SumBlocking denseBlocking(const WorkGroup &kernel, int64_t rounds, int64_t terms);
+
+/// The instructions that fetch one element of A and one of B, with their addresses.
+double instructionsForA(Operation *op);
+inline constexpr double instructionsForB = 2;
+
+} // namespace tenon::gpu

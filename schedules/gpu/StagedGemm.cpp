@@ -1,0 +1,155 @@
+// Matmul and convolution, with operands that a work-group shares through local memory.
+//
+//   for step of K:
+//     the group stages its rows of A and its columns of B;  barrier
+//     for k of the step:  accumulators[row][vector] += A[row, k] * B[k, vector]
+//     barrier
+//   epilogue
+#include "schedules/gpu/DenseGemm.h"
+
+namespace tenon::gpu {
+namespace {
+
+template <typename T>
+struct StagedKnobs {
+  TileKnobs<T> tile;
+  T kStep;  ///< how much of K is staged at a time
+  T unroll; ///< of the loop over a step
+
+  void forEach(auto &&knob) {
+    tile.forEach(knob);
+    knob("depth", kStep);
+    knob("unroll", unroll);
+  }
+};
+
+/// Floats of padding after each k of a staged operand, which avoid conflicts between banks.
+constexpr Extent skew = 4;
+
+/// The part of an operand that a group holds in local memory.
+class Stage {
+public:
+  Stage(WorkGroup &kernel, const Operand &operand, Index firstRow, Extent rows, Extent kStep)
+      : memory(kernel.scratch({kStep, rows + skew}).transposed({1, 0})), kernel_(kernel),
+        operand_(operand), firstRow_(std::move(firstRow)), rows_(rows) {}
+
+  static int64_t bytesFor(Extent rows, Extent kStep) { return localBytesOf(kStep * (rows + skew)); }
+
+  /// Neighbouring work-items read neighbouring vectors. Rows past the end repeat the last ones.
+  void fill(const Index &item, const Index &firstK, Extent count) const {
+    int64_t along = operand_.along;
+    std::array<Extent, 2> extents{rows_, count};
+    int64_t width = widthFor(std::gcd(extents[along], operand_.run));
+    Shape vectors{extents[1 - along], extents[along] / width};
+    Lanes lanes{along, width, width};
+    kernel_.loop(ceilDiv(countOf(vectors), kernel_.items), [&](const Index &round) {
+      Index number = round * kernel_.items + item;
+      kernel_.ifInside(number, countOf(vectors), [&] {
+        Point digits = kernel_.split(number, vectors), point(2);
+        point[1 - along] = digits[0];
+        point[along] = digits[1] * width;
+        Index row = kernel_.clamp(firstRow_ + point[0], operand_.rows, along == 0 ? width : 1);
+        memory.store(operand_.load({row, firstK + point[1]}, lanes), point, lanes);
+      });
+    });
+  }
+
+  Buffer memory; ///< [rows, k], with the rows adjacent
+
+private:
+  const WorkGroup &kernel_;
+  const Operand &operand_;
+  Index firstRow_;
+  Extent rows_;
+};
+
+class StagedGemm : public GpuAlgorithm<StagedKnobs> {
+  StringRef name() const override { return "gpu_staged"; }
+  bool applies(Workload workload) const override { return isDenseGemm(workload.op); }
+
+  Space space(Workload workload) const override {
+    GemmShape shape = gemmOf(workload.op);
+    return {.tile = tileSpace(shape.m, shape.n),
+            .kStep = {4, 8, 16, 32, 64},
+            .unroll = {1, 2, 4, 8, 16}};
+  }
+
+  /// The estimate cannot tell what these three do to a driver's code, so they get the usual values.
+  Space defaultSpace(Workload workload) const override {
+    Space space = this->space(workload);
+    pin(space.tile.width, widestVector);
+    pin(space.kStep, 16);
+    pin(space.unroll, 4);
+    return space;
+  }
+
+  Work work(Operation *op, const Knobs &knobs) const override {
+    Tiling tiling = denseTiling(op, knobs.tile);
+    double k = real(gemmOf(op).k), steps = std::ceil(k / real(knobs.kStep));
+    double rows = real(tiling.tileRows()), columns = real(tiling.tileColumns());
+    Work work = tiling.work(op, k);
+    double localLoads = k * real(tiling.itemRows + tiling.itemColumns());
+    double staging = k * (rows * instructionsForA(op) + columns * instructionsForB);
+    work.instructions +=
+        localLoads + staging / real(work.items) + steps * 2 * gpuModel.barrierInstructions;
+    work.waits += steps;
+    work.globalBytes +=
+        steps * rows * sectorBytes(knobs.kStep) + k * sectorBytes(tiling.tileColumns());
+    work.localBytes += Stage::bytesFor(tiling.tileRows(), knobs.kStep) +
+                       Stage::bytesFor(tiling.tileColumns(), knobs.kStep);
+    work.unrolled *= knobs.unroll;
+    return work;
+  }
+
+  LayoutPreferences preferences(Workload workload, const Knobs &knobs) const override {
+    return densePreferences(workload, denseTiling(workload.op, knobs.tile));
+  }
+
+  void generate(WorkGroup &kernel, const Knobs &knobs) const override {
+    Tiling tiling = denseTiling(kernel.op, knobs.tile);
+    ItemTile tile(kernel, tiling);
+    Operands operands(kernel, tile.matrix);
+    Stage a(kernel, operands.a, tile.firstRow, tiling.tileRows(), knobs.kStep);
+    Stage b(kernel, operands.b, tile.firstColumn, tiling.tileColumns(), knobs.kStep);
+
+    auto addK = [&](const Index &k, int64_t, Values accumulators) {
+      return tile.step(
+          std::move(accumulators),
+          [&](int64_t row) {
+            return loadInVectors(kernel, a.memory, {tile.row(0), k}, tiling.itemRows, row);
+          },
+          [&](int64_t vector) {
+            return b.memory.load({tile.column(vector), k}, {0, tiling.width, tiling.width});
+          });
+    };
+    auto addStep = [&](const Index &firstK, Extent count, Values accumulators) {
+      a.fill(tile.item(), firstK, count);
+      b.fill(tile.item(), firstK, count);
+      kernel.barrier();
+      accumulators = kernel.unrolledLoop(count, knobs.unroll, std::move(accumulators), addK);
+      kernel.barrier();
+      return accumulators;
+    };
+    auto addSteps = [&](const Range &steps, const Values &initial) {
+      return kernel.loop(steps, initial, [&](const Index &step, Values accumulators) {
+        return addStep(step * knobs.kStep, knobs.kStep, std::move(accumulators));
+      });
+    };
+
+    Extent k = gemmOf(kernel.op).k, steps = k / knobs.kStep, rest = k % knobs.kStep;
+    Values accumulators = blockedSum(kernel, steps, denseBlocking(kernel, steps, knobs.kStep),
+                                     tile.zeros(), addSteps);
+    if (rest > 0)
+      accumulators = addStep(k - rest, rest, std::move(accumulators));
+    tile.store(accumulators, operands.epilogue);
+  }
+};
+
+} // namespace
+
+const GpuGenerator &stagedGemm() {
+  static const StagedGemm algorithm;
+  return algorithm;
+}
+
+} // namespace tenon::gpu

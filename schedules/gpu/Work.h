@@ -1,0 +1,39 @@
+// What a schedule asks of a GPU, and how long that takes on the one that `gpuModel` describes.
+#pragma once
+
+#include "ir/target/GpuModel.h"
+#include "schedules/Algorithm.h"
+#include "schedules/model/Bytes.h"
+
+namespace tenon::gpu {
+
+struct Work {
+  int64_t groups;         ///< work-groups
+  int64_t items;          ///< work-items in each
+  double instructions;    ///< of one work-item
+  double waits;           ///< its trips to global memory that cannot overlap
+  double globalBytes;     ///< that one group moves
+  int64_t localBytes = 0; ///< of one group
+  int64_t registers = 0;  ///< floats that one work-item keeps
+
+  // As in `Estimate`.
+  int64_t unrolled = 0;
+  double loadsPerStep = 0, usefulShare = 1;
+};
+
+/// How many loads a driver's compiler is taken to have in flight, by unrolling a loop of its own.
+inline constexpr int64_t loadsInFlight = 4;
+
+/// Holds a work-group to the size and the local memory that every GPU offers. The error quotes
+/// `schedule`.
+Error checkLimits(const Work &work, function_ref<Schedule()> schedule);
+
+Estimate estimateOf(const Work &work, const Target &target);
+
+/// The bytes that move when `floats` adjacent elements of global memory are read.
+double sectorBytes(int64_t floats);
+
+/// The instructions with which a `Fusible` op finishes and stores one element.
+double epilogueInstructions(Operation *op);
+
+} // namespace tenon::gpu
