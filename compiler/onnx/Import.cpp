@@ -2,6 +2,7 @@
 
 #include "compiler/onnx/Ports.h"
 #include "compiler/onnx/operators/Operators.h"
+#include "passes/Passes.h"
 
 #include "mlir/IR/Verifier.h"
 
@@ -59,15 +60,6 @@ private:
   std::map<std::string, Uses> found_;
 };
 
-/// Erases what only served to work out shapes, or was built in case it was needed.
-void eraseUnused(FuncOp function) {
-  std::vector<Operation *> unused;
-  for (Operation &op : function.front().without_terminator())
-    if (op.use_empty())
-      unused.push_back(&op);
-  llvm::for_each(unused, eraseWithOperands);
-}
-
 Module importVariant(mlir::MLIRContext &context, ModelFile &file, const Functions &functions,
                      const ImportOptions &options, const Dims &dims, ArrayRef<StringRef> outputs,
                      ShouldStop shouldStop) {
@@ -85,7 +77,7 @@ Module importVariant(mlir::MLIRContext &context, ModelFile &file, const Function
   defineInputs(scope, options, dims);
   returnOutputs(graph, outputs, scope.run(nodes, outputs));
   function->setAttr(nodesAttr, builder.getStrArrayAttr(names.all()));
-  eraseUnused(function);
+  eliminateDeadCode(function); // what only served to work out shapes
   return module;
 }
 

@@ -2,6 +2,7 @@
 
 #include "compiler/onnx/Scope.h"
 #include "compiler/onnx/tensors/Known.h"
+#include "ir/support/Invariant.h"
 
 namespace tenon::onnx {
 
@@ -89,22 +90,22 @@ bool Node::has(StringRef name) const { return attribute(name); }
 
 int64_t Node::integer(StringRef name, std::optional<int64_t> fallback) const {
   const auto *found = find(name, Kind::INT, !fallback);
-  return found ? found->i() : *fallback;
+  return found ? found->i() : unwrap(fallback);
 }
 
 double Node::real(StringRef name, std::optional<double> fallback) const {
   const auto *found = find(name, Kind::FLOAT, !fallback);
-  return found ? found->f() : static_cast<float>(*fallback);
+  return found ? found->f() : static_cast<float>(unwrap(fallback));
 }
 
 StringRef Node::text(StringRef name, std::optional<StringRef> fallback) const {
   const auto *found = find(name, Kind::STRING, !fallback);
-  return found ? StringRef(found->s()) : *fallback;
+  return found ? StringRef(found->s()) : unwrap(fallback);
 }
 
 Shape Node::integers(StringRef name, std::optional<Shape> fallback) const {
   const auto *found = find(name, Kind::INTS, !fallback);
-  return found ? Shape(found->ints().begin(), found->ints().end()) : *fallback;
+  return found ? Shape(found->ints().begin(), found->ints().end()) : unwrap(fallback);
 }
 
 SmallVector<double> Node::reals(StringRef name) const {

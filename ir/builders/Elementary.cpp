@@ -1,5 +1,7 @@
 #include "ir/builders/Elementary.h"
 
+#include "ir/builders/GraphBuilder.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -48,18 +50,59 @@ Expr twoTo(Expr n, Expr like) {
   return ((n + exponentBias(like)) << fractionBits(like)).to<arith::BitcastOp>(like.type());
 }
 
+/// `x` with a denormal scaled up by 2 to the `shift`. Where the processor flushes denormals, that
+/// gives a true zero, on which comparisons and tests of its bits agree.
+struct Normalized {
+  Expr value, shift;
+};
+
+Normalized normalized(Expr x) {
+  Expr tiny = abs(x) < std::ldexp(1.0, 1 - exponentBias(x)), bits = bitsOf(x);
+  return {select(tiny, x * 0x1p64, x), select(tiny, bits.like(64), bits.like(0))};
+}
+
 /// A positive, finite number as `mantissa` in [1, 2) times 2 to the integer `exponent`.
 struct Binary {
   Expr mantissa, exponent;
 };
 
-Binary toBinary(Expr x) {
-  Expr tiny = x < std::ldexp(1.0, 1 - exponentBias(x));
-  Expr bits = bitsOf(select(tiny, x * 0x1p64, x));
+Binary toBinary(Normalized number) {
+  Expr x = number.value, bits = bitsOf(x);
   Expr fraction = bits & ((int64_t{1} << fractionBits(x)) - 1);
-  Expr bias = select(tiny, bits.like(exponentBias(x) + 64), bits.like(exponentBias(x)));
   return {(fraction | bitsOf(x.like(1))).to<arith::BitcastOp>(x.type()),
-          (bits >> fractionBits(x)) - bias};
+          (bits >> fractionBits(x)) - exponentBias(x) - number.shift};
+}
+
+/// The remainder of two positive, finite f32 that were widened to f64. Each step takes 28 bits of
+/// the quotient, so that their product with the divisor's 24 is exact.
+Expr singleRemainder(Expr x, Expr y) {
+  constexpr int stride = 28, steps = 10;
+  Expr inverse = 1 / y;
+  for (int step = steps - 1; step >= 0; --step) {
+    double scale = std::ldexp(1.0, stride * step);
+    x = x - roundEven(x * (inverse * (1 / scale))) * (y * scale);
+  }
+  return select(x < 0, x + y, x);
+}
+
+/// The remainder of two positive, finite f64 with x >= y: long division of their mantissas, taking
+/// as many bits a step as an i64 can hold.
+Expr doubleRemainder(Expr x, Expr y) {
+  Binary a = toBinary(normalized(x)), b = toBinary(normalized(y));
+  double unit = std::ldexp(1.0, fractionBits(x));
+  Expr dividend = (a.mantissa * unit).to<arith::FPToSIOp>(a.exponent.type());
+  Expr modulus = (b.mantissa * unit).to<arith::FPToSIOp>(a.exponent.type());
+  Expr gap = maximum(a.exponent - b.exponent, 0);
+  int stride = 62 - fractionBits(x);
+  auto divide = [&](Expr step, ArrayRef<Expr> rest) {
+    return SmallVector<Expr>{(rest[0] << minimum(gap - step * stride, stride)) % modulus};
+  };
+  Body body{x.builder(), x.location()};
+  Expr begin = body.integer(0), rest = body.loop(begin, gap / stride + 1, dividend, divide)[0];
+  Expr half = b.exponent >> 1;
+  Expr fraction = rest.to<arith::SIToFPOp>(x.type()) / unit;
+  fraction = fraction * twoTo(half, x);
+  return fraction * twoTo(b.exponent - half, x);
 }
 
 /// An angle as a whole number of quarter turns and a `rest` within an eighth of a turn.
@@ -67,21 +110,31 @@ struct Angle {
   Expr quarters, rest;
 };
 
-/// Multiplies by 2 / pi in pieces so short that each product is exact in f64, and drops the whole
-/// turns from each.
+/// Payne and Hanek's reduction. Multiplies by 2 / pi in pieces so short that each product is exact
+/// in f64, and drops the whole turns from each.
 Angle reduceAngle(Expr x) {
+  int pieces = isSingle(x) ? 5 : 9, widestSkip = isSingle(x) ? 4 : 32;
   Expr wide = toFloat(x, 64);
+  SmallVector<Expr> digits;
+  for (int i = 0; i < pieces + 2 * widestSkip - 1; ++i)
+    digits.push_back(wide.like(i < std::ssize(twoOverPi) ? twoOverPi[i] : 0));
+  // For a large x, the leading pieces give only whole turns. A binary search skips them.
+  for (int skip = widestSkip; skip > 0; skip /= 2) {
+    Expr isLarge = abs(wide) >= std::ldexp(4.0, fractionBits(x) + 24 * skip);
+    wide = select(isLarge, wide * std::ldexp(1.0, -24 * skip), wide);
+    for (int i = 0; i < pieces + skip - 1; ++i)
+      digits[i] = select(isLarge, digits[i + skip], digits[i]);
+  }
   SmallVector<Expr> parts{wide};
   if (!isSingle(x)) {
-    Expr high = (bitsOf(x) & -(int64_t{1} << 27)).to<arith::BitcastOp>(x.type());
-    parts = {high, x - high};
+    Expr high = (bitsOf(wide) & -(int64_t{1} << 27)).to<arith::BitcastOp>(x.type());
+    parts = {high, wide - high};
   }
   Expr quarters = wide.like(0), rest = quarters;
-  for (int i = 0; i < (isSingle(x) ? 8 : std::ssize(twoOverPi)); ++i) {
-    int lift = i < 24 ? 0 : 512; // keeps the last pieces from underflowing
+  for (int i = 0; i < pieces; ++i) {
     for (Expr part : parts) {
-      Expr product = (lift ? part * 0x1p-512 : part) * std::ldexp(twoOverPi[i], lift - 24 * i - 24);
-      rest = rest + (product - 4 * roundEven(product * 0.25));
+      Expr turns = part * std::ldexp(0.25, -24 * (i + 1)) * digits[i];
+      rest = rest + (turns - roundEven(turns)) * 4;
       Expr whole = roundEven(rest);
       quarters = quarters + whole;
       rest = rest - whole;
@@ -148,7 +201,9 @@ Expr expm1(Expr x) {
 }
 
 Expr log(Expr x) {
-  auto [mantissa, exponent] = toBinary(x);
+  Normalized number = normalized(x);
+  auto [mantissa, exponent] = toBinary(number);
+  x = number.value;
   Expr high = mantissa > std::numbers::sqrt2;
   mantissa = select(high, mantissa * 0.5, mantissa);
   Expr twos = select(high, exponent + 1, exponent).to<arith::SIToFPOp>(x.type());
@@ -181,7 +236,7 @@ Expr pow(Expr x, Expr y) {
   }
   size = select(equal(y, 0) | equal(x, 1) | (equal(x, -1) & whole), x.like(1), size);
   Expr odd = whole & notEqual(floor(y * 0.5) * 2, y);
-  Expr undefined = (x < 0) & (x > -HUGE_VAL) & notEqual(floor(y), y);
+  Expr undefined = (normalized(x).value < 0) & (x > -HUGE_VAL) & notEqual(floor(y), y);
   return select(undefined, x.like(NAN), select(odd, copySign(size, x), size));
 }
 
@@ -224,7 +279,8 @@ Expr tan(Expr x) {
 Expr atan(Expr x) {
   // Measured from the nearest of 0, 45 and 90 degrees.
   Expr size = abs(x);
-  Expr low = size<std::numbers::sqrt2 - 1, high = size> std::numbers::sqrt2 + 1;
+  Expr low = size < std::numbers::sqrt2 - 1;
+  Expr high = size > std::numbers::sqrt2 + 1;
   Expr t = select(low, size, select(high, -1 / size, (size - 1) / (size + 1)));
   Expr from = select(low, x.like(0), select(high, x.like(pi / 2), x.like(pi / 4)));
   int terms = isSingle(x) ? 9 : 21;
@@ -233,24 +289,10 @@ Expr atan(Expr x) {
 }
 
 Expr fmod(Expr x, Expr y) {
-  // Long division of the mantissas as integers, taking as many bits a step as an i64 can hold.
-  Expr wide = toFloat(abs(x), 64), divisor = toFloat(abs(y), 64);
+  Expr wide = toFloat(abs(x), 64), divisor = toFloat(abs(y), 64), one = wide.like(1);
   Expr regular = (wide < HUGE_VAL) & (divisor > 0);
-  Binary a = toBinary(select(regular, wide, wide.like(1)));
-  Binary b = toBinary(select(regular & (divisor < HUGE_VAL), divisor, wide.like(1)));
-  double unit = std::ldexp(1.0, fractionBits(x));
-  Expr rest = (a.mantissa * unit).to<arith::FPToSIOp>(a.exponent.type());
-  Expr modulus = (b.mantissa * unit).to<arith::FPToSIOp>(a.exponent.type());
-  Expr gap = maximum(a.exponent - b.exponent, 0);
-  int stride = 62 - fractionBits(x);
-  for (int done = 0; done < 2 * exponentBias(x) + fractionBits(x); done += stride) {
-    Expr shift = minimum(gap, stride);
-    rest = (rest << shift) % modulus;
-    gap = gap - shift;
-  }
-  Expr half = b.exponent >> 1;
-  Expr size = rest.to<arith::SIToFPOp>(wide.type()) / unit * twoTo(half, wide);
-  size = toFloat(size * twoTo(b.exponent - half, wide), x.type().getIntOrFloatBitWidth());
+  Expr a = select(regular, wide, one), b = select(regular & (divisor < HUGE_VAL), divisor, one);
+  Expr size = isSingle(x) ? toFloat(singleRemainder(a, b), 32) : doubleRemainder(a, b);
   return select(regular, select(wide < divisor, x, copySign(size, x)), x.like(NAN));
 }
 

@@ -1,5 +1,6 @@
-// Elementary functions of f32 and f64 scalars, built without branches from the closed set of ops
-// in Ops.td. They hold over the whole range, infinities and NaN included.
+// Elementary functions of f32 and f64 scalars, built from the closed set of ops in Ops.td. They
+// hold over the whole range, infinities and NaN included, whether or not the processor flushes
+// denormals. All but the f64 `fmod` are free of branches.
 #pragma once
 
 #include "ir/builders/Expr.h"

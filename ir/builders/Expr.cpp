@@ -3,6 +3,8 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/TypeUtilities.h"
 
+#include <cfloat>
+
 using namespace mlir::arith;
 
 namespace tenon {
@@ -31,6 +33,9 @@ Expr Expr::constant(OpBuilder &builder, Location location, Type type, double num
   Type element = mlir::getElementTypeOrSelf(type);
   if (!isa<mlir::FloatType>(element))
     return integer(builder, location, type, static_cast<int64_t>(number));
+  // LLVM would reason that a denormal is not zero, while the processor then treats it as zero.
+  if (std::abs(number) < (element.isF64() ? DBL_MIN : FLT_MIN))
+    number = std::copysign(0.0, number);
   return splat(builder, location, type, builder.getFloatAttr(element, number));
 }
 

@@ -1,6 +1,7 @@
 #include "passes/folding/Evaluate.h"
 
 #include "ir/builders/Decompose.h"
+#include "ir/support/Invariant.h"
 
 namespace tenon {
 namespace {
@@ -59,7 +60,7 @@ Expected<char *> Evaluator::allocate(Value value, ArrayRef<Extent> stored) {
 
 Error Evaluator::compute(Operation *op) {
   if (auto constant = dyn_cast<ConstantOp>(op)) {
-    values_[constant] = {*viewConstant(constant)};
+    values_[constant] = {unwrap(viewConstant(constant))};
     return Error::success();
   }
   if (isView(op))

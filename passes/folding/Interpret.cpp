@@ -25,7 +25,7 @@ constexpr int64_t widestChunk = 512;
 /// What dispatching an op costs, counted in elements.
 constexpr int64_t dispatchCost = 128;
 
-/// Some tens of milliseconds.
+/// The work between two calls of `shouldStop`: some tens of milliseconds.
 constexpr int64_t workBetweenStops = 1 << 24;
 
 template <typename T>
@@ -43,6 +43,17 @@ T fromWord(Word word) {
   else
     return static_cast<T>(word);
 }
+
+/// The bits of the least normal number of `type`, held as a double, or 0 if it is no float.
+Word leastNormal(Type type) {
+  if (!isa<mlir::FloatType>(type))
+    return 0;
+  return type.isF32() ? toWord(std::numeric_limits<float>::min())
+                      : toWord(std::numeric_limits<double>::min());
+}
+
+/// A float below `least` in magnitude becomes a zero of its sign, as it does in kernels.
+Word flushed(Word word, Word least) { return (word & INT64_MAX) < least ? word & INT64_MIN : word; }
 
 /// Calls `action` with a value of the C++ type that stores `element`.
 void withStorage(Type element, auto action) {
@@ -66,7 +77,7 @@ struct Table {
   ConstantView view;
   char *writable;
   SmallVector<int64_t> strides;
-  SmallVector<std::vector<int64_t>> offsets; ///< empty where the stride says it all
+  SmallVector<std::vector<int64_t>> offsets; ///< only for a dimension that has no one stride
 };
 
 /// Runs a body for a chunk of points in lockstep. Under loops and conditions, a mask says which
@@ -242,18 +253,26 @@ void Interpreter::lanewise(Operation *op, Formula formula) {
   Word kept = -1;
   if constexpr (std::is_unsigned_v<T>)
     kept = llvm::maskTrailingOnes<Unsigned>(op->getOperand(0).getType().getIntOrFloatBitWidth());
+  bool keepsDenormals = isa<arith::BitcastOp, arith::NegFOp, math::AbsFOp, math::CopySignOp>(op);
+  Word leastOperand = keepsDenormals ? 0 : leastNormal(op->getOperand(0).getType());
+  auto operand = [=](Word word) {
+    return fromWord<T>(std::is_floating_point_v<T> ? flushed(word, leastOperand) : word & kept);
+  };
   for (int64_t lane = 0; lane < lanes; ++lane) {
     if constexpr (std::is_invocable_v<Formula, T>)
-      result[lane] = toWord(formula(fromWord<T>(a[lane] & kept)));
+      result[lane] = toWord(formula(operand(a[lane])));
     else
-      result[lane] = toWord(formula(fromWord<T>(a[lane] & kept), fromWord<T>(b[lane] & kept)));
+      result[lane] = toWord(formula(operand(a[lane]), operand(b[lane])));
   }
+  if (Word least = keepsDenormals ? 0 : leastNormal(type))
+    for (int64_t lane = 0; lane < lanes; ++lane)
+      result[lane] = flushed(result[lane], least);
   if (type.isF32())
     for (int64_t lane = 0; lane < lanes; ++lane)
       result[lane] = toWord(fromWord<float>(result[lane]));
-  else if (unsigned spare = 64 - type.getIntOrFloatBitWidth())
+  else if (unsigned unusedBits = 64 - type.getIntOrFloatBitWidth())
     for (int64_t lane = 0; lane < lanes; ++lane)
-      result[lane] = result[lane] << spare >> spare;
+      result[lane] = result[lane] << unusedBits >> unusedBits;
 }
 
 /// Bits 0 to 3 say whether the predicate holds for less, equal, greater and unordered.

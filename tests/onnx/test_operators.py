@@ -165,6 +165,35 @@ WINDOWS = [
         dilations=[3],
         output_padding=[1],
     ),
+    case(
+        "transposed, same upper with output padding",
+        line(10, 102, 20, 200),
+        "ConvTranspose",
+        line(1, 2),
+        line(1, 10, 100),
+        strides=[2],
+        auto_pad="SAME_UPPER",
+        output_padding=[1],
+    ),
+    case(
+        "transposed, same lower with output padding",
+        line(102, 1020, 200, 2000),
+        "ConvTranspose",
+        line(1, 2),
+        line(1, 10, 100, 1000),
+        strides=[2],
+        auto_pad="SAME_LOWER",
+        output_padding=[1],
+    ),
+    case(
+        "transposed, same with a kernel shorter than its stride",
+        line(0, 1, 0, 0, 2, 0),
+        "ConvTranspose",
+        line(1, 2),
+        [[[1.0]]],
+        strides=[3],
+        auto_pad="SAME_UPPER",
+    ),
 ]
 
 RESIZES = [
@@ -347,3 +376,54 @@ def test_top_k_is_stable_and_ranks_nan_highest(target):
     values, indices = apply(target, "TopK", floats(1, 3, NAN, 3, -0.0, 0, -INF), [6], outputs=2)
     same(values, [NAN, 3, 3, 1, 0, 0])
     same(indices, [2, 1, 3, 0, 4, 5])
+
+
+def recurrent_layer(target, operator, lengths, **keywords):
+    """Two steps for two sequences, with weights of 1 and initial states of 4."""
+    gates, states = {"RNN": (1, 1), "GRU": (3, 1), "LSTM": (4, 2)}[operator]
+    weights, initial = np.ones((1, gates, 1), "f"), [np.full((1, 2, 1), 4, "f")] * states
+    operands = np.ones((2, 2, 1), "f"), weights, weights, None, integers(lengths, dtype="i4")
+    return apply(target, operator, *operands, *initial, outputs=1 + states, **keywords)
+
+
+@pytest.mark.parametrize(
+    ("operator", "hidden"),
+    [("RNN", [0, 0]), ("GRU", [2, 1]), ("LSTM", [math.tanh(2) / 2, math.tanh(1) / 2])],
+)
+def test_a_clip_of_zero_clips(target, operator, hidden):
+    """Every gate is then a half, and every candidate 0."""
+    same(recurrent_layer(target, operator, [2, 2], clip=0.0)[0][:, 0, 0, 0], hidden)
+
+
+@pytest.mark.parametrize("operator", ["RNN", "GRU", "LSTM"])
+def test_an_empty_sequence_ends_in_its_initial_state(target, operator):
+    y, *states = recurrent_layer(target, operator, [0, 2])
+    same(y[:, 0, 0, 0], [0, 0])
+    for state in states:
+        same(state[0, 0], [4])
+    same(states[0][0, 1], y[1, 0, 1])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_float_remainders_are_exact(target, dtype):
+    random, limits = np.random.default_rng(0), np.finfo(dtype)
+    exponents = random.integers(limits.minexp + 60, limits.maxexp - 1, (2, 500))
+    x, y = np.ldexp(random.uniform(-2, 2, (2, 500)), exponents).astype(dtype)
+    x[:4], y[:4] = [6, INF, 1, 1], [-3, 1, INF, 0]
+    with np.errstate(invalid="ignore"):
+        same(apply(target, "Mod", x, y, fmod=1), np.fmod(x, y), rtol=0)
+
+
+@pytest.mark.parametrize(("dtype", "rtol"), [(np.float32, 4e-7), (np.float64, 1e-15)])
+def test_sines_of_angles_of_every_size(target, dtype, rtol):
+    exponents = np.arange(-30, np.finfo(dtype).maxexp)
+    x = np.ldexp(np.random.default_rng(0).uniform(-2, 2, len(exponents)), exponents).astype(dtype)
+    x = np.concatenate([x, (np.arange(1, 50) * np.pi).astype(dtype)])
+    same(apply(target, "Sin", x), np.sin(x.astype(np.float64)), rtol)
+
+
+@pytest.mark.parametrize("shape", [(19, 1, 1), (19, 3, 3), (2, 37, 37)])
+def test_determinants(target, shape):
+    x = np.random.default_rng(0).standard_normal(shape)
+    x[0, :, 0] = 0
+    same(apply(target, "Det", x), np.linalg.det(x), 1e-12)

@@ -108,3 +108,16 @@ def test_other_types_are_refused_by_name(dtype):
     graph, outputs = single("Identity", np.zeros(2, dtype))
     message = f"input 'x0': element type {np.dtype(dtype).name} is not supported"
     assert message in refusal(graph.model(*outputs))
+
+
+@pytest.mark.parametrize("half", [np.float16, ml_dtypes.bfloat16])
+def test_casts_round_to_the_nearest_even_half_float(target, half):
+    with np.errstate(invalid="ignore", over="ignore"):
+        every = np.arange(1 << 16, dtype=np.uint16).view(half).astype(np.float32)
+        ties = every[:-1] + np.diff(every) / 2
+        x = np.concatenate([every, ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf)])
+        expected = x.astype(half).astype(np.float32)
+    graph = Fed()
+    rounded = graph.Cast(graph.feed(x), to=helper.np_dtype_to_tensor_dtype(np.dtype(half)))
+    for y in graph.run(rounded, graph.Cast(rounded, to=TensorProto.FLOAT), target=target):
+        same(y.astype(np.float32), expected, rtol=0)

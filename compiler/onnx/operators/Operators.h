@@ -45,6 +45,7 @@ Family scatterOperators();
 Family sequenceOperators();
 Family shapeOperators();
 Family signalOperators();
+Family transposedConvolutionOperators();
 
 ArrayRef<Family> allFamilies();
 

@@ -34,12 +34,10 @@ Tensor groupedMatMul(const Node &node) {
            toString(weights.shape()));
   checkSameType(x, weights);
   auto rowByColumn = [&](const Body &body) {
-    Expr zero = identityOf(body.builder, body.location, Combiner::Sum, elementOf(x.value));
-    return body.loop(
-        body.integer(0), body.integer(x.extent(1)), zero, [&](Expr k, ArrayRef<Expr> sum) {
-          Expr weight = body.read(body.tables[1], {body.inputs[0], k, body.index(2)});
-          return SmallVector<Expr>{sum[0] + body.read(body.tables[0], {body.index(0), k}) * weight};
-        })[0];
+    return sumOver(body, x.extent(1), elementOf(x.value), [&](Expr k) {
+      Expr weight = body.read(body.tables[1], {body.inputs[0], k, body.index(2)});
+      return body.read(body.tables[0], {body.index(0), k}) * weight;
+    });
   };
   Tensor product = x.count() == 0 ? fill(node.graph(), x.type, shape, 0)
                                   : generate(node.graph(), x.type, shape, unsqueeze(groups, 2),
@@ -48,32 +46,62 @@ Tensor groupedMatMul(const Node &node) {
               : product;
 }
 
-/// Gaussian elimination with the largest pivot, one column at a time on ever smaller matrices.
+/// One step of Gaussian elimination on the matrix `order` by `order` that the program's point has
+/// in `work`. Gives the pivot, negated if two rows were swapped.
+Expr eliminateColumn(const Body &body, Value work, Expr column, Extent order) {
+  Expr matrix = body.index(0), end = body.integer(order), next = column + 1;
+  auto read = [&](Expr i, Expr j) { return body.read(work, {matrix, i, j}); };
+  auto write = [&](Expr value, Expr i, Expr j) { body.write(value, work, {matrix, i, j}); };
+  SmallVector<Expr> best =
+      body.loop(next, end, {read(column, column), column}, [&](Expr i, ArrayRef<Expr> old) {
+        Expr candidate = read(i, column), wins = (abs(candidate) > abs(old[0])) | isNan(candidate);
+        return SmallVector<Expr>{select(wins, candidate, old[0]), select(wins, i, old[1])};
+      });
+  Expr pivot = best[0], pivotRow = best[1];
+  forEach(body, column, end, [&](Expr j) {
+    Expr upper = read(column, j);
+    write(read(pivotRow, j), column, j);
+    write(upper, pivotRow, j);
+  });
+  forEach(body, next, end, [&](Expr i) {
+    Expr factor = select(equal(pivot, 0), pivot, read(i, column) / pivot);
+    forEach(body, next, end, [&](Expr j) {
+      Expr subtracted = factor * read(column, j);
+      write(read(i, j) - subtracted, i, j);
+    });
+  });
+  return select(equal(pivotRow, column), pivot, -pivot);
+}
+
+/// Gaussian elimination with partial pivoting.
 Tensor determinant(const Node &node) {
   Tensor x = node.floatInput(0);
   Extent order = x.extent(-1);
   require(x.extent(-2) == order, "shape {0} is not of square matrices", toString(x.shape()));
-  node.unroll(order);
-  Tensor rest = merge(x, 0, x.rank() - 2);
-  Tensor product = fill(node.graph(), x.type, {rest.extent(0), 1, 1}, 1);
-  for (Extent size = order; size > 0; --size) {
-    Tensor best = positionOf(Combiner::Max, map(slice(rest, 2, 0, 1), abs), 1);
-    Tensor swapped = map(along(iota(node.graph(), size), 1, 3), best, [](Expr row, Expr pivot) {
-      return select(equal(row, 0), pivot, select(equal(row, pivot), row.like(0), row));
+  if (order == 0)
+    return fill(node.graph(), x.type, x.shape().drop_back(2), 1);
+  Tensor matrices = merge(x, 0, x.rank() - 2);
+  ResultType result{x.type, {matrices.extent(0)}}, scratch{x.type, Shape(matrices.shape())};
+  Tensor y = program(matrices.extent(0), matrices, {result, scratch}, [&](const Body &body) {
+    Expr matrix = body.index(0);
+    Value work = body.tables[2];
+    forEach(body, order, [&](Expr i) {
+      forEach(body, order, [&](Expr j) {
+        body.write(body.read(body.tables[0], {matrix, i, j}), work, {matrix, i, j});
+      });
     });
-    rest = gatherElements(rest, broadcast(swapped, rest.shape()), 1);
-    Tensor top = slice(rest, 1, 0, 1), below = slice(rest, 1, 1, size - 1),
-           pivot = slice(top, 2, 0, 1);
-    product = where(best, product * -1, product) * pivot;
-    Tensor factors = map(slice(below, 2, 0, 1), pivot,
-                         [](Expr a, Expr b) { return select(equal(b, 0), b, a / b); });
-    rest = slice(below, 2, 1, size - 1) - factors * slice(top, 2, 1, size - 1);
-  }
-  return reshape(product, x.shape().drop_back(2));
+    Expr one = identityOf(body.builder, body.location, Combiner::Product, elementOf(x.value));
+    auto multiply = [&](Expr column, ArrayRef<Expr> product) {
+      return SmallVector<Expr>{product[0] * eliminateColumn(body, work, column, order)};
+    };
+    Expr product = body.loop(body.integer(0), body.integer(order), one, multiply)[0];
+    body.write(product, body.tables[1], matrix);
+  })[0];
+  return reshape(y, x.shape().drop_back(2));
 }
 
-/// A tensor with a letter for each dimension. Those of an ellipsis get characters below the
-/// letters.
+/// A tensor with a letter for each dimension. The dimensions of an ellipsis are labelled with
+/// the characters 1, 2, ..., counted from its end.
 struct Term {
   Tensor tensor;
   std::string labels;
@@ -94,13 +122,13 @@ struct Term {
   }
 };
 
-/// The labels of a term, with its ellipsis standing for `spread` dimensions.
-std::string parseLabels(StringRef text, int64_t spread) {
+/// The labels of a term, with its ellipsis standing for `ellipsisRank` dimensions.
+std::string parseLabels(StringRef text, int64_t ellipsisRank) {
   auto [before, after] = text.split("...");
   require(llvm::all_of(before, llvm::isAlpha) && llvm::all_of(after, llvm::isAlpha),
           "the equation has a term that is not letters and one ellipsis");
   std::string labels = before.str();
-  for (int64_t d = text.contains("...") ? spread : 0; d > 0; --d)
+  for (int64_t d = text.contains("...") ? ellipsisRank : 0; d > 0; --d)
     labels += static_cast<char>(d);
   return labels + after.str();
 }
@@ -133,6 +161,17 @@ Term keeping(Term term, StringRef needed) {
   return term;
 }
 
+/// `x` [batch, M, K] by `y` [batch, K, N]. With K or N of 1, a GEMM's register tile would be empty.
+Tensor multiplyBatches(const Tensor &x, const Tensor &y) {
+  if (x.extent(2) == 1)
+    return x * y;
+  if (y.extent(2) != 1 || isKnown(x) || isKnown(y))
+    return matmul(x, y);
+  checkSameType(x, y);
+  return mapReduce(Combiner::Sum, x.type, {x, swapLast(y)}, 2,
+                   [](ArrayRef<Expr> it) { return it[0] * it[1]; });
+}
+
 /// Multiplies two terms as one batched matmul, summing over what is not `needed` later.
 Term contract(Term a, Term b, const std::string &needed) {
   a = keeping(a, needed + b.labels);
@@ -153,7 +192,7 @@ Term contract(Term a, Term b, const std::string &needed) {
   b.tensor = broadcast(b.tensor, right);
   Tensor x = a.arranged({batch, rows, inner}), y = b.arranged({batch, inner, columns});
   Shape shape = joined(a.extentsOf(batch + rows), b.extentsOf(columns));
-  return {reshape(x.extent(2) == 1 ? x * y : matmul(x, y), shape), batch + rows + columns};
+  return {reshape(multiplyBatches(x, y), shape), batch + rows + columns};
 }
 
 Tensor einsum(const Node &node) {
@@ -165,17 +204,17 @@ Tensor einsum(const Node &node) {
   require(texts.size() == inputs.size(), "the equation has {0} terms for {1} inputs", texts.size(),
           inputs.size());
   SmallVector<Term> terms;
-  int64_t widest = 0;
+  int64_t outputEllipsisRank = 0;
   for (auto [text, input] : llvm::zip(texts, inputs)) {
-    int64_t spread = input.rank() - llvm::count_if(text, llvm::isAlpha);
-    std::string labels = parseLabels(text, spread);
+    int64_t ellipsisRank = input.rank() - llvm::count_if(text, llvm::isAlpha);
+    std::string labels = parseLabels(text, ellipsisRank);
     checkRank(input, std::ssize(labels), "the input for '" + text.str() + "'");
-    widest = std::max(widest, spread);
+    outputEllipsisRank = std::max(outputEllipsisRank, ellipsisRank);
     all += labels;
     terms.push_back(withDistinctLabels({input, labels}));
   }
   bool isExplicit = StringRef(equation).contains("->");
-  std::string output = parseLabels(isExplicit ? wanted : "...", widest);
+  std::string output = parseLabels(isExplicit ? wanted : "...", outputEllipsisRank);
   for (char letter = 'A'; !isExplicit && letter <= 'z'; ++letter)
     if (llvm::count(all, letter) == 1)
       output += letter;

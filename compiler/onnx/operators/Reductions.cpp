@@ -1,5 +1,6 @@
-// Operators that reduce, accumulate or rank along axes.
+// Operators that reduce, scan or rank along axes.
 #include "compiler/onnx/operators/Operators.h"
+#include "compiler/onnx/tensors/Sorting.h"
 
 namespace tenon::onnx {
 namespace {
@@ -12,15 +13,20 @@ Tensor plain(const Tensor &x, ArrayRef<int64_t> axes) {
 }
 
 Tensor sumOfSquares(const Tensor &x, ArrayRef<int64_t> axes) {
-  return reduce(Combiner::Sum, x * x, axes);
+  return mapReduce(Combiner::Sum, x.type, x, axes, [](ArrayRef<Expr> it) { return it[0] * it[0]; });
 }
 
-Tensor sumOfSizes(const Tensor &x, ArrayRef<int64_t> axes) {
-  auto size = [&](Expr it) { return it.isFloat() ? abs(it) : maximum(it, -it); };
-  return reduce(Combiner::Sum, isUnsigned(x.type) ? x : map(x, size), axes);
+Tensor sumOfMagnitudes(const Tensor &x, ArrayRef<int64_t> axes) {
+  if (isUnsigned(x.type))
+    return reduce(Combiner::Sum, x, axes);
+  return mapReduce(Combiner::Sum, x.type, x, axes, [](ArrayRef<Expr> it) {
+    return it[0].isFloat() ? abs(it[0]) : maximum(it[0], -it[0]);
+  });
 }
 
-Tensor length(const Tensor &x, ArrayRef<int64_t> axes) { return map(sumOfSquares(x, axes), sqrt); }
+Tensor euclideanNorm(const Tensor &x, ArrayRef<int64_t> axes) {
+  return map(sumOfSquares(x, axes), sqrt);
+}
 
 Tensor logSum(const Tensor &x, ArrayRef<int64_t> axes) {
   return map(reduce(Combiner::Sum, x, axes), log);
@@ -33,7 +39,9 @@ Expr finiteOrZero(Expr largest) {
 
 Tensor logSumExp(const Tensor &x, ArrayRef<int64_t> axes) {
   Tensor shift = map(reduce(Combiner::Max, x, axes), finiteOrZero);
-  return logSum(map(x - shift, exp), axes) + shift;
+  Tensor sum = mapReduce(Combiner::Sum, x.type, {x, shift}, axes,
+                         [](ArrayRef<Expr> it) { return exp(it[0] - it[1]); });
+  return map(sum, log) + shift;
 }
 
 template <Reduction reduction>
@@ -80,13 +88,13 @@ Tensor hardmax(const Node &node) {
 }
 
 /// The running `join` along `axis`, from the identity of `combiner`.
-Tensor accumulate(const Node &node, int64_t axis, Combiner combiner,
-                  function_ref<Expr(Expr, Expr)> join) {
-  Tensor x = node.input(0), lines = around(x, axis);
+Tensor scan(const Node &node, int64_t axis, Combiner combiner,
+            function_ref<Expr(Expr, Expr)> join) {
+  Tensor x = node.input(0), rows = around(x, axis);
   bool backwards = node.flag("reverse"), exclusive = node.flag("exclusive");
-  Extent extent = lines.extent(1);
-  ResultType type{x.type, Shape(lines.shape())};
-  Tensor totals = program({lines.extent(0), lines.extent(2)}, lines, type, [&](const Body &body) {
+  Extent extent = rows.extent(1);
+  ResultType type{x.type, Shape(rows.shape())};
+  Tensor totals = program({rows.extent(0), rows.extent(2)}, rows, type, [&](const Body &body) {
     Expr start = identityOf(body.builder, body.location, combiner, elementOf(x.value));
     body.loop(body.integer(0), body.integer(extent), start, [&](Expr step, ArrayRef<Expr> before) {
       SmallVector<Expr> position{body.index(0), backwards ? extent - 1 - step : step,
@@ -101,97 +109,16 @@ Tensor accumulate(const Node &node, int64_t axis, Combiner combiner,
 
 template <Combiner combiner>
 Tensor cumulative(const Node &node) {
-  return accumulate(node, knownInteger(node.input(1)), combiner,
-                    [](Expr a, Expr b) { return combine(combiner, a, b); });
+  return scan(node, knownInteger(node.input(1)), combiner,
+              [](Expr a, Expr b) { return combine(combiner, a, b); });
 }
 
 Tensor logCumSumExp(const Node &node) {
   node.floatInput(0);
-  return accumulate(node, node.integer("axis", 0), Combiner::Max, [](Expr a, Expr b) {
+  return scan(node, node.integer("axis", 0), Combiner::Max, [](Expr a, Expr b) {
     Expr largest = maximum(a, b);
     return select(abs(largest) < HUGE_VAL, largest + log1p(exp(-abs(a - b))), largest);
   });
-}
-
-/// Signed integers that are larger for the elements of `x` that rank first. NaN is the largest.
-Tensor rankingKeys(const Tensor &x, bool largest) {
-  DType type = bitsOf(x.type) == 64 ? DType::Int64 : DType::Int32;
-  return mapTo(type, inSignedOrder(x), [&](ArrayRef<Expr> it) {
-    Type element = computedElement(x.graph->builder, type);
-    Expr key = it[0];
-    if (key.isFloat()) {
-      Expr size = abs(key).to<mlir::arith::BitcastOp>(element);
-      key =
-          select(isNan(key), size.like(llvm::maxIntN(bitsOf(type))), select(key < 0, -size, size));
-    } else if (key.type() != element) {
-      key = key.to<mlir::arith::ExtSIOp>(element);
-    }
-    return largest ? key : key ^ -1;
-  });
-}
-
-/// A line of a program's two results, kept as a binary heap with the lowest rank at its root.
-struct Heap {
-  struct Entry {
-    Expr key, index;
-    Expr ranksBelow(const Entry &other) const {
-      return (key < other.key) | (equal(key, other.key) & (index > other.index));
-    }
-    Entry unless(Expr condition, const Entry &other) const {
-      return {select(condition, other.key, key), select(condition, other.index, index)};
-    }
-  };
-
-  SmallVector<Expr> position(Expr slot) const { return {body.index(0), slot, body.index(1)}; }
-
-  Entry read(Expr slot) const {
-    return {body.read(body.tables[1], position(slot)), body.read(body.tables[2], position(slot))};
-  }
-
-  void write(Expr slot, const Entry &entry) const {
-    body.write(entry.key, body.tables[1], position(slot));
-    body.write(entry.index, body.tables[2], position(slot));
-  }
-
-  /// Puts `entry` in place of the root of the first `size` slots, sinking it by at most `levels`.
-  void replaceRoot(const Entry &entry, Expr size, Expr levels) const {
-    Expr root = body.integer(0);
-    body.loop(root, levels, root, [&](Expr, ArrayRef<Expr> hole) {
-      Expr left = minimum(hole[0] * 2 + 1, size - 1), right = minimum(left + 1, size - 1);
-      Expr child = select(read(right).ranksBelow(read(left)), right, left);
-      Entry below = read(child);
-      Expr sinks = (hole[0] * 2 + 1 < size) & below.ranksBelow(entry);
-      write(hole[0], entry.unless(sinks, below));
-      return SmallVector<Expr>{select(sinks, child, hole[0])};
-    });
-  }
-
-  const Body &body;
-};
-
-/// The positions of the `k` largest of `keys` [A, N, B] along N: best first, earliest among equals.
-Tensor bestPositions(const Tensor &keys, Extent k) {
-  Shape shape{keys.extent(0), k, keys.extent(2)};
-  int64_t levels = llvm::Log2_64(k) + 1;
-  auto search = [&](const Body &body) {
-    Heap heap{body};
-    Expr root = body.integer(0);
-    Expr lowest = identityOf(body.builder, body.location, Combiner::Max, elementOf(keys.value));
-    forEach(body, k, [&](Expr slot) { heap.write(slot, {lowest, body.integer(keys.extent(1))}); });
-    forEach(body, keys.extent(1), [&](Expr index) {
-      Heap::Entry entry{body.read(body.tables[0], heap.position(index)), index};
-      Expr enters = heap.read(root).ranksBelow(entry);
-      heap.replaceRoot(entry, body.integer(k), select(enters, body.integer(levels), root));
-    });
-    forEach(body, k - 1, [&](Expr done) {
-      Expr last = k - 1 - done;
-      Heap::Entry entry = heap.read(last);
-      heap.write(last, heap.read(root));
-      heap.replaceRoot(entry, last, body.integer(levels));
-    });
-  };
-  return program({shape[0], shape[2]}, keys, {{keys.type, shape}, {DType::Int64, shape}},
-                 search)[1];
 }
 
 Results topK(const Node &node) {
@@ -201,10 +128,7 @@ Results topK(const Node &node) {
   require(k >= 0 && k <= x.extent(axis), "k is {0}, but the axis has {1} elements", k,
           x.extent(axis));
   node.flag("sorted"); // they always are
-  Shape shape(x.shape());
-  shape[axis] = k;
-  Tensor keys = around(rankingKeys(x, node.flag("largest", true)), axis);
-  Tensor indices = reshape(bestPositions(keys, k), shape);
+  Tensor indices = topPositions(x, axis, k, node.flag("largest", true));
   return {gatherElements(x, indices, axis), indices};
 }
 
@@ -218,8 +142,8 @@ Family reductionOperators() {
            {"CumSum", cumulative<Combiner::Sum>, "axis"},
            {"Hardmax", hardmax},
            {"LogCumSumExp", logCumSumExp},
-           {"ReduceL1", reduceOver<sumOfSizes>, "axes"},
-           {"ReduceL2", reduceOver<inFloats<length>>, "axes"},
+           {"ReduceL1", reduceOver<sumOfMagnitudes>, "axes"},
+           {"ReduceL2", reduceOver<inFloats<euclideanNorm>>, "axes"},
            {"ReduceLogSum", reduceOver<inFloats<logSum>>, "axes"},
            {"ReduceLogSumExp", reduceOver<inFloats<logSumExp>>, "axes"},
            {"ReduceMax", reduceOver<plain<Combiner::Max>>, "axes"},

@@ -9,6 +9,7 @@ struct Axis {
   int64_t number;
   Extent from, to;
   double numerator, denominator;
+  bool isByScale = false; ///< the node gave a float32 scale, and not a size
   double roiStart = 0, roiEnd = 1;
 
   double scale() const { return numerator / denominator; }
@@ -20,24 +21,52 @@ struct Method {
   bool antialias = false, excludeOutside = false;
 };
 
-/// Where in the input the output's position `index` lies.
-double sourceOf(const Axis &axis, Extent index, StringRef coordinates) {
-  auto x = static_cast<double>(index), from = static_cast<double>(axis.from);
-  auto to = static_cast<double>(axis.to);
+/// Where in the input the output's position `index` lies, computed in the precision `Real`.
+template <typename Real>
+Real sourceOf(const Axis &axis, Extent index, StringRef coordinates) {
+  auto x = static_cast<Real>(index), from = static_cast<Real>(axis.from);
+  auto to = static_cast<Real>(axis.to), half = static_cast<Real>(0.5);
+  auto unscaled = [&](Real position) {
+    return position * static_cast<Real>(axis.denominator) / static_cast<Real>(axis.numerator);
+  };
   if (coordinates == "asymmetric")
-    return x * axis.denominator / axis.numerator;
+    return unscaled(x);
   if (coordinates == "align_corners")
     return to == 1 ? 0 : x * (from - 1) / (to - 1);
   if (coordinates == "tf_crop_and_resize") {
-    double length = (axis.roiEnd - axis.roiStart) * (from - 1);
-    return axis.roiStart * (from - 1) + (to == 1 ? length / 2 : x * length / (to - 1));
+    auto start = static_cast<Real>(axis.roiStart), end = static_cast<Real>(axis.roiEnd);
+    if (to == 1)
+      return half * (start + end) * (from - 1);
+    return start * (from - 1) + x * (end - start) * (from - 1) / (to - 1);
   }
-  double centre = (x + 0.5) * axis.denominator / axis.numerator;
   if (coordinates == "tf_half_pixel_for_nn")
-    return centre;
-  if (coordinates == "half_pixel_symmetric")
-    return centre - 0.5 + (from - to * axis.denominator / axis.numerator) / 2;
-  return coordinates == "pytorch_half_pixel" && to == 1 ? 0 : centre - 0.5;
+    return unscaled(x + half);
+  if (coordinates == "half_pixel_symmetric") {
+    if (!axis.isByScale)
+      return unscaled(x + half) - half + (from - unscaled(to)) / 2;
+    Real offset = from / 2 * (1 - to / (static_cast<Real>(axis.scale()) * from));
+    return static_cast<Real>(offset + (x + 0.5) / axis.scale() - 0.5);
+  }
+  return coordinates == "pytorch_half_pixel" && to == 1 ? 0 : unscaled(x + half) - half;
+}
+
+/// A float32 scale is only near what its author wrote: 1 / 0.2f is just below 5. Dividing in
+/// float32, as ONNX Runtime and PyTorch do, rounds that to 5, and so picks the pixel that was
+/// meant.
+double sourceOf(const Axis &axis, Extent index, const Method &method) {
+  if (axis.isByScale && method.mode == "nearest")
+    return sourceOf<float>(axis, index, method.coordinates);
+  return sourceOf<double>(axis, index, method.coordinates);
+}
+
+double roundSource(const Axis &axis, double source, StringRef rounding) {
+  if (rounding == "legacy")
+    rounding = axis.scale() < 1 ? "ceil" : "floor";
+  if (rounding == "floor" || rounding == "ceil")
+    return rounding == "floor" ? std::floor(source) : std::ceil(source);
+  // ONNX Runtime counts a position this near to the middle of two pixels as a tie.
+  double half = 0.5 + (axis.isByScale ? 1e-6 : 0);
+  return rounding == "round_prefer_ceil" ? std::floor(source + half) : std::ceil(source - half);
 }
 
 Extent clampedTo(const Axis &axis, double position) {
@@ -45,15 +74,10 @@ Extent clampedTo(const Axis &axis, double position) {
 }
 
 Tensor nearest(const Tensor &x, const Axis &axis, ArrayRef<double> sources, StringRef rounding) {
-  if (rounding == "legacy")
-    rounding = axis.scale() < 1 ? "ceil" : "floor";
   Shape indices;
   bool repeats = axis.to % axis.from == 0;
   for (double source : sources) {
-    Extent index = clampedTo(axis, rounding == "floor"               ? std::floor(source)
-                                   : rounding == "ceil"              ? std::ceil(source)
-                                   : rounding == "round_prefer_ceil" ? std::floor(source + 0.5)
-                                                                     : std::ceil(source - 0.5));
+    Extent index = clampedTo(axis, roundSource(axis, source, rounding));
     repeats = repeats && index == std::ssize(indices) / (axis.to / axis.from);
     indices.push_back(index);
   }
@@ -68,29 +92,55 @@ double filter(const Method &method, double distance) {
   return d <= 1 ? ((a + 2) * d - (a + 3)) * d * d + 1 : d < 2 ? a * (((d - 5) * d + 8) * d - 4) : 0;
 }
 
-/// A weighted sum of `x` along `axis`; `indices` and `weights` are [taps, outputs].
-Tensor weightedSum(const Tensor &x, int64_t axis, const Tensor &indices, const Tensor &weights) {
-  constexpr Extent mostUnrolled = 4;
-  Extent taps = indices.extent(0);
-  Shape shape(x.shape());
-  shape[axis] = indices.extent(1);
-  return generate(*x.graph, x.type, shape, {}, {x, indices, weights}, [&](const Body &body) {
-    auto term = [&](Expr tap) {
-      SmallVector<Expr> position;
-      for (int64_t d = 0; d < x.rank(); ++d)
-        position.push_back(body.index(d));
+struct Tap {
+  Extent index;
+  double weight;
+};
+using Taps = SmallVector<Tap, 4>;
+
+/// The distinct pixels that have a weight at `source`. The filter is `reach` pixels to each side.
+Taps tapsAt(const Axis &axis, double source, const Method &method, double squeeze, Extent reach) {
+  Taps taps;
+  double total = 0;
+  for (Extent offset = 1 - reach; offset <= reach; ++offset) {
+    double position = std::floor(source) + static_cast<double>(offset);
+    double weight = filter(method, (position - source) * squeeze);
+    Extent index = clampedTo(axis, position);
+    if (weight == 0 || (method.excludeOutside && static_cast<double>(index) != position))
+      continue;
+    if (taps.empty() || taps.back().index != index)
+      taps.push_back({index, 0});
+    taps.back().weight += weight;
+    total += weight;
+  }
+  for (Tap &tap : taps)
+    tap.weight /= total == 0 ? 1 : total;
+  return taps;
+}
+
+/// Output i along `axis` is the weighted sum of `x` at `taps[i]`.
+Tensor weightedSum(const Tensor &x, int64_t axis, ArrayRef<Taps> taps) {
+  Shape tableShape{1, std::ssize(taps)}, shape(x.shape());
+  for (const Taps &ofOutput : taps)
+    tableShape[0] = std::max<Extent>(tableShape[0], std::ssize(ofOutput));
+  Shape indices(countOf(tableShape), 0);
+  SmallVector<double> weights(indices.size(), 0);
+  for (auto [output, ofOutput] : llvm::enumerate(taps))
+    for (auto [number, tap] : llvm::enumerate(ofOutput)) {
+      indices[number * taps.size() + output] = tap.index;
+      weights[number * taps.size() + output] = tap.weight;
+    }
+  Tensor tables[] = {x, reshape(constant(*x.graph, indices), tableShape),
+                     reshape(constant(*x.graph, x.type, weights), tableShape)};
+  shape[axis] = std::ssize(taps);
+  return generate(*x.graph, x.type, shape, {}, tables, [&](const Body &body) {
+    return sumOver(body, tableShape[0], elementOf(x.value), [&](Expr tap) {
+      SmallVector<Expr> position = positionIn(body, x.rank());
       Expr weight = body.read(body.tables[2], {tap, position[axis]});
       position[axis] = body.read(body.tables[1], {tap, position[axis]});
-      return weight * body.read(body.tables[0], position);
-    };
-    Expr sum = term(body.integer(0));
-    if (taps > mostUnrolled)
-      return body.loop(body.integer(1), body.integer(taps), sum, [&](Expr tap, ArrayRef<Expr> so) {
-        return SmallVector<Expr>{so[0] + term(tap)};
-      })[0];
-    for (Extent tap = 1; tap < taps; ++tap)
-      sum = sum + term(body.integer(tap));
-    return sum;
+      // An output with fewer taps than the table has must not pick up a NaN through the others.
+      return select(equal(weight, 0), weight, weight * body.read(body.tables[0], position));
+    });
   });
 }
 
@@ -101,21 +151,10 @@ Tensor interpolate(const Tensor &x, const Axis &axis, ArrayRef<double> sources,
   double reach = std::ceil((method.mode == "cubic" ? 2 : 1) / squeeze);
   require(2 * reach * static_cast<double>(axis.to) <= limits::size,
           "its filter passes the limit of {0} weights", limits::size);
-  Extent taps = 2 * static_cast<Extent>(reach);
-  Shape indices(taps * axis.to);
-  SmallVector<double> weights(indices.size());
-  for (auto [output, source] : llvm::enumerate(sources)) {
-    double total = 0, position = std::floor(source) - reach + 1;
-    for (size_t at = output; at < indices.size(); at += axis.to, ++position) {
-      indices[at] = clampedTo(axis, position);
-      bool excluded = method.excludeOutside && static_cast<double>(indices[at]) != position;
-      total += weights[at] = excluded ? 0 : filter(method, (position - source) * squeeze);
-    }
-    for (size_t at = output; at < indices.size() && total != 0; at += axis.to)
-      weights[at] /= total;
-  }
-  return weightedSum(x, axis.number, reshape(constant(*x.graph, indices), {taps, axis.to}),
-                     reshape(constant(*x.graph, x.type, weights), {taps, axis.to}));
+  std::vector<Taps> taps;
+  for (double source : sources)
+    taps.push_back(tapsAt(axis, source, method, squeeze, static_cast<Extent>(reach)));
+  return weightedSum(x, axis.number, taps);
 }
 
 Tensor resizeAxis(const Tensor &x, const Axis &axis, const Method &method) {
@@ -126,7 +165,7 @@ Tensor resizeAxis(const Tensor &x, const Axis &axis, const Method &method) {
   Shape inside;
   bool unchanged = axis.to == axis.from;
   for (Extent index = 0; index < axis.to; ++index) {
-    double source = sources.emplace_back(sourceOf(axis, index, method.coordinates));
+    double source = sources.emplace_back(sourceOf(axis, index, method));
     require(std::isfinite(source), "its region of interest is not finite");
     unchanged &= source == static_cast<double>(index);
     inside.push_back(source >= 0 && source <= static_cast<double>(axis.from - 1));
@@ -144,8 +183,14 @@ Tensor resizeAxis(const Tensor &x, const Axis &axis, const Method &method) {
 Tensor resizeAll(const Tensor &x, ArrayRef<Axis> axes, const Method &method) {
   bool exact = isFloat(x.type) || method.mode == "nearest";
   Tensor y = exact ? x : castTo(x, bitsOf(x.type) > 16 ? DType::Float64 : DType::Float32);
-  // The innermost axis goes first, while the tensor is small: the others then read whole rows.
-  for (const Axis &axis : llvm::reverse(axes))
+  // Only the innermost axis gathers single elements, so it goes when the tensor is at its smallest:
+  // after the axes that shrink, and before those that grow.
+  auto turn = [](const Axis &axis) {
+    return axis.to < axis.from ? std::pair(0, axis.number) : std::pair(1, -axis.number);
+  };
+  SmallVector<Axis> ordered(axes);
+  llvm::sort(ordered, [&](const Axis &a, const Axis &b) { return turn(a) < turn(b); });
+  for (const Axis &axis : ordered)
     y = resizeAxis(y, axis, method);
   return exact ? y : saturate(map(y, roundEven), x.type);
 }
@@ -164,7 +209,7 @@ SmallVector<Axis> byScales(const Tensor &x, ArrayRef<int64_t> numbers, ArrayRef<
     require(scale > 0, "a scale is {0}, but must be positive", scale);
     // In float32, as the scale was written: 10 times 0.7 is 7.
     float to = static_cast<float>(x.extent(number)) * static_cast<float>(scale);
-    axes.push_back({number, x.extent(number), checkExtent(to), scale, 1});
+    axes.push_back({number, x.extent(number), checkExtent(to), scale, 1, true});
   }
   return axes;
 }

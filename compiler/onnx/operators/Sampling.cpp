@@ -13,7 +13,7 @@ using Taps = SmallVector<Tap, 4>;
 
 Expr realOf(Expr index, Expr like) { return index.to<mlir::arith::SIToFPOp>(like.type()); }
 
-/// Far from overflowing, whatever `whole` is.
+/// The float `whole` as an index. It saturates at 32 bits, so arithmetic on it cannot overflow.
 Expr indexOf(Expr whole) {
   DType type = whole.type().isF32() ? DType::Float32 : DType::Float64;
   return convert(convert(whole, type, DType::Int32), DType::Int32, DType::Int64);
@@ -35,8 +35,13 @@ Tap tapAt(Expr index, Expr weight, Extent extent, Border border) {
 
 /// The 1, 2 or 4 pixels around `position`: nearest, linear or cubic.
 Taps tapsAround(Expr position, int count, Extent extent, Border border) {
-  if (count == 1)
-    return {tapAt(indexOf(roundEven(position)), position.like(1), extent, border)};
+  // An infinite position is outside like any other, and a NaN makes the weights NaN.
+  if (border == Border::Zeros || border == Border::Edge)
+    position = clamp(position, -4, extent + 4);
+  if (count == 1) {
+    Expr weight = select(isNan(position), position, position.like(1));
+    return {tapAt(indexOf(roundEven(position)), weight, extent, border)};
+  }
   Expr below = floor(position), fraction = position - below, first = indexOf(below);
   auto near = [](Expr d) { return (1.25 * d - 2.25) * d * d + 1; };
   auto far = [](Expr d) { return (((d - 5) * d + 8) * d - 4) * -0.75; };
@@ -118,6 +123,41 @@ Tensor affineGrid(const Node &node) {
   return reshape(matmul(points, swapLast(theta)), joined(size[0], image, rank));
 }
 
+/// The samples of one bin of a RoiAlign along one dimension.
+struct BinSide {
+  Expr start, length, count;
+
+  Taps tapsOf(Expr sample, Extent extent) const {
+    Expr position = start + (realOf(sample, start) + 0.5) * length / realOf(count, start);
+    Taps taps = tapsAround(clamp(position, 0, extent - 1), 2, extent, Border::Edge);
+    for (Tap &tap : taps)
+      tap.inside = (position >= -1) & (position <= extent);
+    return taps;
+  }
+};
+
+/// The average or the maximum of the samples of a bin, in the image that `plane` indexes.
+Expr poolBin(const Body &body, ArrayRef<Expr> plane, const BinSide &rows, const BinSide &columns,
+             Combiner combiner) {
+  ArrayRef<Extent> image = shapeOf(body.tables[0]).take_back(2);
+  Expr zero = rows.start.like(0), begin = body.integer(0), samples = rows.count * columns.count;
+  auto addRow = [&](Expr row, ArrayRef<Expr> before) {
+    Taps vertical = rows.tapsOf(row, image[0]);
+    return body.loop(begin, columns.count, before, [&](Expr column, ArrayRef<Expr> total) {
+      Expr value = sample(body, plane, {vertical, columns.tapsOf(column, image[1])}, combiner);
+      return SmallVector<Expr>{combine(combiner, total[0], value)};
+    });
+  };
+  Expr identity = identityOf(body.builder, body.location, combiner, zero.type());
+  Expr total = body.loop(begin, rows.count, identity, addRow)[0];
+  Expr pooled = combiner == Combiner::Max ? total : total / realOf(samples, total);
+  // A region with a NaN has no sample inside the image, and must not pass for an empty one.
+  return select(isNan(rows.length) | isNan(columns.length), zero.like(NAN),
+                select(samples > 0, pooled, zero));
+}
+
+/// A program and not a map, since the number of samples depends on the region. The channels of a
+/// bin share their positions and weights, and can run in vectors.
 Tensor roiAlign(const Node &node) {
   /// Samples along one side of a bin; it bounds the time that a huge region takes.
   constexpr int64_t mostSamples = 1024;
@@ -129,74 +169,79 @@ Tensor roiAlign(const Node &node) {
   bool shifted =
       node.opset() >= 16 && node.choice("coordinate_transformation_mode",
                                         {"half_pixel", "output_half_pixel"}) == "half_pixel";
-  int64_t ratio = node.integer("sampling_ratio", 0);
-  rois = rois * node.real("spatial_scale", 1) + (shifted ? -0.5 : 0);
-  std::vector<Tensor> inputs;
-  for (int64_t column : {1, 0, 3, 2})
-    inputs.push_back(along(pick(rois, 1, column), 0, 4));
-  inputs.push_back(along(checkBetween(node.input(2), 0, x.extent(0) - 1, "a batch index"), 0, 4));
+  int64_t ratio = std::min(node.integer("sampling_ratio", 0), mostSamples);
+  Tensor corners = slice(rois, 1, 0, 4) * node.real("spatial_scale", 1) + (shifted ? -0.5 : 0);
+  Tensor batches = checkBetween(node.input(2), 0, x.extent(0) - 1, "a batch index");
+  batches = broadcast(flatten(batches), rois.extent(0));
 
-  Shape shape = joined({rois.extent(0), x.extent(1)}, bins);
-  return generate(node.graph(), x.type, shape, inputs, x, [&](const Body &body) {
-    SmallVector<Expr> widths, counts;
-    for (int d : {0, 1}) {
-      Expr length = body.inputs[2 + d] - body.inputs[d];
-      widths.push_back((shifted ? length : maximum(length, 1)) / bins[d]);
-      counts.push_back(
-          clamp(ratio > 0 ? body.integer(ratio) : indexOf(ceil(widths[d])), 0, mostSamples));
-    }
-    auto add = [&](Expr step, ArrayRef<Expr> total) {
-      std::vector<Taps> taps;
-      for (int d : {0, 1}) {
-        Expr offset = realOf(d == 0 ? step / counts[1] : step % counts[1], total[0]) + 0.5;
-        Expr position = body.inputs[d] + realOf(body.index(2 + d), offset) * widths[d];
-        position = position + offset * widths[d] / realOf(counts[d], offset);
-        Extent extent = x.extent(2 + d);
-        taps.push_back(tapsAround(clamp(position, 0, extent - 1), 2, extent, Border::Edge));
-        for (Tap &tap : taps.back())
-          tap.inside = (position >= -1) & (position <= extent);
-      }
-      Expr value = sample(body, {body.inputs[4], body.index(1)}, taps, combiner);
-      return SmallVector<Expr>{select(equal(step, 0), value, combine(combiner, total[0], value))};
+  Shape grid = joined(rois.extent(0), bins, x.extent(1));
+  Tensor y = program(grid, {x, corners, batches}, ResultType{x.type, grid}, [&](const Body &body) {
+    SmallVector<Expr> point = positionIn(body, 4);
+    auto sideAlong = [&](int d) { // the corners are x1, y1, x2, y2
+      Expr first = body.read(body.tables[1], {point[0], body.integer(1 - d)});
+      Expr whole = body.read(body.tables[1], {point[0], body.integer(3 - d)}) - first;
+      Expr length = (shifted ? whole : maximum(whole, 1)) / bins[d];
+      Expr count = ratio > 0 ? body.integer(ratio) : clamp(indexOf(ceil(length)), 0, mostSamples);
+      return BinSide{first + realOf(point[1 + d], length) * length, length, count};
     };
-    Expr samples = counts[0] * counts[1];
-    Expr total = body.loop(body.integer(0), samples, widths[0].like(0), add)[0];
-    return combiner == Combiner::Max ? total : total / realOf(maximum(samples, 1), total);
-  });
+    BinSide rows = sideAlong(0), columns = sideAlong(1);
+    Expr batch = body.read(body.tables[2], point[0]);
+    body.write(poolBin(body, {batch, point[3]}, rows, columns, combiner), body.tables[3], point);
+  })[0];
+  return moveAxis(y, 3, 1);
 }
 
-/// Samples each window into a column, which leaves a matrix product.
+/// A copy of `x` as [N, groups, channels, spatial...], with the channels adjacent in memory.
+Tensor withChannelsInnermost(const Tensor &x, Extent groups) {
+  Tensor planes = merge(x, 2, x.rank());
+  Extent channels = divide(x, 1, groups).extent(2);
+  Shape shape{x.extent(0), groups, planes.extent(2), channels};
+  Tensor pixels = generate(*x.graph, x.type, shape, {}, planes, [&](const Body &body) {
+    SmallVector<Expr> at = positionIn(body, 4);
+    return body.read(body.tables[0], {at[0], at[1] * channels + at[3], at[2]});
+  });
+  return regroup(swapLast(pixels), 3, 4, spatialOf(x));
+}
+
+/// Samples each window into a row, which leaves a matrix product. The channels of an offset group
+/// share their positions and weights, and so are innermost.
 Tensor deformConv(const Node &node) {
   Tensor x = node.floatInput(0), weight = node.input(1);
   ArrayRef<Extent> image = imageOf(x);
   Window window = Window::over(node, image, spatialOf(weight));
-  Extent batch = x.extent(0), taps = countOf(window.kernel), rank = std::ssize(image);
+  Extent batch = x.extent(0), taps = countOf(window.kernel);
+  int64_t rank = std::ssize(image);
   Extent groups = node.size("group", 1), offsetGroups = node.size("offset_group", 1);
-  Tensor grouped = divide(x, 1, offsetGroups);
-  Shape perGroup = joined({batch, offsetGroups, 1, taps}, window.output), shape = perGroup;
-  shape[2] = grouped.extent(2);
-  Tensor offsets = reshape(precisionOf(x, node.input(2)),
-                           joined({batch, offsetGroups, 1, taps, rank}, window.output));
-  std::vector<Tensor> inputs;
-  for (int64_t d = 0; d < rank; ++d)
-    inputs.push_back(pick(offsets, 4, d));
-  Tensor columns = generate(node.graph(), x.type, shape, inputs, grouped, [&](const Body &body) {
+  Tensor pixels = withChannelsInnermost(x, offsetGroups);
+  // From [N, offset group, tap, `count`, output...] to [N, output..., tap, offset group, `count`].
+  auto perSample = [&](const Tensor &given, Extent count) {
+    Tensor all = reshape(given, joined({batch, offsetGroups, taps, count}, window.output));
+    return transpose(all, joined(0, axesBetween(4, 4 + rank), {2, 1, 3}));
+  };
+  Shape shape = joined(batch, window.output, {taps, offsetGroups, pixels.extent(2)});
+  std::vector<Tensor> offsets =
+      split(perSample(precisionOf(x, node.input(2)), rank), -1, Shape(rank, 1));
+  Tensor samples = generate(node.graph(), x.type, shape, offsets, pixels, [&](const Body &body) {
+    SmallVector<Expr> at = positionIn(body, rank + 4);
     std::vector<Taps> around;
     for (int64_t d = 0; d < rank; ++d) {
-      Expr tap =
-          body.index(3) / countOf(ArrayRef(window.kernel).drop_front(d + 1)) % window.kernel[d];
-      Expr regular = body.index(4 + d) * window.strides[d] - window.before[d];
+      Extent later = countOf(ArrayRef(window.kernel).drop_front(d + 1));
+      Expr tap = at[rank + 1] / later % window.kernel[d];
+      Expr regular = at[1 + d] * window.strides[d] - window.before[d];
       regular = realOf(regular + tap * window.dilations[d], body.inputs[d]);
       around.push_back(tapsAround(regular + body.inputs[d], 2, image[d], Border::Zeros));
     }
-    return sample(body, {body.index(0), body.index(1), body.index(2)}, around);
+    return sample(body, {at[0], at[rank + 2], at[rank + 3]}, around);
   });
   if (Tensor mask = node.optional(4))
-    columns = columns * reshape(mask, perGroup);
-  columns = divide(merge(merge(columns, 4, 4 + rank), 1, 4), 1, groups);
-  Tensor y = matmul(divide(merge(weight, 1, 2 + rank), 0, groups), columns);
-  return plusPerChannel(reshape(y, joined({batch, weight.extent(0)}, window.output)),
-                        node.optional(3));
+    samples = samples * perSample(mask, 1);
+  // [group, N * output..., tap * channel] by [group, tap * channel, output channel]
+  samples = divide(merge(merge(samples, 0, rank + 1), 2, 4), 2, groups);
+  Tensor rows = merge(moveAxis(samples, 2, 0), 2, 4);
+  Tensor filters = transpose(divide(merge(weight, 2, 2 + rank), 0, groups), {0, 3, 2, 1});
+  Tensor y = moveAxis(matmul(rows, merge(filters, 1, 3)), 0, 1);
+  y = reshape(y, joined(batch, window.output, weight.extent(0)));
+  return plusPerChannel(moveAxis(y, -1, 1), node.optional(3));
 }
 
 } // namespace

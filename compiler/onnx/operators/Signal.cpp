@@ -1,5 +1,6 @@
 // Fourier transforms, windows and mel filters.
 #include "compiler/onnx/operators/Operators.h"
+#include "compiler/onnx/tensors/Fourier.h"
 
 #include <numbers>
 
@@ -8,58 +9,43 @@ namespace {
 
 using std::numbers::pi;
 
-/// A transform is a product with a square matrix, which must stay of a modest size.
-constexpr Extent longestTransform = 4096;
-
 Extent checkLength(Extent length, Extent most) {
   require(length >= 1 && length <= most, "a length of {0} is outside [1, {1}]", length, most);
   return length;
 }
 
-/// The cosines and sines [inputs, outputs] of `sign` * 2 pi j k / `length`.
-std::pair<Tensor, Tensor> twiddles(Graph &graph, Extent inputs, Extent outputs, Extent length,
-                                   double sign) {
-  SmallVector<double> cosines, sines;
-  for (Extent step = 0; step < length; ++step) {
-    double angle = sign * 2 * pi * static_cast<double>(step) / static_cast<double>(length);
-    cosines.push_back(std::cos(angle));
-    sines.push_back(std::sin(angle));
-  }
-  auto matrix = [&](ArrayRef<double> circle) {
-    return generate(graph, DType::Float64, {inputs, outputs}, {},
-                    constant(graph, DType::Float64, circle), [&](const Body &body) {
-                      return body.read(body.tables[0], body.index(0) * body.index(1) % length);
-                    });
-  };
-  return {matrix(cosines), matrix(sines)};
+/// The first half of a real signal's spectrum, weighted so that the real part of its inverse
+/// transform is the signal: each bin but the first and the middle one stands for its mirror too.
+Tensor withMirrorBins(const Tensor &spectrum, Extent length) {
+  SmallVector<double> counts;
+  for (Extent bin = 0; bin < spectrum.extent(1); ++bin)
+    counts.push_back(bin == 0 || 2 * bin == length ? 1 : 2);
+  return spectrum * along(constant(*spectrum.graph, spectrum.type, counts), 1, 3);
 }
 
-/// Transforms `x` [..., samples, 1 or 2]. Sums are in float64, since each has `length` terms where
-/// a fast transform's has a few.
+/// Transforms `x` [..., samples, 1 or 2], cut or padded to `length` samples.
 Tensor transform(const Tensor &x, Extent length, bool inverse, bool onesided) {
-  checkLength(length, longestTransform);
+  checkLength(length, limits::size);
   require(x.extent(-1) == 1 || x.extent(-1) == 2, "the last extent must be 1 or 2, but is {0}",
           x.extent(-1));
   Extent half = length / 2 + 1;
-  Extent inputs = std::min(x.extent(-2), inverse && onesided ? half : length);
-  Tensor signal = castTo(slice(x, -2, 0, inputs), DType::Float64);
-  if (inverse && onesided) {
-    // Each bin but the first and the middle one stands for its mirror image too.
-    SmallVector<double> counts;
-    for (Extent bin = 0; bin < inputs; ++bin)
-      counts.push_back(bin == 0 || 2 * bin == length ? 1 : 2);
-    signal = signal * unsqueeze(constant(*x.graph, DType::Float64, counts), 1);
-  }
-  auto [cosines, sines] =
-      twiddles(*x.graph, inputs, onesided && !inverse ? half : length, length, inverse ? 1 : -1);
-  Tensor real = matmul(pick(signal, -1, 0), cosines),
-         imaginary = matmul(pick(signal, -1, 0), sines);
-  if (x.extent(-1) == 2) {
-    real = real - matmul(pick(signal, -1, 1), sines);
-    imaginary = imaginary + matmul(pick(signal, -1, 1), cosines);
-  }
-  Tensor y = inverse && onesided ? unsqueeze(real, -1) : stack({real, imaginary}, -1);
-  return precisionOf(x, y / static_cast<double>(inverse ? length : 1));
+  bool givesReal = inverse && onesided;
+  Tensor rows = merge(x, 0, x.rank() - 2);
+  rows = slice(rows, 1, 0, std::min(rows.extent(1), givesReal ? half : length));
+  if (givesReal)
+    rows = withMirrorBins(rows, length);
+  rows = pad(rows, 1, 0, length - rows.extent(1));
+  Tensor real = pick(rows, 2, 0);
+  Tensor imaginary = x.extent(-1) == 2 ? pick(rows, 2, 1) : fill(*x.graph, x.type, real.shape(), 0);
+
+  Complex<Tensor> spectrum = fourierTransform({real, imaginary}, inverse);
+  auto finish = [&](const Tensor &part) {
+    Tensor kept = slice(part, 1, 0, onesided && !inverse ? half : length);
+    return precisionOf(x, kept * (inverse ? 1 / static_cast<double>(length) : 1));
+  };
+  Tensor y = givesReal ? unsqueeze(finish(spectrum.real), 2)
+                       : stack({finish(spectrum.real), finish(spectrum.imaginary)}, 2);
+  return regroup(y, 0, 1, x.shape().drop_back(2));
 }
 
 Tensor dft(const Node &node) {
@@ -82,8 +68,11 @@ Tensor stft(const Node &node) {
                   : window         ? window.count()
                                    : x.extent(1);
   Extent count = (x.extent(1) - checkLength(length, x.extent(1))) / hop + 1;
-  Tensor starts = unsqueeze(iota(node.graph(), count), 1) * static_cast<double>(hop);
-  Tensor frames = gather(x, starts + iota(node.graph(), length), 1);
+  Shape shape{x.extent(0), count, length, x.extent(2)};
+  Tensor frames = generate(node.graph(), x.type, shape, {}, x, [&](const Body &body) {
+    Expr sample = body.index(1) * hop + body.index(2);
+    return body.read(body.tables[0], {body.index(0), sample, body.index(3)});
+  });
   return transform(window ? frames * reshape(window, {length, 1}) : frames, length, false,
                    node.flag("onesided", true));
 }
@@ -116,8 +105,8 @@ Tensor hamming(const Node &node) {
 
 /// Triangular filters, whose corners are evenly spaced in mels and then rounded down to bins.
 Tensor melWeightMatrix(const Node &node) {
-  Extent filters = checkLength(knownInteger(node.input(0)), longestTransform);
-  Extent length = checkLength(knownInteger(node.input(1)), longestTransform), bins = length / 2 + 1;
+  Extent length = checkLength(knownInteger(node.input(1)), limits::size), bins = length / 2 + 1;
+  Extent filters = checkLength(knownInteger(node.input(0)), limits::size / bins);
   double rate = knownReal(node.input(2));
   double low = std::log1p(knownReal(node.input(3)) / 700),
          high = std::log1p(knownReal(node.input(4)) / 700);
@@ -140,7 +129,7 @@ Tensor melWeightMatrix(const Node &node) {
 } // namespace
 
 Family signalOperators() {
-  StringRef note = "A float64 matrix product, not a fast transform; up to 4096 points.";
+  StringRef note = "An FFT of any length, computed in float64.";
   return {"Signals",
           {{"BlackmanWindow", blackman, "size"},
            {"DFT", dft, "dft_length, axis", note},

@@ -14,7 +14,7 @@ bool isInspectable(const Tensor &indices) {
   return indices.count() <= mostInspected && isKnown(indices);
 }
 
-/// Records `limit` on the model's input, if any, that `indices` are but a view or a cast of.
+/// Records `limit` on the model's input, if any, of which `indices` are a view or a cast.
 void limitSource(const Tensor &indices, int64_t limit) {
   Graph &graph = *indices.graph;
   Value source = rootOf(indices.value);
@@ -100,8 +100,8 @@ Tensor gather(const Tensor &x, const Tensor &indices, int64_t axis) {
     return view;
   ArrayRef<Extent> trailing = x.shape().drop_front(axis + 1);
   Shape shape = joined(x.shape().take_front(axis), indices.shape(), trailing);
-  Tensor spread = reshape(indices, joined(indices.shape(), Shape(trailing.size(), 1)));
-  return generate(*x.graph, x.type, shape, spread, x, [&](const Body &body) {
+  Tensor aligned = reshape(indices, joined(indices.shape(), Shape(trailing.size(), 1)));
+  return generate(*x.graph, x.type, shape, aligned, x, [&](const Body &body) {
     SmallVector<Expr> position;
     for (int64_t d = 0; d < x.rank(); ++d)
       position.push_back(d == axis ? body.inputs[0]
@@ -118,9 +118,8 @@ Tensor gatherElements(const Tensor &x, const Tensor &indices, int64_t axis) {
       refuse("indices of shape {0} reach beyond data of shape {1}", toString(indices.shape()),
              toString(x.shape()));
   return generate(*x.graph, x.type, indices.shape(), indices, x, [&](const Body &body) {
-    SmallVector<Expr> position;
-    for (int64_t d = 0; d < x.rank(); ++d)
-      position.push_back(d == axis ? body.inputs[0] : body.index(d));
+    SmallVector<Expr> position = positionIn(body, x.rank());
+    position[axis] = body.inputs[0];
     return body.read(body.tables[0], position);
   });
 }

@@ -50,6 +50,42 @@ Tensor matmulOfMatrices(const Tensor &a, const Tensor &b) {
   return a.with(a.graph->ops().matmul(left.value, right.value));
 }
 
+/// A scalar body's constant. It goes through `Expr::constant`, which flushes a denormal.
+Expr literal(const Body &body, mlir::TypedAttr scalar) {
+  if (auto real = dyn_cast<mlir::FloatAttr>(scalar))
+    return Expr::constant(body.builder, body.location, real.getType(), real.getValueAsDouble());
+  return {body.builder, body.location,
+          arith::ConstantOp::create(body.builder, body.location, scalar)};
+}
+
+/// Cuts positions [start, start + parts * length) along `axis` into `parts`, and joins the values
+/// of `formula` on them, element by element.
+Tensor combineParts(Combiner combiner, DType type, ArrayRef<Tensor> inputs, int64_t axis,
+                    int64_t start, int64_t parts, Extent length,
+                    function_ref<Expr(ArrayRef<Expr>)> formula) {
+  SmallVector<Tensor> operands;
+  SmallVector<SmallVector<size_t>> argumentsOfPart(parts);
+  for (const Tensor &input : inputs) {
+    bool isShared = input.extent(axis) == 1;
+    Tensor cut = isShared ? input : divide(slice(input, axis, start, parts * length), axis, parts);
+    for (int64_t part = 0; part < parts; ++part) {
+      if (!isShared || part == 0)
+        operands.push_back(isShared ? input : pick(cut, axis, part));
+      argumentsOfPart[part].push_back(operands.size() - 1);
+    }
+  }
+  return mapTo(type, operands, [&](ArrayRef<Expr> elements) {
+    SmallVector<Expr> values;
+    for (ArrayRef<size_t> arguments : argumentsOfPart)
+      values.push_back(
+          formula(llvm::map_to_vector(arguments, [&](size_t i) { return elements[i]; })));
+    // Pairwise: each result joins the end of the queue.
+    for (size_t next = 0; next + 1 < values.size(); next += 2)
+      values.push_back(combine(combiner, values[next], values[next + 1]));
+    return values.back();
+  });
+}
+
 } // namespace
 
 Tensor generate(Graph &graph, DType type, ArrayRef<Extent> shape, ArrayRef<Tensor> inputs,
@@ -67,9 +103,7 @@ Tensor generate(Graph &graph, DType type, ArrayRef<Extent> shape, ArrayRef<Tenso
   Value result = graph.ops().map(shape, varying, readable(tables), [&](Body inner) {
     for (auto [i, scalar] : llvm::enumerate(scalars))
       if (scalar)
-        inner.inputs.insert(inner.inputs.begin() + i,
-                            {inner.builder, inner.location,
-                             arith::ConstantOp::create(inner.builder, inner.location, scalar)});
+        inner.inputs.insert(inner.inputs.begin() + i, literal(inner, scalar));
     Expr element = body(inner);
     return element.type().isInteger(1) ? element.to<arith::ExtUIOp>(inner.builder.getI8Type())
                                        : element;
@@ -119,12 +153,47 @@ SmallVector<Tensor, 2> program(ArrayRef<Extent> grid, ArrayRef<Tensor> tables,
   return tensors;
 }
 
-void forEach(const Body &body, Extent count, function_ref<void(Expr)> step) {
-  Expr begin = body.integer(0);
-  body.loop(begin, body.integer(count), {}, [&](Expr index, ArrayRef<Expr>) {
+void forEach(const Body &body, Expr begin, Expr end, function_ref<void(Expr)> step) {
+  body.loop(begin, end, {}, [&](Expr index, ArrayRef<Expr>) {
     step(index);
     return SmallVector<Expr>();
   });
+}
+
+void forEach(const Body &body, Expr count, function_ref<void(Expr)> step) {
+  forEach(body, body.integer(0), count, step);
+}
+
+void forEach(const Body &body, int64_t count, function_ref<void(Expr)> step) {
+  forEach(body, body.integer(count), step);
+}
+
+Expr sumOver(const Body &body, int64_t count, Type element, function_ref<Expr(Expr)> term) {
+  constexpr int64_t mostUnrolled = 4, longestRun = 128;
+  if (count > 0 && count <= mostUnrolled) {
+    Expr sum = term(body.integer(0));
+    for (int64_t index = 1; index < count; ++index)
+      sum = sum + term(body.integer(index));
+    return sum;
+  }
+  if (count <= longestRun) {
+    Expr zero = identityOf(body.builder, body.location, Combiner::Sum, element);
+    Expr begin = body.integer(0);
+    return body.loop(begin, body.integer(count), zero, [&](Expr index, ArrayRef<Expr> sum) {
+      return SmallVector<Expr>{sum[0] + term(index)};
+    })[0];
+  }
+  auto run = [&](Expr first, int64_t length) {
+    return sumOver(body, length, element, [&](Expr offset) { return term(first + offset); });
+  };
+  Expr sum = sumOver(body, count / longestRun, element,
+                     [&](Expr block) { return run(block * longestRun, longestRun); });
+  int64_t rest = count % longestRun;
+  return rest == 0 ? sum : sum + run(body.integer(count - rest), rest);
+}
+
+SmallVector<Expr> positionIn(const Body &body, int64_t rank) {
+  return llvm::map_to_vector(llvm::seq(rank), [&](int64_t d) { return body.index(d); });
 }
 
 Tensor castTo(const Tensor &x, DType type) {
@@ -134,6 +203,12 @@ Tensor castTo(const Tensor &x, DType type) {
     return {x.graph, x.value, type, nullptr, x.steps, x.scale};
   if (type == DType::Float32 && x.steps && !x.scale)
     return {x.graph, x.steps, type};
+  if (isHalf(type)) {
+    Tensor bits = mapTo(DType::Int16, x, [&](ArrayRef<Expr> it) {
+      return narrow(convert(it[0], x.type, DType::Float32), type);
+    });
+    return fromStored(*x.graph, bits.value, type);
+  }
   Tensor result = mapTo(type, x, [&](ArrayRef<Expr> it) { return convert(it[0], x.type, type); });
   if (!isFloat(x.type) && !isFloat(type) && type != DType::Bool)
     x.graph->castFrom[result.value] = x.value;
@@ -225,15 +300,37 @@ Tensor mean(const Tensor &x, ArrayRef<int64_t> axes) {
   return castTo(mean(castTo(x, DType::Int64), axes), x.type);
 }
 
+Tensor mapReduce(Combiner combiner, DType type, ArrayRef<Tensor> inputs, ArrayRef<int64_t> axes,
+                 function_ref<Expr(ArrayRef<Expr>)> formula) {
+  constexpr int64_t mostParts = 8, shortestRun = 64, worthCutting = 4096;
+  const Tensor &x = inputs[0];
+  if (axes.empty() || x.count() < worthCutting)
+    return reduce(combiner, mapTo(type, inputs, formula), axes);
+  // The map does the first steps of the reduction, along the longest axis.
+  int64_t axis = x.axis(
+      *llvm::max_element(axes, [&](int64_t a, int64_t b) { return x.extent(a) < x.extent(b); }));
+  Extent extent = x.extent(axis);
+  int64_t parts = std::clamp<int64_t>(countOf(x.shape().drop_front(axis)) / shortestRun, 1,
+                                      std::min(mostParts, extent));
+  Tensor partial = combineParts(combiner, type, inputs, axis, 0, parts, extent / parts, formula);
+  if (Extent rest = extent % parts) {
+    Tensor tail = combineParts(combiner, type, inputs, axis, extent - rest, 1, rest, formula);
+    partial = concat({partial, tail}, axis);
+  }
+  return reduce(combiner, partial, axes);
+}
+
 Tensor positionOf(Combiner combiner, const Tensor &x, int64_t axis, bool last) {
   Extent extent = x.extent(axis);
   require(extent > 0, "axis {0} is empty", axis);
-  Tensor positions = along(iota(*x.graph, extent), axis, x.rank());
-  Tensor found =
-      mapTo(DType::Int64, {x, reduce(combiner, x, axis), positions}, [&](ArrayRef<Expr> it) {
-        return select(equal(it[0], it[1]) | isNan(it[0]), it[2], it[2].like(last ? 0 : extent - 1));
-      });
-  return reduce(last ? Combiner::Max : Combiner::Min, found, axis);
+  DType type = extent <= INT32_MAX ? DType::Int32 : DType::Int64;
+  Tensor positions = along(castTo(iota(*x.graph, extent), type), axis, x.rank());
+  Tensor found = mapReduce(last ? Combiner::Max : Combiner::Min, type,
+                           {x, reduce(combiner, x, axis), positions}, axis, [&](ArrayRef<Expr> it) {
+                             Expr isExtreme = equal(it[0], it[1]) | isNan(it[0]);
+                             return select(isExtreme, it[2], it[2].like(last ? 0 : extent - 1));
+                           });
+  return castTo(found, DType::Int64);
 }
 
 Tensor matmul(const Tensor &a, const Tensor &b) {
@@ -244,7 +341,7 @@ Tensor matmul(const Tensor &a, const Tensor &b) {
     return pick(matmul(a, unsqueeze(b, 1)), -1, 0);
   if (a.rank() == 1)
     return pick(matmul(unsqueeze(a, 0), b), -2, 0);
-  // Scaling afterwards leaves a quantised weight whole numbers, which are stored in a byte.
+  // Scaling the product leaves the weight its quantised values, which are stored in a byte each.
   if (b.scale && b.with(b.scale).extent(-2) == 1)
     return matmulOfMatrices(a, b.with(b.steps)) * b.with(b.scale);
   return matmulOfMatrices(a, b);
@@ -258,12 +355,15 @@ Tensor softmax(const Tensor &x, int64_t axis) {
 
 Tensor logSoftmax(const Tensor &x, int64_t axis) {
   checkFloat(x);
-  Tensor shifted = x - reduce(Combiner::Max, x, axis);
+  Tensor largest = reduce(Combiner::Max, x, axis);
+  auto sum = [&](function_ref<Expr(Expr)> term) {
+    return mapReduce(Combiner::Sum, x.type, {x, largest}, axis,
+                     [&](ArrayRef<Expr> it) { return term(it[0] - it[1]); });
+  };
   // The largest element's term is 1, and stays out of the sum so as not to swamp the small ones.
-  Tensor terms = map(shifted, [](Expr it) { return select(equal(it, 0), it, exp(it)); });
-  Tensor ties = map(shifted, [](Expr it) { return select(equal(it, 0), it.like(1), it.like(0)); });
-  return shifted - map(reduce(Combiner::Sum, terms, axis), reduce(Combiner::Sum, ties, axis),
-                       [](Expr rest, Expr count) { return log1p(rest + (count - 1)); });
+  Tensor rest = sum([](Expr it) { return select(equal(it, 0), it, exp(it)); });
+  Tensor ties = sum([](Expr it) { return select(equal(it, 0), it.like(1), it.like(0)); });
+  return x - largest - map(rest, ties, [](Expr a, Expr count) { return log1p(a + (count - 1)); });
 }
 
 Tensor normalize(const Tensor &x, int64_t axis, double epsilon, bool centered) {
@@ -271,6 +371,9 @@ Tensor normalize(const Tensor &x, int64_t axis, double epsilon, bool centered) {
   axis = x.axis(axis);
   if (x.count() == 0)
     return x;
+  // A denormal epsilon would count as 0, and turn a constant row into NaN.
+  if (epsilon > 0)
+    epsilon = std::max<double>(epsilon, std::numeric_limits<float>::min());
   Value rows = merge(x, axis, x.rank()).value;
   rows = x.graph->ops().normalize(rows, axis, static_cast<float>(epsilon), centered);
   return reshape(x.with(rows), x.shape());

@@ -29,12 +29,21 @@ struct ResultType {
 SmallVector<Tensor, 2> program(ArrayRef<Extent> grid, ArrayRef<Tensor> tables,
                                ArrayRef<ResultType> results, function_ref<void(const Body &)> body);
 
-/// Runs `step` for each index below `count`.
-void forEach(const Body &body, Extent count, function_ref<void(Expr)> step);
+/// Runs `step` for each index in [begin, end), or below `count`.
+void forEach(const Body &body, Expr begin, Expr end, function_ref<void(Expr)> step);
+void forEach(const Body &body, Expr count, function_ref<void(Expr)> step);
+void forEach(const Body &body, int64_t count, function_ref<void(Expr)> step);
+
+/// The sum of `term`, an `element`, over each index below `count`. A long sum is added in blocks,
+/// which keeps its rounding error small.
+Expr sumOver(const Body &body, int64_t count, Type element, function_ref<Expr(Expr)> term);
+
+/// The position of a map's element, or the point of a program's grid.
+SmallVector<Expr> positionIn(const Body &body, int64_t rank);
 
 Tensor castTo(const Tensor &x, DType type);
 
-/// The whole floats in `x` as the integer `type`, clamped to its range.
+/// Converts `x`, floats that are already rounded, to the integer `type`, clamped to its range.
 Tensor saturate(const Tensor &x, DType type);
 
 /// `x` with the type of the float `model`, without rounding it to a half float.
@@ -50,7 +59,7 @@ Tensor operator+(const Tensor &a, double b);
 Tensor operator*(const Tensor &a, double b);
 Tensor operator/(const Tensor &a, double b);
 
-/// `x` plus a `bias` that may be absent, and must not widen it.
+/// `x` plus `bias`, which may be absent, and must broadcast to the shape of `x`.
 Tensor plus(const Tensor &x, const Tensor &bias);
 
 /// Flips the sign bit of unsigned integers, so that they compare rightly as signed ones. Applying
@@ -60,6 +69,11 @@ Tensor inSignedOrder(const Tensor &x);
 /// Leaves extent 1 along `axes`.
 Tensor reduce(Combiner combiner, const Tensor &x, ArrayRef<int64_t> axes);
 Tensor mean(const Tensor &x, ArrayRef<int64_t> axes);
+
+/// `reduce` of `mapTo`, without storing all that the map gives. The inputs have one rank, and the
+/// first has the whole shape. `formula` must not give unsigned integers to a Max or a Min.
+Tensor mapReduce(Combiner combiner, DType type, ArrayRef<Tensor> inputs, ArrayRef<int64_t> axes,
+                 function_ref<Expr(ArrayRef<Expr>)> formula);
 
 /// The first or last position along `axis` of the largest or smallest element, or of a NaN.
 Tensor positionOf(Combiner combiner, const Tensor &x, int64_t axis, bool last = false);

@@ -82,6 +82,28 @@ Tensor iota(Graph &graph, Extent count) {
 }
 
 bool isKnown(const Tensor &x) { return x.graph->isKnown(x.value); }
+
+bool isKnownFinite(const Tensor &x) {
+  if (!isKnown(x))
+    return false;
+  if (x.count() == 0)
+    return true;
+  // Converting a quantised or half-float weight would spend the folding budget.
+  if (x.scale)
+    return isKnownFinite(x.with(x.scale));
+  Value source = x.bits ? x.bits : x.value;
+  ConstantView view = x.graph->evaluate(source);
+  auto allFinite = [&]<typename Bits>(Bits exponentMask) {
+    std::vector<Bits> elements(countOf(shapeOf(source)));
+    view.copyTo(reinterpret_cast<char *>(elements.data()));
+    return llvm::none_of(elements, [&](Bits it) { return (it & exponentMask) == exponentMask; });
+  };
+  if (view.elementBytes == 2)
+    return allFinite(uint16_t(x.type == DType::Float16 ? 0x7c00 : 0x7f80));
+  return view.elementBytes == 4 ? allFinite(uint32_t{0xff} << 23)
+                                : allFinite(uint64_t{0x7ff} << 52);
+}
+
 Shape knownIntegers(const Tensor &x) { return read<Shape>(x, DType::Int64); }
 SmallVector<double> knownReals(const Tensor &x) {
   return read<SmallVector<double>>(x, DType::Float64);

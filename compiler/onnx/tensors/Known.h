@@ -20,13 +20,16 @@ Tensor iota(Graph &graph, Extent count);
 
 bool isKnown(const Tensor &x);
 
+/// True if the floats `x` are known, and none is a NaN or an infinity.
+bool isKnownFinite(const Tensor &x);
+
 /// The elements of `x`, in row-major order. These refuse unless it is known.
 Shape knownIntegers(const Tensor &x);
 SmallVector<double> knownReals(const Tensor &x);
 int64_t knownInteger(const Tensor &x);
 double knownReal(const Tensor &x);
 
-/// The one number that `x` is known to repeat, if there is one.
+/// The value of `x` if it is a known splat, and otherwise null.
 mlir::TypedAttr knownScalar(const Tensor &x);
 
 } // namespace tenon::onnx

@@ -29,6 +29,22 @@ Expr roundOff(Expr bits, int count) {
   return (bits + ((1 << (count - 1)) - 1) + ((bits >> count) & 1)) >> count;
 }
 
+/// The nearest float16, in the low 16 bits, to the positive float32 whose bits are `size`.
+///
+/// Adding a float 2^13 times as large rounds the significand to 11 bits, and leaves it in the low
+/// bits of the sum. A float16 subnormal has the exponent of the least normal, and so rounds to
+/// fewer.
+Expr roundToFloat16(Expr size) {
+  constexpr int32_t leastNormal = rebias + (1 << 23), overflow = rebias + (31 << 23);
+  // The addend's exponent field exceeds the result's by 112 of bias, 13 of scale, and 1 for the
+  // significand's leading bit. This, in the addend's own low bits, takes that off modulo 2^16.
+  constexpr int32_t correction = -(126 << 10) & 0xffff;
+  size = minimum(size, overflow);
+  Expr addend = maximum(size & singleInfinity, leastNormal) + ((13 << 23) + correction);
+  Expr sum = asBits(asSingle(size) + asSingle(addend));
+  return sum + (addend >> 13);
+}
+
 Expr toInteger(Expr x, DType to) {
   unsigned width = bitsOf(to) == 64 || to == DType::UInt32 ? 64 : 32;
   double limit = std::ldexp(1.0, static_cast<int>(width) - 1);
@@ -72,14 +88,8 @@ Expr widen(Expr bits, DType half) {
 
 Expr narrow(Expr x, DType half) {
   Expr bits = asBits(x), size = bits & INT32_MAX;
-  Expr finite = minimum(size, singleInfinity);
-  Expr rounded = roundOff(finite, 16);
-  if (half == DType::Float16) {
-    int32_t smallestNormal = rebias + (1 << 23);
-    Expr subnormal = roundEven(asSingle(minimum(size, smallestNormal)) * 0x1p24);
-    rounded = select(size < smallestNormal, subnormal.to<arith::FPToSIOp>(bits.type()),
-                     minimum(roundOff(finite - rebias, 13), halfInfinity));
-  }
+  Expr rounded =
+      half == DType::Float16 ? roundToFloat16(size) : roundOff(minimum(size, singleInfinity), 16);
   Expr nan = bits.like(half == DType::Float16 ? 0x7e00 : 0x7fc0);
   Expr result = select(size > singleInfinity, nan, rounded) | ((bits >> 16) & 0x8000);
   return resize(result, x.builder().getI16Type(), true);

@@ -13,18 +13,18 @@ namespace tenon::onnx {
 
 class Graph;
 
-/// A `tenon` tensor with its ONNX type, or nothing. Whatever takes one checks that it fits, and
-/// builds no kernel for a result without elements.
+/// A `tenon` tensor with its ONNX type, or nothing. Functions on tensors refuse operands of the
+/// wrong shape or type, and build no kernel for an empty result.
 struct Tensor {
   Graph *graph = nullptr;
   Value value;
   DType type = DType::Float32;
 
-  /// Of a half float that was stored: its bits, from which `value` is widened.
+  /// For a half float that is already rounded: its 16 bits, from which `value` is widened.
   Value bits;
 
-  /// Of a quantised tensor: whole numbers in f32 that give `value`, times `scale` if there is one.
-  /// The scale has their rank.
+  /// For a quantised tensor: the quantised values less their zero point, as f32. `value` is these
+  /// times `scale`, if there is one, which has their rank.
   Value steps, scale;
 
   /// Set, in place of `value`, on a sequence.
@@ -74,20 +74,21 @@ public:
   OpBuilder builder;
   Location location;
 
-  /// The function takes these, and its type, only at the end: MLIR keeps each version of a list.
+  /// The attributes of the function's arguments. They are set on it once, at the end, because MLIR
+  /// never frees an attribute list that was replaced.
   SmallVector<mlir::DictionaryAttr> inputAttributes;
 
-  /// Under a branch that is computed whether or not it is taken: a bool scalar that says if it is.
+  /// Inside a branch that runs speculatively: a bool scalar that is true if the branch is taken.
   Tensor taken;
 
-  /// What each integer that was only cast was cast from.
+  /// The operand of each cast between integer types, by its result.
   llvm::DenseMap<Value, Value> castFrom;
 
 private:
   void notifyOperationInserted(Operation *op, OpBuilder::InsertPoint) override;
 
   int64_t nodes_ = 0, finished_ = 0, primitives_ = 0, mostViews_ = 0;
-  llvm::DenseMap<Value, int64_t> views_; ///< from each view back to its root
+  llvm::DenseMap<Value, int64_t> views_; ///< how many views lie between each and its root
   Operation *lastSeen_ = nullptr;
   llvm::DenseSet<Operation *> known_;
   EvaluationBudget budget_;

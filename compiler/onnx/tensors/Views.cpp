@@ -22,6 +22,14 @@ void checkRange(const Tensor &x, int64_t begin, int64_t end) {
     refuse("shape {0} has too few dimensions", toString(x.shape()));
 }
 
+/// Applies `view` to `x`, and to its stored bits, so that moving half floats converts nothing.
+Tensor viewed(const Tensor &x, function_ref<Value(Value)> view) {
+  Tensor result = x.with(view(x.value));
+  if (x.bits)
+    result.bits = view(x.bits);
+  return result;
+}
+
 } // namespace
 
 Shape axesBetween(int64_t begin, int64_t end) { return llvm::to_vector<5>(llvm::seq(begin, end)); }
@@ -36,7 +44,9 @@ Tensor reshape(const Tensor &x, ArrayRef<Extent> shape) {
     refuse("shape {0} cannot be reshaped to {1}", toString(x.shape()), toString(shape));
   if (shape == x.shape())
     return x;
-  return x.count() == 0 ? empty(x, shape) : x.with(x.graph->ops().reshape(x.value, shape));
+  if (x.count() == 0)
+    return empty(x, shape);
+  return viewed(x, [&](Value it) { return x.graph->ops().reshape(it, shape); });
 }
 
 Tensor regroup(const Tensor &x, int64_t begin, int64_t end, ArrayRef<Extent> extents) {
@@ -111,7 +121,7 @@ Tensor slice(const Tensor &x, int64_t axis, int64_t start, Extent count, int64_t
   if (!inside(start) || !inside(start + (count - 1) * steps[axis]))
     refuse("axis {0} of shape {1} does not hold {2} elements from {3}", axis, toString(x.shape()),
            count, start);
-  return x.with(x.graph->ops().slice(x.value, starts, steps, shape));
+  return viewed(x, [&](Value it) { return x.graph->ops().slice(it, starts, steps, shape); });
 }
 
 Tensor reverse(const Tensor &x, int64_t axis) {
@@ -139,7 +149,9 @@ Tensor broadcast(const Tensor &x, ArrayRef<Extent> shape) {
     refuse("shape {0} does not broadcast to {1}", toString(x.shape()), toString(shape));
   if (shape == x.shape())
     return x;
-  return countOf(shape) == 0 ? empty(x, shape) : x.with(x.graph->ops().broadcast(x.value, shape));
+  if (countOf(shape) == 0)
+    return empty(x, shape);
+  return viewed(x, [&](Value it) { return x.graph->ops().broadcast(it, shape); });
 }
 
 Tensor repeat(const Tensor &x, int64_t axis, Extent times) {
@@ -169,7 +181,7 @@ Tensor concat(ArrayRef<Tensor> parts, int64_t axis) {
   const Tensor *first = llvm::find_if_not(parts.drop_back(), isPlaceholder);
   axis = first->axis(axis);
   Shape shape = withExtent(*first, axis, 0);
-  SmallVector<Value> kept;
+  SmallVector<Value> values, bits;
   for (const Tensor &part : parts) {
     if (isPlaceholder(part))
       continue;
@@ -178,11 +190,19 @@ Tensor concat(ArrayRef<Tensor> parts, int64_t axis) {
       refuse("shapes {0} and {1} cannot be joined along axis {2}", toString(first->shape()),
              toString(part.shape()), axis);
     shape[axis] += part.extent(axis);
-    if (part.count() > 0)
-      kept.push_back(part.value);
+    if (part.count() == 0)
+      continue;
+    values.push_back(part.value);
+    if (part.bits && part.type == first->type)
+      bits.push_back(part.bits);
   }
   checkShape(shape);
-  return kept.empty() ? empty(*first, shape) : first->with(first->graph->ops().concat(kept, axis));
+  if (values.empty())
+    return empty(*first, shape);
+  Tensor result = first->with(first->graph->ops().concat(values, axis));
+  if (bits.size() == values.size())
+    result.bits = first->graph->ops().concat(bits, axis);
+  return result;
 }
 
 Tensor stack(ArrayRef<Tensor> parts, int64_t axis) {

@@ -1,0 +1,200 @@
+// A length with only small prime factors takes Stockham's self-sorting FFT, with one kernel for
+// each factor. Any other length becomes a convolution of such a length, by Bluestein's algorithm.
+#include "compiler/onnx/tensors/Fourier.h"
+
+#include "compiler/onnx/tensors/Kernels.h"
+#include "compiler/onnx/tensors/Known.h"
+#include "compiler/onnx/tensors/Views.h"
+
+#include <complex>
+#include <numbers>
+
+namespace tenon::onnx {
+namespace {
+
+using Signal = Complex<Tensor>;
+using Points = SmallVector<Complex<Expr>, 8>;
+
+template <typename T>
+Complex<T> operator+(const Complex<T> &a, const Complex<T> &b) {
+  return {a.real + b.real, a.imaginary + b.imaginary};
+}
+
+template <typename T>
+Complex<T> operator-(const Complex<T> &a, const Complex<T> &b) {
+  return {a.real - b.real, a.imaginary - b.imaginary};
+}
+
+template <typename T>
+Complex<T> operator*(const Complex<T> &a, const Complex<T> &b) {
+  return {a.real * b.real - a.imaginary * b.imaginary, a.real * b.imaginary + a.imaginary * b.real};
+}
+
+Complex<Expr> operator*(const Complex<Expr> &a, double b) { return {a.real * b, a.imaginary * b}; }
+Complex<Expr> timesMinusI(const Complex<Expr> &a) { return {a.imaginary, -a.real}; }
+
+Signal eachPart(const Signal &x, function_ref<Tensor(const Tensor &)> change) {
+  return {change(x.real), change(x.imaginary)};
+}
+
+/// exp(-2 pi i `power` / `order`).
+std::complex<double> rootOfUnity(int64_t power, int64_t order) {
+  double turns = static_cast<double>(power % order) / static_cast<double>(order);
+  return std::polar(1.0, -2 * std::numbers::pi * turns);
+}
+
+/// A constant of one row.
+Signal tabulate(Graph &graph, Extent length, function_ref<std::complex<double>(int64_t)> element) {
+  SmallVector<double> real, imaginary;
+  for (int64_t index = 0; index < length; ++index) {
+    std::complex<double> value = element(index);
+    real.push_back(value.real());
+    imaginary.push_back(value.imag());
+  }
+  return {unsqueeze(constant(graph, DType::Float64, real), 0),
+          unsqueeze(constant(graph, DType::Float64, imaginary), 0)};
+}
+
+/// `x` times `rootOfUnity(power, order)`.
+Complex<Expr> rotate(const Complex<Expr> &x, int64_t power, int64_t order) {
+  if (power == 0)
+    return x;
+  if (4 * power == order)
+    return timesMinusI(x);
+  std::complex<double> root = rootOfUnity(power, order);
+  return x * Complex<Expr>{x.real.like(root.real()), x.real.like(root.imag())};
+}
+
+/// The DFT of an odd number of points. Points p and n - p share their cosines and sines.
+Points oddButterfly(const Points &x) {
+  int64_t n = std::ssize(x);
+  Points sums, differences, y(n, x[0]);
+  for (int64_t p = 1; 2 * p < n; ++p) {
+    sums.push_back(x[p] + x[n - p]);
+    differences.push_back(timesMinusI(x[p] - x[n - p]));
+    y[0] = y[0] + sums.back();
+  }
+  for (int64_t k = 1; 2 * k < n; ++k) {
+    Complex<Expr> even = x[0] + sums[0] * rootOfUnity(k, n).real();
+    Complex<Expr> odd = differences[0] * -rootOfUnity(k, n).imag();
+    for (int64_t p = 2; 2 * p < n; ++p) {
+      even = even + sums[p - 1] * rootOfUnity(p * k, n).real();
+      odd = odd + differences[p - 1] * -rootOfUnity(p * k, n).imag();
+    }
+    y[k] = even + odd;
+    y[n - k] = even - odd;
+  }
+  return y;
+}
+
+/// The DFT of a few points, as straight-line code.
+Points butterfly(const Points &x) {
+  int64_t n = std::ssize(x);
+  if (n % 2 == 1)
+    return oddButterfly(x);
+  Points halves[2], y = x;
+  for (auto [index, point] : llvm::enumerate(x))
+    halves[index % 2].push_back(point);
+  Points even = butterfly(halves[0]), odd = butterfly(halves[1]);
+  for (int64_t k = 0; k < n / 2; ++k) {
+    Complex<Expr> rotated = rotate(odd[k], k, n);
+    y[k] = even[k] + rotated;
+    y[k + n / 2] = even[k] - rotated;
+  }
+  return y;
+}
+
+/// `x` is [rows, bins, sequences]: the transforms of the interleaved subsequences of each row.
+/// Joins them `radix` at a time, which gives [rows, radix * bins, sequences / radix].
+Signal stockhamStage(const Signal &x, Extent radix) {
+  Extent rows = x.real.extent(0), bins = x.real.extent(1), sequences = x.real.extent(2) / radix;
+  Signal twiddles = tabulate(*x.real.graph, radix * bins, [&](int64_t index) {
+    return rootOfUnity(index / bins * (index % bins), radix * bins);
+  });
+  Tensor tables[] = {divide(x.real, 2, radix), divide(x.imaginary, 2, radix),
+                     reshape(twiddles.real, {radix, bins}),
+                     reshape(twiddles.imaginary, {radix, bins})};
+  // The longer axis goes innermost, in the grid and in memory, so that it fills vectors.
+  bool binsInnermost = bins > sequences;
+  Shape grid = binsInnermost ? Shape{rows, sequences, bins} : Shape{rows, bins, sequences};
+  ResultType type{DType::Float64, binsInnermost ? Shape{rows, 2, sequences, radix, bins}
+                                                : Shape{rows, 2, radix, bins, sequences}};
+  Tensor y = program(grid, tables, type, [&](const Body &body) {
+    Expr row = body.index(0), bin = body.index(binsInnermost ? 2 : 1);
+    Expr sequence = body.index(binsInnermost ? 1 : 2);
+    auto read = [&](int64_t firstTable, ArrayRef<Expr> position) {
+      return Complex<Expr>{toFloat(body.read(body.tables[firstTable], position), 64),
+                           toFloat(body.read(body.tables[firstTable + 1], position), 64)};
+    };
+    auto write = [&](Expr value, Expr part, Expr k) {
+      if (binsInnermost)
+        return body.write(value, body.tables[4], {row, part, sequence, k, bin});
+      body.write(value, body.tables[4], {row, part, k, bin, sequence});
+    };
+    Points points;
+    for (int64_t p = 0; p < radix; ++p) {
+      Complex<Expr> point = read(0, {row, bin, body.integer(p), sequence});
+      points.push_back(p == 0 || bins == 1 ? point : point * read(2, {body.integer(p), bin}));
+    }
+    points = butterfly(points);
+    for (int64_t k = 0; k < radix; ++k) {
+      write(points[k].real, body.integer(0), body.integer(k));
+      write(points[k].imaginary, body.integer(1), body.integer(k));
+    }
+  })[0];
+  y = merge(binsInnermost ? moveAxis(y, 2, 4) : y, 2, 4);
+  return {pick(y, 1, 0), pick(y, 1, 1)};
+}
+
+/// Radices whose product is `length`, unless it has a prime factor too large for a butterfly.
+std::optional<Shape> radicesOf(Extent length) {
+  Shape radices;
+  for (Extent radix : {8, 4, 2, 3, 5, 7, 11, 13})
+    for (; length % radix == 0; length /= radix)
+      radices.push_back(radix);
+  return length == 1 ? std::optional(radices) : std::nullopt;
+}
+
+Signal widened(const Signal &x) {
+  return eachPart(x, [](const Tensor &part) { return castTo(part, DType::Float64); });
+}
+
+Signal stockham(const Signal &x, ArrayRef<Extent> radices) {
+  Signal y = eachPart(x, [](const Tensor &part) { return unsqueeze(part, 1); });
+  for (Extent radix : radices)
+    y = stockhamStage(y, radix);
+  return widened(eachPart(y, [](const Tensor &part) { return pick(part, 2, 0); }));
+}
+
+/// Since 2 j k = j^2 + k^2 - (k - j)^2, the transform is a convolution with a chirp, between two
+/// multiplications by its conjugate.
+Signal bluestein(const Signal &x) {
+  Graph &graph = *x.real.graph;
+  Extent length = x.real.extent(1),
+         step = std::max<Extent>(std::bit_floor<uint64_t>(length) / 4, 1);
+  Extent padded = roundUp(2 * length - 1, step); // a power of two times a number up to 16
+  auto chirpAt = [&](int64_t index) { return rootOfUnity(index * index, 2 * length); };
+  Signal chirp = tabulate(graph, length, chirpAt);
+  Signal filter = tabulate(graph, padded, [&](int64_t index) {
+    int64_t distance = std::min(index, padded - index);
+    return distance < length ? std::conj(chirpAt(distance)) / static_cast<double>(padded) : 0;
+  });
+  Signal y = eachPart(widened(x) * chirp,
+                      [&](const Tensor &part) { return pad(part, 1, 0, padded - length); });
+  y = fourierTransform(fourierTransform(y, false) * fourierTransform(filter, false), true);
+  return eachPart(y, [&](const Tensor &part) { return slice(part, 1, 0, length); }) * chirp;
+}
+
+} // namespace
+
+Signal fourierTransform(const Signal &x, bool inverse) {
+  if (inverse) {
+    // Swapping the parts before and after reverses the direction.
+    Signal y = fourierTransform({x.imaginary, x.real}, false);
+    return {y.imaginary, y.real};
+  }
+  std::optional<Shape> radices = radicesOf(x.real.extent(1));
+  return radices ? stockham(x, *radices) : bluestein(x);
+}
+
+} // namespace tenon::onnx
