@@ -55,13 +55,28 @@ bool isVectorizableAlong(MapOp map, int64_t dimension) {
   return !LaneAnalysis(map.getBody(), dimension, varying).diverges();
 }
 
+/// How many times more lanes a register has for a map that handles nothing as wide as a float32.
+int64_t narrownessOf(const Kernel &kernel) {
+  constexpr int64_t floatBits = 32;
+  // OpenCL C has no vectors of so many lanes.
+  if (kernel.target.device != Device::Cpu)
+    return 1;
+  int64_t widest = 0;
+  auto widen = [&](Type type) { widest = std::max<int64_t>(widest, type.getIntOrFloatBitWidth()); };
+  for (const Buffer &argument : kernel.arguments)
+    widen(argument.element());
+  for (Operation &op : kernel.op->getRegion(0).getOps())
+    llvm::for_each(op.getResultTypes(), widen);
+  return std::max<int64_t>(floatBits / widest, 1);
+}
+
 struct Rectangles {
   Chunks rows, columns;
 };
 
 Rectangles rectanglesOf(const MapBuffers &map, int64_t tasks) {
   constexpr int64_t mostElements = 4096; // an input's and the result's then fit in L1 together
-  constexpr int64_t columnStep = 64;     // whole vectors on every target, four at a time
+  constexpr int64_t columnStep = 64;     // whole vectors on every target
   constexpr int64_t rowStep = 8;         // whole groups of the rows that are transposed together
   constexpr int64_t fewestRows = 16;     // a whole cache line of a transposed input
 
@@ -104,7 +119,8 @@ class VectorMap : public TypedAlgorithm<MapKnobs, Kernel> {
   void generate(Kernel &kernel, const Knobs &knobs) const override {
     MapBuffers map(kernel);
     const Layout &layout = map.buffers.destination.layout();
-    int64_t width = map.isVectorizableAlong(map.across) ? kernel.target.lanes : 1;
+    int64_t width =
+        map.isVectorizableAlong(map.across) ? kernel.target.lanes * narrownessOf(kernel) : 1;
     Rectangles rectangles = rectanglesOf(map, knobs.tasks);
 
     // Rectangles are numbered in the order of memory.

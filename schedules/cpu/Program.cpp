@@ -131,7 +131,7 @@ bool isVectorizableAlong(Operation *op, int64_t axis) {
   if (axis < gridRankOf(op))
     return gridOf(op)[axis] > 1 && !LaneAnalysis(body, axis, {}).diverges();
   bool hasParallelLoop = false;
-  body.walk([&](ForOp loop) { hasParallelLoop |= isParallelLoop(loop); });
+  body.walk([&](ForOp loop) { hasParallelLoop |= tripsOf(*loop) > 1 && isParallelLoop(loop); });
   return hasParallelLoop;
 }
 

@@ -15,21 +15,33 @@ Expr resized(const Emitter &emitter, Expr vector, int64_t first, int64_t count, 
   return emitter.shuffle(vector, vector.like(0), lanes);
 }
 
-/// Transposes each group of four lanes across the four vectors, which every target does cheaply.
-Values transposeQuads(const Emitter &emitter, const Values &rows) {
-  int64_t width = widthOf(rows[0]);
-  auto mix = [&](Expr a, Expr b, std::array<int64_t, 4> quad) {
-    auto lanes = llvm::map_to_vector(llvm::seq(width), [&](int64_t i) {
-      return i / 4 * 4 + quad[i % 4] % 4 + quad[i % 4] / 4 * width;
+/// How many rows and lanes make the squares in which `rows` rows are transposed.
+int64_t squareFor(int64_t rows) { return std::max<int64_t>(4, llvm::PowerOf2Ceil(rows)); }
+
+/// Transposes each group of `square` lanes across as many `rows`, by rounds of interleaving. No
+/// element leaves its group, which every target does cheaply.
+Values transposeSquares(const Emitter &emitter, ArrayRef<Expr> rows, int64_t square) {
+  if (rows.size() == 1)
+    return Values(rows);
+  int64_t width = widthOf(rows[0]), run = std::ssize(rows) / 2;
+  // Takes runs of lanes from `a` and `b` by turns, from lane `first` of each group on.
+  auto interleave = [&](Expr a, Expr b, int64_t first) {
+    auto lanes = llvm::map_to_vector(llvm::seq(width), [&](int64_t lane) {
+      int64_t turn = lane % square / run, source = first + turn / 2 * run + lane % run;
+      return turn % 2 * width + lane / square * square + source;
     });
     return emitter.shuffle(a, b, lanes);
   };
-  Expr low01 = mix(rows[0], rows[1], {0, 4, 1, 5}), high01 = mix(rows[0], rows[1], {2, 6, 3, 7});
-  Expr low23 = mix(rows[2], rows[3], {0, 4, 1, 5}), high23 = mix(rows[2], rows[3], {2, 6, 3, 7});
-  return {mix(low01, low23, {0, 1, 4, 5}), mix(low01, low23, {2, 3, 6, 7}),
-          mix(high01, high23, {0, 1, 4, 5}), mix(high01, high23, {2, 3, 6, 7})};
+  Values upper = transposeSquares(emitter, rows.take_front(run), square);
+  Values lower = transposeSquares(emitter, rows.drop_front(run), square);
+  Values columns;
+  for (auto [a, b] : llvm::zip(upper, lower))
+    for (int64_t first : {int64_t{0}, square / 2})
+      columns.push_back(interleave(a, b, first));
+  return columns;
 }
 
+/// The lanes of all the `parts`, of which there are a power of two, in one vector.
 Expr joined(const Emitter &emitter, ArrayRef<Expr> parts) {
   if (parts.size() == 1)
     return parts.front();
@@ -200,9 +212,12 @@ bool Buffer::isAcross(int64_t rows, int64_t lanes) const {
 }
 
 bool Buffer::transposesAt(const Point &point, Span rows, Lanes lanes) const {
-  return rows.count > 1 && rows.count <= 4 && lanes.count > 1 && lanes.width % 4 == 0 &&
+  constexpr int64_t cheapShuffleBytes = 16;
+  int64_t square = squareFor(rows.count);
+  bool isCheap = square == squareFor(1) || square * bytesOf(element_) <= cheapShuffleBytes;
+  return rows.count > 1 && lanes.count > 1 && isCheap && lanes.width % square == 0 &&
          isAcross(rows.dimension, lanes.dimension) &&
-         strideAt(point, {rows.dimension, rows.count, 4}) == 1;
+         strideAt(point, {rows.dimension, rows.count, square}) == 1;
 }
 
 Values Buffer::load(const Point &point, Span rows, Lanes lanes) const {
@@ -212,34 +227,38 @@ Values Buffer::load(const Point &point, Span rows, Lanes lanes) const {
       values.push_back(load(moved(point, rows.dimension, row), lanes));
     return values;
   }
-  for (int64_t first = 0; first < 4; ++first) {
-    Values quads;
-    for (int64_t i = first; i < lanes.width; i += 4)
-      quads.push_back(i < lanes.count
-                          ? load(moved(point, lanes.dimension, i), {rows.dimension, rows.count, 4})
-                          : Expr::integer(emitter_->builder, emitter_->location,
-                                          emitter_->vectorOf(element_, 4), 0));
-    values.push_back(joined(*emitter_, quads));
+  int64_t square = squareFor(rows.count);
+  auto columnAt = [&](int64_t lane) {
+    if (lane < lanes.count)
+      return load(moved(point, lanes.dimension, lane), {rows.dimension, rows.count, square});
+    return Expr::integer(emitter_->builder, emitter_->location,
+                         emitter_->vectorOf(element_, square), 0);
+  };
+  for (int64_t first = 0; first < square; ++first) {
+    Values columns;
+    for (int64_t lane = first; lane < lanes.width; lane += square)
+      columns.push_back(columnAt(lane));
+    values.push_back(joined(*emitter_, columns));
   }
-  values = transposeQuads(*emitter_, values);
+  values = transposeSquares(*emitter_, values, square);
   values.truncate(rows.count);
   return values;
 }
 
 void Buffer::store(ArrayRef<Expr> values, const Point &point, int64_t rows, Lanes lanes) const {
-  int64_t count = std::ssize(values);
+  int64_t count = std::ssize(values), square = squareFor(count);
   if (!transposesAt(point, {rows, count}, lanes)) {
     for (int64_t row = 0; row < count; ++row)
       store(values[row], moved(point, rows, row), lanes);
     return;
   }
-  Values quads;
-  for (int64_t row = 0; row < 4; ++row)
-    quads.push_back(emitter_->splat(values[std::min(row, count - 1)], lanes.width));
-  quads = transposeQuads(*emitter_, quads);
-  for (int64_t i = 0; i < lanes.count; ++i)
-    store(resized(*emitter_, quads[i % 4], i / 4 * 4, count, count),
-          moved(point, lanes.dimension, i));
+  Values vectors;
+  for (int64_t row = 0; row < square; ++row)
+    vectors.push_back(emitter_->splat(values[std::min(row, count - 1)], lanes.width));
+  vectors = transposeSquares(*emitter_, vectors, square);
+  for (int64_t lane = 0; lane < lanes.count; ++lane)
+    store(resized(*emitter_, vectors[lane % square], lane / square * square, count, count),
+          moved(point, lanes.dimension, lane));
 }
 
 void Buffer::prefetch(const Point &point, const Index &distance) const {

@@ -23,6 +23,22 @@ using mlir::scf::IfOp;
 /// Counts of operations stop here, so that their products do not overflow.
 constexpr int64_t mostOperations = int64_t{1} << 30;
 
+bool isIntegerDivision(Operation &op) {
+  return isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op);
+}
+
+/// Exact: the float has so many more digits that rounding never takes a quotient to a whole number.
+Expr divideInFloats(Operation &op, Expr a, Expr b) {
+  Type integer = op.getResult(0).getType();
+  Type real = integer.isInteger(32) ? Type(a.builder().getF64Type()) : a.builder().getF32Type();
+  Expr quotient =
+      isa<arith::DivSIOp, arith::RemSIOp>(op)
+          ? (a.to<arith::SIToFPOp>(real) / b.to<arith::SIToFPOp>(real)).to<arith::FPToSIOp>(integer)
+          : (a.to<arith::UIToFPOp>(real) / b.to<arith::UIToFPOp>(real))
+                .to<arith::FPToUIOp>(integer);
+  return isa<arith::DivSIOp, arith::DivUIOp>(op) ? quotient : a - quotient * b;
+}
+
 /// A value that the analysis finds uniform stays a scalar, and others become vectors.
 class BodyEmitter {
 public:
@@ -85,12 +101,13 @@ private:
     for (Expr operand : operands)
       width = std::max(width, widthOf(operand));
     // Lanes past the count hold anything, and must not trap.
-    if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op) &&
-        widthOf(operands[1]) > 1)
+    if (isIntegerDivision(op) && widthOf(operands[1]) > 1)
       operands[1] = emitter_.keepFirst(operands[1], lanes_.count, operands[1].like(1));
     for (Expr &operand : operands)
       operand = emitter_.splat(operand, width);
 
+    if (width > 1 && dividesInFloats(op))
+      return divideInFloats(op, operands[0], operands[1]);
     if (isa<math::ExpOp>(op))
       return vectorExp(operands[0]);
     if (isa<math::ErfOp>(op))
@@ -107,6 +124,13 @@ private:
       firstLanes_.map(op.getResult(0), clone(op, firsts, 1).value());
     }
     return clone(op, operands, width);
+  }
+
+  /// No CPU divides vectors of integers, though LLVM makes a multiplication of a constant divisor.
+  /// An OpenCL device may lack float64.
+  bool dividesInFloats(Operation &op) const {
+    return isIntegerDivision(op) && op.getResult(0).getType().getIntOrFloatBitWidth() <= 32 &&
+           !mlir::getConstantIntValue(op.getOperand(1)) && emitter_.target.device == Device::Cpu;
   }
 
   Expr clone(Operation &op, const Values &operands, int64_t width) const {

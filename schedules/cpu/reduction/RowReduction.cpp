@@ -129,6 +129,16 @@ double cyclesOf(Workload workload) {
          (epilogueCycles(workload) + (isa<SoftmaxOp>(op) ? softmaxCycles : normalizeCycles));
 }
 
+/// The fewest neighbouring elements that are worth reducing where they lie: a vector, or two if a
+/// row is that short and ends in a maximum across lanes, which takes longer than transposing it.
+int64_t shortestRunOf(Workload workload) {
+  int64_t lanes = workload.target.lanes;
+  auto reduce = dyn_cast<ReduceOp>(workload.op);
+  bool compares =
+      reduce && (reduce.getCombiner() == Combiner::Max || reduce.getCombiner() == Combiner::Min);
+  return compares && shapeOf(reduce.getInput())[reduce.getAxis()] < 2 * lanes ? 2 * lanes : lanes;
+}
+
 class RowReduction : public TypedAlgorithm<RowReductionKnobs, Kernel> {
   StringRef name() const override { return "lines"; }
 
@@ -154,18 +164,18 @@ class RowReduction : public TypedAlgorithm<RowReductionKnobs, Kernel> {
             .innerBytes = shapeOf(input)[axisOf(workload.op)] * bytesOf(elementOf(input))};
   }
 
-  /// Any layout with whole vectors will do. Failing that, the input is copied into one with the
-  /// axis innermost, or a longer dimension if the rows are shorter than a vector.
+  /// Any layout with long enough runs will do. Failing that, the input is copied into one with the
+  /// axis innermost, or a longer dimension if the rows are short.
   LayoutPreferences preferences(Workload workload, const Knobs &) const override {
     constexpr int64_t fewestWorthCopying = 4096;
     ArrayRef<Extent> shape = shapeOf(workload.op->getOperand(0));
-    int64_t lanes = workload.target.lanes, inner = axisOf(workload.op);
     if (countOf(shape) < fewestWorthCopying)
       return {};
-    for (int64_t d = std::ssize(shape) - 1; d >= 0 && shape[inner] < lanes; --d)
+    int64_t shortest = shortestRunOf(workload), inner = axisOf(workload.op);
+    for (int64_t d = std::ssize(shape) - 1; d >= 0 && shape[inner] < shortest; --d)
       if (shape[d] > shape[inner])
         inner = d;
-    return {.input = Layout::blocked(shape, inner, 0, 0), .orVectorsOf = lanes};
+    return {.input = Layout::blocked(shape, inner, 0, 0), .orVectorsOf = shortest};
   }
 
   void generate(Kernel &kernel, const Knobs &knobs) const override {

@@ -7,9 +7,6 @@
 namespace tenon {
 namespace {
 
-/// A convolution with more taps than this sums each row of its window apart, for accuracy.
-constexpr int64_t mostTapsInOneSum = 256;
-
 /// The input columns, padding included, that the windows of `columns` output columns span.
 int64_t spanOf(const Window &window, int64_t columns) {
   return window.columnOf(columns - 1, window.extents.back() - 1) - window.columnOf(0, 0) + 1;
@@ -213,7 +210,7 @@ Values PlanarEmitter::convolveRow(const Buffer &stagedRow, ArrayRef<Buffer> weig
     return sums;
   };
   int64_t taps = window_.extents.back();
-  if (!corners_.empty() && countOf(window_.extents) <= mostTapsInOneSum)
+  if (!sumsRowsApart(kernel_.op))
     return kernel_.loop(taps, accumulators, addTap);
   Values zeros = identities(std::ssize(accumulators));
   return combined(accumulators, accumulate(kernel_, Combiner::Sum, taps, zeros, addTap));

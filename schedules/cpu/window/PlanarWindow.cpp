@@ -87,9 +87,13 @@ double poolCycles(Workload workload, PlanarTiling tiling, int64_t columns) {
   const Target &target = workload.target;
   Window window(workload.op);
   int64_t stagedColumns = stagedShapeOf(workload.op, tiling, columns, target.lanes).back();
+  auto termCycles = [&](int64_t stride) {
+    return std::max(loadCycles(target, stride),
+                    real(operationsPerTap(workload.op)) / target.machine.fmasPerCycle);
+  };
   auto passCycles = [&](int64_t length, int64_t terms, int64_t stride) {
     return real(terms) * overTiles(target, tiling, length, [&](double width) {
-             return std::max(width * loadCycles(target, stride), target.machine.fmaLatency);
+             return std::max(width * termCycles(stride), target.machine.fmaLatency);
            });
   };
   int64_t groups = 0;
@@ -98,7 +102,7 @@ double poolCycles(Workload workload, PlanarTiling tiling, int64_t columns) {
     taps %= tapsInGroup(level);
   }
   double levelCycles = real(stagedColumns / target.lanes) *
-                       (tapRadix * loadCycles(target, 1) + target.machine.copyCyclesPerVector);
+                       (tapRadix * termCycles(1) + target.machine.copyCyclesPerVector);
   return passCycles(stagedColumns, countOf(window.extents.drop_back()), 1) +
          real(tiling.levels) * (levelCycles + target.machine.loopExitCycles) +
          passCycles(columns, groups, window.strides.back());

@@ -87,12 +87,23 @@ private:
   Values combineRows(const Buffer &input, size_t d, const Index &outerTap, const Chunk &run,
                      const Chunk &channels, const Values &accumulators) const {
     Index firstTap = outerTap * window_.extents[d];
+    if (d == taps_.size() && sumsRowsApart(kernel_.op))
+      return plusRowSums(input, firstTap, run, channels, accumulators);
     if (d == taps_.size())
       return combineColumns(input, firstTap, run, channels, accumulators);
     return kernel_.loop(taps_[d], accumulators, [&](const Index &tap, const Values &before) {
       return combineRows(input.fixed(1, corners_[d] + tap * window_.dilations[d]), d + 1,
                          firstTap + tap, run, channels, before);
     });
+  }
+
+  Values plusRowSums(const Buffer &inputRow, const Index &firstTap, const Chunk &run,
+                     const Chunk &channels, Values totals) const {
+    Values zeros(totals.size(), totals.front().like(0));
+    Values sums = combineColumns(inputRow, firstTap, run, channels, zeros);
+    for (auto [total, sum] : llvm::zip_equal(totals, sums))
+      total = total + sum;
+    return totals;
   }
 
   /// `inputRow` is [channels, columns].
@@ -220,8 +231,8 @@ class SlidingWindow : public TypedAlgorithm<SlidingWindowKnobs, Kernel> {
     int64_t combines = columns * taps;
     int64_t loads = std::min(combines, columns * window.strides.back() + taps) + taps;
     double rowCycles =
-        std::max({real(combines) / machine.fmasPerCycle, real(loads) / machine.loadsPerCycle,
-                  real(taps) * machine.fmaLatency});
+        std::max({real(combines * operationsPerTap(workload.op)) / machine.fmasPerCycle,
+                  real(loads) / machine.loadsPerCycle, real(taps) * machine.fmaLatency});
     double tileCycles = rowCycles * real(windowRows) + real(columns) * epilogueCycles(workload);
     int64_t tiles = countOf(outputRowsOf(workload.op)) * runs.count() * channelVectorsOf(workload);
 

@@ -1,5 +1,7 @@
 #include "schedules/cpu/window/WindowLoops.h"
 
+#include "ir/builders/SumBlocks.h"
+
 namespace tenon {
 namespace {
 
@@ -23,6 +25,18 @@ bool arrivesChannelsLast(Value tensor) {
 Combiner combinerOf(Operation *op) {
   auto pool = dyn_cast<PoolOp>(op);
   return pool ? pool.getCombiner() : Combiner::Sum;
+}
+
+int64_t operationsPerTap(Operation *op) {
+  constexpr int64_t passingNans = 3; // a maximum, a test and a select
+  bool compares = combinerOf(op) == Combiner::Max || combinerOf(op) == Combiner::Min;
+  return compares && isa<mlir::FloatType>(elementOf(op->getOperand(0))) ? passingNans : 1;
+}
+
+bool sumsRowsApart(Operation *op) {
+  // A convolution's terms have either sign, so its running sum grows more slowly than a pool's.
+  int64_t mostTaps = isa<PoolOp>(op) ? longestRunningSum : 4 * longestRunningSum;
+  return combinerOf(op) == Combiner::Sum && countOf(Window(op).extents) > mostTaps;
 }
 
 Index cornerOf(const Window &window, size_t d, const Index &output) {

@@ -10,6 +10,13 @@ namespace tenon {
 /// How the taps of a pool or a convolution are joined.
 Combiner combinerOf(Operation *op);
 
+/// The vector operations that it takes to combine one tap.
+int64_t operationsPerTap(Operation *op);
+
+/// True for a sum of so many taps that, for accuracy, each row of the window has accumulators of
+/// its own.
+bool sumsRowsApart(Operation *op);
+
 /// The input position of the first tap of the window at `output`, along spatial dimension `d`. It
 /// may lie in the padding.
 Index cornerOf(const Window &window, size_t d, const Index &output);
