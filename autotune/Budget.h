@@ -1,36 +1,41 @@
-// What a call may spend, and whether it may go on.
+// The time and the trials that one call of the tuner may spend, and when a step has to stop.
 #pragma once
 
-#include "ir/support/Error.h"
-
 #include <chrono>
+#include <cmath>
+#include <cstdint>
 #include <functional>
 
 namespace tenon::autotune {
 
+/// A call is a series of phases, each with a deadline. Stopping at one is not an error: a step
+/// returns with its work unfinished, and the next phase starts.
 class Budget {
 public:
-  /// `pulse` returns false to interrupt the call. Either limit may be infinite.
-  Budget(double seconds, int64_t trials, std::function<bool()> pulse)
-      : seconds(seconds), trialsLeft(trials), pulse_(std::move(pulse)) {}
+  /// `heartbeat` returns false to interrupt the call. Either limit may be infinite.
+  Budget(double seconds, int64_t trials, std::function<bool()> heartbeat)
+      : seconds(seconds), trialsLeft(trials), heartbeat_(std::move(heartbeat)) {}
 
   double elapsed() const;
   double remaining() const { return seconds - elapsed(); }
 
-  /// Fails with `Fault::Interrupted` once the caller wants to stop, or the phase is out of time.
-  Error goOn();
+  /// Starts a phase that has to leave `reserve` seconds of the call unspent.
+  void startPhase(double reserve);
 
-  /// An error that ends the phase as running out of time does.
-  Error endPhase();
+  /// Ends the phase before its deadline.
+  void endPhase() { deadline_ = 0; }
 
-  /// Runs `phase`, which must end with `reserve` seconds to spare. Returns whether it finished.
-  Expected<bool> spend(double reserve, llvm::function_ref<Error()> phase);
+  /// Whether the phase is over or the call is interrupted. Once true, it stays so for the phase.
+  /// Long steps ask several times a second, since this also calls `heartbeat`.
+  bool shouldStop();
+
+  bool isInterrupted() const { return isInterrupted_; }
 
   const double seconds;
   int64_t trialsLeft;
 
 private:
-  std::function<bool()> pulse_;
+  std::function<bool()> heartbeat_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   double deadline_ = HUGE_VAL;
   bool isInterrupted_ = false;

@@ -5,25 +5,28 @@ namespace tenon::autotune {
 Error Session::record(ArrayRef<Record> records) {
   if (Error error = file.append(records))
     return error;
-  for (; known_ < file.records().size(); ++known_)
-    for (Campaign &campaign : campaigns)
-      if (campaign.owns(file.records()[known_]))
-        campaign.learn(file.records()[known_]);
+  for (; recordsLearnt_ < file.records().size(); ++recordsLearnt_)
+    for (TaskState &state : tasks)
+      state.learn(file.records()[recordsLearnt_]);
   return Error::success();
 }
 
-Error Session::run(ArrayRef<Job> jobs, function_ref<Error(size_t, const Outcome &)> finished) {
-  auto judge = [&](size_t number, const Exit &exit) {
-    return finished(number, Outcome(jobs[number], exit));
-  };
-  return runner.run(jobs, judge, [&] { return budget.goOn(); });
+Error Session::run(ArrayRef<Job> jobs, OnOutcome finished) {
+  return runJobs(runner, jobs, finished, [&] { return budget.shouldStop(); });
 }
 
-Campaign *Session::campaignOf(StringRef key, const Target &target) {
-  auto found = llvm::find_if(campaigns, [&](const Campaign &campaign) {
-    return campaign.task.key == key && &campaign.task.target == &target;
+TaskState *Session::stateOf(StringRef key, const Target &target) {
+  auto found = llvm::find_if(tasks, [&](const TaskState &state) {
+    return state.task.key == key && &state.task.target == &target;
   });
-  return found == campaigns.end() ? nullptr : &*found;
+  return found == tasks.end() ? nullptr : &*found;
+}
+
+HardwareLookup Session::hardwareLookup() const {
+  return [this](const Target &target) {
+    auto found = hardware.find(&target);
+    return found == hardware.end() ? Hardware() : found->second;
+  };
 }
 
 } // namespace tenon::autotune

@@ -3,6 +3,8 @@
 
 #include "autotune/Budget.h"
 #include "autotune/Tune.h"
+#include "autotune/measure/Outcome.h"
+#include "autotune/records/RecordFile.h"
 #include "autotune/tasks/TaskState.h"
 
 namespace tenon::autotune {
@@ -13,25 +15,30 @@ public:
           Budget &budget)
       : model(model), options(options), runner(runner), file(file), budget(budget) {}
 
-  /// Appends `records` to the file, and takes in all that is new there, other tuners' too.
+  /// Appends `records` to the file. The tasks then learn all that is new there, which includes what
+  /// other tuners have appended.
   Error record(ArrayRef<Record> records);
 
-  /// Runs jobs within the budget.
-  Error run(ArrayRef<Job> jobs, function_ref<Error(size_t job, const Outcome &)> finished);
+  /// Runs `jobs`, as many as the current phase has time for.
+  Error run(ArrayRef<Job> jobs, OnOutcome finished);
 
   /// Null if that task is not being tuned.
-  Campaign *campaignOf(StringRef key, const Target &target);
+  TaskState *stateOf(StringRef key, const Target &target);
+
+  /// What measures each target, for `RecordedSchedules`.
+  HardwareLookup hardwareLookup() const;
 
   Model &model;
   const TuneOptions &options;
   Runner &runner;
   RecordFile &file;
   Budget &budget;
-  std::deque<Campaign> campaigns;
-  double trialSeconds = 0.05; ///< what a trial has taken lately, all told
+  std::map<const Target *, Hardware> hardware;
+  std::deque<TaskState> tasks; ///< those being tuned
+  double trialSeconds = 0.05;  ///< of a recent trial, with its share of searching and building
 
 private:
-  size_t known_ = 0;
+  size_t recordsLearnt_ = 0;
 };
 
 } // namespace tenon::autotune

@@ -1,10 +1,12 @@
-//   time the whole model, to see where its time goes
-//   while there is budget:  train;  share out a round of trials;  search;  build;  measure
-//   time the finalists at length
-//   have the whole model choose
+//   ask the runner what hardware it has
+//   time the untuned model, to see where its time goes
+//   while there is budget:  train;  allocate a round of trials;  search;  build;  measure
+//   time each task's best candidates again, for longer
+//   check the best of those on the whole model
 #include "autotune/Tune.h"
 
 #include "autotune/measure/ModelCheck.h"
+#include "autotune/measure/Shortlist.h"
 #include "autotune/measure/Trials.h"
 #include "autotune/records/RecordedSchedules.h"
 #include "autotune/search/Allocation.h"
@@ -12,8 +14,27 @@
 namespace tenon::autotune {
 namespace {
 
-/// Of the budget, the most that each of these may take.
-constexpr double profilingShare = 0.5, finalsShare = 0.12, trainingShare = 0.1;
+/// The largest share of the budget that each of these may take.
+constexpr double profilingShare = 0.5, shortlistShare = 0.12, trainingShare = 0.1;
+
+/// Without its conclusion the whole-model check is wasted, so that may overrun by this share.
+constexpr double overrunShare = 0.07;
+
+/// With less than this share of the budget left, the search does not start again.
+constexpr double leastShareToResume = 0.04;
+
+std::string cannotMeasure(const Target &target, StringRef reason) {
+  return llvm::formatv("cannot measure the target {0} on this machine: {1}", target.name, reason);
+}
+
+Error suggestCluster(StringRef refusal) {
+  return badInput("{0}; to tune for another machine, measure there with --scheduler", refusal);
+}
+
+/// Of one run of the model.
+struct ModelTimes {
+  double seconds, defaultSeconds;
+};
 
 class Tuner {
 public:
@@ -22,21 +43,15 @@ public:
         observer_(observer), activity_(activity), random_(session.options.seed) {}
 
   Expected<TuneResult> run() {
-    if (Error error = begin())
+    if (Error error = selectTasks())
       return error;
-    // The checks may take less than was set aside for them, and the search then goes on.
-    for (bool isFirst = true;; isFirst = false) {
-      double checking = secondsToCheck(budget_.remaining());
-      bool willCheck = session_.options.checks && (isFirst || budget_.remaining() > 2 * checking);
-      Expected<bool> isDone = search(willCheck ? std::optional(checking) : std::nullopt);
-      if (!isDone)
-        return isDone.takeError();
-      if (willCheck)
-        if (Error error = check())
-          return error;
-      if (*isDone || !willCheck || budget_.remaining() < 0.04 * budget_.seconds)
-        return summarize();
-    }
+    if (Error error = profile())
+      return error;
+    if (Error error = searchAndCheck())
+      return error;
+    if (budget_.isInterrupted())
+      return fail(Fault::Interrupted, "interrupted");
+    return summarize();
   }
 
 private:
@@ -51,179 +66,232 @@ private:
     for (const Task &task : tasks) {
       if (options.tasks && !llvm::is_contained(*options.tasks, task.key))
         continue;
-      Campaign &campaign = session_.campaigns.emplace_back(task);
+      if (Error error = identifyHardware(task.target))
+        return error;
+      TaskState &state = session_.tasks.emplace_back(task, session_.hardware[&task.target]);
       if (options.start == Start::Poor)
-        campaign.startPoorly(random_);
+        state.startPoorly(random_);
     }
     return session_.record({});
   }
 
-  Error begin() {
-    if (Error error = selectTasks())
-      return error;
+  Error identifyHardware(const Target &target) {
+    if (session_.hardware.contains(&target))
+      return Error::success();
+    Expected<Job> job = Job::toIdentify(target);
+    if (!job)
+      return job.takeError();
+    return session_.run(*job, [&](size_t, const Outcome &outcome) -> Error {
+      if (outcome.isUnsupported)
+        return suggestCluster(cannotMeasure(target, outcome.message));
+      if (outcome.status != Status::Ok)
+        return fail(Fault::System, "the runner does not work: {0}", outcome.message);
+      session_.hardware[&target] = outcome.hardware;
+      return Error::success();
+    });
+  }
+
+  /// Times each graph untuned, and gives up on the targets that the machine cannot run.
+  Error profile() {
     activity_ = "timing the untuned model";
+    budget_.startPhase((1 - profilingShare) * budget_.seconds);
     std::set<std::string> refusals;
     for (const Graph &graph : session_.model.graphs) {
       ModelCheck &check = checks_.emplace_back(session_, graph);
       if (!session_.options.checks)
         continue;
-      std::string refusal;
-      if (Error error = budget_
-                            .spend((1 - profilingShare) * budget_.seconds,
-                                   [&] { return check.profile(refusal); })
-                            .takeError())
+      if (Error error = check.profile())
         return error;
-      if (refusal.empty())
+      if (check.whyUnsupported.empty())
         continue;
+      refusals.insert(cannotMeasure(graph.target, check.whyUnsupported));
       checks_.pop_back();
-      refusals.insert(llvm::formatv("cannot measure the target {0} on this machine: {1}",
-                                    graph.target.name, refusal));
-      for (Campaign &campaign : session_.campaigns)
-        campaign.isExhausted |= &campaign.task.target == &graph.target;
+      for (TaskState &state : session_.tasks)
+        state.isExhausted |= &state.task.target == &graph.target;
     }
     if (checks_.empty())
-      return badInput("{0}; to tune for another machine, measure there with --scheduler",
-                      *refusals.begin());
+      return suggestCluster(*refusals.begin());
     llvm::append_range(result_.notes, refusals);
     return Error::success();
   }
 
-  /// Enough for one attempt, and for more if `available` is ample.
+  Error searchAndCheck() {
+    if (!session_.options.checks)
+      return search(false);
+    // The checks may take less time than was set aside for them, and the search then resumes.
+    do {
+      if (Error error = search(true))
+        return error;
+      if (Error error = check())
+        return error;
+      if (isSearchOver() || budget_.remaining() < leastShareToResume * budget_.seconds)
+        return Error::success();
+    } while (budget_.remaining() > 2 * secondsToCheck(budget_.remaining()));
+    // What is left is too little for another check. Its trials serve the next call.
+    return search(false);
+  }
+
+  /// Enough for one attempt on each graph, and for more if `available` is ample.
   double secondsToCheck(double available) const {
     double seconds = 0;
     for (const ModelCheck &check : checks_)
-      seconds += check.reserve(available / static_cast<double>(checks_.size()));
+      seconds += check.secondsNeeded(available / real(std::ssize(checks_)));
     return seconds;
   }
 
-  /// Returns whether the search is over for good, and not merely out of time.
-  Expected<bool> search(std::optional<double> checking) {
-    activity_ = "searching";
-    while (!isStopped_ && budget_.trialsLeft > 0) {
-      double finals = std::min(secondsForFinals(session_), finalsShare * budget_.seconds);
-      bool isExhausted = false;
-      Expected<bool> inTime =
-          budget_.spend(checking ? *checking + finals : 0, [&] { return runRound(isExhausted); });
-      if (!inTime || (!*inTime && !isStopped_) || isExhausted)
-        return inTime;
-    }
-    return true;
+  /// Whether more time would be of no use to the search.
+  bool isSearchOver() const {
+    return isEndedByCaller_ || isExhausted_ || budget_.trialsLeft <= 0 || budget_.isInterrupted();
   }
 
-  Error runRound(bool &isExhausted) {
+  Error search(bool leavesTimeToCheck) {
+    activity_ = "searching";
+    double checking = secondsToCheck(budget_.remaining());
+    while (!isSearchOver()) {
+      double shortlists =
+          std::min(secondsForShortlists(session_), shortlistShare * budget_.seconds);
+      budget_.startPhase(leavesTimeToCheck ? checking + shortlists : 0);
+      if (budget_.shouldStop())
+        break;
+      if (Error error = runRound())
+        return error;
+      if (budget_.shouldStop())
+        break;
+    }
+    return Error::success();
+  }
+
+  Error runRound() {
     double start = budget_.elapsed();
     if (Error error = train())
       return error;
+    Expected<std::vector<Proposal>> proposals = proposeRound();
+    if (!proposals)
+      return proposals.takeError();
+    if (Error error =
+            runTrials(session_, *proposals, [&](const Record &record) { report(record); }))
+      return error;
+    if (!proposals->empty() && !budget_.shouldStop())
+      session_.trialSeconds = (budget_.elapsed() - start) / real(std::ssize(*proposals));
+    return Error::success();
+  }
+
+  Expected<std::vector<Proposal>> proposeRound() {
     // A small round learns sooner, and a large one keeps the cores and the machines busy.
-    int64_t size = std::clamp<int64_t>(2 * std::ssize(session_.campaigns), 4, 8);
+    int64_t size = std::clamp<int64_t>(2 * std::ssize(session_.tasks), 4, 8);
     size = std::min(std::max(size, 4 * session_.runner.machines()), budget_.trialsLeft);
-    std::vector<Share> shares = allocate(session_.campaigns, size);
-    isExhausted = shares.empty();
+    std::vector<Share> shares = allocate(session_.tasks, size);
+    isExhausted_ = shares.empty();
 
     std::vector<Proposal> proposals;
-    for (auto [campaign, trials] : shares) {
-      if (Error error = budget_.goOn())
-        return error;
-      auto found = propose(session_, *campaign, trials, costModel_, random_);
+    for (auto [state, trials] : shares) {
+      if (budget_.shouldStop())
+        break;
+      auto found = propose(session_, *state, trials, costModel_, random_);
       if (!found)
         return found.takeError();
-      campaign->isExhausted = found->empty();
+      state->isExhausted = found->empty();
       llvm::append_range(proposals, *found);
     }
-    Error error = runTrials(session_, proposals, [&](const Record &record) {
-      --budget_.trialsLeft;
-      auto [seconds, defaultSeconds] = expectedSeconds();
-      isStopped_ |= !observer_.trial(record, seconds, defaultSeconds);
-      return isStopped_ ? budget_.endPhase() : Error::success();
-    });
-    if (!error && !proposals.empty())
-      session_.trialSeconds = (budget_.elapsed() - start) / static_cast<double>(proposals.size());
-    return error;
+    return proposals;
+  }
+
+  void report(const Record &trial) {
+    --budget_.trialsLeft;
+    ModelTimes times = expectedTimes();
+    if (observer_.trial(trial, times.seconds, times.defaultSeconds))
+      return;
+    isEndedByCaller_ = true;
+    budget_.endPhase();
   }
 
   Error train() {
     double start = budget_.elapsed();
     if (session_.options.strategy == Strategy::Random || start < nextTraining_)
       return Error::success();
-    // The model keeps the last of very many, so this model's own come last.
+    // Of very many records the cost model takes the last, so those of our own tasks go last.
     std::vector<const Record *> records, own;
     for (const Record &record : session_.file.records()) {
-      auto isOwner = [&](const Campaign &campaign) { return campaign.task.key == record.key; };
-      (llvm::any_of(session_.campaigns, isOwner) ? own : records).push_back(&record);
+      auto hasKey = [&](const TaskState &state) { return state.task.key == record.key; };
+      (llvm::any_of(session_.tasks, hasKey) ? own : records).push_back(&record);
     }
     llvm::append_range(records, own);
-    for (const Campaign &campaign : session_.campaigns)
-      if (campaign.baselineRecord && session_.options.start != Start::Blind)
-        records.push_back(&*campaign.baselineRecord);
+    for (const TaskState &state : session_.tasks)
+      if (state.baselineRecord && session_.options.start != Start::Blind)
+        records.push_back(&*state.baselineRecord);
     Error error = costModel_.train(records);
     nextTraining_ = start + (budget_.elapsed() - start) / trainingShare;
     return error;
   }
 
   Error check() {
-    activity_ = "timing the finalists";
-    // The finals may take the time of a second attempt, but without a first no winner is kept.
-    double checking =
-        std::clamp(budget_.remaining() - secondsForFinals(session_) / 2, secondsToCheck(0),
-                   secondsToCheck(std::max(budget_.remaining(), 0.0)));
-    if (Error error = budget_.spend(checking, [&] { return runFinals(session_); }).takeError())
+    activity_ = "timing the best candidates again";
+    // The shortlists may cut into the time of the model's further attempts, but not of its first.
+    budget_.startPhase(std::clamp(budget_.remaining() - secondsForShortlists(session_) / 2,
+                                  secondsToCheck(0),
+                                  secondsToCheck(std::max(budget_.remaining(), 0.0))));
+    if (Error error = timeShortlists(session_))
       return error;
+
     activity_ = "checking the whole model";
-    for (auto [number, check] : llvm::enumerate(checks_)) {
-      double share = budget_.remaining() / static_cast<double>(checks_.size() - number);
-      if (Error error = budget_.spend(0, [&] { return check.challenge(share); }).takeError())
+    int64_t graphsLeft = std::ssize(checks_);
+    for (ModelCheck &check : checks_) {
+      budget_.startPhase(0);
+      if (Error error = check.tryPlans(budget_.remaining() / real(graphsLeft--)))
         return error;
-      // All that went before is wasted without this, so it may run a little over.
-      if (Error error =
-              budget_.spend(-0.07 * budget_.seconds, [&] { return check.conclude(); }).takeError())
+      budget_.startPhase(-overrunShare * budget_.seconds);
+      if (Error error = check.conclude())
         return error;
     }
     return Error::success();
   }
 
-  /// With each task's winner, and by default.
-  std::pair<double, double> expectedSeconds() const {
+  /// Adds up what each task's best schedule saves by itself.
+  ModelTimes expectedTimes() const {
     double whole = 0, kernels = 0, saved = 0;
     for (const ModelCheck &check : checks_)
-      whole += check.defaultSeconds;
-    for (const Campaign &campaign : session_.campaigns) {
-      kernels += campaign.totalSeconds();
-      saved += campaign.totalSeconds() * (1 - campaign.bestRatio());
+      whole += check.defaultSeconds();
+    for (const TaskState &state : session_.tasks) {
+      kernels += state.totalSeconds();
+      saved += state.totalSeconds() * (1 - state.bestRatio());
     }
     double total = whole > 0 ? whole : kernels;
     return {total * (1 - saved / std::max(total, kernels)), total};
   }
 
-  /// What compiling with the records will now do for `campaign`.
-  TaskResult summarize(const Campaign &campaign, RecordedSchedules &schedules) {
-    const Task &task = campaign.task;
-    Schedule schedule = schedules.find(task.workload(), task.key).value_or(campaign.baseline);
-    const Standing *standing = campaign.ledger.find(schedule);
-    TaskResult result{task.key, std::ssize(task.kernels), campaign.baseline,
-                      schedule, campaign.seconds,         campaign.seconds};
-    if (standing && standing->inModel && standing->inModel->status == Status::Ok) {
-      result.defaultSeconds = standing->inModel->defaultSeconds;
-      result.seconds = standing->inModel->seconds;
-    } else if (standing && standing->alone) {
-      result.seconds *= standing->alone->ratio();
+  /// What compiling with the records will now do for one task.
+  TaskResult summarize(const TaskState &state, RecordedSchedules &schedules) {
+    const Task &task = state.task;
+    Schedule schedule = schedules.find(task.workload(), task.key).value_or(state.baseline);
+    TaskResult result{
+        task.key, std::ssize(task.kernels), state.baseline, schedule, state.seconds, state.seconds};
+    History::Entry entry = state.history.entryOf(schedule);
+    if (entry.inModel && entry.inModel->status == Status::Ok) {
+      result.defaultSeconds = entry.inModel->defaultSeconds;
+      result.seconds = entry.inModel->seconds;
+    } else if (entry.alone) {
+      result.seconds *= entry.alone->ratio();
     }
-    if (campaign.trials > 0 && campaign.ledger.ranking().empty())
+    if (state.trials > 0 && state.history.ranking().empty())
       result_.notes.push_back("every candidate for " + task.key + " failed; it keeps its default");
     return result;
   }
 
   TuneResult summarize() {
-    RecordedSchedules schedules(session_.file);
-    for (const Campaign &campaign : session_.campaigns)
-      result_.tasks.push_back(summarize(campaign, schedules));
+    RecordedSchedules schedules(session_.file, session_.hardwareLookup());
+    for (const TaskState &state : session_.tasks)
+      result_.tasks.push_back(summarize(state, schedules));
     for (const ModelCheck &check : checks_) {
-      result_.defaultSeconds += check.defaultSeconds;
-      result_.seconds += check.defaultSeconds * check.ratio;
+      result_.defaultSeconds += check.defaultSeconds();
+      result_.seconds += check.defaultSeconds() * check.ratio;
       result_.isChecked &= check.isConcluded;
     }
-    if (!result_.isChecked)
-      std::tie(result_.seconds, result_.defaultSeconds) = expectedSeconds();
-    if (!result_.isChecked || llvm::any_of(checks_, std::mem_fn(&ModelCheck::hasUntriedWinners)))
+    if (!result_.isChecked) {
+      ModelTimes times = expectedTimes();
+      result_.seconds = times.seconds;
+      result_.defaultSeconds = times.defaultSeconds;
+    }
+    if (!result_.isChecked || llvm::any_of(checks_, std::mem_fn(&ModelCheck::hasUntriedGains)))
       result_.notes.push_back(
           "the best schedules have not been checked on the whole model; tune for longer, or with 0 "
           "trials for that check alone");
@@ -236,21 +304,20 @@ private:
   const Observer &observer_;
   std::string &activity_;
   Random random_;
-  std::deque<ModelCheck> checks_;
+  std::deque<ModelCheck> checks_; ///< one for each graph that can be measured
   TuneResult result_;
   double nextTraining_ = 0;
-  bool isStopped_ = false;
+  bool isEndedByCaller_ = false;
+  bool isExhausted_ = false; ///< no task has a candidate left
 };
 
-} // namespace
-
-Expected<TuneResult> tune(const ModelSource &source, const CompileOptions &compileOptions,
-                          const TuneOptions &options, Runner &runner, const Observer &observer) {
+Expected<TuneResult> loadAndTune(const ModelSource &source, CompileOptions compileOptions,
+                                 const TuneOptions &options, Runner &runner,
+                                 const Observer &observer) {
   std::string activity = "reading the model";
-  Budget budget(options.seconds, options.trials, [&] { return observer.pulse(activity); });
-  CompileOptions watched = compileOptions;
-  watched.progress = [&](auto...) { return observer.pulse(activity); };
-  auto model = Model::load(source, watched, options.inputs);
+  Budget budget(options.seconds, options.trials, [&] { return observer.heartbeat(activity); });
+  compileOptions.progress = [&](auto...) { return observer.heartbeat(activity); };
+  auto model = Model::load(source, compileOptions, options.inputs);
   if (!model)
     return model.takeError();
   if ((*model)->targets.front().arch == "wasm32")
@@ -263,6 +330,18 @@ Expected<TuneResult> tune(const ModelSource &source, const CompileOptions &compi
     return costModel.takeError();
   Session session(**model, options, runner, **file, budget);
   return Tuner(session, std::move(*costModel), observer, activity).run();
+}
+
+} // namespace
+
+Expected<TuneResult> tune(const ModelSource &source, const CompileOptions &compileOptions,
+                          const TuneOptions &options, Runner &runner, const Observer &observer) {
+  TuneResult result;
+  if (Error error = catchBugs([&] {
+        return loadAndTune(source, compileOptions, options, runner, observer).moveInto(result);
+      }))
+    return error;
+  return result;
 }
 
 } // namespace tenon::autotune

@@ -3,21 +3,22 @@
 
 #include "autotune/measure/Inputs.h"
 #include "autotune/measure/Runner.h"
+#include "autotune/records/Record.h"
 
 namespace tenon::autotune {
 
 enum class Strategy { XgBoost, Random };
 
-/// What the search is given. All but the first serve to measure the tuner itself.
+/// What the search starts from. All but the first serve to measure the tuner itself.
 enum class Start {
   Default,
-  Blind, ///< candidates are timed against the default, but the search is not told it
+  Blind, ///< candidates are timed against the default, but the search may not start from it
   Poor,  ///< a slow schedule takes the default's place altogether
 };
 
 struct TuneOptions {
   std::string records;
-  std::string prior; ///< a file, if not empty
+  std::string prior; ///< the file of a pretrained cost model, if not empty
   double seconds = HUGE_VAL;
   int64_t trials = INT64_MAX;
   std::optional<std::vector<std::string>> tasks; ///< keys; all if absent
@@ -25,16 +26,16 @@ struct TuneOptions {
   uint64_t seed = 0;
   Strategy strategy = Strategy::XgBoost;
   Start start = Start::Default;
-  bool checks = true; ///< without, it only gathers trials: no finals, and no whole model
+  bool checks = true; ///< without, it only gathers trials, and never builds the whole model
 };
 
 /// Both are called on the caller's thread.
 struct Observer {
   /// Several times a second, with what is being done. Returning false interrupts the call.
-  std::function<bool(StringRef activity)> pulse;
+  std::function<bool(StringRef activity)> heartbeat;
 
-  /// After each trial, with the time that the model is now expected to take, and to take untuned.
-  /// Returning false ends the search, which the final checks still follow.
+  /// After each trial, with the model's expected time now, and its time untuned. Returning false
+  /// ends the search; the checks still follow.
   std::function<bool(const Record &, double seconds, double defaultSeconds)> trial;
 };
 
@@ -47,7 +48,7 @@ struct TaskResult {
 
 struct TuneResult {
   std::vector<TaskResult> tasks;
-  double defaultSeconds = 0, seconds = 0; ///< of a run of each of the model's sizes
+  double defaultSeconds = 0, seconds = 0; ///< of one run, summed over the model's variants
   bool isChecked = true;                  ///< whether those were measured on the whole model
   std::vector<std::string> notes;
 };

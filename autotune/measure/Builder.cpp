@@ -33,80 +33,74 @@ Expected<MemoryFile::Shared> lower(Compilation &compilation, FuncOp function,
   return file;
 }
 
-Error unreadable(const Task &task) {
-  return fail(Fault::Bug, "the excerpt of {0} does not parse", task.key);
+/// Each build has a context of its own, since a context never frees what it has uniqued.
+Expected<MemoryFile::Shared> lowerKernel(const KernelBuild &build,
+                                         const std::atomic<bool> &isCancelled) {
+  OneSchedule source(build.schedule);
+  CompileOptions options{.schedules = &source, .progress = [&](auto...) { return !isCancelled; }};
+  Compilation compilation(options);
+  auto module = build.task->extracted.instantiate(compilation.context, build.layout);
+  return lower(compilation, *module->getOps<FuncOp>().begin(), build.task->target);
 }
 
-/// Each build has a context of its own, since a context never frees what it has uniqued.
-Expected<MemoryFile::Shared> buildKernel(const KernelOrder &order,
-                                         const std::atomic<bool> &isWanted) {
-  OneSchedule source(order.schedule);
-  CompileOptions options{.schedules = &source,
-                         .progress = [&](auto...) { return isWanted.load(); }};
-  Compilation compilation(options);
-  auto module = order.task->excerpt.instantiate(compilation.context, order.layout);
-  if (!module)
-    return unreadable(*order.task);
-  return lower(compilation, *module->getOps<FuncOp>().begin(), order.task->target);
+/// Whatever goes wrong is held against the candidate, except a fault of the system such as a lack
+/// of memory, which is returned.
+Error buildKernel(const KernelBuild &build, const std::atomic<bool> &isCancelled,
+                  KernelModule &module) {
+  Error error = catchBugs([&] { return lowerKernel(build, isCancelled).moveInto(module.file); });
+  return llvm::handleErrors(std::move(error), [&](std::unique_ptr<Failure> failure) -> Error {
+    if (failure->fault == Fault::System)
+      return Error(std::move(failure));
+    module.refusal = failure->text;
+    return Error::success();
+  });
 }
 
 } // namespace
 
-Expected<std::vector<KernelModule>> buildKernels(ArrayRef<KernelOrder> orders,
-                                                 function_ref<Error()> goOn) {
-  std::vector<KernelModule> modules(orders.size());
+Expected<std::vector<KernelModule>> buildKernels(ArrayRef<KernelBuild> builds,
+                                                 ShouldStop shouldStop) {
+  std::vector<KernelModule> modules(builds.size());
   std::atomic<size_t> next = 0;
-  std::atomic<bool> isWanted = true;
-  // A full disk is not the candidate's fault, and must not be recorded against it.
+  std::atomic<bool> isCancelled = false;
   auto work = [&]() -> Error {
-    for (size_t number = next++; number < orders.size() && isWanted; number = next++) {
-      KernelModule &module = modules[number];
-      Error error = llvm::handleErrors(buildKernel(orders[number], isWanted).moveInto(module.file),
-                                       [&](std::unique_ptr<Failure> failure) -> Error {
-                                         if (failure->fault == Fault::System)
-                                           return Error(std::move(failure));
-                                         module.refusal = failure->text;
-                                         return Error::success();
-                                       });
-      if (error)
+    for (size_t number = next++; number < builds.size() && !isCancelled; number = next++) {
+      if (Error error = buildKernel(builds[number], isCancelled, modules[number])) {
+        isCancelled = true;
         return error;
+      }
     }
     return Error::success();
   };
 
   std::vector<std::future<Error>> workers(
-      std::min<size_t>(orders.size(), llvm::hardware_concurrency().compute_thread_count()));
+      std::min<size_t>(builds.size(), llvm::hardware_concurrency().compute_thread_count()));
   for (std::future<Error> &worker : workers)
     worker = std::async(std::launch::async, work);
-  Error first = Error::success();
-  auto note = [&](Error error) {
-    if (first)
-      consumeError(std::move(error));
-    else
-      first = std::move(error);
-    isWanted = !first;
-  };
+  Error firstError = Error::success();
   for (std::future<Error> &worker : workers) {
     while (worker.wait_for(std::chrono::milliseconds(50)) == std::future_status::timeout)
-      note(goOn());
-    note(worker.get());
+      if (shouldStop())
+        isCancelled = true;
+    if (firstError)
+      consumeError(worker.get());
+    else
+      firstError = worker.get();
   }
-  if (first)
-    return first;
+  if (firstError)
+    return firstError;
   return modules;
 }
 
 Expected<MemoryFile::Shared> buildInputs(const Task &task, mlir::MLIRContext &context) {
-  auto module = task.excerpt.instantiate(context, task.excerpt.resultLayout());
-  if (!module)
-    return unreadable(task);
+  auto module = task.extracted.instantiate(context, task.extracted.resultLayout());
   return MemoryFile::create(makeInputs(*module->getOps<FuncOp>().begin(), {}));
 }
 
-Expected<ModelModule> buildModel(Model &model, const Graph &graph, ScheduleSource &schedules,
-                                 function_ref<Error()> goOn) {
+Expected<std::optional<ModelModule>> buildModel(Model &model, const Graph &graph,
+                                                ScheduleSource &schedules, ShouldStop shouldStop) {
   model.options.schedules = &schedules;
-  model.options.progress = [&](auto...) { return !llvm::errorToBool(goOn()); };
+  model.options.progress = [&](auto...) { return !shouldStop(); };
   llvm::scope_exit restore([&] {
     model.options.schedules = nullptr;
     model.options.progress = nullptr;
@@ -119,6 +113,10 @@ Expected<ModelModule> buildModel(Model &model, const Graph &graph, ScheduleSourc
   // The packed weights would otherwise last as long as the context.
   for (ConstantOp constant : function->getOps<ConstantOp>())
     freeBlob(constant);
+  if (error && shouldStop()) {
+    consumeError(std::move(error));
+    return std::nullopt;
+  }
   if (error)
     return error;
   for (Operation &op : function->front())

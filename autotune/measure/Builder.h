@@ -7,7 +7,7 @@
 
 namespace tenon::autotune {
 
-struct KernelOrder {
+struct KernelBuild {
   const Task *task;
   Schedule schedule;
   Layout layout; ///< of the result
@@ -18,9 +18,10 @@ struct KernelModule {
   std::string refusal;
 };
 
-/// Uses all cores, and has finished with them when it returns. It calls `goOn` on this thread.
-Expected<std::vector<KernelModule>> buildKernels(ArrayRef<KernelOrder> orders,
-                                                 function_ref<Error()> goOn);
+/// Uses all cores, and has finished with them when it returns. It asks `shouldStop` on this thread,
+/// and if that is true, the modules are incomplete.
+Expected<std::vector<KernelModule>> buildKernels(ArrayRef<KernelBuild> builds,
+                                                 ShouldStop shouldStop);
 
 /// Seeded inputs for the modules of `task`.
 Expected<MemoryFile::Shared> buildInputs(const Task &task, mlir::MLIRContext &context);
@@ -30,7 +31,8 @@ struct ModelModule {
   std::vector<std::string> keys; ///< of each step
 };
 
-Expected<ModelModule> buildModel(Model &model, const Graph &graph, ScheduleSource &schedules,
-                                 function_ref<Error()> goOn);
+/// Nothing, if it was stopped.
+Expected<std::optional<ModelModule>> buildModel(Model &model, const Graph &graph,
+                                                ScheduleSource &schedules, ShouldStop shouldStop);
 
 } // namespace tenon::autotune

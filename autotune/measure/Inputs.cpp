@@ -1,5 +1,7 @@
 #include "autotune/measure/Inputs.h"
 
+#include "ir/support/Invariant.h"
+
 #include "llvm/ADT/APFloat.h"
 
 #include <random>
@@ -8,7 +10,9 @@ namespace tenon::autotune {
 namespace {
 
 StringRef textOf(FuncOp function, unsigned number, StringRef attribute) {
-  return function.getArgAttrOfType<mlir::StringAttr>(number, attribute).getValue();
+  auto text = function.getArgAttrOfType<mlir::StringAttr>(number, attribute);
+  invariant(text != nullptr, "every input has a name and a type");
+  return text.getValue();
 }
 
 std::string describeTensor(StringRef dtype, ArrayRef<Extent> shape) {
@@ -33,7 +37,7 @@ void appendSeeded(std::string &bytes, FuncOp function, unsigned number) {
   bool isMask = textOf(function, number, port::name).contains_insensitive("mask");
   bool isFloat = dtype.contains("float");
   int64_t width = bytesOf(elementOf(input));
-  // Integers that index nothing may be counts, lengths or divisors.
+  // An integer without a limit may be a count, a length or a divisor, so it is small and not 0.
   int64_t lowest = dtype == "bool" ? 0 : 1, highest = dtype == "bool" ? 1 : 3;
   if (auto limit = function.getArgAttrOfType<mlir::IntegerAttr>(number, port::limit)) {
     lowest = 0;

@@ -13,7 +13,7 @@ using Inputs = std::map<std::string, ConstantInput>;
 Error checkInputs(FuncOp function, const Inputs &given);
 
 /// The bytes of all the inputs in order. Those not `given` are seeded and valid for the function:
-/// indices are in range, and masks open.
+/// indices are in range, and masks hide nothing.
 std::string makeInputs(FuncOp function, const Inputs &given);
 
 } // namespace tenon::autotune

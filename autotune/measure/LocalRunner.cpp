@@ -1,10 +1,16 @@
 // The runner is started by exec, never by fork alone: this process has LLVM's and OpenMP's threads.
-#include "autotune/measure/Runner.h"
+#include "autotune/measure/LocalRunner.h"
+
+#include "autotune/measure/Outcome.h"
+#include "runtime/cpu/CpuFeatures.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/Errno.h"
+#include "llvm/Support/Path.h"
 
+#include <chrono>
 #include <csignal>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
@@ -14,20 +20,45 @@
 namespace tenon::autotune {
 namespace {
 
-constexpr int sliceMilliseconds = 50;
+constexpr std::chrono::milliseconds pollInterval{50};
+
+/// Of the runner's standard error, which a driver may fill with its own chatter.
+constexpr size_t errorBytesKept = 4096;
+
+/// Reads `pipe` into `text`. Returns whether its writer ended before the timeout or a stop.
+bool readUntilEnd(int pipe, double timeout, ShouldStop shouldStop, std::string &text) {
+  using Clock = std::chrono::steady_clock;
+  for (std::chrono::duration<double> waited{}; waited.count() < timeout && !shouldStop();) {
+    Clock::time_point start = Clock::now();
+    pollfd readable{.fd = pipe, .events = POLLIN};
+    if (poll(&readable, 1, pollInterval.count()) > 0) {
+      char buffer[errorBytesKept];
+      ssize_t count = llvm::sys::RetryAfterSignal(-1, ::read, pipe, +buffer, sizeof buffer);
+      if (count <= 0)
+        return true;
+      text.append(buffer, count);
+      text = StringRef(text).take_back(errorBytesKept).str();
+    }
+    // A longer gap means that this process was suspended, which is not the candidate's fault.
+    waited += std::min<Clock::duration>(Clock::now() - start, pollInterval);
+  }
+  return false;
+}
 
 class LocalRunner : public Runner {
 public:
   explicit LocalRunner(std::string program) : program_(std::move(program)) {}
 
   Error run(ArrayRef<Job> jobs, function_ref<Error(size_t, Exit)> finished,
-            function_ref<Error()> goOn) override {
+            ShouldStop shouldStop) override {
     for (auto [number, job] : llvm::enumerate(jobs)) {
-      if (Error error = goOn())
-        return error;
-      Expected<Exit> exit = runOne(job, goOn);
+      if (shouldStop())
+        break;
+      Expected<Exit> exit = runOne(job, shouldStop);
       if (!exit)
         return exit.takeError();
+      if (!exit->status && shouldStop())
+        break;
       if (Error error = finished(number, std::move(*exit)))
         return error;
     }
@@ -35,41 +66,43 @@ public:
   }
 
 private:
-  Expected<Exit> runOne(const Job &job, function_ref<Error()> goOn) const {
-    Expected<MemoryFile::Shared> output = MemoryFile::create();
-    if (!output)
-      return output.takeError();
+  /// The exit has no status if the job timed out or was stopped.
+  Expected<Exit> runOne(const Job &job, ShouldStop shouldStop) const {
+    Expected<MemoryFile::Shared> reply = MemoryFile::create();
+    if (!reply)
+      return reply.takeError();
+    std::vector<MemoryFile::Shared> files{*reply};
+    llvm::append_range(files, job.files);
+
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
       return fail(Fault::System, "cannot make a pipe: {0}", llvm::sys::StrError());
     llvm::scope_exit closePipe([&] { close(ends[0]); });
-    Expected<pid_t> child = start(job, (*output)->descriptor, ends[1]);
+    Expected<pid_t> child = start(files, ends[1]);
     close(ends[1]);
     if (!child)
       return child.takeError();
 
     Exit exit;
-    Expected<bool> hasEnded = readUntilEnd(ends[0], job.timeout, goOn, exit.errors);
-    // A process that is exiting keeps its status, and whatever it started goes with it.
+    bool hasEnded = readUntilEnd(ends[0], job.timeout, shouldStop, exit.errors);
+    // This also ends whatever the runner started. One that is already exiting keeps its status.
     kill(-*child, SIGKILL);
     int status = 0;
     llvm::sys::RetryAfterSignal(-1, ::waitpid, *child, &status, 0);
-    if (!hasEnded)
-      return hasEnded.takeError();
-    if (*hasEnded)
+    if (hasEnded)
       exit.status = WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
-    if (Error error = (*output)->read().moveInto(exit.output))
+    if (Error error = (*reply)->read().moveInto(exit.reply))
       return error;
     return exit;
   }
 
-  Expected<pid_t> start(const Job &job, int output, int errors) const {
+  Expected<pid_t> start(ArrayRef<MemoryFile::Shared> files, int errors) const {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
     posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
     std::vector<std::string> words{program_};
-    for (const MemoryFile::Shared &file : job.files) {
+    for (const MemoryFile::Shared &file : files) {
       // Duplicating a descriptor onto itself keeps it open across exec.
       posix_spawn_file_actions_adddup2(&actions, file->descriptor, file->descriptor);
       words.push_back("/proc/self/fd/" + std::to_string(file->descriptor));
@@ -77,10 +110,11 @@ private:
     auto arguments = llvm::map_to_vector(words, [](std::string &word) { return word.data(); });
     arguments.push_back(nullptr);
 
-    // In a group of its own, so that Ctrl-C is not taken for a crash of the candidate.
+    // In a session of its own, the runner gets neither Ctrl-C nor Ctrl-Z from the terminal. A
+    // Ctrl-C just before it leaves ours still ends it, and `runJobs` allows for that.
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
     pid_t child = 0;
     int code =
         posix_spawn(&child, program_.c_str(), &actions, &attributes, arguments.data(), environ);
@@ -91,31 +125,35 @@ private:
     return child;
   }
 
-  /// False after the timeout. That counts slices of waiting, so a suspended tuner blames nobody.
-  static Expected<bool> readUntilEnd(int pipe, double timeout, function_ref<Error()> goOn,
-                                     std::string &text) {
-    for (double waited = 0; waited < timeout; waited += sliceMilliseconds * 1e-3) {
-      pollfd readable{.fd = pipe, .events = POLLIN};
-      while (text.size() < (1 << 20) && poll(&readable, 1, sliceMilliseconds) > 0) {
-        char buffer[4096];
-        ssize_t count = llvm::sys::RetryAfterSignal(-1, ::read, pipe, +buffer, sizeof buffer);
-        if (count <= 0)
-          return true;
-        text.append(buffer, count);
-      }
-      if (Error error = goOn())
-        return error;
-    }
-    return false;
-  }
-
   std::string program_;
 };
+
+/// It lies in libexec/, beside the library that holds this code.
+std::string installedRunner() {
+  Dl_info library{};
+  invariant(dladdr(&pollInterval, &library) != 0, "this code is in a library");
+  return (llvm::sys::path::parent_path(library.dli_fname) + "/libexec/tenon-runner").str();
+}
 
 } // namespace
 
 std::unique_ptr<Runner> createLocalRunner(std::string program) {
   return std::make_unique<LocalRunner>(std::move(program));
+}
+
+Hardware localHardware(const Target &target) {
+  Hardware hardware;
+  if (target.arch != runtime::hostArch)
+    return hardware;
+  LocalRunner runner(installedRunner());
+  auto keep = [&](size_t, const Outcome &outcome) {
+    hardware = outcome.hardware;
+    return Error::success();
+  };
+  // The hardware only ranks records, so compiling goes on without it.
+  Expected<Job> job = Job::toIdentify(target);
+  consumeError(job ? runJobs(runner, *job, keep, neverStop) : job.takeError());
+  return hardware;
 }
 
 } // namespace tenon::autotune

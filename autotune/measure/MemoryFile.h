@@ -1,5 +1,5 @@
-// A file with no name, which is how modules and tensors reach the runner. Even a kill leaves none
-// behind.
+// A file with no name, which is how modules and tensors reach the runner. It vanishes even if
+// the tuner is killed.
 #pragma once
 
 #include "ir/support/Error.h"

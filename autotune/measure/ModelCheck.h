@@ -1,81 +1,64 @@
-// Has the whole model judge what the kernels' own measurements suggest. Only it sees what a layout
-// costs the neighbours, and it is why tuning never makes a model slower.
+// Decides on the whole model which schedules to keep. A kernel's own time does not show what its
+// layout costs its neighbours, nor how it fares among them.
 //
-// The schedules that stand are the champion. Each challenger is compiled whole and timed in
-// alternation with it: first each kernel's winner, then those of them that also won in the model,
-// then each other layout across all the kernels that have it.
+//   best = the plan that the records hold
+//   for each promising plan:  build the model;  if it is faster than best, it becomes best
+//   time best against the recorded plan again, in fresh processes
+//   record best only if it wins each time by more than the noise
 #pragma once
 
-#include "autotune/Session.h"
-#include "autotune/measure/Builder.h"
+#include "autotune/measure/ModelTimer.h"
 
 namespace tenon::autotune {
 
+/// Each step returns early, and records nothing, if its phase ends.
 class ModelCheck {
 public:
   ModelCheck(Session &session, const Graph &graph);
 
-  /// Builds and times the model with its defaults, which tells the campaigns where the time goes.
-  /// `unsupported` takes the runner's words if the machine cannot run the target.
-  Error profile(std::string &unsupported);
+  /// Builds and times the model with its defaults, which tells the tasks where the time goes.
+  Error profile();
 
-  /// What to set aside for `challenge` and `conclude`, out of `seconds`.
-  double reserve(double seconds) const;
+  /// What to set aside for `tryPlans` and `conclude`, when `available` seconds are left.
+  double secondsNeeded(double available) const;
 
-  /// Tries the challengers that fit in `seconds`.
-  Error challenge(double seconds);
+  /// Tries as many plans as leave time for `conclude` within `seconds`.
+  Error tryPlans(double seconds);
 
-  /// Times the champion against the defaults, and records it if it is faster, or else them.
+  /// Records the best plan if its gain is confirmed. A plan that was recorded earlier stays for as
+  /// long as it is faster than the defaults.
   Error conclude();
 
-  /// Whether the kernels' winners promise a gain, and there was no time to try them.
-  bool hasUntriedWinners() const;
+  /// Whether the kernels' own times promise a gain that there was no time to try.
+  bool hasUntriedGains() const;
 
-  const Graph &graph;
-  double defaultSeconds = 0; ///< 0 until the model has been timed
-  double ratio = 1;          ///< of what was last recorded
+  /// 0 until the model has been timed.
+  double defaultSeconds() const { return timer_.defaultSeconds; }
+
+  std::string whyUnsupported; ///< set by `profile` if the machine cannot run the target
+  double ratio = 1;           ///< the time of the plan that was recorded last, over the defaults'
   bool isConcluded;
 
 private:
-  using Plan = std::map<Campaign *, Schedule>;
+  Expected<std::optional<BuiltPlan>> build(const Plan &plan);
+  bool canTry(const Plan &plan) const;
+  Expected<std::optional<Comparison>> tryPlan(const Plan &plan);
+  Error tryBestSchedules();
+  Error tryLayouts();
+  Expected<std::optional<Comparison>> confirmBest();
+  Error record(const Plan &plan, const std::optional<Comparison> &withDefaults);
 
-  struct Entrant {
-    Plan plan;
-    ModelModule module;
-  };
-
-  /// How a second entrant did against a first.
-  struct Verdict {
-    using Times = std::map<Campaign *, std::pair<double, double>>;
-
-    Ratio whole;
-    double firstSeconds;
-    Times kernelSeconds;
-  };
-
-  Plan defaults() const;
-  Plan recorded() const;
-  Plan withWinners() const;
-  std::vector<Plan> layoutPlans() const;
-
-  Expected<Entrant> build(const Plan &plan);
-  Error time(ArrayRef<const Entrant *> entrants, double seconds,
-             function_ref<Error(const Outcome &)> finished);
-  double secondsOf(const Campaign &campaign, const Entrant &entrant, const Timing &timing) const;
-  Expected<std::optional<Verdict>> compare(const Entrant &first, const Entrant &second);
-  Expected<std::optional<Verdict>> attempt(const Plan &plan);
-  Error record(const Plan &plan, const Verdict *verdict);
-
-  double contestSeconds() const;
-  double attemptSeconds() const;
+  double secondsToTry() const;
+  double secondsToConclude() const;
 
   Session &session_;
-  std::vector<Campaign *> campaigns_;
-  MemoryFile::Shared inputs_;
-  Entrant baseline_, champion_;
+  ModelTimer timer_;
+  std::vector<TaskState *> tasks_; ///< that have a kernel in this graph
+  BuiltPlan defaults_, recorded_, best_;
+  bool isRecordedBuilt_ = false; ///< whether `recorded_` is up to date with the records
   std::vector<Plan> tried_;
-  bool hasBuiltRecorded_ = false;
-  double buildSeconds_ = 0, loadSeconds_ = 0;
+  size_t triesLeft_ = 0;
+  double lastStartOfTry_ = 0; ///< after this time, a try would leave too little to conclude
 };
 
 } // namespace tenon::autotune

@@ -25,6 +25,14 @@ bool rounds(Operation *op) {
       .wasInterrupted();
 }
 
+/// A map computes the same whatever its schedule. Another kernel sums in another order, so some of
+/// its results may round the other way: many for half floats, which are compared as their bits.
+double outliersOf(Operation *kernel) {
+  if (!rounds(kernel) || isa<MapOp>(kernel))
+    return 0;
+  return bytesOf(elementOf(kernel->getResult(0))) == 2 ? 0.05 : 0.005;
+}
+
 template <typename T>
 std::optional<std::string> compareElements(StringRef expected, StringRef found,
                                            Tolerance tolerance) {
@@ -88,22 +96,20 @@ std::optional<std::string> compareKernel(Operation *kernel, Output expected, Out
   Value result = kernel->getResult(0);
   if (found.bytes.size() != expected.bytes.size() || std::ssize(found.bytes) < bytesOf(result))
     return "the outputs have the wrong size";
-  // Half floats are integers here, and often round the other way.
-  double outliers = !rounds(kernel) || isa<MapOp>(kernel) ? 0
-                    : bytesOf(elementOf(result)) == 2     ? 0.05
-                                                          : 0.005;
-  Tolerance tolerance{1e-4, outliers};
+  Tolerance tolerance{1e-4, outliersOf(kernel)};
   if (expected.layout == found.layout)
-    return compareTensors(kernel->getResults(), expected.bytes, found.bytes, tolerance, false);
+    return compareTensors(kernel->getResults(), expected.bytes, found.bytes, tolerance,
+                          /*floatsOnly=*/false);
   return compareTensors(kernel->getResults(), rowMajor(result, expected), rowMajor(result, found),
-                        tolerance, false);
+                        tolerance, /*floatsOnly=*/false);
 }
 
 std::optional<std::string> compareModel(FuncOp function, StringRef expected, StringRef found) {
   if (found.size() != expected.size())
     return "the outputs have the wrong size";
   return compareTensors(function.front().getTerminator()->getOperands(), expected, found,
-                        rounds(function) ? Tolerance{5e-2, 0.01} : Tolerance{1e-3, 0}, true);
+                        rounds(function) ? Tolerance{5e-2, 0.01} : Tolerance{1e-3, 0},
+                        /*floatsOnly=*/true);
 }
 
 } // namespace tenon::autotune

@@ -1,29 +1,35 @@
-// Measures modules in a process of their own, on this machine or on others.
+// Runs the runner's program, on this machine or on others. A candidate may crash or hang, so it is
+// always measured in a process of its own.
 #pragma once
 
 #include "autotune/measure/MemoryFile.h"
-#include "autotune/records/Records.h"
 #include "autotune/runner/Protocol.h"
+#include "ir/Ops.h"
+#include "ir/support/Interruption.h"
+#include "ir/target/Target.h"
 
 namespace tenon::autotune {
 
 /// One start of the runner's program.
 struct Job {
   const Target *target;
-  std::vector<MemoryFile::Shared> files; ///< its arguments
+  std::vector<MemoryFile::Shared> files; ///< its arguments, after the file for the reply
+  size_t modules;                        ///< how many of them are modules to time
   double timeout;
 
-  static Expected<Job> create(const Target &target, const Request &request,
+  /// Times `modules` against each other. A run of one should take about `expectedSeconds`.
+  static Expected<Job> toTime(const Target &target, const Request &request,
                               MemoryFile::Shared inputs, ArrayRef<MemoryFile::Shared> modules,
                               double expectedSeconds);
 
-  size_t modules() const { return files.size() - 2; }
+  /// Asks for the CPU or the device that would run the code of `target`.
+  static Expected<Job> toIdentify(const Target &target);
 };
 
 /// How that program ended.
 struct Exit {
   std::optional<int> status; ///< minus the signal if one ended it, and nothing if the timeout did
-  std::string output, errors;
+  std::string reply, errors;
 };
 
 class Runner {
@@ -33,38 +39,10 @@ public:
   /// How many jobs run at once.
   virtual int64_t machines() { return 1; }
 
-  /// Hands each job's end to `finished` as it comes. It asks `goOn` several times a second, and if
-  /// that or `finished` fails, ends the jobs in flight and returns the error.
+  /// Hands each job's exit to `finished` as it comes. It asks `shouldStop` after each, and several
+  /// times a second. If that is true, or `finished` fails, it abandons the other jobs.
   virtual Error run(ArrayRef<Job> jobs, function_ref<Error(size_t job, Exit)> finished,
-                    function_ref<Error()> goOn) = 0;
-};
-
-/// Starts `program` on this machine, for one job at a time.
-std::unique_ptr<Runner> createLocalRunner(std::string program);
-
-/// What the runner found for one module.
-struct Timing {
-  std::vector<double> samples, steps;
-  StringRef outputs; ///< within the `Exit`
-
-  double median() const;
-};
-
-/// How one module's time compares with another's, from samples taken in pairs.
-struct Ratio {
-  Ratio(const Timing &timing, const Timing &reference);
-
-  double median;
-  double error; ///< its standard error
-};
-
-struct Outcome {
-  Outcome(const Job &job, const Exit &exit);
-
-  Status status = Status::Ok;
-  std::string message;
-  bool isUnsupported = false;  ///< the machine cannot run such a module at all
-  std::vector<Timing> timings; ///< for each module, if the status is `Ok`
+                    ShouldStop shouldStop) = 0;
 };
 
 } // namespace tenon::autotune

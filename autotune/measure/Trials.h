@@ -1,18 +1,16 @@
-// Builds candidates, times each against its task's default, checks its output, and records it.
+// Measures the search's candidates, and records them.
+//
+// Among thousands of brief trials, some beat the default by luck. So one that seems to is timed
+// again, in a fresh process, and recorded with the slower of its two results. A record that beats
+// the default has thus won twice, and can be applied even if tuning is cut short.
 #pragma once
 
 #include "autotune/search/Search.h"
 
 namespace tenon::autotune {
 
-/// Builds them all before it times any. `done` gets each record once that is in the file.
+/// Builds them all before it times any. `recorded` gets each record once that is in the file.
 Error runTrials(Session &session, ArrayRef<Proposal> proposals,
-                function_ref<Error(const Record &)> done);
-
-/// Times each task's finalists at length, in alternation with the default and with each other.
-Error runFinals(Session &session);
-
-/// About how long `runFinals` would take now.
-double secondsForFinals(const Session &session);
+                function_ref<void(const Record &)> recorded);
 
 } // namespace tenon::autotune

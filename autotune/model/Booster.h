@@ -17,12 +17,12 @@ public:
     double rate;
   };
 
-  /// One that predicts 0.
+  /// An untrained model, which predicts 0.
   Booster() = default;
 
   static Expected<Booster> train(const Examples &examples, Size size);
 
-  /// One that was saved for other features predicts 0.
+  /// A model that was saved for another version of the features comes back untrained.
   static Expected<Booster> load(const std::string &path);
   Error save(const std::string &path) const;
 

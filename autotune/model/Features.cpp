@@ -1,6 +1,5 @@
 #include "autotune/model/Features.h"
 
-#include "ir/weights/Sparsity.h"
 #include "schedules/Description.h"
 
 #include "llvm/Support/xxhash.h"
@@ -8,58 +7,82 @@
 namespace tenon::autotune {
 namespace {
 
-constexpr size_t knobSlots = 28;
+/// A knob has the same column in every algorithm, so that what is learnt about "unroll", say,
+/// carries over. Add new knobs at the end, where there are spare columns: a column that moves makes
+/// the prior and all records' features wrong. The model sees a knob that is not listed only through
+/// its effect on the estimate.
+constexpr llvm::StringLiteral knobsByColumn[] = {
+    // The register tile and its loop.
+    "rows", "columns", "vectors", "width", "unroll", "partials", "depth", "span", "tile", "levels",
+    "vector_axis",
+    // Blocking, and the division among threads.
+    "row_blocks", "column_blocks", "channel_blocks", "query_blocks", "token_blocks", "tiles",
+    "sections", "parts", "band", "rows_outer",
+    // Layouts and memory.
+    "channel_block", "block_rows", "block_columns", "prefetch", "prefetch_result", "staging",
+    "streams",
+    // Work-groups.
+    "items", "members", "group_rows", "group_columns", "slices"};
+static_assert(std::size(knobsByColumn) <= knobColumns);
+
 constexpr double nominalHertz = 3e9;
 
-int32_t share(double value) { return static_cast<int32_t>(std::lround(100 * value)); }
+int32_t hundredths(double value) { return static_cast<int32_t>(std::lround(100 * value)); }
 
 int32_t logarithm(double value, double unit = 1) {
-  return share(std::log2(std::clamp(value / std::max(unit, 1e-9), 1e-6, 1e18)));
+  return hundredths(std::log2(std::clamp(value / std::max(unit, 1e-9), 1e-6, 1e18)));
 }
 
+/// A number that stands for a name.
 int32_t code(StringRef name) { return static_cast<int32_t>(llvm::xxh3_64bits(name) % 1000); }
 
-/// A kernel that must leave a layout other than its own transposes as it stores, which no estimate
-/// knows.
+/// 0 if the kernel chooses its result's layout, 2 if that is fixed as row-major, and otherwise 1.
+/// With a fixed layout it may have to transpose as it stores, which no estimate allows for.
 int32_t fixedLayoutOf(const Task &task) {
-  const Layout &layout = task.excerpt.resultLayout();
+  const Layout &layout = task.extracted.resultLayout();
   bool isRowMajor = layout.innerDimension() == std::ssize(layout.dimensions) - 1;
-  return task.hasFixedLayout ? 1 + isRowMajor : 0;
+  if (!task.hasFixedLayout)
+    return 0;
+  return isRowMajor ? 2 : 1;
 }
 
-/// A knob's name decides its slot, so that algorithms share what is learnt about "unroll", say.
+/// A knob that the schedule lacks is 0, and any other is above that.
 void appendKnobs(Features &features, const Schedule &schedule) {
-  std::array<int32_t, knobSlots> slots{};
-  for (const auto &[name, value] : schedule.values) {
-    size_t slot = code(name) % knobSlots;
-    for (size_t tried = 0; slots[slot] != 0 && tried < knobSlots; ++tried)
-      slot = (slot + 1) % knobSlots;
-    slots[slot] = logarithm(static_cast<double>(value) + 2);
-  }
-  llvm::append_range(features, slots);
+  std::array<int32_t, knobColumns> columns{};
+  for (auto [column, name] : llvm::zip(columns, knobsByColumn))
+    if (auto knob = schedule.values.find(std::string_view(name)); knob != schedule.values.end())
+      column = logarithm(real(knob->second) + 2);
+  llvm::append_range(features, columns);
 }
 
 } // namespace
 
 Features featuresOf(const Task &task, const Candidate &candidate) {
-  auto real = [](int64_t value) { return static_cast<double>(value); };
   Operation *op = task.kernels.front();
   const Target &target = task.target;
   const Estimate &estimate = candidate.estimate;
+  const Time &time = estimate.time;
   const Schedule &schedule = candidate.schedule;
+  double cycles = time.cycles();
 
-  double density = candidate.algorithm->isSparse()
-                       ? densityOf(op, {schedule["block_rows"], schedule["block_columns"]})
-                       : 1;
+  double density = storedShareOf(op, schedule);
   double flops = real(flopsOf(op)) * density, threads = real(target.threads);
   double inputBytes = op->getNumOperands() > 0 ? real(bytesOf(op->getOperand(0))) : 0;
   double weightBytes = isa<MatmulOp, ConvOp>(op) ? real(bytesOf(op->getOperand(1))) * density : 0;
-  double resultBytes = real(bytesOf(op->getResult(0))), tiles = real(estimate.tasks);
+  double resultBytes = real(bytesOf(op->getResult(0))), tasks = real(estimate.tasks);
   double results = real(countOf(shapeOf(op->getResult(0))));
 
   Features features{
       featureVersion,
-      logarithm(estimate.time.cycles()),
+      logarithm(cycles),
+      // What the estimated time is spent on.
+      logarithm(time.compute, cycles),
+      logarithm(time.cache, cycles),
+      logarithm(time.crossCore, cycles),
+      logarithm(time.imbalance, cycles),
+      logarithm(time.scheduling, cycles),
+      logarithm(time.memory, cycles),
+      logarithm(time.launch, cycles),
       // The workload and the machine.
       code(schedule.name),
       code(kindOf(op)),
@@ -74,26 +97,26 @@ Features featuresOf(const Task &task, const Candidate &candidate) {
       logarithm(real(task.coldBytes), real(target.l2Bytes)),
       fixedLayoutOf(task),
       // The hot loop.
-      share(real(estimate.registers) / real(target.registers)),
+      hundredths(real(estimate.registers) / real(target.registers)),
       logarithm(real(estimate.unrolled)),
-      share(estimate.loadsPerStep),
-      share(estimate.usefulShare),
-      logarithm(flops, estimate.time.cycles() * threads * real(target.lanes)),
+      hundredths(estimate.loadsPerStep),
+      hundredths(estimate.usefulShare),
+      logarithm(flops, cycles * threads * real(target.lanes)),
       // Footprints and arithmetic intensity.
       logarithm(real(estimate.innerBytes), real(target.l1Bytes)),
       logarithm(real(estimate.outerBytes), real(target.l2Bytes)),
       logarithm(real(estimate.streamedBytes), weightBytes + 1),
       logarithm(flops, real(estimate.streamedBytes) + inputBytes + resultBytes),
-      logarithm(real(estimate.streamedBytes), estimate.time.cycles()),
-      logarithm(resultBytes / tiles, real(target.l1Bytes)),
+      logarithm(real(estimate.streamedBytes), cycles),
+      logarithm(resultBytes / tasks, real(target.l1Bytes)),
       // The balance between threads.
-      logarithm(tiles, threads),
-      share(tiles / real(roundUp(std::max<int64_t>(estimate.tasks, 1), target.threads))),
-      logarithm(estimate.time.cycles() * std::min(tiles, threads), tiles),
+      logarithm(tasks, threads),
+      hundredths(tasks / real(roundUp(std::max<int64_t>(estimate.tasks, 1), target.threads))),
+      logarithm(cycles * std::min(tasks, threads), tasks),
       logarithm(real(estimate.innerBytes + estimate.outerBytes), real(target.l2Bytes)),
   };
   appendKnobs(features, schedule);
-  assert(areCurrent(features));
+  invariant(areCurrent(features), "the features have their declared count");
   return features;
 }
 

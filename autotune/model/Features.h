@@ -9,8 +9,11 @@ namespace tenon::autotune {
 /// The first is their version: a model or a record with another is not used for learning.
 using Features = std::vector<int32_t>;
 
-inline constexpr int32_t featureVersion = 2;
-inline constexpr size_t featureCount = 57;
+inline constexpr int32_t featureVersion = 3;
+
+/// The columns that describe the kernel and its estimate come first, and then those of the knobs.
+inline constexpr size_t generalColumns = 36, knobColumns = 44;
+inline constexpr size_t featureCount = generalColumns + knobColumns;
 
 Features featuresOf(const Task &task, const Candidate &candidate);
 

@@ -38,6 +38,8 @@ public:
                : "";
   }
 
+  std::string optionalText(const char *name) const { return has(name) ? text(name) : ""; }
+
   double positive(const char *name) const {
     double value = has(name) && object_[name].is_number() ? object_[name].get<double>() : 0;
     return expect(name, value > 0 && std::isfinite(value), "a number above 0") ? value : 1;
@@ -89,6 +91,17 @@ private:
   std::string &problem_;
 };
 
+Conditions toConditions(const Fields &fields) {
+  Conditions conditions{.threads = fields.whole("threads"),
+                        .generator = fields.whole("generator"),
+                        .disabledAlgorithms = fields.optionalText("disabled_algorithms")};
+  if (fields.has("hardware")) {
+    Fields hardware = fields.object("hardware");
+    conditions.hardware = {hardware.text("name"), hardware.optionalText("driver")};
+  }
+  return conditions;
+}
+
 Record toRecord(const Fields &fields) {
   Record record{.key = fields.text("key")};
   auto schedule = llvm::expectedToOptional(Schedule::parse(fields.text("schedule")));
@@ -96,8 +109,7 @@ Record toRecord(const Fields &fields) {
   record.schedule = schedule.value_or(Schedule{});
   Fields target = fields.object("target");
   record.platform = {target.text("arch"), target.text("device"), target.text("features")};
-  record.threads = fields.whole("threads");
-  record.generator = fields.whole("generator");
+  record.conditions = toConditions(fields);
   record.stage = fields.oneOf<Stage>("stage", stageNames);
   record.status = fields.oneOf<Status>("status", statusNames);
   if (record.status == Status::Ok) {
@@ -106,8 +118,9 @@ Record toRecord(const Fields &fields) {
   }
   if (fields.has("predicted_seconds"))
     record.predictedSeconds = fields.positive("predicted_seconds");
-  if (fields.has("message"))
-    record.message = fields.text("message");
+  if (fields.has("noise"))
+    record.noise = fields.positive("noise");
+  record.message = fields.optionalText("message");
   if (fields.has("time"))
     record.time = fields.positive("time");
   record.changesLayout = fields.flag("changes_layout");
@@ -122,6 +135,7 @@ StringRef nameOf(Status status) { return statusNames[static_cast<int>(status)]; 
 
 std::string toJson(const Record &record) {
   const Platform &platform = record.platform;
+  const Conditions &conditions = record.conditions;
   nlohmann::ordered_json line{{"format", formatVersion},
                               {"key", record.key},
                               {"schedule", record.schedule.str()},
@@ -131,16 +145,24 @@ std::string toJson(const Record &record) {
     line["seconds"] = shortened(record.seconds);
     line["default_seconds"] = shortened(record.defaultSeconds);
   }
+  if (record.noise > 0)
+    line["noise"] = shortened(record.noise);
   if (record.predictedSeconds > 0)
     line["predicted_seconds"] = shortened(record.predictedSeconds);
   if (record.changesLayout)
     line["changes_layout"] = true;
   if (!record.message.empty())
     line["message"] = record.message;
-  line["threads"] = record.threads;
-  line["generator"] = record.generator;
+  line["threads"] = conditions.threads;
+  line["generator"] = conditions.generator;
+  if (!conditions.disabledAlgorithms.empty())
+    line["disabled_algorithms"] = conditions.disabledAlgorithms;
   line["target"] = {
       {"arch", platform.arch}, {"device", platform.device}, {"features", platform.features}};
+  if (conditions.hardware.isKnown())
+    line["hardware"]["name"] = conditions.hardware.name;
+  if (conditions.hardware.isKnown() && !conditions.hardware.driver.empty())
+    line["hardware"]["driver"] = conditions.hardware.driver;
   if (record.time > 0)
     line["time"] = record.time;
   if (!record.features.empty())

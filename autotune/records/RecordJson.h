@@ -1,7 +1,7 @@
 // One record as JSON. docs/formats.md gives the fields.
 #pragma once
 
-#include "autotune/records/Records.h"
+#include "autotune/records/Record.h"
 
 namespace tenon::autotune {
 

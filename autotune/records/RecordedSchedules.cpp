@@ -3,128 +3,152 @@
 namespace tenon::autotune {
 namespace {
 
-struct Conditions {
-  int64_t threads, generator;
-};
-
-/// Smaller is nearer to what is being compiled.
-auto distance(Conditions measured, const Target &target) {
-  return std::tuple(measured.threads != target.threads, measured.generator != generatorVersion,
-                    std::abs(measured.threads - target.threads),
-                    std::abs(measured.generator - generatorVersion), measured.threads,
-                    measured.generator);
-}
-
-std::string describeDifference(Conditions measured, const Target &target) {
-  SmallVector<std::string> parts;
-  if (measured.threads != target.threads)
-    parts.push_back(llvm::formatv("for {0} thread{1}, not {2}", measured.threads,
-                                  measured.threads == 1 ? "" : "s", target.threads));
-  if (measured.generator != generatorVersion)
-    parts.push_back(llvm::formatv("with {0} generator (version {1}, not {2})",
-                                  measured.generator < generatorVersion ? "an older" : "a newer",
-                                  measured.generator, generatorVersion));
-  return parts.empty() ? "" : "tuned " + llvm::join(parts, " and ");
-}
-
-std::string describeDifference(const Platform &measured, const Platform &wanted) {
-  if (measured.str() != wanted.str())
-    return llvm::formatv("tuned for another target ({0}, not {1})", measured.str(), wanted.str());
-  auto lacking = [](StringRef these, StringRef those) {
-    SmallVector<StringRef> names(llvm::split(these, ','));
-    llvm::erase_if(names, [&](StringRef name) {
-      return name.empty() || llvm::is_contained(llvm::split(those, ','), name);
-    });
-    return llvm::join(names, ", ");
-  };
-  std::string extra = lacking(measured.features, wanted.features);
-  return llvm::formatv("tuned for another instruction set ({0} {1})",
-                       extra.empty() ? "without" : "with",
-                       extra.empty() ? lacking(wanted.features, measured.features) : extra);
-}
-
-/// What the whole model chose. Where tuning ended before that check, a clear winner that leaves its
-/// neighbours alone, or else the default, which every trial measures. `refusal` takes the reason if
-/// a better schedule was not legal.
-std::optional<Schedule> bestOf(const Ledger &ledger, Workload workload, const Schedule &standard,
-                               std::string &refusal) {
-  auto isLegal = [&](const Record &record) {
-    Error error = checkSchedule(workload, record.schedule).takeError();
-    if (!error)
-      return true;
-    std::string text = toString(std::move(error));
-    if (refusal.empty())
-      refusal = "the recorded schedule is not legal here: " + text;
-    return false;
-  };
-  for (const Record *record : ledger.chosen())
-    if (isLegal(*record))
-      return record->schedule;
-  const Record *winner = ledger.winner([&](const Record &record) {
-    return !record.changesLayout && !ledger.find(record.schedule)->inModel && isLegal(record);
-  });
-  if (winner)
-    return winner->schedule;
-  if (refusal.empty() && llvm::any_of(ledger.ranking(), [&](auto *r) { return isLegal(*r); })) {
-    refusal.clear();
-    return standard;
+/// Picks one kernel's schedule from a history, and notes why it could not take a better one.
+class Selection {
+public:
+  Selection(const History &history, Workload workload) : workload_(workload) {
+    schedule = select(history);
   }
-  return std::nullopt;
-}
+
+  std::optional<Schedule> schedule;
+  std::string refusal; ///< for the first record that was passed over
+
+private:
+  std::optional<Schedule> select(const History &history) {
+    for (const Record *record : history.chosen())
+      if (accepts(*record))
+        return record->schedule;
+
+    // Tuning ended before the whole-model check, so nothing is known of what a new layout costs.
+    const Record *best = history.best([&](const Record &record) {
+      bool wasReplaced = history.entryOf(record.schedule).inModel != nullptr;
+      return !record.changesLayout && !wasReplaced && accepts(record);
+    });
+    if (best)
+      return best->schedule;
+
+    // Every trial also measures the default, so if none beat it, the default is the tuned choice.
+    auto isLegal = [&](const Record *record) {
+      return !llvm::errorToBool(checkSchedule(workload_, record->schedule).takeError());
+    };
+    std::vector<const Record *> ranking = history.ranking();
+    if (!hasIllegalChoice_ && llvm::any_of(ranking, isLegal))
+      return choiceOf(workload_.op).schedule;
+    if (!ranking.empty() && refusal.empty())
+      accepts(*ranking.front());
+    return std::nullopt;
+  }
+
+  bool accepts(const Record &record) {
+    const std::string &name = record.schedule.name;
+    auto isNamed = [&](const Algorithm *algorithm) { return algorithm->name() == name; };
+    if (llvm::is_contained(workload_.target.disabledAlgorithms, name))
+      return refuse("the recorded algorithm '" + name + "' is turned off");
+    if (llvm::none_of(algorithmsFor(workload_), isNamed))
+      return refuse("the recorded algorithm '" + name + "' does not apply to this kernel");
+    if (Error error = checkSchedule(workload_, record.schedule).takeError()) {
+      hasIllegalChoice_ = true;
+      return refuse("the recorded schedule is not legal here: " + toString(std::move(error)));
+    }
+    return true;
+  }
+
+  bool refuse(std::string reason) {
+    if (refusal.empty())
+      refusal = std::move(reason);
+    return false;
+  }
+
+  Workload workload_;
+  bool hasIllegalChoice_ = false;
+};
 
 } // namespace
 
-RecordedSchedules::RecordedSchedules(const RecordFile &file) {
+RecordedSchedules::RecordedSchedules(const RecordFile &file, HardwareLookup ownHardware)
+    : lookUpHardware_(std::move(ownHardware)) {
   for (const Record &record : file.records())
     recordsByKey_[record.key].push_back(&record);
   use_.unknownLines = file.unknownLines();
 }
 
+const Hardware &RecordedSchedules::ownHardwareOf(const Target &target) {
+  auto [entry, isNew] = ownHardware_.try_emplace(target.name);
+  if (isNew)
+    entry->second = lookUpHardware_(target);
+  return entry->second;
+}
+
+const RecordedSchedules::TaskRecords &RecordedSchedules::recordsOf(Workload workload,
+                                                                   StringRef key) {
+  auto [entry, isNew] = byTask_.try_emplace({key.str(), workload.target.name});
+  TaskRecords &task = entry->second;
+  if (!isNew)
+    return task;
+
+  Platform platform = Platform::of(workload.target);
+  std::vector<const Record *> records;
+  std::set<std::pair<double, Hardware>> named; // by time
+  for (const Record *record : recordsByKey_.lookup(key)) {
+    if (record->platform != platform) {
+      task.otherPlatform = describeDifference(record->platform, platform);
+      continue;
+    }
+    records.push_back(record);
+    if (record->conditions.hardware.isKnown())
+      named.emplace(record->time, record->conditions.hardware);
+  }
+
+  Hardware own = named.empty() ? Hardware() : ownHardwareOf(workload.target);
+  if (!own.isKnown() && !named.empty()) {
+    // The module is for another machine. The best guess is the one that was tuned on last.
+    own = named.rbegin()->second;
+    task.isHardwareAGuess = llvm::any_of(named, [&](auto &use) { return use.second != own; });
+  }
+  task.wanted = Conditions::of(workload, own);
+  for (const Record *record : records)
+    task.histories[record->conditions.assuming(own)].add(*record, workload);
+  return task;
+}
+
 std::optional<Schedule> RecordedSchedules::find(Workload workload, StringRef key) {
-  const Target &target = workload.target;
-  Schedule standard = choiceOf(workload.op).schedule;
-  if (standard == plainSchedule())
+  if (choiceOf(workload.op).schedule == plainSchedule())
     return std::nullopt;
   ++use_.kernels;
-  asked_.insert(key.str());
 
-  Platform platform = Platform::of(target);
-  std::string refusal, foreign;
-  std::map<decltype(distance({}, target)), std::pair<Conditions, Ledger>> nearestFirst;
-  for (const Record *record : recordsByKey_.lookup(key)) {
-    if (record->platform == platform) {
-      Conditions conditions{record->threads, record->generator};
-      auto &[measured, ledger] = nearestFirst[distance(conditions, target)];
-      measured = conditions;
-      ledger.add(*record);
-    } else if (foreign.empty()) {
-      foreign = describeDifference(record->platform, platform);
-    }
-  }
-
-  for (const auto &[measured, ledger] : llvm::make_second_range(nearestFirst)) {
-    std::string illegal;
-    std::optional<Schedule> best = bestOf(ledger, workload, standard, illegal);
+  const TaskRecords &task = recordsOf(workload, key);
+  auto nearestFirst = llvm::to_vector(llvm::make_pointer_range(task.histories));
+  llvm::sort(nearestFirst,
+             [&](auto *a, auto *b) { return isNearer(a->first, b->first, task.wanted); });
+  std::string refusal;
+  for (const auto &[measured, history] : llvm::make_pointee_range(nearestFirst)) {
+    Selection selection(history, workload);
     if (refusal.empty())
-      refusal = illegal;
-    if (!best)
+      refusal = selection.refusal;
+    if (!selection.schedule)
       continue;
     ++use_.applied;
-    for (const std::string &reason : {describeDifference(measured, target), refusal})
-      if (!reason.empty())
-        remark(key, reason, true);
-    return best;
+    remark(key, describeDifference(measured, task.wanted), true);
+    remark(key, refusal, true);
+    if (task.isHardwareAGuess)
+      remark(key, "tuned on " + measured.hardware.str() + ", one of several in the records", true);
+    return selection.schedule;
   }
-  remark(key,
-         !refusal.empty()        ? refusal
-         : !nearestFirst.empty() ? "every recorded trial failed"
-         : !foreign.empty()      ? foreign
-                                 : "no record has this workload",
-         false);
+
+  if (!refusal.empty())
+    remark(key, refusal, false);
+  else if (!task.histories.empty())
+    remark(key, "every recorded trial failed", false);
+  else if (!task.otherPlatform.empty())
+    remark(key, task.otherPlatform, false);
+  else
+    remark(key, "no record has this workload", false);
   return std::nullopt;
 }
 
 void RecordedSchedules::remark(StringRef key, std::string reason, bool applied) {
+  if (reason.empty())
+    return;
   auto found = llvm::find_if(use_.remarks, [&](const RecordUse::Remark &remark) {
     return remark.reason == reason && remark.applied == applied;
   });
@@ -134,9 +158,12 @@ void RecordedSchedules::remark(StringRef key, std::string reason, bool applied) 
 }
 
 RecordUse RecordedSchedules::use() const {
+  std::set<StringRef> asked;
+  for (const auto &[key, target] : llvm::make_first_range(byTask_))
+    asked.insert(key);
   RecordUse use = use_;
-  use.foreignWorkloads = llvm::count_if(recordsByKey_.keys(),
-                                        [&](StringRef key) { return !asked_.contains(key.str()); });
+  use.foreignWorkloads =
+      llvm::count_if(recordsByKey_.keys(), [&](StringRef key) { return !asked.contains(key); });
   return use;
 }
 

@@ -1,7 +1,9 @@
 // Gives the compiler the best schedule that records hold for each kernel, and tells how that went.
 #pragma once
 
+#include "autotune/measure/LocalRunner.h"
 #include "autotune/records/History.h"
+#include "autotune/records/RecordFile.h"
 #include "compiler/ScheduleSource.h"
 
 namespace tenon::autotune {
@@ -23,8 +25,8 @@ struct RecordUse {
 
 class RecordedSchedules : public ScheduleSource {
 public:
-  /// `file` must outlive this.
-  explicit RecordedSchedules(const RecordFile &file);
+  /// `file` must outlive this. The records of `ownHardware` are preferred to all others.
+  explicit RecordedSchedules(const RecordFile &file, HardwareLookup ownHardware = localHardware);
 
   std::optional<Schedule> find(Workload workload, StringRef key) override;
 
@@ -32,10 +34,22 @@ public:
   RecordUse use() const;
 
 private:
+  /// The records of one key, for one target.
+  struct TaskRecords {
+    std::map<Conditions, History> histories;
+    Conditions wanted;
+    std::string otherPlatform;     ///< how the records that cannot apply differ, if there are any
+    bool isHardwareAGuess = false; ///< `wanted` names just one of several that would do
+  };
+
+  const TaskRecords &recordsOf(Workload workload, StringRef key);
+  const Hardware &ownHardwareOf(const Target &target);
   void remark(StringRef key, std::string reason, bool applied);
 
   llvm::StringMap<std::vector<const Record *>> recordsByKey_;
-  std::set<std::string> asked_;
+  HardwareLookup lookUpHardware_;
+  llvm::StringMap<Hardware> ownHardware_;                             ///< by the target's name
+  std::map<std::pair<std::string, std::string>, TaskRecords> byTask_; ///< by key and target's name
   RecordUse use_;
 };
 

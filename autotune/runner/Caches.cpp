@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t lineBytes = 64;
 
-/// sysconf gives the last level of a whole socket, of which a core may reach only a part.
+/// From sysfs, since sysconf gives a whole socket's last level, of which a core may reach a part.
 size_t cacheBytes(int index, size_t fallback) {
   std::string kilobytes = runtime::readFile(
       runtime::concat("/sys/devices/system/cpu/cpu0/cache/index", index, "/size"));
@@ -30,12 +30,12 @@ void readLines(std::span<const char> bytes) {
 
 void flushLines(std::span<const char> bytes) {
 #if defined(__x86_64__)
-  static const bool overlaps = [] {
+  static const bool hasClflushopt = [] {
     unsigned a = 0, b = 0, c = 0, d = 0;
     return __get_cpuid_count(7, 0, &a, &b, &c, &d) && (b & bit_CLFLUSHOPT);
   }();
   for (size_t at = 0; at < bytes.size(); at += lineBytes) {
-    if (overlaps)
+    if (hasClflushopt)
       asm volatile("clflushopt %0" : : "m"(bytes[at]));
     else
       asm volatile("clflush %0" : : "m"(bytes[at]));
@@ -61,7 +61,7 @@ Caches::Caches(int threads, size_t coldBytes, std::span<const char> inputs)
   flushes_ = coldBytes > shared * 3 / 4;
   if (!flushes_ && coldBytes > own * threads_)
     sweepBytes_ = own * 3 / 2;
-  ballast_.assign(sweepBytes_, 1);
+  evictionBuffer_.assign(sweepBytes_, 1);
 }
 
 void Caches::prepare(runtime::Pool::Session &session, std::span<const char> weights) {
@@ -78,7 +78,7 @@ void Caches::prepare(runtime::Pool::Session &session, std::span<const char> weig
 void Caches::prepareShare(size_t thread) const {
   if (flushes_)
     flushLines(shareOf(weights_, thread, threads_));
-  readLines(ballast_);
+  readLines(evictionBuffer_);
   readLines(shareOf(inputs_, thread, threads_));
 }
 

@@ -24,7 +24,7 @@ private:
   std::span<const char> inputs_, weights_;
   bool flushes_ = false;  ///< the weights come from memory
   size_t sweepBytes_ = 0; ///< what each thread reads to push them out to the shared cache
-  std::vector<char> ballast_;
+  std::vector<char> evictionBuffer_;
 };
 
 } // namespace tenon::autotune

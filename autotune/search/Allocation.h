@@ -6,11 +6,11 @@
 namespace tenon::autotune {
 
 struct Share {
-  Campaign *campaign;
+  TaskState *state;
   int64_t trials;
 };
 
-/// Divides up to `trials` among the campaigns that can use any.
-std::vector<Share> allocate(std::deque<Campaign> &campaigns, int64_t trials);
+/// Divides up to `trials` among the tasks that can use any.
+std::vector<Share> allocate(std::deque<TaskState> &tasks, int64_t trials);
 
 } // namespace tenon::autotune

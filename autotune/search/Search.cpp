@@ -1,8 +1,8 @@
 // Evolution over the cost model's predictions:
 //
-//   pool = what was good here and in other tasks, and some random schedules
-//   for each generation:  add to the pool mutants and crosses of its best
-//   measure the pool's best, and now and then a schedule that the model does not favour
+//   population = what was good here and in other tasks, and some random schedules
+//   for each generation:  add mutations and crossovers of its best
+//   propose its best, and now and then a schedule that the model does not favour
 #include "autotune/search/Search.h"
 
 #include "ir/weights/Sparsity.h"
@@ -10,35 +10,39 @@
 namespace tenon::autotune {
 namespace {
 
-constexpr size_t elite = 16, children = 48;
+constexpr size_t eliteSize = 16, children = 48;
 constexpr int generations = 5;
 
-/// One pick in so many explores; one round in so many may change the layout, which pays off only
-/// if the whole model agrees.
-constexpr uint64_t exploringOdds = 6, layoutOdds = 4;
+/// One pick in this many ignores the cost model.
+constexpr uint64_t exploringOdds = 6;
+
+/// One round in this many may change the result's layout. Such a schedule is of use only if the
+/// whole model is faster with it, which it seldom is.
+constexpr uint64_t layoutOdds = 4;
 
 struct Member {
   Candidate candidate;
   Features features;
-  double seconds = 0;
+  double seconds = 0; ///< as predicted
 };
 
-class Pool {
+/// Legal schedules, each once, ranked by their predicted times.
+class Population {
 public:
-  Pool(const Campaign &campaign, const CostModel &model, bool keepsLayout)
-      : campaign_(campaign), model_(model), keepsLayout_(keepsLayout) {}
+  Population(const TaskState &state, const CostModel &model, bool keepsLayout)
+      : state_(state), model_(model), keepsLayout_(keepsLayout) {}
 
   /// Null if `schedule` is illegal or was offered before.
   const Member *offer(const Schedule &schedule) {
     if (!offered_.insert(schedule.str()).second)
       return nullptr;
-    std::optional<Candidate> candidate = campaign_.space.admit(schedule);
-    if (!candidate || (keepsLayout_ && campaign_.space.changesLayout(schedule)))
+    std::optional<Candidate> candidate = state_.space.candidateOf(schedule);
+    if (!candidate || (keepsLayout_ && state_.space.changesLayout(schedule)))
       return nullptr;
-    return &members_.emplace_back(*candidate, featuresOf(campaign_.task, *candidate));
+    return &members_.emplace_back(*candidate, featuresOf(state_.task, *candidate));
   }
 
-  /// Offers what `make` gives until `count` are admitted and `isWanted`, and returns those.
+  /// Offers what `make` gives until `count` have joined that `isWanted`, and returns those.
   std::vector<const Member *> grow(size_t count, size_t attempts, function_ref<Schedule()> make,
                                    function_ref<bool(const Member &)> isWanted = nullptr) {
     std::vector<const Member *> added;
@@ -48,11 +52,11 @@ public:
     return added;
   }
 
-  /// Predicts the newcomers, and brings `ranking` up to date.
+  /// Predicts the times of new members, and brings `ranking` up to date.
   Error rank() {
     auto newcomers = llvm::drop_begin(members_, ranking.size());
     auto rows = llvm::map_to_vector(newcomers, [](const Member &m) { return &m.features; });
-    Expected<std::vector<double>> seconds = model_.predict(campaign_.task, rows);
+    Expected<std::vector<double>> seconds = model_.predict(state_.task, state_.conditions, rows);
     if (!seconds)
       return seconds.takeError();
     for (auto [member, predicted] : llvm::zip(newcomers, *seconds)) {
@@ -66,7 +70,7 @@ public:
   std::vector<const Member *> ranking; ///< the fastest first
 
 private:
-  const Campaign &campaign_;
+  const TaskState &state_;
   const CostModel &model_;
   bool keepsLayout_;
   std::set<std::string> offered_;
@@ -75,10 +79,10 @@ private:
 
 class Search {
 public:
-  Search(const Session &session, Campaign &campaign, const CostModel &model, Random &random,
+  Search(const Session &session, TaskState &state, const CostModel &model, Random &random,
          bool keepsLayout)
-      : session_(session), campaign_(campaign), space_(campaign.space), random_(random),
-        pool_(campaign, model, keepsLayout),
+      : session_(session), state_(state), space_(state.space), random_(random),
+        population_(state, model, keepsLayout),
         knowsDefault_(session.options.start == Start::Default) {}
 
   Expected<std::vector<Proposal>> propose(size_t count) {
@@ -88,11 +92,11 @@ public:
       pickByModel(count);
     }
     pickFrom(count - picked_.size(), 4000, [&] { return space_.sample(random_); });
-    if (Error error = pool_.rank())
+    if (Error error = population_.rank())
       return error;
     std::vector<Proposal> proposals;
     for (const Member *member : picked_)
-      proposals.push_back({&campaign_, member->candidate.schedule, member->seconds});
+      proposals.push_back({&state_, member->candidate.schedule, member->seconds});
     return proposals;
   }
 
@@ -100,75 +104,88 @@ private:
   void seed() {
     if (knowsDefault_)
       for (const Schedule &schedule : space_.defaults())
-        if (const Member *member = pool_.offer(schedule))
+        if (const Member *member = population_.offer(schedule))
           defaults_.push_back(member);
-    for (const Schedule &schedule : campaign_.population)
-      pool_.offer(schedule);
-    for (const Campaign &other : session_.campaigns) {
-      std::vector<const Record *> ranking = other.ledger.ranking();
-      for (const Record *record : ArrayRef(ranking).take_front(&other == &campaign_ ? 8 : 1))
-        pool_.offer(space_.adopt(record->schedule));
+    for (const Schedule &schedule : state_.elite)
+      population_.offer(schedule);
+    for (const TaskState &other : session_.tasks) {
+      std::vector<const Record *> ranking = other.history.ranking();
+      for (const Record *record : ArrayRef(ranking).take_front(&other == &state_ ? 8 : 1))
+        population_.offer(space_.adapt(record->schedule));
     }
-    size_t strangers = campaign_.population.empty() ? 256 : 32;
-    pool_.grow(strangers, 12 * strangers, [&] { return space_.sample(random_); });
+    size_t randomMembers = state_.elite.empty() ? 256 : 32;
+    population_.grow(randomMembers, 12 * randomMembers, [&] { return space_.sample(random_); });
   }
 
   Error evolve() {
     seed();
     auto parent = [&]() -> const Schedule & {
-      return pool_.ranking[random_() % std::min(elite, pool_.ranking.size())]->candidate.schedule;
+      return population_.ranking[random_() % std::min(eliteSize, population_.ranking.size())]
+          ->candidate.schedule;
     };
     auto child = [&] {
-      const Schedule &first = parent();
-      return space_.mutate(
-          random_() % 3 ? first : space_.adopt(Space::cross(first, parent(), random_)), random_);
+      Schedule schedule = parent();
+      if (random_() % 3 == 0)
+        schedule = space_.adapt(SearchSpace::cross(schedule, parent(), random_));
+      return space_.mutate(schedule, random_);
     };
-    for (int left = generations * (campaign_.population.empty() ? 2 : 1); left >= 0; --left) {
-      if (Error error = pool_.rank())
+    for (int left = generations * (state_.elite.empty() ? 2 : 1); left >= 0; --left) {
+      if (Error error = population_.rank())
         return error;
-      if (left > 0 && !pool_.ranking.empty())
-        pool_.grow(children, 4 * children, child);
+      if (left > 0 && !population_.ranking.empty())
+        population_.grow(children, 4 * children, child);
     }
-    campaign_.population.clear();
-    for (const Member *member : ArrayRef(pool_.ranking).take_front(elite))
-      campaign_.population.push_back(member->candidate.schedule);
+    state_.elite.clear();
+    for (const Member *member : ArrayRef(population_.ranking).take_front(eliteSize))
+      state_.elite.push_back(member->candidate.schedule);
     return Error::success();
   }
 
   void pickByModel(size_t count) {
-    // Estimates compare algorithms less well than schedules, so a near rival gets its chance.
+    pickRivalAlgorithms(count);
+    for (size_t left = count - picked_.size(); left > 0; --left)
+      if (state_.trials >= 4 && random_() % exploringOdds == 0)
+        explore();
+    pickFastest(count);
+  }
+
+  /// Estimates rank the schedules of one algorithm better than they rank algorithms. So each
+  /// algorithm's default is measured, unless it is predicted to be far slower than the best.
+  void pickRivalAlgorithms(size_t count) {
     for (const Member *member : defaults_)
       if (picked_.size() < count && isNew(*member) &&
-          member->seconds < 1.5 * pool_.ranking.front()->seconds)
+          member->seconds < 1.5 * population_.ranking.front()->seconds)
         picked_.push_back(member);
+  }
 
-    for (size_t left = count - picked_.size(); left > 0; --left)
-      if (campaign_.trials >= 4 && random_() % exploringOdds == 0)
-        explore();
-
-    // Many schedules differ only where it cannot matter, so those that look alike come last.
-    std::multiset<double> looks;
-    for (const Member *member : pool_.ranking)
-      if (!isNew(*member))
-        looks.insert(member->candidate.estimate.time.cycles());
-    auto doubted = [&](const Member *member) {
-      auto alike = static_cast<double>(looks.count(member->candidate.estimate.time.cycles()));
-      return member->seconds * (1 + 0.02 * alike);
+  /// Schedules with the very same estimate tend to differ only in knobs that do not matter. For
+  /// variety, a candidate's predicted time is raised for each such twin that has been tried.
+  void pickFastest(size_t count) {
+    auto cyclesOf = [](const Member *member) { return member->candidate.estimate.time.cycles(); };
+    std::multiset<double> triedCycles;
+    std::vector<const Member *> untried;
+    for (const Member *member : population_.ranking) {
+      if (isNew(*member))
+        untried.push_back(member);
+      else
+        triedCycles.insert(cyclesOf(member));
+    }
+    auto penalizedSeconds = [&](const Member *member) {
+      auto twins = static_cast<double>(triedCycles.count(cyclesOf(member)));
+      return member->seconds * (1 + 0.02 * twins);
     };
-    auto untried = llvm::filter_to_vector(pool_.ranking, [&](auto *m) { return isNew(*m); });
     while (picked_.size() < count && !untried.empty()) {
-      auto *best =
-          llvm::min_element(untried, [&](auto *a, auto *b) { return doubted(a) < doubted(b); });
-      if (space_.suitsAll((*best)->candidate.schedule))
+      auto best = std::ranges::min_element(untried, {}, penalizedSeconds);
+      if (space_.isLegalForAllKernels((*best)->candidate.schedule))
         picked_.push_back(*best);
-      looks.insert((*best)->candidate.estimate.time.cycles());
+      triedCycles.insert(cyclesOf(*best));
       untried.erase(best);
     }
   }
 
-  /// A neighbour of the best so far, whatever the model thinks of it, or any schedule at all.
+  /// Picks a mutation of the best so far, or else any schedule at all, whatever is predicted.
   void explore() {
-    std::vector<const Record *> ranking = campaign_.ledger.ranking();
+    std::vector<const Record *> ranking = state_.history.ranking();
     bool staysNear = !ranking.empty() && random_() % 3 > 0;
     pickFrom(1, 200, [&] {
       return staysNear ? space_.mutate(ranking.front()->schedule, random_) : space_.sample(random_);
@@ -176,39 +193,39 @@ private:
   }
 
   void pickFrom(size_t count, size_t attempts, function_ref<Schedule()> make) {
-    llvm::append_range(picked_, pool_.grow(count, attempts, make, [&](const Member &member) {
-      return isNew(member) && space_.suitsAll(member.candidate.schedule);
+    llvm::append_range(picked_, population_.grow(count, attempts, make, [&](const Member &member) {
+      return isNew(member) && space_.isLegalForAllKernels(member.candidate.schedule);
     }));
   }
 
   bool isNew(const Member &member) const {
     const Schedule &schedule = member.candidate.schedule;
-    return !campaign_.hasTried(schedule) && !llvm::is_contained(picked_, &member) &&
-           (schedule != campaign_.baseline || session_.options.start == Start::Blind);
+    return !state_.hasTried(schedule) && !llvm::is_contained(picked_, &member) &&
+           (schedule != state_.baseline || session_.options.start == Start::Blind);
   }
 
   const Session &session_;
-  Campaign &campaign_;
-  const Space &space_;
+  TaskState &state_;
+  const SearchSpace &space_;
   Random &random_;
-  Pool pool_;
+  Population population_;
   bool knowsDefault_;
   std::vector<const Member *> defaults_, picked_;
 };
 
 } // namespace
 
-Expected<std::vector<Proposal>> propose(const Session &session, Campaign &campaign, int64_t count,
+Expected<std::vector<Proposal>> propose(const Session &session, TaskState &state, int64_t count,
                                         const CostModel &model, Random &random) {
-  // The first round is free, so that a close call between dense and sparse is measured at once.
-  bool isFirst = campaign.trials == 0 && session.options.start == Start::Default &&
-                 sparsityOf(campaign.task.kernels.front());
-  if (!isFirst && random() % layoutOdds != 0) {
-    auto proposals = Search(session, campaign, model, random, true).propose(count);
+  // Dense and sparse schedules differ in layout, and which is faster should be measured at once.
+  bool isFirstSparseRound = state.trials == 0 && session.options.start == Start::Default &&
+                            sparsityOf(state.task.kernels.front());
+  if (!isFirstSparseRound && random() % layoutOdds != 0) {
+    auto proposals = Search(session, state, model, random, /*keepsLayout=*/true).propose(count);
     if (!proposals || !proposals->empty())
       return proposals;
   }
-  return Search(session, campaign, model, random, false).propose(count);
+  return Search(session, state, model, random, /*keepsLayout=*/false).propose(count);
 }
 
 } // namespace tenon::autotune

@@ -7,13 +7,13 @@
 namespace tenon::autotune {
 
 struct Proposal {
-  Campaign *campaign;
+  TaskState *state;
   Schedule schedule;
   double predictedSeconds;
 };
 
-/// Up to `count` that have not been measured; none if the space is used up.
-Expected<std::vector<Proposal>> propose(const Session &session, Campaign &campaign, int64_t count,
+/// Up to `count` schedules that have not been measured; none if the search space is exhausted.
+Expected<std::vector<Proposal>> propose(const Session &session, TaskState &state, int64_t count,
                                         const CostModel &model, Random &random);
 
 } // namespace tenon::autotune

@@ -7,39 +7,39 @@ static const T &anyOf(const std::vector<T> &items, Random &random) {
   return items[random() % items.size()];
 }
 
-Space::Space(const Task &task)
-    : task_(task), defaultWish_(choiceOf(task.kernels.front()).preferences.result) {
+SearchSpace::SearchSpace(const Task &task)
+    : task_(task), defaultPreference_(choiceOf(task.kernels.front()).preferences.result) {
   for (const Algorithm *algorithm : algorithmsFor(task.workload())) {
     if (algorithm->name() == plainSchedule().name)
       continue;
     bool isDefault = algorithm->name() == task.defaultSchedule.name;
-    Branch &branch = branches_.emplace_back(
+    Subspace &subspace = subspaces_.emplace_back(
         algorithm, algorithm->knobs(task.workload()),
         isDefault ? task.defaultSchedule : algorithm->defaultSchedule(task.workload()));
-    if (!task.hasFixedLayout && admit(branch.standard))
-      branch.layoutKnobs = findLayoutKnobs(branch);
+    if (!task.hasFixedLayout && candidateOf(subspace.defaultSchedule))
+      subspace.layoutKnobs = findLayoutKnobs(subspace);
   }
 }
 
-std::vector<std::string> Space::findLayoutKnobs(const Branch &branch) const {
-  auto wish = [&](const Schedule &schedule) {
-    return branch.algorithm->preferences(task_.workload(), schedule).result;
+std::vector<std::string> SearchSpace::findLayoutKnobs(const Subspace &subspace) const {
+  auto preference = [&](const Schedule &schedule) {
+    return subspace.algorithm->preferences(task_.workload(), schedule).result;
   };
-  // With the other knobs at their least, each has the most room to move.
-  Schedule least = branch.standard;
-  for (const Knob &knob : branch.knobs) {
+  // Each knob is varied with the others at their smallest, where most of its values are legal.
+  Schedule least = subspace.defaultSchedule;
+  for (const Knob &knob : subspace.knobs) {
     Schedule smaller = least;
     smaller.values[knob.name] = knob.values.front();
-    if (admit(smaller))
+    if (candidateOf(smaller))
       least = smaller;
   }
-  std::optional<Layout> before = wish(least);
+  std::optional<Layout> before = preference(least);
   std::vector<std::string> names;
-  for (const Knob &knob : branch.knobs) {
+  for (const Knob &knob : subspace.knobs) {
     auto changes = [&](int64_t value) {
       Schedule varied = least;
       varied.values[knob.name] = value;
-      return admit(varied) && wish(varied) != before;
+      return candidateOf(varied) && preference(varied) != before;
     };
     if (llvm::any_of(ArrayRef(knob.values).drop_front().take_front(3), changes))
       names.push_back(knob.name);
@@ -47,44 +47,52 @@ std::vector<std::string> Space::findLayoutKnobs(const Branch &branch) const {
   return names;
 }
 
-const Space::Branch *Space::branchOf(const Schedule &schedule) const {
-  auto found = llvm::find_if(
-      branches_, [&](const Branch &branch) { return branch.algorithm->name() == schedule.name; });
-  return found == branches_.end() ? nullptr : &*found;
+const SearchSpace::Subspace *SearchSpace::findSubspace(const Schedule &schedule) const {
+  auto found = llvm::find_if(subspaces_, [&](const Subspace &subspace) {
+    return subspace.algorithm->name() == schedule.name;
+  });
+  return found == subspaces_.end() ? nullptr : &*found;
 }
 
-std::optional<Candidate> Space::admit(const Schedule &schedule) const {
+const SearchSpace::Subspace &SearchSpace::subspaceOf(const Schedule &schedule) const {
+  const Subspace *subspace = findSubspace(schedule);
+  invariant(subspace != nullptr, "the schedule's algorithm applies to the task");
+  return *subspace;
+}
+
+std::optional<Candidate> SearchSpace::candidateOf(const Schedule &schedule) const {
   auto algorithm = llvm::expectedToOptional(checkSchedule(task_.workload(), schedule));
-  if (!algorithm || !branchOf(schedule))
+  if (!algorithm || !findSubspace(schedule))
     return std::nullopt;
   return Candidate{schedule, *algorithm, (*algorithm)->estimate(task_.workload(), schedule)};
 }
 
-bool Space::suitsAll(const Schedule &schedule) const {
+bool SearchSpace::isLegalForAllKernels(const Schedule &schedule) const {
   return llvm::none_of(task_.kernels, [&](Operation *kernel) {
     return llvm::errorToBool(checkSchedule({kernel, task_.target}, schedule).takeError());
   });
 }
 
-std::vector<Schedule> Space::defaults() const {
+std::vector<Schedule> SearchSpace::defaults() const {
   std::vector<Schedule> schedules;
-  for (const Branch &branch : branches_)
-    schedules.push_back(branch.standard);
+  for (const Subspace &subspace : subspaces_)
+    schedules.push_back(subspace.defaultSchedule);
   return schedules;
 }
 
-Schedule Space::sample(Random &random) const {
-  const Branch &branch = anyOf(branches_, random);
-  Schedule schedule{branch.algorithm->name().str(), {}};
-  for (const Knob &knob : branch.knobs)
+Schedule SearchSpace::sample(Random &random) const {
+  const Subspace &subspace = anyOf(subspaces_, random);
+  Schedule schedule{subspace.algorithm->name().str(), {}};
+  for (const Knob &knob : subspace.knobs)
     schedule.values[knob.name] = anyOf(knob.values, random);
   return schedule;
 }
 
-Schedule Space::mutate(Schedule schedule, Random &random) const {
-  const std::vector<Knob> &knobs = branchOf(schedule)->knobs;
-  // Usually one knob moves, and by one step; but a register tile changes only two at a time.
-  for (bool goesOn = !knobs.empty(); goesOn; goesOn = random() % 5 < 2) {
+Schedule SearchSpace::mutate(Schedule schedule, Random &random) const {
+  const std::vector<Knob> &knobs = subspaceOf(schedule).knobs;
+  // Usually one knob moves, by one step. Sometimes more do, since a register tile can grow along
+  // one side only if it shrinks along the other.
+  for (bool movesOne = !knobs.empty(); movesOne; movesOne = random() % 5 < 2) {
     const Knob &knob = anyOf(knobs, random);
     int64_t &value = schedule.values[knob.name];
     int64_t place = llvm::lower_bound(knob.values, value) - knob.values.begin();
@@ -94,32 +102,39 @@ Schedule Space::mutate(Schedule schedule, Random &random) const {
   return schedule;
 }
 
-Schedule Space::cross(Schedule schedule, const Schedule &other, Random &random) {
+Schedule SearchSpace::cross(Schedule schedule, const Schedule &other, Random &random) {
   for (auto &[name, value] : schedule.values)
-    if (other.values.contains(name) && random() % 2)
-      value = other[name];
+    if (auto found = other.values.find(name); found != other.values.end() && random() % 2)
+      value = found->second;
   return schedule;
 }
 
-Schedule Space::adopt(Schedule schedule) const {
-  if (const Branch *branch = branchOf(schedule))
-    for (const Knob &knob : branch->knobs)
-      schedule.values[knob.name] =
-          *std::min(llvm::lower_bound(knob.values, schedule[knob.name]), knob.values.end() - 1);
+Schedule SearchSpace::adapt(Schedule schedule) const {
+  const Subspace *subspace = findSubspace(schedule);
+  if (!subspace)
+    return schedule;
+  for (const Knob &knob : subspace->knobs) {
+    int64_t &value = schedule.values[knob.name];
+    auto atLeast = llvm::lower_bound(knob.values, value);
+    value = atLeast == knob.values.end() ? knob.values.back() : *atLeast;
+  }
   return schedule;
 }
 
-const Layout &Space::layoutOf(const Schedule &schedule) const {
+const Layout &SearchSpace::layoutOf(const Schedule &schedule) const {
   if (task_.hasFixedLayout)
-    return task_.excerpt.resultLayout();
-  const Branch &branch = *branchOf(schedule);
+    return task_.extracted.resultLayout();
+  const Subspace &subspace = subspaceOf(schedule);
   std::string key = schedule.name;
-  for (const std::string &name : branch.layoutKnobs)
-    key += " " + std::to_string(schedule[name]);
+  for (const auto &[name, value] : schedule.values)
+    if (llvm::is_contained(subspace.layoutKnobs, name))
+      key += llvm::formatv(" {0}={1}", name, value);
   auto [entry, isNew] = layouts_.try_emplace(key);
   if (isNew) {
-    std::optional<Layout> wish = branch.algorithm->preferences(task_.workload(), schedule).result;
-    entry->second = wish && wish != defaultWish_ ? *wish : task_.excerpt.resultLayout();
+    std::optional<Layout> preference =
+        subspace.algorithm->preferences(task_.workload(), schedule).result;
+    entry->second = preference && preference != defaultPreference_ ? *preference
+                                                                   : task_.extracted.resultLayout();
   }
   return entry->second;
 }

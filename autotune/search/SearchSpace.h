@@ -16,16 +16,17 @@ struct Candidate {
   Estimate estimate;
 };
 
-class Space {
+class SearchSpace {
 public:
-  explicit Space(const Task &task);
+  explicit SearchSpace(const Task &task);
 
-  std::optional<Candidate> admit(const Schedule &schedule) const;
+  /// Nothing, if `schedule` is illegal.
+  std::optional<Candidate> candidateOf(const Schedule &schedule) const;
 
-  /// Whether it is legal for every kernel of the task, whose sparse weights differ a little.
-  bool suitsAll(const Schedule &schedule) const;
+  /// The other functions judge by the task's first kernel, but sparse weights differ a little.
+  bool isLegalForAllKernels(const Schedule &schedule) const;
 
-  /// Each algorithm's.
+  /// The default schedule of each algorithm.
   std::vector<Schedule> defaults() const;
 
   /// These three may give an illegal schedule.
@@ -33,30 +34,32 @@ public:
   Schedule mutate(Schedule schedule, Random &random) const;
   static Schedule cross(Schedule schedule, const Schedule &other, Random &random);
 
-  /// The nearest to another task's schedule that is in range here.
-  Schedule adopt(Schedule schedule) const;
+  /// Moves each knob, of another task's schedule say, to the nearest value that it may take here.
+  Schedule adapt(Schedule schedule) const;
 
   /// The layout in which a legal schedule would leave its result in the model.
   const Layout &layoutOf(const Schedule &schedule) const;
   bool changesLayout(const Schedule &schedule) const {
-    return layoutOf(schedule) != task_.excerpt.resultLayout();
+    return layoutOf(schedule) != task_.extracted.resultLayout();
   }
 
 private:
-  struct Branch {
+  /// The schedules of one algorithm.
+  struct Subspace {
     const Algorithm *algorithm;
     std::vector<Knob> knobs;
-    Schedule standard;
-    std::vector<std::string> layoutKnobs;
+    Schedule defaultSchedule;
+    std::vector<std::string> layoutKnobs; ///< those that change the result's layout
   };
 
-  const Branch *branchOf(const Schedule &schedule) const;
-  std::vector<std::string> findLayoutKnobs(const Branch &branch) const;
+  const Subspace *findSubspace(const Schedule &schedule) const;
+  const Subspace &subspaceOf(const Schedule &schedule) const;
+  std::vector<std::string> findLayoutKnobs(const Subspace &subspace) const;
 
   const Task &task_;
-  std::vector<Branch> branches_;
-  std::optional<Layout> defaultWish_;
-  /// By the knobs that bear on it, since working out wishes may read the whole weight.
+  std::vector<Subspace> subspaces_;
+  std::optional<Layout> defaultPreference_;
+  /// A cache, by algorithm and layout knobs: working out a layout may read the whole weight.
   mutable std::map<std::string, Layout> layouts_;
 };
 

@@ -1,19 +1,23 @@
 #include "autotune/tasks/ExtractedKernel.h"
 
 #include "ir/Choices.h"
+#include "ir/support/Invariant.h"
 
 #include "mlir/Parser/Parser.h"
 
 namespace tenon::autotune {
 namespace {
 
-/// Zero is the one index that is sure to be in range, and a byte may be a boolean.
+/// The bound below which the seeded values of an integer input lie. If the kernel indexes with its
+/// inputs, only 0 is sure to be in range. A byte may be a boolean.
 int64_t limitFor(Operation *kernel, Type element) {
   auto indexes = [](Operation *op) {
     return isa<ReadOp, WriteOp, CheckOp>(op) ? mlir::WalkResult::interrupt()
                                              : mlir::WalkResult::advance();
   };
-  return kernel->walk(indexes).wasInterrupted() ? 1 : bytesOf(element) == 1 ? 2 : 100;
+  if (kernel->walk(indexes).wasInterrupted())
+    return 1;
+  return bytesOf(element) == 1 ? 2 : 100;
 }
 
 mlir::NamedAttrList describePort(OpBuilder &builder, Value tensor, const llvm::Twine &name,
@@ -29,7 +33,7 @@ mlir::NamedAttrList describePort(OpBuilder &builder, Value tensor, const llvm::T
 
 } // namespace
 
-Excerpt::Excerpt(Operation *kernel, function_ref<Layout(Value)> layoutOfRoot)
+ExtractedKernel::ExtractedKernel(Operation *kernel, function_ref<Layout(Value)> layoutOfRoot)
     : resultLayout_(layoutOfRoot(kernel->getResult(0))) {
   OpBuilder builder(kernel->getContext());
   mlir::OwningOpRef<FuncOp> function = FuncOp::create(
@@ -43,16 +47,18 @@ Excerpt::Excerpt(Operation *kernel, function_ref<Layout(Value)> layoutOfRoot)
     mapping.map(root, function->getArgument(number));
     return number;
   };
-  std::function<void(Value)> bring = [&](Value value) {
+  // Views and small constants are cloned. Weights and activations become arguments.
+  std::function<void(Value)> copyOperand = [&](Value value) {
     if (mapping.contains(value))
       return;
     Operation *producer = value.getDefiningOp();
     auto constant = llvm::dyn_cast_or_null<ConstantOp>(producer);
     if (isView(producer) || (constant && isa<mlir::DenseElementsAttr>(constant.getValue()))) {
-      llvm::for_each(producer->getOperands(), bring);
+      llvm::for_each(producer->getOperands(), copyOperand);
       builder.clone(*producer, mapping);
     } else if (constant) {
-      weights_[addArgument(value, nullptr)] = ArrayRef(viewConstant(value)->data, bytesOf(value));
+      weights_[addArgument(value, nullptr)] =
+          ArrayRef(unwrap(viewConstant(value)).data, bytesOf(value));
     } else {
       mlir::NamedAttrList attributes = describePort(
           builder, value, "x" + llvm::Twine(function->getNumArguments()), layoutOfRoot(value));
@@ -61,7 +67,7 @@ Excerpt::Excerpt(Operation *kernel, function_ref<Layout(Value)> layoutOfRoot)
       addArgument(value, attributes.getDictionary(builder.getContext()));
     }
   };
-  llvm::for_each(kernel->getOperands(), bring);
+  llvm::for_each(kernel->getOperands(), copyOperand);
   mlir::func::ReturnOp::create(builder, function->getLoc(),
                                builder.clone(*kernel, mapping)->getResults());
   for (auto [number, result] : llvm::enumerate(kernel->getResults()))
@@ -72,11 +78,10 @@ Excerpt::Excerpt(Operation *kernel, function_ref<Layout(Value)> layoutOfRoot)
   function.get()->print(out, mlir::OpPrintingFlags().printGenericOpForm());
 }
 
-mlir::OwningOpRef<mlir::ModuleOp> Excerpt::instantiate(mlir::MLIRContext &context,
-                                                       const Layout &layout) const {
+mlir::OwningOpRef<mlir::ModuleOp> ExtractedKernel::instantiate(mlir::MLIRContext &context,
+                                                               const Layout &layout) const {
   auto module = mlir::parseSourceString<mlir::ModuleOp>(text_, &context);
-  if (!module)
-    return nullptr;
+  invariant(static_cast<bool>(module), "an extracted kernel parses");
   FuncOp function = *module->getOps<FuncOp>().begin();
   OpBuilder builder = OpBuilder::atBlockBegin(&function.front());
   for (auto [number, bytes] : weights_) {

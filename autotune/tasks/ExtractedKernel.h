@@ -6,20 +6,21 @@
 
 namespace tenon::autotune {
 
-class Excerpt {
+class ExtractedKernel {
 public:
   /// The graph's weights must outlive this. `layoutOfRoot` must give layouts without gaps.
-  Excerpt(Operation *kernel, function_ref<Layout(Value)> layoutOfRoot);
+  ExtractedKernel(Operation *kernel, function_ref<Layout(Value)> layoutOfRoot);
 
   /// A module of one function, whose first result is written in `layout`.
   mlir::OwningOpRef<mlir::ModuleOp> instantiate(mlir::MLIRContext &context,
                                                 const Layout &layout) const;
 
-  /// That of the first result in the graph.
+  /// The layout that the first result has in the graph.
   const Layout &resultLayout() const { return resultLayout_; }
 
 private:
-  std::string text_; ///< in which the weights are arguments
+  std::string text_; ///< the IR, in which the weights are arguments
+  /// By the number of the argument, the last first so that erasing one renumbers no other.
   std::map<unsigned, ArrayRef<char>, std::greater<>> weights_;
   Layout resultLayout_;
 };

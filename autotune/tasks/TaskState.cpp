@@ -6,32 +6,36 @@
 
 namespace tenon::autotune {
 
-Campaign::Campaign(const Task &task)
-    : task(task), space(task), baseline(task.defaultSchedule),
-      seconds(estimatedSeconds(featuresOf(task, *space.admit(baseline)))) {}
+TaskState::TaskState(const Task &task, const Hardware &hardware)
+    : task(task), conditions(Conditions::of(task.workload(), hardware)), space(task),
+      baseline(task.defaultSchedule),
+      seconds(estimatedSeconds(featuresOf(task, unwrap(space.candidateOf(baseline))))) {}
 
-void Campaign::startPoorly(Random &random) {
+void TaskState::startPoorly(Random &random) {
   std::vector<Candidate> candidates;
-  for (int attempt = 0; attempt < 4000 && candidates.size() < 64; ++attempt)
-    if (std::optional<Candidate> candidate = space.admit(space.sample(random));
-        candidate && !space.changesLayout(candidate->schedule) &&
-        space.suitsAll(candidate->schedule))
+  for (int attempt = 0; attempt < 4000 && candidates.size() < 64; ++attempt) {
+    std::optional<Candidate> candidate = space.candidateOf(space.sample(random));
+    if (candidate && !space.changesLayout(candidate->schedule) &&
+        space.isLegalForAllKernels(candidate->schedule))
       candidates.push_back(*candidate);
+  }
   llvm::sort(candidates,
              [](auto &a, auto &b) { return a.estimate.time.cycles() < b.estimate.time.cycles(); });
   if (!candidates.empty())
     baseline = candidates[candidates.size() * 3 / 4].schedule;
 }
 
-bool Campaign::owns(const Record &record) const {
-  return record.key == task.key && record.threads == task.target.threads &&
-         record.generator == generatorVersion && record.platform == Platform::of(task.target) &&
-         space.admit(record.schedule);
+bool TaskState::isRelevant(const Record &record) const {
+  return record.key == task.key && record.platform == Platform::of(task.target) &&
+         record.conditions.assuming(conditions.hardware) == conditions &&
+         space.candidateOf(record.schedule);
 }
 
-void Campaign::learn(const Record &record) {
+void TaskState::learn(const Record &record) {
+  if (!isRelevant(record))
+    return;
   double before = bestRatio();
-  ledger.add(record);
+  history.add(record, task.workload());
   if (record.stage != Stage::Search)
     return;
   ++trials;
@@ -41,36 +45,32 @@ void Campaign::learn(const Record &record) {
   if (!isTimedInModel)
     seconds = record.defaultSeconds;
   if (!baselineRecord) {
-    baselineRecord = begin(baseline, Stage::Search);
+    baselineRecord = newRecord(baseline, Stage::Search);
     baselineRecord->seconds = baselineRecord->defaultSeconds = record.defaultSeconds;
   }
 }
 
-Record Campaign::begin(const Schedule &schedule, Stage stage) const {
+Record TaskState::newRecord(const Schedule &schedule, Stage stage) const {
   using Seconds = std::chrono::duration<double>;
-  return {.key = task.key,
-          .platform = Platform::of(task.target),
-          .threads = task.target.threads,
-          .generator = generatorVersion,
-          .schedule = schedule,
-          .stage = stage,
-          .changesLayout = space.changesLayout(schedule),
-          .time = Seconds(std::chrono::system_clock::now().time_since_epoch()).count(),
-          .features =
-              stage == Stage::Search ? featuresOf(task, *space.admit(schedule)) : Features()};
+  Record record{.key = task.key,
+                .platform = Platform::of(task.target),
+                .conditions = conditions,
+                .schedule = schedule,
+                .stage = stage,
+                .changesLayout = space.changesLayout(schedule),
+                .time = Seconds(std::chrono::system_clock::now().time_since_epoch()).count()};
+  if (stage == Stage::Search)
+    record.features = featuresOf(task, unwrap(space.candidateOf(schedule)));
+  return record;
 }
 
-bool Campaign::hasTried(const Schedule &schedule) const {
-  const Standing *standing = ledger.find(schedule);
-  return standing && (standing->alone || standing->hasFailed);
+bool TaskState::hasTried(const Schedule &schedule) const {
+  History::Entry entry = history.entryOf(schedule);
+  return entry.alone || entry.hasFailed;
 }
 
-const Record *Campaign::winner() const {
-  return ledger.winner([](const Record &record) { return !record.changesLayout; });
-}
-
-double Campaign::bestRatio() const {
-  const Record *best = winner();
+double TaskState::bestRatio() const {
+  const Record *best = history.best([](const Record &record) { return !record.changesLayout; });
   return best ? best->ratio() : 1;
 }
 

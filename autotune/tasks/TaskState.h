@@ -1,4 +1,4 @@
-// How the tuning of one task stands.
+// What is known about one task while it is being tuned.
 #pragma once
 
 #include "autotune/measure/MemoryFile.h"
@@ -7,49 +7,50 @@
 
 namespace tenon::autotune {
 
-class Campaign {
+class TaskState {
 public:
-  explicit Campaign(const Task &task);
+  /// `hardware` is what will measure the task.
+  TaskState(const Task &task, const Hardware &hardware);
 
   /// Puts a slow schedule, with the same layout, in the default's place.
   void startPoorly(Random &random);
 
-  /// Whether `record` is of this task, measured as it is now and still legal.
-  bool owns(const Record &record) const;
-
-  /// Takes in a record that it owns, from this call or an earlier one.
+  /// Adds `record` to the history if it is of this task, was measured under today's conditions, and
+  /// is still legal. It may come from this call or from an earlier one.
   void learn(const Record &record);
 
-  /// A record of `schedule` that lacks only its outcome.
-  Record begin(const Schedule &schedule, Stage stage) const;
+  /// A record of the legal `schedule` that lacks only its outcome.
+  Record newRecord(const Schedule &schedule, Stage stage) const;
 
   /// Whether `schedule` has been measured by itself, or has failed.
   bool hasTried(const Schedule &schedule) const;
 
-  /// The best schedule that keeps the result's layout, if one beats the default.
-  const Record *winner() const;
-
-  /// Of the winner to the default.
+  /// The time of the best schedule that keeps the result's layout, over the default's. At most 1.
   double bestRatio() const;
 
   /// The time that all its kernels take in the model, by default.
-  double totalSeconds() const { return seconds * static_cast<double>(task.kernels.size()); }
+  double totalSeconds() const { return seconds * real(std::ssize(task.kernels)); }
 
   const Task &task;
-  const Space space;
+  const Conditions conditions;
+  const SearchSpace space;
   Schedule baseline; ///< what candidates are timed and checked against
-  Ledger ledger;
+  History history;
 
-  double seconds; ///< of one kernel by default: measured in the model, or alone, or estimated
+  /// Of one kernel by default: as measured in the model, or else by itself, or else as estimated.
+  double seconds;
   bool isTimedInModel = false;
 
   int64_t trials = 0, failuresInARow = 0;
-  double recentGain = 0; ///< the share by which the latest trials improved it
+  double recentGain = 0; ///< a moving average of the share by which a trial improves on the best
   bool isExhausted = false;
 
-  std::vector<Schedule> population;     ///< the search's, from one round to the next
-  std::optional<Record> baselineRecord; ///< for the cost model; it is not a trial
+  std::vector<Schedule> elite;          ///< the search's best, kept from one round to the next
+  std::optional<Record> baselineRecord; ///< an example for the cost model, and not a trial
   MemoryFile::Shared baselineModule, inputs;
+
+private:
+  bool isRelevant(const Record &record) const;
 };
 
 } // namespace tenon::autotune

@@ -4,24 +4,23 @@
 #include "compiler/Pipeline.h"
 #include "compiler/Targets.h"
 #include "compiler/onnx/Import.h"
+#include "ir/weights/Sparsity.h"
 #include "passes/Passes.h"
 
 namespace tenon::autotune {
 namespace {
 
-/// A table counts for nothing, since a gather reads little of it.
+/// The bytes of weights that a run reads. Lookup tables are left out, since little of one is read.
 int64_t weightBytesOf(FuncOp function) {
   double total = 0;
   for (Operation &op : function.front()) {
     if (!isKernel(&op) || isa<ProgramOp>(op))
       continue;
-    Schedule schedule = choiceOf(&op).schedule;
-    BlockShape block{schedule["block_rows"], schedule["block_columns"]};
-    double stored = sparsityOf(&op) && block.size() > 0 ? densityOf(&op, block) : 1;
+    double stored = storedShareOf(&op, choiceOf(&op).schedule);
     auto map = dyn_cast<MapOp>(op);
     for (Value operand : map ? map.getInputs() : op.getOperands())
       if (rootOf(operand).getDefiningOp<ConstantOp>())
-        total += stored * static_cast<double>(std::min(bytesOf(operand), bytesOf(rootOf(operand))));
+        total += stored * real(std::min(bytesOf(operand), bytesOf(rootOf(operand))));
   }
   return static_cast<int64_t>(total);
 }
@@ -36,8 +35,16 @@ bool isPlaced(Value value) {
 
 } // namespace
 
+double storedShareOf(Operation *kernel, const Schedule &schedule) {
+  auto rows = schedule.values.find("block_rows"), columns = schedule.values.find("block_columns");
+  if (rows == schedule.values.end() || columns == schedule.values.end())
+    return 1;
+  return densityOf(kernel, {rows->second, columns->second});
+}
+
 mlir::OwningOpRef<FuncOp> Graph::clone(mlir::IRMapping &mapping) const {
   auto copy = cast<FuncOp>(function()->clone(mapping));
+  // Without an owner, no pass frees a weight that the graph still needs.
   for (ConstantOp constant : copy.getOps<ConstantOp>())
     constant->removeAttr("owner");
   return copy;
@@ -77,15 +84,19 @@ Expected<std::unique_ptr<Model>> Model::load(const ModelSource &source,
 Error Model::addGraph(mlir::OwningOpRef<mlir::ModuleOp> module, const Target &target) {
   const Graph &graph = graphs.emplace_back(std::move(module), target);
   FuncOp function = graph.function();
-  // Choosing the defaults decomposes what no algorithm computes, which settles the kernels.
+  // The first lowering pass chooses the default schedules. It also decomposes the ops that no
+  // algorithm computes, so only then is it known what the kernels are.
   for (ArrayRef<Pass> passes : {graphPasses(), loweringPasses().take_front()})
     if (Error error = runPasses(compilation, passes, function, target))
       return error;
 
+  // A copy shows the layouts that the defaults lead to. The graph itself stays free of them.
   mlir::IRMapping laidOut;
   mlir::OwningOpRef<FuncOp> copy = graph.clone(laidOut);
   alterLayouts(*copy);
-  auto defaultLayout = [&](Value root) { return layoutOf(laidOut.lookup(root))->compacted(); };
+  auto defaultLayout = [&](Value root) {
+    return unwrap(layoutOf(laidOut.lookup(root))).compacted();
+  };
 
   int64_t coldBytes = weightBytesOf(function);
   for (Operation &op : function.front()) {
@@ -102,7 +113,7 @@ Error Model::addGraph(mlir::OwningOpRef<mlir::ModuleOp> module, const Target &ta
                        target,
                        {&op},
                        choice.schedule,
-                       Excerpt(&op, defaultLayout),
+                       ExtractedKernel(&op, defaultLayout),
                        isFixed,
                        coldBytes});
     } else {

@@ -9,18 +9,21 @@
 
 namespace tenon::autotune {
 
-/// The kernels that share a key and a target, and so a record.
+/// The kernels that share a key and a target, and so get one schedule.
 struct Task {
   std::string key;
   const Target &target;
   SmallVector<Operation *> kernels;
   Schedule defaultSchedule;
-  Excerpt excerpt;
-  bool hasFixedLayout; ///< its users decide the layout of its result, whatever it wishes
-  int64_t coldBytes;   ///< of the weights that a run of its graph reads
+  ExtractedKernel extracted;
+  bool hasFixedLayout; ///< its users dictate its result's layout, whatever it prefers
+  int64_t coldBytes;   ///< of all the graph's weights, which evict its own between runs
 
   Workload workload() const { return {kernels.front(), target}; }
 };
+
+/// The share of a matmul's weight that `schedule` stores: 1 unless it is a sparse schedule.
+double storedShareOf(Operation *kernel, const Schedule &schedule);
 
 /// The model at one size, for one target.
 struct Graph {
@@ -35,7 +38,7 @@ struct Graph {
 
 class Model {
 public:
-  /// Of several sizes, it keeps those that `inputs` fit.
+  /// If the options list several sizes, it keeps those that `inputs` fit.
   static Expected<std::unique_ptr<Model>>
   load(const ModelSource &source, const CompileOptions &options,
        const std::map<std::string, ConstantInput> &inputs = {});

@@ -61,7 +61,7 @@ def layer(tokens: int, width: int, sparsity: Sparsity) -> onnx.ModelProto:
 
 
 def ending(size: int, width: int, groups: int) -> onnx.ModelProto:
-    """One layer, which has to transpose what it gives."""
+    """One layer, which has to transpose its result into the caller's layout."""
     network = Network(1, width, size, size)
     network.convolution("x", width, width, 3, 1, groups)
     return network.model()

@@ -24,7 +24,7 @@ WITHIN = 1.05
 COLUMNS = "{:22} {:>8} {:>8} {:>7} {:>12} {:>8}"
 
 
-def product(rows: int, inputs: int, outputs: int, sparsity: Sparsity = DENSE) -> onnx.ModelProto:
+def matmul(rows: int, inputs: int, outputs: int, sparsity: Sparsity = DENSE) -> onnx.ModelProto:
     network = Network(rows, inputs, sparsity=sparsity)
     network.node("Relu", network.linear("x", inputs, outputs))
     return network.model()
@@ -38,17 +38,17 @@ def convolution(size: int, inputs: int, outputs: int, *window: int) -> onnx.Mode
 
 
 WORKLOADS: dict[str, tuple[Callable[[], onnx.ModelProto], str]] = {
-    "dense-128x768x768": (lambda: product(128, 768, 768), "native"),
-    "dense-49x2048x512": (lambda: product(49, 2048, 512), "native"),
-    "dense-3136x64x256": (lambda: product(3136, 64, 256), "native"),
+    "dense-128x768x768": (lambda: matmul(128, 768, 768), "native"),
+    "dense-49x2048x512": (lambda: matmul(49, 2048, 512), "native"),
+    "dense-3136x64x256": (lambda: matmul(3136, 64, 256), "native"),
     "conv-28x128x128": (lambda: convolution(28, 128, 128, 3), "native"),
     "conv-28x128x256-s2": (lambda: convolution(28, 128, 256, 3, 2), "native"),
     "conv-112x3x64-7x7": (lambda: convolution(112, 3, 64, 7, 2), "native"),
     "depthwise-28x192": (lambda: convolution(28, 192, 192, 3, 1, 192), "native"),
-    "bsr-90-16x1": (lambda: product(128, 768, 768, (0.9, (16, 1))), "native"),
-    "bsr-80-4x1": (lambda: product(128, 768, 768, (0.8, (4, 1))), "native"),
-    "bsr-90-1x1": (lambda: product(128, 768, 768, (0.9, (1, 1))), "native"),
-    "opencl-128x384x384": (lambda: product(128, 384, 384), "opencl"),
+    "bsr-90-16x1": (lambda: matmul(128, 768, 768, (0.9, (16, 1))), "native"),
+    "bsr-80-4x1": (lambda: matmul(128, 768, 768, (0.8, (4, 1))), "native"),
+    "bsr-90-1x1": (lambda: matmul(128, 768, 768, (0.9, (1, 1))), "native"),
+    "opencl-128x384x384": (lambda: matmul(128, 384, 384), "opencl"),
 }
 
 
@@ -68,7 +68,7 @@ def ratio(trial: Trial) -> float:
 
 
 def best_known(runs: Sequence[Sequence[Trial]]) -> float:
-    """The default counts. The very fastest trial was partly lucky, so the second fastest stands."""
+    """The second lowest ratio, since the lowest is partly luck; 1 if the default is faster."""
     by_schedule = defaultdict(list)
     for trial in (trial for run in runs for trial in run):
         by_schedule[trial.schedule].append(ratio(trial))

@@ -23,7 +23,9 @@ def spoil(tmp_path, monkeypatch):
 
     def follow(**plan):
         (tmp_path / "plan.json").write_text(json.dumps(plan | {"runner": str(real)}))
-        (tmp_path / "pids").write_text("")
+        for log in ("pids", "comparisons"):
+            (tmp_path / log).write_text("")
         return tmp_path / "pids"
 
+    follow()
     return follow

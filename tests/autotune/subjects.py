@@ -35,6 +35,12 @@ def mixed():
     return graph.model(graph.Softmax(graph.MatMul(value, graph.weight(64, 24, scale=0.2))))
 
 
+def scan():
+    """A map, and a program of loops."""
+    graph = Graph()
+    return graph.model(graph.CumSum(graph.Tanh(graph.input("x", (24, 40))), np.array(0)))
+
+
 def read(path):
     return [json.loads(line) for line in Path(path).read_text().splitlines()]
 

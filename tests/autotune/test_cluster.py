@@ -1,35 +1,59 @@
 """Tuning on a real Dask scheduler, with workers that are processes of their own."""
 
+import json
 import os
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client
 
 import tenon
-from tenon.tuning import cluster
-from tests.autotune.subjects import matmul, trials_in
+from tenon.tuning import cluster, launch, worker
+from tests.autotune.subjects import matmul, trials_in, wait_until
+
+LOCAL = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
+
+WITHOUT_TENON = """
+import sys
+sys.modules["tenon"] = None
+from distributed.cli.dask_scheduler import main
+main()
+"""
+
+FREEZE = """
+import os, signal
+from tenon.tuning import launch
+with launch._machine_lock():
+    os.kill(os.getpid(), signal.SIGSTOP)
+"""
 
 
 @pytest.fixture(scope="module")
-def client():
-    options = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
-    with (
-        LocalCluster(n_workers=0, scheduler_port=0, **options) as local,
-        Client(local, set_as_default=False) as client,
-    ):
-        yield client
+def client(tmp_path_factory):
+    """Of a scheduler that cannot import Tenon, since it need not."""
+    file = tmp_path_factory.mktemp("scheduler") / "scheduler.json"
+    command = [sys.executable, "-c", WITHOUT_TENON, *LOCAL, "--port", "0", "--scheduler-file", file]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as scheduler:
+        try:
+            wait_until(lambda: file.exists() and file.read_text().endswith("}"), 120)
+            with Client(json.loads(file.read_text())["address"], set_as_default=False) as client:
+                yield client
+        finally:
+            scheduler.kill()
 
 
 @pytest.fixture
 def workers(client, tmp_path):
-    """Two of them, by process."""
+    """Two of them, by process. They share a lock with each other, and with no one else."""
     command = [sys.executable, "-m", "distributed.cli.dask_worker", client.scheduler.address]
-    command += ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
-    command += ["--no-nanny", "--nthreads", "2", "--local-directory", tmp_path]
-    processes = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for _ in range(2)]
+    command += [*LOCAL, "--no-nanny", "--nthreads", "1", "--local-directory", tmp_path]
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    processes = [
+        subprocess.Popen(command, stderr=subprocess.DEVNULL, env=environment) for _ in range(2)
+    ]
     try:
         client.wait_for_workers(2, timeout=120)
         yield client.run(os.getpid)
@@ -37,6 +61,41 @@ def workers(client, tmp_path):
         for process in processes:
             process.kill()
             process.wait()
+        wait_until(lambda: not client.nthreads())
+
+
+def test_a_frozen_or_occupied_worker_holds_nothing_up(client, workers, records, monkeypatch):
+    monkeypatch.setattr(worker, "SILENCE", 2)
+    client.run(launch.describe_machine)
+    submit, frozen = Client.submit, []
+
+    def tune():
+        result = tenon.tune(matmul(), records, trials=2, scheduler=client, threads=1)
+        assert (result.trials, result.failures, result.checked) == (2, 0, True)
+
+    def freeze_while_measuring(self, *arguments, **keywords):
+        """The first job is replaced by one that takes the machine's lock and stops its worker."""
+        if frozen:
+            return submit(self, *arguments, **keywords)
+        frozen.extend(keywords["workers"])
+        return submit(self, exec, FREEZE, {}, **keywords)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Client, "submit", freeze_while_measuring)
+        tune()
+    tune()  # It is now frozen from the start.
+
+    os.kill(workers[frozen[0]], signal.SIGCONT)
+    busy = []
+
+    def occupy_first(self, *arguments, **keywords):
+        if not busy:
+            busy.append(submit(self, time.sleep, 600, priority=1, **keywords))
+        return submit(self, *arguments, **keywords)
+
+    monkeypatch.setattr(Client, "submit", occupy_first)
+    tune()
+    assert not busy[0].done()
 
 
 def test_workers_measure_and_are_lost(client, workers, records, monkeypatch):

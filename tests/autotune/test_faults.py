@@ -6,11 +6,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 
 import tenon
+from tenon.tuning.session import Search, run_search
+from tests.autotune.faulty_runner import simulated_time
 from tests.autotune.subjects import is_alive, matmul, read, trials_in, wait_until
+from tests.models import Graph
+
+WINNING = dict.fromkeys(["rest", "again", "shortlist", "model"], 0.5)
 
 
 def compiled_schedule(records):
@@ -18,7 +24,7 @@ def compiled_schedule(records):
 
 
 def test_a_faulty_candidate_is_recorded_as_such_and_never_wins(records, spoil):
-    pids = spoil(trials=["crash", "wrong", "hang", "zero", "cut", 0.5], finals=0.5, model=0.5)
+    pids = spoil(**WINNING | {"trials": ["crash", "wrong", "hang", "zero", "cut"]})
     result = tenon.tune(matmul(), records, trials=6)
     statuses = ["crashed", "wrong", "hung", "untimed", "crashed", "ok"]
     assert [trial.status for trial in result.history] == statuses
@@ -42,17 +48,103 @@ def test_a_task_whose_candidates_all_fail_keeps_its_default(records, spoil):
 
 
 @pytest.mark.parametrize(
-    ("finals", "model"), [(1.2, 0.5), ("wrong", 0.5), (0.5, 1.2), (0.5, "wrong"), (0.5, "crash")]
+    "setback",
+    [
+        *({"shortlist": fate} for fate in (1.2, "noisy", "wrong")),
+        *({"model": fate} for fate in (1.2, "wrong", "crash")),
+        # The first comparison picks the plan, and the next two have to confirm it.
+        *({"model": [0.5, fate]} for fate in (1.2, 0.999, "noisy", "wrong")),
+        {"model": [0.5, 0.5, 1.01]},
+    ],
+    ids=str,
 )
-def test_a_winner_must_also_win_its_final_and_in_the_model(records, spoil, finals, model):
-    spoil(rest=0.5, finals=finals, model=model)
+def test_a_fast_trial_must_win_at_every_later_stage(records, spoil, setback):
+    spoil(**WINNING | setback)
     result = tenon.tune(matmul(), records, trials=1)
     assert compiled_schedule(records) == result.tasks[0].default_schedule
     assert result.speedup == 1
 
 
+@pytest.mark.parametrize("again", [0.6, 1.0, "noisy", "wrong"])
+def test_tuning_that_is_cut_short_keeps_only_what_has_won_twice(records, spoil, again):
+    def interrupt(trial):
+        raise KeyboardInterrupt
+
+    spoil(rest=0.5, again=again)
+    with pytest.raises(KeyboardInterrupt):
+        tenon.tune(matmul(), records, seconds=600, callback=interrupt)
+    [trial] = read(records)
+    assert (compiled_schedule(records) == trial["schedule"]) == (again == 0.6)
+    if again == 0.6:
+        assert trial["seconds"] / trial["default_seconds"] == pytest.approx(0.6)
+
+
+def test_an_unconfirmed_plan_leaves_the_earlier_choice(records, spoil):
+    spoil(**WINNING)
+    first = tenon.tune(matmul(), records, trials=1).tasks[0].schedule
+    spoil(rest=0.2, again=0.2, shortlist="first wins", model=[0.5, 1.0, 0.5])
+    assert tenon.tune(matmul(), records, trials=1).speedup == pytest.approx(2)
+    assert len(records.with_name("comparisons").read_text().split()) == 3
+    assert compiled_schedule(records) == first
+
+
+def test_a_search_recovers_from_a_poor_start(records, spoil):
+    """The times are a function of the schedule, of which the estimates know nothing."""
+    spoil(**dict.fromkeys([*WINNING, "profile"], "simulated"))
+    result = run_search(
+        matmul(), Search(records, trials=32, start="poor", prior=None), {"threads": 1}
+    )
+    start = simulated_time(result.tasks[0].default_schedule)
+    found = simulated_time(tenon.compile(matmul(), records=records, threads=1).kernels[0].schedule)
+    assert start >= 2
+    assert found < 1.45
+    assert result.speedup == pytest.approx(start / found)
+
+
+def test_a_runner_that_is_ended_from_outside_is_started_again(records, spoil):
+    """As it is by a Ctrl-C in the instant before it leaves the terminal's process group."""
+    pids = spoil(trials=["interrupt", "interrupt"], rest=2)
+    result = tenon.tune(matmul(), records, trials=1)
+    assert (result.history[0].status, len(pids.read_text().split())) == ("ok", 3)
+
+    spoil(rest="interrupt")
+    with pytest.raises(tenon.TenonError, match="keeps ending the runner with signal 2"):
+        tenon.tune(matmul(), records, trials=1)
+    assert {line["status"] for line in read(records)} == {"ok"}
+
+
+def test_what_a_driver_prints_does_no_harm(records, spoil, capfd):
+    spoil(chatters=True)
+    result = tenon.tune(matmul(), records, trials=2)
+    assert (result.trials, result.failures, result.checked) == (2, 0, True)
+    assert capfd.readouterr() == ("", "")
+
+
+def test_the_inputs_are_blamed_only_if_the_model_refuses_them(records, spoil):
+    graph = Graph()
+    rows = graph.Gather(graph.weight(5, 8), graph.input("ids", (4,), np.int64))
+    model = graph.model(graph.MatMul(rows, graph.weight(8, 8)))
+    with pytest.raises(tenon.InputError, match=r"fails to run: .*give real ones"):
+        tenon.tune(model, records, trials=1, inputs={"ids": np.full(4, 99)})
+
+    spoil(profile="crash")
+    with pytest.raises(tenon.TenonError, match=r"fails to run: signal 11 \([^)]*\)$") as raised:
+        tenon.tune(model, records, trials=1)
+    assert not isinstance(raised.value, tenon.InputError)
+
+
+def test_another_machine_neither_resumes_nor_replaces_these_records(records, spoil):
+    spoil(**WINNING)
+    own = tenon.tune(matmul(), records, trials=1, strategy="random").tasks[0].schedule
+    spoil(rest=2, hardware="Other CPU")
+    other = tenon.tune(matmul(), records, trials=1, strategy="random")
+    assert other.history[0].schedule == own != other.tasks[0].schedule
+    assert read(records)[-1]["hardware"] == {"name": "Other CPU"}
+    assert compiled_schedule(records) == own
+
+
 def test_a_choice_that_no_longer_helps_the_model_is_withdrawn(records, spoil):
-    spoil(rest=0.5, finals=0.5, model=0.5)
+    spoil(**WINNING)
     task = tenon.tune(matmul(), records, trials=1).tasks[0]
     assert compiled_schedule(records) == task.schedule != task.default_schedule
     spoil(model=1.2)

@@ -1,22 +1,25 @@
 """Reading records, and choosing among them."""
 
 import json
+import platform
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import onnx
 import pytest
 
 import tenon
-from tests.autotune.subjects import matmul, read, trials_in, write
+from tenon.tuning.session import Search, run_search
+from tests.autotune.subjects import convnet, matmul, read, trials_in, write
 
 
 @pytest.fixture(scope="module")
 def measured(tmp_path_factory):
     path = tmp_path_factory.mktemp("records") / "tuning.jsonl"
     tenon.tune(matmul(), path, trials=1, threads=1)
-    return read(path)[0]
+    return {name: value for name, value in read(path)[0].items() if name != "noise"}
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +62,7 @@ def test_the_choice_among_records(records, line, default):
 
     assert chosen(line(1, 0.8), line(2, 0.7)) == 2
     assert chosen(line(1, 0.99)) == "default"
+    assert chosen(line(1, 0.8, noise=0.3)) == "default"
     assert chosen(line(1, 0.5, changes_layout=True)) == "default"
     assert chosen(line(1, 0.8), line(2, 0.7), line(2, 0.9, stage="final")) == 1
     assert chosen(line(1, 0.8), line(2, 0.9, stage="final", time=1e10)) == 2
@@ -74,7 +78,12 @@ def test_the_choice_among_records(records, line, default):
 
 @pytest.mark.parametrize(
     ("change", "reason"),
-    [({"threads": 4}, "tuned for 4 threads, not 1"), ({"generator": 0}, "an older generator")],
+    [
+        ({"threads": 4}, "tuned for 4 threads, not 1"),
+        ({"generator": 0}, "an older generator"),
+        ({"hardware": {"name": "Other CPU"}}, "tuned on Other CPU, not on "),
+        ({"disabled_algorithms": "strassen"}, "tuned without strassen"),
+    ],
 )
 def test_a_record_from_other_conditions_is_used_and_reported(records, line, change, reason, caplog):
     module = compiled(write(records, [line(1, 0.5, **change)]), require_tuned=True)
@@ -104,6 +113,82 @@ def test_a_record_that_does_not_apply_is_explained(records, line, default, chang
     assert module.record_use.foreign_workloads == ("key" in change)
     with pytest.raises(tenon.InputError, match=f"(?s)is required.*{re.escape(reason)}"):
         compiled(records, require_tuned=True)
+
+
+def test_the_records_of_this_hardware_come_first(records, line):
+    def used(*lines):
+        module = compiled(write(records, lines))
+        return module.kernels[0].schedule, len(module.record_use.remarks)
+
+    own = line(1, 0.9, stage="model")
+    unnamed = line(2, 0.5, stage="model", hardware=None)
+    other = line(3, 0.1, stage="model", hardware={"name": "Other CPU"})
+    assert used(other, unnamed, own) == used(own, unnamed, other) == (own["schedule"], 0)
+    assert used(other, unnamed) == (unnamed["schedule"], 0)
+    assert used(other, own | {"threads": 2}) == (own["schedule"], 1)
+
+
+def test_opencl_records_name_the_device_and_its_driver(records, command):
+    tenon.tune(matmul(), records, trials=0, target="opencl")
+    [own] = read(records)
+    devices = command("devices", "--json").json["opencl"]
+    [device, *_] = (each for each in devices if each["name"] == own["hardware"]["name"])
+    assert device["driver"] in own["hardware"]["driver"]
+
+    def remarks(*lines):
+        module = tenon.compile(matmul(), target="opencl", records=write(records, lines))
+        return [remark.reason for remark in module.record_use.remarks]
+
+    other_gpu = own | {"hardware": {"name": "Other GPU", "driver": "Other 1.0"}}
+    old_driver = own | {"hardware": own["hardware"] | {"driver": "Old 0.1"}}
+    assert remarks(other_gpu, old_driver, own) == []
+    assert "with Old 0.1, not on" in remarks(other_gpu, old_driver)[0]
+    assert remarks(other_gpu)[0].startswith("tuned on Other GPU with Other 1.0, not on ")
+
+
+@pytest.mark.skipif(platform.machine() == "aarch64", reason="this machine could run the target")
+def test_for_another_machine_the_hardware_tuned_on_last_is_taken(records, measured):
+    target = "aarch64"
+    [task] = tenon.extract_tasks(matmul(), target=target, threads=1)
+    record = measured | {"schedule": task.default_schedule, "stage": "model"}
+    record |= {"target": {"arch": target, "device": "cpu", "features": "fp-armv8,neon"}}
+    old, new = (record | {"hardware": {"name": f"Board {n}"}, "time": n} for n in (1, 2))
+    assert compiled(write(records, [old]), target=target).record_use.remarks == []
+    [remark] = compiled(write(records, [new, old]), target=target).record_use.remarks
+    assert remark.reason == "tuned on Board 2, one of several in the records"
+
+
+def test_a_record_of_an_algorithm_that_is_off_is_passed_over(records):
+    [task] = [task for task in tenon.extract_tasks(convnet()) if task.kind == "conv"]
+    search = Search(records, trials=6, tasks=[task], strategy="random", checks=False)
+    run_search(convnet(), search, {})
+    trials = {line["schedule"].split()[0]: line | {"noise": None} for line in read(records)}
+    chosen = trials["winograd"] | {"stage": "model"}
+    runner_up = trials["direct"] | {"seconds": 1, "default_seconds": 2, "changes_layout": False}
+
+    def use_of(lines, **options):
+        module = tenon.compile(convnet(), records=write(records, lines), **options)
+        return [k.schedule for k in module.kernels if k.tuned], str(module.record_use)
+
+    assert use_of([chosen, runner_up])[0] == [chosen["schedule"]]
+    for lines, expected in [([chosen, runner_up], [runner_up["schedule"]]), ([chosen], [])]:
+        schedules, report = use_of(lines, algorithms={"winograd": False})
+        assert schedules == expected
+        assert "the recorded algorithm 'winograd' is turned off" in report
+    declined = chosen | {"schedule": "tiled rows=1"}
+    assert "'tiled' does not apply to this kernel" in use_of([declined])[1]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the records are of x86 code")
+def test_tuning_resumes_from_the_records_of_the_first_release(records):
+    """They name no hardware, have older features, and lack the knobs that were added since."""
+    samples, options = Path(__file__).parents[1] / "samples", {"target": "x86-64-v2", "threads": 1}
+    released = read(samples / "records-1.jsonl")
+    result = tenon.tune(samples / "model.onnx", write(records, released), trials=4, **options)
+    assert (result.trials, result.failures) == (4, 0)
+    assert read(records)[: len(released)] == released
+    module = tenon.compile(samples / "model.onnx", records=records, **options)
+    assert (module.kernels[0].schedule, module.record_use.remarks) == (result.tasks[0].schedule, [])
 
 
 FORMS = {
@@ -159,6 +244,7 @@ def test_appending_mends_the_last_line(records, line, tail):
         ({"features": [1e30]}, "its field 'features' must be a list of 32-bit numbers"),
         ({"status": "fine"}, "its field 'status' must be one of ok, "),
         ({"schedule": "rows=1"}, "its field 'schedule' must be like"),
+        ({"hardware": {"name": 1}}, "its field 'name' must be text"),
         ({"target": "native"}, "its field 'target' must be an object"),
     ],
 )

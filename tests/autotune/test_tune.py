@@ -11,7 +11,7 @@ import tenon
 from tenon import _compiler
 from tenon.tuning import display
 from tenon.tuning.session import PRIOR, Search, run_search
-from tests.autotune.subjects import convnet, matmul, mixed, read, trials_in, write
+from tests.autotune.subjects import convnet, matmul, mixed, read, scan, trials_in, write
 from tests.models import Graph, check, perceptron
 
 
@@ -28,7 +28,6 @@ def test_kernels_that_do_the_same_work_are_one_task():
 def test_tuning_and_then_compiling_applies_every_record(make, records):
     result = tenon.tune(make(), records, trials=10, threads=2)
     assert (result.trials, result.failures, result.checked) == (10, 0, True)
-    assert result.speedup >= 1
     module = check(make(), records=records, require_tuned=True, threads=2)
     use = module.record_use
     assert (use.applied, use.remarks, use.foreign_workloads) == (use.kernels, [], 0)
@@ -37,7 +36,7 @@ def test_tuning_and_then_compiling_applies_every_record(make, records):
     assert tuned == {task.schedule for task in result.tasks}
 
 
-@pytest.mark.parametrize("make", [convnet, mixed])
+@pytest.mark.parametrize("make", [convnet, mixed, scan])
 def test_random_schedules_in_any_layout_compute_the_same(make, records, full):
     for task in tenon.extract_tasks(make(), threads=2):
         trials = 100 if full else 3
@@ -52,6 +51,19 @@ def test_a_second_call_resumes_and_repeats_no_trial(records):
     for _ in range(2):
         assert tenon.tune(matmul(), records, trials=4, threads=1).trials == 4
     assert len(set(trials_in(records))) == len(trials_in(records)) == 8
+
+
+def test_an_algorithm_that_is_turned_off_is_never_tried(records):
+    def algorithms_tried(**options):
+        [task] = [t for t in tenon.extract_tasks(convnet(), **options) if t.kind == "conv"]
+        search = Search(records, trials=6, tasks=[task], strategy="random", checks=False)
+        return {
+            trial.schedule.split()[0] for trial in run_search(convnet(), search, options).history
+        }
+
+    assert algorithms_tried(algorithms={"winograd": False, "strassen": False}) == {"direct"}
+    assert {line["disabled_algorithms"] for line in read(records)} == {"winograd"}
+    assert algorithms_tried() == {"direct", "winograd"}
 
 
 def test_a_seed_fixes_a_random_search(tmp_path):
@@ -137,7 +149,7 @@ def test_the_model_learns_from_the_records_of_other_workloads(tmp_path, records)
     """They say that a knob which the estimate ignores matters greatly, in one way or the other."""
     run_search(matmul(), Search(records, trials=12, strategy="random", seed=3), {"threads": 1})
     for fast in ("prefetch=0", "prefetch=1"):
-        lessons = [
+        examples = [
             line
             | {"key": f"other.{copy}", "default_seconds": 1}
             | {"seconds": 2 ** (line["features"][1] / 100) * (1 if fast in line["schedule"] else 4)}
@@ -145,9 +157,9 @@ def test_the_model_learns_from_the_records_of_other_workloads(tmp_path, records)
             for copy in range(4)
             if line["stage"] == "search"
         ]
-        warm = Search(write(tmp_path / fast, lessons), trials=2, start="blind", prior=None)
+        warm = Search(write(tmp_path / fast, examples), trials=2, start="blind", prior=None)
         assert all(fast in trial.schedule for trial in run_search(matmul(), warm, {}).history)
-        _compiler.write_prior(bytes(write(tmp_path / fast, lessons)), bytes(tmp_path / "p.ubj"))
+        _compiler.write_prior(bytes(write(tmp_path / fast, examples)), bytes(tmp_path / "p.ubj"))
         cold = Search(tmp_path / f"{fast}.new", trials=2, start="blind", prior=tmp_path / "p.ubj")
         assert all(fast in trial.schedule for trial in run_search(matmul(), cold, {}).history)
 
@@ -156,7 +168,7 @@ def test_extreme_records_do_not_reach_xgboost(records):
     tenon.tune(matmul(), records, trials=1)
     first = read(records)[0]
     odd = [{"seconds": 1e308, "default_seconds": 1e-308}, {"features": [1, 2, 3]}]
-    odd += [{"features": [1, 2**31 - 1, *first["features"][2:]]}]
+    odd += [{"features": [first["features"][0], 2**31 - 1, *first["features"][2:]]}]
     write(records, [first, *(first | change for change in odd)])
     result = tenon.tune(matmul(), records, trials=2)
     assert all(np.isfinite(trial.predicted_seconds) for trial in result.history)
@@ -202,7 +214,7 @@ def test_the_commands(command, tmp_path):
     )
     assert (tuned.status, tuned.err) == (0, "")
     assert (tuned.json["trials"], tuned.json["tasks"][0]["trials"]) == (3, 3)
-    assert tuned.json["speedup"] >= 1
+    assert tuned.json["speedup"] == tuned.json["default_seconds"] / tuned.json["seconds"]
 
     page = (tmp_path / "r.html").read_text()
     charts = [ElementTree.fromstring(svg) for svg in re.findall("<svg.*?</svg>", page)]

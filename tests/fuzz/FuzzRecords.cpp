@@ -1,7 +1,7 @@
 // Feeds the record reader arbitrary bytes. It must refuse them as bad input, or else the file must
 // take one more record, and keep those that it had.
 #include "autotune/measure/MemoryFile.h"
-#include "autotune/records/Records.h"
+#include "autotune/records/RecordFile.h"
 
 using namespace tenon;
 using namespace tenon::autotune;

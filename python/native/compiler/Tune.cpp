@@ -1,4 +1,5 @@
 #include "autotune/Tune.h"
+#include "autotune/measure/LocalRunner.h"
 #include "autotune/model/CostModel.h"
 #include "python/native/compiler/LongCall.h"
 #include "schedules/Description.h"
@@ -9,6 +10,7 @@ namespace {
 using namespace autotune;
 using namespace pybind11::literals;
 
+/// Python has raised, and `LongCall` will raise that in place of this error.
 Error interrupted() { return fail(Fault::Interrupted, "interrupted"); }
 
 /// A device's messages and a damaged model's names need not be UTF-8.
@@ -28,21 +30,24 @@ public:
   }
 
   Error run(ArrayRef<Job> jobs, function_ref<Error(size_t, Exit)> finished,
-            function_ref<Error()> goOn) override {
-    Error error = call_.callBack([&] { submit(jobs); }) ? Error::success() : interrupted();
-    for (size_t left = jobs.size(); !error && left > 0;) {
+            ShouldStop shouldStop) override {
+    if (shouldStop())
+      return Error::success();
+    if (!call_.callBack([&] { submit(jobs); }))
+      return interrupted();
+    for (size_t left = jobs.size(); left > 0 && !shouldStop();) {
       using Ended = std::tuple<size_t, std::optional<int>, std::string, std::string>;
-      std::vector<Ended> ended;
-      if (!call_.callBack([&] { ended = cluster_.attr("wait")().cast<std::vector<Ended>>(); }))
+      std::optional<Ended> ended;
+      if (!call_.callBack([&] { ended = cluster_.attr("wait")().cast<std::optional<Ended>>(); }))
         return interrupted();
-      left -= ended.size();
-      for (auto &[number, status, output, errors] : ended)
-        if (!error)
-          error = finished(number, {status, std::move(output), std::move(errors)});
-      if (!error && left > 0)
-        error = goOn();
+      if (!ended)
+        continue;
+      --left;
+      auto &[number, status, reply, errors] = *ended;
+      if (Error error = finished(number, {status, std::move(reply), std::move(errors)}))
+        return error;
     }
-    return error;
+    return Error::success();
   }
 
 private:
@@ -89,7 +94,7 @@ py::list extractTasks(const ModelSource &source, CompileOptions options) {
   py::none silent;
   options.progress = call.progress(silent);
   std::unique_ptr<Model> model;
-  call.run([&] { return Model::load(source, options).moveInto(model); });
+  call.run([&] { return catchBugs([&] { return Model::load(source, options).moveInto(model); }); });
   py::list tasks;
   for (const Task &task : model->tasks) {
     Operation *kernel = task.kernels.front();
@@ -120,20 +125,20 @@ TuneOptions toOptions(const py::dict &settings) {
 
 /// `runner` is the path of the runner's program, or a cluster.
 py::dict tuneModel(const ModelSource &source, const CompileOptions &compileOptions,
-                   const py::dict &settings, const py::object &runner, const py::object &onPulse,
-                   const py::object &onTrial) {
+                   const py::dict &settings, const py::object &runner,
+                   const py::object &onHeartbeat, const py::object &onTrial) {
   LongCall call;
   TuneOptions options = toOptions(settings);
   std::unique_ptr<Runner> chosen = py::isinstance<py::bytes>(runner)
                                        ? createLocalRunner(runner.cast<std::string>())
                                        : std::make_unique<ClusterRunner>(call, runner);
   Observer observer{
-      [&](StringRef activity) { return call.callBack([&] { onPulse(activity.str()); }); },
+      [&](StringRef activity) { return call.callBack([&] { onHeartbeat(activity.str()); }); },
       [&](const Record &record, double seconds, double defaultSeconds) {
-        bool goesOn = false;
+        bool continues = false;
         call.callBack(
-            [&] { goesOn = onTrial(toDict(record), seconds, defaultSeconds).cast<bool>(); });
-        return goesOn;
+            [&] { continues = onTrial(toDict(record), seconds, defaultSeconds).cast<bool>(); });
+        return continues;
       }};
   TuneResult result;
   call.run(
@@ -143,10 +148,11 @@ py::dict tuneModel(const ModelSource &source, const CompileOptions &compileOptio
 
 int64_t writePrior(const std::string &records, const std::string &path) {
   int64_t trials = 0;
-  LongCall().run([&] {
+  auto write = [&] {
     auto file = RecordFile::openToRead(records);
     return file ? CostModel::writePrior(**file, path).moveInto(trials) : file.takeError();
-  });
+  };
+  LongCall().run([&] { return catchBugs(write); });
   return trials;
 }
 

@@ -8,11 +8,11 @@ from tenon.reports.text import counted, format_seconds, format_table
 from tenon.tuning.results import Trial, name_of
 
 _ROWS, _BAR = 8, 24
-_INTERVAL = 0.25  # seconds between redrawings, which take a core from the measurements
+_INTERVAL = 0.25  # seconds between redraws, which disturb the measurements
 
 
 class Display:
-    """A bar, the gain so far, and the tasks that have had the most trials. It leaves no trace."""
+    """A bar, the gain so far, and the tasks with the most trials. `close` erases them."""
 
     def __init__(self, seconds: float | None, trials: int | None) -> None:
         self._seconds, self._trials = seconds, trials
@@ -30,7 +30,7 @@ class Display:
             gain = trial.default_seconds / trial.seconds
             self._gains[trial.key] = max(self._gains.get(trial.key, 1), gain)
 
-    def pulse(self, activity: str) -> None:
+    def refresh(self, activity: str) -> None:
         if time.monotonic() >= self._next_drawing:
             self._next_drawing = time.monotonic() + _INTERVAL
             self._draw(self._lines(activity))

@@ -17,7 +17,7 @@ class Task:
     key: str
     kind: str
     count: int
-    flops: int  # of one kernel, if it is computed densely and directly
+    flops: int  # of one kernel, without savings from sparsity, Winograd or Strassen
     target: str
     default_schedule: str
 

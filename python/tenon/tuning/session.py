@@ -26,7 +26,7 @@ DEFAULT_SECONDS = 60.0
 
 @dataclass(frozen=True)
 class Search:
-    """The keywords of `tune` that are its own, and three for measuring the tuner itself."""
+    """The keywords that `tune` adds to `compile`'s. The last three are for benchmarks."""
 
     records: FilePath
     seconds: float | None = None
@@ -119,7 +119,7 @@ def run_search(model: Model, search: Search, options: ModelOptions) -> Tuning:
 
         if settings["seconds"] is not None:
             settings["seconds"] = max(settings["seconds"] - (time.monotonic() - start), 0)
-        found = _compiler.tune(source, compile_options, settings, runner, display.pulse, on_trial)
+        found = _compiler.tune(source, compile_options, settings, runner, display.refresh, on_trial)
         gains = [_gain(task, history) for task in found.pop("tasks")]
         gains.sort(key=lambda task: -task.count * task.default_seconds)
         elapsed = time.monotonic() - start

@@ -1,4 +1,4 @@
-#include "autotune/records/Records.h"
+#include "autotune/records/RecordFile.h"
 
 #include "autotune/records/RecordJson.h"
 
@@ -16,7 +16,7 @@ namespace {
 constexpr llvm::StringLiteral byteOrderMark = "\xEF\xBB\xBF";
 
 /// Without white space, a byte order mark, or the zeros that a power cut leaves.
-StringRef bare(StringRef text) {
+StringRef trimmed(StringRef text) {
   StringRef blanks(" \t\r\0\x1a", 5);
   text = text.trim(blanks);
   text.consume_front(byteOrderMark);
@@ -32,7 +32,7 @@ bool isCut(StringRef text) {
 
 /// Joining files puts several records on one line, if the earlier file lacks its last newline.
 SmallVector<StringRef> piecesOf(StringRef line) {
-  if (line.find(recordOpening, 1) == StringRef::npos || syntaxOf(bare(line)) == Syntax::Whole)
+  if (line.find(recordOpening, 1) == StringRef::npos || syntaxOf(trimmed(line)) == Syntax::Whole)
     return {line};
   SmallVector<StringRef> pieces;
   for (; !line.empty(); line = line.drop_front(pieces.back().size()))
@@ -44,13 +44,6 @@ void lock(int descriptor, int kind) { llvm::sys::RetryAfterSignal(-1, ::flock, d
 
 } // namespace
 
-Platform Platform::of(const Target &target) {
-  constexpr const char *devices[] = {"cpu", "opencl:cpu", "opencl:gpu"};
-  return {target.arch, devices[static_cast<int>(target.device)], llvm::join(target.features, ",")};
-}
-
-std::string Platform::str() const { return device == "cpu" ? arch : device; }
-
 Expected<std::unique_ptr<RecordFile>> RecordFile::open(const std::string &path, int flags) {
   int descriptor = ::open(path.c_str(), flags | O_CLOEXEC, 0666);
   if (descriptor < 0)
@@ -58,7 +51,7 @@ Expected<std::unique_ptr<RecordFile>> RecordFile::open(const std::string &path, 
                 "cannot open the records '{0}': {1}", path, llvm::sys::StrError());
   std::unique_ptr<RecordFile> file(new RecordFile(path, descriptor));
   lock(descriptor, LOCK_SH);
-  Error error = file->readOn();
+  Error error = file->readNewLines();
   lock(descriptor, LOCK_UN);
   if (error)
     return error;
@@ -81,7 +74,7 @@ RecordFile::~RecordFile() { close(descriptor_); }
 Error RecordFile::append(ArrayRef<Record> added) {
   lock(descriptor_, LOCK_EX);
   llvm::scope_exit unlock([&] { lock(descriptor_, LOCK_UN); });
-  if (Error error = readOn())
+  if (Error error = readNewLines())
     return error;
   std::string text = endsInNewline_ ? "" : "\n";
   for (const Record &record : added)
@@ -98,10 +91,10 @@ Error RecordFile::append(ArrayRef<Record> added) {
     std::ignore = ftruncate(descriptor_, offset_);
     return fail(Fault::System, "cannot write the records '{0}': {1}", path_, reason);
   }
-  return readOn();
+  return readNewLines();
 }
 
-Error RecordFile::readOn() {
+Error RecordFile::readNewLines() {
   // A pipe cannot seek, and is read just once.
   lseek(descriptor_, offset_, SEEK_SET);
   SmallVector<char, 0> buffer;
@@ -124,11 +117,13 @@ Error RecordFile::readOn() {
 
 Error RecordFile::readLine(StringRef line, bool hasNewline) {
   SmallVector<StringRef> pieces = piecesOf(line);
-  // The file's end is left unread if it is cut, since `append` drops it.
-  for (; !hasNewline && !pieces.empty() && isCut(bare(pieces.back())); endsInCut_ = true)
+  // A cut record at the end of the file stays unread, so that `append` writes over it.
+  while (!hasNewline && !pieces.empty() && isCut(trimmed(pieces.back()))) {
     line = line.drop_back(pieces.pop_back_val().size());
+    endsInCut_ = true;
+  }
   for (const StringRef &piece : pieces) {
-    StringRef text = bare(piece);
+    StringRef text = trimmed(piece);
     if (text.empty() || (&piece != &pieces.back() && isCut(text)))
       continue;
     Expected<std::optional<Record>> read = recordFromJson(text);
