@@ -2,6 +2,7 @@
 
 #include "runtime/Context.h"
 #include "runtime/Error.h"
+#include "runtime/ShapeMismatch.h"
 #include "runtime/cpu/CpuFeatures.h"
 #include "runtime/cpu/CpuProgram.h"
 #include "runtime/cpu/Pool.h"
@@ -71,27 +72,6 @@ void checkTypes(std::span<const TensorSpec> specs, Tensors tensors, std::string_
            specs[index].type.name, ", but is ", found ? found->name : "of an unknown type");
     }
   }
-}
-
-[[noreturn]] static void failOnShapes(std::span<const Variant *const> variants, Tensors inputs) {
-  const std::vector<TensorSpec> &specs = variants.front()->inputs;
-  if (variants.size() == 1)
-    for (size_t index = 0; index < specs.size(); ++index)
-      if (!specs[index].hasShapeOf(inputs[index]))
-        fail(TENON_BAD_INPUT, "input ", quote(specs[index].name), " has shape ",
-             describe(shapeOf(inputs[index])), ", but the module was compiled for ",
-             describe(specs[index].shape));
-
-  std::string given = join(specs, ", ", [&](const TensorSpec &spec) {
-    return concat(quote(spec.name), " ", describe(shapeOf(inputs[&spec - specs.data()])));
-  });
-  std::string compiled = join(variants, "\n  ", [](const Variant *variant) {
-    return join(variant->inputs, ", ", [](const TensorSpec &spec) {
-      return concat(quote(spec.name), " ", describe(spec.shape));
-    });
-  });
-  fail(TENON_BAD_INPUT, "no variant has the input shapes ", given,
-       "; the module was compiled for:\n  ", compiled);
 }
 
 const Variant &Module::select(Tensors inputs) const {
