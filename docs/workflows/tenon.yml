@@ -22,6 +22,24 @@ jobs:
           fetch-depth: 2 # the merge of the pull request, and its parents
           lfs: true
           persist-credentials: false
+      - name: Fetch both sides' Git LFS files and submodules
+        # Only this step has the token: it runs none of the project's code, and stores no
+        # credentials. Submodules in other private repositories need a token that can read them.
+        env:
+          TOKEN: ${{ github.token }}
+        run: |
+          # shellcheck disable=SC2016  # the helper reads TOKEN when git calls it
+          helper='!f() { echo username=x-access-token; echo "password=$TOKEN"; }; f'
+          export GIT_CONFIG_COUNT=3 \
+            GIT_CONFIG_KEY_0=credential.helper GIT_CONFIG_VALUE_0='' \
+            GIT_CONFIG_KEY_1="credential.$GITHUB_SERVER_URL.helper" GIT_CONFIG_VALUE_1="$helper" \
+            GIT_CONFIG_KEY_2="url.$GITHUB_SERVER_URL/.insteadOf" \
+            GIT_CONFIG_VALUE_2="git@${GITHUB_SERVER_URL#*://}:"
+          git lfs install --skip-repo
+          for commit in $(git rev-parse HEAD^1 HEAD); do
+            git checkout --quiet --force --detach "$commit"
+            git submodule update --init --recursive --force
+          done
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"

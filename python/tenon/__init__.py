@@ -5,7 +5,6 @@
 >>> outputs = tenon.load("model.so").run({"x": array})
 """
 
-import importlib
 from typing import TYPE_CHECKING
 
 from tenon._runtime import Outputs
@@ -13,6 +12,7 @@ from tenon.compilation import compile
 from tenon.errors import InputError, TenonError
 from tenon.module import Module, load
 from tenon.options import Target
+from tenon.process import import_lazily
 
 __version__ = "0.1.0"
 
@@ -31,7 +31,7 @@ __all__ = [
     "verify",
 ]
 
-# These bring in onnx, SciPy or the compiler, which a program that only runs modules need not have.
+# Imported on first use, since a program that only runs modules needs none of them.
 _LAZY = {
     "compare": "comparison",
     "extract_tasks": "tuning.session",
@@ -50,9 +50,9 @@ else:
 
     def __getattr__(name: str) -> object:
         if name == "backend":
-            return importlib.import_module("tenon.backend")
+            return import_lazily("tenon.backend")
         if name in _LAZY:
-            return getattr(importlib.import_module(f"tenon.{_LAZY[name]}"), name)
+            return getattr(import_lazily(f"tenon.{_LAZY[name]}"), name)
         raise AttributeError(f"module 'tenon' has no attribute '{name}'")
 
     def __dir__() -> list[str]:

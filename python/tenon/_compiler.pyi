@@ -48,6 +48,9 @@ def tune(
     on_trial: Callable[[dict[str, Any], float, float], bool],
     /,
 ) -> dict[str, Any]: ...
+def stop_other_threads() -> None:
+    """Raises SystemExit in other threads' calls, now and later, and waits for them to end."""
+
 def write_prior(records: bytes, path: bytes, /) -> int: ...
 def compile_archive(
     model: ModelSource,

@@ -80,9 +80,6 @@ class Module:
         """Like `run`, but returns at once. Leave the arrays alone until the future is done."""
 
     def timer(self) -> Timer: ...
-    def save(self, path: str) -> None:
-        """Writes the module to `path`, which is replaced whole or not at all."""
-
     @property
     def threads(self) -> int: ...
     @property
@@ -92,6 +89,9 @@ class Module:
     def _manifest(self) -> str: ...
     def _variants(self) -> list[int]:
         """Indexes the manifest's variants: for each size, the best one that this CPU can run."""
+
+    def _write(self, descriptor: int, name: bytes) -> None:
+        """Writes the module to an empty file, which errors call `name`."""
 
     def _bytes(self) -> bytes: ...
     def _check_weights(self) -> None: ...
@@ -106,6 +106,15 @@ def measure(
     work: Callable[[], object], min_time: float, max_time: float = 0, min_samples: int = 0
 ) -> tuple[list[float], int]:
     """Times any callable with the routine behind `Module._benchmark`."""
+
+def time_reference(threads: int, launches: int, min_time: float) -> float:
+    """Times runs of the tracker's fixed workload. Returns the fastest one's seconds a launch."""
+
+def from_dlpack(tensor: Any) -> NDArray[Any]:
+    """`numpy.from_dlpack`, which here also takes bfloat16."""
+
+def create_memory_file() -> int:
+    """The descriptor of a new file in memory. Not every Python has `os.memfd_create`."""
 
 def available_threads() -> int:
     """How many threads affinity and the cgroup's quota allow."""

@@ -1,16 +1,17 @@
-"""From a model to a module. The compiler is loaded only when it is first called."""
+"""Compiles a model into a module or a static library. The compiler is loaded on first use."""
 
-import importlib
 import json
 import logging
 import os
 import re
 from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
+from tenon import _runtime
 from tenon.errors import InputError, TenonError
 from tenon.files import FilePath
 from tenon.module import Module
 from tenon.options import Options, native_options, native_records
+from tenon.process import end_thread_if_exiting, import_lazily
 from tenon.reports.progress import Progress
 from tenon.tuning.use import RecordUse
 
@@ -43,7 +44,7 @@ def compile(model: Model, **options: Unpack[Options]) -> Module:
     disabled_passes: the names of passes to skip.
     dump: a folder for the output of each stage.
     """
-    with open(os.memfd_create("tenon-module"), "w+b") as file:
+    with open(_runtime.create_memory_file(), "w+b") as file:
         module = compile_into(file.fileno(), model, options)
     if module.record_use and module.record_use.remarks:
         logging.getLogger("tenon").warning("%s", module.record_use)
@@ -84,12 +85,14 @@ def compile_archive(
 
 
 def native_source(model: Model) -> "_compiler.ModelSource":
+    """Every use of the compiler starts here, since this is what imports it."""
     try:
-        importlib.import_module("tenon._compiler")
+        import_lazily("tenon._compiler")
     except ImportError as error:
         raise TenonError(
             f"this installation of Tenon can run modules, but has no working compiler: {error}"
         ) from None
+    end_thread_if_exiting()
     from tenon import _compiler
 
     if isinstance(model, str | os.PathLike):
@@ -106,11 +109,10 @@ def serialized(model: "bytes | onnx.ModelProto") -> bytes:
         raise InputError(
             f"a model is a path, bytes or an onnx.ModelProto, not {type(model).__name__}"
         )
-    from google.protobuf.message import EncodeError
-
+    protobuf = import_lazily("google.protobuf.message")
     try:
         content: bytes = model.SerializeToString()
-    except (ValueError, EncodeError):
+    except (ValueError, protobuf.EncodeError):
         raise InputError(
             "the model is over 2 GB: save it with external data, and pass its path"
         ) from None

@@ -30,6 +30,16 @@ def explained(action: str, path: FilePath) -> Iterator[None]:
         raise kind(f"cannot {action} '{path}': {error.strerror or error}") from error
 
 
+def path_from_text(text: str) -> str:
+    """The path that a UTF-8 file spells as `text`, whatever the locale's encoding is."""
+    return os.fsdecode(text.encode())
+
+
+def path_as_text(path: FilePath) -> str:
+    """The reverse of `path_from_text`, for a path that goes into a UTF-8 file or library."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
 def read_text(path: FilePath) -> str:
     """Text as editors save it: with any line ending, and with or without a byte order mark."""
     with explained("read", path):
@@ -44,7 +54,7 @@ def read_text(path: FilePath) -> str:
 
 @contextmanager
 def replacing(path: FilePath) -> Iterator[IO[bytes]]:
-    """An empty file, which takes the place of `path` only if the block ends well."""
+    """An empty file, which takes the place of `path` and its mode only if the block ends well."""
     with explained("write", path):
         if os.path.exists(path) and not os.path.isfile(path):
             # A device or a pipe is written to, and must not be replaced.
@@ -57,19 +67,23 @@ def replacing(path: FilePath) -> Iterator[IO[bytes]]:
                 yield file
 
 
-def check_distinct(source: FilePath, output: FilePath) -> None:
-    with suppress(OSError):
-        if os.path.samefile(source, output):
-            raise InputError(f"the output '{output}' would replace the input; name another file")
-
-
 def write_text(path: FilePath, text: str) -> None:
     with replacing(path) as file:
         file.write(text.encode())
 
 
+def _copy_permissions(old: Path, new: int) -> None:
+    with suppress(FileNotFoundError):
+        status = old.stat()
+        for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
+            with suppress(OSError):  # only where this user may
+                os.fchown(new, owner, group)
+        os.fchmod(new, status.st_mode & 0o777)
+
+
 @contextmanager
 def _staged(path: Path) -> Iterator[IO[bytes]]:
+    """A new file in the folder of `path`, which is renamed over it at the end."""
     folder = os.open(path.parent, os.O_PATH | os.O_DIRECTORY)
     name = f".tenon-{secrets.token_hex(8)}"
     try:
@@ -79,10 +93,9 @@ def _staged(path: Path) -> Iterator[IO[bytes]]:
         except OSError:
             descriptor = os.open(name, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o666, dir_fd=folder)
         with open(descriptor, "w+b") as file:
+            _copy_permissions(path, descriptor)
             yield file
             file.flush()
-            with suppress(FileNotFoundError):
-                os.fchmod(descriptor, path.stat().st_mode & 0o777)
             os.fsync(descriptor)
             if os.fstat(descriptor).st_nlink == 0:
                 os.link(f"/proc/self/fd/{descriptor}", name, dst_dir_fd=folder)

@@ -1,16 +1,16 @@
-"""A compiled model."""
+"""`tenon.Module`, a compiled model, and `tenon.load`."""
 
 import json
 import os
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
+import tenon.future  # noqa: F401  (run_async needs it, and must not import it: see process.py)
 from tenon import _runtime
 from tenon.checks import check_amount, check_count
 from tenon.deploy.web import write_loader_beside
 from tenon.errors import InputError
-from tenon.files import FilePath
+from tenon.files import FilePath, replacing
 from tenon.manifest import Kernel, Port, Variant
 from tenon.profile import Profile
 from tenon.tensors.arrays import Array, Arrays, by_name
@@ -27,15 +27,23 @@ class Module(_runtime.Module):
 
     record_use: RecordUse | None = None  # set by `tenon.compile`, if it was given records
 
-    @cached_property
+    # Not `functools.cached_property`: before Python 3.12 it has a lock, which a fork can inherit.
+    _cached_manifest: dict[str, Any] | None = None
+    _cached_variants: list[Variant] | None = None
+
+    @property
     def manifest(self) -> dict[str, Any]:
         """All that the module says about itself."""
-        manifest: dict[str, Any] = json.loads(self._manifest())
-        return manifest
+        if self._cached_manifest is None:
+            self._cached_manifest = json.loads(self._manifest())
+        return self._cached_manifest
 
-    @cached_property
+    @property
     def variants(self) -> list[Variant]:
-        return [Variant.from_json(self.manifest["variants"][index]) for index in self._variants()]
+        if self._cached_variants is None:
+            listed = self.manifest["variants"]
+            self._cached_variants = [Variant.from_json(listed[at]) for at in self._variants()]
+        return self._cached_variants
 
     @property
     def inputs(self) -> list[Port]:
@@ -50,11 +58,12 @@ class Module(_runtime.Module):
         return self.variants[0].kernels
 
     def save(self, path: FilePath) -> None:
-        """Writes the module to `path`, which is replaced whole or not at all.
+        """Writes the module to `path`, which is replaced whole or not at all, and keeps its mode.
 
         A WebAssembly module gets its loader beside it: tenon.mjs, and the types in tenon.d.mts.
         """
-        super().save(os.fspath(path))
+        with replacing(os.fsdecode(path)) as file:
+            self._write(file.fileno(), os.fsencode(path))
         if self.manifest["target"].get("arch") == "wasm32":
             write_loader_beside(path)
 
@@ -77,7 +86,7 @@ class Module(_runtime.Module):
         return Profile.from_json(self._profile(self.sample_inputs(inputs), min_time))
 
     def _variant_for(self, given: Mapping[str, Array]) -> Variant:
-        """If none fits, the first: the run then says which shapes were compiled."""
+        """The first variant that fits. If none does, the first of all, and a run will say why."""
         for variant in self.variants:
             ports = [port for port in variant.inputs if port.name in given]
             if all(port.shape == given[port.name].shape for port in ports):

@@ -42,7 +42,7 @@ ALGORITHMS: tuple[Algorithm, ...] = get_args(Algorithm)
 
 
 class ModelOptions(TypedDict, total=False):
-    """Those that tuning shares."""
+    """The keywords that `tenon.tune` takes too."""
 
     target: str | Sequence[str] | Target | None
     threads: int | None
@@ -76,9 +76,9 @@ def native_options(options: ModelOptions) -> "_compiler.CompileOptions":
         raise InputError(f'sparse must be "auto", "off" or blocks by weight name, not {sparse!r}')
     blocks = sparse if isinstance(sparse, Mapping) else {}
     return _compiler.CompileOptions(
-        shapes={name: _shape(name, shape) for name, shape in _named("shapes", options)},
-        dims=_variants(options.get("dims")),
-        constants=native_arrays(dict(_named("constants", options))),
+        shapes={name: _shape(name, shape) for name, shape in by_keyword("shapes", options)},
+        dims=dim_variants(options.get("dims")),
+        constants=native_arrays(dict(by_keyword("constants", options))),
         outputs=_names("outputs", options.get("outputs")),
         targets=_names("target", target.name),
         cpu=target.cpu or "",
@@ -104,8 +104,8 @@ def _device(target: Target) -> str:
 
 
 def _disabled_algorithms(options: ModelOptions) -> list[str]:
-    disabled = []
-    for name, allowed in _named("algorithms", options):
+    disabled: list[str] = []
+    for name, allowed in by_keyword("algorithms", options):
         if name not in ALGORITHMS:
             raise InputError(
                 f"{name!r} is not an algorithm that can be turned off; "
@@ -145,7 +145,8 @@ def _check_keywords(options: ModelOptions) -> None:
             raise TypeError(f"unexpected keyword '{keyword}'; try {', '.join(likely)}")
 
 
-def _named(keyword: str, options: Mapping[str, Any]) -> Iterable[tuple[str, Any]]:
+def by_keyword(keyword: str, options: Mapping[str, Any]) -> Iterable[tuple[str, Any]]:
+    """The items of a keyword that takes a dict by name."""
     value = options.get(keyword)
     if value is None:
         return ()
@@ -172,12 +173,12 @@ def _shape(name: str, shape: object) -> list[int]:
     return [check_count(f"each size in the shape of '{name}'", size) for size in shape]
 
 
-def _variants(dims: object) -> list[dict[str, int]]:
+def dim_variants(dims: object) -> list[dict[str, int]]:
     """Crosses the lists of sizes within each dict, and drops repeats."""
     variants: list[dict[str, int]] = []
     for group in _one_or_many(dims):
         choices = []
-        for name, sizes in _named("dims", {"dims": group}):
+        for name, sizes in by_keyword("dims", {"dims": group}):
             checked = [check_count(f"dimension '{name}'", size) for size in _one_or_many(sizes)]
             if not checked:
                 raise InputError(f"dimension '{name}' has an empty list of sizes")

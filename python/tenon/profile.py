@@ -1,4 +1,4 @@
-"""Where a run spends its time."""
+"""The result of `Module.profile`: where a run spends its time."""
 
 import json
 from dataclasses import asdict, dataclass, fields

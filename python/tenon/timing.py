@@ -14,7 +14,7 @@ class Timing:
 
     @property
     def median(self) -> float:
-        return float(np.median(self.samples))
+        return self._quantile(0.5)
 
     @property
     def minimum(self) -> float:
@@ -23,8 +23,11 @@ class Timing:
     @property
     def spread(self) -> float:
         """The range of the middle half of the samples, as a share of the median."""
-        low, median, high = np.quantile(self.samples, [0.25, 0.5, 0.75])
-        return float((high - low) / median) if median else 0.0
+        return (self._quantile(0.75) - self._quantile(0.25)) / self.median if self.median else 0.0
+
+    def _quantile(self, share: float) -> float:
+        # `np.quantile` would import `numpy.ma` on first use, which a fork must not interrupt.
+        return float(np.interp(share, np.linspace(0, 1, len(self.samples)), sorted(self.samples)))
 
     def __repr__(self) -> str:
         return (

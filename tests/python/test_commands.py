@@ -27,6 +27,9 @@ def files(tmp_path, module):
     onnx.save(perceptron(batch="batch"), tmp_path / "model.onnx")
     module.save(tmp_path / "model.so")
     np.save(tmp_path / "x.npy", X)
+    np.savez(tmp_path / "x.npz", x=X)
+    (tmp_path / "link").symlink_to("x.npz")
+    onnx.save(perceptron(), tmp_path / "large.onnx", save_as_external_data=True, location="large.h")
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -99,6 +102,17 @@ def test_profile_writes_a_trace(command):
         ("compile model.onnx --dim batch=1 --dim batch=2", "--dim gives 'batch' twice"),
         ("compile model.onnx --dim batch", "is not like seq=128"),
         ("compile model.onnx --shape x=2*16", "is not like 1x3x224x224"),
+        ("compile model.onnx --constant x=x.npy -o x.npy", "would replace the input 'x.npy'"),
+        ("compile large.onnx -o large.h", "would replace the input 'large.h'"),
+        ("compile large.onnx --emit static", "would replace the input 'large.h'"),
+        ("tune large.onnx --records r.jsonl -i x.npz --report x.npz", "would replace the input"),
+        ("tune large.onnx --records large.h --trials 1", "would replace the input 'large.h'"),
+        ("run model.so --input x.npz -o x.npz", "would replace the input 'x.npz'"),
+        ("run model.so --input x=x.npz -o link", "would replace the input 'x.npz'"),
+        ("run model.so --input x.npz -o model.so", "would replace the input 'model.so'"),
+        ("profile model.so --input x=x.npy --trace x.npy", "would replace the input 'x.npy'"),
+        ("prune large.onnx -o large.h", "would replace the input 'large.h'"),
+        ("prune model.onnx --input x.npz -o x.npz", "would replace the input 'x.npz'"),
         ("run model.so", "'x'"),
         ("run model.so --input z=x.npy", "'z'"),
         ("run model.so --input x=missing.npy", "cannot read 'missing.npy'"),

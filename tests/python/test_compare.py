@@ -60,6 +60,14 @@ def test_slower_means_significant_and_over_the_threshold(ratio, verdict):
     assert judge(ratio, 0.05) == verdict
 
 
+def test_the_interval_is_tukey_and_mclaughlins():
+    """Of the logarithms 2 to 7 are kept, and the winsorized ones have a variance of 42.5 / 9."""
+    ratio = paired_ratio(np.exp([-50, 1, 2, 3, 4, 5, 6, 7, 8, 90]), [1] * 10)
+    margin = 4.032143 * np.sqrt(42.5 / 9) / (0.6 * np.sqrt(10))  # Student's t, 5 degrees, 99%
+    logs = np.log([ratio.low, ratio.value, ratio.high])
+    assert logs == pytest.approx([4.5 - margin, 4.5, 4.5 + margin], abs=1e-5)
+
+
 def test_the_interval_covers_the_truth_as_often_as_it_says():
     random = np.random.default_rng(0)
     ratios = [paired_ratio(*random.lognormal(0, 0.1, (2, 12)), confidence=0.9) for _ in range(300)]

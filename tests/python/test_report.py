@@ -1,4 +1,5 @@
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from tenon.track.figures import FIGURES
 from tenon.track.history import Result, Run, write_run
 from tenon.track.machine import Machine
 from tenon.track.repository import Commit
+from tenon.track.trends import trends
 
 MARKUP = '</title></svg><script>window.hacked = 1</script><img src="x"> & "more"'
 MACHINES = [Machine("aaaa", "Fast CPU", "x86_64", 2), Machine("bbbb", "<b>Slow</b>", "aarch64", 4)]
@@ -64,15 +66,68 @@ def history(tmp_path):
     return tmp_path / "history"
 
 
-def test_the_page_in_a_browser(command, history):
-    assert command("track", "report", "--history", history, "-o", "report.html").status == 0
-    address = Path("report.html").resolve().as_uri()
+def runs_of(*measurements):
+    """Each is a case's seconds, its references' by name, and optionally its commit's number."""
+    for index, (seconds, references, *number) in enumerate(measurements):
+        at = number[0] if number else index
+        others = {name: [time] * 5 for name, time in references.items()}
+        figures, suited = dict.fromkeys(FIGURES, 1), next(iter(references), "")
+        result = Result("tenon", 1, 0.5, figures, [seconds] * 5, others, suited)
+        yield Run(index, Commit(f"{at:x}" * 40, "Change", at, at), MACHINES[0], {"net": result}, [])
+
+
+@pytest.mark.parametrize(
+    ("measurements", "steps"),
+    [
+        # The machine gets busy, with and without a change of the case.
+        ([(1, {"r": 1}), (2.77, {"r": 2.77 / 1.6})], [(1, 1.6, True)]),
+        ([(1, {"r": 1}), (1, {"r": 1}), (3, {"r": 3}), (3, {"r": 3})], []),
+        # Unpaired runs are compared with each other, and with no others.
+        ([(1, {}), (3, {}), (9, {"r": 0.01}), (9, {"r": 0.01})], [(1, 3, False)]),
+        ([(1, {"old": 1}), (1, {"new": 9}), (1, {"new": 9})], []),
+        # Both commits were recorded again.
+        ([(1, {}, 0), (1, {"r": 1}, 0), (3, {}, 1), (1, {"r": 1}, 1)], []),
+        # A second core gets busy. Then the case goes down to one thread.
+        ([(1, {"r/2": 1, "r/1": 1}), (2, {"r/2": 2, "r/1": 1})], []),
+        ([(1, {"r/2": 1.5, "r/1": 1}), (2, {"r/1": 1})], [(1, 2, True)]),
+    ],
+)
+def test_steps_are_those_of_the_ratio_to_the_reference(measurements, steps):
+    (trend,) = trends(runs_of(*measurements))
+    assert [(step.index, round(step.ratio, 6), step.paired) for step in trend.steps] == steps
+
+
+@contextmanager
+def browser_page():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=["--host-resolver-rules=MAP * ~NOTFOUND"]
         )
         # Without the page's own policy, so that markup which got through would run.
-        page = browser.new_page(bypass_csp=True, offline=True)
+        yield browser.new_page(bypass_csp=True, offline=True)
+
+
+def test_unpaired_runs_have_their_own_chart_and_labels_can_be_read(command, tmp_path):
+    paired = [(seconds, {"r": 0.01}) for seconds in [1] * 10 + [3, 120]]
+    for run in runs_of((1, {}), (1, {}), (4, {}), *paired):
+        write_run(run, tmp_path / "history")
+    result = command("track", "report", "--history", "history")
+    assert "4.00x slower at 2222222 Change (unpaired)" in result.out
+    with browser_page() as page:
+        page.goto(Path("tenon-report.html").resolve().as_uri())
+        ratios, times = page.locator("svg").all()
+        assert (ratios.locator("circle").count(), times.locator("circle").count()) == (12, 3)
+        labels = ratios.locator(".mark text")
+        assert labels.all_text_contents() == ["3.00x slower", "40.00x slower"]
+        frame, (first, last) = ratios.bounding_box(), (x.bounding_box() for x in labels.all())
+        assert last["x"] + last["width"] <= frame["x"] + frame["width"]
+        assert frame["y"] <= last["y"] < first["y"] - 0.8 * last["height"]
+
+
+def test_the_page_in_a_browser(command, history):
+    assert command("track", "report", "--history", history, "-o", "report.html").status == 0
+    address = Path("report.html").resolve().as_uri()
+    with browser_page() as page:
         requests = []
         page.on("request", lambda request: requests.append(request.url))
         page.goto(address)
@@ -99,6 +154,7 @@ def test_the_page_in_a_browser(command, history):
         (lambda text: "[]", "has no format version"),
         (lambda text: text.replace('"format": 1', '"format": 9'), "has format 9"),
         (lambda text: text.replace('"samples": [', '"samples": [NaN,'), "samples is nan"),
+        (lambda text: text.replace("{}", '{"r": [1]}'), "lacks a reference's time"),
         (lambda text: text.replace('"subject"', '"title"'), "run.commit.subject is missing"),
         (lambda text: text.replace('"kernels"', '"k"'), "lacks kernels"),
     ],

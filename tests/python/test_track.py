@@ -50,6 +50,8 @@ def test_record_stores_a_file_a_run_and_exports(command, first):
     assert (stored["format"], stored["commit"]["subject"]) == (1, "Time it")
     net = stored["cases"]["net"]
     assert net["figures"]["kernels"] == 1
+    assert net["reference"] == "gemm1/1"
+    assert len(net["reference_samples"]["gemm1/1"]) == len(net["samples"]) >= 5
     exported = json.loads(Path("out.json").read_text())["benchmarks"]
     assert [entry["real_time"] for entry in exported] == [1e9 * each for each in net["samples"]]
     assert {(entry["name"], entry["time_unit"]) for entry in exported} == {("net", "ns")}
@@ -99,6 +101,51 @@ runpy.run_path(sys.argv[1], run_name="__main__")
     assert result.json["cases"]["net"]["timing"]["ratio"] == pytest.approx(2)
 
 
+@pytest.fixture
+def submodule(first, tmp_path_factory, monkeypatch):
+    """The model is in a submodule of a submodule. The last commit gives it a second layer."""
+    project, outer, inner = Path.cwd(), *map(tmp_path_factory.mktemp, ["outer", "inner"])
+
+    def point(folder, path, source):
+        monkeypatch.chdir(folder)
+        git("init", "--quiet")
+        allow = ["-c", "protocol.file.allow=always", "submodule", "--quiet"]
+        if not Path(path).exists():
+            git(*allow, "add", "--name", "a name.path", source, path)
+        git(*allow, "update", "--remote", path)
+        commit("Move the submodule")
+        git(*allow, "update", "--init", "--recursive")
+
+    Path("tenon.toml").write_text(SUITE.replace("net.onnx", "my models/inner/net.onnx"))
+    for layers in (1, 2):
+        monkeypatch.chdir(inner)
+        git("init", "--quiet")
+        commit("Export", layers=layers)
+        point(outer, "inner", inner)
+        point(project, "my models", outer)
+    return outer, inner
+
+
+def test_a_model_in_a_submodule_is_each_commits_own(command, submodule):
+    for origin in submodule:
+        shutil.rmtree(origin)
+    files = [path for path in Path(".git/modules").rglob("*") if path.is_file()]
+    before = [path.read_bytes() for path in files]
+    result = command("track", "compare", "HEAD~1")
+    assert (result.status, result.err) == (1, "")
+    assert "kernels 1 → 2" in result.out
+    assert [path.read_bytes() for path in files] == before
+    assert git("status", "--porcelain") == ""
+    assert len(git("worktree", "list").splitlines()) == 1
+
+
+def test_a_submodule_that_is_not_cloned_is_named(command, submodule):
+    git("clone", "--quiet", ".", "bare")
+    result = command("track", "compare", "HEAD~1", "--suite", "bare/tenon.toml")
+    assert result.status == 2
+    assert "net.onnx' is in a submodule that is not cloned; run `git submodule" in result.err
+
+
 def test_bisect_skips_commits_that_do_not_build(command, first):
     commit("Harmless")
     broken = commit("Break the build", suite=f'build = "exit 7"\n{SUITE}')
@@ -128,6 +175,9 @@ def test_a_cancelled_job_removes_its_worktrees(first):
         ("bisect HEAD~2 HEAD~1", "there is nothing to look for"),
         ("record --case other", "the suite has no case 'other', only 'net'"),
         ("report", "there is no history"),
+        ("report -o tenon.toml", "would replace the input 'tenon.toml'"),
+        ("compare HEAD~2 HEAD~1 --markdown net.onnx", "would replace the input 'net.onnx'"),
+        ("record --benchmark-json tenon.toml", "would replace the input 'tenon.toml'"),
     ],
 )
 def test_bad_input_gives_status_2(command, first, line, words):

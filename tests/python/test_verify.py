@@ -99,3 +99,23 @@ def test_external_data_is_read_through_links(tmp_path):
     (tmp_path / "weights").rename(tmp_path / "blob")
     (tmp_path / "weights").symlink_to("blob")
     assert tenon.verify(tmp_path / "m.onnx")
+
+
+@pytest.mark.parametrize("declared", [("n", "m"), (None, "m"), (-1, 3), None])
+@pytest.mark.parametrize("by_name", [True, False])
+def test_open_sizes_come_from_the_inputs(declared, by_name):
+    graph, x = Graph(), np.arange(15, dtype=np.float32).reshape(5, 3)
+    model = graph.model(graph.Neg(graph.input("x", declared), outputs=["y"]))
+    assert tenon.verify(model, inputs={"x": x} if by_name else [x], reference={"y": -x})
+
+
+def test_a_size_from_one_input_holds_for_the_seeded_ones():
+    graph = Graph()
+    a, b = graph.input("a", ("n", 4)), graph.input("b", ("n", "k"))
+    model = graph.model(graph.Concat(graph.MatMul(a, graph.weight(4, 4)), b, axis=1))
+    inputs = {"a": np.ones((7, 4), np.float32)}
+    (check,) = tenon.verify(model, inputs=inputs, dims={"k": 2}).outputs
+    assert (check.passed, check.dims) == (True, {"n": 7, "k": 2})
+    assert tenon.prune(model, inputs=inputs).outputs[0].scale > 0
+    with pytest.raises(tenon.InputError, match=r"input 'a' has shape \(7, 4\)"):
+        tenon.verify(model, inputs=inputs, dims={"k": 2, "n": 3})

@@ -1,7 +1,8 @@
 import os
+import shutil
 import subprocess
+import sys
 import sysconfig
-import venv
 from pathlib import Path
 
 import onnx
@@ -16,9 +17,9 @@ ROOT = Path(__file__).parents[2]
 class Installation:
     """An environment outside the checkout, which borrows its dependencies from this one."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, python=sys.executable):
         self.folder = folder
-        venv.create(folder / "venv", symlinks=True)
+        subprocess.run([python, "-m", "venv", "--without-pip", folder / "venv"], check=True)
         (self.packages,) = folder.glob("venv/lib/*/site-packages")
         (self.packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
         self.environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
@@ -58,3 +59,19 @@ def test_the_runtime_alone_installs_from_a_git_url(tmp_path):
     tenon.compile(perceptron()).save(tmp_path / "model.so")
     assert "a run" in place.run("tenon", "bench", "model.so", "--min-time", "0")
     assert "has no working compiler" in place.run("tenon", "compile", "model.onnx", status=3)
+
+
+@pytest.mark.full
+@pytest.mark.skipif(not shutil.which("micromamba"), reason="needs micromamba")
+def test_the_wheel_works_on_conda_forges_python(tmp_path):
+    """That Python is built for an old glibc, and lacks `os.memfd_create` and more."""
+    version = f"python={sysconfig.get_python_version()}"
+    create = ["micromamba", "create", "--quiet", "--yes", "--channel", "conda-forge"]
+    subprocess.run([*create, "--prefix", tmp_path / "conda", version], check=True)
+    built = subprocess.check_output([ROOT / "scripts/wheel", tmp_path / "dist"], text=True)
+    place = Installation(tmp_path, tmp_path / "conda/bin/python")
+    place.install(built.splitlines()[-1])
+    place.run("python", "-c", "import tenon; assert tenon.verify('model.onnx')")
+    place.run("tenon", "tune", "model.onnx", "--records", "r.jsonl", "--trials", "4")
+    place.run("tenon", "compile", "model.onnx", "--records", "r.jsonl")
+    assert "a run" in place.run("tenon", "bench", "model.so", "--min-time", "0")

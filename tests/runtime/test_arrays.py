@@ -53,6 +53,26 @@ class ForeignWithoutStrides(LegacyForeign):
         return capsule
 
 
+class Bfloat16Foreign(Foreign):
+    """As PyTorch's: NumPy cannot take it, and has no such type to export."""
+
+    def __array__(self, dtype=None, copy=None):
+        raise TypeError("unsupported type")
+
+    def __dlpack__(self, **options):
+        capsule = self.array.view(np.uint16).__dlpack__(**options)
+        name, tensor_at = (b"dltensor_versioned", 32) if options else (b"dltensor", 0)
+        unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        managed = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name)
+        ctypes.c_uint8.from_address(managed + tensor_at + 20).value = 4  # the type is kDLBfloat
+        return capsule
+
+
+class LegacyBfloat16Foreign(Bfloat16Foreign):
+    def __dlpack__(self, stream=None):
+        return super().__dlpack__()
+
+
 WRITABLE = {
     "unaligned": unaligned,
     "fortran": np.asfortranarray,
@@ -82,6 +102,25 @@ def test_an_output_may_have_any_layout(pair, layout):
     outputs = pair.run([A, B], out={"product": out})
     assert outputs["product"] is out
     assert_array_equal(outputs, [A + B, A * B])
+
+
+@pytest.mark.parametrize("foreign", [Bfloat16Foreign, LegacyBfloat16Foreign])
+@pytest.mark.parametrize("layout", [np.array, np.asfortranarray])
+def test_dlpacks_bfloat16(pair, foreign, layout):
+    graph, x = Graph(), layout(A.astype(ml_dtypes.bfloat16))
+    model = graph.model(graph.Neg(graph.input("x", A.shape, x.dtype)))
+    module, references = tenon.compile(model), sys.getrefcount(x)
+    assert_array_equal(module(foreign(x))[0], -x, strict=True)
+    assert sys.getrefcount(x) == references
+    assert_array_equal(module.sample_inputs([foreign(x)])["x"], x, strict=True)
+    assert_array_equal(tenon.compile(model, constants={"x": foreign(x)})()[0], -x)
+    with pytest.raises(tenon.InputError, match="must be float32, but is bfloat16"):
+        pair(foreign(x), B)
+    if foreign is Bfloat16Foreign:
+        module.run([x.copy()], out=[foreign(x)])
+        assert_array_equal(x, -A)
+        with pytest.raises(tenon.InputError, match="read-only"):
+            module.run([x], out=[foreign(read_only(x))])
 
 
 def test_inputs_go_by_name_or_position(pair):
@@ -129,7 +168,7 @@ def test_shapes_pick_the_variant(pair):
         ({"a": A, "c": B}, None, "the module has no input 'c'; its inputs are 'a', 'b'"),
         ({"a": A}, None, "input 'b' is missing; the module takes 'a', 'b'"),
         (A, None, "the module has 2 inputs ('a', 'b'), but got 1"),
-        ([A, B.T], None, "'b' (3, 2); the module was compiled for:\n  'a' (2, 3), 'b' (2, 3)\n"),
+        ([A, B.T], None, "shapes 'b' (3, 2); the module was compiled for:\n  'b' (2, 3)\n"),
         ([A, B.astype(float)], None, "but is float64; convert it with .astype('float32')"),
         ([A, None], None, "input 'b' must be an array of float32, but is a NoneType"),
         ([A, [[1], [2, 3]]], None, "input 'b' is a list that cannot be read as an array"),
@@ -145,6 +184,30 @@ def test_a_mistake_is_named(pair, inputs, out, message):
     with pytest.raises(tenon.InputError, match=re.escape(message)):
         pair.run(inputs, out)
     assert message in str(pair.run_async(inputs, out).exception())
+
+
+def test_a_mistake_among_63_inputs_is_named_briefly():
+    graph = Graph()
+    names = [graph.input(f"past.{index}", ("n", 2)) for index in range(63)]
+    module = tenon.compile(graph.model(names[0]), dims={"n": range(1, 9)})
+
+    def message(rows, **changes):
+        inputs = {name: np.zeros((rows, 2), np.float32) for name in names}
+        inputs |= {name: np.zeros((size, 2), np.float32) for name, size in changes.items() if size}
+        with pytest.raises(tenon.InputError) as error:
+            module.run({name: inputs[name] for name in inputs if changes.get(name, True)})
+        assert len(str(error.value)) < 600
+        return str(error.value)
+
+    assert message(4, **{"past.40": 9}).startswith(
+        "no variant has the input shapes 'past.40' (9, 2); the module was compiled for:\n"
+        "  'past.40' (4, 2)\n"
+    )
+    assert "shapes 'past.0' (4, 2), 'past.40' (5, 2); " in message(4, **{"past.40": 5})
+    assert "'past.2' (9, 2) (60 more inputs differ); " in message(9)
+    assert message(9).endswith("\n  and 2 more")
+    assert "no input 'pest'; its inputs are 'past.0', " in message(4, pest=4)
+    assert message(4, **{"past.40": None}).endswith("'past.7' and 55 more")
 
 
 def test_an_input_given_twice_is_refused(pair):

@@ -52,12 +52,14 @@ def test_a_module_saved_over_a_loaded_one_disturbs_neither(tmp_path):
     assert [file.name for file in tmp_path.iterdir()] == ["model.so"]
 
 
-def test_saving_follows_a_link_and_refuses_a_folder(pair, tmp_path):
+def test_saving_follows_a_link_keeps_the_mode_and_refuses_a_folder(pair, tmp_path):
     (tmp_path / "real.so").write_text("old")
     (tmp_path / "link.so").symlink_to("real.so")
+    (tmp_path / "real.so").chmod(0o750)
     pair.save(tmp_path / "link.so")
+    assert (tmp_path / "real.so").stat().st_mode & 0o777 == 0o750
     assert (tmp_path / "real.so").read_bytes() == pair._bytes()
-    with pytest.raises(tenon.InputError, match="it is a folder"):
+    with pytest.raises(tenon.InputError, match="Is a directory"):
         pair.save(tmp_path)
     with pytest.raises(tenon.InputError, match="No such file or directory"):
         pair.save(tmp_path / "absent/model.so")

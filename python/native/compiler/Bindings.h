@@ -8,6 +8,7 @@ namespace tenon::python {
 
 namespace py = pybind11;
 
+void bindLongCalls(py::module_ &module);
 void bindOptions(py::module_ &module);
 void bindCompile(py::module_ &module);
 void bindTune(py::module_ &module);

@@ -1,8 +1,46 @@
 #include "python/native/compiler/LongCall.h"
 
-namespace tenon::python {
+#include "python/native/ForkBarrier.h"
 
-[[noreturn]] static void raise(Fault fault, std::string text) {
+#include "llvm/ADT/ScopeExit.h"
+
+namespace tenon::python {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// How long the interpreter's exit waits for a call, which may be stuck in a user's callback.
+constexpr auto exitPatience = 10s;
+
+/// The threads inside `LongCall::run`, once for each call. Guarded by the GIL.
+std::vector<std::thread::id> &callers() {
+  static auto &threads = *new std::vector<std::thread::id>;
+  return threads;
+}
+
+/// The thread that is ending the interpreter, if one is. Guarded by the GIL.
+std::optional<std::thread::id> exitingThread;
+
+void raiseIfExiting() {
+  if (!exitingThread || *exitingThread == std::this_thread::get_id())
+    return;
+  PyErr_SetNone(PyExc_SystemExit); // ends a thread quietly
+  throw py::error_already_set();
+}
+
+/// LLVM's static objects are destroyed at exit, so no thread may be compiling by then.
+void stopOtherThreads() {
+  exitingThread = std::this_thread::get_id();
+  auto deadline = std::chrono::steady_clock::now() + exitPatience;
+  while (!callers().empty() && std::chrono::steady_clock::now() < deadline)
+    withoutGil([] { std::this_thread::sleep_for(1ms); });
+}
+
+void forgetOtherThreads() {
+  std::erase_if(callers(), [](std::thread::id id) { return id != std::this_thread::get_id(); });
+}
+
+[[noreturn]] void raise(Fault fault, std::string text) {
   if (fault == Fault::Bug)
     text = "internal error (a bug in Tenon): " + text;
   bool callersFault = fault == Fault::BadInput || fault == Fault::IllegalSchedule;
@@ -13,16 +51,21 @@ namespace tenon::python {
   throw py::error_already_set();
 }
 
+} // namespace
+
 void LongCall::run(llvm::function_ref<Error()> work) {
+  raiseIfExiting();
+  callers().push_back(caller);
+  llvm::scope_exit unregister([&] { callers().erase(llvm::find(callers(), caller)); });
+
   std::optional<Fault> fault;
   std::string text;
-  {
-    py::gil_scoped_release released;
+  withoutGilOrForks([&] {
     llvm::handleAllErrors(work(), [&](const llvm::ErrorInfoBase &error) {
       fault = error.isA<Failure>() ? static_cast<const Failure &>(error).fault : Fault::Bug;
       text += (text.empty() ? "" : "\n") + error.message();
     });
-  }
+  });
   if (raised)
     std::rethrow_exception(raised);
   if (fault)
@@ -30,15 +73,32 @@ void LongCall::run(llvm::function_ref<Error()> work) {
 }
 
 bool LongCall::callBack(llvm::function_ref<void()> body) {
-  py::gil_scoped_acquire held;
+  // The compiler holds no lock when it calls back, so a fork may happen here.
+  bool isCaller = std::this_thread::get_id() == caller;
+  if (isCaller)
+    ForkBarrier::leave();
+  try {
+    PyGILState_STATE state = PyGILState_Ensure();
+    bool goesOn = callWithGil(body);
+    if (isCaller)
+      ForkBarrier::enter();
+    PyGILState_Release(state);
+    return goesOn;
+  } catch (...) {
+    sleepForEver();
+  }
+}
+
+bool LongCall::callWithGil(llvm::function_ref<void()> body) {
   if (raised)
     return false;
   try {
+    raiseIfExiting();
     if (PyErr_CheckSignals() != 0)
       throw py::error_already_set();
     body();
     return true;
-  } catch (...) {
+  } catch (const std::exception &) {
     raised = std::current_exception();
     return false;
   }
@@ -51,6 +111,12 @@ Progress LongCall::progress(py::handle callback) {
         callback(stage, done, total);
     });
   };
+}
+
+void bindLongCalls(py::module_ &module) {
+  module.def("stop_other_threads", stopOtherThreads);
+  ForkBarrier::install();
+  pthread_atfork(nullptr, nullptr, forgetOtherThreads);
 }
 
 } // namespace tenon::python

@@ -1,5 +1,6 @@
 #include "python/native/runtime/Arrays.h"
 
+#include "python/native/runtime/Dlpack.h"
 #include "runtime/Error.h"
 
 namespace tenon::python {
@@ -39,7 +40,8 @@ py::array viewAsArray(py::handle object, std::string_view what) {
   if (py::isinstance<py::array>(object))
     return py::reinterpret_borrow<py::array>(object);
   return convert(object, what, [&] {
-    return numpy().attr(py::hasattr(object, "__dlpack__") ? "from_dlpack" : "asarray")(object);
+    return py::hasattr(object, "__dlpack__") ? fromDlpack(object)
+                                             : py::array(numpy().attr("asarray")(object));
   });
 }
 
@@ -49,7 +51,7 @@ bool isUntyped(py::handle object) {
          PyFloat_CheckExact(pointer);
 }
 
-/// Whether values of one of NumPy's kinds keep their meaning in another.
+/// Whether NumPy's kind `from` converts to `to` safely: booleans, then integers, then floats.
 bool fitsKind(char from, char to) {
   auto rank = [](char kind) { return kind == 'b' ? 0 : kind == 'i' || kind == 'u' ? 1 : 2; };
   return std::string_view("biuf").find(from) != std::string_view::npos && rank(from) <= rank(to);
@@ -93,9 +95,10 @@ py::tuple shapeTuple(const DeviceArray &array) {
 } // namespace
 
 py::dtype dtypeOf(const ElementType &type) {
-  if (type.code == TENON_BFLOAT16)
-    return py::dtype::from_args(py::module_::import("ml_dtypes").attr("bfloat16"));
-  return py::dtype(std::string(type.name));
+  if (type.code != TENON_BFLOAT16)
+    return py::dtype(std::string(type.name));
+  py::object package = py::module_::import("tenon.process").attr("import_lazily")("ml_dtypes");
+  return py::dtype::from_args(package.attr("bfloat16"));
 }
 
 HeldTensor hold(py::array array, const TensorSpec &spec) {

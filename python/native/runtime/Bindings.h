@@ -1,8 +1,9 @@
 // The parts of tenon._runtime. python/tenon/_runtime.pyi describes what they add up to.
 #pragma once
 
+#include "python/native/Gil.h"
+
 #include <pybind11/pybind11.h>
-#include <unistd.h>
 
 namespace tenon::python {
 
@@ -13,6 +14,7 @@ void bindDeviceArray(py::module_ &extension);
 py::object bindModule(py::module_ &extension);
 void bindJobs(py::module_ &extension);
 void bindTiming(py::module_ &extension, py::handle moduleType);
+void bindReference(py::module_ &extension);
 
 /// Module.run_async.
 py::object submit(py::handle module, py::handle inputs, py::handle out, py::handle keep);
@@ -36,32 +38,6 @@ inline py::object checked(PyObject *result) {
   if (!result)
     throw py::error_already_set();
   return py::reinterpret_steal<py::object>(result);
-}
-
-/// Python ends a daemon thread at exit by unwinding it when it next takes the GIL. Our destructors
-/// would then touch objects without the GIL, so the thread sleeps until the process is gone.
-[[noreturn]] inline void sleepForEver() {
-  while (true)
-    pause();
-}
-
-/// Lets other threads run Python while `work` runs.
-template <typename Work>
-void withoutGil(Work work) {
-  std::exception_ptr error;
-  try {
-    PyThreadState *thread = PyEval_SaveThread();
-    try {
-      work();
-    } catch (const std::exception &) {
-      error = std::current_exception();
-    }
-    PyEval_RestoreThread(thread);
-  } catch (...) {
-    sleepForEver();
-  }
-  if (error)
-    std::rethrow_exception(error);
 }
 
 template <typename Function, typename... Extras>

@@ -9,7 +9,7 @@ using namespace runtime;
 
 namespace {
 
-/// A run with less work than this takes about as long as passing the GIL on and getting it back.
+/// A run with less work than this keeps the GIL: releasing and retaking it would take as long.
 constexpr double tinyWork = 100'000;
 
 using Slots = std::span<py::object>;
@@ -32,8 +32,7 @@ void placeInOrder(Slots slots, PyObject *const *values, size_t count) {
     slots[index] = py::reinterpret_borrow<py::object>(values[index]);
 }
 
-void place(Slots slots, const Signature &signature, std::span<const TensorSpec> specs,
-           py::handle given) {
+void place(Slots slots, const Signature &signature, py::handle given) {
   PyObject *pointer = given.ptr();
   if (PyDict_Check(pointer)) {
     for (auto [name, value] : py::reinterpret_borrow<py::dict>(given))
@@ -44,7 +43,7 @@ void place(Slots slots, const Signature &signature, std::span<const TensorSpec> 
   } else {
     bool isSequence = PyList_Check(pointer) || PyTuple_Check(pointer);
     size_t count = isSequence ? PySequence_Fast_GET_SIZE(pointer) : 1;
-    checkCount(specs, count, signature.role);
+    signature.checkCount(count);
     placeInOrder(slots, isSequence ? PySequence_Fast_ITEMS(pointer) : &pointer, count);
   }
 }
@@ -67,22 +66,20 @@ Call::Call(LoadedModule &loaded)
 
 Call::Call(LoadedModule &loaded, py::handle inputs, py::handle out, py::handle keep)
     : Call(loaded) {
-  const Variant &any = *loaded.variants.front();
-  place(Slots(objects).first(inputCount), loaded.inputs, any.inputs, inputs);
+  place(Slots(objects).first(inputCount), loaded.inputs, inputs);
   if (!out.is_none())
-    place(Slots(objects).subspan(inputCount), loaded.outputs, any.outputs, out);
+    place(Slots(objects).subspan(inputCount), loaded.outputs, out);
   bind(loaded, keep);
 }
 
 Call::Call(LoadedModule &loaded, PyObject *const *arguments, size_t positional, PyObject *names)
     : Call(loaded) {
-  const std::vector<TensorSpec> &specs = loaded.variants.front()->inputs;
   Slots slots = Slots(objects).first(inputCount);
   if (positional == 1 && isMapping(arguments[0])) {
-    place(slots, loaded.inputs, specs, arguments[0]);
+    place(slots, loaded.inputs, arguments[0]);
   } else {
     if (!names || positional > inputCount)
-      checkCount(specs, positional, "input");
+      loaded.inputs.checkCount(positional);
     placeInOrder(slots, arguments, positional);
   }
   for (Py_ssize_t index = 0; names && index < PyTuple_GET_SIZE(names); ++index)
@@ -96,7 +93,7 @@ void Call::bind(LoadedModule &loaded, py::handle keep) {
   for (size_t index = 0; index < inputCount; ++index) {
     if (!objects[index])
       fail(TENON_BAD_INPUT, "input ", quote(specs[index].name), " is missing; the module takes ",
-           join(specs, ", ", [](const TensorSpec &spec) { return quote(spec.name); }));
+           loaded.inputs.describeNames());
     HeldTensor held = holdInput(objects[index], specs[index], loaded.inputs.dtypes[index]);
     tensors[index] = held.tensor;
     objects[index] = std::move(held.owner);

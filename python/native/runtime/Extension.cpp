@@ -1,7 +1,12 @@
+#include "python/native/ForkBarrier.h"
 #include "python/native/runtime/Bindings.h"
+#include "python/native/runtime/Dlpack.h"
 #include "runtime/DeviceList.h"
 #include "runtime/Error.h"
+#include "runtime/system/Fork.h"
 #include "runtime/system/ThreadLimit.h"
+
+#include <sys/mman.h>
 
 namespace tenon::python {
 
@@ -26,6 +31,14 @@ void raiseCurrentError() {
   }
 }
 
+/// Python's own `os.memfd_create` is missing from builds for an older glibc, such as conda-forge's.
+static int createMemoryFile() {
+  int descriptor = memfd_create("tenon", MFD_CLOEXEC);
+  if (descriptor < 0)
+    runtime::failWithErrno(TENON_SYSTEM_ERROR, "cannot create a file in memory");
+  return descriptor;
+}
+
 PYBIND11_MODULE(_runtime, extension) {
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {
@@ -35,11 +48,17 @@ PYBIND11_MODULE(_runtime, extension) {
     }
   });
 
+  ForkBarrier::install();
+  runtime::forkCount(); // registers its handler now, and not while a fork waits at the barrier
+
   bindOutputs(extension);
   bindDeviceArray(extension);
   py::object moduleType = bindModule(extension);
   bindJobs(extension);
   bindTiming(extension, moduleType);
+  bindReference(extension);
+  extension.def("from_dlpack", fromDlpack);
+  extension.def("create_memory_file", createMemoryFile);
   extension.def("available_threads", runtime::availableThreads);
   extension.def("devices", runtime::devicesJson);
 }

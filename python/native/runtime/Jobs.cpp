@@ -45,7 +45,7 @@ private:
   bool exiting = false;
 };
 
-/// All but complete() needs the GIL.
+/// One asynchronous run. Every method but complete() needs the GIL.
 class Submission : public std::enable_shared_from_this<Submission> {
 public:
   /// A mistake in the arguments is kept for outputs(), like any other error.
@@ -74,7 +74,7 @@ public:
   bool wait(double seconds) {
     if (state != State::Over && seconds == INFINITY)
       withoutGil([&] { job->help(); });
-    // The end of the run is signalled. The slices only give Ctrl-C a chance.
+    // The wait ends as soon as the run does. It is cut into slices only to answer Ctrl-C.
     for (constexpr double slice = 0.25; state != State::Over; seconds -= slice) {
       withoutGil([&] { job->waitFor(std::min(seconds, slice)); });
       if (PyErr_CheckSignals() != 0)
@@ -99,7 +99,7 @@ public:
       callback();
   }
 
-  /// Makes the run hold on to this until it is over. Returns false if it already is.
+  /// Keeps this object alive until the run is over. Returns false if the run is over already.
   bool watch() {
     State seen = State::Running;
     if (state.compare_exchange_strong(seen, State::Watched)) {
@@ -176,6 +176,7 @@ PyObject *result(PyObject *self, PyObject *arguments, PyObject *named) {
   });
 }
 
+/// `import tenon` has imported it, so this takes no lock that a fork could inherit.
 PyTypeObject *futureType() {
   static PyObject *type = nullptr; // guarded by the GIL
   if (!type)

@@ -1,5 +1,6 @@
 #include "python/native/runtime/LoadedModule.h"
 
+#include "python/native/ForkBarrier.h"
 #include "runtime/Error.h"
 
 namespace tenon::python {
@@ -19,12 +20,22 @@ Signature::Signature(const std::vector<TensorSpec> &specs, const char *role)
 size_t Signature::positionOf(py::handle name) const {
   if (PyObject *position = PyDict_GetItem(positions.ptr(), name.ptr()))
     return PyLong_AsSize_t(position);
-  auto show = [](py::handle text) { return std::string(py::repr(text)); };
-  fail(TENON_BAD_INPUT, "the module has no ", role, " ", show(name), "; its ", role, "s are ",
-       names.empty() ? "none" : join(names, ", ", show));
+  fail(TENON_BAD_INPUT, "the module has no ", role, " ", std::string(py::repr(name)), "; its ",
+       role, "s are ", describeNames());
 }
 
-std::string encodePath(py::handle path) {
+void Signature::checkCount(size_t count) const {
+  if (count != size())
+    fail(TENON_BAD_INPUT, "the module has ", size(), " ", role, size() == 1 ? " (" : "s (",
+         describeNames(), "), but got ", count);
+}
+
+std::string Signature::describeNames() const {
+  return py::str(py::module_::import("tenon.reports.text").attr("quoted")(names));
+}
+
+/// The bytes of a str or a path.
+static std::string encodePath(py::handle path) {
   return py::bytes(py::module_::import("os").attr("fsencode")(path));
 }
 
@@ -46,7 +57,7 @@ LoadedModule::LoadedModule(py::handle source, LoadOptions loadOptions, bool lazy
 
 void LoadedModule::load() {
   std::shared_ptr<Module> loaded;
-  withoutGil([&] { loaded = std::make_shared<Module>(file, options); });
+  withoutGilOrForks([&] { loaded = std::make_shared<Module>(file, options); });
   if (!module) // another thread may have been faster
     module = std::move(loaded);
 }

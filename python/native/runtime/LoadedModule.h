@@ -14,15 +14,16 @@ struct Signature {
   size_t size() const { return dtypes.size(); }
   /// The error lists the names that there are.
   size_t positionOf(py::handle name) const;
+  /// Fails unless there are `count` of them.
+  void checkCount(size_t count) const;
+  /// The first few names, for an error.
+  std::string describeNames() const;
 
   const char *role; ///< "input" or "output"
   py::tuple names;
   py::dict positions;
   std::vector<py::dtype> dtypes;
 };
-
-/// The bytes of a str or a path.
-std::string encodePath(py::handle path);
 
 class LoadedModule {
 public:

@@ -1,5 +1,6 @@
-// tenon._runtime.Module. It is written against Python's C API for the sake of `module(x)`.
+// tenon._runtime.Module. It uses Python's C API directly, which makes `module(x)` a fast call.
 #include "python/native/runtime/Call.h"
+#include "runtime/system/Descriptor.h"
 
 #include <structmember.h>
 
@@ -65,10 +66,9 @@ void initialize(py::handle self, py::handle source, int threads, std::string dev
   stateOf(self) = loaded.release();
 }
 
-void save(py::handle self, py::handle path) {
+void writeTo(py::handle self, int descriptor, const std::string &name) {
   const runtime::ModuleFile &file = *LoadedModule::of(self).file;
-  std::string target = encodePath(path);
-  withoutGil([&] { runtime::replaceFile(target, file.bytes()); });
+  withoutGil([&] { runtime::Descriptor::duplicate(descriptor).write(file.bytes(), 0, name); });
 }
 
 void checkWeights(py::handle self) {
@@ -127,7 +127,7 @@ py::object bindModule(py::module_ &extension) {
 
   addMethod(type, "__init__", initialize, py::arg("source"), py::arg("threads") = 0,
             py::arg("device") = "", py::arg("lazy") = false);
-  addMethod(type, "save", save, py::arg("path"));
+  addMethod(type, "_write", writeTo);
   addMethod(type, "_check_weights", checkWeights);
   addMethod(type, "_variants", listVariants);
   addMethod(type, "_manifest",

@@ -4,14 +4,14 @@
 
 namespace tenon::python {
 
-/// The allocator keeps smaller blocks by itself.
+/// malloc already reuses smaller blocks without page faults.
 static constexpr size_t smallestRecycled = 32 << 10;
 
 HeldTensor Recycler::allocate(const runtime::TensorSpec &spec, const py::dtype &dtype) {
   if (spec.bytes < smallestRecycled)
     return allocateOnHost(spec, dtype);
   auto bytes = static_cast<py::ssize_t>(spec.bytes);
-  // Every view of an array, however it was made, keeps the owner of the memory referred to.
+  // Every view refers to the array that owns its memory, so a count of 1 means that none is left.
   auto *chosen = std::ranges::find_if(recent, [&](const py::object &memory) {
     return memory && memory.ref_count() == 1 &&
            py::reinterpret_borrow<py::array>(memory).nbytes() >= bytes;

@@ -12,8 +12,8 @@ public:
   HeldTensor allocate(const runtime::TensorSpec &spec, const py::dtype &dtype);
 
 private:
-  /// Arrays of bytes, the newest first. A caller's loop still holds one result as it asks for the
-  /// next.
+  /// Arrays of bytes, the newest first. There are two, since a caller's loop still holds the last
+  /// result while it asks for the next.
   std::array<py::object, 2> recent;
 };
 

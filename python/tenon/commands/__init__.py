@@ -15,6 +15,7 @@ from pathlib import Path
 
 import tenon
 from tenon.commands.arguments import add_command
+from tenon.commands.overwriting import check_outputs
 from tenon.commands.report import Report
 from tenon.errors import InputError, TenonError
 
@@ -65,12 +66,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.print_help(sys.stderr)
         return BAD_INPUT
     try:
+        check_outputs(options)
         report: Report = options.run(options)
         print(report.json(options.command) if options.json else report.text, flush=True)
     except KeyboardInterrupt:
         return _fail("interrupted", INTERRUPTED)
     except BrokenPipeError:
-        # The reader has gone. Python would complain again as it exits.
+        # The reader has gone. Without this, Python's last flush would fail too, and say so.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return OTHER_FAILURE
     except InputError as error:

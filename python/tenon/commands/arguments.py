@@ -10,7 +10,8 @@ from tenon.commands.report import Report
 from tenon.errors import InputError
 from tenon.module import Module, load
 from tenon.options import ALGORITHMS, ModelOptions, Target
-from tenon.tensors.arrays import Array, by_name, quoted, read_arrays
+from tenon.reports.text import quoted
+from tenon.tensors.arrays import Array, by_name, read_arrays
 
 Value = TypeVar("Value")
 
@@ -28,6 +29,11 @@ def add_command(
         parser.set_defaults(run=run)
         parser.add_argument("--json", action="store_true", help="print the result as JSON")
     return parser
+
+
+def as_text(argument: str) -> str:
+    """An argument that is no path. What the locale could not decode is read as UTF-8."""
+    return argument.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def _sizes(text: str, example: str) -> list[int]:
@@ -48,7 +54,7 @@ def _named(parse: Callable[[str], Value], example: str) -> Callable[[str], tuple
         name, _, value = text.rpartition("=")
         if not name:
             raise ArgumentTypeError(f"'{text}' is not like {example}")
-        return name, parse(value)
+        return as_text(name), parse(value)
 
     return parse_pair
 
@@ -63,7 +69,8 @@ def _once_each(flag: str, pairs: Iterable[tuple[str, Value]]) -> dict[str, Value
 
 
 def add_list(parser: ArgumentParser, *flags: str, **details: Any) -> None:
-    """A flag that may be repeated."""
+    """A flag that may be repeated. Its values are names, unless it has a `type`."""
+    details.setdefault("type", as_text)
     parser.add_argument(*flags, action="append", default=[], **details)
 
 
@@ -99,13 +106,19 @@ def add_compile_options(parser: ArgumentParser) -> None:
         help="native (the default), x86-64-v3, aarch64, wasm32, opencl, ...; "
         "several x86 levels, with commas, are picked from at load",
     )
-    parser.add_argument("--cpu", help="LLVM's name of the CPU to schedule for")
-    parser.add_argument("--device", help="cpu, opencl, opencl:gpu or opencl:cpu")
+    parser.add_argument("--cpu", type=as_text, help="LLVM's name of the CPU to schedule for")
+    parser.add_argument("--device", type=as_text, help="cpu, opencl, opencl:gpu or opencl:cpu")
     parser.add_argument(
         "--threads", type=int, metavar="N", help="what to schedule for (default: all usable cores)"
     )
     add_sizes(parser)
-    add_list(parser, "--constant", metavar="NAME=FILE", help="fix an input to a .npy file's array")
+    add_list(
+        parser,
+        "--constant",
+        type=str,
+        metavar="NAME=FILE",
+        help="fix an input to a .npy file's array",
+    )
     add_list(parser, "--outputs", metavar="TENSOR", help="cut the graph at this tensor")
     parser.add_argument("--sparse", choices=["auto", "off"], default="auto", help="default: auto")
     add_list(
@@ -142,7 +155,9 @@ def add_load_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--threads", type=int, metavar="N", help="default: as many as it was compiled for"
     )
-    parser.add_argument("--device", help="an OpenCL device: gpu, cpu, an index or part of a name")
+    parser.add_argument(
+        "--device", type=as_text, help="an OpenCL device: gpu, cpu, an index or part of a name"
+    )
 
 
 def add_fail_on(parser: ArgumentParser) -> None:
@@ -159,6 +174,7 @@ def add_inputs(parser: ArgumentParser, default: str = "; inputs not given are se
         parser,
         "-i",
         "--input",
+        type=str,
         metavar="NAME=FILE",
         help=f"an input's .npy file; or, without a name, a .npz file of inputs{default}",
     )
@@ -182,7 +198,7 @@ def read_named(flag: str, values: Sequence[str], names: Sequence[str]) -> dict[s
     """Reads NAME=FILE.npy, FILE.npz, or FILE.npy if there is just one name that it can have."""
     pairs: list[tuple[str, Array]] = []
     for value in values:
-        name, path = _split(value)
+        name, path = split_named(value)
         content = read_arrays(path)
         if isinstance(content, dict) and name:
             if name not in content:
@@ -194,8 +210,10 @@ def read_named(flag: str, values: Sequence[str], names: Sequence[str]) -> dict[s
     return _once_each(flag, pairs)
 
 
-def _split(value: str) -> tuple[str, str]:
-    """Both a name and a path may hold "=", so this looks for the file."""
-    splits = [(value[:at], value[at + 1 :]) for at, char in enumerate(value) if char == "="]
+def split_named(value: str) -> tuple[str, str]:
+    """Splits NAME=FILE. Either may hold "=", so this picks the split whose file exists."""
+    splits = [
+        (as_text(value[:at]), value[at + 1 :]) for at, char in enumerate(value) if char == "="
+    ]
     found = (pair for pair in [("", value), *splits] if os.path.exists(pair[1]))
     return next(found, splits[0] if splits else ("", value))

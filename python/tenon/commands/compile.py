@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tenon.commands import arguments
+from tenon.commands.overwriting import check_outputs
 from tenon.commands.report import Report
 from tenon.compilation import compile_archive, compile_into
 from tenon.deploy.header import header_of
 from tenon.deploy.web import write_loader_beside
 from tenon.errors import InputError
-from tenon.files import check_distinct, replacing
+from tenon.files import replacing
 from tenon.options import Options
 from tenon.reports.progress import progress_bar
 from tenon.reports.text import counted, format_bytes, format_seconds
@@ -79,9 +80,7 @@ def run(options: Namespace) -> Report:
     )
 
 
-def _keywords(options: Namespace, output: str) -> Options:
-    for source in filter(None, [options.model, options.records]):
-        check_distinct(source, output)
+def _keywords(options: Namespace) -> Options:
     return {
         **arguments.compile_options(options),
         "records": options.records,
@@ -94,7 +93,8 @@ def _write_module(options: Namespace) -> _Written:
         raise InputError("--prefix names the symbols of a static library; add --emit static")
     is_wasm = any(name.startswith("wasm32") for name in options.target)
     output = options.output or f"{Path(options.model).stem}.{'wasm' if is_wasm else 'so'}"
-    keywords = _keywords(options, output)
+    check_outputs(options, [output])
+    keywords = _keywords(options)
     with replacing(output) as file, progress_bar() as progress:
         module = compile_into(file.fileno(), options.model, keywords, progress)
         size = os.fstat(file.fileno()).st_size
@@ -110,7 +110,8 @@ def _write_library(options: Namespace) -> _Written:
     header = os.path.join(os.path.dirname(output), f"{prefix}.h")
     if os.path.abspath(output) == os.path.abspath(header):
         raise InputError(f"'{output}' is where the header goes; name the archive lib{prefix}.a")
-    keywords = _keywords(options, output)
+    check_outputs(options, [output, header])
+    keywords = _keywords(options)
     with replacing(output) as file, replacing(header) as text, progress_bar() as progress:
         manifest, use = compile_archive(file.fileno(), options.model, prefix, keywords, progress)
         text.write(header_of(manifest, prefix).encode())

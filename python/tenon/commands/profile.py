@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from tenon.commands import arguments
 from tenon.commands.report import Report
-from tenon.files import check_distinct, write_text
+from tenon.files import write_text
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,6 +19,5 @@ def run(options: Namespace) -> Report:
     module = arguments.module(options)
     profile = module.profile(options.min_time, arguments.inputs(options, module))
     if options.trace:
-        check_distinct(options.module, options.trace)
         write_text(options.trace, json.dumps(profile.trace()))
     return Report(str(profile), profile.to_json())

@@ -8,8 +8,8 @@ from argparse import ArgumentParser, Namespace
 
 import tenon
 from tenon.commands import arguments
+from tenon.commands.overwriting import check_outputs
 from tenon.commands.report import Report
-from tenon.files import check_distinct
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -34,7 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> Report:
-    check_distinct(options.model, options.output)
+    check_outputs(options, [f"{options.output}.data"])  # where a large model's weights go
     result = tenon.prune(
         options.model,
         options.output,

@@ -6,7 +6,6 @@ import numpy as np
 
 from tenon.commands import arguments
 from tenon.commands.report import Report
-from tenon.files import check_distinct
 from tenon.reports.text import format_shape, format_table
 from tenon.tensors.arrays import write_arrays
 
@@ -21,7 +20,6 @@ def run(options: Namespace) -> Report:
     module = arguments.module(options)
     outputs = module.run(arguments.inputs(options, module) or {}).items()
     if options.output:
-        check_distinct(options.module, options.output)
         write_arrays(options.output, outputs)
     rows = [
         (name, array.dtype, format_shape(array.shape), _beginning(array.ravel()))

@@ -4,8 +4,6 @@ A suite file in TOML lists the cases. No command here changes the working tree, 
 what it is asked for.
 """
 
-# The tracker is imported inside the functions: it brings in SciPy, which would slow every command.
-
 import json
 import signal
 import sys
@@ -14,22 +12,20 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tenon.commands import arguments
+from tenon.commands.overwriting import check_outputs
 from tenon.commands.report import Report
 from tenon.errors import InputError
 from tenon.files import write_text
 from tenon.reports.progress import progress_bar
-from tenon.reports.text import counted, printable
-from tenon.tensors.arrays import quoted
+from tenon.reports.text import counted, printable, quoted
+from tenon.track import bisection, changes, page, recording, summary, trends
+from tenon.track.build import Builder, BuildError
 from tenon.track.export import google_benchmark
-from tenon.track.history import read_history, write_run
+from tenon.track.history import history_files, read_history, write_run
 from tenon.track.repository import Repository
 from tenon.track.suite import Suite, read_suite
-
-if TYPE_CHECKING:
-    from tenon.track.build import Builder
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -68,9 +64,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def record(options: Namespace) -> Report:
     """Measure the working tree or some commits, and add the results to the history."""
-    from tenon.track import recording, summary
-    from tenon.track.build import BuildError
-
     runs, texts, fields = [], [], []
     with _builder(options) as builder:
         commits = [each for name in options.commits for each in builder.repository.commits(name)]
@@ -97,8 +90,6 @@ def record(options: Namespace) -> Report:
 
 def compare(options: Namespace) -> Report:
     """Build two commits in temporary worktrees, and time them against each other."""
-    from tenon.track import changes, summary
-
     with _builder(options) as builder:
         base, head = map(builder.repository.commit, (options.base, options.head))
         result = changes.compare_commits(builder, base, head, options.fail_on == "inconclusive")
@@ -110,8 +101,6 @@ def compare(options: Namespace) -> Report:
 
 def bisect(options: Namespace) -> Report:
     """Find the first slow commit, skipping those that do not build."""
-    from tenon.track import bisection, summary
-
     with _builder(options) as builder:
         good, bad = map(builder.repository.commit, (options.good, options.bad))
         result = bisection.bisect(builder, good, bad)
@@ -120,9 +109,9 @@ def bisect(options: Namespace) -> Report:
 
 def report(options: Namespace) -> Report:
     """Write the history as one HTML page, with a chart for each machine and case."""
-    from tenon.track import page, trends
-
-    folder = options.history or read_suite(options.suite).history
+    suite = None if options.history else read_suite(options.suite)
+    folder = suite.history if suite else options.history
+    check_outputs(options, inputs=[*(suite.files() if suite else ()), *history_files(folder)])
     runs, skipped = read_history(folder)
     for problem in skipped:
         _warn(f"skipped a file: {problem}")
@@ -132,9 +121,10 @@ def report(options: Namespace) -> Report:
     write_text(options.output, page.render(found, runs, skipped))
     lines = [f"Wrote {options.output}, from {counted(len(runs), 'run')}."]
     lines += [
-        printable(f"{trend.case}: {page.describe_step(ratio)} at {trend.entries[index].commit}")
+        printable(f"{trend.case}: {page.describe_step(step)} at {trend.entries[step.index].commit}")
+        + page.caveat(step)
         for trend in found
-        for index, ratio in trend.steps.items()
+        for step in trend.steps
     ]
     charts = [trend.to_json() for trend in found]
     fields = {"output": options.output, "runs": len(runs), "skipped": skipped, "charts": charts}
@@ -142,10 +132,11 @@ def report(options: Namespace) -> Report:
 
 
 @contextmanager
-def _builder(options: Namespace) -> Iterator["Builder"]:
-    from tenon.track.build import Builder
-
-    suite = _narrowed(read_suite(options.suite), options.case)
+def _builder(options: Namespace) -> Iterator[Builder]:
+    suite = read_suite(options.suite)
+    history = getattr(options, "history", None) or suite.history
+    check_outputs(options, inputs=[*suite.files(), *history_files(history)])
+    suite = _narrowed(suite, options.case)
     # A CI job that is cancelled should remove its worktrees, as after Ctrl-C.
     handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

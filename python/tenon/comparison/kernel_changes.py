@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from scipy.cluster.hierarchy import DisjointSet
-
+from tenon.process import import_lazily
 from tenon.reports.text import format_seconds
 
 Rows = Sequence[tuple[str, list[str], float]]
+"""A profile: each kernel's name, nodes and seconds."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def moved_kernels(old: Rows, new: Rows) -> list[KernelChange]:
     differently. Layers that changed in the same way are added up.
     """
     rows = [(side, *row) for side, rows in enumerate((old, new)) for row in rows if row[2] > 0]
-    groups = DisjointSet(range(len(rows)))
+    groups = import_lazily("scipy.cluster.hierarchy").DisjointSet(range(len(rows)))
     owners: dict[str, int] = {}
     for index, (_, name, nodes, _) in enumerate(rows):
         for part in nodes or [name]:

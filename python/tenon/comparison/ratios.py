@@ -1,4 +1,4 @@
-"""How two things' times relate, from rounds that time both.
+"""The ratio of two times, with a confidence interval, from rounds that measure both.
 
 A machine's speed drifts, but it hardly does within one round. So the ratio is taken round by
 round, and the rounds that something else disturbed are trimmed away.
@@ -11,13 +11,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import mstats
 
+from tenon.process import import_lazily
 from tenon.reports.progress import Progress, silent
 
-# High, because the interval is looked at again and again as rounds come in.
+# High, because the interval is tested repeatedly as rounds come in, and each test can err.
 CONFIDENCE = 0.99
-_TRIMMED = (0.2, 0.2)
+_TRIMMED = 0.2  # of the rounds, at each end
 _FEWEST_ROUNDS, _FIRST_LOOK, _MOST_ROUNDS = 6, 12, 2000
 
 
@@ -39,8 +39,13 @@ def paired_ratio(
     logs = np.log(np.maximum(above, tiny) / np.maximum(below, tiny))
     if len(logs) < 2:
         return Ratio(math.exp(logs[0]), 0.0, math.inf)
-    low, high = mstats.trimmed_mean_ci(logs, _TRIMMED, alpha=1 - confidence)
-    return Ratio(math.exp((low + high) / 2), math.exp(low), math.exp(high))
+    trimmed = int(_TRIMMED * len(logs))
+    kept = np.sort(logs)[trimmed : len(logs) - trimmed]
+    winsorized = logs.clip(kept[0], kept[-1])
+    standard_error = winsorized.std(ddof=1) / ((1 - 2 * _TRIMMED) * math.sqrt(len(logs)))
+    t_quantile = import_lazily("scipy.special").stdtrit(len(kept) - 1, (1 + confidence) / 2)
+    mean, margin = kept.mean(), t_quantile * standard_error
+    return Ratio(math.exp(mean), math.exp(mean - margin), math.exp(mean + margin))
 
 
 @dataclass(frozen=True)

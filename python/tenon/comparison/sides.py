@@ -1,4 +1,4 @@
-"""Decides whether one module is slower than another, on a machine that may be noisy."""
+"""`tenon.compare`: times an old side and a new one in turns, and gives a verdict."""
 
 import os
 import statistics

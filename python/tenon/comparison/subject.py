@@ -16,9 +16,9 @@ from typing import Any
 import tenon
 
 # Short, so that a neighbour's bursts mostly hit both sides of a round or neither.
-_SAMPLE_SECONDS = 0.004
+SAMPLE_SECONDS = 0.004
 _PROFILE_SECONDS = 0.05
-_RELOADING_SHARE = 0.3
+_RELOADING_SHARE = 0.3  # of the time spent on sampling
 
 
 class Subject:
@@ -37,12 +37,12 @@ class Subject:
         if self._reloading < _RELOADING_SHARE * self._sampling:
             self._reload()
         start = time.monotonic()
-        timing = self._module.benchmark(_SAMPLE_SECONDS, self._inputs, min_samples=1)
+        timing = self._module.benchmark(SAMPLE_SECONDS, self._inputs, min_samples=1)
         self._sampling += time.monotonic() - start
         return timing.minimum
 
     def _reload(self) -> None:
-        """Where a module happens to lie in memory affects its speed, so move it about."""
+        """Where a module happens to lie in memory affects its speed, so load it afresh."""
         start = time.monotonic()
         source = self._source
         content = Path(source).read_bytes() if isinstance(source, str) else source
@@ -54,6 +54,12 @@ class Subject:
         """The name, the nodes and the seconds of each row."""
         rows = self._module.profile(_PROFILE_SECONDS, self._inputs).rows
         return [(row.name, list(row.nodes), row.seconds) for row in rows]
+
+    def placement(self) -> tuple[str, int]:
+        """The device's name, and how many threads a run keeps busy there."""
+        rows = self._module.profile(_PROFILE_SECONDS, self._inputs).rows
+        is_parallel = any(row.kind == "wait" and row.seconds > 0 for row in rows)
+        return self._module.device, self._module.threads if is_parallel else 1
 
     def compile(self, model: str, output: str, options: Mapping[str, Any]) -> dict[str, Any]:
         """Saves the module, and returns the figures that describe it."""
@@ -93,7 +99,7 @@ def serve(target: object) -> None:
 
 
 def _running_threads() -> int:
-    """This one included. The process's CPU time would not do: others' is added only at ticks."""
+    """Counts this one too. CPU time cannot tell, since the kernel updates it only at ticks."""
     count = 0
     for thread in Path("/proc/self/task").iterdir():
         with suppress(OSError):  # it has ended

@@ -38,13 +38,13 @@ class Worker:
             print(json.dumps([method, arguments]), file=self._process.stdin, flush=True)
         line = self._process.stdout.readline()
         if not line:
-            raise self._error(self._last_words())
+            raise self._error(self._describe_exit())
         reply = json.loads(line)
         if "error" in reply:
             raise self._error(reply["error"])
         return reply["result"]
 
-    def _last_words(self) -> str:
+    def _describe_exit(self) -> str:
         status = self._process.wait()
         cause = signal.strsignal(-status) if status < 0 else f"status {status}"
         self._log.seek(0)

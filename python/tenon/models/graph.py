@@ -1,4 +1,4 @@
-"""Follows and cuts an ONNX graph."""
+"""Finds what the tensors of an ONNX graph depend on, and cuts the graph at them."""
 
 from collections.abc import Iterable, Iterator
 
@@ -19,7 +19,7 @@ def operands(node: onnx.NodeProto) -> list[str]:
 
 
 def nodes_before(graph: onnx.GraphProto, outputs: Iterable[str]) -> list[onnx.NodeProto]:
-    """The nodes that `outputs` need, in the file's order as far as that can be run."""
+    """The nodes that `outputs` need, sorted topologically and otherwise in the file's order."""
     producers = {name: index for index, node in enumerate(graph.node) for name in node.output}
 
     def sources(names: Iterable[str]) -> list[int]:

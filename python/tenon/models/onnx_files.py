@@ -10,7 +10,7 @@ from onnx.external_data_helper import ExternalDataInfo, set_external_data, uses_
 
 from tenon.compilation import Model, serialized
 from tenon.errors import InputError
-from tenon.files import FilePath, explained, replacing
+from tenon.files import FilePath, explained, path_as_text, path_from_text, replacing
 from tenon.models.graph import subgraphs
 
 # Protobuf holds 2 GB; this leaves room for the graph.
@@ -19,24 +19,37 @@ _INLINE_BYTES = 2_000_000_000
 
 def read_model(model: Model) -> onnx.ModelProto:
     """A copy of the model that the caller may change, with its external data read in."""
-    result = onnx.ModelProto()
     if isinstance(model, onnx.ModelProto):
+        result = onnx.ModelProto()
         result.CopyFrom(model)
         return result
     path = Path(model) if isinstance(model, str | os.PathLike) else None
-    if path is None:
-        content = serialized(model)  # type: ignore[arg-type]
-    else:
-        with explained("read", path):
-            content = path.read_bytes()
+    result = _parse(serialized(model), "this") if path is None else _parse_file(path)  # type: ignore[arg-type]
+    for tensor in filter(uses_external_data, _tensors(result.graph)):
+        _read_external(tensor, path)
+    return result
+
+
+def external_files(model: FilePath) -> set[Path]:
+    """The files that hold a model's external data."""
+    tensors = filter(uses_external_data, _tensors(_parse_file(Path(model)).graph))
+    return {Path(model).parent / _location(tensor) for tensor in tensors}
+
+
+def _parse_file(path: Path) -> onnx.ModelProto:
+    with explained("read", path):
+        content = path.read_bytes()
+    return _parse(content, repr(str(path)))
+
+
+def _parse(content: bytes, name: str) -> onnx.ModelProto:
+    result = onnx.ModelProto()
     try:
         result.ParseFromString(content)
     except DecodeError:
         result.Clear()
     if not result.HasField("graph"):
-        raise InputError(f"{f'{str(path)!r}' if path else 'this'} is {_describe(content)}")
-    for tensor in filter(uses_external_data, _tensors(result.graph)):
-        _read_external(tensor, path)
+        raise InputError(f"{name} is {_describe(content)}")
     return result
 
 
@@ -52,10 +65,16 @@ def _describe(content: bytes) -> str:
     return "damaged, or not an ONNX model"
 
 
+def _location(tensor: onnx.TensorProto) -> Path:
+    location = ExternalDataInfo(tensor).location
+    # Protobuf gives bytes for a string that is not UTF-8.
+    return Path(os.fsdecode(location) if isinstance(location, bytes) else path_from_text(location))
+
+
 def _read_external(tensor: onnx.TensorProto, model: Path | None) -> None:
     """onnx's own reader refuses the symbolic links that a Hugging Face cache is made of."""
     place = ExternalDataInfo(tensor)
-    location = Path(place.location)
+    location = _location(tensor)
     if model is None:
         raise InputError(f"'{tensor.name}' has external data, so the model must be given by path")
     if location.is_absolute() or ".." in location.parts:
@@ -79,7 +98,7 @@ def write_model(model: onnx.ModelProto, path: FilePath) -> None:
             with replacing(f"{path}.data") as data:
                 for tensor in tensors:
                     if len(content := tensor.raw_data) > 1024:
-                        location = f"{Path(path).name}.data"
+                        location = path_as_text(f"{Path(path).name}.data")
                         set_external_data(tensor, location, data.tell(), len(content))
                         data.write(content)
                         tensor.ClearField("raw_data")

@@ -1,4 +1,4 @@
-"""Runs a model without Tenon, to have something to compare with."""
+"""Runs a model without Tenon, for the results that `verify` and `prune` compare with."""
 
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -11,17 +11,21 @@ import onnxruntime
 from onnxruntime.capi import onnxruntime_pybind11_state as failures
 
 from tenon.errors import InputError
+from tenon.files import path_as_text
 from tenon.manifest import Port
 from tenon.models.graph import cut, free_inputs
 from tenon.models.onnx_files import write_model
-from tenon.tensors.arrays import Array, Arrays, by_name, quoted
+from tenon.models.open_sizes import open_sizes
+from tenon.process import import_lazily
+from tenon.reports.text import quoted
+from tenon.tensors.arrays import Array, Arrays, by_name
 from tenon.tensors.inputs import complete
 
 _ENGINE_ERRORS = (
     *(failures.Fail, failures.InvalidArgument, failures.InvalidGraph, failures.InvalidProtobuf),
     *(failures.NotImplemented, failures.RuntimeException, RuntimeError),
 )
-# Later versions add only types that Tenon does not have, and ONNX Runtime refuses the newest.
+# ONNX Runtime refuses the newest IR versions, which only add types that Tenon does not have.
 _IR_VERSION = 10
 
 
@@ -59,12 +63,12 @@ def model_inputs(
     dims: Mapping[str, int],
 ) -> dict[str, Array]:
     """`given`, completed with seeded inputs, for a model that has not been compiled."""
-    ports = [_port(value, graph, shapes, dims) for value in free_inputs(graph)]
-    names = [port.name for port in ports]
+    names = [value.name for value in free_inputs(graph)]
     arrays = {} if given is None else by_name(given, names)
     if unknown := [name for name in (*arrays, *shapes) if name not in names]:
         raise InputError(f"the model has no input {quoted(unknown)}; it has {quoted(names)}")
-    return complete(arrays, ports)
+    dims = {**dims, **open_sizes(graph, arrays, dims).dims}
+    return complete(arrays, [_port(value, graph, shapes, dims) for value in free_inputs(graph)])
 
 
 def _port(
@@ -105,7 +109,9 @@ def _onnx_runtime(model: onnx.ModelProto, feeds: dict[str, Array]) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.onnx")
         write_model(model, path)
-        session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(
+            path_as_text(path), options, ["CPUExecutionProvider"]
+        )
         return session.run(None, feeds)
 
 
@@ -116,9 +122,8 @@ def _evaluator(model: onnx.ModelProto, feeds: dict[str, Array], first_error: Exc
     )
     if isinstance(first_error, failures.InvalidArgument):
         raise refusal from None
-    from onnx.reference import ReferenceEvaluator
-
+    evaluator = import_lazily("onnx.reference").ReferenceEvaluator
     try:
-        return ReferenceEvaluator(model).run(None, feeds)
+        return evaluator(model).run(None, feeds)
     except Exception:  # its operators raise whatever NumPy does
         raise refusal from None

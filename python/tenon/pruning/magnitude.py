@@ -1,4 +1,4 @@
-"""Magnitude pruning by block, for trying out what sparsity would buy."""
+"""`tenon.prune`: zeroes the blocks of least magnitude in a model's weights."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

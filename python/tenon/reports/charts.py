@@ -1,4 +1,4 @@
-"""Charts as SVG elements, which need no script and take any text as text."""
+"""Draws charts as SVG elements. They need no script, and no text in them can become markup."""
 
 import itertools
 import math
@@ -10,6 +10,7 @@ from xml.etree.ElementTree import Element, SubElement
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
 _WIDTH, _HEIGHT = 760, 300
 _LEFT, _RIGHT, _TOP, _BOTTOM = 84, 36, 44, 48
+_LABEL_ROWS, _BOLD_LETTER = 3, 8.5  # the second is a generous width, in pixels
 _INK, _GRID, _MARK = "#333333", "#e2e2e2", "#b3261e"
 
 
@@ -93,11 +94,7 @@ def chart(
     svg.attrib |= {"font-family": "sans-serif", "font-size": "12", "text-anchor": "middle"}
     add(svg, "rect", width=_WIDTH, height=_HEIGHT, fill="white")
     _draw_axes(svg, x, y, across, up)
-    for position, label in marks:
-        mark, at = add(svg, "g", class_="mark", fill=_MARK), across(position)
-        outline = f"M{at} {_TOP - 4}V{_HEIGHT - _BOTTOM}"
-        add(mark, "path", d=outline, stroke=_MARK, stroke_dasharray="4 3")
-        add(mark, "text", label, x=at, y=_TOP - 9, font_weight="bold")
+    _draw_marks(svg, marks, across)
     legend = _LEFT
     for each, colour in zip(series, itertools.cycle(COLOURS)):
         _draw_series(add(svg, "g", class_="series", fill=colour), each, colour, across, up)
@@ -118,6 +115,21 @@ def _draw_axes(svg: Element, x: Axis, y: Axis, across: _Scale, up: _Scale) -> No
         add(svg, "text", x.label(tick), x=across(tick), y=floor + 19)
     add(svg, "text", x.title, x=(_LEFT + _WIDTH - _RIGHT) / 2, y=_HEIGHT - 8)
     add(svg, "text", y.title, transform=f"translate(14 {(_TOP + floor) / 2}) rotate(-90)")
+
+
+def _draw_marks(svg: Element, marks: Sequence[tuple[float, str]], across: _Scale) -> None:
+    """A label stays inside the picture, and moves up a row where it would overlap another."""
+    row_ends = [0.0] * _LABEL_ROWS
+    for position, label in sorted(marks):
+        at, half = across(position), _BOLD_LETTER * len(label) / 2
+        middle = min(max(at, half), _WIDTH - half)
+        free = (row for row, end in enumerate(row_ends) if end <= middle - half)
+        row = next(free, row_ends.index(min(row_ends)))
+        row_ends[row] = middle + half
+        mark = add(svg, "g", class_="mark", fill=_MARK)
+        outline = f"M{at} {_TOP - 2}V{_HEIGHT - _BOTTOM}"
+        add(mark, "path", d=outline, stroke=_MARK, stroke_dasharray="4 3")
+        add(mark, "text", label, x=middle, y=_TOP - 6 - 13 * row, font_weight="bold")
 
 
 def _draw_series(group: Element, series: Series, colour: str, across: _Scale, up: _Scale) -> None:

@@ -4,6 +4,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from tenon.process import import_lazily
+
 Progress = Callable[[str, int, int], None]
 """Takes the name of a stage, how many of its parts are done, and how many there are."""
 
@@ -18,8 +20,7 @@ def progress_bar() -> Iterator[Progress]:
     if not sys.stderr.isatty():
         yield silent
         return
-    from tqdm import tqdm
-
+    tqdm = import_lazily("tqdm").tqdm
     layout = "{desc} {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} {elapsed}"
     with tqdm(total=1, leave=False, bar_format=layout, miniters=0) as bar:
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+_MOST_NAMES = 8
 _FIGURE = re.compile(r"[-+]?\d[\d.,]*(e[-+]\d+)? ?(%|x|[mµn]?s|[kMG]?B)?|inf|")
 
 
@@ -28,8 +29,15 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
+def quoted(names: Iterable[str]) -> str:
+    """A list for a message. A long one is cut short."""
+    listed = list(names)
+    shown = ", ".join(f"'{name}'" for name in listed[:_MOST_NAMES]) or "none"
+    return shown if len(listed) <= _MOST_NAMES else f"{shown} and {len(listed) - _MOST_NAMES} more"
+
+
 def printable(text: str) -> str:
-    """A name from a file, with whatever would drive a terminal escaped."""
+    """A name from a file, with control characters escaped."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 

@@ -4,14 +4,18 @@ import os
 import zipfile
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tenon import _runtime
 from tenon.errors import InputError
 from tenon.files import FilePath, explained, replacing
+from tenon.process import import_lazily
+from tenon.reports.text import quoted
 
 Array = NDArray[Any]
 Arrays = Mapping[str, Any] | Sequence[Any] | Array | FilePath
@@ -20,11 +24,19 @@ Arrays = Mapping[str, Any] | Sequence[Any] | Array | FilePath
 
 def as_array(value: Any) -> Array:
     """Row-major, and in this machine's byte order."""
-    if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
-        value = np.from_dlpack(value)
-    array = np.asarray(value)
+    array = _viewed(value)
     dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
     return array.astype(dtype, order="C", copy=False)
+
+
+def _viewed(value: Any) -> Array:
+    if not hasattr(value, "__dlpack__"):
+        return np.asarray(value)
+    if hasattr(value, "__array__"):
+        # This comes first since it can copy from a GPU, but PyTorch's refuses bfloat16.
+        with suppress(TypeError):
+            return np.asarray(value)
+    return _runtime.from_dlpack(value)
 
 
 def by_name(arrays: Arrays, names: Sequence[str]) -> dict[str, Array]:
@@ -39,12 +51,9 @@ def by_name(arrays: Arrays, names: Sequence[str]) -> dict[str, Array]:
     return {name: as_array(array) for name, array in zip(names, ordered, strict=False)}
 
 
-def quoted(names: Iterable[str]) -> str:
-    return ", ".join(f"'{name}'" for name in names) or "none"
-
-
 def read_arrays(path: FilePath) -> Array | dict[str, Array]:
     """The array of a .npy file, or the arrays of a .npz file."""
+    import_lazily("encodings.cp437")  # zipfile would, for the names
     with explained("read", path), open(path, "rb") as file:
         if not file.peek().startswith((b"\x93NUMPY", b"PK")):
             raise InputError(f"'{path}' is not a .npy or .npz file; write it with numpy.save")

@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from tenon.manifest import Port
+from tenon.process import import_lazily
 from tenon.tensors.arrays import Array
 
 
 def seeded_array(port: Port) -> Array:
     """The same for the same name, type and shape, so that two modules get the same values."""
-    random = np.random.default_rng(zlib.crc32(port.name.encode()))
+    random = import_lazily("numpy.random").default_rng(zlib.crc32(port.name.encode()))
     values: Array
     if "mask" in port.name.lower():
         values = np.ones(port.shape)

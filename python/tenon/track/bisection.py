@@ -98,14 +98,14 @@ def _first_symptom(suite: Suite, good: Build, bad: Build) -> tuple[Probe, str]:
             return candidate, reason
     raise InputError(
         f"there is nothing to look for: {bad.commit.short} is no slower than {good.commit.short}, "
-        "and fails no check that that passes"
+        "and passes every check that it does"
     )
 
 
 def _slowdown(good: Build, case: Case, seconds: float, whole: float, build: Build) -> str | None:
     timing = compare_case(good, build, case, seconds).timing
     assert timing is not None
-    # Doubt goes to the nearer end: no change, or the whole slowdown.
+    # An inconclusive ratio counts as bad if it is nearer to the whole slowdown than to 1.
     nearer_bad = timing.verdict == "inconclusive" and timing.ratio > math.sqrt(whole)
     if timing.verdict == "slower" or nearer_bad:
         return f"{case.name} takes {timing.interval} the time"

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +14,8 @@ from tenon.comparison.kernel_changes import Rows
 from tenon.comparison.worker import Worker
 from tenon.errors import InputError
 from tenon.reports.progress import Progress
-from tenon.track.repository import Commit, Repository, clean_environment
+from tenon.track.git import clean_environment
+from tenon.track.repository import Commit, Repository
 from tenon.track.suite import Case, Suite, read_suite
 
 
@@ -41,12 +42,23 @@ class RemoteSubject:
     def profile(self) -> Rows:
         return [(name, nodes, seconds) for name, nodes, seconds in self.worker.call("profile")]
 
+    def placement(self) -> tuple[str, int]:
+        device, threads = self.worker.call("placement")
+        return device, threads
+
 
 class Build:
     """`suite` says what is measured. The commit's own suite file, if any, says how it is built."""
 
-    def __init__(self, commit: Commit, suite: Suite, path: Path, scratch: Path) -> None:
-        self.commit = commit
+    def __init__(
+        self,
+        commit: Commit,
+        suite: Suite,
+        path: Path,
+        scratch: Path,
+        empty_submodules: Mapping[Path, str],
+    ) -> None:
+        self.commit, self._empty_submodules = commit, empty_submodules
         self._suite, self._folder, self._scratch = suite, path.parent, scratch
         self._compiled: dict[str, Compiled] = {}
         try:
@@ -100,7 +112,13 @@ class Build:
         return self._own.cases.get(name) or self._suite.cases[name]
 
     def _file(self, name: str) -> str:
-        return str(self._folder / os.path.expanduser(name))
+        path = self._folder / os.path.expanduser(name)
+        for folder, reason in self._empty_submodules.items():
+            if Path(os.path.normpath(path)).is_relative_to(folder) and not path.exists():
+                raise BuildError(
+                    f"commit {self.commit.short}: '{name}' is in a submodule that {reason}"
+                )
+        return str(path)
 
     def _worker(self, name: str) -> Worker:
         def error(problem: str) -> BuildError:
@@ -130,13 +148,15 @@ class Builder:
     def build(self, commit: Commit | None) -> Iterator[Build]:
         """Builds a commit in a temporary worktree, or with None, the working tree as it is."""
         path = self.suite.path.parent.resolve() / self.suite.path.name
+        empty_submodules = {}
         with ExitStack() as stack:
             if commit is not None:
                 worktree = stack.enter_context(self.repository.worktree(commit))
-                path = worktree / path.relative_to(self.repository.root)
+                path = worktree.folder / path.relative_to(self.repository.root)
+                empty_submodules = worktree.empty_submodules
             scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="tenon-track-"))
             commit = commit or self.repository.working_commit()
-            build = Build(commit, self.suite, path, Path(scratch))
+            build = Build(commit, self.suite, path, Path(scratch), empty_submodules)
             self.progress(f"Building {commit.short}", 0, 1)
             build.run_build_command()
             yield build

@@ -56,7 +56,7 @@ class Changes:
 
 
 def compare_case(old: Build, new: Build, case: Case, max_seconds: float | None) -> CaseChange:
-    """With no time to spend, only the exact figures are compared."""
+    """If `max_seconds` is None, only the exact figures are compared."""
     name = case.name
     if not old.defines(name):
         return CaseChange(case, None, new.compiled(name), None)

@@ -1,4 +1,4 @@
-"""Runs in the format of another tool."""
+"""Exports recorded runs as Google Benchmark's JSON."""
 
 from datetime import UTC, datetime
 from typing import Any

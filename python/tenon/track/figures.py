@@ -1,4 +1,4 @@
-"""The figures of a module that noise cannot touch."""
+"""A module's exact figures: counts and sizes, which have no noise."""
 
 from collections.abc import Mapping
 

@@ -4,7 +4,7 @@ import dataclasses
 import json
 import secrets
 import typing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,13 @@ class Result:
     compile_seconds: float
     figures: dict[str, int]
     samples: list[float]  # seconds a run; none if the case is not timed
+    # By name, each reference's seconds in the rounds of `samples`. Unpaired runs have none.
+    reference_samples: dict[str, list[float]] = field(default_factory=dict)
+    reference: str = ""  # the one that ran on as many threads as the case
+
+    def ratios_to(self, reference: str) -> list[float]:
+        pairs = zip(self.samples, self.reference_samples[reference], strict=True)
+        return [seconds / max(other, 1e-12) for seconds, other in pairs]
 
 
 @dataclass(frozen=True)
@@ -62,9 +69,15 @@ def read_run(path: Path) -> Run:
         for name, result in run.cases.items():
             if missing := FIGURES.keys() - result.figures.keys():
                 raise ValueError(f"case {name!r} lacks {', '.join(sorted(missing))}")
+            if any(len(each) != len(result.samples) for each in result.reference_samples.values()):
+                raise ValueError(f"case {name!r} lacks a reference's time for each sample")
     except (ValueError, RecursionError) as error:
         raise InputError(f"'{path}' is damaged: {error}") from None
     return run
+
+
+def history_files(folder: Path) -> list[Path]:
+    return sorted(folder.rglob("*.json"))
 
 
 def read_history(folder: Path) -> tuple[list[Run], list[str]]:
@@ -72,7 +85,7 @@ def read_history(folder: Path) -> tuple[list[Run], list[str]]:
     if not folder.is_dir():
         raise InputError(f"there is no history in '{folder}'; make some with `tenon track record`")
     runs, skipped = [], []
-    for path in sorted(folder.rglob("*.json")):
+    for path in history_files(folder):
         try:
             runs.append(read_run(path))
         except InputError as error:
@@ -81,12 +94,18 @@ def read_history(folder: Path) -> tuple[list[Run], list[str]]:
     return runs, skipped
 
 
+def _is_required(member: dataclasses.Field[Any]) -> bool:
+    return member.default is member.default_factory is dataclasses.MISSING
+
+
 def _convert(kind: Any, value: Any, where: str) -> Any:
-    """Builds a `kind` from JSON. Fields that it does not know are left for later versions."""
+    """Builds a `kind` from JSON. Unknown fields are ignored, since later versions may add some."""
     origin, parameters = typing.get_origin(kind), typing.get_args(kind)
     if dataclasses.is_dataclass(kind) and isinstance(kind, type) and isinstance(value, dict):
-        fields = dataclasses.fields(kind)
-        return kind(*(_convert(f.type, value.get(f.name), f"{where}.{f.name}") for f in fields))
+        fields = [f for f in dataclasses.fields(kind) if f.name in value or _is_required(f)]
+        return kind(
+            **{f.name: _convert(f.type, value.get(f.name), f"{where}.{f.name}") for f in fields}
+        )
     if origin is dict and isinstance(value, dict):
         return {key: _convert(parameters[1], item, f"{where}.{key}") for key, item in value.items()}
     if origin is list and isinstance(value, list):

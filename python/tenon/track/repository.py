@@ -1,22 +1,16 @@
 """The user's git repository. Nothing here changes its working tree, its index or its refs."""
 
-import os
-import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from tenon.errors import InputError, TenonError
+from tenon.errors import InputError
+from tenon.files import path_as_text
 from tenon.reports.text import printable
-
-# A hook that calls Tenon has these set, and they would point a worktree's git at the user's files.
-_REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
-
-
-def clean_environment() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in _REDIRECTIONS}
+from tenon.track.git import git
+from tenon.track.submodules import fill_submodules
 
 
 @dataclass(frozen=True)
@@ -33,6 +27,12 @@ class Commit:
 
     def __str__(self) -> str:
         return f"{self.short} {printable(self.subject)}"
+
+
+@dataclass(frozen=True)
+class Worktree:
+    folder: Path
+    empty_submodules: dict[Path, str]  # each with the reason
 
 
 class Repository:
@@ -53,7 +53,7 @@ class Repository:
         details = self._git("log", "-1", "--no-show-signature", "--format=%ct %s", name, "--")
         time, _, subject = details.partition(" ")
         depth = int(self._git("rev-list", "--count", name, "--"))
-        return Commit(name, subject, int(time), depth, dirty)
+        return Commit(name, path_as_text(subject), int(time), depth, dirty)
 
     def commits(self, revision: str) -> list[Commit]:
         """One commit, or those of a range such as main~5..main, oldest first."""
@@ -73,27 +73,21 @@ class Repository:
         return not self._git("rev-list", "-1", earlier.id, f"^{later.id}", "--")
 
     def suspects(self, good: Iterable[Commit], bad: Commit) -> list[str]:
-        """The commits that may be the first bad one, those that halve them best first."""
+        """The commits that may be the first bad one. The best to test next comes first."""
         lines = self._git("rev-list", "--bisect-all", bad.id, *(f"^{c.id}" for c in good), "--")
         return [line.split()[0] for line in lines.splitlines()]
 
     @contextmanager
-    def worktree(self, commit: Commit) -> Iterator[Path]:
+    def worktree(self, commit: Commit) -> Iterator[Worktree]:
         with tempfile.TemporaryDirectory(prefix="tenon-track-") as scratch:
             folder = Path(scratch, commit.short)
             try:
                 self._git("worktree", "add", "--detach", str(folder), commit.id)
-                yield folder
+                git_dir = Path(self._git("rev-parse", "--absolute-git-dir"))
+                yield Worktree(folder, fill_submodules(folder, git_dir, self.root))
             finally:
                 with suppress(InputError):
                     self._git("worktree", "remove", "--force", "--force", str(folder))
 
     def _git(self, *arguments: str) -> str:
-        command = ["git", "-C", str(self.root), "-c", f"core.hooksPath={os.devnull}", *arguments]
-        try:
-            result = subprocess.run(command, capture_output=True, env=clean_environment())
-        except FileNotFoundError:
-            raise TenonError("tracking needs git, which is not installed") from None
-        if result.returncode:
-            raise InputError(result.stderr.decode(errors="replace").strip())
-        return result.stdout.decode(errors="replace").strip()
+        return git(self.root, *arguments)

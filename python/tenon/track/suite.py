@@ -1,12 +1,14 @@
 """The suite file: what to build, what to measure, and what counts as a regression."""
 
 import math
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tenon.files import path_from_text
 from tenon.options import ALGORITHMS
-from tenon.tensors.arrays import quoted
+from tenon.reports.text import quoted
 from tenon.track.figures import FIGURES
 from tenon.track.tables import Kind, Table
 
@@ -49,6 +51,11 @@ class Suite:
     fail_on: list[str]
     cases: dict[str, Case]
     guards: list[Guard]
+
+    def files(self) -> list[Path]:
+        """Those of the working tree that the cases read."""
+        named = [(case.model, case.records, case.inputs) for case in self.cases.values()]
+        return [self.path.parent / os.path.expanduser(n) for names in named for n in names if n]
 
 
 def _is_number(value: Any) -> bool:
@@ -104,9 +111,9 @@ def read_suite(path: Path) -> Suite:
     cases = {name: _case(name, listed.table(name), threshold) for name in listed.values}
     return Suite(
         path=path,
-        build=top.get("build", _TEXT),
-        python=top.get("python", _TEXT),
-        history=path.parent / top.get("history", _TEXT, "tenon-history"),
+        build=_for_system(top.get("build", _TEXT)),
+        python=_for_system(top.get("python", _TEXT)),
+        history=path.parent / path_from_text(top.get("history", _TEXT, "tenon-history")),
         seconds=top.get("seconds", _POSITIVE, 30.0),
         fail_on=top.get("fail_on", _GATES, ["time", "guards"]),
         cases=cases,
@@ -124,15 +131,20 @@ def _case(name: str, table: Table, threshold: float) -> Case:
     table.table("limits").allow(FIGURES)
     return Case(
         name=name,
-        model=table.require("model", _TEXT),
-        records=table.get("records", _TEXT),
-        inputs=table.get("inputs", _TEXT),
+        model=path_from_text(table.require("model", _TEXT)),
+        records=_for_system(table.get("records", _TEXT)),
+        inputs=_for_system(table.get("inputs", _TEXT)),
         options={key: value for key, value in options.items() if value},
         device=table.get("device", _TEXT),
         timed=table.get("timed", _FLAG, True),
         threshold=table.get("threshold", _SHARE, threshold),
         limits=_each(table, "limits", _COUNT),
     )
+
+
+def _for_system(text: str | None) -> str | None:
+    """An optional path or command."""
+    return text and path_from_text(text)
 
 
 def _each(table: Table, key: str, kind: Kind) -> dict[str, Any]:

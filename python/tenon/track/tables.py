@@ -23,7 +23,7 @@ class Kind:
 class Table:
     path: Path
     text: str
-    keys: Keys  # the way to it from the top
+    keys: Keys  # that lead to it from the top of the file
     values: dict[str, Any]
 
     @classmethod
@@ -80,7 +80,7 @@ class Table:
 
 
 def _line_of(text: str, keys: Keys) -> int:
-    """tomllib keeps no positions, so this finds the shortest beginning that has the key."""
+    """tomllib keeps no positions, so this parses more and more lines until the key appears."""
     lines = text.split("\n")
     start = 1  # of the statement that is being read
     for end in range(1, len(lines) + 1):

@@ -40,32 +40,32 @@ class Search:
         """The node to blame for `outputs`, or else why there is none."""
         nodes = nodes_before(self.model.graph, outputs)
         used = {*outputs, *(name for node in nodes for name in operands(node))}
-        makers = {name: node for node in nodes for name in node.output if name in used}
+        producers = {name: node for node in nodes for name in node.output if name in used}
         try:
-            expected = run_reference(self.model, self.inputs, [*makers, *outputs])
+            expected = run_reference(self.model, self.inputs, [*producers, *outputs])
             if not self._first_wrong(outputs, expected):
                 return None, (
                     "A fresh compile of this model matches ONNX Runtime, so no node is to blame: "
                     "the module or the reference comes from another model, inputs or options."
                 )
-            wrong = self._first_wrong(list(makers), expected)
+            wrong = self._first_wrong(list(producers), expected)
             wrong = wrong or self._bisect(nodes, outputs, expected)
         except InputError as error:
             return None, f"The search for the first node that differs failed: {error}"
-        if wrong is None or wrong.name not in makers:
+        if wrong is None or wrong.name not in producers:
             return None, "No single node differs."
-        node = makers[wrong.name]
+        node = producers[wrong.name]
         return Culprit(node.name or wrong.name, node.op_type, wrong.name, wrong.detail), ""
 
     def _bisect(
         self, nodes: list[onnx.NodeProto], outputs: list[str], expected: dict[str, Array]
     ) -> Difference | None:
-        """Asking for every tensor prevents fusion, and can hide the fault. This asks for few."""
+        """Bisects over cuts of the graph, for a fault that shows only when nodes are fused."""
 
         def wrong_after(last: int) -> Difference | None:
             live = {*outputs, *(name for node in nodes[last + 1 :] for name in operands(node))}
-            made = [name for node in nodes[: last + 1] for name in node.output]
-            return self._first_wrong([name for name in made if name in live], expected)
+            produced = [name for node in nodes[: last + 1] for name in node.output]
+            return self._first_wrong([name for name in produced if name in live], expected)
 
         ends = range(len(nodes) - 1)
         return wrong_after(bisect.bisect(ends, False, key=lambda end: bool(wrong_after(end))))

@@ -1,4 +1,4 @@
-"""Checks that a module computes what its model does."""
+"""`tenon.verify`: compares a module's outputs with a reference's."""
 
 from dataclasses import dataclass
 from typing import Any, Unpack
@@ -9,13 +9,14 @@ from tenon.checks import check_amount
 from tenon.compilation import Model, compile
 from tenon.errors import InputError
 from tenon.files import FilePath
-from tenon.models.graph import tensor_names
+from tenon.models.graph import free_inputs, tensor_names
 from tenon.models.onnx_files import read_model
+from tenon.models.open_sizes import open_sizes
 from tenon.models.reference import run_reference
 from tenon.module import Module, opened
-from tenon.options import ALGORITHMS, Options, Target
-from tenon.reports.text import format_shape, format_table, printable
-from tenon.tensors.arrays import Array, Arrays, by_name, quoted
+from tenon.options import ALGORITHMS, Options, Target, by_keyword, dim_variants
+from tenon.reports.text import format_shape, format_table, printable, quoted
+from tenon.tensors.arrays import Array, Arrays, by_name
 from tenon.tensors.differences import Difference, Tolerance, difference
 from tenon.tensors.inputs import complete
 from tenon.verification.locating import Culprit, Search
@@ -91,17 +92,19 @@ def verify(
     outputs to use in place of ONNX Runtime's. Without `inputs`, every variant runs on seeded ones.
 
     If outputs differ, `locate` compiles parts of the model to find the first node that does.
-    `options` are those of `compile`: for these parts, and for the module if none is given.
+    `options` are those of `compile`: for these parts, and for the module if none is given. Sizes
+    that they and the model leave open are then taken from `inputs`.
     """
     tolerance = Tolerance(
         None if rtol is None else check_amount("rtol", rtol), check_amount("atol", atol)
     )
+    proto = read_model(model)
     if module is None:
-        module = opened(compile(model, **options), None, device)
+        sized = options if inputs is None else _sized_for(inputs, proto.graph, options)
+        module = opened(compile(model, **sized), None, device)
     else:
         module = opened(module, options.get("threads"), device)
     module._check_weights()
-    proto = read_model(model)
     _check_origin(module, proto.graph)
     names = [port.name for port in module.outputs]
     given = None if reference is None else _expected(reference, names)
@@ -121,6 +124,17 @@ def verify(
             again = _options_like(module, feeds, fixed) | options
             return Verification(checks, *Search(model, proto, feeds, tolerance, again).run(failed))
     return Verification(checks)
+
+
+def _sized_for(inputs: Arrays, graph: onnx.GraphProto, options: Options) -> Options:
+    """`options`, with the sizes that they leave open taken from `inputs`."""
+    shapes, constants = (dict(by_keyword(key, options)) for key in ("shapes", "constants"))
+    arrays = by_name(inputs, [v.name for v in free_inputs(graph) if v.name not in constants])
+    unsized = {name: arrays[name] for name in arrays.keys() - shapes.keys() - constants.keys()}
+    variants = dim_variants(options.get("dims"))
+    found = open_sizes(graph, unsized, bound={name for variant in variants for name in variant})
+    dims = [variant | found.dims for variant in variants or [{}]]
+    return options | Options(dims=dims, shapes=shapes | found.shapes)
 
 
 def _check_origin(module: Module, graph: onnx.GraphProto) -> None:
