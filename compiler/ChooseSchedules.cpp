@@ -2,6 +2,7 @@
 
 #include "compiler/ScheduleSource.h"
 #include "ir/builders/Decompose.h"
+#include "ir/support/Invariant.h"
 #include "ir/weights/Sparsity.h"
 #include "schedules/Description.h"
 
@@ -18,22 +19,25 @@ void decomposeWhere(FuncOp function, function_ref<bool(Operation *)> isWanted) {
   }
 }
 
-/// Works out each workload's default once.
+/// Searches for each workload's default once, and remembers it by key.
 class Defaults {
 public:
   explicit Defaults(const Target &target) : target_(target) {}
 
+  /// Null if no algorithm can compute `kernel`.
   std::optional<Choice> of(Operation *kernel) {
     // Weights that share a key differ a little in density, and each is judged by its own.
     if (sparsityOf(kernel))
       return chooseDefault({kernel, target_});
     auto [entry, isNew] = schedules_.try_emplace(keyOf(kernel));
+    std::optional<Schedule> &known = entry->second;
+    if (known)
+      return choose({kernel, target_}, *known);
     if (!isNew)
-      return entry->second ? std::optional(choose({kernel, target_}, *entry->second))
-                           : std::nullopt;
+      return std::nullopt;
     std::optional<Choice> choice = chooseDefault({kernel, target_});
     if (choice)
-      entry->second = choice->schedule;
+      known = choice->schedule;
     return choice;
   }
 
@@ -41,6 +45,17 @@ private:
   const Target &target_;
   llvm::StringMap<std::optional<Schedule>> schedules_;
 };
+
+Error setTunedChoice(Workload workload, const Schedule &schedule) {
+  if (Error error = checkSchedule(workload, schedule).takeError())
+    return error;
+  Choice choice = choose(workload, schedule);
+  choice.tuned = true;
+  if (std::optional<Sparsity> sparsity = sparsityOf(workload.op))
+    choice.reason = sparsity->forced ? "the block was asked for" : "measured fastest in tuning";
+  setChoice(workload.op, choice);
+  return Error::success();
+}
 
 } // namespace
 
@@ -61,20 +76,15 @@ Error chooseSchedules(FuncOp function, const Target &target, const CompileOption
     std::optional<Choice> choice = defaults.of(&op);
     if (!choice)
       return fail(Fault::Bug, "{0} has no legal schedule", describe(&op));
+    // The source of schedules may look at the default.
     setChoice(&op, *choice);
     auto found = options.schedules ? options.schedules->find(workload, choice->key) : std::nullopt;
     if (found) {
-      if (Error error = checkSchedule(workload, *found).takeError())
+      if (Error error = setTunedChoice(workload, *found))
         return error;
-      choice = choose(workload, *found);
-      choice->tuned = true;
-      if (std::optional<Sparsity> sparsity = sparsityOf(&op))
-        choice->reason =
-            sparsity->forced ? "the block was asked for" : "measured fastest in tuning";
     } else if (choice->schedule != plainSchedule()) {
       untuned.push_back(choice->key);
     }
-    setChoice(&op, *choice);
   }
   if (options.requireTuned && !untuned.empty())
     return badInput(
@@ -94,7 +104,7 @@ void scheduleCopies(FuncOp function, const Target &target) {
   Defaults defaults(target);
   for (MapOp map : function.getOps<MapOp>())
     if (choiceOf(map).key.empty())
-      setChoice(map, *defaults.of(map));
+      setChoice(map, unwrap(defaults.of(map)));
 }
 
 } // namespace tenon

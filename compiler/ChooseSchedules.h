@@ -1,4 +1,4 @@
-// Writes a `Choice` on every kernel. Later steps only apply it.
+// Writes a `Choice` on every kernel. Later passes only apply it.
 #pragma once
 
 #include "compiler/Options.h"

@@ -1,9 +1,9 @@
 #include "compiler/Compilation.h"
 
+#include "ir/support/Invariant.h"
+
 #include "mlir/IR/Verifier.h"
 #include "llvm/Support/FileSystem.h"
-
-#include <chrono>
 
 namespace tenon {
 
@@ -22,28 +22,27 @@ Error Compilation::report(StringRef stage, int64_t done, int64_t total) const {
 
 Error Compilation::reportDuring(StringRef stage, int64_t done, int64_t total,
                                 function_ref<Error(ShouldStop)> step) const {
-  bool isStopped = false;
-  auto shouldStop = [&] {
-    return isStopped = isStopped || llvm::errorToBool(report(stage, done, total));
-  };
-  Error error = shouldStop() ? Error::success() : step(shouldStop);
-  if (!isStopped)
-    return error;
-  llvm::consumeError(std::move(error));
-  return fail(Fault::Interrupted, "interrupted");
+  auto shouldStop = [&] { return llvm::errorToBool(report(stage, done, total)); };
+  return catchBugs([&] { return runInterruptibly(shouldStop, step); });
 }
 
 Error Compilation::timed(StringRef name, function_ref<Error()> step) {
-  auto start = std::chrono::steady_clock::now();
+  Clock::time_point start = Clock::now();
   Error error = step();
-  std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
-  times_ += llvm::formatv("{0,10:F1} ms  {1}\n", elapsed.count(), name);
+  noteTime(name, start);
   return error;
 }
 
+void Compilation::noteTime(StringRef name, Clock::time_point start) {
+  std::chrono::duration<double, std::milli> elapsed = Clock::now() - start;
+  times_ += llvm::formatv("{0,10:F1} ms  {1}\n", elapsed.count(), name);
+}
+
 Error Compilation::verify(Operation *op, StringRef name) {
-  if (succeeded(mlir::verify(op)))
-    return Error::success();
+  return succeeded(mlir::verify(op)) ? Error::success() : invalidAfter(name);
+}
+
+Error Compilation::invalidAfter(StringRef name) const {
   return fail(Fault::Bug, "the IR is invalid after {0}: {1}", name, diagnostics_);
 }
 

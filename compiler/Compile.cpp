@@ -4,13 +4,15 @@
 #include "compiler/Pipeline.h"
 #include "compiler/Targets.h"
 #include "compiler/onnx/Import.h"
+#include "ir/support/Invariant.h"
 
 namespace tenon {
 namespace {
 
 using Modules = std::vector<mlir::OwningOpRef<mlir::ModuleOp>>;
 
-/// Adds a variant for each size. `kept` takes the functions, whose weights the builder reads last.
+/// Adds a variant for each size. `kept` keeps the functions alive, since the builder reads their
+/// weights only when it writes the module.
 Error addTarget(Compilation &compilation, ModuleBuilder &builder, const ModelSource &model,
                 const Target &target, Modules &kept) {
   const ImportOptions &options = compilation.options.import;
@@ -62,13 +64,13 @@ Error build(const ModelSource &model, const CompileOptions &options, ArchiveRequ
 } // namespace
 
 Error compile(const ModelSource &model, const CompileOptions &options, int descriptor) {
-  return build(model, options, nullptr, descriptor);
+  return catchBugs([&] { return build(model, options, nullptr, descriptor); });
 }
 
 Expected<std::string> compileArchive(const ModelSource &model, const CompileOptions &options,
                                      std::string prefix, int descriptor) {
   ArchiveRequest archive{std::move(prefix)};
-  if (Error error = build(model, options, &archive, descriptor))
+  if (Error error = catchBugs([&] { return build(model, options, &archive, descriptor); }))
     return error;
   return std::move(archive.manifest);
 }

@@ -8,8 +8,6 @@
 namespace tenon {
 namespace {
 
-Error skip(const PassInput &) { return Error::success(); }
-
 template <void (*rewrite)(FuncOp)>
 Error run(const PassInput &input) {
   rewrite(input.function);
@@ -22,18 +20,18 @@ Error run(const PassInput &input) {
   return Error::success();
 }
 
-/// On a GPU, the two products and the softmax each need a different cut to fill the device.
+/// On a GPU, the two matmuls and the softmax each need a different tiling to fill the device.
 Error runFormAttention(const PassInput &input) {
   if (input.target.device != Device::OpenClGpu)
     formAttention(input.function);
   return Error::success();
 }
 
-/// A device wants few and large launches.
-template <void (*rewrite)(FuncOp, int64_t threads)>
-Error runForCaches(const PassInput &input) {
+/// Tiling adds launches, and an OpenCL device does best with few and large ones.
+template <void (*rewrite)(FuncOp, const Target &)>
+Error runOnCpu(const PassInput &input) {
   if (input.target.device == Device::Cpu)
-    rewrite(input.function, input.target.threads);
+    rewrite(input.function, input.target);
   return Error::success();
 }
 
@@ -59,72 +57,78 @@ Error runScheduleCopies(const PassInput &input) {
 }
 
 constexpr Pass graph[] = {
-    {"eliminate-dead-code", run<eliminateDeadCode>, skip},
-    {"fold-constants", run<foldConstants>, skip},
-    {"elide-no-ops", run<elideNoOps>, skip},
-    // Before any pattern is matched, so that one value has one name.
-    {"eliminate-common-code", run<eliminateCommonCode>, skip},
+    {"eliminate-dead-code", run<eliminateDeadCode>, "Erase unused ops"},
+    {"fold-constants", run<foldConstants>, "Evaluate ops whose operands are constant"},
+    {"elide-no-ops", run<elideNoOps>, "Erase views and maps that change nothing"},
+    // Before any pattern is matched, so that equal values are the same SSA value.
+    {"tenon-cse", run<eliminateCommonSubexpressions>, "Eliminate common subexpressions"},
     // These two match maps of one operation each.
-    {"fold-batch-norms", run<foldBatchNorms>, skip},
-    {"form-normalizations", run<formNormalizations>, skip},
-    {"canonicalize-products", run<canonicalizeProducts>, skip},
-    {"reduce-global-pools", run<reduceGlobalPools>, skip},
-    {"nest-concats", run<nestConcats>, skip},
-    {"fuse-maps", run<fuseMaps>, skip},
+    {"fold-batch-norms", run<foldBatchNorms>, "Fold per-channel scales into weights"},
+    {"form-normalizations", run<formNormalizations>, "Recognise layer and RMS normalisation"},
+    {"canonicalize-matmuls", run<canonicalizeMatmuls>, "Make matmuls with a constant B"},
+    {"reduce-global-pools", run<reduceGlobalPools>, "Turn global pools into reductions"},
+    {"nest-concats", run<nestConcats>, "Let concats with a common prefix share it"},
+    {"fuse-maps", run<fuseMaps>, "Fuse maps into the maps that use them"},
     // Before its matmuls take epilogues of their own.
-    {"form-attention", runFormAttention, skip},
-    {"fuse-epilogues", run<fuseEpilogues>, skip},
-    {"find-sparsity", runFindSparsity, skip},
-    {"merge-products", run<mergeProducts>, skip},
-    // These two copy kernels, which then share their weights.
-    {"split-batches", runForCaches<splitBatches>, skip},
-    {"band-rows", runForCaches<bandRows>, skip},
-    {"find-even-weights", run<findEvenWeights>, skip},
+    {"form-attention", runFormAttention, "Fuse matmul, softmax and matmul"},
+    {"fuse-epilogues", run<fuseEpilogues>, "Fuse maps into the kernels that they follow"},
+    {"find-sparsity", runFindSparsity, "Count the non-zero blocks of weights"},
+    {"fuse-matmuls-horizontally", run<fuseMatmulsHorizontally>, "Fuse matmuls that share their A"},
+    // These two clone kernels, which then share their weights and so can no longer be fused.
+    {"split-batches", runOnCpu<splitBatches>, "Tile and fuse along the batch"},
+    {"tile-and-fuse-rows", runOnCpu<tileAndFuseRows>, "Tile and fuse inverted bottlenecks"},
+    {"find-well-scaled-weights", run<findWellScaledWeights>, "Mark matmuls safe for Strassen"},
 };
 
+constexpr bool optional = true, required = false;
+
 constexpr Pass lowering[] = {
-    {"choose-schedules", runChooseSchedules, runChoosePlainLoops},
-    {"pack-weights", run<packWeights>, nullptr},
-    {"alter-layouts", run<alterLayouts>, nullptr},
-    {"schedule-copies", runScheduleCopies, nullptr},
-    {"plan-memory", run<planMemory>, nullptr},
+    {"choose-schedules", runChooseSchedules, "Schedule each kernel", optional, runChoosePlainLoops},
+    {"pack-weights", run<packWeights>, "Store weights as their kernels read them", required},
+    {"alter-layouts", run<alterLayouts>, "Assign layouts, and insert copies", required},
+    {"schedule-copies", runScheduleCopies, "Schedule the inserted copies", required},
+    {"plan-memory", run<planMemory>, "Place each result in an output or the arena", required},
 };
+
+constexpr struct {
+  StringRef current, former;
+} renamed[] = {
+    {"tenon-cse", "eliminate-common-code"},
+    {"canonicalize-matmuls", "canonicalize-products"},
+    {"fuse-matmuls-horizontally", "merge-products"},
+    {"tile-and-fuse-rows", "band-rows"},
+    {"find-well-scaled-weights", "find-even-weights"},
+};
+
+bool isNameOf(const Pass &pass, StringRef name) {
+  return name == pass.name || (!name.empty() && name == formerNameOf(pass));
+}
 
 } // namespace
 
 ArrayRef<Pass> graphPasses() { return graph; }
 ArrayRef<Pass> loweringPasses() { return lowering; }
 
+StringRef formerNameOf(const Pass &pass) {
+  for (auto [current, former] : renamed)
+    if (current == pass.name)
+      return former;
+  return {};
+}
+
 Error checkDisabledPasses(const CompileOptions &options) {
-  SmallVector<StringRef> optional;
-  for (const Pass &pass : llvm::concat<const Pass>(graph, lowering))
-    if (pass.instead)
-      optional.push_back(pass.name);
+  SmallVector<Pass> candidates;
+  llvm::copy_if(llvm::concat<const Pass>(graph, lowering), std::back_inserter(candidates),
+                std::mem_fn(&Pass::canBeDisabled));
   for (const std::string &name : options.disabledPasses)
-    if (!llvm::is_contained(optional, name))
+    if (llvm::none_of(candidates, [&](const Pass &pass) { return isNameOf(pass, name); }))
       return badInput("'{0}' is not a pass that can be disabled; those are: {1}", name,
-                      llvm::join(optional, ", "));
+                      llvm::join(llvm::map_to_vector(candidates, std::mem_fn(&Pass::name)), ", "));
   return Error::success();
 }
 
-Error runPasses(Compilation &compilation, ArrayRef<Pass> passes, FuncOp function,
-                const Target &target) {
-  for (const Pass &pass : passes) {
-    bool isDisabled = llvm::is_contained(compilation.options.disabledPasses, pass.name);
-    auto *step = isDisabled ? pass.instead : pass.run;
-    auto timedStep = [&](ShouldStop shouldStop) {
-      return compilation.timed(
-          pass.name, [&] { return step({function, target, compilation.options, shouldStop}); });
-    };
-    if (Error error = compilation.reportDuring("optimising", &pass - passes.data(),
-                                               std::ssize(passes), timedStep))
-      return error;
-    if (Error error = compilation.verify(function, pass.name))
-      return error;
-    if (Error error = compilation.dump(pass.name, function))
-      return error;
-  }
-  return Error::success();
+bool isDisabled(const Pass &pass, const CompileOptions &options) {
+  return llvm::any_of(options.disabledPasses, [&](StringRef name) { return isNameOf(pass, name); });
 }
 
 } // namespace tenon

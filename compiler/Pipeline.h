@@ -13,11 +13,15 @@ struct PassInput {
   ShouldStop shouldStop;
 };
 
+/// One line of the pipeline. FunctionPass.h makes an `mlir::Pass` of it.
 struct Pass {
+  using Step = Error (*)(const PassInput &);
+
   StringRef name;
-  Error (*run)(const PassInput &);
-  /// What takes its place when it is disabled; null if it cannot be.
-  Error (*instead)(const PassInput &);
+  Step run;
+  StringRef summary;
+  bool canBeDisabled = true;
+  Step fallback = nullptr; ///< what runs in its place when it is disabled, if anything
 };
 
 /// These leave the kernels as the tuner sees them: fused, and with no choice made.
@@ -26,9 +30,16 @@ ArrayRef<Pass> graphPasses();
 /// These choose schedules and apply them.
 ArrayRef<Pass> loweringPasses();
 
+/// The name that `pass` had in an earlier release, which still works; empty if it had no other.
+StringRef formerNameOf(const Pass &pass);
+
 /// Refuses a name among the disabled passes that is unknown, or that cannot be disabled.
 Error checkDisabledPasses(const CompileOptions &options);
 
+bool isDisabled(const Pass &pass, const CompileOptions &options);
+
+/// Runs those of `passes` that are not disabled under MLIR's pass manager. After an error,
+/// `function` is fit only to be erased.
 Error runPasses(Compilation &compilation, ArrayRef<Pass> passes, FuncOp function,
                 const Target &target);
 

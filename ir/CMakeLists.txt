@@ -2,21 +2,25 @@ set(generated ${PROJECT_BINARY_DIR}/generated/ir)
 file(MAKE_DIRECTORY ${generated})
 list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE includes)
 
-function(generate output action)
+function(generate source output action)
   add_custom_command(OUTPUT ${generated}/${output}
-    COMMAND ${LLVM_TOOLS_BINARY_DIR}/mlir-tblgen -gen-${action} ${includes} --write-if-changed
-            ${CMAKE_CURRENT_SOURCE_DIR}/Ops.td -o ${generated}/${output}
-    DEPENDS Ops.td)
+    COMMAND ${LLVM_TOOLS_BINARY_DIR}/mlir-tblgen -gen-${action} ${includes} -I${PROJECT_SOURCE_DIR}
+            --write-if-changed ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${generated}/${output}
+    DEPENDS ${source} Dialect.td)
   set(outputs ${outputs} ${generated}/${output} PARENT_SCOPE)
 endfunction()
-generate(Dialect.h.inc dialect-decls)
-generate(Dialect.cpp.inc dialect-defs)
-generate(Enums.h.inc enum-decls)
-generate(Enums.cpp.inc enum-defs)
-generate(Interfaces.h.inc op-interface-decls)
-generate(Interfaces.cpp.inc op-interface-defs)
-generate(Ops.h.inc op-decls)
-generate(Ops.cpp.inc op-defs)
+generate(Dialect.td Dialect.h.inc dialect-decls)
+generate(Dialect.td Dialect.cpp.inc dialect-defs)
+generate(Ops.td Enums.h.inc enum-decls)
+generate(Ops.td Enums.cpp.inc enum-defs)
+generate(Ops.td Interfaces.h.inc op-interface-decls)
+generate(Ops.td Interfaces.cpp.inc op-interface-defs)
+generate(Ops.td Ops.h.inc op-decls)
+generate(Ops.td Ops.cpp.inc op-defs)
+generate(Attributes.td AttributeEnums.h.inc enum-decls)
+generate(Attributes.td AttributeEnums.cpp.inc enum-defs)
+generate(Attributes.td Attributes.h.inc attrdef-decls)
+generate(Attributes.td Attributes.cpp.inc attrdef-defs)
 add_custom_target(tenon_generated DEPENDS ${outputs})
 
 file(CONFIGURE OUTPUT ${generated}/Precompiled.cpp CONTENT "")

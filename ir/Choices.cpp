@@ -1,101 +1,130 @@
 #include "ir/Choices.h"
 
+#include "ir/Attributes.h"
+
+using mlir::Attribute;
+
 namespace tenon {
 namespace {
 
-constexpr llvm::StringLiteral keyAttr = "tenon.key", scheduleAttr = "tenon.schedule",
-                              tunedAttr = "tenon.tuned", reasonAttr = "tenon.reason",
-                              resultAttr = "tenon.wants_result", inputAttr = "tenon.wants_input",
-                              runAttr = "tenon.wants_run", packingAttr = "tenon.packing",
-                              placeAttr = "tenon.place";
-
-constexpr llvm::StringLiteral spaceNames[] = {"input", "output", "arena"};
-
-StringRef textOf(mlir::Attribute attribute) {
-  auto text = llvm::dyn_cast_or_null<mlir::StringAttr>(attribute);
-  return text ? text.getValue() : "";
-}
-
-void setText(Operation *op, StringRef name, StringRef text) {
-  if (text.empty())
-    op->removeAttr(name);
+/// Removes the attribute if `value` is null.
+void assign(Operation *op, StringRef name, Attribute value) {
+  if (value)
+    op->setDiscardableAttr(name, value);
   else
-    op->setAttr(name, mlir::StringAttr::get(op->getContext(), text));
+    op->removeDiscardableAttr(name);
 }
 
-Settings settingsOf(Operation *op, StringRef name) {
-  return llvm::expectedToOptional(Settings::parse(textOf(op->getAttr(name)))).value_or(Settings{});
+/// Null if `op` does not have it.
+template <typename Attr>
+Attr lookup(Operation *op, StringRef name) {
+  Attribute value = op->getDiscardableAttr(name);
+  invariant(!value || isa<Attr>(value), "an attribute has its declared type");
+  return llvm::cast_or_null<Attr>(value);
 }
 
-/// Per-result attributes are arrays of text.
-StringRef resultText(Value root, StringRef name) {
-  auto result = cast<mlir::OpResult>(root);
-  auto array = result.getOwner()->getAttrOfType<mlir::ArrayAttr>(name);
-  return array ? textOf(array[result.getResultNumber()]) : "";
+/// The entry of `result` in an attribute that lists one for each result, or null.
+Attribute lookupFor(mlir::OpResult result, StringRef name) {
+  auto array = lookup<mlir::ArrayAttr>(result.getOwner(), name);
+  return array ? array[result.getResultNumber()] : nullptr;
 }
 
-void setResultText(Value root, StringRef name, StringRef text) {
-  Operation *op = root.getDefiningOp();
-  auto texts = llvm::map_to_vector(op->getResults(), [&](Value result) {
-    return result == root ? text : resultText(result, name);
-  });
-  op->setAttr(name, mlir::Builder(op).getStrArrayAttr(texts));
+/// The layout that `attribute` holds, or the plain one for `type` if there is no attribute.
+Layout layoutOrPlain(Attribute attribute, Type type) {
+  if (attribute)
+    return unwrap(toLayout(attribute));
+  return Layout::plain(cast<mlir::RankedTensorType>(type).getShape());
+}
+
+Layout layoutOfRoot(Value root) {
+  if (auto result = dyn_cast<mlir::OpResult>(root))
+    return layoutOrPlain(lookupFor(result, layoutAttr), root.getType());
+  auto argument = cast<mlir::BlockArgument>(root);
+  auto function = cast<FuncOp>(argument.getOwner()->getParentOp());
+  return layoutOrPlain(function.getArgAttr(argument.getArgNumber(), layoutAttr), root.getType());
+}
+
+/// Null if no layout is preferred. The packing is an attribute of its own.
+Attribute preferredLayouts(mlir::MLIRContext *context, const LayoutPreferences &preferences) {
+  if (!preferences.result && !preferences.input)
+    return nullptr;
+  auto convert = [&](const std::optional<Layout> &layout) {
+    return layout ? getVerified<LayoutAttr>(context, *layout) : LayoutAttr();
+  };
+  return getVerified<LayoutPreferencesAttr>(context, convert(preferences.result),
+                                            convert(preferences.input), preferences.orVectorsOf);
 }
 
 } // namespace
 
 void setChoice(Operation *kernel, const Choice &choice) {
-  const LayoutPreferences &preferences = choice.preferences;
-  setText(kernel, keyAttr, choice.key);
-  setText(kernel, scheduleAttr, choice.schedule.str());
-  setText(kernel, tunedAttr, choice.tuned ? "yes" : "");
-  setText(kernel, reasonAttr, choice.reason);
-  setText(kernel, resultAttr, preferences.result ? preferences.result->str() : "");
-  setText(kernel, inputAttr, preferences.input ? preferences.input->str() : "");
-  setText(kernel, runAttr, preferences.orVectorsOf ? std::to_string(preferences.orVectorsOf) : "");
-  setText(kernel, packingAttr, preferences.packing ? toSettings(*preferences.packing).str() : "");
+  mlir::MLIRContext *context = kernel->getContext();
+  mlir::Builder builder(context);
+  const std::optional<Packing> &packing = choice.preferences.packing;
+  assign(kernel, keyAttr, builder.getStringAttr(choice.key));
+  assign(kernel, scheduleAttr, getVerified<ScheduleAttr>(context, choice.schedule));
+  assign(kernel, tunedAttr, choice.tuned ? builder.getUnitAttr() : nullptr);
+  assign(kernel, reasonAttr,
+         choice.reason.empty() ? nullptr : builder.getStringAttr(choice.reason));
+  assign(kernel, preferencesAttr, preferredLayouts(context, choice.preferences));
+  assign(kernel, packingAttr, packing ? toAttribute(context, *packing) : nullptr);
 }
 
 Choice choiceOf(Operation *kernel) {
-  Choice choice{textOf(kernel->getAttr(keyAttr)).str(),
-                settingsOf(kernel, scheduleAttr),
-                kernel->hasAttr(tunedAttr),
-                textOf(kernel->getAttr(reasonAttr)).str(),
-                {Layout::parse(textOf(kernel->getAttr(resultAttr))),
-                 Layout::parse(textOf(kernel->getAttr(inputAttr))), std::nullopt}};
-  textOf(kernel->getAttr(runAttr)).getAsInteger(10, choice.preferences.orVectorsOf);
-  if (kernel->hasAttr(packingAttr))
-    choice.preferences.packing = toPacking(settingsOf(kernel, packingAttr));
+  Choice choice;
+  if (auto key = lookup<mlir::StringAttr>(kernel, keyAttr))
+    choice.key = key.str();
+  if (auto schedule = lookup<ScheduleAttr>(kernel, scheduleAttr))
+    choice.schedule = schedule.getValue();
+  choice.tuned = static_cast<bool>(lookup<mlir::UnitAttr>(kernel, tunedAttr));
+  if (auto reason = lookup<mlir::StringAttr>(kernel, reasonAttr))
+    choice.reason = reason.str();
+  if (auto preferences = lookup<LayoutPreferencesAttr>(kernel, preferencesAttr)) {
+    choice.preferences.result = toLayout(preferences.getResult());
+    choice.preferences.input = toLayout(preferences.getInput());
+    choice.preferences.orVectorsOf = preferences.getOrVectorsOf();
+  }
+  if (Attribute packing = kernel->getDiscardableAttr(packingAttr))
+    choice.preferences.packing = unwrap(toPacking(packing));
   return choice;
 }
 
-void setLayout(Value root, const Layout &layout) { setResultText(root, layoutAttr, layout.str()); }
-
-std::optional<Layout> layoutOf(Value value) {
-  Value root = rootOf(value);
-  StringRef text;
-  if (auto argument = dyn_cast<mlir::BlockArgument>(root))
-    text = textOf(cast<FuncOp>(argument.getOwner()->getParentOp())
-                      .getArgAttr(argument.getArgNumber(), layoutAttr));
-  else
-    text = resultText(root, layoutAttr);
-  return layoutFromRoot(value, Layout::parse(text).value_or(Layout::plain(shapeOf(root))));
+Attribute toAttribute(mlir::MLIRContext *context, const Layout &layout) {
+  return getVerified<LayoutAttr>(context, layout);
 }
 
-void setPlace(Value root, Place place) {
-  setResultText(
-      root, placeAttr,
-      llvm::formatv("{0} {1}", spaceNames[static_cast<int>(place.space)], place.position).str());
+void setLayout(Value root, const Layout &layout) {
+  Operation *op = root.getDefiningOp();
+  SmallVector<Attribute> layouts;
+  for (Value result : op->getResults())
+    layouts.push_back(
+        toAttribute(op->getContext(), result == root ? layout : layoutOfRoot(result)));
+  assign(op, layoutAttr, mlir::ArrayAttr::get(op->getContext(), layouts));
+}
+
+std::optional<Layout> layoutOf(Value value) {
+  return layoutFromRoot(value, layoutOfRoot(rootOf(value)));
+}
+
+Layout outputLayoutOf(FuncOp function, unsigned number) {
+  return layoutOrPlain(function.getResultAttr(number, layoutAttr),
+                       function.getResultTypes()[number]);
+}
+
+void setPlaces(Operation *op, ArrayRef<Place> places) {
+  SmallVector<Attribute> attributes;
+  for (Place place : places)
+    attributes.push_back(getVerified<PlaceAttr>(op->getContext(), place.space, place.position));
+  assign(op, placeAttr, mlir::ArrayAttr::get(op->getContext(), attributes));
 }
 
 Place placeOf(Value value) {
   Value root = rootOf(value);
   if (auto argument = dyn_cast<mlir::BlockArgument>(root))
     return {MemorySpace::Input, argument.getArgNumber()};
-  auto [space, digits] = resultText(root, placeAttr).split(' ');
-  Place place{static_cast<MemorySpace>(llvm::find(spaceNames, space) - spaceNames), 0};
-  digits.getAsInteger(10, place.position);
-  return place;
+  auto place = llvm::dyn_cast_or_null<PlaceAttr>(lookupFor(cast<mlir::OpResult>(root), placeAttr));
+  invariant(place != nullptr, "plan-memory has placed the tensor");
+  return {place.getSpace(), place.getPosition()};
 }
 
 SmallVector<Value> argumentsOf(Operation *kernel) {

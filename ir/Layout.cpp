@@ -5,7 +5,7 @@
 namespace tenon {
 namespace {
 
-/// Appends an inner digit, keeping the form canonical.
+/// Appends an inner factor, keeping the form canonical.
 void append(Factors &factors, Factor inner) {
   if (inner.extent == 1)
     return;
@@ -31,17 +31,20 @@ int64_t offsetAlong(ArrayRef<Factor> factors, int64_t index) {
   return offset;
 }
 
-/// The digits of positions start, start + step, ... along one dimension, less the start's offset.
+/// The factors of the positions start, start + step, ... of one dimension, counted from `start`.
 std::optional<Factors> sliceAlong(ArrayRef<Factor> factors, int64_t start, int64_t step,
                                   Extent count) {
   if (count == 1)
     return Factors{};
   Factor outer = factors.front();
   Extent inside = extentOf(factors.drop_front());
+  // Only the outermost digit changes.
   if (step % inside == 0)
     return Factors{{count, step / inside * outer.stride}};
+  // The slice lies within one tile.
   if (start / inside == (start + (count - 1) * step) / inside)
     return sliceAlong(factors.drop_front(), start % inside, step, count);
+  // Otherwise it must be a run of whole tiles.
   if (step != 1 || start % inside != 0 || count % inside != 0)
     return std::nullopt;
   Factors result;
@@ -153,12 +156,13 @@ Layout Layout::compacted() const {
   for (Factors &factors : llvm::reverse(loose.dimensions))
     for (Factor &factor : llvm::reverse(factors))
       order.push_back(&factor);
-  SmallVector<Factor *> listed = order;
-  auto distance = [&](Factor *factor) {
+  // Innermost first. Broadcast factors go outermost, and ties stay in row-major order.
+  SmallVector<Factor *> rowMajor = order;
+  auto rank = [&](Factor *factor) {
     return std::pair(factor->stride == 0 ? INT64_MAX : std::abs(factor->stride),
-                     llvm::find(listed, factor));
+                     llvm::find(rowMajor, factor));
   };
-  llvm::sort(order, [&](Factor *a, Factor *b) { return distance(a) < distance(b); });
+  llvm::sort(order, [&](Factor *a, Factor *b) { return rank(a) < rank(b); });
   int64_t stride = 1;
   for (Factor *factor : order)
     factor->stride = std::exchange(stride, stride * factor->extent);
@@ -190,13 +194,14 @@ Layout Layout::broadcast(ArrayRef<Extent> shape) const {
 std::optional<Layout> Layout::reshaped(ArrayRef<Extent> shape) const {
   if (countOf(shape) == 0)
     return plain(shape);
-  Factors digits;
+  // Flatten the tensor, and then deal its factors out to the new dimensions, splitting as needed.
+  Factors flat;
   for (const Factors &factors : dimensions)
     for (Factor factor : factors)
-      append(digits, factor);
+      append(flat, factor);
 
   Layout layout{{}, offset};
-  Factor *next = digits.begin();
+  Factor *next = flat.begin();
   for (Extent wanted : shape) {
     Factors &factors = layout.dimensions.emplace_back();
     while (wanted > 1) {
@@ -252,15 +257,32 @@ Value rootOf(Value value) {
   return value;
 }
 
-std::optional<Layout> layoutFromRoot(Value value, const Layout &root) {
+SmallVector<Operation *> viewsOf(Value value) {
   SmallVector<Operation *> views;
   for (; isView(value.getDefiningOp()); value = views.back()->getOperand(0))
     views.push_back(value.getDefiningOp());
+  std::ranges::reverse(views);
+  return views;
+}
+
+std::optional<Layout> layoutFromRoot(Value value, const Layout &root) {
   std::optional<Layout> layout = root;
-  for (Operation *view : llvm::reverse(views))
+  for (Operation *view : viewsOf(value))
     if (layout)
       layout = layout->through(view);
   return layout;
+}
+
+std::optional<Layout> layoutFromPlainRoot(Value value) {
+  return layoutFromRoot(value, Layout::plain(shapeOf(rootOf(value))));
+}
+
+std::optional<Layout> layoutBefore(ArrayRef<Operation *> views, const Layout &layout) {
+  std::optional<Layout> needed = layout;
+  for (Operation *view : llvm::reverse(views))
+    if (needed)
+      needed = needed->before(view);
+  return needed;
 }
 
 } // namespace tenon

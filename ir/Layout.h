@@ -8,14 +8,16 @@
 
 namespace tenon {
 
-/// One digit of an index written in mixed radix, and the elements that a step of it skips.
+/// One tiling level of a dimension. An index along the dimension is written in mixed radix, with
+/// one digit for each factor, and adding 1 to that digit moves `stride` elements through memory.
 struct Factor {
   Extent extent;
   int64_t stride;
   bool operator==(const Factor &) const = default;
 };
 
-/// A dimension's digits, outermost first. None has extent 1, and no two neighbours could merge.
+/// A dimension's factors, outermost first, in canonical form: none has extent 1, and no two
+/// neighbours are contiguous, since those are merged. A dimension that is not tiled has one.
 using Factors = SmallVector<Factor, 2>;
 
 /// Maps an index to `offset` plus the sum of digit times stride. That covers plain, transposed,
@@ -29,8 +31,10 @@ struct Layout {
   /// Row-major.
   static Layout plain(ArrayRef<Extent> shape);
 
-  /// Row-major, but for `inner`: blocks of `block` along it come innermost, and the index of the
-  /// block sits just before dimension `outerAt`. A block that does not divide it is all of it.
+  /// Row-major, except that dimension `inner` is tiled by `block`. The position within a block is
+  /// innermost, and the number of the block comes just before dimension `outerAt`: NCHW8c is
+  /// `blocked(shape, 1, 8, 1)`. If `block` is 0 or does not divide the dimension, the whole
+  /// dimension is innermost, as in NHWC.
   static Layout blocked(ArrayRef<Extent> shape, int64_t inner, Extent block, int64_t outerAt);
 
   static std::optional<Layout> parse(StringRef text);
@@ -52,14 +56,15 @@ struct Layout {
   /// How many distinct elements there are.
   int64_t footprint() const;
 
-  /// The same order of digits with no gaps, repeats or offset: the layout for a result that is
+  /// The same order of factors with no gaps, repeats or offset: the layout for a result that is
   /// computed from this tensor.
   Layout compacted() const;
 
   Layout transposed(ArrayRef<int64_t> permutation) const;
   Layout broadcast(ArrayRef<Extent> shape) const;
 
-  /// These two fail where the view would cut across a digit.
+  /// These two are null if the view does not line up with the factors, as when a transposed 2x3
+  /// matrix is reshaped to 2x3. Such a view needs a copy.
   std::optional<Layout> reshaped(ArrayRef<Extent> shape) const;
   std::optional<Layout> sliced(ArrayRef<int64_t> starts, ArrayRef<int64_t> steps,
                                ArrayRef<Extent> shape) const;
@@ -74,7 +79,17 @@ struct Layout {
 /// The tensor that `value` is a view of, which may be itself.
 Value rootOf(Value value);
 
+/// The views between `value` and its root, the one on the root first.
+SmallVector<Operation *> viewsOf(Value value);
+
 /// The layout of `value`, given that of its root, unless a view in between needs a copy.
 std::optional<Layout> layoutFromRoot(Value value, const Layout &root);
+
+/// The layout of `value` if its root is plain.
+std::optional<Layout> layoutFromPlainRoot(Value value);
+
+/// The layout that a tensor needs for `views` of it to have `layout`. Null if there is none, or if
+/// one of the views is a slice or a broadcast.
+std::optional<Layout> layoutBefore(ArrayRef<Operation *> views, const Layout &layout);
 
 } // namespace tenon

@@ -18,6 +18,7 @@ void TenonDialect::initialize() {
 #define GET_OP_LIST
 #include "ir/Ops.cpp.inc"
       >();
+  registerAttributes();
 }
 
 ArrayRef<Extent> shapeOf(Value tensor) {
@@ -50,6 +51,11 @@ bool isElementwise(Operation *op) {
          llvm::none_of(map.getBody().front(), [](Operation &inner) {
            return isa<IndexOp, CheckOp>(inner) || inner.getNumRegions() > 0;
          });
+}
+
+bool isChannelwiseConv(Operation *op) {
+  auto conv = dyn_cast<ConvOp>(op);
+  return conv && conv.getGroups() > 1 && shapeOf(conv.getWeight())[1] == 1;
 }
 
 SmallVector<StringRef> nodesOf(Location location) {

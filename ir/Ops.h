@@ -1,4 +1,4 @@
-// The `tenon` dialect, which Ops.td documents, and questions about its tensors and ops.
+// The `tenon` dialect, which Dialect.td and Ops.td document, and queries on its tensors and ops.
 #pragma once
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
@@ -57,11 +57,15 @@ int64_t bytesOf(Value tensor);
 /// True for reshape, transpose, slice and broadcast.
 bool isView(Operation *op);
 
-/// True for the ops that launch code.
+/// True for the ops that code is generated for. Views, concats and constants need none.
 bool isKernel(Operation *op);
 
 /// True for a map that reads nothing but its inputs' elements, and so commutes with views.
 bool isElementwise(Operation *op);
+
+/// True for a grouped convolution in which each output channel reads one input channel: a depthwise
+/// convolution, with any channel multiplier.
+bool isChannelwiseConv(Operation *op);
 
 /// The model's nodes that `location` names, in order and each once.
 SmallVector<StringRef> nodesOf(Location location);

@@ -1,30 +1,10 @@
-// The `tenon` dialect: the few tensor primitives that every ONNX operator lowers to.
+// The ops of the `tenon` dialect: the few tensor primitives that every ONNX operator lowers to.
 
+include "ir/Dialect.td"
 include "mlir/IR/BuiltinAttributeInterfaces.td"
 include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
-
-def Tenon_Dialect : Dialect {
-  let name = "tenon";
-  let cppNamespace = "::tenon";
-  let description = [{
-    A model is one `func.func` whose body is a straight list of these ops on statically shaped
-    tensors. Elements are i8, i16, i32, i64, f32 or f64. Signedness lives in the scalar ops, a
-    boolean is an i8 of 0 or 1, and a half float is its bits in an i16.
-
-    Scalar bodies hold a closed set of ops, which every back end and the constant folder know:
-    - `arith`: constant, add, sub, mul, div, rem (integers only), neg, min and max (`minimumf` and
-      `maximumf` for floats), and, or, xor, shifts, cmp, select, ext, trunc, conversions, bitcast;
-    - `math`: absf, copysign, floor, ceil, roundeven, sqrt, and on f32 alone exp, erf and tanh;
-    - `scf`: for (over i64) and if;
-    - `tenon`: index, read, write, check.
-    A body must be defined for all inputs: its author guards divisions, shifts, conversions from
-    float, and the indices of reads and writes.
-  }];
-  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::func::FuncDialect",
-                           "::mlir::math::MathDialect", "::mlir::scf::SCFDialect"];
-}
 
 def Element : AnyTypeOf<[I8, I16, I32, I64, F32, F64]>;
 def Tensor : StaticShapeTensorOf<[Element]>;
@@ -40,7 +20,8 @@ def Fusible : OpInterface<"Fusible"> {
   let cppNamespace = "::tenon";
   let description = [{
     An op that can apply an elementwise epilogue to each value before it stores it. The region is
-    empty, or takes that value and one element of each of `extras`, which have the result's shape.
+    empty, or takes that value and one element of each of `extras`: the epilogue's own operands,
+    such as a bias, which have the result's shape.
   }];
   let methods = [
     InterfaceMethod<"", "::mlir::Operation::operand_range", "getExtras">,
@@ -53,7 +34,7 @@ class Tenon_Op<string mnemonic, list<Trait> traits = []> : Op<Tenon_Dialect, mne
 //===--- Data and views: these launch nothing ---------------------------------------------===//
 
 def ConstantOp : Tenon_Op<"constant", [Pure, AllTypesMatch<["value", "result"]>]> {
-  let summary = "a weight; large ones live in resource blobs (see Constants.h)";
+  let summary = "a weight; large ones live in resource blobs (see weights/Constants.h)";
   let arguments = (ins ElementsAttr:$value, OptionalAttr<StrAttr>:$name);
   let results = (outs Tensor:$result);
   let assemblyFormat = "attr-dict $value";
@@ -93,7 +74,7 @@ def ConcatOp : Tenon_Op<"concat", [Pure, SameOperandsAndResultElementType]> {
 }
 
 def PackedOp : Tenon_Op<"packed", [Pure]> {
-  let summary = "a weight stored as its kernel's `packing` attribute asks (see Packing.h)";
+  let summary = "a weight in the format that its kernel's `tenon.packing` names";
   let arguments = (ins Tensor:$data);
   let results = (outs Tensor:$result);
   let assemblyFormat = "$data attr-dict `:` type($data) `->` type($result)";
@@ -103,7 +84,7 @@ def BsrOp : Tenon_Op<"bsr", [Pure]> {
   let summary = "a block-sparse weight; a matmul that takes one is a sparse matmul";
   let description = [{
     The result is K x N, and a block is `block[0]` output features (N) by `block[1]` input features
-    (K). Packing.h gives the meaning of the three arrays.
+    (K). weights/Packing.h gives the meaning of the three arrays.
 
         %w = tenon.bsr %values, %columns, %starts blocks [4, 1]
             : (tensor<40xf32>, tensor<10xi32>, tensor<3xi32>) -> tensor<16x8xf32>
@@ -120,8 +101,9 @@ def BsrOp : Tenon_Op<"bsr", [Pure]> {
 def MapOp : Tenon_Op<"map", [Pure, IsolatedFromAbove, AttrSizedOperandSegments]> {
   let summary = "computes each element of the result on its own";
   let description = [{
-    `inputs` have the result's shape, and the body takes one element of each. It then takes each of
-    `tables` whole, to read at indices of its choice: that is how gathers, pads and resizes are said.
+    `inputs` have the result's shape, and the body takes one element of each. `tables` are indexed
+    operands: the body takes each whole, and reads it at indices that it computes. Gathers, pads and
+    resizes are written so.
 
         %y = tenon.map ins(%x : tensor<4xi64>) tables(%t : tensor<9xf32>) -> tensor<4xf32> {
         ^bb0(%i: i64, %table: tensor<9xf32>):
@@ -140,11 +122,11 @@ def MapOp : Tenon_Op<"map", [Pure, IsolatedFromAbove, AttrSizedOperandSegments]>
 }
 
 def ProgramOp : Tenon_Op<"program", [Pure, IsolatedFromAbove]> {
-  let summary = "runs a sequential body at each point of a grid: scatter, scan and sort";
+  let summary = "a loop kernel: runs a sequential body at each point of a grid, as in a scan or a sort";
   let description = [{
-    The body takes `tables` and then the results, whole. It must write every element of a result
-    that is used, and may read back what it wrote. Points of the grid run in any order, and must
-    not touch the same element of a result.
+    The body takes the indexed operands (`tables`) and then the results, whole. It must write every
+    element of a result that is used, and may read back what it wrote. Points of the grid run in
+    any order, and must not touch the same element of a result.
   }];
   let arguments = (ins Variadic<Tensor>:$tables, DenseI64ArrayAttr:$grid);
   let results = (outs Variadic<Tensor>:$outputs);
@@ -195,7 +177,7 @@ def YieldOp : Tenon_Op<"yield", [Pure, Terminator]> {
   let assemblyFormat = "($value^ `:` type($value))? attr-dict";
 }
 
-//===--- Whole kernels; each decomposes into maps -----------------------------------------===//
+//===--- Named kernels; each decomposes into maps -----------------------------------------===//
 
 class FusibleOp<string mnemonic, dag own, string format>
     : Tenon_Op<mnemonic, [Pure, IsolatedFromAbove, Fusible]> {
@@ -263,7 +245,7 @@ def AttentionOp : Tenon_Op<"attention", [Pure, IsolatedFromAbove]> {
   let summary = "softmax(score(query * keys)) * values, without storing the scores";
   let description = [{
     `query` is [..., M, D], `keys` [..., D, L] and `values` [..., L, E]. `score` is the epilogue of
-    the first product, and `extras` are [..., M, L]. With `zero_nan`, a row whose softmax is NaN,
+    the first matmul, and `extras` are [..., M, L]. With `zero_nan`, a row whose softmax is NaN,
     as a fully masked one is, has probabilities of 0.
   }];
   let arguments = (ins FloatTensor:$query, FloatTensor:$keys, FloatTensor:$values,

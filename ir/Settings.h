@@ -1,4 +1,4 @@
-// A name and some named integers: the plain data that schedules and packings are made of.
+// A name and some named integers: a schedule, as records and manifests hold it.
 #pragma once
 
 #include "ir/Ops.h"

@@ -6,14 +6,6 @@
 
 namespace tenon {
 
-SmallVector<Operation *> viewsOf(Value value) {
-  SmallVector<Operation *> views;
-  for (; isView(value.getDefiningOp()); value = views.back()->getOperand(0))
-    views.push_back(value.getDefiningOp());
-  std::reverse(views.begin(), views.end());
-  return views;
-}
-
 bool isOnlyUsedBy(Value value, Operation *user) {
   return llvm::all_of(value.getUsers(), [&](Operation *other) { return other == user; }) &&
          llvm::all_of(viewsOf(value),

@@ -1,6 +1,7 @@
 // Steps that several rewrites of the graph share.
 #pragma once
 
+#include "ir/Layout.h"
 #include "ir/builders/GraphBuilder.h"
 
 namespace tenon {
@@ -10,9 +11,6 @@ template <typename Op>
 SmallVector<Op> opsOf(FuncOp function) {
   return SmallVector<Op>(function.getOps<Op>());
 }
-
-/// The views between `value` and its root, the one on the root first.
-SmallVector<Operation *> viewsOf(Value value);
 
 /// True if nothing but `user` reads the root of `value`, and only as `value`.
 bool isOnlyUsedBy(Value value, Operation *user);

@@ -1,95 +1,110 @@
-// tenon-opt: runs chosen passes on a function or a model, and prints the result.
-#include "compiler/Pipeline.h"
+// tenon-opt: MLIR's `opt` driver with Tenon's dialect and passes. It also takes an ONNX model.
+#include "compiler/FunctionPass.h"
 #include "compiler/Targets.h"
 #include "compiler/onnx/Import.h"
+#include "ir/support/Invariant.h"
 
-#include "mlir/Parser/Parser.h"
+#include "mlir/Bytecode/BytecodeWriter.h"
+#include "mlir/Support/FileUtilities.h"
+#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
-#include "llvm/Support/SourceMgr.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/ToolOutputFile.h"
 
 using namespace tenon;
+namespace cl = llvm::cl;
 
 namespace {
 
-using Module = mlir::OwningOpRef<mlir::ModuleOp>;
+using Buffer = std::unique_ptr<llvm::MemoryBuffer>;
 
-struct Arguments {
-  std::string input = "-";
-  std::vector<Pass> passes;
+constexpr int failureStatus = 2;
+
+/// The model as MLIR bytecode, weights included.
+Expected<Buffer> importModel(const std::string &path) {
   CompileOptions options;
-};
-
-auto allPasses() { return llvm::concat<const Pass>(graphPasses(), loweringPasses()); }
-
-std::string usage() {
-  std::string text =
-      "usage: tenon-opt [--target=NAME] [--threads=N] [--PASS...] [file.mlir | model.onnx]\n"
-      "The passes run in the order given:\n";
-  for (const Pass &pass : allPasses())
-    text += ("  --" + pass.name + "\n").str();
-  return text;
+  Compilation compilation(options);
+  std::vector<mlir::OwningOpRef<mlir::ModuleOp>> modules;
+  if (Error error =
+          catchBugs([&] { return importOnnx(compilation.context, {path}, {}).moveInto(modules); }))
+    return error;
+  std::string bytecode;
+  llvm::raw_string_ostream out(bytecode);
+  if (failed(mlir::writeBytecodeToFile(*modules.front(), out)))
+    return fail(Fault::Bug, "cannot write {0} as bytecode", path);
+  return llvm::MemoryBuffer::getMemBufferCopy(bytecode, path);
 }
 
-Expected<Arguments> parseArguments(ArrayRef<char *> words) {
-  Arguments arguments;
-  for (StringRef word : words) {
-    StringRef rest = word;
-    if (!rest.consume_front("--")) {
-      arguments.input = word;
-    } else if (rest.consume_front("target=")) {
-      arguments.options.target.names = {rest.str()};
-    } else if (!rest.consume_front("threads=") ||
-               rest.getAsInteger(10, arguments.options.threads)) {
-      size_t before = arguments.passes.size();
-      llvm::copy_if(allPasses(), std::back_inserter(arguments.passes),
-                    [&](const Pass &pass) { return pass.name == rest; });
-      if (arguments.passes.size() == before)
-        return badInput("unknown option '{0}'\n{1}", word, usage());
-    }
-  }
-  return arguments;
+/// Leaves weights out of the printed IR, unless the command line gives a limit of its own.
+void elideWeights() {
+  cl::Option *limit = cl::getRegisteredOptions().lookup("mlir-elide-resource-strings-if-larger");
+  if (limit->getNumOccurrences() == 0)
+    limit->addOccurrence(0, limit->ArgStr, "0");
 }
 
-Expected<Module> read(Compilation &compilation, const std::string &path) {
+Expected<Buffer> readInput(const std::string &path) {
   if (StringRef(path).ends_with(".onnx")) {
-    auto modules = importOnnx(compilation.context, {path}, {});
-    if (!modules)
-      return modules.takeError();
-    return std::move(modules->front());
+    elideWeights();
+    return importModel(path);
   }
-  llvm::SourceMgr sources;
-  mlir::SourceMgrDiagnosticHandler printer(sources, &compilation.context);
-  if (Module module = mlir::parseSourceFile<mlir::ModuleOp>(path, sources, &compilation.context))
-    return module;
-  return badInput("cannot read {0}", path);
+  std::string problem;
+  if (Buffer buffer = mlir::openInputFile(path, &problem))
+    return buffer;
+  return badInput("{0}", problem);
 }
 
-Error run(const Arguments &arguments) {
-  auto targets = resolveTargets(arguments.options);
-  if (!targets)
-    return targets.takeError();
-  Compilation compilation(arguments.options);
-  Expected<Module> module = read(compilation, arguments.input);
-  if (!module)
-    return module.takeError();
-  for (FuncOp function : (*module)->getOps<FuncOp>()) {
-    if (Error error = runPasses(compilation, arguments.passes, function, targets->front()))
-      return error;
-    function.print(llvm::outs(), mlir::OpPrintingFlags().useLocalScope());
-    llvm::outs() << '\n';
-  }
-  return Error::success();
+/// libLLVM registers the flags of all its back ends, among them a --threads of its own.
+void setAsideLlvmFlags() {
+  cl::HideUnrelatedOptions(ArrayRef<const cl::OptionCategory *>());
+  if (cl::Option *threads = cl::getRegisteredOptions().lookup("threads"))
+    threads->removeArgument();
+}
+
+void emitAsDiagnostic(FuncOp function, Error error) {
+  llvm::handleAllErrors(std::move(error), [&](const Failure &failure) {
+    // Not the op's own emitError, which would print IR that a bug may have left broken.
+    mlir::emitError(function.getLoc())
+        << (failure.fault == Fault::Bug ? "a bug in Tenon: " : "") << failure.text;
+  });
 }
 
 } // namespace
 
 int main(int count, char **words) {
   llvm::InitLLVM crashReports(count, words);
-  if (count == 2 && StringRef(words[1]) == "--help") {
-    llvm::outs() << usage();
-    return 0;
-  }
-  llvm::ExitOnError exitOnError("tenon-opt: ", 2);
-  exitOnError(run(exitOnError(parseArguments(ArrayRef(words, count).drop_front()))));
+  llvm::ExitOnError exitOnError("tenon-opt: ", failureStatus);
+
+  setAsideLlvmFlags();
+  cl::opt<std::string> targetName("target", cl::desc("The target to choose schedules for"),
+                                  cl::init("native"));
+  cl::opt<int64_t> threads("threads", cl::desc("The threads to choose schedules for"), cl::init(1));
+
+  Target target;
+  CompileOptions options;
+  PassContext context{target, options, neverStop, emitAsDiagnostic};
+  registerPasses(context);
+  mlir::DialectRegistry registry;
+  registry.insert<TenonDialect, mlir::arith::ArithDialect, mlir::func::FuncDialect,
+                  mlir::math::MathDialect, mlir::scf::SCFDialect>();
+  // Passes number the weights that they make, so functions take turns to keep the output the same.
+  registry.addExtension(
+      +[](mlir::MLIRContext *context, TenonDialect *) { context->disableMultithreading(); });
+
+  auto [inputPath, outputPath] = mlir::registerAndParseCLIOptions(
+      count, words, "Runs Tenon's passes, in the order given, on a .mlir or .onnx file", registry);
+  options.target.names = {targetName};
+  options.threads = threads;
+  target = exitOnError(resolveTargets(options)).front();
+
+  Buffer input = exitOnError(readInput(inputPath));
+  std::string problem;
+  std::unique_ptr<llvm::ToolOutputFile> output = mlir::openOutputFile(outputPath, &problem);
+  if (!output)
+    exitOnError(badInput("{0}", problem));
+  if (failed(mlir::MlirOptMain(output->os(), std::move(input), registry,
+                               mlir::MlirOptMainConfig::createFromCLOptions())))
+    return failureStatus;
+  output->keep();
   return 0;
 }

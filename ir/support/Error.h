@@ -1,4 +1,6 @@
-// The compiler's errors. Nothing is thrown, since MLIR's frames cannot be unwound.
+// The compiler's errors, which its functions return as `Error` or `Expected`. Two things are thrown
+// inside it, and become such errors before they leave: the importer's refusal of a model, and a
+// broken invariant (Invariant.h).
 #pragma once
 
 #include "llvm/Support/Error.h"
@@ -14,7 +16,7 @@ enum class Fault {
   IllegalSchedule, ///< a schedule that the kernel or the target cannot take
   System,          ///< a full disk, say
   Interrupted,     ///< a callback asked to stop
-  Bug,
+  Bug,             ///< a fault of Tenon's own
 };
 
 class Failure : public llvm::ErrorInfo<Failure> {

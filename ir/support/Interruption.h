@@ -1,6 +1,8 @@
 // How Ctrl-C reaches a step that can take seconds.
 #pragma once
 
+#include "ir/support/Error.h"
+
 #include "llvm/ADT/STLFunctionalExtras.h"
 
 namespace tenon {
@@ -10,5 +12,9 @@ namespace tenon {
 using ShouldStop = llvm::function_ref<bool()>;
 
 inline bool neverStop() { return false; }
+
+/// Asks `shouldStop`, and then runs `step`, which may ask again. Fails as `Fault::Interrupted` if
+/// any answer was yes, whatever the unfinished step returned.
+Error runInterruptibly(ShouldStop shouldStop, llvm::function_ref<Error(ShouldStop)> step);
 
 } // namespace tenon

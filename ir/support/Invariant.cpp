@@ -2,6 +2,9 @@
 
 #include "llvm/Support/Path.h"
 
+#include <stdexcept>
+#include <variant>
+
 namespace tenon {
 namespace {
 
@@ -22,6 +25,14 @@ Error catchBugs(llvm::function_ref<Error()> step) {
     return step();
   } catch (const Bug &bug) {
     return fail(Fault::Bug, "{0}", bug.text);
+  } catch (const std::logic_error &misuse) {
+    return fail(Fault::Bug, "{0}", misuse.what());
+  } catch (const std::bad_optional_access &misuse) {
+    return fail(Fault::Bug, "{0}", misuse.what());
+  } catch (const std::bad_variant_access &misuse) {
+    return fail(Fault::Bug, "{0}", misuse.what());
+  } catch (const std::bad_alloc &) {
+    return fail(Fault::System, "out of memory");
   }
 }
 

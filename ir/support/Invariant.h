@@ -14,7 +14,8 @@ namespace tenon {
 [[noreturn]] void reportBug(const llvm::Twine &problem,
                             std::source_location where = std::source_location::current());
 
-/// Runs `step`, and gives a bug that it reports as a `Fault::Bug`.
+/// Runs `step`, and gives a bug that it reports as a `Fault::Bug`. So it does for a misuse that the
+/// standard library throws, and a lack of memory is a `Fault::System`.
 Error catchBugs(llvm::function_ref<Error()> step);
 
 /// `statement` says in words what `holds` tests.

@@ -1,5 +1,7 @@
 #include "ir/weights/Constants.h"
 
+#include "ir/support/Invariant.h"
+
 #include "mlir/IR/BuiltinDialect.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "llvm/ADT/SetVector.h"
@@ -40,7 +42,8 @@ Value createConstant(OpBuilder &builder, Location location, mlir::RankedTensorTy
     owner = copy;
   }
   mlir::AsmResourceBlob blob(bytes, 1, [owner](void *, size_t, size_t) {}, false);
-  // Keys are never removed, so their count is a free one. MLIR would search for one from 1 up.
+  // Keys are never removed, so their count makes an unused one. MLIR's own search for an unused key
+  // takes linear time.
   std::string key;
   mlir::DenseResourceElementsHandle::getManagerInterface(builder.getContext())
       .getBlobManager()
@@ -94,6 +97,7 @@ std::optional<ConstantView> viewConstant(Value value) {
       stored = Layout::plain(Shape(shape.size(), 1)).broadcast(shape);
   } else {
     data = cast<mlir::DenseResourceElementsAttr>(constant.getValue()).getData().data();
+    invariant(data || countOf(shape) == 0, "the constant's resource holds its data");
   }
   std::optional<Layout> layout = layoutFromRoot(value, stored);
   if (!layout)

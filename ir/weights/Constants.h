@@ -46,8 +46,8 @@ struct ConstantView {
 /// Null unless `value` is a constant, or a view of one that a layout can express.
 std::optional<ConstantView> viewConstant(Value value);
 
-/// Frees the bytes of a large constant that `createConstant` made. A clone shares them, so drop its
-/// "owner" attribute.
+/// Frees the bytes of a large constant that `createConstant` made. Only a constant with the unit
+/// attribute "owner" frees them: remove it from a clone, which shares the bytes.
 void freeBlob(ConstantOp constant);
 
 /// Erases `op`, which has no uses, and the ops that only it used, freeing their blobs.

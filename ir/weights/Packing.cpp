@@ -1,5 +1,7 @@
 #include "ir/weights/Packing.h"
 
+#include "ir/support/Invariant.h"
+
 #include <bit>
 
 namespace tenon {
@@ -12,9 +14,12 @@ bool fitsFloat16(float value) {
   float magnitude = std::fabs(value);
   if (magnitude >= 0x1p-14F)
     return magnitude <= 65504 && (std::bit_cast<uint32_t>(value) & 0x1fff) == 0;
-  float steps = magnitude * 0x1p24F;
-  return steps == std::floor(steps);
+  // A subnormal float16 is a whole multiple of 2^-24.
+  float multiple = magnitude * 0x1p24F;
+  return multiple == std::floor(multiple);
 }
+
+bool fitsBFloat16(float value) { return (std::bit_cast<uint32_t>(value) & 0xffff) == 0; }
 
 } // namespace
 
@@ -23,22 +28,22 @@ Narrowing narrowingOf(Value weight) {
   std::optional<ConstantView> view = viewConstant(root);
   if (!view || !elementOf(root).isF32() || view->layout.footprint() < smallestNarrowed)
     return {};
-  bool integers = true, halves = true, brains = true;
+  bool allInt8 = true, allFloat16 = true, allBFloat16 = true;
   float lowest = 0, highest = 0;
   for (int64_t i = 0, count = view->layout.footprint(); i < count; ++i) {
     auto value = view->at<float>(i);
     lowest = std::min(lowest, value);
     highest = std::max(highest, value);
-    integers = integers && value == std::floor(value) && highest - lowest <= 255;
-    halves = halves && fitsFloat16(value);
-    brains = brains && (std::bit_cast<uint32_t>(value) & 0xffff) == 0;
-    if (!halves && !brains)
+    allInt8 = allInt8 && value == std::floor(value) && highest - lowest <= 255;
+    allFloat16 = allFloat16 && fitsFloat16(value);
+    allBFloat16 = allBFloat16 && fitsBFloat16(value);
+    if (!allFloat16 && !allBFloat16)
       return {};
   }
-  if (integers)
+  if (allInt8)
     return {Storage::Int8,
             lowest >= -128 && highest <= 127 ? 0 : static_cast<int64_t>(lowest) + 128};
-  return {brains ? Storage::BFloat16 : Storage::Float16};
+  return {allBFloat16 ? Storage::BFloat16 : Storage::Float16};
 }
 
 Type storedType(OpBuilder &builder, Storage storage) {
@@ -65,25 +70,14 @@ Settings toSettings(const Packing &packing) {
            {"parts", bsr.parts}}};
 }
 
-Packing toPacking(const Settings &settings) {
-  if (settings.name == "panels")
-    return PanelPacking{settings["width"],
-                        settings["groups"],
-                        {static_cast<Storage>(settings["storage"]), settings["bias"]}};
-  if (settings.name == "winograd")
-    return WinogradPacking{settings["width"], settings["tile"]};
-  return BsrPacking{settings["rows"], settings["columns"], settings["depth"], settings["span"],
-                    settings["parts"]};
-}
-
 Layout weightMatrix(Operation *kernel, const Layout &weight) {
   Shape shape = weight.shape();
   if (!isa<ConvOp>(kernel))
-    return *weight.reshaped(
-        {countOf(ArrayRef(shape).drop_back(2)), shape[shape.size() - 2], shape.back()});
+    return unwrap(weight.reshaped(
+        {countOf(ArrayRef(shape).drop_back(2)), shape[shape.size() - 2], shape.back()}));
   auto order = llvm::to_vector(llvm::seq<int64_t>(2, std::ssize(shape)));
   order.append({1, 0});
-  return *weight.transposed(order).reshaped({1, countOf(shape) / shape[0], shape[0]});
+  return unwrap(weight.transposed(order).reshaped({1, countOf(shape) / shape[0], shape[0]}));
 }
 
 std::optional<ConstantView> constantWeight(Operation *kernel) {

@@ -5,13 +5,13 @@
 #include "ir/Settings.h"
 #include "ir/weights/Constants.h"
 
+#include "ir/AttributeEnums.h.inc"
+
 #include <variant>
 
 namespace tenon {
 
 /// How a weight's elements are stored. A narrow type is used only where it loses nothing.
-enum class Storage { Float32, Float16, BFloat16, Int8 };
-
 struct Narrowing {
   Storage storage = Storage::Float32;
   int64_t bias = 0; ///< what is added to a stored Int8
@@ -22,7 +22,7 @@ Narrowing narrowingOf(Value weight);
 
 Type storedType(OpBuilder &builder, Storage storage);
 
-/// [groups][N / width][K][width], with zeros after the last column of each group.
+/// Column panels: [groups][N / width][K][width], with zeros after the last column of each group.
 struct PanelPacking {
   Extent width;
   int64_t groups = 1; ///< a convolution's groups split N, and a matmul's batch comes before them
@@ -38,8 +38,9 @@ struct WinogradPacking {
 /// The three arrays of `tenon.bsr`. K is cut into sections of `depth`, and N into block rows.
 /// - `values`: each stored block as [columns][rows], ordered by section, block row and position.
 /// - `columns`: each block's first k, unsigned. The last block of a row is moved back to end at K.
-/// - `starts`: the first block of each section's each block row, and one past the last block; then
-///   `parts` + 1 bounds that cut the spans of N into runs with equal shares of the blocks.
+/// - `starts`: the row pointers, that is the first block of each block row, section by section, and
+///   one past the last block. Then come `parts` + 1 bounds for load balancing: they divide N, in
+///   units of `span`, into `parts` ranges that hold about equally many blocks.
 struct BsrPacking {
   Extent rows, columns;
   Extent depth;
@@ -49,8 +50,8 @@ struct BsrPacking {
 
 using Packing = std::variant<PanelPacking, WinogradPacking, BsrPacking>;
 
+/// For naming a packing in text.
 Settings toSettings(const Packing &packing);
-Packing toPacking(const Settings &settings);
 
 /// A weight's layout as [batch, K, N]. For a convolution, K runs over the window and then, fastest,
 /// the input channels of a group.

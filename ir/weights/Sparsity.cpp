@@ -1,14 +1,13 @@
 #include "ir/weights/Sparsity.h"
 
+#include "ir/Attributes.h"
+
 namespace tenon {
-namespace {
-constexpr llvm::StringLiteral sparsityAttr = "tenon.sparsity";
-} // namespace
 
 Pattern::Pattern(const ConstantView &matrix) : depth_(matrix.layout.shape()[1]) {
   std::vector<int64_t> inputs = matrix.offsetsAlong(1), outputs = matrix.offsetsAlong(2);
   features_.assign(outputs.size(), llvm::BitVector(depth_));
-  // A word of each feature at a time suits the cache whichever way the weight is stored.
+  // K is tiled by 64, so that reads stay in cache whether the weight is stored by rows or columns.
   for (int64_t first = 0; first < depth_; first += 64)
     for (auto [feature, output] : llvm::zip(features_, outputs))
       for (int64_t k = first; k < std::min(first + 64, depth_); ++k)
@@ -37,36 +36,25 @@ int64_t Pattern::countBlocks(BlockShape block) const {
 }
 
 std::optional<Sparsity> sparsityOf(Operation *kernel) {
-  auto fields = kernel->getAttrOfType<mlir::DictionaryAttr>(sparsityAttr);
-  if (!fields)
-    return std::nullopt;
-  Sparsity sparsity{fields.getAs<mlir::StringAttr>("weight").str(), fields.contains("forced"), {}};
-  for (auto entry : fields.getAs<mlir::ArrayAttr>("blocks").getAsRange<mlir::DenseI64ArrayAttr>())
-    sparsity.blocks[{entry[0], entry[1]}] = entry[2];
-  return sparsity;
+  if (auto sparsity = kernel->getAttrOfType<SparsityAttr>(sparsityAttr))
+    return sparsity.getValue();
+  return std::nullopt;
 }
 
 void setSparsity(Operation *kernel, const Sparsity &sparsity) {
-  mlir::Builder builder(kernel);
-  SmallVector<mlir::Attribute> blocks;
-  for (auto [block, count] : sparsity.blocks)
-    blocks.push_back(builder.getDenseI64ArrayAttr({block.rows, block.columns, count}));
-  mlir::NamedAttrList fields;
-  fields.set("weight", builder.getStringAttr(sparsity.weight));
-  fields.set("blocks", builder.getArrayAttr(blocks));
-  if (sparsity.forced)
-    fields.set("forced", builder.getUnitAttr());
-  kernel->setAttr(sparsityAttr, fields.getDictionary(kernel->getContext()));
+  kernel->setAttr(sparsityAttr, getVerified<SparsityAttr>(kernel->getContext(), sparsity));
 }
 
 double densityOf(Operation *kernel, BlockShape block) {
-  ArrayRef<Extent> weight = shapeOf(kernel->getOperand(1)).take_back(2);
-  int64_t all = ceilDiv(weight[0], block.columns) * ceilDiv(weight[1], block.rows);
-  return static_cast<double>(sparsityOf(kernel)->blocks[block]) / static_cast<double>(all);
+  auto sparsity = kernel->getAttrOfType<SparsityAttr>(sparsityAttr);
+  invariant(sparsity && sparsity.getValue().blocks.contains(block), "the block has been counted");
+  ArrayRef<Extent> weight = shapeOf(kernel->getOperand(1));
+  return static_cast<double>(sparsity.getValue().blocks.at(block)) /
+         static_cast<double>(block.countIn(weight[0], weight[1]));
 }
 
 BlockShape naturalBlockOf(Operation *kernel) {
-  Sparsity sparsity = *sparsityOf(kernel);
+  Sparsity sparsity = unwrap(sparsityOf(kernel));
   BlockShape natural = sparsity.blocks.begin()->first;
   int64_t elements = sparsity.blocks[natural] * natural.size();
   for (auto [block, count] : sparsity.blocks)

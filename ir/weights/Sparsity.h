@@ -13,6 +13,10 @@ namespace tenon {
 struct BlockShape {
   Extent rows, columns;
   Extent size() const { return rows * columns; }
+
+  /// How many such blocks cover a K x N weight.
+  int64_t countIn(Extent k, Extent n) const { return ceilDiv(k, columns) * ceilDiv(n, rows); }
+
   auto operator<=>(const BlockShape &) const = default;
 };
 
@@ -27,8 +31,8 @@ public:
   int64_t countBlocks(BlockShape block) const;
 
 private:
-  Extent depth_;
-  std::vector<llvm::BitVector> features_;
+  Extent depth_;                          ///< K
+  std::vector<llvm::BitVector> features_; ///< for each of N, a bit for each of K
 };
 
 /// What `find-sparsity` writes on a matmul whose weight may be worth storing sparsely.
@@ -36,15 +40,18 @@ struct Sparsity {
   std::string weight;
   bool forced = false;                  ///< the user asked for the only block listed
   std::map<BlockShape, int64_t> blocks; ///< how many each shape would store
+
+  bool operator==(const Sparsity &) const = default;
 };
 
 std::optional<Sparsity> sparsityOf(Operation *kernel);
 void setSparsity(Operation *kernel, const Sparsity &sparsity);
 
-/// The share of a matmul's blocks that are stored.
+/// The share of a matmul's blocks that are stored. Its sparsity must list `block`.
 double densityOf(Operation *kernel, BlockShape block);
 
-/// The largest listed block that stores hardly more than the smallest does.
+/// The block that the weight was most likely pruned in: the largest listed one that stores at most
+/// 5% more elements than the smallest.
 BlockShape naturalBlockOf(Operation *kernel);
 
 } // namespace tenon

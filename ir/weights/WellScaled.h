@@ -1,15 +1,16 @@
-// Whether a matmul's weight may be added to itself, one part to another, without losing accuracy.
+// Whether Strassen's algorithm is accurate on a matmul's weight. It adds one quarter of the weight
+// to another, so small rows or columns would be lost in the rounding of large ones.
 #pragma once
 
 #include "ir/Ops.h"
 
 namespace tenon {
 
-/// On a matmul whose weight is finite, and has rows of like magnitudes and columns of like
-/// magnitudes.
-inline constexpr llvm::StringLiteral wellScaledAttr = "tenon.even_weight";
+/// On a matmul whose weight is well scaled: it is finite, its rows have similar 1-norms, and so do
+/// its columns.
+inline constexpr llvm::StringLiteral wellScaledAttr = "tenon.well_scaled";
 
-/// The most by which like magnitudes differ, as a factor.
+/// The largest ratio between two norms that count as similar.
 inline constexpr float wellScaledRatio = 32;
 
 } // namespace tenon

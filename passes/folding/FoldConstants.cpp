@@ -8,19 +8,20 @@
 namespace tenon {
 namespace {
 
-/// What one op may spend: a fixed part, and a part for each element that it reads. That lets any
-/// weight be converted or scaled, but leaves a long product or a huge pattern to the kernels.
+/// What folding one op may spend: a fixed amount, and more for each element that it reads. So any
+/// weight can be converted or scaled, but a large matmul or a huge generated tensor is left to run
+/// time.
 constexpr struct {
   int64_t work, bytes;
 } fixedBudget{int64_t{1} << 29, int64_t{32} << 20}, budgetPerElement{128, 8};
 
-/// The work for a whole function, beyond what its constants' elements earn.
+/// All ops of a function draw the fixed amounts of their work from this.
 constexpr int64_t sharedWork = int64_t{1} << 33;
 
-/// How much a function's constants may grow in all, beyond what their elements earn.
+/// How much a function's constants may grow in all, beyond the allowance for each element.
 constexpr int64_t sharedBytes = int64_t{1} << 30;
 
-/// The distinct elements of the operands, if they are all constant.
+/// The number of distinct elements in the operands, if they are all constant.
 std::optional<int64_t> constantElements(Operation *op) {
   int64_t elements = 0;
   for (Value operand : op->getOperands()) {
@@ -42,7 +43,7 @@ mlir::StringAttr nameOfLargestOperand(Operation *op) {
   return largest ? largest.getNameAttr() : nullptr;
 }
 
-/// Of the constants that go with `op`.
+/// The size of the constants that are erased with `op`.
 int64_t bytesOnlyUsedBy(Operation *op) {
   llvm::SmallDenseSet<Value> seen;
   int64_t bytes = 0;
@@ -93,12 +94,12 @@ void foldConstants(FuncOp function, ShouldStop shouldStop) {
       continue;
     if (shouldStop())
       return;
-    int64_t lent = std::min(fixedBudget.work, spareWork);
+    int64_t fixedWork = std::min(fixedBudget.work, spareWork);
     EvaluationBudget budget{
-        lent + *elements * budgetPerElement.work,
+        fixedWork + *elements * budgetPerElement.work,
         std::min(fixedBudget.bytes + *elements * budgetPerElement.bytes, spareBytes), shouldStop};
     spareBytes -= fold(&op, budget);
-    spareWork -= lent - std::clamp<int64_t>(budget.work, 0, lent);
+    spareWork -= fixedWork - std::clamp<int64_t>(budget.work, 0, fixedWork);
   }
 }
 

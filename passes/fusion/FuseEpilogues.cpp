@@ -4,13 +4,10 @@
 namespace tenon {
 namespace {
 
-/// True if `other`, an input of the map, can be seen as the producer's result is without a copy.
-bool followsBack(Value other, ArrayRef<Operation *> views) {
-  std::optional<Layout> layout = layoutFromRoot(other, Layout::plain(shapeOf(rootOf(other))));
-  for (Operation *view : llvm::reverse(views))
-    if (layout)
-      layout = layout->before(view);
-  return layout.has_value();
+/// Whether undoing `views` on `other`, an input of the map, needs no copy.
+bool canUndoViews(ArrayRef<Operation *> views, Value other) {
+  std::optional<Layout> layout = layoutFromPlainRoot(other);
+  return layout && layoutBefore(views, *layout);
 }
 
 bool canFuse(MapOp map, Value input) {
@@ -19,7 +16,7 @@ bool canFuse(MapOp map, Value input) {
   return producer && producer.getEpilogue().empty() && isOnlyUsedBy(input, map) &&
          llvm::all_of(views, llvm::IsaPred<ReshapeOp, TransposeOp>) &&
          llvm::all_of(map.getInputs(),
-                      [&](Value other) { return other == input || followsBack(other, views); });
+                      [&](Value other) { return other == input || canUndoViews(views, other); });
 }
 
 void fuse(MapOp map, Value input) {
@@ -29,7 +26,7 @@ void fuse(MapOp map, Value input) {
   OpBuilder builder(map);
   GraphBuilder graph(builder, map.getLoc());
 
-  // The copy stands where the map did, since the map's other inputs may come after the producer.
+  // The clone stands where the map did, since the map's other inputs may come after the producer.
   auto fused = cast<Fusible>(producer->clone());
   for (Value extra : moveBodyTo(fused.getEpilogue(), map, input))
     fused.getExtrasMutable().append(undoViews(graph, views, extra));

@@ -6,33 +6,33 @@
 namespace tenon {
 namespace {
 
-/// Past these a kernel runs out of registers, and its code stops growing linearly.
+/// Past these a kernel runs out of registers, and its code grows faster than its body.
 constexpr size_t mostOperands = 12, mostOperations = 160;
 
 size_t sizeOf(MapOp map) { return map.getBody().front().getOperations().size(); }
 
-/// True if the views cost nothing more on the producer's inputs than on its result.
-bool commutes(MapOp producer, Value input) {
+/// Whether the views between `producer` and `input` can move to the producer's inputs for free.
+bool viewsCommute(MapOp producer, Value input) {
   if (producer.getResult() == input)
     return true;
   // Under a broadcast, the producer's work would be repeated.
   return isElementwise(producer) && llvm::none_of(viewsOf(input), llvm::IsaPred<BroadcastOp>) &&
          llvm::all_of(producer.getInputs(), [&](Value operand) {
-           auto layout = layoutFromRoot(operand, Layout::plain(shapeOf(rootOf(operand))));
+           auto layout = layoutFromPlainRoot(operand);
            return layout && layoutFromRoot(input, *layout);
          });
 }
 
-bool canAbsorb(MapOp consumer, Value input) {
+bool canFuseProducer(MapOp consumer, Value input) {
   auto producer = rootOf(input).getDefiningOp<MapOp>();
   if (!producer || !isOnlyUsedBy(input, consumer) ||
       llvm::is_contained(consumer.getTables(), input))
     return false;
   return producer->getNumOperands() + consumer->getNumOperands() <= mostOperands &&
-         sizeOf(producer) + sizeOf(consumer) <= mostOperations && commutes(producer, input);
+         sizeOf(producer) + sizeOf(consumer) <= mostOperations && viewsCommute(producer, input);
 }
 
-MapOp absorb(MapOp consumer, Value fused) {
+MapOp fuseProducer(MapOp consumer, Value fused) {
   auto producer = rootOf(fused).getDefiningOp<MapOp>();
   OpBuilder builder(consumer);
   GraphBuilder graph(builder, locationOf({producer, consumer}));
@@ -65,14 +65,14 @@ MapOp absorb(MapOp consumer, Value fused) {
   return merged.getDefiningOp<MapOp>();
 }
 
-/// Absorbs producers until none is left, and gives the map that took the place of `map`.
-MapOp absorbAll(MapOp map) {
+/// Fuses producers into `map` until none is left, and gives the map that took its place.
+MapOp fuseProducers(MapOp map) {
   while (true) {
     auto inputs = map.getInputs();
-    auto next = llvm::find_if(inputs, [&](Value input) { return canAbsorb(map, input); });
+    auto next = llvm::find_if(inputs, [&](Value input) { return canFuseProducer(map, input); });
     if (next == inputs.end())
       return map;
-    map = absorb(map, *next);
+    map = fuseProducer(map, *next);
   }
 }
 
@@ -82,7 +82,7 @@ void fuseMaps(FuncOp function) {
   // From the end, so that a value with several users is reached once those have become one.
   for (Operation *op = &function.front().back(); op; op = op->getPrevNode())
     if (auto map = dyn_cast<MapOp>(op))
-      op = absorbAll(map);
+      op = fuseProducers(map);
 }
 
 } // namespace tenon

@@ -1,6 +1,8 @@
-// The parts' epilogues may differ, so only those that come to `sum * scale + shift`, with constants
-// for each column, are merged.
-#include "ir/weights/Packing.h"
+// Horizontal fusion: A B1, A B2, ... become slices of A [B1 B2 ...]. The fused matmul has a single
+// epilogue, so each one's must come to `sum * scale + shift`, with constants for each column.
+#include "ir/Choices.h"
+#include "ir/Exactness.h"
+#include "ir/support/Invariant.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
 
@@ -16,7 +18,8 @@ namespace {
 /// One number for each column.
 using Columns = std::vector<float>;
 
-struct Part {
+/// A matmul, with its epilogue as a scale and a shift.
+struct AffineMatmul {
   MatmulOp matmul;
   Columns scales, shifts;
 };
@@ -38,27 +41,27 @@ std::optional<Columns> constantsOf(MatmulOp matmul, Value scalar) {
   return columns;
 }
 
-/// A scalar of the epilogue as `sum * scale + shift`, if it is a short chain of such steps.
-std::optional<Part> affineForm(MatmulOp matmul, Value scalar, int stepsLeft = 4) {
+/// A scalar of the epilogue as `sum * scale + shift`, if it is a short chain of such ops.
+std::optional<AffineMatmul> affineForm(MatmulOp matmul, Value scalar, int opsLeft = 4) {
   Extent width = shapeOf(matmul)[1];
   if (!scalar || scalar == matmul.getEpilogue().getArgument(0))
-    return Part{matmul, Columns(width, 1), Columns(width, 0)};
-  Operation *step = scalar.getDefiningOp();
-  if (!llvm::isa_and_nonnull<AddFOp, MulFOp>(step) || !scalar.getType().isF32() || stepsLeft == 0)
+    return AffineMatmul{matmul, Columns(width, 1), Columns(width, 0)};
+  Operation *last = scalar.getDefiningOp();
+  if (!llvm::isa_and_nonnull<AddFOp, MulFOp>(last) || !scalar.getType().isF32() || opsLeft == 0)
     return std::nullopt;
   for (unsigned side : {0, 1}) {
-    std::optional<Columns> constants = constantsOf(matmul, step->getOperand(side));
-    auto part =
-        constants ? affineForm(matmul, step->getOperand(1 - side), stepsLeft - 1) : std::nullopt;
-    if (!part)
+    std::optional<Columns> constants = constantsOf(matmul, last->getOperand(side));
+    auto member =
+        constants ? affineForm(matmul, last->getOperand(1 - side), opsLeft - 1) : std::nullopt;
+    if (!member)
       continue;
-    for (auto [scale, shift, constant] : llvm::zip(part->scales, part->shifts, *constants)) {
-      scale *= isa<MulFOp>(step) ? constant : 1;
-      shift = isa<MulFOp>(step) ? shift * constant : shift + constant;
+    for (auto [scale, shift, constant] : llvm::zip(member->scales, member->shifts, *constants)) {
+      scale *= isa<MulFOp>(last) ? constant : 1;
+      shift = isa<MulFOp>(last) ? shift * constant : shift + constant;
       if (!std::isnormal(scale) || !std::isfinite(shift))
         return std::nullopt;
     }
-    return part;
+    return member;
   }
   return std::nullopt;
 }
@@ -71,10 +74,10 @@ bool isWrittenInPlace(Value value) {
   });
 }
 
-std::optional<Part> partOf(MatmulOp matmul) {
-  // Whole lines keep every part's vectors aligned. A shared weight would be stored twice.
-  constexpr Extent line = 16;
-  if (rankOf(matmul) != 2 || shapeOf(matmul)[1] % line != 0 || !constantWeight(matmul) ||
+std::optional<AffineMatmul> candidateOf(MatmulOp matmul) {
+  // Whole cache lines keep each slice of the result aligned. A shared weight would be stored twice.
+  constexpr Extent floatsPerLine = 16;
+  if (rankOf(matmul) != 2 || shapeOf(matmul)[1] % floatsPerLine != 0 || !constantWeight(matmul) ||
       sparsityOf(matmul) || !isOnlyUsedBy(matmul.getRhs(), matmul) || isWrittenInPlace(matmul))
     return std::nullopt;
   Region &epilogue = matmul.getEpilogue();
@@ -83,30 +86,31 @@ std::optional<Part> partOf(MatmulOp matmul) {
 }
 
 /// The weights side by side.
-Value joinWeights(const GraphBuilder &graph, llvm::MutableArrayRef<Part> parts, Extent width) {
-  Extent depth = shapeOf(parts[0].matmul.getRhs())[0], first = 0;
+Value concatWeights(const GraphBuilder &graph, llvm::MutableArrayRef<AffineMatmul> members,
+                    Extent width) {
+  Extent depth = shapeOf(members[0].matmul.getRhs())[0], first = 0;
   std::vector<float> joined(depth * width), weight;
-  for (Part &part : parts) {
-    Extent count = std::ssize(part.scales);
+  for (AffineMatmul &member : members) {
+    Extent count = std::ssize(member.scales);
     weight.resize(depth * count);
-    viewConstant(part.matmul.getRhs())->copyTo(reinterpret_cast<char *>(weight.data()));
+    unwrap(viewConstant(member.matmul.getRhs())).copyTo(reinterpret_cast<char *>(weight.data()));
     for (int64_t k = 0; k < depth; ++k)
       std::copy_n(&weight[k * count], count, &joined[k * width + first]);
     first += count;
   }
-  return createConstant(graph.builder, graph.location, withShape(parts[0].matmul, {depth, width}),
+  return createConstant(graph.builder, graph.location, withShape(members[0].matmul, {depth, width}),
                         std::move(joined));
 }
 
-void merge(llvm::MutableArrayRef<Part> parts) {
+void fuse(llvm::MutableArrayRef<AffineMatmul> members) {
   SmallVector<Operation *> ops;
   Columns scales, shifts;
-  for (const Part &part : parts) {
-    ops.push_back(part.matmul);
-    llvm::append_range(scales, part.scales);
-    llvm::append_range(shifts, part.shifts);
+  for (const AffineMatmul &member : members) {
+    ops.push_back(member.matmul);
+    llvm::append_range(scales, member.scales);
+    llvm::append_range(shifts, member.shifts);
   }
-  MatmulOp first = parts[0].matmul;
+  MatmulOp first = members[0].matmul;
   OpBuilder builder(first);
   GraphBuilder graph(builder, locationOf(ops));
   Shape shape{shapeOf(first)[0], std::ssize(scales)};
@@ -114,20 +118,22 @@ void merge(llvm::MutableArrayRef<Part> parts) {
     return graph.broadcast(
         createConstant(builder, graph.location, withShape(first, {1, shape[1]}), columns), shape);
   };
-  Value weight = joinWeights(graph, parts, shape[1]);
+  Value weight = concatWeights(graph, members, shape[1]);
   SmallVector<Value> extras{extraOf(scales), extraOf(shifts)};
-  auto merged = graph.matmul(first.getLhs(), weight).getDefiningOp<MatmulOp>();
-  auto finish = graph.map(shape, {merged, extras[0], extras[1]}, {}, [](const Body &body) {
+  auto fused = graph.matmul(first.getLhs(), weight).getDefiningOp<MatmulOp>();
+  if (isExact(first))
+    markExact(fused);
+  auto epilogue = graph.map(shape, {fused, extras[0], extras[1]}, {}, [](const Body &body) {
     return body.inputs[0] * body.inputs[1] + body.inputs[2];
   });
-  merged.getExtrasMutable().append(
-      moveBodyTo(merged.getEpilogue(), finish.getDefiningOp<MapOp>(), merged));
-  finish.getDefiningOp()->erase();
+  fused.getExtrasMutable().append(
+      moveBodyTo(fused.getEpilogue(), epilogue.getDefiningOp<MapOp>(), fused));
+  epilogue.getDefiningOp()->erase();
 
   Extent start = 0;
-  for (Part &part : parts) {
-    part.matmul.replaceAllUsesWith(graph.sliceAlong(merged, 1, start, std::ssize(part.scales)));
-    start += std::ssize(part.scales);
+  for (AffineMatmul &member : members) {
+    member.matmul.replaceAllUsesWith(graph.sliceAlong(fused, 1, start, std::ssize(member.scales)));
+    start += std::ssize(member.scales);
   }
   for (Operation *op : ops)
     eraseWithOperands(op);
@@ -135,31 +141,31 @@ void merge(llvm::MutableArrayRef<Part> parts) {
 
 } // namespace
 
-void mergeProducts(FuncOp function, ShouldStop shouldStop) {
-  // Each may have its own views of the left operand.
+void fuseMatmulsHorizontally(FuncOp function, ShouldStop shouldStop) {
+  // Each may have views of its own on A, so A is identified by its root and its layout.
   llvm::MapVector<std::pair<Value, mlir::Attribute>, SmallVector<MatmulOp>> siblings;
   for (MatmulOp matmul : opsOf<MatmulOp>(function)) {
     Value root = rootOf(matmul.getLhs());
-    if (auto layout = layoutFromRoot(matmul.getLhs(), Layout::plain(shapeOf(root))))
-      siblings[{root, mlir::StringAttr::get(function.getContext(), layout->str())}].push_back(
-          matmul);
+    if (auto layout = layoutFromPlainRoot(matmul.getLhs()))
+      siblings[{root, toAttribute(function.getContext(), *layout)}].push_back(matmul);
   }
   for (auto &matmuls : llvm::make_second_range(siblings)) {
     if (shouldStop())
       return;
     if (matmuls.size() < 2)
       continue;
-    // Only weights that are stored alike, so that none has to be widened.
-    std::map<std::pair<Storage, int64_t>, SmallVector<Part>> groups;
+    // Only weights that are stored alike, so that none has to be widened; and exact sums apart, so
+    // that the others keep their choice of algorithms.
+    std::map<std::tuple<Storage, int64_t, bool>, SmallVector<AffineMatmul>> groups;
     for (MatmulOp matmul : matmuls) {
-      if (std::optional<Part> part = partOf(matmul)) {
+      if (std::optional<AffineMatmul> member = candidateOf(matmul)) {
         Narrowing narrowing = narrowingOf(matmul.getRhs());
-        groups[{narrowing.storage, narrowing.bias}].push_back(*part);
+        groups[{narrowing.storage, narrowing.bias, isExact(matmul)}].push_back(*member);
       }
     }
-    for (auto &parts : llvm::make_second_range(groups))
-      if (parts.size() > 1)
-        merge(parts);
+    for (auto &members : llvm::make_second_range(groups))
+      if (members.size() > 1)
+        fuse(members);
   }
 }
 

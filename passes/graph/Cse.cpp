@@ -6,8 +6,8 @@
 
 namespace tenon {
 
-void eliminateCommonCode(FuncOp function) {
-  // First, so that the blobs of dead constants are freed.
+void eliminateCommonSubexpressions(FuncOp function) {
+  // MLIR's CSE would erase dead constants too, but without freeing their blobs.
   eliminateDeadCode(function);
   mlir::IRRewriter rewriter(function.getContext());
   mlir::DominanceInfo dominance(function);

@@ -63,7 +63,7 @@ void elideNoOps(FuncOp function) {
       simplifyMap(builder, map);
     } else if (isView(&op)) {
       Value input = op.getOperand(0);
-      // The builder leaves out and merges views by itself.
+      // GraphBuilder drops a view that changes nothing, and merges two of a kind.
       if (mergesWithItsInput(&op) || input.getType() == op.getResult(0).getType())
         op.getResult(0).replaceAllUsesWith(
             replayViews(GraphBuilder::before(builder, &op), &op, input));

@@ -14,7 +14,7 @@ constexpr double leastZeros = 0.15;
 constexpr Extent candidateRows[] = {1, 2, 3, 4, 5, 6, 8, 12, 16, 32, 64};
 constexpr Extent candidateColumns[] = {2, 4, 8, 16, 32};
 
-/// Estimates from a spread of elements, so that a dense model's weights are not read twice.
+/// Estimates from a sample of the elements, so that a dense model's weights are not read twice.
 bool mayBeSparse(const ConstantView &matrix) {
   Shape shape = matrix.layout.shape();
   constexpr int64_t samples = 2048;
@@ -28,22 +28,43 @@ bool mayBeSparse(const ConstantView &matrix) {
   return zeros >= samples * leastZeros;
 }
 
-std::map<BlockShape, int64_t> countCandidates(const Pattern &pattern, Extent depth, Extent width) {
+/// The blocks worth considering for a K x N weight, and how many of each it would store.
+std::map<BlockShape, int64_t> countCandidates(const Pattern &pattern, Extent k, Extent n) {
   std::map<BlockShape, int64_t> blocks;
   for (Extent rows : candidateRows) {
-    if (rows > width)
+    if (rows > n)
       break;
     int64_t narrow = blocks[{rows, 1}] = pattern.countBlocks({rows, 1});
     // A wider block saves only indices, so it is worth listing only if it stores no more zeros.
     for (Extent columns : candidateColumns) {
-      int64_t wide = columns <= depth ? pattern.countBlocks({rows, columns}) : 0;
-      if (wide == 0 || wide * columns > narrow + narrow / 100 ||
-          narrow == depth * ceilDiv(width, rows))
+      int64_t wide = columns <= k ? pattern.countBlocks({rows, columns}) : 0;
+      if (wide == 0 || wide * columns > narrow + narrow / 100 || narrow == k * ceilDiv(n, rows))
         break;
       blocks[{rows, columns}] = wide;
     }
   }
   return blocks;
+}
+
+/// Lists no block if the weight is to stay dense.
+Expected<Sparsity> analyse(Value weight, const ConstantView &matrix, bool automatic,
+                           const std::map<std::string, BlockShape> &forced) {
+  Sparsity sparsity{rootOf(weight).getDefiningOp<ConstantOp>().getName().value_or("").str()};
+  Extent k = shapeOf(weight)[0], n = shapeOf(weight)[1];
+  auto asked = forced.find(sparsity.weight);
+  if (asked == forced.end()) {
+    if (automatic && mayBeSparse(matrix))
+      sparsity.blocks = countCandidates(Pattern(matrix), k, n);
+    return sparsity;
+  }
+  auto [rows, columns] = asked->second;
+  if (rows < 1 || columns < 1)
+    return badInput("the block {0}x{1} for the weight '{2}' is empty; each side must be 1 or more",
+                    rows, columns, sparsity.weight);
+  BlockShape block{std::min(rows, n), std::min(columns, k)};
+  sparsity.forced = true;
+  sparsity.blocks[block] = Pattern(matrix).countBlocks(block);
+  return sparsity;
 }
 
 } // namespace
@@ -61,23 +82,10 @@ Error findSparsity(FuncOp function, bool automatic, const std::map<std::string, 
     Value weight = matmul.getRhs();
     auto [entry, isNew] = known.try_emplace(weight);
     Sparsity &sparsity = entry->second;
-    if (isNew) {
-      sparsity.weight = rootOf(weight).getDefiningOp<ConstantOp>().getName().value_or("").str();
-      names.insert(sparsity.weight);
-      Extent depth = shapeOf(weight)[0], width = shapeOf(weight)[1];
-      if (auto asked = forced.find(sparsity.weight); asked != forced.end()) {
-        if (asked->second.rows < 1 || asked->second.columns < 1)
-          return badInput(
-              "the block {0}x{1} for the weight '{2}' is empty; each side must be 1 or more",
-              asked->second.rows, asked->second.columns, asked->first);
-        BlockShape block{std::min(asked->second.rows, width),
-                         std::min(asked->second.columns, depth)};
-        sparsity.forced = true;
-        sparsity.blocks[block] = Pattern(*matrix).countBlocks(block);
-      } else if (automatic && mayBeSparse(*matrix)) {
-        sparsity.blocks = countCandidates(Pattern(*matrix), depth, width);
-      }
-    }
+    if (isNew)
+      if (Error error = analyse(weight, *matrix, automatic, forced).moveInto(sparsity))
+        return error;
+    names.insert(sparsity.weight);
     if (!sparsity.blocks.empty())
       setSparsity(matmul, sparsity);
   }

@@ -1,3 +1,4 @@
+#include "ir/Exactness.h"
 #include "ir/weights/Packing.h"
 #include "ir/weights/WellScaled.h"
 #include "passes/Passes.h"
@@ -6,52 +7,57 @@
 namespace tenon {
 namespace {
 
-/// No algorithm that asks could gain on a product with a shorter side.
+/// Strassen's algorithm gains nothing if M, N or K is smaller.
 constexpr Extent shortestSide = 32;
 
-/// Sums of several such magnitudes stay far from overflow.
-constexpr float largestMagnitude = 1e15F;
+/// Sums of several such norms stay far from overflow.
+constexpr float largestNorm = 1e15F;
 
-bool areAlike(ArrayRef<float> magnitudes) {
-  float least = *llvm::min_element(magnitudes);
-  return llvm::all_of(magnitudes, [&](float magnitude) {
-    return magnitude <= least * wellScaledRatio && magnitude < largestMagnitude;
-  });
+/// False if any is NaN or infinite.
+bool areSimilar(ArrayRef<float> norms) {
+  float least = *llvm::min_element(norms);
+  return llvm::all_of(
+      norms, [&](float norm) { return norm <= least * wellScaledRatio && norm < largestNorm; });
 }
 
-bool isEven(const ConstantView &matrix) {
-  // The weight is read in the order in which it is stored.
-  int64_t inner = matrix.layout.innerDimension() == 1 ? 1 : 2;
-  std::vector<int64_t> lines = matrix.offsetsAlong(3 - inner), steps = matrix.offsetsAlong(inner);
-  std::vector<float> along, across(steps.size());
-  for (int64_t line : lines) {
-    std::array<float, 4> sums{};
-    for (size_t i = 0; i < steps.size(); ++i) {
-      float magnitude = std::fabs(matrix.at<float>(matrix.layout.offset + line + steps[i]));
-      sums[i % sums.size()] += magnitude;
-      across[i] += magnitude;
+bool isWellScaled(const ConstantView &matrix) {
+  // The weight is read in the order in which it is stored: its "rows" are the contiguous ones.
+  int64_t inner = matrix.layout.innerDimension() == 1 ? 1 : 2, outer = inner == 1 ? 2 : 1;
+  std::vector<int64_t> rows = matrix.offsetsAlong(outer), columns = matrix.offsetsAlong(inner);
+  std::vector<float> rowNorms, columnNorms(columns.size());
+  for (int64_t row : rows) {
+    std::array<float, 4> accumulators{};
+    for (size_t i = 0; i < columns.size(); ++i) {
+      float magnitude = std::fabs(matrix.at<float>(matrix.layout.offset + row + columns[i]));
+      accumulators[i % accumulators.size()] += magnitude;
+      columnNorms[i] += magnitude;
     }
-    along.push_back(llvm::sum_of(sums));
+    rowNorms.push_back(llvm::sum_of(accumulators));
   }
-  return areAlike(along) && areAlike(across);
+  return areSimilar(rowNorms) && areSimilar(columnNorms);
+}
+
+bool isCandidate(MatmulOp matmul) {
+  return rankOf(matmul) == 2 && !isExact(matmul) && !sparsityOf(matmul) &&
+         shapeOf(matmul.getLhs())[1] >= shortestSide &&
+         *llvm::min_element(shapeOf(matmul)) >= shortestSide;
 }
 
 } // namespace
 
-void findEvenWeights(FuncOp function, ShouldStop shouldStop) {
+void findWellScaledWeights(FuncOp function, ShouldStop shouldStop) {
   llvm::DenseMap<Value, bool> known;
   for (MatmulOp matmul : opsOf<MatmulOp>(function)) {
     if (shouldStop())
       return;
     std::optional<ConstantView> matrix = constantWeight(matmul);
-    if (!matrix || sparsityOf(matmul) || rankOf(matmul) != 2 ||
-        shapeOf(matmul.getLhs())[1] < shortestSide ||
-        *llvm::min_element(shapeOf(matmul)) < shortestSide)
+    if (!matrix || !isCandidate(matmul))
       continue;
-    auto [entry, isNew] = known.try_emplace(matmul.getRhs());
-    // Sums of products of integers are exact as they are, and must stay so.
+    Value weight = matmul.getRhs();
+    auto [entry, isNew] = known.try_emplace(weight);
+    // A weight of small integers may give exact sums, which Strassen's algorithm would round.
     if (isNew)
-      entry->second = narrowingOf(matmul.getRhs()).storage != Storage::Int8 && isEven(*matrix);
+      entry->second = narrowingOf(weight).storage != Storage::Int8 && isWellScaled(*matrix);
     if (entry->second)
       matmul->setAttr(wellScaledAttr, mlir::UnitAttr::get(function.getContext()));
   }

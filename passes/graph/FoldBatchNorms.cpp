@@ -1,3 +1,5 @@
+#include "ir/Exactness.h"
+#include "ir/support/Invariant.h"
 #include "ir/weights/Packing.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
@@ -8,45 +10,46 @@ namespace tenon {
 namespace {
 
 /// A map that multiplies its other input by, or adds to it, one constant for each channel.
-struct ChannelStep {
+struct ScaleOrShift {
   MapOp map;
-  bool scales;
+  bool isScale; ///< otherwise a shift
   std::vector<float> constants;
 };
 
-std::optional<ChannelStep> stepAfter(Value value, int64_t channelAxis) {
+std::optional<ScaleOrShift> scaleOrShiftOf(Value value, int64_t channelAxis) {
   auto map = value.hasOneUse() ? dyn_cast<MapOp>(*value.user_begin()) : nullptr;
   Operation *operation = soleOperationOf(map);
   if (!llvm::isa_and_nonnull<mlir::arith::MulFOp, mlir::arith::AddFOp>(operation) ||
       map.getInputs().size() != 2 || operation->getOperand(0) == operation->getOperand(1) ||
       !llvm::all_of(operation->getOperands(), llvm::IsaPred<mlir::BlockArgument>))
     return std::nullopt;
-  std::optional<ConstantView> view = viewConstant(map.getInputs()[map.getInputs()[0] == value]);
+  Value other = map.getInputs()[0] == value ? map.getInputs()[1] : map.getInputs()[0];
+  std::optional<ConstantView> view = viewConstant(other);
   if (!view)
     return std::nullopt;
   for (int64_t d = 0; d < rankOf(value); ++d)
     if (d != channelAxis && !view->layout.isUniformAlong(d))
       return std::nullopt;
 
-  ChannelStep step{map, isa<mlir::arith::MulFOp>(operation), {}};
+  ScaleOrShift next{map, isa<mlir::arith::MulFOp>(operation), {}};
   for (int64_t offset : view->offsetsAlong(channelAxis))
-    step.constants.push_back(view->at<float>(view->layout.offset + offset));
+    next.constants.push_back(view->at<float>(view->layout.offset + offset));
   // An infinite scale would turn the weight's zeros into NaN.
-  if (!llvm::all_of(step.constants, [](float constant) { return std::isfinite(constant); }))
+  if (!llvm::all_of(next.constants, [](float constant) { return std::isfinite(constant); }))
     return std::nullopt;
-  return step;
+  return next;
 }
 
 /// A new weight, since others may share the old one.
 Value scaleWeight(const GraphBuilder &graph, Value weight, int64_t axis, ArrayRef<float> scales) {
   ArrayRef<Extent> shape = shapeOf(weight);
   std::vector<float> elements(countOf(shape));
-  viewConstant(weight)->copyTo(reinterpret_cast<char *>(elements.data()));
+  unwrap(viewConstant(weight)).copyTo(reinterpret_cast<char *>(elements.data()));
   int64_t inner = countOf(shape.drop_front(axis + 1));
-  for (float *next = elements.data(); next != elements.data() + elements.size();)
+  for (float *element = elements.data(); element != elements.data() + elements.size();)
     for (float scale : scales)
       for (int64_t i = 0; i < inner; ++i)
-        *next++ *= scale;
+        *element++ *= scale;
   Value scaled =
       createConstant(graph.builder, graph.location, withShape(weight, shape), std::move(elements));
   scaled.getDefiningOp<ConstantOp>().setNameAttr(
@@ -54,9 +57,9 @@ Value scaleWeight(const GraphBuilder &graph, Value weight, int64_t axis, ArrayRe
   return scaled;
 }
 
-void foldInto(Fusible product) {
-  Value result = product->getResult(0), weight = product->getOperand(1);
-  bool isConv = isa<ConvOp>(product);
+void foldInto(Fusible kernel) {
+  Value result = kernel->getResult(0), weight = kernel->getOperand(1);
+  bool isConv = isa<ConvOp>(kernel);
   int64_t axis = isConv ? 1 : rankOf(result) - 1;
   Extent channels = shapeOf(result)[axis];
 
@@ -64,22 +67,22 @@ void foldInto(Fusible product) {
   SmallVector<Operation *> folded;
   bool scaled = false;
   Value last = result;
-  while (std::optional<ChannelStep> step = stepAfter(last, axis)) {
-    for (auto [scale, shift, constant] : llvm::zip(scales, shifts, step->constants)) {
-      scale *= step->scales ? constant : 1;
-      shift = step->scales ? shift * constant : shift + constant;
+  while (std::optional<ScaleOrShift> next = scaleOrShiftOf(last, axis)) {
+    for (auto [scale, shift, constant] : llvm::zip(scales, shifts, next->constants)) {
+      scale *= next->isScale ? constant : 1;
+      shift = next->isScale ? shift * constant : shift + constant;
     }
-    scaled |= step->scales;
-    folded.push_back(step->map);
-    last = step->map;
+    scaled |= next->isScale;
+    folded.push_back(next->map);
+    last = next->map;
   }
-  // A weight that can be stored narrow would no longer be, once scaled.
+  // Scaling would take a weight that fits a narrow type, such as int8, out of it.
   if (!scaled || narrowingOf(weight).storage != Storage::Float32)
     return;
 
-  OpBuilder builder(product);
-  product->setOperand(
-      1, scaleWeight({builder, product.getLoc()}, weight, isConv ? 0 : rankOf(weight) - 1, scales));
+  OpBuilder builder(kernel);
+  kernel->setOperand(
+      1, scaleWeight({builder, kernel.getLoc()}, weight, isConv ? 0 : rankOf(weight) - 1, scales));
   if (weight.use_empty())
     eraseWithOperands(weight.getDefiningOp());
 
@@ -96,9 +99,10 @@ void foldInto(Fusible product) {
 } // namespace
 
 void foldBatchNorms(FuncOp function, ShouldStop shouldStop) {
-  for (Fusible product : opsOf<Fusible>(function))
-    if (product.getEpilogue().empty() && constantWeight(product) && !shouldStop())
-      foldInto(product);
+  // Scaled terms round where the plain ones may not, so an exact sum is left alone.
+  for (Fusible kernel : opsOf<Fusible>(function))
+    if (kernel.getEpilogue().empty() && !isExact(kernel) && constantWeight(kernel) && !shouldStop())
+      foldInto(kernel);
   eliminateDeadCode(function);
 }
 

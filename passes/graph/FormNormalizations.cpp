@@ -79,14 +79,14 @@ std::pair<Value, Value> matchQuotient(Matcher &matcher, MapOp map) {
 
 void formAt(MapOp map) {
   Matcher matcher;
-  auto [deviation, spread] = matchQuotient(matcher, map);
-  auto root = matcher.match<mlir::math::SqrtOp>(spread);
+  auto [deviation, denominator] = matchQuotient(matcher, map);
+  auto root = matcher.match<mlir::math::SqrtOp>(denominator);
   if (!deviation || root.empty())
     return;
-  auto padded = matcher.match<AddFOp>(root[0].tensor);
-  if (padded.empty() || !padded[1].number || !elementOf(map).isF32())
+  auto withEpsilon = matcher.match<AddFOp>(root[0].tensor);
+  if (withEpsilon.empty() || !withEpsilon[1].number || !elementOf(map).isF32())
     return;
-  ReduceOp squares = matcher.matchMean(padded[0].tensor);
+  ReduceOp squares = matcher.matchMean(withEpsilon[0].tensor);
   auto square = matcher.match<MulFOp>(squares ? squares.getInput() : Value());
   if (square.empty() || square[0].tensor != deviation || square[1].tensor != deviation)
     return;
@@ -102,7 +102,7 @@ void formAt(MapOp map) {
   GraphBuilder graph(builder, locationOf((centered ? centering : matcher).matched));
   map.replaceAllUsesWith(graph.normalize(centered ? sum.getInput() : deviation,
                                          static_cast<int64_t>(squares.getAxis()),
-                                         static_cast<float>(*padded[1].number), centered));
+                                         static_cast<float>(*withEpsilon[1].number), centered));
 }
 
 } // namespace

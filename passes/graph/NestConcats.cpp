@@ -4,7 +4,8 @@
 namespace tenon {
 
 void nestConcats(FuncOp function) {
-  // By its first input, the latest concat, and the inputs that it had to begin with.
+  // For each tensor, the latest concat that starts with it, and that concat's inputs before
+  // nesting.
   llvm::DenseMap<Value, std::pair<ConcatOp, SmallVector<Value>>> latest;
   for (ConcatOp concat : opsOf<ConcatOp>(function)) {
     SmallVector<Value> inputs(concat.getInputs());

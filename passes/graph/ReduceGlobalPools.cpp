@@ -13,9 +13,9 @@ void reduceGlobalPools(FuncOp function) {
     if (!isGlobal || !pool.getEpilogue().empty())
       continue;
     GraphBuilder graph = GraphBuilder::before(builder, pool);
-    Value lines = graph.reshape(pool.getInput(), {input[0], input[1], countOf(pixels)});
+    Value rows = graph.reshape(pool.getInput(), {input[0], input[1], countOf(pixels)});
     pool.replaceAllUsesWith(
-        graph.reshape(graph.reduce(pool.getCombiner(), lines, 2), shapeOf(pool)));
+        graph.reshape(graph.reduce(pool.getCombiner(), rows, 2), shapeOf(pool)));
     pool.erase();
   }
 }

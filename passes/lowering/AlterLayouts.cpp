@@ -1,147 +1,188 @@
-// Three sweeps. Forwards, each result takes the layout that its kernel preferences, or that its
-// operands have. Backwards, users that need a particular layout claim their producers' results.
-// Forwards again, a copy goes wherever a view or a wish is still not met.
+// Layout assignment, in three sweeps:
+// 1. Forwards, each result takes the layout that its kernel prefers, or else follows its operands.
+// 2. Backwards, a user that needs a particular layout pins its producer's result to it. Outputs
+//    come first, and each result can be pinned once.
+// 3. Forwards, a copy is inserted wherever a view or a preference is still not satisfied.
 #include "ir/Choices.h"
+#include "ir/support/Invariant.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
 
 namespace tenon {
 namespace {
 
-/// `shape` with the inner dimension of `model`, a tensor of the same rank, innermost.
-Layout withInnerOf(ArrayRef<Extent> shape, Value model) {
-  std::optional<Layout> layout = layoutOf(model);
+/// A shorter dimension fills no vector, and is not worth making innermost.
+constexpr Extent shortestInnerDimension = 4;
+
+/// Whether a kernel that prefers `preferred` for its first operand runs about as well on `actual`.
+bool isAsGoodAs(const Layout &actual, const Layout &preferred, int64_t orVectorsOf) {
+  std::optional<int64_t> preferredInner = preferred.innerDimension();
+  if (!preferredInner)
+    return true;
+  if (orVectorsOf == 0)
+    return actual.runAlong(*preferredInner) > 1;
+
+  int64_t inner = actual.innerDimension().value_or(*preferredInner);
+  Extent run = actual.runAlong(inner);
+  if (run % orVectorsOf == 0)
+    return true;
+  // The last vector of a run is partial. Only a dimension that is not tiled can end so.
+  bool isTiled = actual.dimensions[inner].size() != 1;
+  return !isTiled && (run >= orVectorsOf || inner == *preferredInner);
+}
+
+/// The layout that `op` prefers for its first operand, unless the operand's own is as good.
+std::optional<Layout> unmetInputPreference(Operation *op) {
+  LayoutPreferences preferences = choiceOf(op).preferences;
+  if (!preferences.input)
+    return std::nullopt;
+  std::optional<Layout> actual = layoutOf(op->getOperand(0));
+  if (actual && isAsGoodAs(*actual, *preferences.input, preferences.orVectorsOf))
+    return std::nullopt;
+  return preferences.input;
+}
+
+//===--- 1. Propagation -------------------------------------------------------------------===//
+
+/// A layout for `shape` whose inner dimension is that of `tensor`; plain if that does not apply.
+Layout withInnerDimensionOf(Value tensor, ArrayRef<Extent> shape) {
+  std::optional<Layout> layout = layoutOf(tensor);
   std::optional<int64_t> inner = layout ? layout->innerDimension() : std::nullopt;
-  if (!inner || shapeOf(model).size() != shape.size() || shape[*inner] < 4)
+  if (!inner || shapeOf(tensor).size() != shape.size() || shape[*inner] < shortestInnerDimension)
     return Layout::plain(shape);
   return Layout::blocked(shape, *inner, 0, 0);
 }
 
-/// The layout that `op` preferences for its first operand, if the one it has will not do.
-std::optional<Layout> unmetWish(Operation *op) {
-  LayoutPreferences preferences = choiceOf(op).preferences;
-  std::optional<Layout> layout = preferences.input ? layoutOf(op->getOperand(0)) : std::nullopt;
-  std::optional<int64_t> wanted = layout ? preferences.input->innerDimension() : std::nullopt;
-  if (!wanted)
-    return layout ? std::nullopt : preferences.input;
-  if (preferences.orVectorsOf == 0)
-    return layout->runAlong(*wanted) > 1 ? std::nullopt : preferences.input;
-  int64_t inner = layout->innerDimension().value_or(*wanted);
-  Extent run = layout->runAlong(inner);
-  bool isWhole =
-      layout->dimensions[inner].size() == 1 && (run >= preferences.orVectorsOf || inner == *wanted);
-  return isWhole || run % preferences.orVectorsOf == 0 ? std::nullopt : preferences.input;
-}
-
-Layout naturalLayout(Operation *op) {
-  Value result = op->getResult(0);
-  ArrayRef<Extent> shape = shapeOf(result);
-  if (std::optional<Layout> wished = choiceOf(op).preferences.result)
-    return *wished;
-  if (std::optional<Layout> input = unmetWish(op); input && input->shape() == Shape(shape))
-    return *input;
-  if (isa<ProgramOp>(op))
-    return Layout::plain(shape);
-  if (isa<ConcatOp>(op))
-    return withInnerOf(shape, op->getOperand(0));
-
-  auto map = dyn_cast<MapOp>(op);
-  for (Value operand : map ? map.getInputs() : op->getOperands().take_front()) {
+/// The layout of the first of `operands` that is an activation of `shape`, and not a broadcast.
+std::optional<Layout> layoutOfSameShape(ValueRange operands, ArrayRef<Extent> shape) {
+  for (Value operand : operands) {
     std::optional<Layout> layout = layoutOf(operand);
     if (layout && shapeOf(operand) == shape && layout->footprint() == countOf(shape) &&
         !viewConstant(operand))
       return layout->compacted();
   }
-  if (!map)
-    return withInnerOf(shape, op->getOperand(0));
-  // Pads and resizes keep the channels of the table that they read.
+  return std::nullopt;
+}
+
+Layout propagatedThrough(MapOp map) {
+  ArrayRef<Extent> shape = shapeOf(map);
+  if (std::optional<Layout> layout = layoutOfSameShape(map.getInputs(), shape))
+    return *layout;
+  // A pad or a resize indexes an image with the same channels, and keeps its inner dimension.
   for (Value table : map.getTables())
-    if (rankOf(table) == rankOf(result) && rankOf(table) > 2 && shapeOf(table)[1] == shape[1])
-      return withInnerOf(shape, table);
+    if (rankOf(table) == rankOf(map) && rankOf(table) > 2 && shapeOf(table)[1] == shape[1])
+      return withInnerDimensionOf(table, shape);
   return Layout::plain(shape);
 }
 
+/// The layout of the result of `op`, unless a user pins another.
+Layout propagatedLayout(Operation *op) {
+  ArrayRef<Extent> shape = shapeOf(op->getResult(0));
+  if (std::optional<Layout> preferred = choiceOf(op).preferences.result)
+    return *preferred;
+  // The first operand is going to get this layout, so follow that and not its present one.
+  if (std::optional<Layout> input = unmetInputPreference(op);
+      input && input->shape() == Shape(shape))
+    return *input;
+  if (isa<ProgramOp>(op))
+    return Layout::plain(shape);
+  if (auto map = dyn_cast<MapOp>(op))
+    return propagatedThrough(map);
+  Value first = op->getOperand(0);
+  if (isa<ConcatOp>(op))
+    return withInnerDimensionOf(first, shape);
+  if (std::optional<Layout> layout = layoutOfSameShape(first, shape))
+    return *layout;
+  return withInnerDimensionOf(first, shape);
+}
+
+void propagateLayouts(FuncOp function) {
+  for (Operation &op : function.front())
+    if (isKernel(&op) || isa<ConcatOp>(op))
+      setLayout(op.getResult(0), propagatedLayout(&op));
+}
+
+//===--- 2. Pinning -----------------------------------------------------------------------===//
+
 void insertCopy(mlir::OpOperand &use, const Layout &layout) {
-  OpBuilder builder(use.getOwner());
-  Operation *producer = use.get().getDefiningOp();
-  Location location =
-      (producer && isa<mlir::func::ReturnOp>(use.getOwner()) ? producer : use.getOwner())->getLoc();
-  use.set(GraphBuilder(builder, location).copy(use.get()));
+  Operation *user = use.getOwner(), *producer = use.get().getDefiningOp();
+  // A return names no node of the model, so a copy into an output is charged to the producer.
+  bool isOutput = producer && isa<mlir::func::ReturnOp>(user);
+  OpBuilder builder(user);
+  use.set(GraphBuilder(builder, (isOutput ? producer : user)->getLoc()).copy(use.get()));
   setLayout(use.get(), layout);
 }
 
-class Claims {
+class PinnedLayouts {
 public:
-  /// Has the producer of `value` write it in `layout`, if the views between allow and no other user
-  /// was first.
-  bool claim(Value value, const Layout &layout) {
+  /// Has the producer of `value` write it in `layout`. Fails if another user pinned it first, or if
+  /// the views in between do not allow it.
+  bool tryPin(Value value, const Layout &layout) {
     Value root = rootOf(value);
-    Operation *producer = root.getDefiningOp();
-    auto concat = llvm::dyn_cast_or_null<ConcatOp>(producer);
-    std::optional<Layout> wanted = layout;
-    SmallVector<Operation *> views = viewsOf(value);
-    for (Operation *view : llvm::reverse(views))
-      if (wanted)
-        wanted = wanted->before(view);
-    if (!wanted || !(concat || isKernel(producer)) || claimed_.contains(root) ||
-        (concat && wanted->dimensions[concat.getAxis()].size() > 1))
+    auto concat = root.getDefiningOp<ConcatOp>();
+    if ((!concat && !isKernel(root.getDefiningOp())) || pinned_.contains(root))
       return false;
-    setLayout(root, *wanted);
-    claimed_.insert(root);
+    std::optional<Layout> rootLayout = layoutBefore(viewsOf(value), layout);
+    // A concat that is tiled along its axis could not give each input a slice to write.
+    if (!rootLayout || (concat && rootLayout->dimensions[concat.getAxis()].size() > 1))
+      return false;
+    setLayout(root, *rootLayout);
+    pinned_.insert(root);
     return true;
   }
 
-  /// Has `use` written in place, by its producer or else by a copy.
-  void place(mlir::OpOperand &use, const Layout &layout) {
-    if (!claim(use.get(), layout)) {
-      insertCopy(use, layout);
-      claimed_.insert(use.get());
-    }
+  /// Has `use` written in `layout`, by its producer or else by a copy.
+  void pinOrCopy(mlir::OpOperand &use, const Layout &layout) {
+    if (tryPin(use.get(), layout))
+      return;
+    insertCopy(use, layout);
+    pinned_.insert(use.get());
   }
 
-  void placeInputsOf(ConcatOp concat) {
-    Layout whole = *layoutOf(concat);
-    Shape starts(rankOf(concat), 0), steps(rankOf(concat), 1);
+  /// Has each input written straight into its slice of the result.
+  void pinInputsOf(ConcatOp concat) {
+    Layout whole = unwrap(layoutOf(concat));
+    SmallVector<int64_t> starts(rankOf(concat), 0), steps(rankOf(concat), 1);
     for (mlir::OpOperand &use : concat->getOpOperands()) {
-      place(use, *whole.sliced(starts, steps, shapeOf(use.get())));
+      pinOrCopy(use, unwrap(whole.sliced(starts, steps, shapeOf(use.get()))));
       starts[concat.getAxis()] += shapeOf(use.get())[concat.getAxis()];
     }
   }
 
 private:
-  llvm::DenseSet<Value> claimed_;
+  llvm::DenseSet<Value> pinned_;
 };
 
-void claimLayouts(FuncOp function) {
-  Claims claims;
-  for (mlir::OpOperand &use : function.front().getTerminator()->getOpOperands()) {
-    auto given = function.getResultAttrOfType<mlir::StringAttr>(use.getOperandNumber(), layoutAttr);
-    if (countOf(shapeOf(use.get())) > 0)
-      claims.place(use, given ? *Layout::parse(given) : Layout::plain(shapeOf(use.get())));
-  }
+void pinLayouts(FuncOp function) {
+  PinnedLayouts pinned;
+  for (mlir::OpOperand &output : function.front().getTerminator()->getOpOperands())
+    if (countOf(shapeOf(output.get())) > 0)
+      pinned.pinOrCopy(output, outputLayoutOf(function, output.getOperandNumber()));
   for (Operation *op = &function.front().back(); op; op = op->getPrevNode()) {
     if (auto concat = dyn_cast<ConcatOp>(op))
-      claims.placeInputsOf(concat);
-    else if (std::optional<Layout> wish = unmetWish(op))
-      claims.claim(op->getOperand(0), *wish);
+      pinned.pinInputsOf(concat);
+    else if (std::optional<Layout> preferred = unmetInputPreference(op))
+      pinned.tryPin(op->getOperand(0), *preferred);
+  }
+}
+
+//===--- 3. Copies ------------------------------------------------------------------------===//
+
+void insertCopies(FuncOp function) {
+  for (Operation &op : function.front()) {
+    if (isView(&op) && !layoutOf(op.getResult(0)))
+      insertCopy(op.getOpOperand(0), Layout::plain(shapeOf(op.getOperand(0))));
+    else if (std::optional<Layout> preferred = unmetInputPreference(&op))
+      insertCopy(op.getOpOperand(0), *preferred);
   }
 }
 
 } // namespace
 
 void alterLayouts(FuncOp function) {
-  for (Operation &op : function.front())
-    if (isKernel(&op) || isa<ConcatOp>(op))
-      setLayout(op.getResult(0), naturalLayout(&op));
-
-  claimLayouts(function);
-
-  for (Operation &op : function.front()) {
-    if (isView(&op) && !layoutOf(op.getResult(0)))
-      insertCopy(op.getOpOperand(0), Layout::plain(shapeOf(op.getOperand(0))));
-    else if (std::optional<Layout> wish = unmetWish(&op))
-      insertCopy(op.getOpOperand(0), *wish);
-  }
+  propagateLayouts(function);
+  pinLayouts(function);
+  insertCopies(function);
 }
 
 } // namespace tenon

@@ -1,5 +1,5 @@
 // Lays weights out as ir/weights/Packing.h defines.
-#include "ir/Choices.h"
+#include "ir/Attributes.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
 
@@ -12,20 +12,20 @@ namespace {
 class Matrix {
 public:
   explicit Matrix(const ConstantView &view)
-      : view(view), batches_(view.offsetsAlong(0)), inputs_(view.offsetsAlong(1)),
-        outputs_(view.offsetsAlong(2)) {}
+      : view(view), batchOffsets_(view.offsetsAlong(0)), kOffsets_(view.offsetsAlong(1)),
+        nOffsets_(view.offsetsAlong(2)) {}
 
-  Extent batch() const { return std::ssize(batches_); }
-  Extent depth() const { return std::ssize(inputs_); }
-  Extent width() const { return std::ssize(outputs_); }
+  Extent batch() const { return std::ssize(batchOffsets_); }
+  Extent depth() const { return std::ssize(kOffsets_); }
+  Extent width() const { return std::ssize(nOffsets_); }
   float operator()(int64_t b, int64_t k, int64_t n) const {
-    return view.at<float>(view.layout.offset + batches_[b] + inputs_[k] + outputs_[n]);
+    return view.at<float>(view.layout.offset + batchOffsets_[b] + kOffsets_[k] + nOffsets_[n]);
   }
 
   ConstantView view;
 
 private:
-  std::vector<int64_t> batches_, inputs_, outputs_;
+  std::vector<int64_t> batchOffsets_, kOffsets_, nOffsets_;
 };
 
 template <typename T>
@@ -78,11 +78,11 @@ Value packData(const GraphBuilder &graph, const Matrix &matrix, const PanelPacki
       return static_cast<int8_t>(static_cast<int64_t>(value) - packing.narrowing.bias);
     });
   }
-  llvm_unreachable("every storage is handled");
+  reportBug("a weight has an unknown storage");
 }
 
 /// Computes G g G' for each filter g. The interpolation points are 0, 1, -1, then 2, -2 for a tile
-/// of 4, and infinity; schedules/Winograd.cpp has the matching transforms of the data.
+/// of 4, and infinity; schedules/cpu/conv/Winograd.cpp has the matching transforms of the data.
 Value packData(const GraphBuilder &graph, const Matrix &matrix, const WinogradPacking &packing) {
   using Row = std::array<double, 3>;
   static constexpr Row small[] = {{1, 0, 0}, {.5, .5, .5}, {.5, -.5, .5}, {0, 0, 1}};
@@ -95,7 +95,7 @@ Value packData(const GraphBuilder &graph, const Matrix &matrix, const WinogradPa
   ArrayRef<Row> g = packing.tile == 2 ? ArrayRef(small) : ArrayRef(large);
   Extent size = std::ssize(g), channels = matrix.depth() / 9, width = packing.width;
   std::vector<float> packed(roundUp(matrix.width(), width) * size * size * channels);
-  std::vector<Row> half(width);
+  std::vector<Row> half(width); // one row of G g, for each filter of a panel
   for (int64_t first = 0; first < matrix.width(); first += width) {
     float *panel = packed.data() + first * size * size * channels;
     Extent count = std::min(width, matrix.width() - first);
@@ -116,7 +116,8 @@ Value packData(const GraphBuilder &graph, const Matrix &matrix, const WinogradPa
   return flatConstant(graph, std::move(packed));
 }
 
-/// Appends the bounds that give each of `parts` runs of spans an equal share of `work`.
+/// Appends `parts` + 1 bounds that divide the spans into ranges of about equal `work`. A span goes
+/// to the range in which its middle falls.
 void appendBounds(std::vector<int32_t> &starts, ArrayRef<int64_t> work, int64_t parts) {
   int64_t total = llvm::sum_of(work), done = 0;
   int32_t span = 0;
@@ -175,7 +176,7 @@ Value pack(Operation *kernel, const Packing &packing) {
   OpBuilder builder(kernel);
   GraphBuilder graph(builder, kernel->getLoc());
   Type type = kernel->getOperand(1).getType();
-  Matrix matrix(*constantWeight(kernel));
+  Matrix matrix(unwrap(constantWeight(kernel)));
   if (const auto *bsr = std::get_if<BsrPacking>(&packing))
     return packBsr(graph, type, matrix, *bsr);
   const auto *panels = std::get_if<PanelPacking>(&packing);
@@ -187,7 +188,9 @@ Value pack(Operation *kernel, const Packing &packing) {
 } // namespace
 
 void packWeights(FuncOp function, ShouldStop shouldStop) {
-  llvm::DenseMap<Value, llvm::StringMap<Value>> packed;
+  // Kernels of one kind that ask for the same packing of a weight share it.
+  using Format = std::pair<mlir::OperationName, mlir::Attribute>;
+  llvm::DenseMap<Value, llvm::SmallDenseMap<Format, Value>> packed;
   for (Fusible kernel : opsOf<Fusible>(function)) {
     std::optional<Packing> packing = choiceOf(kernel).preferences.packing;
     if (!packing)
@@ -195,8 +198,7 @@ void packWeights(FuncOp function, ShouldStop shouldStop) {
     if (shouldStop())
       return;
     Value weight = kernel->getOperand(1);
-    Value &shared =
-        packed[weight][(kernel->getName().getStringRef() + toSettings(*packing).str()).str()];
+    Value &shared = packed[weight][{kernel->getName(), kernel->getAttr(packingAttr)}];
     if (!shared)
       shared = pack(kernel, *packing);
     kernel->setOperand(1, shared);

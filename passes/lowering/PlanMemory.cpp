@@ -1,12 +1,17 @@
+// A linear scan over the kernels: a buffer is allocated in the arena when it is first written, and
+// released after the last kernel that uses it.
 #include "ir/Choices.h"
 #include "passes/Passes.h"
+
+#include "llvm/ADT/SetVector.h"
 
 namespace tenon {
 namespace {
 
 constexpr int64_t cacheLine = 64;
 
-/// Hands out the lowest gap that fits, so that the same few addresses stay in cache.
+/// A first-fit allocator. It hands out the lowest gap that fits, so that the same few addresses
+/// stay in cache.
 class Arena {
 public:
   int64_t allocate(int64_t bytes) {
@@ -41,48 +46,65 @@ int64_t paddedBytes(Value tensor) {
   return roundUp(std::max<int64_t>(bytesOf(tensor), 1), cacheLine);
 }
 
+/// Which tensors share a buffer, and how long each buffer is live.
+class Liveness {
+public:
+  explicit Liveness(Block &body) {
+    for (Operation &op : llvm::reverse(body))
+      if (auto concat = dyn_cast<ConcatOp>(op))
+        for (Value input : concat.getInputs())
+          concats_[rootOf(input)] = bufferOf(concat);
+    for (Operation &op : body)
+      if (isKernel(&op))
+        for (Value argument : argumentsOf(&op))
+          lastUsers_[bufferOf(argument)] = &op;
+  }
+
+  /// The tensor whose buffer holds `value`: its root, or the outermost concat that takes that.
+  Value bufferOf(Value value) const { return concats_.lookup_or(rootOf(value), rootOf(value)); }
+
+  /// The buffers that `op` is the last to use.
+  llvm::SmallSetVector<Value, 4> deadAfter(Operation *op) const {
+    llvm::SmallSetVector<Value, 4> dead;
+    for (Value argument : argumentsOf(op))
+      if (lastUsers_.lookup(bufferOf(argument)) == op)
+        dead.insert(bufferOf(argument));
+    return dead;
+  }
+
+private:
+  llvm::DenseMap<Value, Value> concats_;
+  llvm::DenseMap<Value, Operation *> lastUsers_;
+};
+
 } // namespace
 
 void planMemory(FuncOp function) {
   Block &body = function.front();
-
-  // What is written into a concat lives in the outermost one: its home.
-  llvm::DenseMap<Value, Value> homes;
-  auto homeOf = [&](Value value) { return homes.lookup_or(rootOf(value), rootOf(value)); };
-  for (Operation &op : llvm::reverse(body))
-    if (auto concat = dyn_cast<ConcatOp>(op))
-      for (Value input : concat.getInputs())
-        homes[rootOf(input)] = homeOf(concat);
+  Liveness liveness(body);
 
   llvm::DenseMap<Value, Place> places;
   for (auto [number, output] : llvm::enumerate(body.getTerminator()->getOperands()))
     if (bytesOf(output) > 0)
-      places[homeOf(output)] = {MemorySpace::Output, static_cast<int64_t>(number)};
-
-  llvm::DenseMap<Value, Operation *> lastUsers;
-  for (Operation &op : body)
-    if (isKernel(&op))
-      for (Value argument : argumentsOf(&op))
-        lastUsers[homeOf(argument)] = &op;
+      places[liveness.bufferOf(output)] = {MemorySpace::Output, static_cast<int64_t>(number)};
 
   Arena arena;
   for (Operation &op : body) {
     if (!isKernel(&op) && !isa<ConcatOp>(op))
       continue;
+    SmallVector<Place> resultPlaces;
     for (Value result : op.getResults()) {
-      Value home = homeOf(result);
-      if (!places.contains(home))
-        places[home] = {MemorySpace::Arena, arena.allocate(paddedBytes(home))};
-      setPlace(result, places[home]);
+      Value buffer = liveness.bufferOf(result);
+      if (!places.contains(buffer))
+        places[buffer] = {MemorySpace::Arena, arena.allocate(paddedBytes(buffer))};
+      resultPlaces.push_back(places[buffer]);
     }
-    for (Value argument : argumentsOf(&op)) {
-      Value home = homeOf(argument);
-      auto place = places.find(home);
-      if (place != places.end() && place->second.space == MemorySpace::Arena &&
-          lastUsers.lookup(home) == &op) {
-        arena.release(place->second.position, paddedBytes(home));
-        lastUsers.erase(home);
-      }
+    setPlaces(&op, resultPlaces);
+
+    for (Value buffer : liveness.deadAfter(&op)) {
+      auto place = places.find(buffer);
+      if (place != places.end() && place->second.space == MemorySpace::Arena)
+        arena.release(place->second.position, paddedBytes(buffer));
     }
   }
   function->setAttr(arenaBytesAttr, mlir::Builder(function).getI64IntegerAttr(arena.size()));

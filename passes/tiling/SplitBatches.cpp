@@ -1,131 +1,165 @@
-// A stretch starts at a convolution or a pool, which say what the batch is, and follows the batch
-// through views and kernels. It ends where reading the weights once for each part costs more than
-// the cache saves.
-#include "ir/weights/Constants.h"
+// Tiles and fuses along the batch. A group starts at a convolution or a pool, whose first axis is
+// known to be the batch, and follows that axis through views and kernels. It ends where reading the
+// weights again for each tile costs more than keeping the activations in cache saves.
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
-#include "passes/tiling/Parts.h"
+#include "passes/tiling/TileAndFuse.h"
 
 namespace tenon {
 namespace {
 
-/// Every part adds its launches to the entry point.
-constexpr int64_t mostParts = 64, mostCopiedOps = 1 << 15;
+/// The loop over tiles is unrolled, so every tile adds its launches to the entry point.
+constexpr int64_t mostTiles = 64, mostCopiedOps = 1 << 15;
 
-/// Weights are fetched ahead, so this many of their bytes cost as much as one of activations.
+/// Weights are prefetched, so this many of their bytes cost as much as one of activations.
 constexpr int64_t weightDiscount = 4;
 
-/// The most parts, up to a limit, that a batch can be cut into.
-int64_t finestCut(Extent batch) {
-  int64_t count = std::min(batch, mostParts);
+/// Beyond its L2, a core can count on a few times as much of the shared cache.
+constexpr int64_t cachedPerL2Byte = 4;
+
+/// The most equal tiles, up to the limit, that the batch of `op` divides into.
+int64_t mostTilesOf(Operation *op) {
+  Extent batch = shapeOf(op->getResult(0))[0];
+  int64_t count = std::min(batch, mostTiles);
   while (batch % count != 0)
     --count;
   return count;
 }
 
-class Stretch {
+/// Whether `value`, or a view of it, is used after `last`.
+bool isLiveAfter(Value value, Operation *last) {
+  return llvm::any_of(value.getUsers(), [&](Operation *user) {
+    return last->isBeforeInBlock(user) || (isView(user) && isLiveAfter(user->getResult(0), last));
+  });
+}
+
+class BatchGroup {
 public:
-  /// The longest that can be cut.
-  explicit Stretch(Operation *first) : finest_(finestCut(shapeOf(first->getResult(0))[0])) {
-    for (Operation *op = first; op; op = op->getNextNode()) {
-      if (op != first &&
-          llvm::none_of(op->getOperands(), [&](Value v) { return axes_.contains(v); }))
+  /// The longest group from `first` on that can be tiled along the batch.
+  BatchGroup(Operation *first, int64_t cachedBytes)
+      : cachedBytes_(cachedBytes), mostTiles_(mostTilesOf(first)) {
+    add(first, 0);
+    for (Operation *op = first->getNextNode(); op; op = op->getNextNode()) {
+      if (llvm::none_of(op->getOperands(), [&](Value operand) { return contains(operand); }))
         continue;
-      std::optional<int64_t> axis = op == first ? 0 : batchAxisOf(op);
+      std::optional<int64_t> axis = batchAxisOf(op);
       if (!axis)
         break;
-      axes_[op->getResult(0)] = *axis;
-      ops_.push_back(op);
+      add(op, *axis);
     }
   }
 
-  /// Cuts as much of it as repays that, and returns the op after it.
-  Operation *split(int64_t cachedBytes) {
-    int64_t count = partsFor(cachedBytes), gain = 0, bestGain = 0;
-    size_t length = 0;
-    for (auto [position, op] : llvm::enumerate(ops_)) {
-      gain += isKernel(op) ? gainOf(op, count, cachedBytes) : 0;
-      if (gain > bestGain && static_cast<int64_t>(position) * count <= mostCopiedOps)
-        std::tie(bestGain, length) = std::pair(gain, position + 1);
-    }
-    if (count == 1 || length < 2)
+  /// Tiles as much of the group as is profitable, and returns the op at which to go on.
+  Operation *split() {
+    int64_t tiles = fewestTilesThatFit();
+    size_t length = mostProfitableLength(tiles);
+    if (tiles == 1 || length < 2)
       return ops_.back()->getNextNode();
 
     ops_.truncate(length);
     Operation *next = ops_.back()->getNextNode();
-    SmallVector<Exit> exits;
-    for (Operation *op : ops_) {
-      Value result = op->getResult(0);
-      if (isView(op) || !isUsedAfter(result, ops_.back()))
-        continue;
-      Exit &exit = exits.emplace_back(result);
-      for (int64_t number = 0; number < count; ++number)
-        exit.parts.push_back(equalPart(result, axes_[result], number, count));
-    }
-    if (!exits.empty())
-      computeInParts(ops_, exits);
+    if (SmallVector<LiveOut> liveOuts = liveOutsFor(tiles); !liveOuts.empty())
+      tileAndFuse(ops_, liveOuts);
     return next;
   }
 
 private:
-  /// The axis along which a part of `op` takes the same part of its operands in the stretch.
+  void add(Operation *op, int64_t batchAxis) {
+    batchAxes_[op->getResult(0)] = batchAxis;
+    ops_.push_back(op);
+  }
+
+  bool contains(Value value) const { return batchAxes_.contains(value); }
+
+  /// The last tile, since a slice that starts at 0 would match along any axis.
+  Slice probeOf(Value tensor, int64_t axis) const {
+    return equalSlice(tensor, axis, mostTiles_ - 1, mostTiles_);
+  }
+
+  /// The axis along which a tile of `op` reads just the same tile of its operands in the group.
   std::optional<int64_t> batchAxisOf(Operation *op) const {
-    auto isInStep = [&](Value operand, std::optional<Part> part) {
-      return !axes_.contains(operand) ||
-             part == equalPart(operand, axes_.at(operand), finest_ - 1, finest_);
+    if (op->getNumResults() != 1)
+      return std::nullopt;
+    auto isSameTile = [&](Value operand, std::optional<Slice> slice) {
+      return !contains(operand) || slice == probeOf(operand, batchAxes_.at(operand));
     };
-    for (int64_t axis = 0; op->getNumResults() == 1 && axis < rankOf(op->getResult(0)); ++axis) {
-      Value result = op->getResult(0);
-      if (shapeOf(result)[axis] % finest_ != 0 || (isa<ConvOp, PoolOp>(op) && axis > 0))
+    Value result = op->getResult(0);
+    int64_t candidates = isa<ConvOp, PoolOp>(op) ? 1 : rankOf(result);
+    for (int64_t axis = 0; axis < candidates; ++axis) {
+      if (shapeOf(result)[axis] % mostTiles_ != 0)
         continue;
-      auto parts = operandPartsOf(op, equalPart(result, axis, finest_ - 1, finest_));
-      if (parts && llvm::all_of_zip(op->getOperands(), *parts, isInStep))
+      std::optional<OperandSlices> slices = operandSlicesOf(op, probeOf(result, axis));
+      if (slices && llvm::all_of_zip(op->getOperands(), *slices, isSameTile))
         return axis;
     }
     return std::nullopt;
   }
 
-  /// The fewest parts whose tensors all fit.
-  int64_t partsFor(int64_t cachedBytes) const {
-    int64_t largest = 0, count = 1;
+  /// So that a tile of the largest result stays in cache.
+  int64_t fewestTilesThatFit() const {
+    int64_t largest = 0, tiles = 1;
     for (Operation *op : ops_)
       largest = std::max(largest, isKernel(op) ? bytesOf(op->getResult(0)) : 0);
-    while (count < finest_ && (finest_ % count != 0 || largest > cachedBytes * count))
-      ++count;
-    return count;
+    while (tiles < mostTiles_ && (mostTiles_ % tiles != 0 || largest > cachedBytes_ * tiles))
+      ++tiles;
+    return tiles;
   }
 
-  /// In bytes that no longer come from memory.
-  int64_t gainOf(Operation *kernel, int64_t count, int64_t cachedBytes) const {
+  /// The number of ops, from the first on, whose tiling saves the most.
+  size_t mostProfitableLength(int64_t tiles) const {
+    int64_t saved = 0, mostSaved = 0;
+    size_t length = 0;
+    for (auto [position, op] : llvm::enumerate(ops_)) {
+      if (static_cast<int64_t>(position) * tiles > mostCopiedOps)
+        break;
+      saved += isKernel(op) ? bytesSavedBy(op, tiles) : 0;
+      if (saved > mostSaved) {
+        mostSaved = saved;
+        length = position + 1;
+      }
+    }
+    return length;
+  }
+
+  /// The activations that no longer come from memory, less the weights that are read again.
+  int64_t bytesSavedBy(Operation *kernel, int64_t tiles) const {
     int64_t activations = bytesOf(kernel->getResult(0));
     for (Value operand : kernel->getOperands())
-      activations += axes_.contains(operand) ? bytesOf(rootOf(operand)) : 0;
-    bool hasWeight = isa<MatmulOp, ConvOp>(kernel) && !axes_.contains(kernel->getOperand(1));
-    return (activations > cachedBytes ? activations : 0) -
-           (hasWeight ? bytesOf(kernel->getOperand(1)) * (count - 1) / weightDiscount : 0);
+      activations += contains(operand) ? bytesOf(rootOf(operand)) : 0;
+    int64_t saved = activations > cachedBytes_ ? activations : 0;
+    if (isa<MatmulOp, ConvOp>(kernel) && !contains(kernel->getOperand(1)))
+      saved -= bytesOf(kernel->getOperand(1)) * (tiles - 1) / weightDiscount;
+    return saved;
   }
 
-  static bool isUsedAfter(Value value, Operation *last) {
-    return llvm::any_of(value.getUsers(), [&](Operation *user) {
-      return last->isBeforeInBlock(user) || (isView(user) && isUsedAfter(user->getResult(0), last));
-    });
+  SmallVector<LiveOut> liveOutsFor(int64_t tiles) const {
+    SmallVector<LiveOut> liveOuts;
+    for (Operation *op : ops_) {
+      Value result = op->getResult(0);
+      if (isView(op) || !isLiveAfter(result, ops_.back()))
+        continue;
+      LiveOut &liveOut = liveOuts.emplace_back(result);
+      for (int64_t tile = 0; tile < tiles; ++tile)
+        liveOut.slices.push_back(equalSlice(result, batchAxes_.at(result), tile, tiles));
+    }
+    return liveOuts;
   }
 
-  int64_t finest_;
+  int64_t cachedBytes_, mostTiles_;
   SmallVector<Operation *> ops_;
-  llvm::DenseMap<Value, int64_t> axes_;
+  llvm::DenseMap<Value, int64_t> batchAxes_; ///< of the results of `ops_`
 };
+
+bool startsGroup(Operation *op) {
+  return isa<ConvOp, PoolOp>(op) && countOf(shapeOf(op->getResult(0))) > 0 && mostTilesOf(op) > 1;
+}
 
 } // namespace
 
-void splitBatches(FuncOp function, int64_t threads) {
-  // Beyond its own caches, a core can count on a few times as much of the shared one.
-  int64_t cachedBytes = 4 * nearBytes(threads);
-  for (Operation *op = &function.front().front(); op;) {
-    bool starts = isa<ConvOp, PoolOp>(op) && countOf(shapeOf(op->getResult(0))) > 0 &&
-                  finestCut(shapeOf(op->getResult(0))[0]) > 1;
-    op = starts ? Stretch(op).split(cachedBytes) : op->getNextNode();
-  }
+void splitBatches(FuncOp function, const Target &target) {
+  int64_t cachedBytes = cachedPerL2Byte * l2BudgetOf(target);
+  for (Operation *op = &function.front().front(); op;)
+    op = startsGroup(op) ? BatchGroup(op, cachedBytes).split() : op->getNextNode();
 }
 
 } // namespace tenon

@@ -1,89 +1,105 @@
-// The rows at the edge of a band, which two bands' windows see, are computed twice.
-#include "ir/weights/Sparsity.h"
+// Tiles and fuses an inverted bottleneck by rows:
+//
+//   expansion (matmul or convolution) -> depthwise convolution or pool -> projection (optional)
+//
+// The expanded image is then never whole in memory. Tiles overlap: the halo rows that the windows
+// of two tiles read are computed twice.
+#include "ir/support/Invariant.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
-#include "passes/tiling/Parts.h"
+#include "passes/tiling/TileAndFuse.h"
 
 namespace tenon {
 namespace {
 
-constexpr int64_t rowAxis = 2, mostBands = 64;
+constexpr int64_t rowAxis = 2, mostTiles = 64;
 
-/// Fewer bands than this come from the shared cache fast enough.
-constexpr int64_t fewestBands = 7;
+/// An image of fewer tiles than this comes from the shared cache fast enough.
+constexpr int64_t fewestTiles = 7;
 
-/// The multiply-adds that it is worth repeating to keep one element in cache.
-constexpr int64_t repeatedPerElement = 6;
+/// The multiply-adds that it is worth recomputing to keep one element in cache.
+constexpr int64_t recomputedPerElement = 6;
 
-bool isDense(Operation *op) {
+bool hasDenseWeight(Operation *op) {
   return llvm::isa_and_nonnull<MatmulOp, ConvOp>(op) && !sparsityOf(op) &&
          viewConstant(op->getOperand(1));
 }
 
-/// Of each element of the result of a matmul or a convolution.
+/// For each element of the result of a matmul or a convolution.
 int64_t multiplyAddsOf(Operation *op) {
   ArrayRef<Extent> weight = shapeOf(op->getOperand(1));
   return isa<ConvOp>(op) ? countOf(weight.drop_front()) : weight.end()[-2];
 }
 
-/// The matmul that alone takes the pixels of `image` as its rows, and makes them narrower.
+/// The only user of `image`, if it is a matmul that maps each pixel to fewer channels.
 MatmulOp projectionOf(Value image) {
   Value value = image;
   while (value.hasOneUse() && isa<ReshapeOp, TransposeOp>(*value.user_begin()))
     value = value.user_begin()->getResult(0);
   auto matmul = value.hasOneUse() ? dyn_cast<MatmulOp>(*value.user_begin()) : nullptr;
-  bool narrows = isDense(matmul) && matmul.getLhs() == value && rankOf(value) == 2 &&
+  bool narrows = hasDenseWeight(matmul) && matmul.getLhs() == value && rankOf(value) == 2 &&
                  shapeOf(value)[1] == shapeOf(image)[1] && bytesOf(matmul) < bytesOf(image);
   return narrows ? matmul : nullptr;
 }
 
-void band(Operation *windows, int64_t bandBytes) {
-  Value wide = windows->getOperand(0), result = windows->getResult(0);
-  Operation *producer = rootOf(wide).getDefiningOp();
-  if (shapeOf(wide)[0] != 1 || bytesOf(wide) < fewestBands * bandBytes || !isDense(producer) ||
-      !isOnlyUsedBy(wide, windows))
-    return;
-  Extent rows = shapeOf(result)[rowAxis], wideRows = shapeOf(wide)[rowAxis];
-  Extent height = std::max(rows * bandBytes / bytesOf(wide), ceilDiv(rows, mostBands));
+/// Slices of the result of `windowed` that each read about `tileBytes` of its input.
+SmallVector<Slice> tileRows(Operation *windowed, int64_t tileBytes) {
+  Extent rows = shapeOf(windowed->getResult(0))[rowAxis];
+  Extent height =
+      std::max(rows * tileBytes / bytesOf(windowed->getOperand(0)), ceilDiv(rows, mostTiles));
+  SmallVector<Slice> tiles;
+  for (int64_t first = 0; first < rows; first += height)
+    tiles.push_back({rowAxis, first, std::min(first + height, rows)});
+  return tiles;
+}
 
-  SmallVector<Part> bands;
-  Extent computed = 0;
-  for (Extent first = 0; first < rows; first += height) {
-    bands.push_back({rowAxis, first, std::min(first + height, rows)});
-    std::optional<OperandParts> inputs = operandPartsOf(windows, bands.back());
+/// Whether `windowed` can be computed in `tiles`, and `expansion` would recompute little.
+bool hasSmallHalo(Operation *expansion, Operation *windowed, ArrayRef<Slice> tiles) {
+  int64_t computedRows = 0;
+  for (Slice tile : tiles) {
+    std::optional<OperandSlices> inputs = operandSlicesOf(windowed, tile);
     if (!inputs)
-      return;
-    computed += inputs->front()->end - inputs->front()->begin;
+      return false;
+    computedRows += unwrap(inputs->front()).size();
   }
-  if (bands.size() < 2 ||
-      (computed - wideRows) * multiplyAddsOf(producer) > repeatedPerElement * wideRows)
+  Extent rows = shapeOf(windowed->getOperand(0))[rowAxis];
+  return (computedRows - rows) * multiplyAddsOf(expansion) <= recomputedPerElement * rows;
+}
+
+void tileAndFuseAround(Operation *windowed, int64_t tileBytes) {
+  Value expanded = windowed->getOperand(0), result = windowed->getResult(0);
+  Operation *expansion = rootOf(expanded).getDefiningOp();
+  if (shapeOf(expanded)[0] != 1 || bytesOf(expanded) < fewestTiles * tileBytes ||
+      !hasDenseWeight(expansion) || !isOnlyUsedBy(expanded, windowed))
+    return;
+  SmallVector<Slice> tiles = tileRows(windowed, tileBytes);
+  if (tiles.size() < 2 || !hasSmallHalo(expansion, windowed, tiles))
     return;
 
-  SmallVector<Operation *> stretch{producer};
-  llvm::append_range(stretch, viewsOf(wide));
-  stretch.push_back(windows);
+  SmallVector<Operation *> group{expansion};
+  llvm::append_range(group, viewsOf(expanded));
+  group.push_back(windowed);
   if (MatmulOp projection = projectionOf(result)) {
-    llvm::append_range(stretch, viewsOf(projection.getLhs()));
-    stretch.push_back(projection);
-    Extent pixels = shapeOf(projection)[0] / rows;
-    for (Part &part : bands)
-      part = {0, part.begin * pixels, part.end * pixels};
+    llvm::append_range(group, viewsOf(projection.getLhs()));
+    group.push_back(projection);
+    // The projection's M runs over pixels.
+    int64_t pixelsPerRow = shapeOf(projection)[0] / shapeOf(result)[rowAxis];
+    for (Slice &tile : tiles)
+      tile = {0, tile.begin * pixelsPerRow, tile.end * pixelsPerRow};
   }
-  computeInParts(stretch, Exit{stretch.back()->getResult(0), bands});
+  tileAndFuse(group, LiveOut{group.back()->getResult(0), tiles});
 }
 
 } // namespace
 
-void bandRows(FuncOp function, int64_t threads) {
-  SmallVector<Operation *> all;
-  for (Operation &op : function.front()) {
-    auto conv = dyn_cast<ConvOp>(op);
-    if (isa<PoolOp>(op) || (conv && conv.getGroups() > 1 && shapeOf(conv.getWeight())[1] == 1))
-      all.push_back(&op);
-  }
-  // One of these may be the producer of a later one, but not of an earlier.
-  for (Operation *windows : all)
-    band(windows, nearBytes(threads));
+void tileAndFuseRows(FuncOp function, const Target &target) {
+  SmallVector<Operation *> candidates;
+  for (Operation &op : function.front())
+    if (isa<PoolOp>(op) || isChannelwiseConv(&op))
+      candidates.push_back(&op);
+  // Tiling around one erases no later one, so the list stays valid.
+  for (Operation *windowed : candidates)
+    tileAndFuseAround(windowed, l2BudgetOf(target));
 }
 
 } // namespace tenon

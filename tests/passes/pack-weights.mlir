@@ -5,7 +5,7 @@
 // CHECK-NEXT: tenon.packed
 func.func @panels_end_in_zeros(%x: tensor<8x3xf32>) -> tensor<8x4xf32> {
   %w = tenon.constant dense<[[1.0, 2.0, 0.0, 0.0], [0.0, 0.0, 0.0, 0.0], [0.0, 0.0, 3.0, 4.0]]> : tensor<3x4xf32>
-  %y = tenon.matmul %x, %w {tenon.packing = "panels groups=1 width=3"}
+  %y = tenon.matmul %x, %w {tenon.packing = #tenon.panel_packing<width = 3, groups = 1, storage = f32>}
       : (tensor<8x3xf32>, tensor<3x4xf32>) -> tensor<8x4xf32>
   return %y : tensor<8x4xf32>
 }
@@ -17,7 +17,8 @@ func.func @panels_end_in_zeros(%x: tensor<8x3xf32>) -> tensor<8x4xf32> {
 // CHECK-NEXT: tenon.bsr {{.*}} blocks [2, 1]
 func.func @only_kept_blocks_are_stored(%x: tensor<8x3xf32>) -> tensor<8x4xf32> {
   %w = tenon.constant dense<[[1.0, 2.0, 0.0, 0.0], [0.0, 0.0, 0.0, 0.0], [0.0, 0.0, 3.0, 4.0]]> : tensor<3x4xf32>
-  %y = tenon.matmul %x, %w {tenon.packing = "bsr columns=1 depth=3 parts=2 rows=2 span=2"}
+  %y = tenon.matmul %x, %w
+      {tenon.packing = #tenon.bsr_packing<rows = 2, columns = 1, depth = 3, span = 2, parts = 2>}
       : (tensor<8x3xf32>, tensor<3x4xf32>) -> tensor<8x4xf32>
   return %y : tensor<8x4xf32>
 }

@@ -2,10 +2,10 @@
 
 // CHECK-LABEL: @a_chain_takes_turns
 // CHECK-SAME: tenon.arena_bytes = 128
-// CHECK: tenon.place = ["arena 0"]
-// CHECK: tenon.place = ["arena 64"]
-// CHECK: tenon.place = ["arena 0"]
-// CHECK: tenon.place = ["output 0"]
+// CHECK: tenon.place = [#tenon.place<arena 0>]
+// CHECK: tenon.place = [#tenon.place<arena 64>]
+// CHECK: tenon.place = [#tenon.place<arena 0>]
+// CHECK: tenon.place = [#tenon.place<output 0>]
 func.func @a_chain_takes_turns(%x: tensor<16xf32>) -> tensor<16xf32> {
   %p = tenon.map ins(%x : tensor<16xf32>) -> tensor<16xf32> {
   ^bb0(%a: f32):

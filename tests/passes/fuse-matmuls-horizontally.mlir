@@ -1,3 +1,4 @@
+// RUN: tenon-opt --fuse-matmuls-horizontally %s | FileCheck %s
 // RUN: tenon-opt --merge-products %s | FileCheck %s
 
 // CHECK-LABEL: @scaled_and_plain

@@ -1,3 +1,4 @@
+// RUN: tenon-opt --threads=2 --tile-and-fuse-rows %s | FileCheck %s
 // RUN: tenon-opt --threads=2 --band-rows %s | FileCheck %s
 
 // Only the first band meets the padding, and the second starts a row before the first ends.

@@ -1,3 +1,4 @@
+// RUN: tenon-opt --tenon-cse %s | FileCheck %s
 // RUN: tenon-opt --eliminate-common-code %s | FileCheck %s
 
 // CHECK-LABEL: @same_body

@@ -1,3 +1,4 @@
+#include "ir/Exactness.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
 
@@ -6,6 +7,15 @@
 namespace tenon {
 namespace {
 
+/// A matmul that takes the place of `original`, and is exact if that is.
+Value matmulFor(const GraphBuilder &graph, Operation *original, Value lhs, Value rhs) {
+  Value result = graph.matmul(lhs, rhs);
+  if (isExact(original))
+    markExact(result.getDefiningOp());
+  return result;
+}
+
+/// True for a 1x1 convolution of one group that reads no padding.
 bool isPointwise(ConvOp conv) {
   ArrayRef<Extent> input = shapeOf(conv.getInput()).drop_front(2);
   for (auto [in, out, stride, pad] :
@@ -28,7 +38,7 @@ Value asMatmul(const GraphBuilder &graph, ConvOp conv) {
   Value rows = graph.reshape(graph.transpose(input, channelsLast),
                              {countOf(sampled) / weight[1], weight[1]});
   Value matrix = graph.transpose(graph.reshape(conv.getWeight(), weight.take_front(2)), {1, 0});
-  Value result = graph.reshape(graph.matmul(rows, matrix),
+  Value result = graph.reshape(matmulFor(graph, conv, rows, matrix),
                                mlir::applyPermutation(shapeOf(conv), channelsLast));
   return graph.transpose(result, mlir::invertPermutationVector(channelsLast));
 }
@@ -39,35 +49,37 @@ Value swapLastTwo(const GraphBuilder &graph, Value tensor) {
   return graph.transpose(tensor, order);
 }
 
-/// `lhs` by `rhs`, with the batch joining the rows if one constant matrix serves all of it.
-Value multiply(const GraphBuilder &graph, Value lhs, Value rhs) {
+/// `lhs` by `rhs`. If the whole batch shares one constant B, the batch is collapsed into M.
+Value multiply(const GraphBuilder &graph, MatmulOp original, Value lhs, Value rhs) {
   std::optional<ConstantView> weight = viewConstant(rhs);
   int64_t batchRank = rankOf(rhs) - 2;
   if (!weight || !llvm::all_of(llvm::seq(batchRank),
                                [&](int64_t d) { return weight->layout.isUniformAlong(d); }))
-    return graph.matmul(lhs, rhs);
+    return matmulFor(graph, original, lhs, rhs);
   Shape matrix(shapeOf(rhs).take_back(2)), result(shapeOf(lhs));
   for (int64_t d = 0; d < batchRank; ++d)
     rhs = graph.sliceAlong(rhs, d, 0, 1);
   result.back() = matrix[1];
   Value rows = graph.reshape(lhs, {countOf(shapeOf(lhs).drop_back()), matrix[0]});
-  return graph.reshape(graph.matmul(rows, graph.reshape(rhs, matrix)), result);
+  return graph.reshape(matmulFor(graph, original, rows, graph.reshape(rhs, matrix)), result);
 }
 
 } // namespace
 
-void canonicalizeProducts(FuncOp function) {
+void canonicalizeMatmuls(FuncOp function) {
   OpBuilder builder(function.getContext());
   for (MatmulOp matmul : opsOf<MatmulOp>(function)) {
     GraphBuilder graph = GraphBuilder::before(builder, matmul);
     Value lhs = matmul.getLhs(), rhs = matmul.getRhs();
     if (!matmul.getEpilogue().empty())
       continue;
-    if (viewConstant(lhs) && !viewConstant(rhs))
-      matmul.replaceAllUsesWith(
-          swapLastTwo(graph, multiply(graph, swapLastTwo(graph, rhs), swapLastTwo(graph, lhs))));
-    else if (rankOf(rhs) > 2)
-      matmul.replaceAllUsesWith(multiply(graph, lhs, rhs));
+    if (viewConstant(lhs) && !viewConstant(rhs)) {
+      // A B = (B' A')'
+      Value a = swapLastTwo(graph, rhs), b = swapLastTwo(graph, lhs);
+      matmul.replaceAllUsesWith(swapLastTwo(graph, multiply(graph, matmul, a, b)));
+    } else if (rankOf(rhs) > 2) {
+      matmul.replaceAllUsesWith(multiply(graph, matmul, lhs, rhs));
+    }
   }
   for (ConvOp conv : opsOf<ConvOp>(function))
     if (conv.getEpilogue().empty() && isPointwise(conv))

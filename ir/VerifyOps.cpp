@@ -123,11 +123,13 @@ LogicalResult ProgramOp::verify() {
 }
 
 LogicalResult ReadOp::verify() {
-  return require(*this, getIndices().size() == shapeOf(getTable()).size(), "an index a dimension");
+  return require(*this, getIndices().size() == shapeOf(getTable()).size(),
+                 "one index for each dimension");
 }
 
 LogicalResult WriteOp::verify() {
-  return require(*this, getIndices().size() == shapeOf(getTable()).size(), "an index a dimension");
+  return require(*this, getIndices().size() == shapeOf(getTable()).size(),
+                 "one index for each dimension");
 }
 
 LogicalResult MatmulOp::verify() {

@@ -1,3 +1,4 @@
+// RUN: tenon-opt --canonicalize-matmuls %s | FileCheck %s
 // RUN: tenon-opt --canonicalize-products %s | FileCheck %s
 
 // CHECK-LABEL: @strided_pointwise

@@ -1,4 +1,4 @@
-"""Networks that are computed in parts, by images or by bands of rows, give what they did whole."""
+"""Networks that are tiled and fused, by images or by rows, give what they did whole."""
 
 import pytest
 
@@ -17,7 +17,7 @@ def convolve(graph, x, inputs, outputs, size=1, **attributes):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_bands_of_rows(seed):
+def test_tiles_of_rows(seed):
     graph = Graph(seed)
     size, stride, dilation, extra = (
         int(graph.random.choice(values)) for values in ([2, 3, 5], [1, 2, 3], [1, 2], range(9))
@@ -33,10 +33,10 @@ def test_bands_of_rows(seed):
     else:
         y = convolve(graph, y, wide, wide, size, group=wide, dilations=[dilation] * 2, **window)
     model = graph.model(convolve(graph, y, wide, 5) if seed % 3 else y)
-    assert len(check(model, threads=2).kernels) > launches(model, "band-rows")
+    assert len(check(model, threads=2).kernels) > launches(model, "tile-and-fuse-rows")
 
 
-def test_a_band_takes_its_rows_of_a_residual():
+def test_a_tile_takes_its_rows_of_a_residual():
     graph = Graph()
     x = graph.input("x", (1, 8, 300, 50))
     y = convolve(graph, convolve(graph, x, 8, 64), 64, 64, 3, group=64, pads=[1] * 4)
@@ -83,7 +83,7 @@ def attend_to_pixels(graph, x):
     "rest",
     [squeeze_and_excite, dense_block, shuffle, mix_images, scale_each_image, attend_to_pixels],
 )
-def test_parts_of_a_batch(rest):
+def test_tiles_of_a_batch(rest):
     graph = Graph()
     x = convolve(graph, graph.input("x", (6, 3, 99, 101)), 3, 12, 3, pads=[1] * 4)
     model = graph.model(*rest(graph, x))
