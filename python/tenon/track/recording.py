@@ -1,14 +1,13 @@
 """Measures one commit, for the history."""
 
-import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from tenon.track.build import Build, Builder
+from tenon.track.build import Build, Builder, RemoteSubject
 from tenon.track.guards import GuardResult, broken_limits, check_guard, guard_failures
 from tenon.track.history import Result, Run
 from tenon.track.machine import this_machine
-from tenon.track.reference import references_for
+from tenon.track.reference import Reference, references_for
 from tenon.track.repository import Commit
 from tenon.track.suite import Case
 
@@ -42,20 +41,20 @@ def _measure(build: Build, case: Case, max_seconds: float) -> Result:
     if not case.timed:
         return Result(*facts, samples=[])
     with build.subject(case.name) as subject:
-        references = references_for(*subject.placement(), seconds=subject.sample())
-        samplers = [subject.sample, *(reference.sample for reference in references)]
-        samples, *others = _sample_in_turns(samplers, max_seconds)
-    names = [reference.name for reference in references]
-    return Result(*facts, samples, dict(zip(names, others, strict=True)), next(iter(names), ""))
+        references = references_for(*subject.placement())
+        samples, reference_samples = _sample_in_turns(subject, references, max_seconds)
+    return Result(*facts, samples, reference_samples, references[0].name if references else "")
 
 
 def _sample_in_turns(
-    samplers: Sequence[Callable[[], float]], max_seconds: float
-) -> list[list[float]]:
-    """Each round takes one sample from each, in random order."""
-    samples: list[list[float]] = [[] for _ in samplers]
+    subject: RemoteSubject, references: Sequence[Reference], max_seconds: float
+) -> tuple[list[float], dict[str, list[float]]]:
+    """Each round takes a sample of the case, and then one of each reference."""
+    samples: list[float] = []
+    reference_samples: dict[str, list[float]] = {reference.name: [] for reference in references}
     end = time.monotonic() + max_seconds
-    while len(samples[0]) < (_MOST_ROUNDS if time.monotonic() < end else _FEWEST_ROUNDS):
-        for turn in random.sample(range(len(samplers)), len(samplers)):
-            samples[turn].append(samplers[turn]())
-    return samples
+    while len(samples) < (_MOST_ROUNDS if time.monotonic() < end else _FEWEST_ROUNDS):
+        samples.append(subject.sample())
+        for reference in references:
+            reference_samples[reference.name].append(reference.sample(min(samples)))
+    return samples, reference_samples
