@@ -4,6 +4,8 @@ A suite file in TOML lists the cases. No command here changes the working tree, 
 what it is asked for.
 """
 
+# Most of the tracker is imported inside the functions, so that other commands start sooner.
+
 import json
 import signal
 import sys
@@ -12,6 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tenon.commands import arguments
 from tenon.commands.overwriting import check_outputs
@@ -20,12 +23,13 @@ from tenon.errors import InputError
 from tenon.files import write_text
 from tenon.reports.progress import progress_bar
 from tenon.reports.text import counted, printable, quoted
-from tenon.track import bisection, changes, page, recording, summary, trends
-from tenon.track.build import Builder, BuildError
 from tenon.track.export import google_benchmark
 from tenon.track.history import history_files, read_history, write_run
 from tenon.track.repository import Repository
 from tenon.track.suite import Suite, read_suite
+
+if TYPE_CHECKING:
+    from tenon.track.build import Builder
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -64,6 +68,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def record(options: Namespace) -> Report:
     """Measure the working tree or some commits, and add the results to the history."""
+    from tenon.track import recording, summary
+    from tenon.track.build import BuildError
+
     runs, texts, fields = [], [], []
     with _builder(options) as builder:
         commits = [each for name in options.commits for each in builder.repository.commits(name)]
@@ -90,6 +97,8 @@ def record(options: Namespace) -> Report:
 
 def compare(options: Namespace) -> Report:
     """Build two commits in temporary worktrees, and time them against each other."""
+    from tenon.track import changes, summary
+
     with _builder(options) as builder:
         base, head = map(builder.repository.commit, (options.base, options.head))
         result = changes.compare_commits(builder, base, head, options.fail_on == "inconclusive")
@@ -101,6 +110,8 @@ def compare(options: Namespace) -> Report:
 
 def bisect(options: Namespace) -> Report:
     """Find the first slow commit, skipping those that do not build."""
+    from tenon.track import bisection, summary
+
     with _builder(options) as builder:
         good, bad = map(builder.repository.commit, (options.good, options.bad))
         result = bisection.bisect(builder, good, bad)
@@ -109,6 +120,8 @@ def bisect(options: Namespace) -> Report:
 
 def report(options: Namespace) -> Report:
     """Write the history as one HTML page, with a chart for each machine and case."""
+    from tenon.track import page, trends
+
     suite = None if options.history else read_suite(options.suite)
     folder = suite.history if suite else options.history
     check_outputs(options, inputs=[*(suite.files() if suite else ()), *history_files(folder)])
@@ -132,7 +145,9 @@ def report(options: Namespace) -> Report:
 
 
 @contextmanager
-def _builder(options: Namespace) -> Iterator[Builder]:
+def _builder(options: Namespace) -> Iterator["Builder"]:
+    from tenon.track.build import Builder
+
     suite = read_suite(options.suite)
     history = getattr(options, "history", None) or suite.history
     check_outputs(options, inputs=[*suite.files(), *history_files(history)])
