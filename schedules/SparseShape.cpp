@@ -8,12 +8,9 @@ namespace {
 /// Of a stored block's first k, in all but very deep weights.
 constexpr int64_t indexBytes = 2;
 
-/// One running sum is about as exact as a dense product's blocks while both of these hold: the mean
-/// row stores few enough weights, and K bounds how many more any other row can store.
-constexpr int64_t longestMeanSum = 384, longestUnblockedK = 4096;
-
-/// The terms in each block of a longer sum.
-constexpr int64_t blockTerms = 256;
+/// ONNX Runtime's dense product sums 256 of K at a time. One running sum over this much of K stays
+/// within four times its error, at any density. A longer one is cut into blocks of `blockTerms`.
+constexpr int64_t longestStretch = 768, blockTerms = 64;
 
 } // namespace
 
@@ -34,10 +31,12 @@ SparseShape::SparseShape(Operation *matmul, BlockKnobs<int64_t> knobs)
       storedBlocks(unwrap(sparsityOf(matmul)).blocks[block]),
       storedBytes(storedBlocks * (block.size() * floatBytes + indexBytes)) {}
 
-SumBlocking SparseShape::sumBlocking(int64_t sharers) const {
-  if (steps() <= longestMeanSum * blockRows * sharers && k <= longestUnblockedK * sharers)
+bool SparseShape::isDeep() const { return k > longestStretch; }
+
+SumBlocking SparseShape::sumBlocking(Extent stretch, int64_t sharers) const {
+  if (stretch <= longestStretch * sharers)
     return SumBlocking::none();
-  return {ceilDiv(k, block.columns * sharers), ceilDiv(blockTerms, block.columns)};
+  return {ceilDiv(stretch, block.columns * sharers), ceilDiv(blockTerms, block.columns)};
 }
 
 } // namespace tenon

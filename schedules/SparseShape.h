@@ -29,9 +29,12 @@ struct SparseShape {
   /// Of the K loop, over all block rows: one for each column of each stored block.
   int64_t steps() const { return storedBlocks * block.columns; }
 
-  /// How to sum the stored blocks of one block row, if `sharers` sets of accumulators take turns at
-  /// them. Its steps are rounds of one block for each set.
-  SumBlocking sumBlocking(int64_t sharers = 1) const;
+  /// True if one running sum over all of K would be too inexact.
+  bool isDeep() const;
+
+  /// How to sum a block row's stored blocks within a `stretch` of K, if `sharers` sets of
+  /// accumulators take turns at them. Its steps are rounds of one block for each set.
+  SumBlocking sumBlocking(Extent stretch, int64_t sharers = 1) const;
 
   Extent tokens, k, features;
   BlockShape block;

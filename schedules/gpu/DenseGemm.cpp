@@ -7,7 +7,8 @@ namespace tenon::gpu {
 namespace {
 
 /// Summing in blocks takes a second set of accumulators, so it waits until one running sum would be
-/// four times less exact than ONNX Runtime, which sums 128 terms at a time, or 256 of a weight.
+/// four times less exact than ONNX Runtime, which sums 128 terms at a time, or 256 of a matmul's
+/// weight.
 constexpr int64_t longestSum = 384, longestSumOfWeight = 768, blockTerms = 128;
 
 /// To find a tap of a window, and to test it against the padding.
@@ -36,7 +37,7 @@ LayoutPreferences densePreferences(Workload workload, const Tiling &tiling) {
 }
 
 SumBlocking denseBlocking(const WorkGroup &kernel, int64_t rounds, int64_t terms) {
-  bool hasWeight = choiceOf(kernel.op).preferences.packing.has_value();
+  bool hasWeight = isa<MatmulOp>(kernel.op) && choiceOf(kernel.op).preferences.packing;
   if (rounds * terms <= (hasWeight ? longestSumOfWeight : longestSum))
     return SumBlocking::none();
   return {rounds, ceilDiv(blockTerms, terms)};

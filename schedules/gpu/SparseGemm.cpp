@@ -128,7 +128,7 @@ class SparseGemm : public GpuAlgorithm<SparseKnobs> {
 
     Values accumulators =
         kernel.stridedLoop(weight.blocksOf(0, blockRow), tile.slice(), knobs.slices,
-                           shape.sumBlocking(knobs.slices), tile.zeros(), addBlock);
+                           shape.sumBlocking(shape.k, knobs.slices), tile.zeros(), addBlock);
     tile.store(accumulators, kernel.epilogue().viewed(
                                  [](const Buffer &tensor) { return tensor.transposed({1, 0}); }));
   }

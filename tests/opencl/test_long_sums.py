@@ -56,6 +56,15 @@ def test_a_deep_product(m, k, n, algorithm):
     check_error(graph, y, a.astype(np.float64) @ b, algorithm, **GPU)
 
 
+def test_a_convolution_of_many_channels():
+    graph = Fed()
+    x, weight = positive(graph, 1, 80, 34, 34), positive(graph, 64, 80, 3, 3)
+    y = graph.Conv(graph.feed(x), weight)
+    windows = sliding_window_view(x.astype(np.float64), (3, 3), axis=(2, 3))
+    exact = np.einsum("nchwij,ocij->nohw", windows, weight, optimize=True)
+    check_error(graph, y, exact, "gpu_staged", **GPU)
+
+
 def test_a_wide_depthwise_window():
     graph = Fed()
     x, weight = positive(graph, 1, 4, 20_050), positive(graph, 4, 1, 20_001)

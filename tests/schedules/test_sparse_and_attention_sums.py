@@ -7,7 +7,7 @@ from tests.accuracy import check_error, positive, softmax
 from tests.onnx.harness import Fed
 
 
-@pytest.mark.parametrize(("k", "density"), [(3000, 0.5), (100_003, 0.3)])
+@pytest.mark.parametrize(("k", "density"), [(4096, 0.09), (100_003, 0.3)])
 @pytest.mark.parametrize(
     ("target", "tokens", "block", "algorithm"),
     [

@@ -101,8 +101,8 @@ RegisterTile emitTile(Kernel &kernel, const Plan &plan, const BsrArrays &weight,
 
   // Whole rounds of one block for each partial, and then the blocks that are left.
   Index rounds = kernel.divide(kernel.max(blocks.end - blocks.begin, 0), partials).first;
-  Values accumulators =
-      blockedSum(kernel, {0, rounds}, plan.sumBlocking(partials), micro.zeros(kernel), addRounds);
+  Values accumulators = blockedSum(kernel, {0, rounds}, plan.sumBlocking(plan.k, partials),
+                                   micro.zeros(kernel), addRounds);
   if (partials > 1)
     accumulators = kernel.loop(
         {blocks.begin + rounds * partials, blocks.end}, accumulators,

@@ -149,12 +149,20 @@ void emitBlockRow(Kernel &kernel, const Plan &plan, const BsrArrays &weight, con
       });
     };
 
+    auto earlierSum = [&](int64_t i) {
+      return sums.load({features.start + i / micro.vectors, i % micro.vectors * lanes}, whole);
+    };
+
+    // A section goes on from the sums of those before, unless K is too deep for one running sum.
     Values accumulators = micro.zeros(kernel);
-    if (plan.sections > 1)
+    if (plan.sections > 1 && !plan.isDeep())
       for (int64_t i = 0; i < std::ssize(accumulators); ++i)
-        accumulators[i] =
-            sums.load({features.start + i / micro.vectors, i % micro.vectors * lanes}, whole);
-    accumulators = blockedSum(kernel, blocks, plan.sumBlocking(), accumulators, addBlocks);
+        accumulators[i] = earlierSum(i);
+    accumulators =
+        blockedSum(kernel, blocks, plan.sumBlocking(plan.section), accumulators, addBlocks);
+    if (plan.sections > 1 && plan.isDeep())
+      for (int64_t i = 0; i < std::ssize(accumulators); ++i)
+        accumulators[i] = accumulators[i] + earlierSum(i);
     micro.total(accumulators).store(sums, features.start, 0);
   });
 }
