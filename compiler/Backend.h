@@ -1,14 +1,15 @@
-// Turns lowered functions into the code of one module. There is one of these for each kind of
-// device.
+// What differs between kinds of device in making a module. ModuleBuilder drives it.
 #pragma once
 
 #include "compiler/Compilation.h"
+#include "compiler/Launch.h"
+#include "compiler/Manifest.h"
 #include "compiler/WeightPool.h"
 #include "ir/target/Target.h"
 
-#include "llvm/Support/JSON.h"
-
 namespace tenon {
+
+class Kernel;
 
 /// Asks for a static library in place of a module.
 struct ArchiveRequest {
@@ -16,19 +17,40 @@ struct ArchiveRequest {
   std::string manifest; ///< filled in, since the library does not hold it
 };
 
+/// What is known of a kernel once it is generated.
+struct KernelCode {
+  std::string name;
+  int64_t tasks;
+  int64_t scratchBytes; ///< for one task at a time
+  int64_t vectorWidth;  ///< the widest in its code
+};
+
+/// For each variant, the first three functions are called in order, and as often as they say.
 class Backend {
 public:
   virtual ~Backend() = default;
 
-  /// Generates the code of `function`, and adds to `variant` and to its kernels what the manifest
-  /// says of that code.
-  virtual Error addVariant(FuncOp function, const Target &target, WeightPool &weights,
-                           llvm::json::Object &variant) = 0;
+  /// Generates one of the distinct kernels. Its symbol ends with `name`.
+  virtual Expected<KernelCode> generate(Operation *op, const Target &target, StringRef name) = 0;
 
-  virtual Error write(int descriptor, llvm::json::Object manifest, const WeightPool &weights) = 0;
+  /// Says how one step launches `code`, and adds what the device must know to the manifest.
+  virtual Launch planLaunch(const KernelCode &code, SmallVector<Argument, 4> arguments,
+                            manifest::Kernel &step, manifest::Variant &variant) = 0;
+
+  /// Compiles the variant's host program, which it changes on the way, and completes `variant`.
+  virtual Error addHostProgram(mlir::ModuleOp program, const Target &target,
+                               manifest::Variant &variant) = 0;
+
+  /// Adds what holds for all variants.
+  virtual void describeDevice(manifest::TargetInfo &target) const {}
+
+  virtual Error write(int descriptor, StringRef manifestJson, const WeightPool &weights) = 0;
+
+  /// What the symbol of an entry point starts with.
+  virtual StringRef entryPrefix() const { return "tenon"; }
 };
 
-/// Equal for two kernels exactly if they can share their code.
-std::string codeKeyOf(Operation *kernel);
+/// `function` is what the generator made of `kernel`.
+KernelCode describeCode(const Kernel &kernel, Operation *function);
 
 } // namespace tenon

@@ -1,128 +1,104 @@
 #include "compiler/Manifest.h"
 
-#include "ir/Choices.h"
-#include "ir/weights/Sparsity.h"
-#include "schedules/Description.h"
-
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/ADT/StringSet.h"
+#include "runtime/file/ModuleFormat.h"
 
 using llvm::json::Array;
 using llvm::json::Object;
 
-namespace tenon {
+namespace tenon::manifest {
 namespace {
 
-constexpr int formatVersion = 1;
-
-/// Names come from the model, and JSON must be UTF-8.
-std::string text(StringRef name) {
-  return llvm::json::isUTF8(name) ? name.str() : llvm::json::fixUTF8(name);
+template <typename Items, typename ToJson>
+Array listOf(const Items &items, ToJson toJson) {
+  Array list;
+  for (const auto &item : items)
+    list.push_back(toJson(item));
+  return list;
 }
 
-Object describePort(Value tensor, mlir::DictionaryAttr attributes) {
-  Object port{{"name", text(attributes.getAs<mlir::StringAttr>(port::name))},
-              {"dtype", attributes.getAs<mlir::StringAttr>(port::dtype).str()},
-              {"shape", Array(shapeOf(tensor))}};
-  if (auto limit = attributes.getAs<mlir::IntegerAttr>(port::limit))
-    port["limit"] = limit.getInt();
-  return port;
+Object portJson(const Port &port) {
+  Object json{{"name", port.name}, {"dtype", port.dtype}, {"shape", Array(port.shape)}};
+  if (port.limit)
+    json["limit"] = *port.limit;
+  return json;
 }
 
-Object describeSparsity(Operation *kernel, const Sparsity &sparsity, BlockShape block,
-                        StringRef reason) {
-  return Object{{"weight", text(sparsity.weight)},
-                {"density", densityOf(kernel, block)},
-                {"block", Array{block.rows, block.columns}},
-                {"reason", reason.str()}};
+Object argumentJson(const Argument &argument) {
+  if (argument.buffer == BufferKind::Input || argument.buffer == BufferKind::Output)
+    return Object{{"space", argument.buffer == BufferKind::Input ? "input" : "output"},
+                  {"index", argument.index},
+                  {"offset", argument.offset}};
+  return Object{{"space", argument.buffer == BufferKind::Weights ? "weights" : "arena"},
+                {"offset", argument.offset},
+                {"bytes", argument.range.bytes}};
 }
 
-/// A kernel does not say which of its checks failed, so where it has several, each names its node.
-std::string describeFailure(Operation *kernel) {
-  SmallVector<CheckOp> checks;
-  kernel->walk([&](CheckOp check) { checks.push_back(check); });
-  if (checks.size() == 1)
-    return text(checks[0].getMessage());
-  SmallVector<std::string> causes;
-  for (CheckOp check : checks) {
-    std::string cause = llvm::formatv("in '{0}', {1}", llvm::join(nodesOf(check.getLoc()), "', '"),
-                                      check.getMessage());
-    if (!llvm::is_contained(causes, cause))
-      causes.push_back(cause);
+Object launchJson(const Kernel::OpenCl &step, bool canFail) {
+  Array arguments = listOf(step.launch.arguments, argumentJson);
+  if (canFail)
+    arguments.push_back(Object{{"space", "failure"}});
+  return Object{{"kernel", step.launch.kernel},
+                {"global", Array{step.launch.tasks * step.workGroup}},
+                {"local", Array{step.workGroup}},
+                {"arguments", std::move(arguments)}};
+}
+
+Object kernelJson(const Kernel &kernel) {
+  Object json{
+      {"name", kernel.name},   {"kind", kernel.kind},         {"nodes", Array(kernel.nodes)},
+      {"key", kernel.key},     {"schedule", kernel.schedule}, {"sparse", kernel.sparse},
+      {"tuned", kernel.tuned}, {"tiles", kernel.tasks},       {"vector_width", kernel.vectorWidth},
+      {"flops", kernel.flops}, {"bytes", kernel.bytes},       {"failure", kernel.failure}};
+  if (const std::optional<SparseWeight> &sparsity = kernel.sparsity)
+    json["sparsity"] = Object{{"weight", sparsity->weight},
+                              {"density", sparsity->density},
+                              {"block", Array(sparsity->block)},
+                              {"reason", sparsity->reason}};
+  if (kernel.openCl) {
+    json["work_group"] = kernel.openCl->workGroup;
+    json["launches"] = Array{launchJson(*kernel.openCl, !kernel.failure.empty())};
   }
-  return text(llvm::join(causes, "; or "));
+  return json;
 }
 
-Object describeKernel(Operation *kernel) {
-  Choice choice = choiceOf(kernel);
-  int64_t bytes = 0;
-  for (Value argument : argumentsOf(kernel))
-    bytes += layoutOf(argument)->footprint() * bytesOf(elementOf(argument));
+Array rangeJson(const std::array<int64_t, 2> &range) { return Array(range); }
 
-  auto bsr = isa<MatmulOp>(kernel) ? kernel->getOperand(1).getDefiningOp<BsrOp>() : nullptr;
-  Object entry{{"kind", kindOf(kernel)},
-               {"nodes", Array(llvm::map_range(nodesOf(kernel->getLoc()), text))},
-               {"key", choice.key},
-               {"schedule", choice.schedule.str()},
-               {"sparse", static_cast<bool>(bsr)},
-               {"tuned", choice.tuned},
-               {"flops", flopsOf(kernel)},
-               {"bytes", bytes},
-               {"failure", describeFailure(kernel)}};
-  if (std::optional<Sparsity> sparsity = sparsityOf(kernel)) {
-    BlockShape block =
-        bsr ? BlockShape{bsr.getBlock()[0], bsr.getBlock()[1]} : naturalBlockOf(kernel);
-    entry["sparsity"] = describeSparsity(kernel, *sparsity, block, choice.reason);
-    if (bsr)
-      entry["flops"] =
-          std::llround(static_cast<double>(flopsOf(kernel)) * densityOf(kernel, block));
-  }
-  return entry;
+Object variantJson(const Variant &variant) {
+  Object dims;
+  for (const auto &[name, size] : variant.dims)
+    dims[name] = size;
+  Object json{{"entry", variant.entry},
+              {"features", Array(variant.features)},
+              {"dims", std::move(dims)},
+              {"inputs", listOf(variant.inputs, portJson)},
+              {"outputs", listOf(variant.outputs, portJson)},
+              {"arena_bytes", variant.arenaBytes},
+              {"scratch_bytes", variant.scratchBytes},
+              {"kernels", listOf(variant.kernels, kernelJson)},
+              {"elided", Array(variant.elided)}};
+  if (!variant.weightRanges.empty())
+    json["weight_ranges"] = listOf(variant.weightRanges, rangeJson);
+  if (!variant.arenaRanges.empty())
+    json["arena_ranges"] = listOf(variant.arenaRanges, rangeJson);
+  return json;
+}
+
+Object targetJson(const TargetInfo &target) {
+  Object json{
+      {"name", target.name}, {"arch", target.arch}, {"cpu", target.cpu}, {"device", target.device}};
+  if (!target.prefers.empty())
+    json["prefers"] = target.prefers;
+  if (!target.extensions.empty())
+    json["extensions"] = Array(target.extensions);
+  return json;
 }
 
 } // namespace
 
-Object describeModule(ArrayRef<Target> targets) {
-  const Target &first = targets.front();
-  auto names = llvm::map_range(targets, [](const Target &target) { return target.name; });
-  return Object{{"format", formatVersion},
-                {"producer", "tenon " TENON_VERSION},
-                {"target", Object{{"name", llvm::join(names, ",")},
-                                  {"arch", first.arch},
-                                  {"cpu", first.cpu},
-                                  {"device", first.device == Device::Cpu ? "cpu" : "opencl"}}},
-                {"threads", first.threads}};
+llvm::json::Value toJSON(const Module &module) {
+  return Object{{"format", format::version},   {"requires", Array()},
+                {"producer", module.producer}, {"target", targetJson(module.target)},
+                {"threads", module.threads},   {"variants", listOf(module.variants, variantJson)}};
 }
 
-Object describeVariant(FuncOp function, const std::map<std::string, int64_t> &dims) {
-  Array inputs, outputs, kernels, elided;
-  for (mlir::BlockArgument input : function.getArguments())
-    inputs.push_back(describePort(input, function.getArgAttrDict(input.getArgNumber())));
-  for (auto [number, output] : llvm::enumerate(function.front().getTerminator()->getOperands()))
-    outputs.push_back(describePort(output, function.getResultAttrDict(number)));
-
-  llvm::StringSet<> launched;
-  for (Operation &op : function.front()) {
-    if (isKernel(&op)) {
-      kernels.push_back(describeKernel(&op));
-      launched.insert_range(nodesOf(op.getLoc()));
-    }
-  }
-  if (auto nodes = function->getAttrOfType<mlir::ArrayAttr>(nodesAttr))
-    for (StringRef node : nodes.getAsValueRange<mlir::StringAttr>())
-      if (!launched.contains(node))
-        elided.push_back(text(node));
-
-  Object sizes;
-  for (const auto &[name, size] : dims)
-    sizes[text(name)] = size;
-  return Object{
-      {"dims", std::move(sizes)},
-      {"inputs", std::move(inputs)},
-      {"outputs", std::move(outputs)},
-      {"arena_bytes", function->getAttrOfType<mlir::IntegerAttr>(arenaBytesAttr).getInt()},
-      {"kernels", std::move(kernels)},
-      {"elided", std::move(elided)}};
-}
-
-} // namespace tenon
+} // namespace tenon::manifest

@@ -1,19 +1,74 @@
-// The parts of a module's manifest that every back end shares. docs/formats.md defines them.
+// What a module says about itself. docs/manifest.schema.json defines the JSON and each field.
 #pragma once
 
-#include "ir/Ops.h"
-#include "ir/target/Target.h"
+#include "compiler/Launch.h"
 
 #include "llvm/Support/JSON.h"
 
+#include <array>
 #include <map>
+#include <set>
 
-namespace tenon {
+namespace tenon::manifest {
 
-/// All but the variants.
-llvm::json::Object describeModule(ArrayRef<Target> targets);
+struct Port {
+  std::string name, dtype;
+  std::vector<int64_t> shape;
+  std::optional<int64_t> limit;
+};
 
-/// A lowered function, with an entry in "kernels" for each of its kernels.
-llvm::json::Object describeVariant(FuncOp function, const std::map<std::string, int64_t> &dims);
+struct SparseWeight {
+  std::string weight;
+  double density;
+  std::array<int64_t, 2> block;
+  std::string reason;
+};
 
-} // namespace tenon
+/// One step of a run.
+struct Kernel {
+  std::string name, kind;
+  std::vector<std::string> nodes;
+  std::string key, schedule;
+  bool sparse, tuned;
+  int64_t tasks, vectorWidth, flops, bytes;
+  std::string failure;
+  std::optional<SparseWeight> sparsity;
+
+  struct OpenCl {
+    int64_t workGroup;
+    Launch launch; ///< only for people and tools: the runtime follows the host program
+  };
+  std::optional<OpenCl> openCl;
+};
+
+struct Variant {
+  std::string entry;
+  std::vector<std::string> features;
+  std::map<std::string, int64_t> dims;
+  std::vector<Port> inputs, outputs;
+  int64_t arenaBytes = 0, scratchBytes = 0;
+  std::vector<Kernel> kernels;
+  std::vector<std::string> elided;
+
+  /// For OpenCL: the ranges [begin, end) that must each lie in one of the device's buffers.
+  using Ranges = std::set<std::array<int64_t, 2>>;
+  Ranges weightRanges, arenaRanges;
+};
+
+struct TargetInfo {
+  std::string name, arch, cpu, device;
+  // For OpenCL.
+  std::string prefers;
+  std::vector<std::string> extensions;
+};
+
+struct Module {
+  std::string producer;
+  TargetInfo target;
+  int64_t threads;
+  std::vector<Variant> variants;
+};
+
+llvm::json::Value toJSON(const Module &module);
+
+} // namespace tenon::manifest

@@ -1,38 +1,109 @@
 #include "compiler/ModuleBuilder.h"
 
-#include "compiler/Manifest.h"
+#include "compiler/Describe.h"
+#include "compiler/HostProgram.h"
 #include "compiler/Pipeline.h"
 #include "compiler/codegen/CpuBackend.h"
 #include "compiler/opencl/OpenClBackend.h"
+#include "ir/Choices.h"
+#include "ir/support/Invariant.h"
+#include "schedules/Description.h"
 
 namespace tenon {
+namespace {
 
-ModuleBuilder::ModuleBuilder(Compilation &compilation, std::vector<Target> targets,
+/// Equal for two kernels of one target exactly if they can share their code.
+std::string codeKeyOf(Operation *kernel) {
+  Choice choice = choiceOf(kernel);
+  std::string key = choice.key + " " + choice.schedule.str();
+  if (choice.preferences.packing)
+    key += " " + toSettings(*choice.preferences.packing).str();
+  for (Value argument : argumentsOf(kernel)) {
+    // The code depends neither on a tensor's offset nor on the lengths of a packed weight's arrays.
+    bool isPacked =
+        !llvm::is_contained(kernel->getOperands(), argument) && argument.getDefiningOp() != kernel;
+    key += isPacked ? " packed" : Layout{unwrap(layoutOf(argument)).dimensions}.str();
+  }
+  return key;
+}
+
+} // namespace
+
+std::unique_ptr<Backend> createBackend(Compilation &compilation, const Target &target,
+                                       ArchiveRequest *archive) {
+  if (target.device == Device::Cpu)
+    return createCpuBackend(compilation, archive);
+  return createOpenClBackend(compilation);
+}
+
+ModuleBuilder::ModuleBuilder(Compilation &compilation, ArrayRef<Target> targets,
                              ArchiveRequest *archive)
-    : compilation_(compilation), targets_(std::move(targets)),
-      backend_(targets_.front().device == Device::Cpu ? createCpuBackend(compilation, archive)
-                                                      : createOpenClBackend(compilation)) {}
+    : ModuleBuilder(compilation, targets, createBackend(compilation, targets.front(), archive)) {}
+
+ModuleBuilder::ModuleBuilder(Compilation &compilation, ArrayRef<Target> targets,
+                             std::unique_ptr<Backend> backend)
+    : compilation_(compilation), backend_(std::move(backend)), manifest_(describeModule(targets)) {}
 
 Error ModuleBuilder::addVariant(FuncOp function, const Target &target,
                                 const std::map<std::string, int64_t> &dims) {
   if (Error error = runPasses(compilation_, loweringPasses(), function, target))
     return error;
-  llvm::json::Object variant = describeVariant(function, dims);
-  if (Error error = backend_->addVariant(function, target, weights_, variant))
+  manifest::Variant variant = describeVariant(function, dims);
+  variant.entry = llvm::formatv("{0}_run_{1}", backend_->entryPrefix(), manifest_.variants.size());
+  Expected<std::vector<Launch>> launches = addKernels(function, target, variant);
+  if (!launches)
+    return launches.takeError();
+
+  mlir::OwningOpRef<mlir::ModuleOp> program =
+      buildHostProgram(compilation_.context, variant.entry, *launches);
+  if (Error error = compilation_.verify(*program, "building the host program"))
     return error;
-  variants_.push_back(std::move(variant));
+  if (Error error = compilation_.dump("host", *program))
+    return error;
+  if (Error error = backend_->addHostProgram(*program, target, variant))
+    return error;
+  manifest_.variants.push_back(std::move(variant));
   return Error::success();
 }
 
+Expected<std::vector<Launch>> ModuleBuilder::addKernels(FuncOp function, const Target &target,
+                                                        manifest::Variant &variant) {
+  SmallVector<Operation *> kernels = kernelsOf(function);
+  std::vector<Launch> launches;
+  for (Operation *kernel : kernels) {
+    if (Error error = compilation_.report("generating", std::ssize(launches), std::ssize(kernels)))
+      return error;
+    Expected<KernelCode> code = codeOf(kernel, target);
+    if (!code)
+      return code.takeError();
+    manifest::Kernel step = describeKernel(kernel, *code);
+    launches.push_back(
+        backend_->planLaunch(*code, locateArguments(kernel, weights_), step, variant));
+    variant.kernels.push_back(std::move(step));
+  }
+  return launches;
+}
+
+Expected<KernelCode> ModuleBuilder::codeOf(Operation *kernel, const Target &target) {
+  std::string key = target.name + codeKeyOf(kernel);
+  if (auto known = generated_.find(key); known != generated_.end())
+    return known->second;
+  std::string name = describe(kernel) + "_" + std::to_string(generated_.size());
+  Expected<KernelCode> code = backend_->generate(kernel, target, name);
+  if (code)
+    generated_[key] = *code;
+  return code;
+}
+
 Error ModuleBuilder::write(int descriptor) {
-  llvm::json::Object manifest = describeModule(targets_);
-  manifest["variants"] = std::move(variants_);
-  if (Error error = compilation_.dump("manifest.json", [&](llvm::raw_ostream &out) {
-        out << llvm::formatv("{0:2}\n", llvm::json::Value(llvm::json::Object(manifest)));
-      }))
+  backend_->describeDevice(manifest_.target);
+  llvm::json::Value json = toJSON(manifest_);
+  if (Error error = compilation_.dump(
+          "manifest.json", [&](llvm::raw_ostream &out) { out << llvm::formatv("{0:2}\n", json); }))
     return error;
-  return compilation_.timed(
-      "write", [&] { return backend_->write(descriptor, std::move(manifest), weights_); });
+  return compilation_.timed("write", [&] {
+    return backend_->write(descriptor, llvm::formatv("{0}", json).str(), weights_);
+  });
 }
 
 } // namespace tenon

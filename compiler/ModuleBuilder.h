@@ -5,13 +5,19 @@
 
 namespace tenon {
 
+/// The back end for the device of `target`. It writes a module if `archive` is null.
+std::unique_ptr<Backend> createBackend(Compilation &compilation, const Target &target,
+                                       ArchiveRequest *archive = nullptr);
+
 class ModuleBuilder {
 public:
-  ModuleBuilder(Compilation &compilation, std::vector<Target> targets,
+  ModuleBuilder(Compilation &compilation, ArrayRef<Target> targets,
                 ArchiveRequest *archive = nullptr);
+  ModuleBuilder(Compilation &compilation, ArrayRef<Target> targets,
+                std::unique_ptr<Backend> backend);
 
   /// Runs the lowering passes on a function that has been through the graph passes, and generates
-  /// its code. The function must outlive the builder.
+  /// its kernels and its host program. The function must outlive the builder.
   Error addVariant(FuncOp function, const Target &target,
                    const std::map<std::string, int64_t> &dims = {});
 
@@ -19,11 +25,16 @@ public:
   Error write(int descriptor);
 
 private:
+  Expected<std::vector<Launch>> addKernels(FuncOp function, const Target &target,
+                                           manifest::Variant &variant);
+  /// Generates the kernel's code, unless an earlier kernel has the same.
+  Expected<KernelCode> codeOf(Operation *kernel, const Target &target);
+
   Compilation &compilation_;
-  std::vector<Target> targets_;
   std::unique_ptr<Backend> backend_;
+  manifest::Module manifest_;
   WeightPool weights_;
-  llvm::json::Array variants_;
+  llvm::StringMap<KernelCode> generated_;
 };
 
 } // namespace tenon

@@ -1,11 +1,13 @@
 #include "compiler/WeightPool.h"
 
+#include "ir/support/Invariant.h"
+
 #include "llvm/Support/xxhash.h"
 
 namespace tenon {
 
 ArrayRef<char> WeightPool::bytesOf(ConstantOp constant) {
-  ConstantView view = *viewConstant(constant);
+  ConstantView view = unwrap(viewConstant(constant));
   auto size = static_cast<size_t>(tenon::bytesOf(constant.getResult()));
   if (view.layout == Layout::plain(shapeOf(constant)))
     return {view.data, size};
@@ -30,14 +32,6 @@ uint64_t WeightPool::offsetOf(ConstantOp constant) {
   spansByHash_.emplace(hash, spans_.size());
   spans_.push_back({llvm::alignTo(end, 64), bytes});
   return known->second = spans_.back().offset;
-}
-
-Address addressOf(Value argument, WeightPool &weights) {
-  int64_t inside = layoutOf(argument)->offset * bytesOf(elementOf(argument));
-  if (auto constant = rootOf(argument).getDefiningOp<ConstantOp>())
-    return {std::nullopt, static_cast<int64_t>(weights.offsetOf(constant)) + inside};
-  Place place = placeOf(argument);
-  return {place, inside + (place.space == MemorySpace::Arena ? place.position : 0)};
 }
 
 } // namespace tenon

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "compiler/codegen/ModuleFile.h"
-#include "ir/Choices.h"
+#include "ir/weights/Constants.h"
 
 #include <deque>
 
@@ -25,13 +25,5 @@ private:
   std::multimap<uint64_t, size_t> spansByHash_;
   std::deque<std::vector<char>> expanded_;
 };
-
-/// Where the first element of a kernel's argument is.
-struct Address {
-  std::optional<Place> place; ///< none for a weight
-  int64_t offset;             ///< bytes into the input, the output, the arena or the weights
-};
-
-Address addressOf(Value argument, WeightPool &weights);
 
 } // namespace tenon

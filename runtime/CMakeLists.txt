@@ -14,7 +14,8 @@ target_compile_options(tenon_runtime_objects PRIVATE -ffunction-sections -fdata-
 set_target_properties(tenon_runtime_objects PROPERTIES
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 # JSON is most of the code and none of a run's time.
-set_source_files_properties(DeviceList.cpp file/Manifest.cpp timing/ProfileJson.cpp
+set_source_files_properties(DeviceList.cpp file/Manifest.cpp format1/Format1.cpp
+  timing/ProfileJson.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
 # For Tenon's own programs, extensions and tests, which may also use the C++ classes behind the ABI.
@@ -55,6 +56,5 @@ tenon_package_file(include/tenon/runtime.h include/tenon COPYONLY)
 tenon_package_file(include/tenon/runtime.hpp include/tenon COPYONLY)
 
 # What `tenon compile` writes beside a static library, and beside a WebAssembly module.
-tenon_package_file(static/model.h.in share/static COPYONLY)
-tenon_package_file(static/tenon_static.h share/static COPYONLY)
+add_subdirectory(static)
 add_subdirectory(web)

@@ -55,8 +55,8 @@ public:
   virtual void run(const Variant &variant, Tensors inputs, Tensors outputs,
                    Recording *recording) = 0;
 
-  /// A shortcut for unchecked tensors: runs if a glance shows that they suit the last run's variant
-  /// and need no special care. Otherwise it does nothing, and returns false.
+  /// A shortcut for unchecked tensors: runs if a quick test shows that they suit the last run's
+  /// variant and need no special care. Otherwise it does nothing, and returns false.
   virtual bool runIfPlain(Tensors inputs, Tensors outputs) { return false; }
 };
 

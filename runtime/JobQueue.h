@@ -1,9 +1,10 @@
 // Asynchronous runs. A module's jobs execute in order on one thread, which sleeps between them.
 //
 // Handing a run to another thread and back costs two wake-ups and a cold cache. So a thread that
-// waits for the job at the head of the queue does it itself. Waking the queue's thread for such a
-// job would still cost ten microseconds. So after one, that thread takes a short nap, in which a
-// lone job wakes it only on a sign that the submitter will not do the job: see Job::hasten.
+// waits for the job at the head of the queue runs it itself. A program that does so once will
+// likely do so again, and waking the queue's thread for nothing costs ten microseconds. So that
+// thread then takes a short nap. A single job that is submitted meanwhile ends the nap only when it
+// is clear that the submitter will not run it: see Job::hasten.
 #pragma once
 
 #include "runtime/Error.h"

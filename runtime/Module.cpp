@@ -83,23 +83,23 @@ const Variant &Module::select(Tensors inputs) const {
 }
 
 Module::Lease::Lease(Module &module) : module(module) {
-  Stock &stock = module.stocks.get();
-  std::unique_lock lock(stock.mutex);
-  if (stock.idle.empty()) {
+  IdleContexts &idle = module.idleContexts.get();
+  std::unique_lock lock(idle.mutex);
+  if (idle.contexts.empty()) {
     // Returning the new context must not allocate.
-    stock.idle.reserve(stock.idle.capacity() + 1);
+    idle.contexts.reserve(idle.contexts.capacity() + 1);
     lock.unlock();
     context = std::make_unique<Context>(module);
   } else {
-    context = std::move(stock.idle.back());
-    stock.idle.pop_back();
+    context = std::move(idle.contexts.back());
+    idle.contexts.pop_back();
   }
 }
 
 Module::Lease::~Lease() {
-  Stock &stock = module.stocks.get();
-  std::lock_guard lock(stock.mutex);
-  stock.idle.push_back(std::move(context));
+  IdleContexts &idle = module.idleContexts.get();
+  std::lock_guard lock(idle.mutex);
+  idle.contexts.push_back(std::move(context));
 }
 
 } // namespace tenon::runtime

@@ -27,7 +27,7 @@ public:
   /// The variant for these inputs. The error otherwise says what was compiled.
   const Variant &select(Tensors inputs) const;
 
-  /// A context from the module's own stock, for callers that keep none.
+  /// A context borrowed from the module's idle ones, for callers that keep none.
   class Lease {
   public:
     explicit Lease(Module &module);
@@ -48,13 +48,13 @@ public:
   JobQueue &queue() { return queues.get(); }
 
 private:
-  struct Stock {
+  struct IdleContexts {
     std::mutex mutex;
-    std::vector<std::unique_ptr<Context>> idle;
+    std::vector<std::unique_ptr<Context>> contexts;
   };
 
   std::unique_ptr<Program> loaded;
-  PerProcess<Stock> stocks;
+  PerProcess<IdleContexts> idleContexts;
   PerProcess<JobQueue> queues;
 };
 

@@ -9,7 +9,7 @@
 namespace tenon {
 namespace {
 
-/// Code reaches its data over 32-bit offsets, and the rest of the program needs room too.
+/// Code addresses its data with 32-bit offsets, and the rest of the program needs room too.
 constexpr uint64_t mostWeightBytes = uint64_t{3} << 29;
 
 llvm::Constant *joined(llvm::LLVMContext &context, ArrayRef<WeightSpan> weights, uint64_t size) {

@@ -1,4 +1,5 @@
-// Machine code: generates each distinct kernel once, and an entry point for each variant.
+// Compiles kernels and host programs with LLVM, into a shared object, a static library or a
+// WebAssembly module.
 #pragma once
 
 #include "compiler/Backend.h"

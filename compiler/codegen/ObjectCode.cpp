@@ -1,6 +1,7 @@
 #include "compiler/codegen/ObjectCode.h"
 
 #include "compiler/codegen/WebAssembly.h"
+#include "ir/support/Invariant.h"
 
 #include "llvm-c/Transforms/PassBuilder.h"
 #include "llvm/ADT/StringExtras.h"
@@ -8,21 +9,18 @@
 #include "llvm/IR/Module.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
+#include "llvm/Object/ObjectFile.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
 namespace tenon {
 namespace {
 
-constexpr const char *tidying =
+constexpr const char *cleanUpPasses =
     "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
     "loop-mssa(loop-rotate,licm),early-cse<memssa>,simplifycfg,adce)";
 
-llvm::Triple tripleOf(StringRef arch) {
-  return llvm::Triple(arch + (arch == "wasm32" ? "-unknown-unknown" : "-unknown-linux-gnu"));
-}
-
-const llvm::Target &backendOf(StringRef arch) {
+const llvm::Target &backendOf(const Architecture &architecture) {
   [[maybe_unused]] static const bool registered = [] {
     LLVMInitializeX86TargetInfo();
     LLVMInitializeX86Target();
@@ -38,34 +36,73 @@ const llvm::Target &backendOf(StringRef arch) {
     LLVMInitializeWebAssemblyAsmPrinter();
     return true;
   }();
-  std::string unused;
-  return *llvm::TargetRegistry::lookupTarget(tripleOf(arch), unused);
+  std::string problem;
+  const llvm::Target *backend =
+      llvm::TargetRegistry::lookupTarget(llvm::Triple(architecture.triple), problem);
+  if (!backend)
+    reportBug(problem);
+  return *backend;
 }
 
-std::string featuresOf(const Target &target) { return "+" + llvm::join(target.features, ",+"); }
-
 /// The CPU is the architecture's baseline, so that only the listed features are used.
-std::unique_ptr<llvm::TargetMachine> machineFor(const Target &target) {
-  llvm::Triple triple = tripleOf(target.arch);
-  StringRef baseline = triple.isWasm() ? "mvp" : triple.isX86() ? "x86-64" : "generic";
+std::unique_ptr<llvm::TargetMachine> machineFor(const Architecture &architecture,
+                                                StringRef features, llvm::CodeGenOptLevel level) {
+  auto relocations =
+      architecture.format == ObjectFormat::Wasm ? llvm::Reloc::Static : llvm::Reloc::PIC_;
   return std::unique_ptr<llvm::TargetMachine>(
-      backendOf(target.arch)
-          .createTargetMachine(triple, baseline, featuresOf(target), llvm::TargetOptions(),
-                               triple.isWasm() ? llvm::Reloc::Static : llvm::Reloc::PIC_));
+      backendOf(architecture)
+          .createTargetMachine(llvm::Triple(architecture.triple), architecture.baselineCpu,
+                               features, llvm::TargetOptions(), relocations, /*CM=*/std::nullopt,
+                               level));
+}
+
+std::unique_ptr<llvm::TargetMachine> machineFor(const Target &target) {
+  return machineFor(architectureOf(target.arch), "+" + llvm::join(target.features, ",+"),
+                    llvm::CodeGenOptLevel::Default);
+}
+
+void setMachine(llvm::Module &module, const llvm::TargetMachine &machine) {
+  module.setTargetTriple(machine.getTargetTriple());
+  module.setDataLayout(machine.createDataLayout());
+}
+
+Expected<std::string> emitWith(llvm::TargetMachine &machine, llvm::Module &module, CodeForm form) {
+  llvm::SmallString<0> code;
+  llvm::raw_svector_ostream out(code);
+  llvm::legacy::PassManager passes;
+  auto type = form == CodeForm::Object ? llvm::CodeGenFileType::ObjectFile
+                                       : llvm::CodeGenFileType::AssemblyFile;
+  if (machine.addPassesToEmitFile(passes, out, nullptr, type))
+    return fail(Fault::Bug, "LLVM cannot emit code for {0}", machine.getTargetTriple().str());
+  passes.run(module);
+  return std::string(code);
+}
+
+/// The machine code of an object file that leaves nothing for a linker to do.
+std::string textOf(StringRef object) {
+  auto file = unwrap(llvm::object::ObjectFile::createObjectFile({object, "flat code"}));
+  std::string text;
+  for (const llvm::object::SectionRef &section : file->sections()) {
+    invariant(section.relocations().empty(), "flat code has no relocation");
+    if (!section.isText())
+      continue;
+    invariant(text.empty(), "flat code has one section");
+    text = unwrap(section.getContents());
+  }
+  return text;
 }
 
 } // namespace
 
 bool isKnownCpu(StringRef arch, StringRef cpu) {
+  const Architecture &architecture = architectureOf(arch);
   std::unique_ptr<llvm::MCSubtargetInfo> info(
-      backendOf(arch).createMCSubtargetInfo(tripleOf(arch), "", ""));
+      backendOf(architecture).createMCSubtargetInfo(llvm::Triple(architecture.triple), "", ""));
   return info->isCPUStringValid(cpu);
 }
 
 void setTarget(llvm::Module &module, const Target &target) {
-  std::unique_ptr<llvm::TargetMachine> machine = machineFor(target);
-  module.setTargetTriple(machine->getTargetTriple());
-  module.setDataLayout(machine->createDataLayout());
+  setMachine(module, *machineFor(target));
 }
 
 void optimise(llvm::Module &module, const Target &target) {
@@ -80,25 +117,34 @@ void optimise(llvm::Module &module, const Target &target) {
     function.setUWTableKind(llvm::UWTableKind::Default);
   }
   LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-  llvm::cantFail(
-      llvm::unwrap(LLVMRunPasses(llvm::wrap(&module), tidying,
-                                 reinterpret_cast<LLVMTargetMachineRef>(machine.get()), options)));
+  Error error =
+      llvm::unwrap(LLVMRunPasses(llvm::wrap(&module), cleanUpPasses,
+                                 reinterpret_cast<LLVMTargetMachineRef>(machine.get()), options));
   LLVMDisposePassBuilderOptions(options);
-  if (module.getTargetTriple().isWasm())
+  if (error)
+    reportBug(toString(std::move(error)));
+  if (architectureOf(target.arch).format == ObjectFormat::Wasm)
     wasm::foldOffsets(module);
 }
 
 Expected<std::string> emitCode(llvm::Module &module, const Target &target, CodeForm form) {
-  std::unique_ptr<llvm::TargetMachine> machine = machineFor(target);
-  llvm::SmallString<0> code;
-  llvm::raw_svector_ostream out(code);
-  llvm::legacy::PassManager passes;
-  auto type = form == CodeForm::Object ? llvm::CodeGenFileType::ObjectFile
-                                       : llvm::CodeGenFileType::AssemblyFile;
-  if (machine->addPassesToEmitFile(passes, out, nullptr, type))
-    return fail(Fault::Bug, "LLVM cannot emit code for {0}", target.arch);
-  passes.run(module);
-  return std::string(code);
+  return emitWith(*machineFor(target), module, form);
+}
+
+Expected<std::string> emitFlatCode(llvm::Module &module, const Architecture &architecture) {
+  auto machine = machineFor(architecture, "", llvm::CodeGenOptLevel::None);
+  machine->setGlobalISel(false); // FastISel is quicker
+  setMachine(module, *machine);
+  for (llvm::Function &function : module) {
+    // Unwind tables, jump tables and vector constants would lie outside the code.
+    function.setDoesNotThrow();
+    function.addFnAttr("no-jump-tables", "true");
+    function.addFnAttr(llvm::Attribute::NoImplicitFloat);
+  }
+  Expected<std::string> object = emitWith(*machine, module, CodeForm::Object);
+  if (!object)
+    return object.takeError();
+  return textOf(*object);
 }
 
 } // namespace tenon

@@ -2,6 +2,7 @@
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
@@ -26,34 +27,34 @@ void loadKernelDialects(mlir::MLIRContext &context) {
   mlir::registerLLVMDialectTranslation(context);
 }
 
-Expected<std::unique_ptr<llvm::Module>> translate(mlir::ModuleOp kernels,
-                                                  llvm::LLVMContext &context) {
+Expected<std::unique_ptr<llvm::Module>> translate(mlir::ModuleOp code, llvm::LLVMContext &context) {
   // LLVM's `fma` would call the C library on a target without the instruction.
-  mlir::IRRewriter rewriter(kernels.getContext());
-  kernels.walk([&](mlir::math::FmaOp fma) {
+  mlir::IRRewriter rewriter(code.getContext());
+  code.walk([&](mlir::math::FmaOp fma) {
     rewriter.setInsertionPoint(fma);
     rewriter.replaceOpWithNewOp<mlir::LLVM::FMulAddOp>(fma, fma.getA(), fma.getB(), fma.getC());
   });
 
-  mlir::LLVMTypeConverter types(kernels.getContext());
-  mlir::RewritePatternSet patterns(kernels.getContext());
+  mlir::LLVMTypeConverter types(code.getContext());
+  mlir::RewritePatternSet patterns(code.getContext());
   mlir::populateSCFToControlFlowConversionPatterns(patterns);
   mlir::cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
+  mlir::populateFuncToLLVMConversionPatterns(types, patterns);
   mlir::arith::populateArithToLLVMConversionPatterns(types, patterns);
   mlir::populateMathToLLVMConversionPatterns(types, patterns);
   mlir::populateVectorToLLVMConversionPatterns(types, patterns);
   mlir::ub::populateUBToLLVMConversionPatterns(types, patterns);
-  mlir::LLVMConversionTarget target(*kernels.getContext());
+  mlir::LLVMConversionTarget target(*code.getContext());
   target.addLegalOp<mlir::ModuleOp>();
   mlir::ConversionConfig config;
   config.allowPatternRollback = false;
   config.foldingMode = mlir::DialectConversionFoldingMode::Never;
 
   std::unique_ptr<llvm::Module> module;
-  if (succeeded(mlir::applyFullConversion(kernels, target, std::move(patterns), config)))
-    module = mlir::translateModuleToLLVMIR(kernels, context, "tenon");
+  if (succeeded(mlir::applyFullConversion(code, target, std::move(patterns), config)))
+    module = mlir::translateModuleToLLVMIR(code, context, "tenon");
   if (!module)
-    return fail(Fault::Bug, "a kernel holds an op that does not translate to LLVM IR");
+    return fail(Fault::Bug, "the generated code holds an op that does not translate to LLVM IR");
   return module;
 }
 

@@ -1,4 +1,4 @@
-// From the loops and vectors that generators emit to LLVM IR.
+// From the loops and vectors that generators emit, and from a lowered host program, to LLVM IR.
 #pragma once
 
 #include "ir/Ops.h"
@@ -14,8 +14,7 @@ namespace tenon {
 /// Loads the dialects that generators and `translate` use.
 void loadKernelDialects(mlir::MLIRContext &context);
 
-/// Changes `kernels` on the way.
-Expected<std::unique_ptr<llvm::Module>> translate(mlir::ModuleOp kernels,
-                                                  llvm::LLVMContext &context);
+/// Changes `code` on the way.
+Expected<std::unique_ptr<llvm::Module>> translate(mlir::ModuleOp code, llvm::LLVMContext &context);
 
 } // namespace tenon

@@ -18,8 +18,8 @@ void foldOffsets(llvm::Module &module) {
             module.getDataLayout(), offset, /*AllowNonInbounds=*/true);
         if (offset.uge(lowestAddress) || isa<llvm::AllocaInst, llvm::Constant>(base))
           continue;
-        // Strength reduction would rebuild the address without our flag, but it cannot see through
-        // a freeze. It still reduces the base.
+        // Loop strength reduction would rebuild the address without the no-wrap flag. A freeze
+        // hides the sum from it, and leaves it the base to work on.
         llvm::IRBuilder<> builder(&access);
         llvm::Value *&opaque = frozen[base];
         if (!opaque)

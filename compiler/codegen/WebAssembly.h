@@ -12,8 +12,8 @@ namespace tenon::wasm {
 /// No object lies below this address, so an address less a smaller offset cannot wrap around.
 constexpr int64_t lowestAddress = 1 << 20;
 
-/// Makes constant offsets part of loads and stores. These do not wrap as an addition does, so LLVM
-/// would otherwise leave an addition before each, and the engine a register.
+/// Moves constant offsets into the offset field of loads and stores. That field does not wrap
+/// around as an addition does, so LLVM would keep the addition, which costs the engine a register.
 void foldOffsets(llvm::Module &module);
 
 /// Adds `tenon_host`, a `TenonHost` whose launch is an import.

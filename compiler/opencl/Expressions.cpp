@@ -93,14 +93,14 @@ Text integerLiteral(const llvm::APInt &number, CType type) {
                  type.bits == 32 ? "u" : "ul");
 }
 
-class Speller {
+class ExpressionPrinter {
 public:
-  Speller(Operation *op, ArrayRef<Text> operands)
+  ExpressionPrinter(Operation *op, ArrayRef<Text> operands)
       : op_(op), operands_(operands), source_(op->getOperand(0).getType()),
         result_(op->getResult(0).getType()) {}
 
   /// Empty for an op that it does not know.
-  Text spell() const {
+  Text print() const {
     constexpr auto isFloat = CType::Float, isSigned = CType::Signed, isUnsigned = CType::Unsigned;
     return llvm::TypeSwitch<Operation *, Text>(op_)
         .Case<arith::AddFOp, arith::AddIOp>([&](auto) { return infix("+"); })
@@ -136,7 +136,7 @@ public:
           return reinterpreted(converted(operands_[0], source_, whole), whole, result_);
         })
         .Case<arith::BitcastOp>([&](auto) { return reinterpreted(operands_[0], source_, result_); })
-        // One expression may be contracted, where `fma` could be emulated at great cost.
+        // The driver may fuse this. A call of `fma` would be emulated, slowly, where it cannot.
         .Case<math::FmaOp>([&](auto) { return infix("*") + " + " + operands_[2]; })
         .Case<math::AbsFOp>([&](auto) { return call("fabs"); })
         .Case<math::CopySignOp>([&](auto) { return call("copysign"); })
@@ -146,7 +146,7 @@ public:
         .Case<math::SqrtOp>([&](auto) { return call("sqrt"); })
         .Case<vector::BroadcastOp>([&](auto) { return assembled(result_, {operands_[0]}); })
         .Case<arith::CmpIOp, arith::CmpFOp, arith::SelectOp, vector::ExtractOp, vector::InsertOp,
-              vector::ShuffleOp, vector::ReductionOp>([&](auto known) { return spell(known); })
+              vector::ShuffleOp, vector::ReductionOp>([&](auto known) { return print(known); })
         .Default([](Operation *) { return ""; });
   }
 
@@ -192,7 +192,7 @@ private:
                               : converted(comparison, source_.as(CType::Signed), result_);
   }
 
-  Text spell(arith::CmpIOp op) const {
+  Text print(arith::CmpIOp op) const {
     static constexpr const char *signs[] = {"==", "!=", "<", "<=", ">", ">=", "<", "<=", ">", ">="};
     arith::CmpIPredicate predicate = op.getPredicate();
     bool isSigned =
@@ -201,7 +201,7 @@ private:
         infix(signs[static_cast<int>(predicate)], isSigned ? CType::Signed : CType::Unsigned));
   }
 
-  Text spell(arith::CmpFOp op) const {
+  Text print(arith::CmpFOp op) const {
     static const std::map<StringRef, const char *> forms{{"oeq", "{0} == {1}"},
                                                          {"ogt", "{0} > {1}"},
                                                          {"oge", "{0} >= {1}"},
@@ -220,7 +220,7 @@ private:
     return form == forms.end() ? "" : mask(formatv(form->second, operands_[0], operands_[1]));
   }
 
-  Text spell(arith::SelectOp) const {
+  Text print(arith::SelectOp) const {
     // The lanes of a mask must be as wide as those that it chooses between.
     Text condition = source_.width == 1
                          ? operands_[0]
@@ -228,18 +228,18 @@ private:
     return formatv("{0} ? {1} : {2}", condition, operands_[1], operands_[2]);
   }
 
-  Text spell(vector::ExtractOp op) const {
+  Text print(vector::ExtractOp op) const {
     return swizzle(operands_[0], op.getStaticPosition()[0]);
   }
 
-  Text spell(vector::InsertOp op) const {
+  Text print(vector::InsertOp op) const {
     return assembled(result_, llvm::map_to_vector(llvm::seq(result_.width), [&](int64_t lane) {
                        return lane == op.getStaticPosition()[0] ? operands_[0]
                                                                 : swizzle(operands_[1], lane);
                      }));
   }
 
-  Text spell(vector::ShuffleOp op) const {
+  Text print(vector::ShuffleOp op) const {
     int64_t inFirst = op.getV1VectorType().getNumElements();
     return assembled(result_, llvm::map_to_vector(op.getMask(), [&](int64_t lane) {
                        return lane < inFirst ? swizzle(operands_[0], std::max<int64_t>(lane, 0))
@@ -247,7 +247,7 @@ private:
                      }));
   }
 
-  Text spell(vector::ReductionOp op) const {
+  Text print(vector::ReductionOp op) const {
     if (op.getKind() != vector::CombiningKind::AND || op.getAcc())
       return "";
     return llvm::join(llvm::map_range(llvm::seq(op.getSourceVectorType().getNumElements()),
@@ -288,7 +288,7 @@ std::optional<Text> expressionOf(Operation *op, ArrayRef<Text> operands) {
   if (operands.empty() || op->getNumResults() != 1 ||
       !llvm::all_of(op->getOperandTypes(), isNumeric) || !isNumeric(op->getResult(0).getType()))
     return std::nullopt;
-  Text text = Speller(op, operands).spell();
+  Text text = ExpressionPrinter(op, operands).print();
   return text.empty() ? std::nullopt : std::optional(text);
 }
 

@@ -1,4 +1,4 @@
-// Spells types, constants and the ops without side effects in OpenCL C 1.2.
+// Prints types, constants and the ops without side effects in OpenCL C 1.2.
 //
 // Integers are unsigned, so that they wrap, and a signed op reinterprets its operands. An i1 is an
 // `int` of 0 or -1, as in the masks of vector comparisons. A vector whose width OpenCL lacks lies

@@ -1,9 +1,10 @@
 #include "compiler/opencl/OpenClBackend.h"
 
-#include "compiler/codegen/Reach.h"
 #include "compiler/codegen/Translation.h"
+#include "compiler/opencl/HostCode.h"
 #include "compiler/opencl/Printer.h"
-#include "schedules/Description.h"
+#include "ir/Choices.h"
+#include "ir/support/Invariant.h"
 #include "schedules/cpu/Algorithms.h"
 #include "schedules/gpu/Algorithms.h"
 
@@ -11,24 +12,23 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/CSE.h"
 
-using llvm::json::Array;
-using llvm::json::Object;
 using tenon::opencl::AddressSpace;
 
 namespace tenon {
 namespace {
 
 /// On a CPU device, private memory is the stack of one of the driver's threads, and so stays in its
-/// cache from tile to tile. More than this goes to the arena.
+/// cache from task to task. More scratch than this goes to the arena.
 constexpr int64_t mostPrivateBytes = 1 << 20;
 
-/// Half of what an `int` holds, which leaves room for the sums on the way to an address.
+/// A tensor below this size is addressed in 32 bits. It is half of what an `int` holds, which
+/// leaves room for the partial sums of an address.
 constexpr int64_t smallOffsetBytes = 1 << 30;
 
 opencl::Signature signatureOf(const gpu::WorkGroup &kernel) {
   bool isGpu = kernel.target.device == Device::OpenClGpu;
   opencl::Signature signature{
-      .tiles = kernel.tasks,
+      .tasks = kernel.tasks,
       .groups = kernel.tasks,
       .items = kernel.items,
       .scratch = isGpu ? AddressSpace::Local : AddressSpace::Private,
@@ -42,30 +42,32 @@ opencl::Signature signatureOf(const gpu::WorkGroup &kernel) {
     signature.groups = std::min(kernel.tasks, kernel.target.threads);
   }
   for (Value argument : argumentsOf(kernel.op)) {
-    Reach reach(argument);
-    signature.leads.push_back(reach.lead);
-    signature.hasSmallOffsets &= reach.bytes < smallOffsetBytes;
+    ByteRange range = byteRangeOf(argument);
+    signature.firstElements.push_back(range.firstElement);
+    signature.hasSmallOffsets &= range.bytes < smallOffsetBytes;
   }
   return signature;
 }
 
-Object describeArgument(Value tensor, WeightPool &weights) {
-  Address address = addressOf(tensor, weights);
-  Reach reach(tensor);
-  int64_t offset = reach.bytes == 0 ? 0 : address.offset - reach.lead;
-  if (!address.place || address.place->space == MemorySpace::Arena)
-    return Object{
-        {"space", address.place ? "arena" : "weights"}, {"offset", offset}, {"bytes", reach.bytes}};
-  return Object{{"space", address.place->space == MemorySpace::Input ? "input" : "output"},
-                {"index", address.place->position},
-                {"offset", offset}};
+bool usesDoubles(Operation *function) {
+  auto isDouble = [](Type type) { return mlir::getElementTypeOrSelf(type).isF64(); };
+  mlir::WalkResult search = function->walk([&](Operation *op) {
+    return llvm::any_of(op->getResultTypes(), isDouble) ? mlir::WalkResult::interrupt()
+                                                        : mlir::WalkResult::advance();
+  });
+  return search.wasInterrupted();
 }
 
-struct KernelCode {
-  std::string name;
-  opencl::Signature signature;
-  int64_t vectorWidth = 1;
-};
+/// Tells the runtime not to split the argument between two of the device's buffers.
+void keepWhole(const Argument &argument, manifest::Variant &variant) {
+  if (argument.range.bytes == 0)
+    return;
+  std::array range{argument.offset, argument.offset + argument.range.bytes};
+  if (argument.buffer == BufferKind::Weights)
+    variant.weightRanges.insert(range);
+  else if (argument.buffer == BufferKind::Arena)
+    variant.arenaRanges.insert(range);
+}
 
 class OpenClBackend : public Backend {
 public:
@@ -73,63 +75,7 @@ public:
     loadKernelDialects(compilation.context);
   }
 
-  Error addVariant(FuncOp function, const Target &target, WeightPool &weights,
-                   Object &variant) override {
-    prefers_ = target.device == Device::OpenClGpu ? "gpu" : "cpu";
-    Array &entries = *variant.getArray("kernels");
-    int64_t tensorBytes = *variant.getInteger("arena_bytes"), scratchBytes = 0, done = 0;
-    for (Operation &op : function.front()) {
-      if (!isKernel(&op))
-        continue;
-      if (Error error = compilation_.report("generating", done, std::ssize(entries)))
-        return error;
-      auto [known, isNew] = kernels_.try_emplace(codeKeyOf(&op));
-      KernelCode &code = known->second;
-      if (isNew)
-        if (Error error = generate(&op, target).moveInto(code))
-          return error;
-
-      const opencl::Signature &signature = code.signature;
-      Array arguments;
-      for (Value argument : argumentsOf(&op))
-        arguments.push_back(describeArgument(argument, weights));
-      if (signature.scratch == AddressSpace::Global) {
-        int64_t bytes = signature.groups * signature.scratchBytes;
-        arguments.push_back(Object{{"space", "arena"}, {"offset", tensorBytes}, {"bytes", bytes}});
-        scratchBytes = std::max(scratchBytes, bytes);
-      }
-      if (signature.canFail)
-        arguments.push_back(Object{{"space", "failure"}});
-
-      Object &entry = *entries[done++].getAsObject();
-      entry["name"] = code.name;
-      entry["tiles"] = signature.tiles;
-      entry["vector_width"] = code.vectorWidth;
-      entry["launches"] = Array{Object{{"kernel", code.name},
-                                       {"global", Array{signature.groups * signature.items}},
-                                       {"local", Array{signature.items}},
-                                       {"arguments", std::move(arguments)}}};
-    }
-    variant["arena_bytes"] = tensorBytes + scratchBytes;
-    return Error::success();
-  }
-
-  Error write(int descriptor, Object manifest, const WeightPool &weights) override {
-    if (Error error =
-            compilation_.dump("kernels.cl", [&](llvm::raw_ostream &out) { out << source_; }))
-      return error;
-    Object &target = *manifest.getObject("target");
-    target["prefers"] = prefers_;
-    if (usesDoubles_)
-      target["extensions"] = Array{"cl_khr_fp64"};
-    return writeModuleFile(descriptor, {},
-                           llvm::formatv("{0}", llvm::json::Value(std::move(manifest))).str(),
-                           weights.spans(), NamedBlob{"opencl", source_});
-  }
-
-private:
-  Expected<KernelCode> generate(Operation *op, const Target &target) {
-    std::string name = describe(op) + "_" + std::to_string(kernels_.size() - 1);
+  Expected<KernelCode> generate(Operation *op, const Target &target, StringRef name) override {
     mlir::OwningOpRef<mlir::ModuleOp> module =
         mlir::ModuleOp::create(mlir::UnknownLoc::get(&compilation_.context));
     OpBuilder builder = OpBuilder::atBlockEnd(module->getBody());
@@ -148,23 +94,66 @@ private:
     Operation *function = module->lookupSymbol(name);
     mlir::eliminateCommonSubExpressions(rewriter, dominance, function);
 
-    KernelCode code{name, signatureOf(kernel)};
-    function->walk([&](Operation *inner) {
-      for (Value result : inner->getResults()) {
-        code.vectorWidth = std::max(code.vectorWidth, widthOf(kernel.expr(result)));
-        usesDoubles_ |= mlir::getElementTypeOrSelf(result).isF64();
-      }
-    });
-    Expected<std::string> text = opencl::printKernel(function, code.signature);
+    const opencl::Signature &signature = signatures_[name] = signatureOf(kernel);
+    Expected<std::string> text = opencl::printKernel(function, signature);
     if (!text)
       return text.takeError();
     source_ += *text;
-    return code;
+    usesDoubles_ = usesDoubles_ || usesDoubles(function);
+    return describeCode(kernel, function);
   }
 
+  Launch planLaunch(const KernelCode &code, SmallVector<Argument, 4> arguments,
+                    manifest::Kernel &step, manifest::Variant &variant) override {
+    const opencl::Signature &signature = signatures_.at(code.name);
+    invariant(signature.canFail != step.failure.empty(), "every check has a message");
+    // A kernel gets each tensor's lowest address, and finds the first element from there.
+    for (Argument &argument : arguments)
+      argument.offset = argument.range.bytes ? argument.offset - argument.range.firstElement : 0;
+    if (signature.scratch == AddressSpace::Global) {
+      int64_t bytes = signature.groups * signature.scratchBytes;
+      arguments.push_back({BufferKind::Arena, 0, variant.arenaBytes, {.bytes = bytes}});
+      globalScratchBytes_ = std::max(globalScratchBytes_, bytes);
+    }
+    for (const Argument &argument : arguments)
+      keepWhole(argument, variant);
+
+    Launch launch{code.name, signature.groups, std::move(arguments)};
+    step.openCl = {signature.items, launch};
+    return launch;
+  }
+
+  Error addHostProgram(mlir::ModuleOp program, const Target &target,
+                       manifest::Variant &variant) override {
+    prefers_ = target.device == Device::OpenClGpu ? "gpu" : "cpu";
+    variant.arenaBytes += std::exchange(globalScratchBytes_, 0);
+    return compilation_.timed(
+        "host", [&] { return opencl::addHostCode(program, variant.entry, hostCode_); });
+  }
+
+  void describeDevice(manifest::TargetInfo &target) const override {
+    target.prefers = prefers_;
+    if (usesDoubles_)
+      target.extensions = {"cl_khr_fp64"};
+  }
+
+  Error write(int descriptor, StringRef manifestJson, const WeightPool &weights) override {
+    if (Error error =
+            compilation_.dump("kernels.cl", [&](llvm::raw_ostream &out) { out << source_; }))
+      return error;
+    SmallVector<NamedBlob> blobs{{"opencl", source_}};
+    for (const auto &[name, code] : hostCode_)
+      blobs.push_back({name, code});
+    return writeModuleFile(descriptor, {}, manifestJson, weights.spans(), blobs);
+  }
+
+private:
   Compilation &compilation_;
-  llvm::StringMap<KernelCode> kernels_;
+  llvm::StringMap<opencl::Signature> signatures_; ///< by the kernel's name
   std::string source_ = opencl::prelude().str();
+  opencl::Blobs hostCode_;
+  /// The most that a step of the current variant needs, after the tensors in the arena.
+  int64_t globalScratchBytes_ = 0;
   StringRef prefers_;
   bool usesDoubles_ = false;
 };

@@ -1,4 +1,4 @@
-// Makes a module of one OpenCL C program, and of the launches that docs/formats.md describes.
+// Makes a module of one OpenCL C program, and of the host programs that launch its kernels.
 #pragma once
 
 #include "compiler/Backend.h"

@@ -18,7 +18,8 @@ namespace {
 
 using Text = std::string;
 
-/// Compilers for CPUs make `vloadn` of scalar loads, and do not always put them together again.
+/// Drivers for CPUs split `vloadn` into scalar loads, and do not always join them again. So there,
+/// LOAD and STORE go through unaligned vector types.
 constexpr llvm::StringLiteral preludeText = R"(#pragma OPENCL FP_CONTRACT ON
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -46,7 +47,8 @@ StringRef qualifierOf(AddressSpace space) {
   return qualifiers[static_cast<int>(space)];
 }
 
-/// A pointer stays a sum until it is used, since C allows none outside its array, even on the way.
+/// A base and an offset, added only where memory is accessed: in C, even an intermediate pointer
+/// must stay inside its array.
 struct Pointer {
   AddressSpace space;
   Text base;            ///< points to `char`
@@ -83,18 +85,18 @@ public:
   Expected<Text> print(LLVM::LLVMFuncOp function) {
     printHeader(function.getName());
     ++depth_;
-    for (auto [number, lead] : llvm::enumerate(signature_.leads)) {
+    for (auto [number, firstElement] : llvm::enumerate(signature_.firstElements)) {
       line("__global char *t{0} = buffer{0} + offset{0};", number);
       pointers_[function.getArgument(number)] = {AddressSpace::Global, formatv("t{0}", number), "",
-                                                 lead};
+                                                 firstElement};
     }
-    pointers_[function.getArgument(signature_.leads.size())] = printScratch();
+    pointers_[function.getArgument(signature_.firstElements.size())] = printScratch();
     names_[function.getArguments().back()] = "tile";
-    if (signature_.groups == signature_.tiles) {
+    if (signature_.groups == signature_.tasks) {
       line("ulong tile = (uint)get_group_id(0);");
       print(function.front());
     } else {
-      line("for (ulong tile = get_group_id(0); tile < {0}; tile += {1}) {{", signature_.tiles,
+      line("for (ulong tile = get_group_id(0); tile < {0}; tile += {1}) {{", signature_.tasks,
            signature_.groups);
       printNested(function.front(), {});
       line("}");
@@ -119,7 +121,7 @@ private:
     auto add = [&](const Text &suffix) {
       parameters.push_back(formatv("__global char *restrict buffer{0}, ulong offset{0}", suffix));
     };
-    for (size_t number = 0; number < signature_.leads.size(); ++number)
+    for (size_t number = 0; number < signature_.firstElements.size(); ++number)
       add(std::to_string(number));
     if (signature_.scratch == AddressSpace::Global)
       add("_scratch");
@@ -173,7 +175,7 @@ private:
   /// Prints `block` one level in, and assigns what it yields to `results`.
   void printNested(Block &block, ValueRange results, ValueRange carried = {}) {
     ++depth_;
-    // Copies, since the assignments at the end come one after another.
+    // The body reads copies, since the assignments at its end would overwrite each other's sources.
     for (auto [argument, result] : llvm::zip(carried, results))
       define(argument, nameOf(result));
     print(block);
@@ -267,7 +269,7 @@ private:
     line("PREFETCH({0});", pointers_.lookup(op.getAddr()).plus(0));
   }
 
-  /// The callee is a built-in function that takes the same argument every time.
+  /// Generators call only `barrier` and the work-item functions, and those for dimension 0.
   void printOp(LLVM::CallOp op) {
     if (op.getCallee() == "barrier")
       line("barrier(CLK_LOCAL_MEM_FENCE);");

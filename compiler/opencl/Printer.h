@@ -1,4 +1,4 @@
-// Prints the function that a generator made as a kernel of OpenCL C 1.2. A work-group is a tile.
+// Prints the function that a generator made as a kernel of OpenCL C 1.2. A work-group is a task.
 #pragma once
 
 #include "ir/Ops.h"
@@ -11,11 +11,10 @@ enum class AddressSpace { Private, Local, Global };
 /// How a kernel is launched. Its parameters are those of docs/formats.md, for the tensors, then for
 /// the scratch if that is global, and then for the failure flag if it can fail.
 struct Signature {
-  int64_t tiles;
-  int64_t groups; ///< fewer than the tiles only if the scratch is global, with a slice for each
+  int64_t tasks;
+  int64_t groups; ///< fewer than the tasks only if the scratch is global, with a slice for each
   int64_t items;  ///< in a work-group
-  /// For each tensor, the bytes from the lowest address that it has to its first element.
-  SmallVector<int64_t> leads;
+  SmallVector<int64_t> firstElements; ///< for each tensor, as in `ByteRange`
   AddressSpace scratch;
   int64_t scratchBytes;
   bool canFail;

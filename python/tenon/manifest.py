@@ -1,4 +1,4 @@
-"""What a module says about itself. docs/formats.md describes the fields."""
+"""What a module says about itself. docs/manifest.schema.json describes the fields."""
 
 from dataclasses import dataclass, field
 from typing import Any, Self

@@ -17,18 +17,25 @@ static bool isAligned(const void *address, const TensorSpec &spec) {
 }
 
 CpuExecutor::CpuExecutor(const CpuProgram &program)
-    : program(program), weights(program.file.container.weights.data()),
-      arena(Pages::allocate(program.arenaBytes)),
+    : program(program), arena(Pages::allocate(program.arenaBytes)),
       scratch(Pages::allocate(program.scratchStride * program.threads())) {
   const Variant &any = program.file.manifest.variants.front();
   addresses.resize(any.inputs.size() + any.outputs.size());
   copies.resize(addresses.size());
+  arguments = {.size = sizeof arguments,
+               .inputs = addresses.data(),
+               .outputs = addresses.data() + any.inputs.size(),
+               .weights = program.file.container.weights.data(),
+               .arena = arena.data(),
+               .scratch = scratch.data()};
 }
 
 inline int32_t CpuExecutor::call(TenonHost *host) {
+  arguments.host = host;
   KernelFloatMode mode;
-  return entry.function(addresses.data(), addresses.data() + inputCount, weights, arena.data(),
-                        scratch.data(), host);
+  if (entry.isFormat1) [[unlikely]]
+    return format1::callEntry(entry.function, arguments);
+  return reinterpret_cast<TenonEntry *>(entry.function)(&arguments);
 }
 
 [[gnu::noinline]] int32_t CpuExecutor::callOnPool() {
@@ -55,7 +62,7 @@ inline void CpuExecutor::check(int32_t failure) const {
 }
 
 // A model may take less than a hundred nanoseconds, so this makes one pass over the tensors. It
-// gives up on any that lies among the outputs, whether or not it overlaps one.
+// tests each for overlap with the whole span of the outputs, and leaves doubtful cases to `run`.
 bool CpuExecutor::runIfPlain(Tensors inputs, Tensors outputs) {
   if (inputs.size() != inputCount || outputs.size() != outputCount) [[unlikely]]
     return false;

@@ -23,10 +23,11 @@ private:
   void check(int32_t failure) const;
 
   const CpuProgram &program;
-  const void *weights;
   Pages arena, scratch;
   std::vector<void *> addresses; ///< of the inputs, then of the outputs
   std::vector<Pages> copies;     ///< likewise; made for a tensor when it first needs one
+
+  TenonCall arguments; ///< of the entry point; only the host differs between runs
 
   // Of the latest run. No tensors match before the first.
   const Variant *variant = nullptr;

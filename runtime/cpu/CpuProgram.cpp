@@ -26,7 +26,7 @@ static const ModuleFile &checkedForThisCpu(const ModuleFile &file,
   if (file.manifest.arch != hostArch)
     fail(TENON_UNSUPPORTED, file.name, " was compiled for ", file.manifest.arch,
          ", so it cannot run on this ", hostArch, " machine",
-         file.manifest.arch == "wasm32" ? "; load it with tenon.mjs, in Node or a browser" : "");
+         file.container.isWebAssembly ? "; load it with tenon.mjs, in Node or a browser" : "");
   for (const Variant *variant : variants)
     if (std::vector<std::string> missing = missingFeatures(variant->features); !missing.empty())
       fail(TENON_UNSUPPORTED, file.name,
@@ -46,11 +46,12 @@ CpuProgram::CpuProgram(const ModuleFile &file, std::span<const Variant *const> v
 
 void CpuProgram::add(const Variant &variant) {
   Entry &entry = entries[variant.index];
-  entry.function = reinterpret_cast<TenonEntry>(code.find(variant.entry));
+  entry.function = code.find(variant.entry);
+  entry.isFormat1 = file.manifest.format == 1;
   if (!entry.function)
     fail(TENON_BAD_MODULE, file.name, " is damaged: it has no function ", quote(variant.entry));
   if (threadCount > 1 &&
-      std::ranges::any_of(variant.steps, [](const Step &step) { return step.tiles > 1; })) {
+      std::ranges::any_of(variant.steps, [](const Step &step) { return step.tasks > 1; })) {
     if (!pool)
       pool = std::make_shared<Pool>(threadCount);
     entry.pool = pool.get();

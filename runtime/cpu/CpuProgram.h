@@ -29,7 +29,8 @@ public:
 class CpuProgram final : public Program {
 public:
   struct Entry {
-    TenonEntry function = nullptr;
+    void *function = nullptr;
+    bool isFormat1 = false;
     Pool *pool = nullptr; ///< null if the variant has nothing to share
   };
 

@@ -10,15 +10,15 @@ PoolHost::PoolHost(Pool *pool, char *scratch, size_t scratchStride)
   if (pool)
     session.emplace(*pool);
   launch = [](TenonHost *host, int32_t, TenonKernel kernel, void *const *arguments,
-              intptr_t tiles) {
-    return static_cast<PoolHost *>(host)->run(kernel, arguments, tiles);
+              intptr_t tasks) {
+    return static_cast<PoolHost *>(host)->run(kernel, arguments, tasks);
   };
 }
 
-int32_t PoolHost::run(TenonKernel kernel, void *const *arguments, intptr_t tiles) {
+int32_t PoolHost::run(TenonKernel kernel, void *const *arguments, intptr_t tasks) {
   if (session)
-    return session->launch({kernel, arguments, tiles, scratch, scratchStride});
-  return kernel(arguments, 0, tiles, scratch);
+    return session->launch({kernel, arguments, tasks, scratch, scratchStride});
+  return kernel(arguments, 0, tasks, scratch);
 }
 
 RecordingHost::RecordingHost(Pool *pool, char *scratch, size_t scratchStride, Clock clock,
@@ -33,15 +33,15 @@ RecordingHost::RecordingHost(Pool *pool, char *scratch, size_t scratchStride, Cl
   recording.observing += (reads + 1) * clockSeconds;
 
   launch = [](TenonHost *host, int32_t step, TenonKernel kernel, void *const *arguments,
-              intptr_t tiles) noexcept {
-    return static_cast<RecordingHost *>(host)->record(step, kernel, arguments, tiles);
+              intptr_t tasks) noexcept {
+    return static_cast<RecordingHost *>(host)->record(step, kernel, arguments, tasks);
   };
 }
 
-int32_t RecordingHost::timeTiles(void *const *self, intptr_t begin, intptr_t end,
+int32_t RecordingHost::timeTasks(void *const *self, intptr_t begin, intptr_t end,
                                  void *threadScratch) {
   auto &host = *static_cast<RecordingHost *>(*self);
-  // The scratch tells the thread, so the pool need not know that it is being watched.
+  // The scratch's address identifies the thread, so the pool needs no code for profiling.
   Track &track =
       host.tracks[(static_cast<char *>(threadScratch) - host.scratch) / host.scratchStride];
   if (!std::exchange(track.worked, true))
@@ -59,13 +59,13 @@ void RecordingHost::addSpan(size_t step, int thread, int64_t start, int64_t end)
 }
 
 int32_t RecordingHost::record(size_t step, TenonKernel kernel, void *const *arguments,
-                              intptr_t tiles) {
-  bool shared = session && tiles > 1;
+                              intptr_t tasks) {
+  bool shared = session && tasks > 1;
   timedKernel = kernel;
   timedArguments = arguments;
   void *self = this;
   int64_t start = clock.now();
-  int32_t failed = shared ? run(timeTiles, &self, tiles) : kernel(arguments, 0, tiles, scratch);
+  int32_t failed = shared ? run(timeTasks, &self, tasks) : kernel(arguments, 0, tasks, scratch);
   int64_t end = clock.now();
 
   double wall = std::max(toSeconds(end - start) - clockSeconds, 0.0), working = wall;
@@ -77,7 +77,7 @@ int32_t RecordingHost::record(size_t step, TenonKernel kernel, void *const *argu
         addSpan(step, static_cast<int>(thread), track.start, track.end);
       }
     }
-    auto threads = static_cast<double>(std::min<size_t>(tracks.size(), tiles));
+    auto threads = static_cast<double>(std::min<size_t>(tracks.size(), tasks));
     working = std::min(toSeconds(total) / threads, wall);
   } else {
     addSpan(step, 0, start, end);

@@ -1,4 +1,4 @@
-// The tables through which a module's entry point launches its steps.
+// The implementations of `TenonHost` through which a host program launches its steps on the CPU.
 #pragma once
 
 #include "runtime/Device.h"
@@ -13,7 +13,7 @@ public:
   PoolHost(Pool *pool, char *scratch, size_t scratchStride);
 
 protected:
-  int32_t run(TenonKernel kernel, void *const *arguments, intptr_t tiles);
+  int32_t run(TenonKernel kernel, void *const *arguments, intptr_t tasks);
 
   std::optional<Pool::Session> session;
   char *scratch;
@@ -31,8 +31,8 @@ private:
     int64_t start, end;
   };
 
-  static int32_t timeTiles(void *const *self, intptr_t begin, intptr_t end, void *threadScratch);
-  int32_t record(size_t step, TenonKernel kernel, void *const *arguments, intptr_t tiles);
+  static int32_t timeTasks(void *const *self, intptr_t begin, intptr_t end, void *threadScratch);
+  int32_t record(size_t step, TenonKernel kernel, void *const *arguments, intptr_t tasks);
   void addSpan(size_t step, int thread, int64_t start, int64_t end);
 
   Clock clock;

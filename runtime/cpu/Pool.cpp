@@ -3,14 +3,15 @@
 #include "runtime/Error.h"
 #include "runtime/cpu/FloatMode.h"
 #include "runtime/system/Clock.h"
+#include "runtime/system/Spin.h"
 
 #include <algorithm>
 #include <thread>
 
 namespace tenon::runtime {
 
-// How long a worker without a tile keeps its core, in nanoseconds. Waking costs tens of
-// microseconds, which a step of ten cannot repay.
+// How long a worker without a task keeps its core, in nanoseconds. Waking it again costs tens of
+// microseconds, which is longer than many steps take.
 static constexpr int64_t yieldAfter = 50'000;
 static constexpr int64_t spinAfterRun = 200'000;
 static constexpr int64_t spinDuringRun = 2'000'000;
@@ -30,7 +31,7 @@ public:
   }
   ~Team() { stop(); }
 
-  TileShares shares;
+  TaskShares shares;
   alignas(cacheSpacing) std::atomic<bool> busy = false;
   alignas(cacheSpacing) std::atomic<int> sessions = 0;
   Bell wake;
@@ -93,18 +94,18 @@ Pool::Session::~Session() { team.sessions.fetch_sub(1, std::memory_order_relaxed
 
 static void workForHost(void *shares, int32_t thread) {
   KernelFloatMode mode;
-  static_cast<TileShares *>(shares)->work(thread);
+  static_cast<TaskShares *>(shares)->work(thread);
 }
 
 int32_t Pool::Session::launch(const Launch &launch) {
-  if (launch.tiles <= 1 || launch.tiles > TileShares::maxTiles ||
+  if (launch.tasks <= 1 || launch.tasks > TaskShares::maxTasks ||
       team.busy.exchange(true, std::memory_order_acquire))
-    return launch.kernel(launch.arguments, 0, launch.tiles, launch.scratch);
+    return launch.kernel(launch.arguments, 0, launch.tasks, launch.scratch);
 
   team.shares.publish(launch);
   if (pool.parallelFor) {
-    auto tasks = static_cast<int32_t>(std::min<intptr_t>(pool.threads, launch.tiles));
-    pool.parallelFor(pool.user, tasks, workForHost, &team.shares);
+    auto threads = static_cast<int32_t>(std::min<intptr_t>(pool.threads, launch.tasks));
+    pool.parallelFor(pool.user, threads, workForHost, &team.shares);
   } else {
     // A worker that is falling asleep then sees either its share or the bell.
     std::atomic_thread_fence(std::memory_order_seq_cst);

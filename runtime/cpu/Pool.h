@@ -1,7 +1,7 @@
-// The threads that share a step's tiles. Any thread may use a pool.
+// The threads that share a step's tasks. Any thread may use a pool.
 #pragma once
 
-#include "runtime/cpu/TileShares.h"
+#include "runtime/cpu/TaskShares.h"
 #include "runtime/include/tenon/runtime.h"
 #include "runtime/system/Fork.h"
 
@@ -24,7 +24,7 @@ public:
     Session(const Session &) = delete;
     ~Session();
 
-    /// Runs all tiles, alone if another run is using the threads. Returns nonzero if any failed.
+    /// Runs all tasks, alone if another run is using the threads. Returns nonzero if any failed.
     int32_t launch(const Launch &launch);
 
   private:

@@ -49,7 +49,8 @@ public:
     format::Header header = readHeader();
     Container container{.manifest = find(format::manifestSection, header.manifestBytes),
                         .weights = find(format::weightSection, header.weightBytes),
-                        .weightChecksum = header.weightChecksum};
+                        .weightChecksum = header.weightChecksum,
+                        .isWebAssembly = isWasm()};
     if (!container.weights.empty() && (container.weights.data() - file.data()) % 64 != 0)
       damaged(name, "its weights are not aligned");
 
@@ -151,9 +152,9 @@ private:
     std::string_view contents = section->contents;
     if (contents.size() < 8 || readRecord<uint32_t>(contents, 0) != format::magic)
       damaged(name, "its header is wrong");
-    if (auto version = readRecord<uint32_t>(contents, 4); version != format::version)
+    if (auto version = readRecord<uint32_t>(contents, 4); !format::isReadable(version))
       fail(TENON_UNSUPPORTED, name, " has format version ", version,
-           ", but this runtime reads version ", format::version,
+           ", but this runtime reads versions 1 to ", format::version,
            "; update Tenon or compile the model again");
     return readRecord<format::Header>(find(format::headerSection, sizeof(format::Header)), 0);
   }

@@ -13,6 +13,7 @@ struct Container {
   std::string_view weights;
   std::map<std::string_view, std::string_view> blobs;
   uint64_t weightChecksum;
+  bool isWebAssembly;
 };
 
 /// Checks the version, the lengths, and the checksums of everything but the weights. Errors call

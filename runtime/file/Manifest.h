@@ -1,33 +1,24 @@
-// The parts of a manifest that running needs. docs/formats.md describes the fields.
+// The parts of a manifest that running needs. docs/manifest.schema.json describes the fields.
 #pragma once
 
 #include "runtime/Tensor.h"
+#include "runtime/format1/Format1.h"
 
 namespace tenon::runtime {
 
-/// Where an argument of an OpenCL kernel points.
-struct Argument {
-  enum class Space { Input, Output, Weights, Arena, Failure };
+struct ByteRange {
+  size_t begin, end;
 
-  Space space;
-  size_t index; ///< of an input or an output
-  size_t offset;
-  size_t bytes;
-};
-
-struct KernelLaunch {
-  std::string kernel;
-  std::vector<size_t> global;
-  std::vector<size_t> local; ///< empty if the driver chooses
-  std::vector<Argument> arguments;
+  size_t size() const { return end - begin; }
+  bool operator==(const ByteRange &) const = default;
 };
 
 struct Step {
   std::string name;
   std::vector<std::string> nodes;
-  std::string failure;
-  size_t tiles;
-  std::vector<KernelLaunch> launches;
+  std::string failure; ///< empty if the step cannot fail
+  size_t tasks;
+  size_t workGroup; ///< on OpenCL, the work-items that compute one task
 };
 
 struct Variant {
@@ -38,18 +29,23 @@ struct Variant {
   size_t arenaBytes, scratchBytes;
   std::vector<Step> steps;
   double work; ///< operations and bytes moved, together
+  /// On OpenCL, each of these must lie in one of the device's buffers.
+  std::vector<ByteRange> weightRanges, arenaRanges;
+  std::vector<format1::Launch> format1Launches;
 };
 
 struct Manifest {
+  size_t format;
   std::string target, arch, device;
-  std::string prefers, buildOptions;
+  std::string prefers;
   std::vector<std::string> extensions;
   size_t threads;
   /// At least one. They agree on the names and types of inputs and outputs.
   std::vector<Variant> variants;
 };
 
-/// Fails with TENON_BAD_MODULE unless the manifest is whole and consistent.
+/// Fails with TENON_BAD_MODULE unless the manifest is whole and consistent, and with
+/// TENON_UNSUPPORTED if it requires a feature that this runtime lacks.
 Manifest parseManifest(std::string_view json, size_t weightBytes);
 
 /// Reports that the data failed a check in `step`, naming its nodes.

@@ -21,9 +21,13 @@ static Pages mapWhole(const Descriptor &descriptor, const std::string &name) {
 }
 
 static Manifest readManifest(const Container &container, const std::string &name) try {
-  return parseManifest(container.manifest, container.weights.size());
+  Manifest manifest = parseManifest(container.manifest, container.weights.size());
+  if (manifest.format == 1 && manifest.device == "opencl")
+    format1::readLaunches(container.manifest, container.weights.size(), manifest);
+  return manifest;
 } catch (const Error &error) {
-  fail(error.status, name, " has an invalid manifest: ", error.what());
+  fail(error.status, name, error.status == TENON_BAD_MODULE ? " has an invalid manifest: " : " ",
+       error.what());
 }
 
 ModuleFile::ModuleFile(Descriptor file, std::string fileName)

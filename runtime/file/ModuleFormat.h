@@ -14,7 +14,7 @@ namespace tenon::format {
 
 static_assert(std::endian::native == std::endian::little);
 
-inline constexpr uint32_t version = 1;
+inline constexpr uint32_t version = 2;        ///< that the compiler writes
 inline constexpr uint32_t magic = 0x4e4f4e54; // "TNON"
 inline constexpr uint64_t weightAlignment = 4096;
 inline constexpr std::string_view wasmMagic("\0asm\1\0\0\0", 8);
@@ -23,6 +23,8 @@ inline constexpr std::string_view headerSection = ".tenon.header";
 inline constexpr std::string_view manifestSection = ".tenon.manifest";
 inline constexpr std::string_view weightSection = ".tenon.weights";
 inline constexpr std::string_view blobSectionPrefix = ".tenon.blob.";
+
+constexpr bool isReadable(uint64_t found) { return found >= 1 && found <= version; }
 
 /// Every version starts with `magic` and `version`.
 struct Header {

@@ -17,7 +17,7 @@ namespace tenon::runtime::opencl {
   X(EnqueueWriteBuffer) X(EnqueueReadBuffer) X(EnqueueCopyBuffer) X(EnqueueFillBuffer) \
   X(CreateProgramWithSource) X(CreateProgramWithBinary) X(BuildProgram) X(ReleaseProgram) \
   X(GetProgramInfo) X(GetProgramBuildInfo) \
-  X(CreateKernel) X(ReleaseKernel) X(GetKernelWorkGroupInfo) X(SetKernelArg) \
+  X(CreateKernel) X(ReleaseKernel) X(GetKernelInfo) X(GetKernelWorkGroupInfo) X(SetKernelArg) \
   X(EnqueueNDRangeKernel) X(GetEventProfilingInfo) X(ReleaseEvent)
 // clang-format on
 

@@ -4,33 +4,31 @@
 #include "runtime/opencl/OpenClExecutor.h"
 #include "runtime/opencl/ProgramCache.h"
 
-#include <numeric>
+#include <algorithm>
 
 namespace tenon::runtime::opencl {
 
-static std::vector<const KernelLaunch *> launchesIn(std::span<const Variant> variants) {
-  std::vector<const KernelLaunch *> launches;
-  for (const Variant &variant : variants)
-    for (const Step &step : variant.steps)
-      for (const KernelLaunch &launch : step.launches)
-        launches.push_back(&launch);
-  return launches;
+BufferOffset SegmentedMemory::locate(size_t offset) const {
+  size_t segment = findSegment(segments, offset);
+  if (segment == segments.size())
+    return {nullptr, 0};
+  return {buffers[segment].get(), offset - segments[segment].begin};
 }
 
 OpenClProgram::OpenClProgram(const ModuleFile &file, std::string_view wantedDevice)
-    : file(file),
+    : file(file), hostCode(file),
       connection(Connection::to(chooseDevice(findDevices(), wantedDevice, file.manifest.prefers))) {
   checkExtensions();
-  std::vector<const KernelLaunch *> launches = launchesIn(file.manifest.variants);
-  if (launches.empty())
+  const std::vector<Variant> &variants = file.manifest.variants;
+  if (std::ranges::all_of(variants, [](const Variant &variant) { return variant.steps.empty(); }))
     return;
   auto source = file.container.blobs.find("opencl");
   if (source == file.container.blobs.end() || source->second.empty())
     fail(TENON_BAD_MODULE, file.name, " is damaged: it has no OpenCL source");
-  program = buildProgram(*connection, source->second,
-                         "-cl-std=CL1.2 -cl-denorms-are-zero " + file.manifest.buildOptions);
-  for (const KernelLaunch *launch : launches)
-    checkLimits(*launch);
+  program = buildProgram(*connection, source->second, "-cl-std=CL1.2 -cl-denorms-are-zero");
+  for (const Variant &variant : variants)
+    for (const Step &step : variant.steps)
+      checkLimits(step);
   uploadWeights();
 }
 
@@ -43,16 +41,6 @@ Kernel OpenClProgram::createKernel(const std::string &name) const {
                         program.get(), name.c_str());
 }
 
-std::vector<ByteRange> OpenClProgram::segmentsFor(std::span<const Variant> variants,
-                                                  Argument::Space space) const {
-  std::vector<ByteRange> used;
-  for (const KernelLaunch *launch : launchesIn(variants))
-    for (const Argument &argument : launch->arguments)
-      if (argument.space == space)
-        used.push_back({argument.offset, argument.offset + argument.bytes});
-  return cutIntoSegments(std::move(used), connection->device.maxBufferBytes);
-}
-
 void OpenClProgram::checkExtensions() const {
   const DeviceInfo &device = connection->device;
   for (const std::string &name : file.manifest.extensions)
@@ -61,30 +49,31 @@ void OpenClProgram::checkExtensions() const {
            quote(device.name), " lacks");
 }
 
-void OpenClProgram::checkLimits(const KernelLaunch &launch) const {
+void OpenClProgram::checkLimits(const Step &step) const {
   const DeviceInfo &device = connection->device;
-  Kernel kernel = createKernel(launch.kernel);
+  Kernel kernel = createKernel(step.name);
   auto require = [&](size_t needed, size_t allowed, const char *what) {
     if (needed > allowed)
-      fail(TENON_UNSUPPORTED, "the kernel ", quote(launch.kernel), " needs ", needed, what,
-           ", but ", quote(device.name), " allows ", allowed,
-           "; compile or tune the model for this device");
+      fail(TENON_UNSUPPORTED, "the kernel ", quote(step.name), " needs ", needed, what, ", but ",
+           quote(device.name), " allows ", allowed, "; compile or tune the model for this device");
   };
   // The limit belongs to the built kernel, whose registers can lower it below the device's.
   auto get = api().GetKernelWorkGroupInfo;
-  require(std::reduce(launch.local.begin(), launch.local.end(), size_t(1), std::multiplies()),
-          query<size_t>(get, kernel.get(), device.id, CL_KERNEL_WORK_GROUP_SIZE),
+  require(step.workGroup, query<size_t>(get, kernel.get(), device.id, CL_KERNEL_WORK_GROUP_SIZE),
           " work-items in a work-group");
   require(query<cl_ulong>(get, kernel.get(), device.id, CL_KERNEL_LOCAL_MEM_SIZE),
           device.localMemoryBytes, " bytes of local memory");
 }
 
 void OpenClProgram::uploadWeights() {
-  weightSegments = segmentsFor(file.manifest.variants, Argument::Space::Weights);
-  size_t total = 0;
-  for (ByteRange segment : weightSegments)
-    total += segment.size();
   const DeviceInfo &device = connection->device;
+  std::vector<ByteRange> used;
+  for (const Variant &variant : file.manifest.variants)
+    used.insert(used.end(), variant.weightRanges.begin(), variant.weightRanges.end());
+  weights.segments = cutIntoSegments(std::move(used), device.maxBufferBytes);
+  size_t total = 0;
+  for (ByteRange segment : weights.segments)
+    total += segment.size();
   if (total > device.memoryBytes)
     fail(TENON_UNSUPPORTED, file.name, " has ", total, " bytes of weights, but ",
          quote(device.name), " has ", device.memoryBytes, " bytes of memory");
@@ -92,9 +81,9 @@ void OpenClProgram::uploadWeights() {
   // A device that is the CPU can read the mapped file in place.
   cl_mem_flags flags =
       CL_MEM_READ_ONLY | (device.type == "cpu" ? CL_MEM_USE_HOST_PTR : CL_MEM_COPY_HOST_PTR);
-  for (ByteRange segment : weightSegments)
-    weights.push_back(connection->allocate(segment.size(), "a weight", flags,
-                                           file.container.weights.data() + segment.begin));
+  for (ByteRange segment : weights.segments)
+    weights.buffers.push_back(connection->allocate(segment.size(), "a weight", flags,
+                                                   file.container.weights.data() + segment.begin));
 }
 
 } // namespace tenon::runtime::opencl

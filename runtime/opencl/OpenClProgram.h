@@ -3,13 +3,28 @@
 
 #include "runtime/file/ModuleFile.h"
 #include "runtime/opencl/Connection.h"
+#include "runtime/opencl/HostCode.h"
 #include "runtime/opencl/Segments.h"
 
 namespace tenon::runtime::opencl {
 
+struct BufferOffset {
+  cl_mem memory;
+  cl_ulong offset;
+};
+
+/// The weights or an arena, with a buffer for each segment.
+struct SegmentedMemory {
+  /// Null for an offset that no segment holds, which only an empty tensor has.
+  BufferOffset locate(size_t offset) const;
+
+  std::vector<ByteRange> segments;
+  std::vector<Memory> buffers;
+};
+
 class OpenClProgram final : public Program {
 public:
-  /// Checks every launch against the device's limits. `file` must outlive this.
+  /// Checks every kernel against the device's limits. `file` must outlive this.
   OpenClProgram(const ModuleFile &file, std::string_view wantedDevice);
 
   std::unique_ptr<Executor> createExecutor() const override;
@@ -22,18 +37,15 @@ public:
 
   /// Setting a kernel's arguments is not thread-safe, so each executor has kernels of its own.
   Kernel createKernel(const std::string &name) const;
-  /// How the weights or the arena are cut for `variants`.
-  std::vector<ByteRange> segmentsFor(std::span<const Variant> variants,
-                                     Argument::Space space) const;
 
   const ModuleFile &file;
+  const HostCode hostCode;
   const std::shared_ptr<const Connection> connection;
-  std::vector<ByteRange> weightSegments;
-  std::vector<Memory> weights;
+  SegmentedMemory weights;
 
 private:
   void checkExtensions() const;
-  void checkLimits(const KernelLaunch &launch) const;
+  void checkLimits(const Step &step) const;
   void uploadWeights();
 
   ProgramHandle program; ///< null if nothing is ever launched

@@ -25,9 +25,11 @@ std::vector<ByteRange> cutIntoSegments(std::vector<ByteRange> used, size_t limit
   return segments;
 }
 
-size_t findSegment(const std::vector<ByteRange> &segments, ByteRange range) {
+size_t findSegment(const std::vector<ByteRange> &segments, size_t offset) {
   // Alignment can make a segment begin inside the one before, but the ends tell them apart.
-  return std::ranges::lower_bound(segments, range.end, {}, &ByteRange::end) - segments.begin();
+  auto found = std::ranges::upper_bound(segments, offset, {}, &ByteRange::end);
+  return found == segments.end() || offset < found->begin ? segments.size()
+                                                          : found - segments.begin();
 }
 
 } // namespace tenon::runtime::opencl

@@ -2,17 +2,9 @@
 // arena are cut, between the ranges that kernels use, into segments that each get a buffer.
 #pragma once
 
-#include <cstddef>
-#include <vector>
+#include "runtime/file/Manifest.h"
 
 namespace tenon::runtime::opencl {
-
-struct ByteRange {
-  size_t begin, end;
-
-  size_t size() const { return end - begin; }
-  bool operator==(const ByteRange &) const = default;
-};
 
 /// Offsets keep their alignment up to this.
 inline constexpr size_t segmentAlignment = 256;
@@ -21,7 +13,8 @@ inline constexpr size_t segmentAlignment = 256;
 /// only if such ranges leave no choice.
 std::vector<ByteRange> cutIntoSegments(std::vector<ByteRange> used, size_t limit);
 
-/// The segment for a range that was among those used, and is not empty.
-size_t findSegment(const std::vector<ByteRange> &segments, ByteRange range);
+/// The segment that holds the used range which starts at `offset`, or the count of segments if
+/// that byte is in none.
+size_t findSegment(const std::vector<ByteRange> &segments, size_t offset);
 
 } // namespace tenon::runtime::opencl

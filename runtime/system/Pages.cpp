@@ -34,10 +34,12 @@ Pages Pages::allocate(size_t bytes) {
   return pages;
 }
 
-Pages Pages::map(int descriptor, size_t bytes) {
-  void *address = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, descriptor, 0);
+Pages Pages::map(int descriptor, size_t bytes, Access access) {
+  int protection = access == Access::Execute ? PROT_READ | PROT_EXEC : PROT_READ;
+  void *address = mmap(nullptr, bytes, protection, MAP_PRIVATE, descriptor, 0);
   if (address == MAP_FAILED)
-    failWithErrno(TENON_SYSTEM_ERROR, "cannot map a file of ", bytes, " bytes");
+    failWithErrno(TENON_SYSTEM_ERROR, "cannot map a file of ", bytes, " bytes",
+                  access == Access::Execute ? " for execution" : "");
   Pages pages;
   pages.mapping = {static_cast<char *>(address), Unmap{bytes}};
   pages.start = pages.mapping.get();

@@ -17,8 +17,10 @@ public:
   /// Working memory, aligned to 64 bytes, between two pages that fault. Large amounts get huge
   /// pages.
   static Pages allocate(size_t bytes);
-  /// The first `bytes` of a file, read-only.
-  static Pages map(int descriptor, size_t bytes);
+
+  enum class Access { Read, Execute };
+  /// The first `bytes` of a file, which cannot be written.
+  static Pages map(int descriptor, size_t bytes, Access access = Access::Read);
 
   char *data() const { return start; }
   size_t size() const { return bytes; }

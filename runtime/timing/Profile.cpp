@@ -8,7 +8,7 @@
 namespace tenon::runtime {
 namespace {
 
-/// Above this share of a run, the clock distorts too much for the rows to add up by themselves.
+/// Above this share of a run, reading the clock inflates the rows, and they are scaled to fit.
 constexpr double tolerableObserving = 0.01;
 
 /// Sums over a batch of runs.

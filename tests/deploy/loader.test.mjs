@@ -49,13 +49,18 @@ test("bad inputs are named, and the model still runs", async () => {
 test("bad files and options are named", async () => {
   const newer = Buffer.from(file);
   newer[newer.indexOf("TNON") + 4] = 9;
+  // The producer's name makes room for the feature's, so that no length changes.
+  const demand = (found) => '"requires":["state"]'.padEnd(found.length);
+  const text = file.toString("latin1").replace(/"producer":"[^"]*","requires":\[\]/, demand);
+  const demanding = Buffer.from(text, "latin1");
   for (const [source, words] of [
     ["missing.wasm", "cannot read missing.wasm: ENOENT"],
     [new Response("", { status: 404 }), "the server answered 404"],
     [Buffer.from("<!doctype html>"), "this is not WebAssembly"],
     [file.subarray(0, 8), "not a Tenon module"],
     [file.subarray(0, -1), "it is truncated"],
-    [newer, "format version 9, but this tenon.mjs reads version 1"],
+    [newer, "format version 9, but this tenon.mjs reads versions 1 to 2"],
+    [demanding, "needs features that this tenon.mjs lacks: state"],
   ])
     await assert.rejects(load(source), refusal(words));
   await assert.rejects(load(file, { threads: 0 }), refusal("threads must be a whole number"));

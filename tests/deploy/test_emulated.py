@@ -1,6 +1,8 @@
-"""Runs the runtime and modules on other CPUs than this one, under QEMU."""
+"""Runs the runtime and modules on other CPUs than this one, under QEMU, and in bare systems."""
 
+import ctypes
 import fcntl
+import os
 import platform
 import subprocess
 from pathlib import Path
@@ -11,7 +13,7 @@ import pytest
 
 import tenon
 from tests.deploy import cases
-from tests.models import perceptron
+from tests.models import Graph, perceptron
 
 ROOT = Path(__file__).parents[2]
 
@@ -82,6 +84,75 @@ def test_an_old_cpu_refuses_a_higher_level(old_x86, tmp_path):
     _, result = run(old_x86, case, "x86-64-v3", tmp_path)
     assert result.returncode == 1
     assert "needs CPU features that this machine lacks: avx, avx2" in result.stderr
+
+
+@pytest.fixture(scope="module")
+def opencl_module(tmp_path_factory):
+    """It has more steps than one function of a host program holds."""
+    graph = Graph()
+    value = graph.Gather(graph.weight(9, 8), graph.input("ids", (5,), np.int64))
+    for _ in range(35):
+        value = graph.Softmax(graph.MatMul(value, graph.weight(8, 8)))
+    path = tmp_path_factory.mktemp("opencl") / "model.so"
+    tenon.compile(graph.model(value), target="opencl:gpu").save(path)
+    return path
+
+
+def check_launches(machine, module, folder, *flags, **details):
+    """Runs the module on a driver that only prints launches, and compares with the manifest's."""
+    source, driver = Path(__file__).with_name("PrintingDriver.c"), folder / "driver.so"
+    # The Arm sysroot has no OpenCL headers, and those of this machine suit any architecture.
+    build = ["clang", "-shared", "-fPIC", "-fuse-ld=lld", "-idirafter", "/usr/include", *flags]
+    subprocess.run([*build, source, "-o", driver], check=True)
+    environment = os.environ | {"TENON_OPENCL_LIBRARY": str(driver)}
+    printed = subprocess.check_output(
+        [*machine, module], cwd=folder, env=environment, text=True, **details
+    )
+
+    expected = []
+    for step, kernel in enumerate(tenon.load(module).manifest["variants"][0]["kernels"]):
+        (launch,) = kernel["launches"]
+        offsets = [argument.get("offset", 4 * step) for argument in launch["arguments"]]
+        words = [launch["kernel"], *launch["global"], *launch["local"], *offsets]
+        expected.append(" ".join(map(str, words)))
+    assert len(expected) > 64
+    assert printed.splitlines() == expected
+
+
+@pytest.mark.parametrize("page_bytes", [4096, 65536])
+def test_an_opencl_module_runs_on_an_arm_host(arm, opencl_module, tmp_path, page_bytes):
+    qemu, *rest = arm
+    machine = [qemu, "-p", str(page_bytes), *rest]
+    check_launches(machine, opencl_module, tmp_path, "--target=aarch64-linux-gnu")
+
+
+def test_an_opencl_module_needs_no_optional_cpu_feature(old_x86, opencl_module, tmp_path):
+    check_launches(["qemu-x86_64", "-cpu", "Opteron_G1", old_x86[-1]], opencl_module, tmp_path)
+
+
+def test_an_opencl_module_needs_no_proc_and_no_executable_file(old_x86, opencl_module, tmp_path):
+    private = ["unshare", "--map-root-user", "--mount"]
+    if subprocess.run([*private, "true"]).returncode:
+        pytest.skip("this system allows no private mounts")
+    (tmp_path / "data").mkdir()
+    script = """
+        mount -t tmpfs -o noexec none data
+        mount -t tmpfs none /proc
+        cp "$1" data/model.so
+        exec "$0" data/model.so"""
+    check_launches([*private, "sh", "-ec", script, old_x86[-1]], opencl_module, tmp_path)
+
+
+def test_an_opencl_module_makes_no_written_page_executable(old_x86, opencl_module, tmp_path):
+    set_policy, get_policy, refuse_exec_gain = 65, 66, 1  # PR_SET_MDWE and its kin
+    prctl = ctypes.CDLL(None).prctl
+    if prctl(get_policy, 0, 0, 0, 0) < 0:
+        pytest.skip("this kernel cannot forbid it")
+
+    def forbid():
+        assert prctl(set_policy, refuse_exec_gain, 0, 0, 0) == 0
+
+    check_launches([old_x86[-1]], opencl_module, tmp_path, preexec_fn=forbid)
 
 
 def test_native_means_the_features_that_a_cpu_has_and_not_its_name(tmp_path):

@@ -124,7 +124,9 @@ def test_the_tile_shapes_of_avx512_run_on_the_instructions_of_this_machine(tmp_p
     inputs = [case.inputs[port.name] for port in module.inputs]
     outputs = [np.empty(port.shape, port.dtype) for port in module.outputs]
     tables = [np.uintp([array.ctypes.data for array in group]) for group in (inputs, outputs)]
-    assert ctypes.CDLL(library).tenon_run_0(*(a.ctypes for a in tables + memory), None) == 0
+    call = np.uintp([0, *(array.ctypes.data for array in tables + memory), 0])
+    call[0] = call.nbytes
+    assert ctypes.CDLL(library).tenon_run_0(call.ctypes) == 0
     case.check(array.tobytes() for array in outputs)
 
 

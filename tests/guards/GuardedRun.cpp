@@ -1,6 +1,6 @@
 #include "tests/guards/GuardedRun.h"
 
-#include "compiler/codegen/Reach.h"
+#include "compiler/codegen/ByteRange.h"
 #include "ir/Choices.h"
 #include "runtime/ModuleAbi.h"
 #include "runtime/cpu/FloatMode.h"
@@ -48,7 +48,7 @@ struct StepBuffers {
   /// Only the generator knows how much of the variant's scratch is this kernel's.
   StepBuffers(Operation *op, const Target &target) : results(op->getNumResults()) {
     for (Value argument : argumentsOf(op))
-      spans.emplace_back(argument);
+      spans.push_back(byteRangeOf(argument));
     mlir::OwningOpRef<mlir::ModuleOp> code = mlir::ModuleOp::create(op->getLoc());
     OpBuilder builder = OpBuilder::atBlockEnd(code->getBody());
     Kernel kernel(builder, op, target, "measured");
@@ -56,13 +56,15 @@ struct StepBuffers {
     scratchBytes = kernel.scratchBytes;
   }
 
-  std::vector<Reach> spans;
+  std::vector<ByteRange> spans;
   size_t results, scratchBytes;
 };
 
-int32_t runStep(const StepBuffers &step, TenonKernel kernel, void *const *arguments, intptr_t tiles,
+int32_t runStep(const StepBuffers &step, TenonKernel kernel, void *const *arguments, intptr_t tasks,
                 Side side) {
-  auto homeOf = [&](size_t at) { return static_cast<char *>(arguments[at]) - step.spans[at].lead; };
+  auto homeOf = [&](size_t at) {
+    return static_cast<char *>(arguments[at]) - step.spans[at].firstElement;
+  };
   size_t operands = step.spans.size() - step.results;
   std::deque<Guarded> copies;
   std::vector<void *> moved;
@@ -71,15 +73,15 @@ int32_t runStep(const StepBuffers &step, TenonKernel kernel, void *const *argume
     std::copy_n(homeOf(at), span.bytes, copy.data);
     if (at < operands)
       copy.allow(PROT_READ);
-    moved.push_back(copy.data + span.lead);
+    moved.push_back(copy.data + span.firstElement);
   }
 
   Guarded scratch(step.scratchBytes, side);
   int32_t failed = 0;
-  for (intptr_t turn = 0; turn < tiles; ++turn) {
-    intptr_t tile = side == Side::Below ? turn : tiles - 1 - turn;
+  for (intptr_t turn = 0; turn < tasks; ++turn) {
+    intptr_t task = side == Side::Below ? turn : tasks - 1 - turn;
     std::fill_n(scratch.data, step.scratchBytes, notANumber);
-    failed |= kernel(moved.data(), tile, tile + 1, scratch.data);
+    failed |= kernel(moved.data(), task, task + 1, scratch.data);
   }
   for (size_t at = operands; at < copies.size(); ++at)
     std::copy_n(copies[at].data, step.spans[at].bytes, homeOf(at));
@@ -92,9 +94,9 @@ struct GuardingHost : TenonHost {
       if (isKernel(&op))
         steps.emplace_back(&op, target);
     launch = [](TenonHost *host, int32_t step, TenonKernel kernel, void *const *arguments,
-                intptr_t tiles) {
+                intptr_t tasks) {
       auto &self = *static_cast<GuardingHost *>(host);
-      return runStep(self.steps[step], kernel, arguments, tiles, self.side);
+      return runStep(self.steps[step], kernel, arguments, tasks, self.side);
     };
   }
 
@@ -109,7 +111,7 @@ Expected<Contents> runGuarded(FuncOp function, const Target &target, int descrip
   auto file = runtime::ModuleFile::fromDescriptor(descriptor);
   const runtime::Variant &variant = file->manifest.variants.front();
   runtime::SharedObject code(*file);
-  auto entry = reinterpret_cast<TenonEntry>(code.find(variant.entry));
+  auto entry = reinterpret_cast<TenonEntry *>(code.find(variant.entry));
 
   GuardingHost host(function, target);
   runtime::KernelFloatMode mode;
@@ -128,15 +130,20 @@ Expected<Contents> runGuarded(FuncOp function, const Target &target, int descrip
           return place(spec.bytes);
         });
     host.side = side;
-    failure = entry(given.data(), results.data(), copy(file->container.weights),
-                    place(variant.arenaBytes), nullptr, &host);
+    TenonCall call{.size = sizeof call,
+                   .inputs = given.data(),
+                   .outputs = results.data(),
+                   .weights = copy(file->container.weights),
+                   .arena = place(variant.arenaBytes),
+                   .host = &host};
+    failure = entry(&call);
     for (auto [result, spec] : llvm::zip_equal(results, variant.outputs))
       outputs[side].emplace_back(static_cast<char *>(result), spec.bytes);
   }
   if (failure)
     return badInput("{0}", variant.steps[failure - 1].failure);
   if (outputs[Side::Below] != outputs[Side::Above])
-    return badInput("the outputs depend on where the buffers lie, or on the order of the tiles");
+    return badInput("the outputs depend on where the buffers lie, or on the order of the tasks");
   return outputs[Side::Below];
 }
 

@@ -13,7 +13,7 @@ using Contents = std::vector<std::string>;
 /// Runs the module in `descriptor`, whose one variant is the lowered `function`. For each step,
 /// every operand, weight and result, and the scratch, moves to pages of its own: first against the
 /// guard below it, and then against the one above. Operands and weights are read-only, and scratch
-/// holds NaNs before each tile. The second run takes the tiles backwards, and must give the same.
+/// holds NaNs before each task. The second run takes the tasks backwards, and must give the same.
 Expected<Contents> runGuarded(FuncOp function, const Target &target, int descriptor,
                               const Contents &inputs);
 

@@ -2,10 +2,10 @@
 #include "tests/runtime/Kernels.h"
 #include "runtime/ModuleAbi.h"
 
-static int32_t launch(TenonHost *host, int32_t step, TenonKernel kernel, void *const *arguments,
-                      intptr_t tiles, void *scratch) {
-  int32_t failed = host ? host->launch(host, step, kernel, arguments, tiles)
-                        : kernel(arguments, 0, tiles, scratch);
+static int32_t launch(const TenonCall *call, int32_t step, TenonKernel kernel,
+                      void *const *arguments, intptr_t tasks) {
+  int32_t failed = call->host ? call->host->launch(call->host, step, kernel, arguments, tasks)
+                              : kernel(arguments, 0, tasks, call->scratch);
   return failed ? step + 1 : 0;
 }
 
@@ -16,21 +16,21 @@ static int32_t reverse(void *const *arguments, intptr_t begin, intptr_t end, voi
   float *to = arguments[2];
   if ((uintptr_t)from % sizeof(float) || (uintptr_t)to % sizeof(float) || (uintptr_t)scratch % 64)
     return 1;
-  intptr_t count = settings->count, tiles = settings->tiles;
-  for (intptr_t index = count * begin / tiles; index < count * end / tiles; ++index)
+  intptr_t count = settings->count, tasks = settings->tasks;
+  for (intptr_t index = count * begin / tasks; index < count * end / tasks; ++index)
     to[index] = from[count - 1 - index] * settings->factor;
   return 0;
 }
 
 /// y = x * factor * factor, through the arena; z = x reversed * factor.
-int32_t scale(const void *const *inputs, void *const *outputs, const void *weights, void *arena,
-              void *scratch, TenonHost *host) {
-  void *steps[3][3] = {{(void *)weights, (void *)inputs[0], arena},
-                       {(void *)weights, arena, outputs[0]},
-                       {(void *)weights, (void *)inputs[0], outputs[1]}};
+int32_t scale(const TenonCall *call) {
+  void *weights = (void *)call->weights, *x = (void *)call->inputs[0];
+  void *steps[3][3] = {{weights, x, call->arena},
+                       {weights, call->arena, call->outputs[0]},
+                       {weights, x, call->outputs[1]}};
   int32_t failed = 0;
   for (int32_t step = 0; step < 3 && !failed; ++step)
-    failed = launch(host, step, reverse, steps[step], ((const Settings *)weights)->tiles, scratch);
+    failed = launch(call, step, reverse, steps[step], ((const Settings *)weights)->tasks);
   return failed;
 }
 
@@ -46,42 +46,32 @@ static int32_t gather(void *const *arguments, intptr_t begin, intptr_t end, void
   return 0;
 }
 
-static int32_t lookUp(intptr_t count, const void *const *inputs, void *const *outputs,
-                      const char *weights, void *scratch, TenonHost *host) {
-  void *arguments[] = {(void *)(weights + TableOffset), (void *)inputs[0], outputs[0]};
-  return launch(host, 0, gather, arguments, count, scratch);
+static int32_t lookUp(const TenonCall *call, intptr_t count) {
+  void *arguments[] = {(char *)call->weights + TableOffset, (void *)call->inputs[0],
+                       call->outputs[0]};
+  return launch(call, 0, gather, arguments, count);
 }
 
-int32_t lookup2(const void *const *inputs, void *const *outputs, const void *weights, void *arena,
-                void *scratch, TenonHost *host) {
-  return lookUp(2, inputs, outputs, weights, scratch, host);
-}
+int32_t lookup2(const TenonCall *call) { return lookUp(call, 2); }
 
-int32_t lookup4(const void *const *inputs, void *const *outputs, const void *weights, void *arena,
-                void *scratch, TenonHost *host) {
-  return lookUp(4, inputs, outputs, weights, scratch, host);
-}
+int32_t lookup4(const TenonCall *call) { return lookUp(call, 4); }
 
-int32_t nothing(const void *const *inputs, void *const *outputs, const void *weights, void *arena,
-                void *scratch, TenonHost *host) {
-  return 0;
-}
+int32_t nothing(const TenonCall *call) { return call->size != sizeof *call; }
 
 static int32_t callHook(void *const *arguments, intptr_t begin, intptr_t end, void *scratch) {
   const Hook *target = arguments[0];
   int32_t failed = 0;
-  for (intptr_t tile = begin; tile < end; ++tile)
-    failed |= target->call(target, *(const int32_t *)arguments[1], tile, scratch);
+  for (intptr_t task = begin; task < end; ++task)
+    failed |= target->call(target, *(const int32_t *)arguments[1], task, scratch);
   return failed;
 }
 
-int32_t hook(const void *const *inputs, void *const *outputs, const void *weights, void *arena,
-             void *scratch, TenonHost *host) {
-  const Settings *settings = weights;
+int32_t hook(const TenonCall *call) {
+  const Settings *settings = call->weights;
   int32_t failed = 0;
   for (int32_t step = 0; step < settings->count && !failed; ++step) {
-    void *arguments[] = {*(void *const *)inputs[0], &step};
-    failed = launch(host, step, callHook, arguments, settings->tiles, scratch);
+    void *arguments[] = {*(void *const *)call->inputs[0], &step};
+    failed = launch(call, step, callHook, arguments, settings->tasks);
   }
   return failed;
 }

@@ -123,9 +123,18 @@ TEST(Load, RefusesOrIsUnharmedByAnyChangedByte) {
 
 TEST(Load, RefusesAnotherFormatVersion) {
   std::string bytes = scaleBytes(2);
-  bytes[bytes.find("TNON") + offsetof(format::Header, version)] = 2;
+  bytes[bytes.find("TNON") + offsetof(format::Header, version)] = 3;
   EXPECT_THAT(loadFailure(bytes, TENON_UNSUPPORTED),
-              HasSubstr("has format version 2, but this runtime reads version 1"));
+              HasSubstr("has format version 3, but this runtime reads versions 1 to 2"));
+}
+
+TEST(Load, NamesTheFeaturesThatItLacksBeforeItReadsAnythingElse) {
+  ModuleParts parts = lookupModule();
+  replace(parts.manifest, "{", R"({"requires":["state","teleportation"],)");
+  replace(parts.manifest, R"("shape":[2)", R"("shape":["n")");
+  EXPECT_EQ(
+      loadFailure(bytesOf(parts), TENON_UNSUPPORTED),
+      "the module needs features that this runtime lacks: state, teleportation; update Tenon");
 }
 
 TEST(Load, RefusesAnInconsistentManifest) {
@@ -138,7 +147,9 @@ TEST(Load, RefusesAnInconsistentManifest) {
   EXPECT_THAT(failureAfter("int64", "int63"), HasSubstr("the type 'int63' is unknown"));
   EXPECT_THAT(failureAfter("int64", "int32"), HasSubstr("its variants differ"));
   EXPECT_THAT(failureAfter("\"shape\":[2", "\"shape\":[-2"), HasSubstr("not a whole number"));
-  EXPECT_THAT(failureAfter("\"offset\":256", "\"offset\":260"), HasSubstr("outside its memory"));
+  EXPECT_THAT(failureAfter("\"entry\"", "\"weight_ranges\":[[256,292]],\"entry\""),
+              HasSubstr("outside its memory"));
+  EXPECT_THAT(failureAfter("\"format\":2", "\"format\":0"), HasSubstr("its format is 0"));
   EXPECT_THAT(failureAfter("lookup2", "lookup3"), HasSubstr("it has no function 'lookup3'"));
 }
 
@@ -187,7 +198,7 @@ TEST(Load, PicksTheFirstLevelThatTheCpuHas) {
   auto variant = [](const char *entry, const char *features) {
     return concat(R"({"entry":")", entry, R"(","features":[)", features, "]}");
   };
-  parts.manifest = concat(R"({"target":{"device":"cpu","arch":")", runtime::hostArch,
+  parts.manifest = concat(R"({"format":2,"target":{"device":"cpu","arch":")", runtime::hostArch,
                           R"("},"variants":[)", variant("absent", R"("avx1024")"), ",",
                           variant("nothing", ""), ",", variant("absent", ""), "]}");
   Module module = load(parts);

@@ -73,9 +73,20 @@ TEST_F(OpenCl, ShowsTheLogOfAFailedBuild) {
               AllOf(HasSubstr("cannot build the module's kernels"), HasSubstr("undeclared_name")));
 }
 
+TEST_F(OpenCl, RefusesAModuleWithoutItsHostProgram) {
+  replace(parts.manifest, R"("format":1)", R"("format":2)");
+  EXPECT_THAT(failureOf(TENON_BAD_MODULE, [&] { load(parts); }),
+              HasSubstr("it has no host program for "));
+}
+
+TEST_F(OpenCl, RefusesAListedArgumentOutsideItsMemory) {
+  replace(parts.manifest, R"("offset":0,"space":"weights")", R"("offset":4,"space":"weights")");
+  EXPECT_THAT(failureOf(TENON_BAD_MODULE, [&] { load(parts); }), HasSubstr("outside its memory"));
+}
+
 TEST_F(OpenCl, NamesAnExceededLimit) {
   ModuleParts wide = parts;
-  replace(wide.manifest, R"("global":[16])", R"("global":[16],"local":[16])");
+  replace(wide.manifest, R"("local":[1])", R"("local":[16])");
   expectFailureInNewProcess([] { setenv("POCL_MAX_WORK_GROUP_SIZE", "8", 1); }, wide,
                             "'reverse' needs 16 work-items in a work-group, but .* allows 8");
   EXPECT_TRUE(works(wide));
@@ -98,12 +109,14 @@ TEST_F(OpenCl, SpreadsWeightsOverBuffersThatTheDeviceAllows) {
 }
 
 TEST_F(OpenCl, NeverCutsThroughRangesThatOverlap) {
-  using Range = opencl::ByteRange;
+  using Range = runtime::ByteRange;
   auto segments =
       opencl::cutIntoSegments({{900, 1500}, {0, 300}, {600, 1000}, {70, 70}, {1500, 1510}}, 1000);
   EXPECT_THAT(segments, ElementsAre(Range{0, 300}, Range{512, 1510}));
-  EXPECT_EQ(opencl::findSegment(segments, {0, 300}), 0u);
-  EXPECT_EQ(opencl::findSegment(segments, {600, 1000}), 1u);
+  EXPECT_EQ(opencl::findSegment(segments, 0), 0u);
+  EXPECT_EQ(opencl::findSegment(segments, 600), 1u);
+  EXPECT_EQ(opencl::findSegment(segments, 300), segments.size());
+  EXPECT_EQ(opencl::findSegment(segments, 1510), segments.size());
 }
 
 TEST_F(OpenCl, MovesOnlyWhatTheHostGivesOrWants) {
@@ -200,15 +213,12 @@ TEST_F(OpenCl, CachesProgramsAndRebuildsADamagedEntry) {
   EXPECT_TRUE(works(parts) && works(parts));
   EXPECT_EQ(spy.sourceBuilds, 2);
 
-  replace(parts.manifest, R"("device":)", R"("options":"-cl-mad-enable","device":)");
-  EXPECT_TRUE(works(parts));
-  EXPECT_EQ(spy.sourceBuilds, 3);
   spy.otherDriver = 1;
   EXPECT_TRUE(works(parts));
-  EXPECT_EQ(spy.sourceBuilds, 4);
+  EXPECT_EQ(spy.sourceBuilds, 3);
   parts.openCl += "\n";
   EXPECT_TRUE(works(parts));
-  EXPECT_EQ(spy.sourceBuilds, 5);
+  EXPECT_EQ(spy.sourceBuilds, 4);
   EXPECT_EQ(spy.liveObjects, 0);
 
   setenv("TENON_CACHE_DIR", path.c_str(), 1); // not a folder

@@ -16,7 +16,7 @@ bool flushesDenormals() {
   return denormal * 2 == 0;
 }
 
-/// Succeeds only if `threads` tiles run at once, each without denormals.
+/// Succeeds only if `threads` tasks run at once, each without denormals.
 bool runsInParallel(Context &context, int threads) {
   std::latch together(threads);
   std::atomic<int> flushing = 0;
@@ -28,15 +28,15 @@ bool runsInParallel(Context &context, int threads) {
   return flushing == threads;
 }
 
-TEST(Pool, RunsEachTileOnceAndStepsInOrder) {
+TEST(Pool, RunsEachTaskOnceAndStepsInOrder) {
   constexpr int steps = 300;
-  for (auto [threads, tiles] :
+  for (auto [threads, tasks] :
        {std::pair{1, 5}, {2, 1}, {2, 2}, {2, 33}, {3, 7}, {8, 3}, {8, 64}}) {
-    Context context(load(hookModule(steps, tiles), {.threads = threads}));
-    std::vector<int> visits(tiles);
+    Context context(load(hookModule(steps, tasks), {.threads = threads}));
+    std::vector<int> visits(tasks);
     std::atomic<int> finished = 0;
-    HookCall([&, tiles = tiles](int step, intptr_t tile, void *) {
-      return visits[tile]++ != step || finished++ / tiles != step;
+    HookCall([&, tasks = tasks](int step, intptr_t task, void *) {
+      return visits[task]++ != step || finished++ / tasks != step;
     }).run(context);
     EXPECT_THAT(visits, Each(steps));
   }
@@ -45,19 +45,19 @@ TEST(Pool, RunsEachTileOnceAndStepsInOrder) {
 TEST(Pool, StartsEachThreadOnItsOwnShareWithItsOwnScratch) {
   Context context(load(hookModule(1, 12), {.threads = 3}));
   std::mutex mutex;
-  std::map<char *, intptr_t> firstTiles;
+  std::map<char *, intptr_t> firstTasks;
   std::latch together(3);
-  HookCall([&](int, intptr_t tile, void *scratch) {
+  HookCall([&](int, intptr_t task, void *scratch) {
     std::unique_lock lock(mutex);
-    if (firstTiles.emplace(static_cast<char *>(scratch), tile).second) {
+    if (firstTasks.emplace(static_cast<char *>(scratch), task).second) {
       lock.unlock();
       together.arrive_and_wait();
     }
     return false;
   }).run(context);
-  char *first = firstTiles.begin()->first;
+  char *first = firstTasks.begin()->first;
   using testing::Pair;
-  EXPECT_THAT(firstTiles, ElementsAre(Pair(first, 0), Pair(first + ScratchBytes, 4),
+  EXPECT_THAT(firstTasks, ElementsAre(Pair(first, 0), Pair(first + ScratchBytes, 4),
                                       Pair(first + 2 * ScratchBytes, 8)));
 }
 
@@ -65,13 +65,13 @@ TEST(Pool, StealsFromTheFarEndOfAStalledThread) {
   Context context(load(hookModule(1, 8), {.threads = 2}));
   std::latch stalled(1), othersDone(7);
   std::vector<intptr_t> order;
-  HookCall([&](int, intptr_t tile, void *) {
-    if (tile == 4) {
+  HookCall([&](int, intptr_t task, void *) {
+    if (task == 4) {
       stalled.count_down();
       othersDone.wait();
     } else {
       stalled.wait();
-      order.push_back(tile);
+      order.push_back(task);
       othersDone.count_down();
     }
     return false;
@@ -90,8 +90,8 @@ TEST(Pool, LetsACallerThatFindsItBusyWorkAlone) {
   Context outer(load(hookModule(1, 2), {.pool = pool.get()}));
   Context inner(load(scaleModule(), {.pool = pool.get()}));
   ScaleCall call;
-  HookCall([&](int, intptr_t tile, void *) {
-    if (tile == 0)
+  HookCall([&](int, intptr_t task, void *) {
+    if (task == 0)
       call.run(inner);
     return false;
   }).run(outer);
@@ -125,7 +125,7 @@ TEST(Pool, PinsNoThread) {
   }).run(context);
 }
 
-TEST(Pool, IsNotStartedForStepsOfOneTile) {
+TEST(Pool, IsNotStartedForStepsOfOneTask) {
   Module module = load(scaleModule(Device::Cpu, 16, 1), {.threads = 4});
   EXPECT_EQ(workerStates(), "");
 }

@@ -64,17 +64,20 @@ Json region(const char *space, size_t offset, size_t bytes) {
 
 Json port(const char *space, int index) { return {{"space", space}, {"index", index}}; }
 
-Json step(const char *name, const char *node, int tiles, int workItems = 1,
+Json step(const char *name, const char *node, int tasks, int workItems = 1,
           const std::vector<Json> &arguments = {}) {
-  Json launch = {{"kernel", name}, {"global", {workItems}}, {"arguments", arguments}};
+  Json launch = {
+      {"kernel", name}, {"global", {workItems}}, {"local", {1}}, {"arguments", arguments}};
   return {{"name", name},   {"kind", "map"},      {"nodes", {node}},
-          {"tiles", tiles}, {"flops", workItems}, {"launches", Json::array({launch})}};
+          {"tiles", tasks}, {"flops", workItems}, {"launches", Json::array({launch})}};
 }
 
 ModuleParts assemble(Device device, const std::vector<Json> &variants, Settings settings = {}) {
   bool onCpu = device == Device::Cpu;
   Json target = {{"arch", runtime::hostArch}, {"device", onCpu ? "cpu" : "opencl"}};
-  Json manifest = {{"format", 1}, {"target", target}, {"threads", 1}, {"variants", variants}};
+  // Format 1 lists the launches for OpenCL, so that these modules need no compiled host program.
+  Json manifest = {
+      {"format", onCpu ? 2 : 1}, {"target", target}, {"threads", 1}, {"variants", variants}};
   return {.code = onCpu ? runtime::readFile(KERNELS_PATH) : "",
           .manifest = manifest.dump(),
           .weights = {{0, rawBytes(settings)}},
@@ -83,7 +86,7 @@ ModuleParts assemble(Device device, const std::vector<Json> &variants, Settings 
 
 } // namespace
 
-ModuleParts scaleModule(Device device, int count, int tiles, float factor) {
+ModuleParts scaleModule(Device device, int count, int tasks, float factor) {
   Json settings = region("weights", 0, sizeof(Settings));
   Json arena = region("arena", 0, count * sizeof(float));
   Json variant = {
@@ -94,10 +97,10 @@ ModuleParts scaleModule(Device device, int count, int tiles, float factor) {
       {"arena_bytes", count * sizeof(float)},
       {"elided", {"/Reshape"}},
       {"kernels",
-       {step("reverse", "/first", tiles, count, {settings, port("input", 0), arena}),
-        step("reverse", "/second", tiles, count, {settings, arena, port("output", 0)}),
-        step("reverse", "/third", tiles, count, {settings, port("input", 0), port("output", 1)})}}};
-  return assemble(device, {variant}, {count, tiles, factor});
+       {step("reverse", "/first", tasks, count, {settings, port("input", 0), arena}),
+        step("reverse", "/second", tasks, count, {settings, arena, port("output", 0)}),
+        step("reverse", "/third", tasks, count, {settings, port("input", 0), port("output", 1)})}}};
+  return assemble(device, {variant}, {count, tasks, factor});
 }
 
 ModuleParts lookupModule(Device device) {
@@ -130,12 +133,12 @@ ModuleParts idleModule(Device device) {
   return parts;
 }
 
-ModuleParts hookModule(int steps, int tiles) {
+ModuleParts hookModule(int steps, int tasks) {
   Json variant = {{"entry", "hook"},
                   {"inputs", Json::array({tensor("hook", "uint64", {})})},
                   {"scratch_bytes", +ScratchBytes},
-                  {"kernels", std::vector<Json>(steps, step("callHook", "/hook", tiles))}};
-  return assemble(Device::Cpu, {variant}, {steps, tiles});
+                  {"kernels", std::vector<Json>(steps, step("callHook", "/hook", tasks))}};
+  return assemble(Device::Cpu, {variant}, {steps, tasks});
 }
 
 void replace(std::string &text, std::string_view from, std::string_view to) {
@@ -180,8 +183,8 @@ bool ScaleCall::isRight(float factor) const {
 }
 
 HookCall::HookCall(Function body) : function(std::move(body)) {
-  call = [](const Hook *hook, int32_t step, intptr_t tile, void *scratch) -> int32_t {
-    return static_cast<const HookCall *>(hook)->function(step, tile, scratch);
+  call = [](const Hook *hook, int32_t step, intptr_t task, void *scratch) -> int32_t {
+    return static_cast<const HookCall *>(hook)->function(step, task, scratch);
   };
 }
 

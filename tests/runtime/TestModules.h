@@ -19,14 +19,14 @@ using testing::HasSubstr;
 enum class Device { Cpu, OpenCl };
 
 /// From x, y = x * factor * factor and z = x reversed * factor, in three steps.
-ModuleParts scaleModule(Device device = Device::Cpu, int count = 16, int tiles = 4,
+ModuleParts scaleModule(Device device = Device::Cpu, int count = 16, int tasks = 4,
                         float factor = 2);
 /// y = 10 * ids, for two or for four ids below TableSize.
 ModuleParts lookupModule(Device device = Device::Cpu);
 /// Has no tensors, and launches nothing.
 ModuleParts idleModule(Device device = Device::Cpu);
-/// Runs a HookCall's function for each tile.
-ModuleParts hookModule(int steps, int tiles);
+/// Runs a HookCall's function for each task.
+ModuleParts hookModule(int steps, int tasks);
 
 /// Replaces the first `from` in `text`, which must have one.
 void replace(std::string &text, std::string_view from, std::string_view to);
@@ -49,9 +49,9 @@ struct ScaleCall {
   std::vector<TenonTensor> inputs, outputs;
 };
 
-/// The input of a run of hookModule. The function returns whether the tile failed.
+/// The input of a run of hookModule. The function returns whether the task failed.
 struct HookCall : Hook {
-  using Function = std::function<bool(int step, intptr_t tile, void *scratch)>;
+  using Function = std::function<bool(int step, intptr_t task, void *scratch)>;
 
   explicit HookCall(Function function);
   HookCall(const HookCall &) = delete;

@@ -1,9 +1,13 @@
 """Opens a file of each version of each format. Never regenerate one: add the next beside it.
 
-The module and the records are those of model.onnx, for x86-64-v2 and one thread.
+module-N.so and the records are those of model.onnx, for x86-64-v2 and one thread. opencl-N.so and
+web-N.wasm are those of lookup.onnx, with n of 2 and 3: they pick rows of a table by `ids`, multiply
+them by a matrix, and sum the products cumulatively.
 """
 
+import json
 import platform
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -13,19 +17,55 @@ import tenon
 from tenon.track.history import read_run
 
 SAMPLES = Path(__file__).parent
+LOOKUPS = [
+    ([2, 0], [[54, 108, 162], [64, 128, 192]]),
+    ([0, 1, 2], [[10, 20, 30], [42, 84, 126], [96, 192, 288]]),
+]
+BAD_LOOKUP = "node 'pick': an index is out of range"
+
+each_module_format = pytest.mark.parametrize("version", [1, 2])
 
 
-def test_a_module_of_format_1_is_described(command):
-    described = command("inspect", SAMPLES / "module-1.so", "--json").json
-    assert described["format"] == 1
+@each_module_format
+def test_a_module_is_described(command, version):
+    described = command("inspect", SAMPLES / f"module-{version}.so", "--json").json
+    assert described["format"] == version
     assert described["variants"][0]["outputs"][0]["shape"] == [1, 3]
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the module holds x86 code")
-def test_a_module_of_format_1_runs():
-    module = tenon.load(SAMPLES / "module-1.so")
+@each_module_format
+def test_a_module_runs(version):
+    module = tenon.load(SAMPLES / f"module-{version}.so")
     assert module(np.array([[1, 10]], np.float32))["y"].tolist() == [[41, 52, 0]]
     assert tenon.verify(SAMPLES / "model.onnx", module)
+
+
+@each_module_format
+def test_an_opencl_module_runs(version):
+    module = tenon.load(SAMPLES / f"opencl-{version}.so")
+    assert module.manifest["format"] == version
+    with pytest.raises(tenon.InputError, match=BAD_LOOKUP):
+        module(np.int64([0, 3]))
+    for ids, expected in LOOKUPS:
+        assert module(np.int64(ids))["y"].tolist() == expected
+
+
+@each_module_format
+def test_a_webassembly_module_runs(version):
+    loader = Path(tenon.__file__).parent / "share/web/tenon.mjs"
+    script = f"""
+        const {{ load }} = await import({json.dumps(loader.as_uri())});
+        const model = await load("web-{version}.wasm");
+        for (const ids of {[[0, 3]] + [ids for ids, _ in LOOKUPS]}) {{
+          const run = model.runAsync([BigInt64Array.from(ids, BigInt)]);
+          console.log(await run.then(({{ y }}) => `[${{y.data}}]`, (error) => error.message));
+        }}"""
+    node = ["node", "--input-type=module", "--eval", script]
+    failure, *results = subprocess.check_output(node, cwd=SAMPLES, text=True).splitlines()
+    assert failure.startswith(BAD_LOOKUP)
+    for result, (_, expected) in zip(results, LOOKUPS, strict=True):
+        assert json.loads(result) == np.ravel(expected).tolist()
 
 
 def test_a_history_of_format_1_is_read():

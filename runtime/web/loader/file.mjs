@@ -2,7 +2,7 @@
 import { require, TenonError } from "./errors.mjs";
 import { builtIn, IN_NODE } from "./platform.mjs";
 
-const FORMAT = 1;
+const NEWEST_FORMAT = 2;
 const MAGIC = 0x4e4f4e54;
 
 export async function read(source) {
@@ -70,14 +70,25 @@ export function parse(file) {
   require(header.getUint32(0, true) === MAGIC, () => "the module is damaged: its header is wrong");
   const version = header.getUint32(4, true);
   require(
-    version === FORMAT,
-    () => `the module has format version ${version}, but this tenon.mjs reads version ${FORMAT}`,
+    version >= 1 && version <= NEWEST_FORMAT,
+    () =>
+      `the module has format version ${version}, ` +
+      `but this tenon.mjs reads versions 1 to ${NEWEST_FORMAT}`,
   );
   const weights = custom.get(".tenon.weights");
   require(weights, () => "the module is damaged: it is truncated");
+  const manifest = parseManifest(custom.get(".tenon.manifest"));
+  const lacking = manifest.requires ?? [];
+  require(
+    lacking.length === 0,
+    () => `the module needs features that this tenon.mjs lacks: ${lacking.join(", ")}`,
+  );
+  return { version, code, weights, manifest };
+}
+
+function parseManifest(bytes) {
   try {
-    const text = new TextDecoder().decode(custom.get(".tenon.manifest").slice());
-    return { code, weights, manifest: JSON.parse(text) };
+    return JSON.parse(new TextDecoder().decode(bytes.slice()));
   } catch (cause) {
     throw new TenonError("the module is damaged: its manifest is not JSON", { cause });
   }

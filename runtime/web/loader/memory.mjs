@@ -1,7 +1,7 @@
 // Lays out the one memory that all of a model's threads use.
 import { TenonError } from "./errors.mjs";
 import { bytesOf } from "./tensors.mjs";
-import { BOARD_WORDS } from "./threads.mjs";
+import { BOARD_WORDS, CALL_WORDS } from "./threads.mjs";
 
 const PAGE_BYTES = 65536;
 const STACK_BYTES = 65536;
@@ -27,6 +27,7 @@ export function planMemory(firstPage, { weights, manifest: { variants } }, threa
     arena: allocate(arenaBytes),
     inputs: buffers("inputs"),
     outputs: buffers("outputs"),
+    call: allocate(4 * CALL_WORDS),
     pointers: largest((variant) => 4 * (variant.inputs.length + variant.outputs.length)),
   });
   return {

@@ -94,6 +94,6 @@ export async function load(source, { threads, warmUp = true } = {}) {
   const plan = planMemory(declareMemory(file.code, shared), file, threads, shared ? 2 : 1);
   const module = await compile(file.code, file.manifest);
   const memory = createMemory(plan, file.weights, shared);
-  const setup = { module, memory, plan, variants: file.manifest.variants };
+  const setup = { version: file.version, module, memory, plan, variants: file.manifest.variants };
   return Model.start(setup, warmUp);
 }

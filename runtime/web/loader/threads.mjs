@@ -1,10 +1,13 @@
-// Runs steps, with their tiles shared among threads.
+// Runs steps, with their tasks shared among threads.
 import { quoted, require } from "./errors.mjs";
 import { ARRAYS, countOf } from "./tensors.mjs";
 
 // The board is where a run posts a step for the helpers. These are its words.
-const [LEFT, UNFINISHED, FAILED, TILES, KERNEL, ARGUMENTS, OWNED] = Array(7).keys();
+const [LEFT, UNFINISHED, FAILED, TASKS, KERNEL, ARGUMENTS, OWNED] = Array(7).keys();
 export const BOARD_WORDS = OWNED + 1;
+
+/** The fields of the `TenonCall` of runtime/ModuleAbi.h. */
+export const CALL_WORDS = 7;
 
 /** A helper looks this often for the next step, some tenths of a millisecond, before it sleeps. */
 const SPINS = 50000;
@@ -25,17 +28,17 @@ export class Thread {
   }
 
   call(kernel, parameters, begin, end) {
-    const tileLoop = this.exports.__indirect_function_table.get(kernel);
-    return tileLoop(parameters, begin, end, this.place.scratch);
+    const taskLoop = this.exports.__indirect_function_table.get(kernel);
+    return taskLoop(parameters, begin, end, this.place.scratch);
   }
 
-  /** Takes tiles, in ever smaller shares, until none is left. A step lasts until all are done. */
-  takeTiles() {
+  /** Takes tasks, in ever smaller shares, until none is left. A step lasts until all are done. */
+  takeTasks() {
     const { board } = this;
     for (let left; (left = Atomics.load(board, LEFT)) > 0; ) {
       const count = Math.ceil(left / (2 * this.plan.threads));
       if (Atomics.compareExchange(board, LEFT, left, left - count) !== left) continue;
-      const begin = board[TILES] - left;
+      const begin = board[TASKS] - left;
       let status = 1;
       try {
         status = this.call(board[KERNEL], board[ARGUMENTS], begin, begin + count);
@@ -49,7 +52,7 @@ export class Thread {
   /** Waits in JavaScript: a loop in WebAssembly would keep its thread in the baseline tier. */
   help() {
     for (;;) {
-      this.takeTiles();
+      this.takeTasks();
       let spins = SPINS;
       while (spins > 0 && Atomics.load(this.board, LEFT) === 0) --spins;
       if (spins === 0) Atomics.wait(this.board, LEFT, 0);
@@ -57,29 +60,29 @@ export class Thread {
   }
 }
 
-/** Their results are only ever data, never an index that a later step trusts. */
-const SKIMMED_KINDS = ["attention", "conv", "depthwise", "matmul", "pool"];
+/** Warming up runs only a few tasks of these, since no later step uses their results as indices. */
+const SHORTENED_KINDS = ["attention", "conv", "depthwise", "matmul", "pool"];
 
 /** A thread that has an arena, and runs the model. */
 export class Runner extends Thread {
   /** While warming up, the steps of the variant. */
-  #skimmed;
+  #warmingSteps;
 
   /** The `launch` of runtime/ModuleAbi.h. A run that finds the helpers busy does its own work. */
-  launch(host, step, kernel, parameters, tiles) {
+  launch(host, step, kernel, parameters, tasks) {
     const { board } = this;
-    if (SKIMMED_KINDS.includes(this.#skimmed?.[step].kind))
-      tiles = Math.min(tiles, this.plan.threads);
-    if (tiles === 1 || this.plan.threads === 1 || Atomics.exchange(board, OWNED, 1))
-      return this.call(kernel, parameters, 0, tiles);
+    if (SHORTENED_KINDS.includes(this.#warmingSteps?.[step].kind))
+      tasks = Math.min(tasks, this.plan.threads);
+    if (tasks <= 1 || this.plan.threads === 1 || Atomics.exchange(board, OWNED, 1))
+      return this.call(kernel, parameters, 0, tasks);
     board[FAILED] = 0;
     board[KERNEL] = kernel;
     board[ARGUMENTS] = parameters;
-    board[TILES] = board[UNFINISHED] = tiles;
-    Atomics.store(board, LEFT, tiles);
+    board[TASKS] = board[UNFINISHED] = tasks;
+    Atomics.store(board, LEFT, tasks);
     Atomics.notify(board, LEFT);
-    this.takeTiles();
-    // A page's main thread may not sleep, and the last tiles are under way.
+    this.takeTasks();
+    // A page's main thread may not sleep, and the last tasks are under way.
     while (Atomics.load(board, UNFINISHED) > 0);
     const status = board[FAILED];
     Atomics.store(board, OWNED, 0);
@@ -92,16 +95,19 @@ export class Runner extends Thread {
 
   /** Runs on the inputs that are in memory. Gives 0, or 1 + the step that failed. */
   enter(variant) {
-    const { inputs, outputs, pointers, arena, scratch } = this.place;
+    const { inputs, outputs, pointers, arena, scratch, call } = this.place;
     new Uint32Array(this.memory.buffer, pointers).set([...inputs, ...outputs]);
     const tables = [pointers, pointers + 4 * inputs.length];
     const host = this.exports.tenon_host.value;
-    return this.exports[variant.entry](...tables, this.plan.weights, arena, scratch, host);
+    const fields = [...tables, this.plan.weights, arena, scratch, host];
+    if (this.version === 1) return this.exports[variant.entry](...fields);
+    new Uint32Array(this.memory.buffer, call).set([4 * CALL_WORDS, ...fields]);
+    return this.exports[variant.entry](call);
   }
 
   /**
    * An engine optimises a function in the background, once it has run for a while. This runs a few
-   * tiles of every kernel on zeros, again and again until they stop getting faster.
+   * tasks of every kernel on zeros, again and again until they stop getting faster.
    */
   async warmUp() {
     new Uint8Array(this.memory.buffer, this.place.arena).fill(0, 0, this.plan.arenaBytes);
@@ -109,10 +115,10 @@ export class Runner extends Thread {
     for (let mark = Infinity, steady = 0; steady < 4 && performance.now() < deadline; ) {
       const start = performance.now();
       for (const variant of this.variants) {
-        this.#skimmed = variant.kernels;
+        this.#warmingSteps = variant.kernels;
         this.enter(variant);
       }
-      this.#skimmed = undefined;
+      this.#warmingSteps = undefined;
       const elapsed = performance.now() - start;
       // The mark stays until it is clearly beaten, so that small gains add up.
       if (elapsed < 0.95 * mark) [mark, steady] = [elapsed, 0];

@@ -1,8 +1,8 @@
-// Hands out the tiles of one launch at a time.
+// Hands out the tasks of one launch at a time.
 //
 // Thread t owns the t-th contiguous share, so that the same rows stay in the same core's cache from
-// step to step. It takes tiles from the front, and then from the back of the others' shares. No
-// thread has to turn up: the launch is over when its tiles are.
+// step to step. It takes tasks from the front, and then from the back of the others' shares. The
+// launch ends when its tasks are done, even if some threads never took part.
 #pragma once
 
 #include "runtime/ModuleAbi.h"
@@ -19,23 +19,23 @@ inline constexpr size_t cacheSpacing = 128;
 struct Launch {
   TenonKernel kernel;
   void *const *arguments;
-  intptr_t tiles;
+  intptr_t tasks;
   char *scratch; ///< thread t's is at t * scratchStride
   size_t scratchStride;
 };
 
-class TileShares {
+class TaskShares {
 public:
-  static constexpr intptr_t maxTiles = INT32_MAX;
+  static constexpr intptr_t maxTasks = INT32_MAX;
 
-  explicit TileShares(int threads) : shares(threads) {}
+  explicit TaskShares(int threads) : shares(threads) {}
 
   /// The previous launch must have finished.
   void publish(const Launch &launch);
   bool hasShare(int thread) const { return !shares[thread].range.load().empty(); }
-  /// Runs tiles until none is left to take. It may be called at any time, however late.
+  /// Runs tasks until none is left to take. It may be called at any time, however late.
   void work(int thread);
-  /// Waits for the tiles that others have taken. Returns nonzero if any tile failed.
+  /// Waits for the tasks that others have taken. Returns nonzero if any task failed.
   int32_t finish();
 
 private:
@@ -50,25 +50,10 @@ private:
   };
 
   std::vector<Share> shares;
-  alignas(cacheSpacing) Launch launch{}; ///< read only by a thread that holds a tile
+  alignas(cacheSpacing) Launch launch{}; ///< read only by a thread that holds a task
   alignas(cacheSpacing) std::atomic<intptr_t> unfinished = 0;
   std::atomic<int32_t> failed = 0;
   Bell finished;
 };
-
-/// Spins briefly, and returns as soon as `ready` does.
-template <typename Condition>
-bool spinUntil(Condition ready) {
-  for (int round = 0; round < 64; ++round) {
-    if (ready())
-      return true;
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#else
-    asm volatile("isb");
-#endif
-  }
-  return false;
-}
 
 } // namespace tenon::runtime

@@ -6,11 +6,12 @@
 namespace tenon {
 
 /// The memory from a tensor's lowest address to its highest. A kernel may touch no other.
-struct Reach {
-  explicit Reach(Value tensor);
-
-  int64_t lead = 0; ///< bytes before the first element, which a backward slice has
+struct ByteRange {
   int64_t bytes = 0;
+  /// Where the first element is in the range. It is 0 unless a stride is negative.
+  int64_t firstElement = 0;
 };
+
+ByteRange byteRangeOf(Value tensor);
 
 } // namespace tenon

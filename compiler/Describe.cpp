@@ -1,0 +1,124 @@
+#include "compiler/Describe.h"
+
+#include "ir/Choices.h"
+#include "ir/support/Invariant.h"
+#include "ir/weights/Sparsity.h"
+#include "schedules/Description.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
+
+namespace tenon {
+namespace {
+
+/// Names come from the model, and JSON must be UTF-8.
+std::string text(StringRef name) {
+  return llvm::json::isUTF8(name) ? name.str() : llvm::json::fixUTF8(name);
+}
+
+manifest::Port describePort(Value tensor, mlir::DictionaryAttr attributes) {
+  ArrayRef<Extent> shape = shapeOf(tensor);
+  manifest::Port described{.name = text(attributes.getAs<mlir::StringAttr>(port::name)),
+                           .dtype = attributes.getAs<mlir::StringAttr>(port::dtype).str(),
+                           .shape = {shape.begin(), shape.end()}};
+  if (auto limit = attributes.getAs<mlir::IntegerAttr>(port::limit))
+    described.limit = limit.getInt();
+  return described;
+}
+
+/// A kernel does not say which of its checks failed, so where it has several, each names its node.
+std::string describeFailure(Operation *kernel) {
+  SmallVector<CheckOp> checks;
+  kernel->walk([&](CheckOp check) { checks.push_back(check); });
+  if (checks.size() == 1)
+    return text(checks[0].getMessage());
+  SmallVector<std::string> causes;
+  for (CheckOp check : checks) {
+    std::string cause = llvm::formatv("in '{0}', {1}", llvm::join(nodesOf(check.getLoc()), "', '"),
+                                      check.getMessage());
+    if (!llvm::is_contained(causes, cause))
+      causes.push_back(cause);
+  }
+  return text(llvm::join(causes, "; or "));
+}
+
+int64_t bytesMovedBy(Operation *kernel) {
+  int64_t bytes = 0;
+  for (Value argument : argumentsOf(kernel))
+    bytes += unwrap(layoutOf(argument)).footprint() * bytesOf(elementOf(argument));
+  return bytes;
+}
+
+/// The model's nodes that no kernel computes.
+std::vector<std::string> elidedNodesOf(FuncOp function) {
+  auto nodes = function->getAttrOfType<mlir::ArrayAttr>(nodesAttr);
+  if (!nodes)
+    return {};
+  llvm::StringSet<> launched;
+  for (Operation *kernel : kernelsOf(function))
+    launched.insert_range(nodesOf(kernel->getLoc()));
+  std::vector<std::string> elided;
+  for (StringRef node : nodes.getAsValueRange<mlir::StringAttr>())
+    if (!launched.contains(node))
+      elided.push_back(text(node));
+  return elided;
+}
+
+} // namespace
+
+SmallVector<Operation *> kernelsOf(FuncOp function) {
+  return llvm::filter_to_vector(llvm::make_pointer_range(function.front()), isKernel);
+}
+
+manifest::Module describeModule(ArrayRef<Target> targets) {
+  const Target &first = targets.front();
+  auto names = llvm::map_range(targets, [](const Target &target) { return target.name; });
+  return {.producer = "tenon " TENON_VERSION,
+          .target = {.name = llvm::join(names, ","),
+                     .arch = first.arch,
+                     .cpu = first.cpu,
+                     .device = first.device == Device::Cpu ? "cpu" : "opencl"},
+          .threads = first.threads};
+}
+
+manifest::Variant describeVariant(FuncOp function, const std::map<std::string, int64_t> &dims) {
+  auto arenaBytes = function->getAttrOfType<mlir::IntegerAttr>(arenaBytesAttr);
+  invariant(arenaBytes != nullptr, "the function's memory is planned");
+  manifest::Variant variant{.arenaBytes = arenaBytes.getInt(), .elided = elidedNodesOf(function)};
+  for (const auto &[name, size] : dims)
+    variant.dims[text(name)] = size;
+  for (mlir::BlockArgument input : function.getArguments())
+    variant.inputs.push_back(describePort(input, function.getArgAttrDict(input.getArgNumber())));
+  for (auto [number, output] : llvm::enumerate(function.front().getTerminator()->getOperands()))
+    variant.outputs.push_back(describePort(output, function.getResultAttrDict(number)));
+  return variant;
+}
+
+manifest::Kernel describeKernel(Operation *kernel, const KernelCode &code) {
+  Choice choice = choiceOf(kernel);
+  auto bsr = isa<MatmulOp>(kernel) ? kernel->getOperand(1).getDefiningOp<BsrOp>() : nullptr;
+  manifest::Kernel step{.name = code.name,
+                        .kind = std::string(kindOf(kernel)),
+                        .key = choice.key,
+                        .schedule = choice.schedule.str(),
+                        .sparse = static_cast<bool>(bsr),
+                        .tuned = choice.tuned,
+                        .tasks = code.tasks,
+                        .vectorWidth = code.vectorWidth,
+                        .flops = flopsOf(kernel),
+                        .bytes = bytesMovedBy(kernel),
+                        .failure = describeFailure(kernel)};
+  for (StringRef node : nodesOf(kernel->getLoc()))
+    step.nodes.push_back(text(node));
+  if (std::optional<Sparsity> sparsity = sparsityOf(kernel)) {
+    BlockShape block =
+        bsr ? BlockShape{bsr.getBlock()[0], bsr.getBlock()[1]} : naturalBlockOf(kernel);
+    double density = densityOf(kernel, block);
+    step.sparsity = {text(sparsity->weight), density, {block.rows, block.columns}, choice.reason};
+    if (bsr)
+      step.flops = std::llround(static_cast<double>(step.flops) * density);
+  }
+  return step;
+}
+
+} // namespace tenon

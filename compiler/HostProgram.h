@@ -1,0 +1,12 @@
+// Builds a variant's host program, in the dialect of ir/host.
+#pragma once
+
+#include "compiler/Launch.h"
+
+namespace tenon {
+
+/// A program whose public function `entry` makes `launches` in order. Launch i is step i.
+mlir::OwningOpRef<mlir::ModuleOp> buildHostProgram(mlir::MLIRContext &context, StringRef entry,
+                                                   ArrayRef<Launch> launches);
+
+} // namespace tenon
