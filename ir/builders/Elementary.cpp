@@ -132,7 +132,13 @@ Angle reduceAngle(Expr x) {
   }
   Expr quarters = wide.like(0), rest = quarters;
   for (int i = 0; i < pieces; ++i) {
+    // `wide` is now below 2^(fraction bits + 26), so the later products are all far below 1.
+    bool isSmall = 24 * i > fractionBits(x) + 26 + 16;
     for (Expr part : parts) {
+      if (isSmall) {
+        rest = rest + part * std::ldexp(1.0, -24 * (i + 1)) * digits[i];
+        continue;
+      }
       Expr turns = part * std::ldexp(0.25, -24 * (i + 1)) * digits[i];
       rest = rest + (turns - roundEven(turns)) * 4;
       Expr whole = roundEven(rest);

@@ -101,7 +101,13 @@ def test_an_infinite_weight_meets_no_padding(target):
     same(y, [[[1, 10, np.inf, 20, np.inf]]])
 
 
-def test_an_infinity_stays_one_at_the_border_of_a_cubic_resize(target):
+def test_a_linear_resize_by_a_fifth_reads_every_fifth_pixel_alone(target):
+    x = np.where(np.arange(15) % 5 == 0, counting(15), np.float32(np.nan))
+    keywords = {"mode": "linear", "coordinate_transformation_mode": "asymmetric"}
+    same(apply(target, "Resize", x, None, [0.2], **keywords), [0, 5, 10])
+
+
+def test_an_infinity_stays_infinite_at_the_border_of_a_cubic_resize(target):
     y = apply(target, "Resize", floats(np.inf, 1, 1, 1, 1), None, None, [10], mode="cubic")
     same(y[:3], [np.inf] * 3)
 

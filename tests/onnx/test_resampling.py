@@ -30,7 +30,7 @@ def test_nearest_by_scales_picks_the_pixels_of_onnx_runtime(coordinates, roundin
     graph = Fed()
     keywords = {"coordinate_transformation_mode": coordinates, "nearest_mode": rounding}
     outputs = [
-        graph.Resize(counting(length), None, [scale], **keywords)
+        graph.Resize(counting(2, length), None, [1, scale], **keywords)
         for length in (30, 601)
         for scale in SCALES
     ]

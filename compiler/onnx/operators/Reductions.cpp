@@ -87,24 +87,79 @@ Tensor hardmax(const Node &node) {
   return reshape(hot, x.shape());
 }
 
-/// The running `join` along `axis`, from the identity of `combiner`.
+/// A running `join` along the middle axis of [outer, steps, columns], in order, from the identity
+/// of `combiner`.
+struct Scan {
+  Combiner combiner;
+  function_ref<Expr(Expr, Expr)> join;
+  bool backwards, exclusive;
+
+  Expr rowAt(Expr step, Extent steps) const { return backwards ? steps - 1 - step : step; }
+
+  Expr identity(const Body &body) const {
+    return identityOf(body.builder, body.location, combiner, elementOf(body.tables[0]));
+  }
+
+  /// Each point of the grid walks down one column, with its total in a register.
+  Tensor byColumns(const Tensor &x) const {
+    ResultType type{x.type, Shape(x.shape())};
+    return program({x.extent(0), x.extent(2)}, x, type, [&](const Body &body) {
+      auto advance = [&](Expr step, ArrayRef<Expr> before) {
+        Expr position[] = {body.index(0), rowAt(step, x.extent(1)), body.index(1)};
+        Expr after = join(before[0], body.read(body.tables[0], position));
+        body.write(exclusive ? before[0] : after, body.tables[1], position);
+        return SmallVector<Expr>{after};
+      };
+      body.loop(body.integer(0), body.integer(x.extent(1)), identity(body), advance);
+    })[0];
+  }
+
+  /// `x` is [outer, steps, bands, strips, lanes]. Each point of the grid takes one column of every
+  /// strip of a band, and reads its totals back from the row before. Lanes that run side by side
+  /// then sweep each row of the band from end to end, which is the order that memory is fastest in.
+  Tensor byBands(const Tensor &x) const {
+    Extent steps = x.extent(1), strips = x.extent(3);
+    ResultType type{x.type, Shape(x.shape())};
+    return program({x.extent(0), x.extent(2), x.extent(4)}, x, type, [&](const Body &body) {
+      Value input = body.tables[0], totals = body.tables[1];
+      auto at = [&](Expr step, Expr strip) {
+        return SmallVector<Expr>{body.index(0), rowAt(step, steps), body.index(1), strip,
+                                 body.index(2)};
+      };
+      forEach(body, strips, [&](Expr strip) {
+        SmallVector<Expr> first = at(body.integer(0), strip);
+        Expr start = identity(body);
+        body.write(exclusive ? start : join(start, body.read(input, first)), totals, first);
+      });
+      forEach(body, steps - 1, [&](Expr step) {
+        forEach(body, strips, [&](Expr strip) {
+          SmallVector<Expr> previous = at(step, strip), current = at(step + 1, strip);
+          Expr total = body.read(totals, previous);
+          body.write(join(total, body.read(input, exclusive ? previous : current)), totals,
+                     current);
+        });
+      });
+    })[0];
+  }
+
+  Tensor operator()(const Tensor &x) const {
+    constexpr Extent widestStrip = 128, mostStrips = 8;
+    Extent columns = x.extent(2);
+    if (columns <= 2 * widestStrip)
+      return byColumns(x);
+    Extent bands = ceilDiv(columns, widestStrip * mostStrips);
+    Extent strips = ceilDiv(columns, widestStrip * bands), lanes = columns / (bands * strips);
+    Extent covered = bands * strips * lanes;
+    Tensor most = byBands(regroup(slice(x, 2, 0, covered), 2, 3, {bands, strips, lanes}));
+    return concat({merge(most, 2, 5), byColumns(slice(x, 2, covered, columns - covered))}, 2);
+  }
+};
+
 Tensor scan(const Node &node, int64_t axis, Combiner combiner,
             function_ref<Expr(Expr, Expr)> join) {
-  Tensor x = node.input(0), rows = around(x, axis);
-  bool backwards = node.flag("reverse"), exclusive = node.flag("exclusive");
-  Extent extent = rows.extent(1);
-  ResultType type{x.type, Shape(rows.shape())};
-  Tensor totals = program({rows.extent(0), rows.extent(2)}, rows, type, [&](const Body &body) {
-    Expr start = identityOf(body.builder, body.location, combiner, elementOf(x.value));
-    body.loop(body.integer(0), body.integer(extent), start, [&](Expr step, ArrayRef<Expr> before) {
-      SmallVector<Expr> position{body.index(0), backwards ? extent - 1 - step : step,
-                                 body.index(1)};
-      Expr after = join(before[0], body.read(body.tables[0], position));
-      body.write(exclusive ? before[0] : after, body.tables[1], position);
-      return SmallVector<Expr>{after};
-    });
-  })[0];
-  return reshape(totals, x.shape());
+  Tensor x = node.input(0);
+  Scan running{combiner, join, node.flag("reverse"), node.flag("exclusive")};
+  return reshape(running(around(x, axis)), x.shape());
 }
 
 template <Combiner combiner>

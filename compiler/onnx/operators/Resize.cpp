@@ -54,9 +54,11 @@ Real sourceOf(const Axis &axis, Extent index, StringRef coordinates) {
 /// float32, as ONNX Runtime and PyTorch do, rounds that to 5, and so picks the pixel that was
 /// meant.
 double sourceOf(const Axis &axis, Extent index, const Method &method) {
-  if (axis.isByScale && method.mode == "nearest")
-    return sourceOf<float>(axis, index, method.coordinates);
-  return sourceOf<double>(axis, index, method.coordinates);
+  double exact = sourceOf<double>(axis, index, method.coordinates);
+  if (!axis.isByScale)
+    return exact;
+  double rounded = sourceOf<float>(axis, index, method.coordinates);
+  return method.mode == "nearest" || rounded == std::floor(rounded) ? rounded : exact;
 }
 
 double roundSource(const Axis &axis, double source, StringRef rounding) {
@@ -161,6 +163,9 @@ Tensor resizeAxis(const Tensor &x, const Axis &axis, const Method &method) {
   if (axis.to == 0)
     return slice(x, axis.number, 0, 0);
   require(axis.from > 0, "an empty axis cannot be resized to {0}", axis.to);
+  // Otherwise tf_half_pixel_for_nn would shift even the batch and the channels by half a step.
+  if (axis.scale() == 1 && method.coordinates != "tf_crop_and_resize")
+    return x;
   SmallVector<double> sources;
   Shape inside;
   bool unchanged = axis.to == axis.from;

@@ -118,8 +118,9 @@ Tensor gatherElements(const Tensor &x, const Tensor &indices, int64_t axis) {
       refuse("indices of shape {0} reach beyond data of shape {1}", toString(indices.shape()),
              toString(x.shape()));
   return generate(*x.graph, x.type, indices.shape(), indices, x, [&](const Body &body) {
-    SmallVector<Expr> position = positionIn(body, x.rank());
-    position[axis] = body.inputs[0];
+    SmallVector<Expr> position;
+    for (int64_t d = 0; d < x.rank(); ++d)
+      position.push_back(d == axis ? body.inputs[0] : body.index(d));
     return body.read(body.tables[0], position);
   });
 }
@@ -129,25 +130,29 @@ Tensor scatterRows(const Tensor &x, const Tensor &rows, const Tensor &updates,
   checkSameType(x, updates);
   if (updates.count() == 0)
     return x;
-  Extent batches = x.extent(0), height = x.extent(1), width = x.extent(2), count = rows.extent(1);
-  ResultType type{x.type, Shape(x.shape())};
-  return program(batches, {x, rows, updates}, type, [&](const Body &body) {
+  Extent width = x.extent(2);
+  // Flat, so that the copy is one long loop however narrow the rows are.
+  Tensor flat = merge(x, 1, 3);
+  ResultType type{x.type, Shape(flat.shape())};
+  Tensor y = program(x.extent(0), {flat, rows, updates}, type, [&](const Body &body) {
     Expr batch = body.index(0);
     Value result = body.tables[3];
-    forEach(body, height, [&](Expr row) {
-      forEach(body, width, [&](Expr column) {
-        body.write(body.read(body.tables[0], {batch, row, column}), result, {batch, row, column});
-      });
+    forEach(body, flat.extent(1), [&](Expr offset) {
+      body.write(body.read(body.tables[0], {batch, offset}), result, {batch, offset});
     });
-    forEach(body, count, [&](Expr m) {
-      Expr row = body.read(body.tables[1], {batch, m});
-      forEach(body, width, [&](Expr column) {
-        Expr old = body.read(result, {batch, row, column});
+    forEach(body, rows.extent(1), [&](Expr m) {
+      Expr start = body.read(body.tables[1], {batch, m}) * width;
+      auto update = [&](Expr column) {
+        Expr offset = start + column, old = body.read(result, {batch, offset});
         body.write(join(old, body.read(body.tables[2], {batch, m, column})), result,
-                   {batch, row, column});
-      });
+                   {batch, offset});
+      };
+      if (width == 1)
+        return update(body.integer(0));
+      forEach(body, width, update);
     });
   })[0];
+  return reshape(y, x.shape());
 }
 
 } // namespace tenon::onnx

@@ -353,19 +353,6 @@ Tensor softmax(const Tensor &x, int64_t axis) {
   return x.count() == 0 ? x : x.with(x.graph->ops().softmax(x.value, axis));
 }
 
-Tensor logSoftmax(const Tensor &x, int64_t axis) {
-  checkFloat(x);
-  Tensor largest = reduce(Combiner::Max, x, axis);
-  auto sum = [&](function_ref<Expr(Expr)> term) {
-    return mapReduce(Combiner::Sum, x.type, {x, largest}, axis,
-                     [&](ArrayRef<Expr> it) { return term(it[0] - it[1]); });
-  };
-  // The largest element's term is 1, and stays out of the sum so as not to swamp the small ones.
-  Tensor rest = sum([](Expr it) { return select(equal(it, 0), it, exp(it)); });
-  Tensor ties = sum([](Expr it) { return select(equal(it, 0), it.like(1), it.like(0)); });
-  return x - largest - map(rest, ties, [](Expr a, Expr count) { return log1p(a + (count - 1)); });
-}
-
 Tensor normalize(const Tensor &x, int64_t axis, double epsilon, bool centered) {
   checkFloat(x);
   axis = x.axis(axis);

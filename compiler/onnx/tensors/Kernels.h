@@ -81,6 +81,8 @@ Tensor positionOf(Combiner combiner, const Tensor &x, int64_t axis, bool last = 
 /// As NumPy's.
 Tensor matmul(const Tensor &a, const Tensor &b);
 Tensor softmax(const Tensor &x, int64_t axis);
+
+/// Keeps its digits near 0, where one element far exceeds the rest.
 Tensor logSoftmax(const Tensor &x, int64_t axis);
 
 /// Normalises over the dimensions from `axis` on.

@@ -69,7 +69,7 @@ def test_reductions_of_a_function(target, shape, axis):
 
 
 @pytest.mark.parametrize(("reverse", "exclusive"), [(0, 0), (0, 1), (1, 0), (1, 1)])
-@pytest.mark.parametrize(("shape", "axis"), [((200_000,), 0), ((301, 133), 0), ((2, 70, 64), 1)])
+@pytest.mark.parametrize(("shape", "axis"), [((200_000,), 0), ((301, 133), 0), ((2, 9, 1031), 1)])
 def test_long_scans_are_as_accurate_as_onnx_runtime(target, shape, axis, reverse, exclusive):
     x = np.random.default_rng(0).random(shape, np.float32)
     graph, outputs = single("CumSum", x, axis, reverse=reverse, exclusive=exclusive)
@@ -85,3 +85,34 @@ def test_a_deep_grouped_product_does_not_drift(target):
     depth = 100_003
     x, weights = np.full((1, depth), 0.1, "f"), np.ones((1, depth, 2), "f")
     same(apply(target, "GroupedMatMul", x, weights, [[0]], opset=29), [[[depth / 10] * 2]], 4e-6)
+
+
+@pytest.mark.parametrize("length", [20, 256, 1003])
+def test_log_softmax_with_ties_masks_and_tiny_terms(target, length):
+    x = np.full((6, length), -np.inf, np.float32)
+    x[0], x[1, [3, -1]], x[2:4] = 7, [0, -40], 1
+    x[2, -1], x[3, 1], x[4, 5], x[5, [0, 2, length // 2]] = np.nan, np.inf, -1e30, 2
+    expected = np.full_like(x, -np.inf)
+    expected[0], expected[1, [3, -1]], expected[2:4] = -np.log(length), [-np.exp(-40), -40], np.nan
+    expected[4, 5], expected[5, [0, 2, length // 2]] = 0, -np.log(3)
+    same(apply(target, "LogSoftmax", x), expected)
+
+
+def test_after_a_convolution_whose_channels_are_innermost(target):
+    graph = Fed()
+    x = graph.Conv(graph.noise(1, 8, 11, 13), graph.weight(80, 8, 3, 3), pads=[1] * 4)
+    outputs = [
+        graph.ArgMax(x, axis=1),
+        graph.LogSoftmax(x, axis=1),
+        graph.LogSoftmax(graph.Flatten(x)),
+        graph.ReduceL2(x, [1, 3]),
+        graph.CumSum(x, 1),
+        graph.CumSum(graph.Reshape(x, [4, -1]), 0),
+        *graph.TopK(x, [3], axis=1, outputs=2),
+        graph.ConvTranspose(x, graph.weight(80, 16, 3, 3), strides=[2, 2]),
+        graph.Col2Im(graph.Reshape(x, [1, 80, -1]), [12, 14], [2, 2]),
+        graph.ScatterND(x, [[0, 7]], graph.noise(1, 11, 13)),
+    ]
+    expected = run_reference(graph.model(*outputs), graph.feeds, outputs).values()
+    for actual, wanted in zip(graph.run(*outputs, target=target), expected, strict=True):
+        close(actual, wanted)
