@@ -1,4 +1,6 @@
 // Random schedules of the algorithms for wide windows, long rows, programs and maps with loops.
+// The suite `Generators` also runs on OpenCL devices. A GPU has no such algorithms as the others
+// test.
 #include "tests/schedules/Trial.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -37,7 +39,7 @@ void forEach(const Body &body, Expr begin, Expr end, function_ref<void(Expr)> st
   });
 }
 
-TEST(Generators, PlanarPooling) {
+TEST(CpuGenerators, PlanarPooling) {
   checkAgainstPlainLoops("planar_window", 24, [](Trial &trial) {
     WideWindow it(trial, trial.between(1, 3));
     Value x = trial.input(it.input);
@@ -49,7 +51,7 @@ TEST(Generators, PlanarPooling) {
   });
 }
 
-TEST(Generators, PlanarDepthwiseConvolution) {
+TEST(CpuGenerators, PlanarDepthwiseConvolution) {
   checkAgainstPlainLoops("planar_window", 24, [](Trial &trial) {
     Extent channels = trial.between(1, 3);
     WideWindow it(trial, channels);
@@ -92,7 +94,7 @@ TEST(Generators, MapsThatReadAtRampsOfIndices) {
   });
 }
 
-TEST(Generators, MapsWhoseLoopsDifferAlongOneDimension) {
+TEST(CpuGenerators, MapsWhoseLoopsDifferAlongOneDimension) {
   checkAgainstPlainLoops("map", 10, [](Trial &trial) {
     Shape shape{trial.awkward(17) + 1, trial.awkward(33) + 1};
     int64_t axis = trial.between(0, 1);
@@ -108,7 +110,7 @@ TEST(Generators, MapsWhoseLoopsDifferAlongOneDimension) {
   });
 }
 
-TEST(Generators, ProgramsInVectorsAlongTheGrid) {
+TEST(CpuGenerators, ProgramsInVectorsAlongTheGrid) {
   checkAgainstPlainLoops("program", 14, [](Trial &trial) {
     Shape shape{trial.awkward(5), trial.awkward(9), trial.awkward(128) + 1};
     Value x = trial.input(shape);
@@ -135,7 +137,7 @@ TEST(Generators, ProgramsInVectorsAlongTheGrid) {
   });
 }
 
-TEST(Generators, ProgramsWithParallelAndSequentialLoops) {
+TEST(CpuGenerators, ProgramsWithParallelAndSequentialLoops) {
   checkAgainstPlainLoops("program", 10, [](Trial &trial) {
     Shape shape{trial.awkward(9), trial.awkward(257) + 16};
     Value x = trial.input(shape);
