@@ -3,7 +3,12 @@
 //
 //   for each `vectors` vectors of points, of this task:  body
 //
-// or the points run one at a time, and the lanes are iterations of the body's parallel loops:
+// A body that is one loop, as a scan is, may trade places with that, so as to go through memory in
+// its order. What the loop carries then waits in scratch:
+//
+//   for each `strip` points, of this task:  for each iteration:  for each `vectors` vectors:  ...
+//
+// Or the points run one at a time, and the lanes are iterations of the body's parallel loops:
 //
 //   for each point of this task:  body, with  for each `vectors` vectors of iterations:  ...
 #include "schedules/Description.h"
@@ -12,6 +17,8 @@
 #include "schedules/emit/LaneAnalysis.h"
 #include "schedules/emit/ScalarBody.h"
 #include "schedules/model/Costs.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 namespace tenon {
 namespace {
@@ -22,11 +29,13 @@ template <typename T>
 struct ProgramKnobs {
   T axis;    ///< the dimension of the grid that lanes run along, or its rank for the parallel loops
   T vectors; ///< that one operation of the body becomes
+  T strip; ///< points that take each iteration of the body's loop together; 0 for just the vectors
   T tasks;
 
   void forEach(auto &&knob) {
     knob("vector_axis", axis);
     knob("vectors", vectors);
+    knob("strip", strip);
     knob("tiles", tasks);
   }
 };
@@ -36,6 +45,7 @@ struct BodyCost {
   double cycles = 0;
   int64_t instructions = 0; ///< in the code, where a loop's body counts once
   int64_t carried = 0;      ///< the most values that any loop keeps in vectors
+  bool movesLanes = false;  ///< whether some read or write takes a lane at a time
 };
 
 class BodyCoster {
@@ -48,7 +58,8 @@ public:
     BodyCost cost;
     for (Operation &op : region.getOps()) {
       int64_t instructions = instructionsOf(op, analysis);
-      add(cost, {real(instructions), instructions, vectorsCarriedBy(op, analysis)}, 1);
+      bool movesLanes = isa<ReadOp, WriteOp>(op) && instructions == perLane * width_;
+      add(cost, {real(instructions), instructions, vectorsCarriedBy(op, analysis), movesLanes}, 1);
       for (Region &inner : op.getRegions())
         add(cost, inVectors(inner, analysis), tripsOf(op));
     }
@@ -72,10 +83,14 @@ public:
   }
 
 private:
+  /// To take a lane's index out of its vector, move the element, and put it in or out of a lane.
+  static constexpr int64_t perLane = 3;
+
   static void add(BodyCost &total, const BodyCost &part, int64_t times) {
     total.cycles += part.cycles * real(times);
     total.instructions += part.instructions;
     total.carried = std::max(total.carried, part.carried);
+    total.movesLanes |= part.movesLanes;
   }
 
   static int64_t vectorsCarriedBy(Operation &op, const LaneAnalysis &analysis) {
@@ -97,8 +112,6 @@ private:
   /// For an access that takes whole vectors if its lanes are at most `widestStride` apart.
   int64_t instructionsOf(Value table, ValueRange indices, int64_t widestStride,
                          const LaneAnalysis &analysis) const {
-    // To take a lane's index out of its vector, move the element, and put it in or out of a lane.
-    constexpr int64_t perLane = 3;
     if (analysis.areUniform(indices))
       return 1;
     std::optional<RampIndex> ramp = analysis.rampIndexOf(indices);
@@ -135,13 +148,78 @@ bool isVectorizableAlong(Operation *op, int64_t axis) {
   return hasParallelLoop;
 }
 
-/// How often the body runs along each dimension of the grid.
-Shape runsOf(Operation *op, int64_t axis, int64_t width) {
+/// The loop of a body that does nothing else, if it can be run an iteration at a time.
+ForOp soleLoopOf(Operation *op) {
+  Block &body = op->getRegion(0).front();
+  if (!llvm::hasSingleElement(body.getOps<ForOp>()) ||
+      llvm::any_of(body, llvm::IsaPred<WriteOp, CheckOp, mlir::scf::IfOp>))
+    return nullptr;
+  ForOp loop = *body.getOps<ForOp>().begin();
+  bool isCounted = mlir::isOneInteger(loop.getStep()) &&
+                   mlir::getConstantIntValue(loop.getLowerBound()) &&
+                   mlir::getConstantIntValue(loop.getUpperBound()) && tripsOf(*loop) < mostCounted;
+  bool carriesMask = llvm::any_of(loop.getResultTypes(), [](Type it) { return it.isInteger(1); });
+  return isCounted && !carriesMask ? loop : nullptr;
+}
+
+/// The grid, with the count of runs of `points` in place of its extent along `axis`.
+Shape runsOf(Operation *op, int64_t axis, int64_t points) {
   Shape runs(gridOf(op));
   if (axis < gridRankOf(op))
-    runs[axis] = ceilDiv(runs[axis], width);
+    runs[axis] = ceilDiv(runs[axis], points);
   return runs;
 }
+
+/// Whether the program's tensors are too large to stay in L2.
+bool streamsTensors(Workload workload) {
+  int64_t bytes = 0;
+  for (Value tensor : llvm::concat<Value>(workload.op->getOperands(), workload.op->getResults()))
+    bytes += bytesOf(tensor);
+  return bytes > workload.target.l2Bytes;
+}
+
+/// Emits a program's body by one schedule.
+class ProgramEmitter {
+public:
+  ProgramEmitter(Kernel &kernel, const ProgramKnobs<int64_t> &knobs)
+      : kernel_(kernel), axis_(knobs.axis), width_(knobs.vectors * kernel.target.lanes) {
+    if (knobs.strip > 0)
+      for (Type type : soleLoopOf(kernel.op).getResultTypes())
+        carried_.push_back(kernel.scratch(Layout::plain(roundUp(knobs.strip, width_)), type));
+  }
+
+  void emitPoint(const Point &point) const {
+    emit({.point = point, .lanes = oneLane, .loopWidth = width_});
+  }
+
+  void emitVectors(const Point &first, int64_t count,
+                   std::optional<Iteration> iteration = std::nullopt) const {
+    Lanes lanes{axis_, count, roundUp(count, kernel_.target.lanes)};
+    emit({.point = first, .lanes = lanes, .iteration = std::move(iteration)});
+  }
+
+  void emitStrip(const Point &first, int64_t count) const {
+    kernel_.loop(tripsOf(*soleLoopOf(kernel_.op)), [&](const Index &number) {
+      kernel_.loop(Chunks::fixed(count, width_), [&](const Chunk &some) {
+        auto carried = llvm::map_to_vector<2>(
+            carried_, [&](const Buffer &memory) { return memory.from(0, some.start); });
+        emitVectors(moved(first, axis_, some.start), some.size, Iteration{number, carried});
+      });
+    });
+  }
+
+private:
+  void emit(BodyContext context) const {
+    auto check = [&](Expr holds) { kernel_.check(holds); };
+    context.tables = kernel_.arguments;
+    context.check = check;
+    emitBody(kernel_, kernel_.op->getRegion(0), {}, context);
+  }
+
+  Kernel &kernel_;
+  int64_t axis_, width_;
+  SmallVector<Buffer, 2> carried_;
+};
 
 class VectorProgram : public TypedAlgorithm<ProgramKnobs, Kernel> {
   StringRef name() const override { return "program"; }
@@ -159,6 +237,7 @@ class VectorProgram : public TypedAlgorithm<ProgramKnobs, Kernel> {
     bool splitsVectors = workload.target.device == Device::Cpu;
     return {.axis = {axes.begin(), axes.end()},
             .vectors = splitsVectors ? KnobValues{1, 2, 4, 8} : KnobValues{1},
+            .strip = soleLoopOf(workload.op) ? KnobValues{0, 256, 512, 1024, 2048} : KnobValues{0},
             .tasks = taskCounts()};
   }
 
@@ -169,12 +248,13 @@ class VectorProgram : public TypedAlgorithm<ProgramKnobs, Kernel> {
     Cheapest cheapest(*this, workload);
     for (int64_t axis : all.axis) {
       for (int64_t vectors : all.vectors) {
-        Knobs knobs{.axis = axis, .vectors = vectors, .tasks = 1};
-        Estimate alone = estimate(workload, knobs);
-        if (vectors > 1 && alone.unrolled > longBody)
-          break;
-        knobs.tasks = defaultTasks(workload.target, alone.time.cycles());
-        cheapest.offer(knobs);
+        for (int64_t strip : all.strip) {
+          Knobs knobs{.axis = axis, .vectors = vectors, .strip = strip, .tasks = 1};
+          Estimate alone = estimate(workload, knobs);
+          knobs.tasks = defaultTasks(workload.target, alone.time.cycles());
+          if (vectors == 1 || alone.unrolled <= longBody)
+            cheapest.offer(knobs);
+        }
       }
     }
     return cheapest.best();
@@ -184,6 +264,8 @@ class VectorProgram : public TypedAlgorithm<ProgramKnobs, Kernel> {
     if (!isVectorizableAlong(workload.op, knobs.axis))
       return fail(Fault::IllegalSchedule, "{0} cannot run in vectors along axis {1}",
                   describe(workload.op), knobs.axis);
+    if (knobs.strip > 0 && knobs.axis == gridRankOf(workload.op))
+      return fail(Fault::IllegalSchedule, "strips need vectors along the grid");
     return Error::success();
   }
 
@@ -195,9 +277,23 @@ class VectorProgram : public TypedAlgorithm<ProgramKnobs, Kernel> {
     BodyCost cost = knobs.axis < gridRankOf(program)
                         ? coster.inVectors(body, LaneAnalysis(body, knobs.axis, {}))
                         : coster.withVectorLoops(body);
-    int64_t runs = countOf(runsOf(program, knobs.axis, knobs.vectors * lanes));
+    int64_t width = knobs.vectors * lanes;
+    double bodies = real(countOf(runsOf(program, knobs.axis, width)));
+    int64_t runs = countOf(runsOf(program, knobs.axis, knobs.strip > 0 ? knobs.strip : width));
+    TaskCycles work{.compute = bodies * cost.cycles};
+    if (ForOp loop = soleLoopOf(program); loop && knobs.axis < gridRankOf(program)) {
+      double iterations = real(tripsOf(*loop));
+      constexpr int64_t loadAndStore = 2;
+      if (knobs.strip > 0)
+        work.compute += bodies * iterations * real(loadAndStore * cost.carried * knobs.vectors);
+      // Each iteration of a run starts somewhere new, and waits for a miss that nothing foresaw.
+      constexpr double missCycles = 100;
+      bool skipsMemory = gridOf(program)[knobs.axis] > width && !cost.movesLanes;
+      if (skipsMemory && streamsTensors(workload))
+        work.cache = real(runs) * iterations * missCycles;
+    }
     int64_t tasks = std::min(knobs.tasks, runs);
-    return {.time = elapsedTime(workload.target, {.compute = real(runs) * cost.cycles}, tasks),
+    return {.time = elapsedTime(workload.target, work, tasks),
             .tasks = tasks,
             // With one vector, what does not fit is spilled, as it would be in plain loops.
             .registers = knobs.vectors > 1 ? knobs.vectors * (cost.carried + 1) : 0,
@@ -205,22 +301,20 @@ class VectorProgram : public TypedAlgorithm<ProgramKnobs, Kernel> {
   }
 
   void generate(Kernel &kernel, const Knobs &knobs) const override {
-    int64_t lanes = kernel.target.lanes, width = knobs.vectors * lanes, axis = knobs.axis;
-    auto check = [&](Expr holds) { kernel.check(holds); };
-    auto emit = [&](const Point &point, Lanes points, int64_t loopWidth) {
-      emitBody(kernel, kernel.op->getRegion(0), {},
-               {kernel.arguments, point, points, check, loopWidth});
-    };
-
-    Shape runs = runsOf(kernel.op, axis, width);
-    forEachInTask(kernel, knobs.tasks, runs, [&](const Point &place) {
+    ProgramEmitter emitter(kernel, knobs);
+    int64_t axis = knobs.axis;
+    int64_t points = knobs.strip > 0 ? knobs.strip : knobs.vectors * kernel.target.lanes;
+    forEachInTask(kernel, knobs.tasks, runsOf(kernel.op, axis, points), [&](const Point &place) {
       if (axis == gridRankOf(kernel.op))
-        return emit(place, oneLane, width);
-      Chunks points = Chunks::fixed(gridOf(kernel.op)[axis], width);
-      kernel.loop(points, {place[axis], place[axis] + 1}, [&](const Chunk &some) {
+        return emitter.emitPoint(place);
+      Chunks runs = Chunks::fixed(gridOf(kernel.op)[axis], points);
+      kernel.loop(runs, {place[axis], place[axis] + 1}, [&](const Chunk &run) {
         Point first = place;
-        first[axis] = some.start;
-        emit(first, {axis, some.size, roundUp(some.size, lanes)}, 1);
+        first[axis] = run.start;
+        if (knobs.strip > 0)
+          emitter.emitStrip(first, run.size);
+        else
+          emitter.emitVectors(first, run.size);
       });
     });
   }

@@ -20,9 +20,6 @@ namespace {
 using mlir::scf::ForOp;
 using mlir::scf::IfOp;
 
-/// Counts of operations stop here, so that their products do not overflow.
-constexpr int64_t mostOperations = int64_t{1} << 30;
-
 bool isIntegerDivision(Operation &op) {
   return isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op);
 }
@@ -251,6 +248,8 @@ private:
 
   Values emitOp(ForOp op) {
     Expr begin = lookup(op.getLowerBound()), end = lookup(op.getUpperBound());
+    if (context_.iteration && isa<ProgramOp>(op->getParentOp()))
+      return emitIteration(op, begin, *context_.iteration);
     if (context_.loopWidth > 1 && isParallelLoop(op))
       begin = emitWholeVectors(op, begin, end);
     auto loop = ForOp::create(
@@ -263,6 +262,20 @@ private:
                                      carriedBy(op, emit(*op.getBody(), arguments)));
         });
     return wrap(loop.getResults());
+  }
+
+  Values emitIteration(ForOp op, Expr begin, const Iteration &iteration) {
+    auto lanesOf = [&](Value result) { return Lanes{0, widthFor(result), widthFor(result)}; };
+    Expr number = emitter_.value(iteration.number);
+    Values arguments{begin + number};
+    for (auto [result, initial, memory] : llvm::zip_equal(
+             op.getResults(), carriedBy(op, lookup(op.getInitArgs())), iteration.carried))
+      arguments.push_back(
+          select(equal(number, 0), emitter_.expr(initial), memory.load({0}, lanesOf(result))));
+    Values next = emit(*op.getBody(), arguments);
+    for (auto [result, value, memory] : llvm::zip_equal(op.getResults(), next, iteration.carried))
+      memory.store(value, {0}, lanesOf(result));
+    return next;
   }
 
   /// Runs a parallel loop's iterations a vector at a time, and gives the first that is left over.
@@ -329,7 +342,7 @@ int64_t tripsOf(Operation &op) {
   auto step = mlir::getConstantIntValue(loop.getStep());
   if (!begin || !end || !step)
     return guess;
-  return std::clamp<int64_t>(ceilDiv(*end - *begin, *step), 0, mostOperations);
+  return std::clamp<int64_t>(ceilDiv(*end - *begin, *step), 0, mostCounted);
 }
 
 int64_t operationsOf(Operation &op) {
@@ -344,7 +357,7 @@ int64_t operationsIn(Region &body) {
   for (Operation &op : body.getOps()) {
     for (Region &region : op.getRegions())
       count += tripsOf(op) * operationsIn(region);
-    count = std::min(count + operationsOf(op), mostOperations);
+    count = std::min(count + operationsOf(op), mostCounted);
   }
   return count;
 }

@@ -112,7 +112,8 @@ TEST(CpuGenerators, MapsWhoseLoopsDifferAlongOneDimension) {
 
 TEST(CpuGenerators, ProgramsInVectorsAlongTheGrid) {
   checkAgainstPlainLoops("program", 14, [](Trial &trial) {
-    Shape shape{trial.awkward(5), trial.awkward(9), trial.awkward(128) + 1};
+    Shape shape{trial.awkward(5), trial.awkward(9),
+                trial.chance(0.3) ? 601 : trial.awkward(128) + 1};
     Value x = trial.input(shape);
     auto scan = [&](const Body &body) {
       Expr zero = body.integer(0), column = body.index(1);

@@ -94,3 +94,13 @@ def test_transposes_of_every_width_of_element(dtype, shape, permutation):
     x = graph.random.integers(0, 256, shape).astype(dtype)
     model = graph.model(graph.Transpose(graph.input("x", shape, dtype), perm=permutation))
     np.testing.assert_array_equal(tenon.compile(model)(x)[0], x.transpose(permutation))
+
+
+@pytest.mark.parametrize(("reverse", "exclusive"), [(0, 0), (1, 1)])
+def test_a_large_scan_along_an_outer_axis_goes_through_memory_in_strips(reverse, exclusive):
+    graph = Graph()
+    x = graph.input("x", (500, 1003), np.int32)
+    y = graph.CumSum(x, np.int64(0), reverse=reverse, exclusive=exclusive)
+    (kernel,) = check(graph.model(y), threads=2).kernels
+    assert kernel.schedule.startswith("program")
+    assert "strip=0" not in kernel.schedule
