@@ -99,8 +99,8 @@ def test_transposes_of_every_width_of_element(dtype, shape, permutation):
 @pytest.mark.parametrize(("reverse", "exclusive"), [(0, 0), (1, 1)])
 def test_a_large_scan_along_an_outer_axis_goes_through_memory_in_strips(reverse, exclusive):
     graph = Graph()
-    x = graph.input("x", (500, 1003), np.int32)
+    x = graph.input("x", (3000, 203), np.int32)
     y = graph.CumSum(x, np.int64(0), reverse=reverse, exclusive=exclusive)
-    (kernel,) = check(graph.model(y), threads=2).kernels
+    (kernel,) = check(graph.model(y), threads=1).kernels
     assert kernel.schedule.startswith("program")
     assert "strip=0" not in kernel.schedule
