@@ -108,7 +108,8 @@ def convolutions() -> list[Case]:
 
 
 def pools() -> list[Case]:
-    grey, halving = noise(1, 1, 1024, 1024), {"kernel_shape": [2, 2], "strides": [2, 2]}
+    grey = noise(1, 1, 1024, 1024)
+    halving: dict[str, Any] = {"kernel_shape": [2, 2], "strides": [2, 2]}
     return [
         case("MaxPool", "3x3/2 64x112x112", IMAGE, **same(3, 3, stride=2)),
         case("MaxPool", "2x2/2 with indices", IMAGE, outputs=2, **halving),
@@ -237,7 +238,7 @@ def sequence_models() -> list[Case]:
         [helper.make_tensor_value_info(name, TensorProto.FLOAT, [4096]) for name in ("sum", "row")],
         [helper.make_empty_tensor_value_info(name) for name in ("next", "out")],
     )
-    scan = {"body": running_sum, "num_scan_inputs": 1, "outputs": 2}
+    scan: dict[str, Any] = {"body": running_sum, "num_scan_inputs": 1, "outputs": 2}
     return [
         case("LSTM", "50x128", steps, weight(1, 512, 128), weight(1, 512, 128), hidden_size=128),
         case("GRU", "50x128", steps, weight(1, 384, 128), weight(1, 384, 128), hidden_size=128),
