@@ -13,7 +13,6 @@ The plan is a JSON file beside the program. It says what befalls each kind of jo
 
 import array
 import json
-import math
 import os
 import re
 import signal
@@ -28,11 +27,12 @@ TRIAL_SECONDS = 0.016
 SAMPLES, UNIT = 10, 1e-5
 
 
-def simulated_time(schedule):
-    """That of a matmul on a made-up machine. The least is 1."""
-    knobs = {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", schedule)}
-    tile = abs(math.log2(knobs["rows"] / 3)) + abs(math.log2(knobs["vectors"] / 2))
-    return 1 + tile + 0.5 * (knobs["prefetch"] == 0)
+def simulated_time(schedule, start):
+    """That of a matmul on a made-up machine, on which `start` is slow. The least is 1."""
+    knobs, poor = (dict(re.findall(r"(\w+)=(\d+)", text)) for text in (schedule, start))
+    accumulators = int(knobs["rows"]) * int(knobs["vectors"])
+    penalties = sum(knobs[name] == poor[name] for name in ("prefetch", "prefetch_result", "unroll"))
+    return max(8 / accumulators, 1) + penalties
 
 
 def blocks_of(reply):
@@ -74,8 +74,11 @@ def fate_of(plan, folder, request, modules):
 def times_of(fate, number, module):
     """The samples of a job's module. Whatever is faulty is also made to look fastest."""
     if fate == "simulated":
-        schedule = re.search(rb"tiled( \w+=\d+)+", Path(module).read_bytes())[0]
-        return [simulated_time(schedule.decode())] * SAMPLES
+        schedule = re.search(rb"tiled( \w+=\d+)+", Path(module).read_bytes())[0].decode()
+        start = Path(sys.argv[0]).with_name("start")
+        if not start.exists():
+            start.write_text(schedule)
+        return [simulated_time(schedule, start.read_text())] * SAMPLES
     if number == 0:
         return [1] * SAMPLES
     if fate == "first wins":

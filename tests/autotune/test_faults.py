@@ -89,16 +89,20 @@ def test_an_unconfirmed_plan_leaves_the_earlier_choice(records, spoil):
 
 
 def test_a_search_recovers_from_a_poor_start(records, spoil):
-    """The times are a function of the schedule, of which the estimates know nothing."""
+    """The times are a function of the schedule, which the search has to learn."""
     spoil(**dict.fromkeys([*WINNING, "profile"], "simulated"))
-    result = run_search(
-        matmul(), Search(records, trials=32, start="poor", prior=None), {"threads": 1}
-    )
-    start = simulated_time(result.tasks[0].default_schedule)
-    found = simulated_time(tenon.compile(matmul(), records=records, threads=1).kernels[0].schedule)
-    assert start >= 2
-    assert found < 1.45
-    assert result.speedup == pytest.approx(start / found)
+
+    def time_of(schedule):
+        return simulated_time(schedule, start=records.with_name("start").read_text())
+
+    def is_not_optimal(trial):
+        return time_of(trial.schedule) > 1
+
+    search = Search(records, trials=60, callback=is_not_optimal, start="poor", prior=None)
+    result = run_search(matmul(), search, {"threads": 1})
+    assert result.speedup == pytest.approx(time_of(result.tasks[0].default_schedule))
+    assert result.speedup > 3.9
+    assert time_of(tenon.compile(matmul(), records=records, threads=1).kernels[0].schedule) == 1
 
 
 def test_a_runner_that_is_ended_from_outside_is_started_again(records, spoil):
