@@ -244,11 +244,16 @@ class VectorProgram : public TypedAlgorithm<ProgramKnobs, Kernel> {
   Knobs defaultKnobs(Workload workload) const override {
     // A body this long keeps a core busy with one vector, and more would only be slower to compile.
     constexpr int64_t longBody = 128;
+    // The parts of a wide vector are loaded and stored in any order, which defeats the prefetcher
+    // that strips are meant for.
+    constexpr int64_t mostInOrder = 2;
     Space all = space(workload);
     Cheapest cheapest(*this, workload);
     for (int64_t axis : all.axis) {
       for (int64_t vectors : all.vectors) {
         for (int64_t strip : all.strip) {
+          if (strip > 0 && vectors > mostInOrder)
+            continue;
           Knobs knobs{.axis = axis, .vectors = vectors, .strip = strip, .tasks = 1};
           Estimate alone = estimate(workload, knobs);
           knobs.tasks = defaultTasks(workload.target, alone.time.cycles());
