@@ -22,7 +22,9 @@ constexpr llvm::StringLiteral knobsByColumn[] = {
     "channel_block", "block_rows", "block_columns", "prefetch", "prefetch_result", "staging",
     "streams",
     // Work-groups.
-    "items", "members", "group_rows", "group_columns", "slices"};
+    "items", "members", "group_rows", "group_columns", "slices",
+    // Programs.
+    "strip"};
 static_assert(std::size(knobsByColumn) <= knobColumns);
 
 constexpr double nominalHertz = 3e9;

@@ -27,7 +27,7 @@ mlir::NamedAttrList describePort(OpBuilder &builder, Value tensor, const llvm::T
   attributes.set(port::name, builder.getStringAttr(name));
   attributes.set(port::dtype, builder.getStringAttr((element.isInteger() ? "int" : "float") +
                                                     llvm::Twine(8 * bytesOf(element))));
-  attributes.set(layoutAttr, builder.getStringAttr(layout.str()));
+  attributes.set(layoutAttr, toAttribute(builder.getContext(), layout));
   return attributes;
 }
 
@@ -92,7 +92,7 @@ mlir::OwningOpRef<mlir::ModuleOp> ExtractedKernel::instantiate(mlir::MLIRContext
                                                bytes, borrowed));
     std::ignore = function.eraseArgument(number);
   }
-  function.setResultAttr(0, layoutAttr, builder.getStringAttr(layout.str()));
+  function.setResultAttr(0, layoutAttr, toAttribute(builder.getContext(), layout));
   return module;
 }
 
