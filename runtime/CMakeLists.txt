@@ -13,9 +13,9 @@ target_link_libraries(tenon_runtime_objects PRIVATE nlohmann_json::nlohmann_json
 target_compile_options(tenon_runtime_objects PRIVATE -ffunction-sections -fdata-sections)
 set_target_properties(tenon_runtime_objects PROPERTIES
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-# JSON is most of the code and none of a run's time.
-set_source_files_properties(DeviceList.cpp file/Manifest.cpp format1/Format1.cpp
-  timing/ProfileJson.cpp
+# JSON, loading and error messages are most of the code, and none of a run's time.
+set_source_files_properties(DeviceList.cpp ShapeMismatch.cpp file/Manifest.cpp format1/Format1.cpp
+  opencl/Discovery.cpp opencl/HostCode.cpp opencl/OpenClProgram.cpp timing/ProfileJson.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
 # For Tenon's own programs, extensions and tests, which may also use the C++ classes behind the ABI.

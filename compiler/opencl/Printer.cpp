@@ -91,6 +91,7 @@ public:
                                                  firstElement};
     }
     pointers_[function.getArgument(signature_.firstElements.size())] = printScratch();
+    // The task. Another name would change the source, and so void every cached binary.
     names_[function.getArguments().back()] = "tile";
     if (signature_.groups == signature_.tasks) {
       line("ulong tile = (uint)get_group_id(0);");
