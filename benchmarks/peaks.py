@@ -15,15 +15,19 @@ SECONDS, STEPS, ALIGNMENT = 0.05, 1_000_000, 64
 LEAST_READ = 1 << 27  # bytes in one call, so that starting threads does not count
 
 
+def built_for_this_cpu(source: Path) -> ctypes.CDLL:
+    flags = ["-O3", "-march=native", "-ffp-contract=fast", "-shared", "-fPIC"]
+    if platform.machine() == "x86_64":
+        flags.append("-mprefer-vector-width=512")  # or Clang halves AVX-512's vectors
+    with tempfile.TemporaryDirectory() as folder:
+        built = f"{folder}/{source.stem}.so"
+        subprocess.run(["cc", *flags, source, "-o", built], check=True)
+        return ctypes.CDLL(built)
+
+
 class Peaks:
     def __init__(self, threads: int) -> None:
-        flags = ["-O3", "-march=native", "-ffp-contract=fast", "-shared", "-fPIC"]
-        if platform.machine() == "x86_64":
-            flags.append("-mprefer-vector-width=512")  # or Clang halves AVX-512's vectors
-        with tempfile.TemporaryDirectory() as folder:
-            source, built = Path(__file__).with_name("peaks.c"), f"{folder}/peaks.so"
-            subprocess.run(["cc", *flags, source, "-o", built], check=True)
-            library = ctypes.CDLL(built)
+        library = built_for_this_cpu(Path(__file__).with_suffix(".c"))
         self._multiply_add, self._read_all = library.multiplyAdd, library.readAll
         self._multiply_add.argtypes = [ctypes.c_long]
         self._read_all.argtypes = [ctypes.c_void_p, ctypes.c_long, ctypes.c_long]

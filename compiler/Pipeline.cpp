@@ -62,7 +62,8 @@ constexpr Pass graph[] = {
     {"elide-no-ops", run<elideNoOps>, "Erase views and maps that change nothing"},
     // Before any pattern is matched, so that equal values are the same SSA value.
     {"tenon-cse", run<eliminateCommonSubexpressions>, "Eliminate common subexpressions"},
-    // These two match maps of one operation each.
+    // These three match maps of one operation each.
+    {"find-exact-products", run<findExactProducts>, "Mark products that need plain sums"},
     {"fold-batch-norms", run<foldBatchNorms>, "Fold per-channel scales into weights"},
     {"form-normalizations", run<formNormalizations>, "Recognise layer and RMS normalisation"},
     {"canonicalize-matmuls", run<canonicalizeMatmuls>, "Make matmuls with a constant B"},

@@ -69,7 +69,7 @@ Target wasmTarget(bool isRelaxed) {
                 .registers = 14,
                 .hasFma = isRelaxed,
                 .convertsHalves = false,
-                .machine = machineModelOf("wasm")};
+                .machine = machineModelOf("wasm", 4)};
   if (isRelaxed)
     target.features.insert(target.features.begin() + 2, "relaxed-simd");
   return target;
@@ -92,11 +92,11 @@ Expected<Target> namedTarget(StringRef name) {
 void describeCores(Target &target) {
   if (target.arch == "wasm32")
     return;
-  target.machine = machineModelOf(target.cpu);
   if (target.arch == "aarch64") {
     target.features = {"fp-armv8", "neon"};
     target.lanes = 4;
     target.registers = 32;
+    target.machine = machineModelOf(target.cpu, target.lanes);
     return;
   }
   llvm::sort(target.features);
@@ -105,6 +105,7 @@ void describeCores(Target &target) {
   target.registers = isWide ? 32 : 16;
   target.hasFma = has(target, "fma");
   target.convertsHalves = has(target, "f16c");
+  target.machine = machineModelOf(target.cpu, target.lanes);
 }
 
 } // namespace

@@ -24,6 +24,11 @@ void elideNoOps(FuncOp function);
 /// MLIR's CSE, except that it also frees the data of the weights that it finds dead.
 void eliminateCommonSubexpressions(FuncOp function);
 
+/// Expects maps that are not yet fused. Marks as exact (ir/Exactness.h) each matmul or convolution
+/// whose weights are whole numbers or all of one sign, or whose result is soon compared or
+/// truncated.
+void findExactProducts(FuncOp function);
+
 /// Expects maps that are not yet fused. Moves per-channel scales that follow a matmul or a
 /// convolution into its constant weight, and sums the shifts into one bias.
 void foldBatchNorms(FuncOp function, ShouldStop shouldStop);

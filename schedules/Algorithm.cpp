@@ -2,6 +2,7 @@
 
 #include "ir/weights/Sparsity.h"
 #include "schedules/Description.h"
+#include "schedules/SparseShape.h"
 #include "schedules/cpu/Algorithms.h"
 #include "schedules/gpu/Algorithms.h"
 
@@ -49,7 +50,7 @@ Error checkKnobs(const std::vector<Knob> &space, const Schedule &schedule) {
 }
 
 std::string explain(Operation *op, const Schedule &sparse, double ratio) {
-  BlockShape block{sparse["block_rows"], sparse["block_columns"]};
+  BlockShape block = blockOf(sparse);
   return llvm::formatv(
       "{0}x{1} blocks at density {2:F2} are predicted to take {3:F2} of the dense time; "
       "sparse needs less than {4:F2}",
@@ -60,15 +61,16 @@ std::string explain(Operation *op, const Schedule &sparse, double ratio) {
 
 SmallVector<const Algorithm *> algorithmsFor(Workload workload) {
   std::optional<Sparsity> sparsity = sparsityOf(workload.op);
+  bool isForcedSparse = sparsity && sparsity->forced;
   SmallVector<const Algorithm *> algorithms;
   if (workload.target.device == Device::OpenClGpu)
     llvm::append_range(algorithms, gpu::algorithms());
   else
     llvm::append_range(algorithms, cpuAlgorithms());
   llvm::erase_if(algorithms, [&](const Algorithm *algorithm) {
-    bool allowed = algorithm->isSparse() ? sparsity.has_value() : !sparsity || !sparsity->forced;
-    return !allowed || llvm::is_contained(workload.target.disabledAlgorithms, algorithm->name()) ||
-           !algorithm->applies(workload);
+    bool suitsWeight = algorithm->isSparse() ? sparsity.has_value() : !isForcedSparse;
+    bool isDisabled = llvm::is_contained(workload.target.disabledAlgorithms, algorithm->name());
+    return !suitsWeight || isDisabled || !algorithm->applies(workload);
   });
   return algorithms;
 }
@@ -83,10 +85,12 @@ Expected<const Algorithm *> checkSchedule(Workload workload, const Schedule &sch
   const Algorithm *algorithm = algorithms[named - names.begin()];
   if (Error error = checkKnobs(algorithm->knobs(workload), schedule))
     return error;
-  BlockShape block{schedule["block_rows"], schedule["block_columns"]};
-  if (algorithm->isSparse() && !sparsityOf(workload.op)->blocks.contains(block))
-    return fail(Fault::IllegalSchedule, "{0}x{1} is not among this weight's blocks", block.rows,
-                block.columns);
+  if (algorithm->isSparse()) {
+    BlockShape block = blockOf(schedule);
+    if (!unwrap(sparsityOf(workload.op)).blocks.contains(block))
+      return fail(Fault::IllegalSchedule, "{0}x{1} is not among this weight's blocks", block.rows,
+                  block.columns);
+  }
   if (Error error = algorithm->check(workload, schedule))
     return error;
   Estimate estimate = algorithm->estimate(workload, schedule);
@@ -124,6 +128,11 @@ std::optional<Choice> chooseDefault(Workload workload) {
   Choice choice = choose(workload, (ratio < sparseMargin ? sparse : dense)->schedule);
   choice.reason = dense ? explain(workload.op, sparse->schedule, ratio) : "the block was asked for";
   return choice;
+}
+
+BlockShape blockOf(const Schedule &sparse) {
+  auto block = fromSchedule<BlockKnobs<int64_t>>(sparse);
+  return {block.rows, block.columns};
 }
 
 Schedule plainSchedule() { return {"plain", {}}; }

@@ -1,9 +1,11 @@
 // One way to compute a family of kernels: its space of schedules, its default, and what they cost.
-// The default, the tuner and the tests all go through this.
+// The default, the tuner and the tests all go through this. An algorithm itself derives from
+// TypedAlgorithm.h, which documents the functions that it defines.
 #pragma once
 
 #include "ir/Choices.h"
 #include "ir/target/Target.h"
+#include "ir/weights/Sparsity.h"
 #include "schedules/Knobs.h"
 #include "schedules/model/Estimate.h"
 
@@ -22,23 +24,20 @@ public:
   /// The name of its schedules.
   virtual StringRef name() const = 0;
   virtual bool applies(Workload workload) const = 0;
+
+  /// Whether it stores the weight in blocks, whose shape `blockOf` reads from its schedule.
+  virtual bool isSparse() const { return false; }
+
   virtual std::vector<Knob> knobs(Workload workload) const = 0;
   virtual Schedule defaultSchedule(Workload workload) const = 0;
 
   /// `schedule` with the optional knobs that it leaves out, as one from an older record does.
-  virtual Schedule completed(Workload workload, const Schedule &schedule) const { return schedule; }
+  virtual Schedule completed(Workload workload, const Schedule &schedule) const = 0;
 
-  /// Rules out combinations of knobs that are each in range. Use `checkSchedule`, which calls this.
-  virtual Error check(Workload workload, const Schedule &schedule) const {
-    return Error::success();
-  }
+  /// Only a part of legality: use `checkSchedule`, which calls this.
+  virtual Error check(Workload workload, const Schedule &schedule) const = 0;
   virtual Estimate estimate(Workload workload, const Schedule &schedule) const = 0;
-  virtual LayoutPreferences preferences(Workload workload, const Schedule &schedule) const {
-    return {};
-  }
-
-  /// Whether it stores the weight as blocks, which its knobs "block_rows" and "block_columns" size.
-  virtual bool isSparse() const { return false; }
+  virtual LayoutPreferences preferences(Workload workload, const Schedule &schedule) const = 0;
 };
 
 /// Past this many operations, a hot loop leaves the instruction cache and LLVM takes seconds.
@@ -58,6 +57,9 @@ Choice choose(Workload workload, const Schedule &schedule);
 
 /// The default that is predicted fastest, if any is legal.
 std::optional<Choice> chooseDefault(Workload workload);
+
+/// Of a schedule of a sparse algorithm.
+BlockShape blockOf(const Schedule &sparse);
 
 /// The schedule of a map or a program that is plain scalar loops: the oracle of the tests.
 Schedule plainSchedule();

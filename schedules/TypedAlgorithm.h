@@ -14,6 +14,16 @@ public:
   virtual void generate(KernelType &kernel, const Schedule &schedule) const = 0;
 };
 
+/// The one of `algorithms` that a checked schedule names.
+template <typename KernelType>
+const Generator<KernelType> *algorithmNamed(ArrayRef<const Generator<KernelType> *> algorithms,
+                                            StringRef name) {
+  auto found =
+      llvm::find_if(algorithms, [&](const Algorithm *each) { return each->name() == name; });
+  invariant(found != algorithms.end(), "the kernel's schedule is one of this device's");
+  return *found;
+}
+
 template <template <typename> class KnobsOf, typename KernelType>
 class TypedAlgorithm : public Generator<KernelType> {
 public:
@@ -22,13 +32,18 @@ public:
 
   // What an algorithm defines, beside its name and where it applies.
 
+  /// The values that each knob may take.
   virtual Space space(Workload workload) const = 0;
+  /// What to use untuned.
   virtual Knobs defaultKnobs(Workload workload) const = 0;
   virtual Estimate estimate(Workload workload, const Knobs &knobs) const = 0;
+  /// Emits the loop nest of one task. It must be right for any layouts.
   virtual void generate(KernelType &kernel, const Knobs &knobs) const = 0;
 
   /// Rules out combinations of knobs that are each in range.
   virtual Error check(Workload, const Knobs &) const { return Error::success(); }
+
+  /// The layouts and the packing that the generator is fastest with.
   virtual LayoutPreferences preferences(Workload, const Knobs &) const { return {}; }
 
   /// Gives each `Optional` knob that is unset the value that goes with the others.

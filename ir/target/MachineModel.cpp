@@ -6,6 +6,7 @@ namespace {
 constexpr MachineModel families[] = {
     {.family = "znver3"},
     {.family = "wasm",
+     .lanes = 4,
      // Less than memory gives, since each byte is also a byte to download.
      .memoryBytesPerCycle = 1,
      .tasksPerThread = 8,
@@ -15,9 +16,9 @@ constexpr MachineModel families[] = {
 
 } // namespace
 
-MachineModel machineModelOf(std::string_view cpu) {
+MachineModel machineModelOf(std::string_view cpu, int64_t lanes) {
   for (const MachineModel &model : families)
-    if (model.family == cpu)
+    if (model.family == cpu && model.lanes == lanes)
       return model;
   return {};
 }

@@ -8,9 +8,11 @@
 namespace tenon {
 
 /// The initial values are those of AMD's Zen 3, and serve for any family without a row of its own.
-/// benchmarks/machine_model measures a row. "Cycles" are the core's, and operations are on vectors.
+/// benchmarks/machine_model.py measures a row. "Cycles" are the core's, and operations are on
+/// vectors.
 struct MachineModel {
   std::string_view family = "generic";
+  int64_t lanes = 8; ///< of the vectors that the rates were measured with
 
   // One core.
   double fmasPerCycle = 2;
@@ -45,7 +47,7 @@ struct MachineModel {
   bool hoistsLoads = false;
 };
 
-/// The row for the CPU that LLVM calls `cpu`, or for "wasm".
-MachineModel machineModelOf(std::string_view cpu);
+/// The row for the CPU that LLVM calls `cpu`, or for "wasm", with vectors of `lanes` floats.
+MachineModel machineModelOf(std::string_view cpu, int64_t lanes);
 
 } // namespace tenon

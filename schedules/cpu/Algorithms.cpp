@@ -6,20 +6,18 @@ namespace tenon {
 
 ArrayRef<const CpuAlgorithm *> cpuAlgorithms() {
   static const CpuAlgorithm *const all[] = {
-      &vectorMap(),      &plainLoops(),        &tiledMatmul(),         &strassenMatmul(),
-      &directConv(),     &winogradConv(),      &slidingWindow(),       &lineReduction(),
-      &fusedAttention(), &sparseAlongTokens(), &sparseAlongFeatures(), &vectorProgram(),
-      &planarWindow()};
+      &vectorMap(),     &plainLoops(),     &tiledMatmul(),       &strassenMatmul(),
+      &gemv(),          &directConv(),     &winogradConv(),      &slidingWindow(),
+      &lineReduction(), &fusedAttention(), &sparseAlongTokens(), &sparseAlongFeatures(),
+      &vectorProgram(), &planarWindow()};
   return all;
 }
 
 void generateKernel(Kernel &kernel) {
   Schedule schedule = choiceOf(kernel.op).schedule;
-  const CpuAlgorithm *algorithm = *llvm::find_if(
-      cpuAlgorithms(), [&](const Algorithm *each) { return each->name() == schedule.name; });
-  // A batch, groups and heads make tiles whatever the schedule says, and however small they are.
-  Target alone = kernel.target;
-  alone.threads = 1;
+  const CpuAlgorithm *algorithm = algorithmNamed(cpuAlgorithms(), schedule.name);
+  // A batch, groups and heads make tasks whatever the schedule says, and however small they are.
+  Target alone = kernel.target.withThreads(1);
   kernel.isSerial = !repaysThreads(kernel.target,
                                    algorithm->estimate({kernel.op, alone}, schedule).time.cycles());
   algorithm->generate(kernel, schedule);

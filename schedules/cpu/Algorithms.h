@@ -18,6 +18,7 @@ const CpuAlgorithm &vectorProgram();
 const CpuAlgorithm &plainLoops();
 const CpuAlgorithm &tiledMatmul();
 const CpuAlgorithm &strassenMatmul();
+const CpuAlgorithm &gemv();
 const CpuAlgorithm &directConv();
 const CpuAlgorithm &winogradConv();
 const CpuAlgorithm &slidingWindow();

@@ -258,7 +258,7 @@ class FusedAttention : public TypedAlgorithm<AttentionKnobs, Kernel> {
       Values scales = emitSoftmax(kernel, scores, vectors);
       kernel.loop(Chunks::even(plan.valueFeatures, knobs.rows), [&](const Chunk &rows) {
         RegisterTile tile = multiplyTile(kernel, values, rows, scores, columns, options);
-        for (auto [i, accumulator] : llvm::enumerate(tile.sums))
+        for (auto [i, accumulator] : llvm::enumerate(tile.accumulators))
           accumulator = accumulator * scales[i % vectors];
         tile.store(results, rows.start, 0);
       });

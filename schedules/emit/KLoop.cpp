@@ -1,5 +1,7 @@
 #include "schedules/emit/KLoop.h"
 
+#include "schedules/emit/BlockedSum.h"
+
 #include <numeric>
 
 namespace tenon {
@@ -69,19 +71,17 @@ private:
   }
 
   Values addLevelInBlocks(size_t level, const Index &outer, const Values &totals) const {
+    // Each trip of this level is then several blocks.
     if (!isInnermost(level) && stepsPerTrip(level) > longestBlock())
       return emitter_.loop(digits_[level], totals, [&](const Index &digit, const Values &carried) {
         return addLevelInBlocks(level + 1, outer * digits_[level] + digit, carried);
       });
     Extent trips = tripsAt(level);
     int64_t blocks = ceilDiv(trips, std::max<int64_t>(longestBlock() / stepsPerTrip(level), 1));
-    Values sums = emitter_.loop(blocks, totals, [&](const Index &block, Values carried) {
-      Values terms =
-          addTrips(level, outer, emitter_.share(block, blocks, trips), micro_.zeros(emitter_));
-      for (auto [total, term] : llvm::zip_equal(carried, terms))
-        total = total + term;
-      return carried;
-    });
+    Values sums = blockedSum(emitter_, trips, {trips, ceilDiv(trips, blocks)}, totals,
+                             [&](const Range &block, const Values &accumulators) {
+                               return addTrips(level, outer, block, accumulators);
+                             });
     return addTail(level, outer, std::move(sums));
   }
 

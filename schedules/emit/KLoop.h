@@ -13,7 +13,7 @@ namespace tenon {
 
 /// The rounding error of a running sum grows with its length, so a longer one is summed in blocks.
 /// With this many terms to a block, the error stays within four times that of ONNX Runtime.
-inline constexpr int64_t longestRunningSum = 384;
+inline constexpr int64_t longestGemmSum = 384;
 
 struct KLoopOptions {
   using Convert = function_ref<Expr(Expr stored, const Point &point, Lanes lanes)>;
@@ -24,7 +24,7 @@ struct KLoopOptions {
   /// How many stretches of K to go through side by side. Memory gives a core more when it is asked
   /// in several places.
   int64_t streams = 1;
-  int64_t longestSum = longestRunningSum;
+  int64_t longestSum = longestGemmSum;
   Convert convert = nullptr;   ///< makes an operand of each vector that B stores
   Prefetch prefetch = nullptr; ///< called at the start of each round
 };

@@ -59,14 +59,4 @@ double epilogueCycles(Workload workload) {
   return 1 + real(operations) / workload.target.machine.simpleOpsPerCycle;
 }
 
-void Cheapest::offer(const Schedule &schedule) {
-  if (llvm::errorToBool(algorithm_.check(workload_, schedule)))
-    return;
-  Estimate estimate = algorithm_.estimate(workload_, schedule);
-  if (estimate.registers <= workload_.target.registers && estimate.time.cycles() < cycles_) {
-    best_ = schedule;
-    cycles_ = estimate.time.cycles();
-  }
-}
-
 } // namespace tenon

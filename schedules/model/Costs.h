@@ -38,19 +38,4 @@ double exchangeCycles(const Target &target, int64_t bytes, int64_t rowBlocks);
 /// The cycles that the epilogue of a `Fusible` op and the store add for each vector.
 double epilogueCycles(Workload workload);
 
-/// The legal schedule with the fewest estimated cycles among those that it is offered.
-class Cheapest {
-public:
-  Cheapest(const Algorithm &algorithm, Workload workload)
-      : algorithm_(algorithm), workload_(workload) {}
-  void offer(const Schedule &schedule);
-  const Schedule &best() const { return best_; }
-
-private:
-  const Algorithm &algorithm_;
-  Workload workload_;
-  Schedule best_;
-  double cycles_ = HUGE_VAL;
-};
-
 } // namespace tenon

@@ -85,6 +85,27 @@ TEST(Generators, MatmulOfFewRowsInSeveralStreams) {
   });
 }
 
+TEST(Generators, MatmulWithLongSums) {
+  checkAgainstPlainLoops("tiled", 8, [](Trial &trial) {
+    Extent k = trial.oneOf({385, 769, 1536, 3 * 5 * 211});
+    Shape b{k, trial.awkward(33)};
+    Value a = trial.input({trial.awkward(17), k});
+    return trial.graph.matmul(a, trial.chance(0.5) ? trial.input(b) : trial.weight(b));
+  });
+}
+
+TEST(Generators, MatrixByVector) {
+  checkAgainstPlainLoops("gemv", 16, [](Trial &trial) {
+    Extent k = trial.oneOf({15, 64, 257, 7001}), length = (1 << 15) / k + trial.awkward(33);
+    Shape a = awkwardShape(trial, trial.between(0, 1), 3), b = a;
+    bool isRow = trial.chance(0.5);
+    a.append({isRow ? 1 : length, k});
+    b.append({k, isRow ? length : 1});
+    Value x = trial.input(a), y = !isRow && trial.chance(0.5) ? trial.weight(b) : trial.input(b);
+    return trial.withEpilogue(trial.graph.matmul(x, y), std::ssize(a) - 1);
+  });
+}
+
 TEST(Generators, MatmulWithNarrowWeights) {
   checkAgainstPlainLoops("tiled", 8, [](Trial &trial) {
     Shape shape{65, 97};

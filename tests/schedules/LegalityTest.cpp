@@ -56,11 +56,38 @@ TEST_F(Schedules, AnIllegalOneSaysWhatWouldWork) {
               HasSubstr("needs 31 vector registers, and the target has 16"));
 }
 
+TEST_F(Schedules, OneFromAnOlderRecordGetsTheKnobsThatItLacks) {
+  EXPECT_EQ(refusal([](Schedule &s) { s.values.erase("staging"); }), "");
+  EXPECT_THAT(refusal([](Schedule &s) { s.values.erase("unroll"); }), HasSubstr("needs unroll"));
+
+  // 1.5 fits bfloat16, so each panel is widened once, which rules out the other order of loops.
+  Workload workload{matmul("128x512", "512x96", "128x96"), target};
+  Schedule old = unwrap(Schedule::parse(
+      "tiled channel_block=0 column_blocks=1 partials=1 prefetch=1 prefetch_result=0 row_blocks=1 "
+      "rows=6 rows_outer=1 unroll=8 vectors=2"));
+  EXPECT_THAT(choose(workload, old).schedule.str(), HasSubstr("rows_outer=0 staging=1 streams=1"));
+  old.values["staging"] = 1;
+  EXPECT_THAT(toString(checkSchedule(workload, old).takeError()), HasSubstr("needs rows_outer=0"));
+}
+
+TEST_F(Schedules, EstimatesNameWhatTakesTheTime) {
+  auto timeOf = [&](Operation *op) {
+    Schedule schedule = chooseDefault({op, target})->schedule;
+    return unwrap(checkSchedule({op, target}, schedule))->estimate({op, target}, schedule).time;
+  };
+  Operation *oneRow = matmul("1x2048", "2048x2048", "1x2048");
+  Time square = timeOf(matmul("512x512", "512x512", "512x512")), thin = timeOf(oneRow);
+  EXPECT_GT(square.compute, 10 * square.memory);
+  EXPECT_GT(thin.memory, 5 * thin.compute);
+  target.machine.memoryBytesPerCycle *= 2;
+  EXPECT_DOUBLE_EQ(timeOf(oneRow).memory, thin.memory / 2);
+}
+
 TEST_F(Schedules, DefaultsFollowTheTarget) {
   Operation *op = matmul("336x512", "512x768", "336x768");
   auto accumulators = [&](const Target &machine) {
     Schedule schedule = chooseDefault({op, machine})->schedule;
-    return schedule["rows"] * schedule["vectors"];
+    return schedule.values.at("rows") * schedule.values.at("vectors");
   };
   EXPECT_EQ(accumulators(target), 12);
   EXPECT_GE(accumulators({.lanes = 16, .registers = 32}), 20);

@@ -4,13 +4,12 @@
 #include "ir/Exactness.h"
 #include "schedules/cpu/conv/PaddedBand.h"
 #include "schedules/emit/MicroKernel.h"
+#include "schedules/model/Bytes.h"
 #include "schedules/model/Costs.h"
 
 namespace tenon {
 namespace winograd {
 namespace {
-
-constexpr int64_t floatBytes = sizeof(float);
 
 /// The cycles for each vector at each position of a patch: the adds, loads and stores of the two
 /// transforms.

@@ -96,7 +96,7 @@ void multiplyPanel(Kernel &kernel, const Plan &plan, const Buffer &data, const B
       auto prefetch = [&](const Index &k, int64_t steps) {
         prefetchShare(weights.fixed(0, position + 1), rows.number, rowTiles.count(), k, steps);
       };
-      KLoopOptions options{.unroll = plan.knobs.unroll, .longestSum = 2 * longestRunningSum};
+      KLoopOptions options{.unroll = plan.knobs.unroll, .longestSum = 2 * longestGemmSum};
       if (plan.knobs.prefetch)
         options.prefetch = prefetch;
       multiplyTile(kernel, data.fixed(0, position), rows, matrix,

@@ -137,7 +137,14 @@ auto GemmAlgorithm::space(Workload workload) const -> Space {
 
 auto GemmAlgorithm::defaultKnobs(Workload workload) const -> Knobs {
   Knobs knobs = chooseBlocks(workload, chooseRegisterTile(workload));
-  knobs.staging = knobs.streams = unsetKnob;
+  // With the rows outermost, each row tile reads all of B again. That beats staging only if B need
+  // not be widened, and stays in L2 even with the gaps between its panels' rows.
+  GemmPlan plan(problemOf(workload.op), workload.target, knobs);
+  bool isCheapToReread =
+      !constantWeight(workload.op) && Footprints(plan).b <= workload.target.l2Bytes / 2;
+  if (!knobs.rowsOuter || !isCheapToReread)
+    knobs.staging = unsetKnob;
+  knobs.streams = unsetKnob;
   fillOptional(workload, knobs);
   return knobs;
 }
@@ -178,6 +185,9 @@ auto GemmAlgorithm::chooseBlocks(Workload workload, Knobs knobs) const -> Knobs 
   double cycles = estimate({workload.op, alone}, knobs).time.cycles();
   int64_t wantedTasks = std::min(tasksFor(workload.target, cycles),
                                  batch * plan.rowTiles.count() * plan.panels.count());
+  // Each block of rows stages a B that is not packed, so spare tasks are not free there.
+  if (!constantWeight(workload.op))
+    wantedTasks = std::min(wantedTasks, std::max<int64_t>(workload.target.threads, 2));
 
   Cheapest cheapest(*this, workload);
   for (int64_t rowBlocks : countsUpTo(plan.rowTiles.count())) {
@@ -220,6 +230,10 @@ Estimate GemmAlgorithm::estimate(Workload workload, const Knobs &knobs) const {
   int64_t panels = plan.panels.count(), tasks = batch * plan.rowBlocks * plan.columnBlocks;
 
   double copying = copyingCycles(workload, plan) * real(plan.columnBlocks);
+  if (!constantWeight(workload.op)) {
+    int64_t vectorsOfB = plan.problem.k * ceilDiv(plan.problem.n, target.lanes);
+    copying += real(vectorsOfB * (plan.rowBlocks - 1)) * target.machine.copyCyclesPerVector;
+  }
   TaskCycles work{
       .compute = real(batch) * (computeCycles(workload, plan) + copying),
       .cache = real(batch) * cacheCycles(target, plan, bytes),

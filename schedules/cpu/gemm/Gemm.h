@@ -8,7 +8,6 @@
 #include "schedules/GemmShape.h"
 #include "schedules/cpu/Algorithms.h"
 #include "schedules/emit/MicroKernel.h"
-#include "schedules/emit/Widening.h"
 
 namespace tenon {
 

@@ -125,7 +125,7 @@ private:
   }
 
   /// ONNX Runtime sums a packed weight in blocks twice as long as other operands, and so does this.
-  static constexpr int64_t longestPackedSum = 2 * longestRunningSum;
+  static constexpr int64_t longestPackedSum = 2 * longestGemmSum;
 
   Kernel &kernel_;
   const GemmPlan &plan_;

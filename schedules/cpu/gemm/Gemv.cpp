@@ -1,0 +1,217 @@
+// A matrix by a vector (GEMV): a matmul whose result has one row or one column, and whose matrix is
+// not a packed weight. Each element of the matrix is used once, so the loops follow its memory.
+//
+// Where that runs along K, each result is a dot product:
+//   for group of rows of this task:  for vector of K:  accumulators[row] += matrix * x
+// Otherwise the results are a sum of scaled columns:
+//   for group of k:  for vector of this task's results:  sums += matrix[k...] * x[k...]
+#include "schedules/GemmShape.h"
+#include "schedules/cpu/Algorithms.h"
+#include "schedules/emit/BlockedSum.h"
+#include "schedules/emit/KLoop.h"
+#include "schedules/model/Costs.h"
+
+namespace tenon {
+namespace {
+
+/// A smaller matrix stays in cache, where `tiled` reads it well enough in any order.
+constexpr int64_t fewestElements = 1 << 15;
+
+/// The results that are computed at once. Their sums stay in L1.
+constexpr Extent stretch = 2048;
+
+template <typename T>
+struct GemvKnobs {
+  T streams; ///< rows or columns of the matrix that are read side by side
+  T tasks;   ///< for each matrix of the batch
+
+  void forEach(auto &&knob) {
+    knob("streams", streams);
+    knob("tiles", tasks);
+  }
+};
+
+/// `batch` products of a [length, k] matrix by a vector of k.
+struct GemvShape {
+  explicit GemvShape(Operation *matmul) {
+    GemmShape gemm = GemmShape::of(cast<MatmulOp>(matmul));
+    isRow = gemm.m == 1;
+    batch = gemm.batch;
+    length = isRow ? gemm.n : gemm.m;
+    k = gemm.k;
+  }
+
+  bool isRow; ///< whether the result is one row, and the matrix is B transposed
+  int64_t batch;
+  Extent length, k;
+};
+
+/// Computes some of one product's results into `sums`, which is [1, results].
+class GemvLoops {
+public:
+  GemvLoops(const Kernel &kernel, Buffer matrix, Buffer x, Buffer sums, int64_t streams)
+      : kernel_(kernel), matrix_(std::move(matrix)), x_(std::move(x)), sums_(std::move(sums)),
+        multiplyAdd_(MultiplyAdd::of(x_.element(), kernel.target)), lanes_(multiplyAdd_.lanes),
+        k_(x_.extent(0)), streams_(streams) {}
+
+  void emit(const Chunk &results) const {
+    if (matrix_.layout().innerDimension() == 0)
+      emitScaledColumns(results);
+    else
+      emitDotProducts(results);
+  }
+
+private:
+  void emitDotProducts(const Chunk &results) const {
+    kernel_.loop(Chunks::fixed(results.size, streams_), [&](const Chunk &rows) {
+      Buffer group = matrix_.from(0, results.start + rows.start);
+      Values accumulators = dotWholeVectors(group, rows.size);
+      if (Extent left = k_ % lanes_; left > 0)
+        accumulators = addProducts(group, k_ - left, left, std::move(accumulators));
+      for (int64_t row = 0; row < rows.size; ++row)
+        sums_.store(kernel_.lane(kernel_.acrossLanes(Combiner::Sum, accumulators[row]), 0),
+                    {0, rows.start + row});
+    });
+  }
+
+  Values dotWholeVectors(const Buffer &group, Extent rows) const {
+    auto addVectors = [&](const Range &vectors, const Values &accumulators) {
+      return kernel_.loop(vectors, accumulators, [&](const Index &vector, Values carried) {
+        return addProducts(group, vector * lanes_, lanes_, std::move(carried));
+      });
+    };
+    Extent count = k_ / lanes_;
+    bool isFloat = isa<mlir::FloatType>(multiplyAdd_.accumulator);
+    return blockedSum(kernel_, count, {count, isFloat ? longestGemmSum : count},
+                      Values(rows, kernel_.zeros(multiplyAdd_.accumulator)), addVectors);
+  }
+
+  /// Adds to each row's accumulator its products at `count` positions from `k` on.
+  Values addProducts(const Buffer &group, const Index &k, Extent count, Values accumulators) const {
+    auto load = [&](const Buffer &line) {
+      Expr vector = kernel_.splat(line.load({k}, {0, count, lanes_}), lanes_);
+      return kernel_.keepFirst(vector, count, vector.like(0));
+    };
+    Expr x = load(x_);
+    for (int64_t row = 0; row < std::ssize(accumulators); ++row)
+      accumulators[row] = multiplyAdd_.emit(load(group.fixed(0, row)), x, accumulators[row]);
+    return accumulators;
+  }
+
+  void emitScaledColumns(const Chunk &results) const {
+    Chunks vectors = Chunks::fixed(results.size, lanes_);
+    Expr zeros = kernel_.zeros(multiplyAdd_.accumulator);
+    Lanes whole{1, lanes_, lanes_};
+    kernel_.loop(vectors, [&](const Chunk &at) { sums_.store(zeros, {0, at.start}, whole); });
+
+    kernel_.loop(Chunks::fixed(k_, streams_), [&](const Chunk &ks) {
+      Values scales;
+      for (int64_t i = 0; i < ks.size; ++i)
+        scales.push_back(kernel_.splat(x_.load({ks.start + i}), lanes_));
+      kernel_.loop(vectors, [&](const Chunk &at) {
+        Expr sum = zeros;
+        for (int64_t i = 0; i < ks.size; ++i) {
+          Expr column =
+              matrix_.load({results.start + at.start, ks.start + i}, {0, at.size, lanes_});
+          sum = multiplyAdd_.emit(kernel_.splat(column, lanes_), scales[i], sum);
+        }
+        sums_.store(sums_.load({0, at.start}, whole) + sum, {0, at.start}, whole);
+      });
+    });
+  }
+
+  const Kernel &kernel_;
+  Buffer matrix_, x_, sums_;
+  MultiplyAdd multiplyAdd_;
+  int64_t lanes_;
+  Extent k_;
+  int64_t streams_;
+};
+
+class Gemv : public TypedAlgorithm<GemvKnobs, Kernel> {
+  StringRef name() const override { return "gemv"; }
+
+  bool applies(Workload workload) const override {
+    auto matmul = dyn_cast<MatmulOp>(workload.op);
+    if (!matmul)
+      return false;
+    GemmShape shape = GemmShape::of(matmul);
+    bool hasVector = shape.n == 1 || (shape.m == 1 && !constantWeight(matmul));
+    return hasVector && shape.m * shape.k * shape.n >= fewestElements;
+  }
+
+  Space space(Workload workload) const override {
+    return {.streams = {1, 2, 4, 8},
+            .tasks = countsUpTo(ceilDiv(GemvShape(workload.op).length, workload.target.lanes))};
+  }
+
+  Knobs defaultKnobs(Workload workload) const override {
+    Space all = space(workload);
+    int64_t wanted = tasksFor(workload.target, cyclesOf(workload));
+    GemvShape shape(workload.op);
+    // Pieces of rows that are shorter than this are read much more slowly.
+    int64_t most = shape.isRow ? std::max(workload.target.threads, ceilDiv(shape.length, stretch))
+                               : all.tasks.back();
+    Knobs knobs{.streams = all.streams.back(),
+                .tasks = std::min({ceilDiv(wanted, shape.batch), most, all.tasks.back()})};
+    while (knobs.streams > 1 && estimate(workload, knobs).registers > workload.target.registers)
+      knobs.streams /= 2;
+    return knobs;
+  }
+
+  static MultiplyAdd multiplyAddOf(Workload workload) {
+    return MultiplyAdd::of(elementOf(workload.op->getOperand(0)), workload.target);
+  }
+
+  /// One multiply-add for each vector of the matrix.
+  static double cyclesOf(Workload workload) {
+    GemvShape shape(workload.op);
+    return real(shape.batch * ceilDiv(shape.length * shape.k, workload.target.lanes)) *
+           multiplyAddOf(workload).cycles;
+  }
+
+  Estimate estimate(Workload workload, const Knobs &knobs) const override {
+    int64_t tasks = GemvShape(workload.op).batch * knobs.tasks;
+    MultiplyAdd multiplyAdd = multiplyAddOf(workload);
+    return {.time = elapsedTime(workload.target, {.compute = cyclesOf(workload)}, tasks),
+            .tasks = tasks,
+            .registers = (knobs.streams + 2) * multiplyAdd.registers + multiplyAdd.temporaries,
+            .unrolled = knobs.streams,
+            .loadsPerStep = 1 + 1 / real(knobs.streams)};
+  }
+
+  void generate(Kernel &kernel, const Knobs &knobs) const override {
+    GemvShape shape(kernel.op);
+    int64_t lanes = kernel.target.lanes;
+    Extent size = std::min(stretch, roundUp(ceilDiv(shape.length, knobs.tasks), lanes));
+    Chunks stretches = Chunks::fixed(shape.length, size);
+    int64_t tasks = std::min(knobs.tasks, stretches.count());
+    Point task = kernel.task({shape.batch, tasks});
+
+    // Everything is seen as if the result were one row.
+    Point batch = kernel.split(task[0], shapeOf(kernel.op->getResult(0)).drop_back(2));
+    auto oriented = [&](const Buffer &tensor) {
+      return shape.isRow ? tensor.fixed(batch) : tensor.fixed(batch).transposed({1, 0});
+    };
+    Buffer x = oriented(kernel.arguments[shape.isRow ? 0 : 1]).fixed(0, 0);
+    Buffer matrix = oriented(kernel.arguments[shape.isRow ? 1 : 0]).transposed({1, 0});
+    Buffer sums = kernel.scratch(Layout::plain({1, size}), x.element());
+    Epilogue epilogue = kernel.epilogue().viewed(oriented);
+
+    GemvLoops loops(kernel, matrix, x, sums, knobs.streams);
+    kernel.loop(stretches, kernel.share(task[1], tasks, stretches.count()),
+                [&](const Chunk &results) {
+                  loops.emit(results);
+                  epilogue.storeFrom(sums, {0, 0, 1}, results);
+                });
+  }
+};
+
+} // namespace
+
+const CpuAlgorithm &gemv() {
+  static const Gemv algorithm;
+  return algorithm;
+}
+
+} // namespace tenon
