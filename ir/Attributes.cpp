@@ -14,7 +14,7 @@ namespace tenon {
 
 // MLIR's uniquer finds these by their name.
 static llvm::hash_code hash_value(Factor factor) {
-  return llvm::hash_combine(factor.extent, factor.stride);
+  return llvm::hash_combine(factor.extent.fixed(), factor.stride);
 }
 
 static llvm::hash_code hash_value(const Layout &layout) {
@@ -96,9 +96,11 @@ Attribute LayoutAttr::parse(AsmParser &parser, Type) {
   llvm::SMLoc start = parser.getCurrentLocation();
   Layout layout;
   auto parseFactor = [&]() -> ParseResult {
-    Factor &factor = layout.dimensions.back().emplace_back();
-    return mlir::failure(parser.parseInteger(factor.extent) || parser.parseColon() ||
-                         parser.parseInteger(factor.stride));
+    int64_t extent = 0, stride = 0;
+    if (parser.parseInteger(extent) || parser.parseColon() || parser.parseInteger(stride))
+      return mlir::failure();
+    layout.dimensions.back().push_back({extent, stride});
+    return mlir::success();
   };
   if (parser.parseLess())
     return {};
@@ -138,7 +140,7 @@ LogicalResult LayoutAttr::verify(EmitError emitError, Layout layout) {
         return emitError() << "a layout's extents cannot be negative";
       if (factor.extent == 1)
         return emitError() << "a factor of extent 1 must be left out";
-      if (level > 0 && factors[level - 1].stride == factor.extent * factor.stride)
+      if (level > 0 && factors[level - 1].stride == factor.span())
         return emitError() << "two contiguous factors must be written as one";
     }
   }

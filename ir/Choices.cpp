@@ -33,7 +33,7 @@ Attribute lookupFor(mlir::OpResult result, StringRef name) {
 Layout layoutOrPlain(Attribute attribute, Type type) {
   if (attribute)
     return unwrap(toLayout(attribute));
-  return Layout::plain(cast<mlir::RankedTensorType>(type).getShape());
+  return Layout::plain(asExtents(cast<mlir::RankedTensorType>(type).getShape()));
 }
 
 Layout layoutOfRoot(Value root) {

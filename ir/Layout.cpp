@@ -9,7 +9,7 @@ namespace {
 void append(Factors &factors, Factor inner) {
   if (inner.extent == 1)
     return;
-  if (!factors.empty() && factors.back().stride == inner.extent * inner.stride)
+  if (!factors.empty() && factors.back().stride == inner.span())
     factors.back() = {factors.back().extent * inner.extent, inner.stride};
   else
     factors.push_back(inner);
@@ -25,8 +25,8 @@ Extent extentOf(ArrayRef<Factor> factors) {
 int64_t offsetAlong(ArrayRef<Factor> factors, int64_t index) {
   int64_t offset = 0;
   for (Factor factor : llvm::reverse(factors)) {
-    offset += index % factor.extent * factor.stride;
-    index /= factor.extent;
+    offset += index % factor.extent.fixed() * factor.stride;
+    index /= factor.extent.fixed();
   }
   return offset;
 }
@@ -37,7 +37,7 @@ std::optional<Factors> sliceAlong(ArrayRef<Factor> factors, int64_t start, int64
   if (count == 1)
     return Factors{};
   Factor outer = factors.front();
-  Extent inside = extentOf(factors.drop_front());
+  int64_t inside = extentOf(factors.drop_front()).fixed();
   // Only the outermost digit changes.
   if (step % inside == 0)
     return Factors{{count, step / inside * outer.stride}};
@@ -61,7 +61,7 @@ Layout Layout::plain(ArrayRef<Extent> shape) {
   int64_t stride = 1;
   for (size_t d = shape.size(); d-- > 0;) {
     append(layout.dimensions[d], {shape[d], stride});
-    stride *= shape[d];
+    stride *= shape[d].fixed();
   }
   return layout;
 }
@@ -71,15 +71,15 @@ Layout Layout::blocked(ArrayRef<Extent> shape, int64_t inner, Extent block, int6
     block = shape[inner];
   Layout layout;
   layout.dimensions.resize(shape.size());
-  int64_t stride = block;
+  int64_t stride = block.fixed();
   for (int64_t d = std::ssize(shape) - 1; d >= 0; --d) {
     if (d != inner) {
       append(layout.dimensions[d], {shape[d], stride});
-      stride *= shape[d];
+      stride *= shape[d].fixed();
     }
     if (d == outerAt) {
       append(layout.dimensions[inner], {shape[inner] / block, stride});
-      stride *= shape[inner] / block;
+      stride *= (shape[inner] / block).fixed();
     }
   }
   append(layout.dimensions[inner], {block, 1});
@@ -91,12 +91,12 @@ std::optional<Layout> Layout::parse(StringRef text) {
   while (text.consume_front("[")) {
     Factors &factors = layout.dimensions.emplace_back();
     while (!text.consume_front("]")) {
-      Factor factor{};
+      int64_t extent = 0, stride = 0;
       text = text.ltrim();
-      if (text.consumeInteger(10, factor.extent) || !text.consume_front(":") ||
-          text.consumeInteger(10, factor.stride))
+      if (text.consumeInteger(10, extent) || !text.consume_front(":") ||
+          text.consumeInteger(10, stride))
         return std::nullopt;
-      append(factors, factor);
+      append(factors, {extent, stride});
     }
   }
   if (!text.consume_front("+") || text.getAsInteger(10, layout.offset))
@@ -146,7 +146,7 @@ int64_t Layout::footprint() const {
   int64_t count = 1;
   for (const Factors &factors : dimensions)
     for (Factor factor : factors)
-      count *= factor.stride == 0 ? 1 : factor.extent;
+      count *= factor.stride == 0 ? 1 : factor.extent.fixed();
   return count;
 }
 
@@ -165,7 +165,7 @@ Layout Layout::compacted() const {
   llvm::sort(order, [&](Factor *a, Factor *b) { return rank(a) < rank(b); });
   int64_t stride = 1;
   for (Factor *factor : order)
-    factor->stride = std::exchange(stride, stride * factor->extent);
+    factor->stride = std::exchange(stride, stride * factor->extent.fixed());
 
   Layout layout;
   for (const Factors &factors : loose.dimensions) {
@@ -205,12 +205,12 @@ std::optional<Layout> Layout::reshaped(ArrayRef<Extent> shape) const {
   for (Extent wanted : shape) {
     Factors &factors = layout.dimensions.emplace_back();
     while (wanted > 1) {
-      Extent taken = std::min(wanted, next->extent);
+      Extent taken = minimum(wanted, next->extent);
       if (wanted % taken != 0 || next->extent % taken != 0)
         return std::nullopt;
       wanted /= taken;
       next->extent /= taken;
-      append(factors, {taken, next->stride * next->extent});
+      append(factors, {taken, next->span()});
       if (next->extent == 1)
         ++next;
     }

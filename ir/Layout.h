@@ -13,6 +13,13 @@ namespace tenon {
 struct Factor {
   Extent extent;
   int64_t stride;
+
+  /// The stride of a digit that would lie just outside of this one.
+  int64_t span() const { return extent.fixed() * stride; }
+
+  /// From the first value of the digit to the last, in elements.
+  int64_t reach() const { return span() - stride; }
+
   bool operator==(const Factor &) const = default;
 };
 

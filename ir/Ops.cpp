@@ -22,7 +22,7 @@ void TenonDialect::initialize() {
 }
 
 ArrayRef<Extent> shapeOf(Value tensor) {
-  return cast<mlir::RankedTensorType>(tensor.getType()).getShape();
+  return asExtents(cast<mlir::RankedTensorType>(tensor.getType()).getShape());
 }
 
 Type elementOf(Value tensor) {
@@ -31,11 +31,13 @@ Type elementOf(Value tensor) {
 
 int64_t rankOf(Value tensor) { return static_cast<int64_t>(shapeOf(tensor).size()); }
 
-int64_t countOf(ArrayRef<Extent> shape) { return llvm::product_of(shape); }
-
 int64_t bytesOf(Type element) { return element.getIntOrFloatBitWidth() / 8; }
 
 int64_t bytesOf(Value tensor) { return countOf(shapeOf(tensor)) * bytesOf(elementOf(tensor)); }
+
+mlir::RankedTensorType tensorOf(ArrayRef<Extent> shape, Type element) {
+  return mlir::RankedTensorType::get(fixed(shape), element);
+}
 
 bool isView(Operation *op) {
   return llvm::isa_and_nonnull<ReshapeOp, TransposeOp, SliceOp, BroadcastOp>(op);

@@ -1,6 +1,8 @@
 // The `tenon` dialect, which Dialect.td and Ops.td document, and queries on its tensors and ops.
 #pragma once
 
+#include "ir/Extent.h"
+
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Builders.h"
@@ -34,9 +36,6 @@ using mlir::Value;
 using mlir::ValueRange;
 using mlir::func::FuncOp;
 
-using Extent = int64_t;
-using Shape = SmallVector<Extent, 5>;
-
 /// Attributes on the arguments and results of a model's function.
 namespace port {
 inline constexpr llvm::StringLiteral name = "tenon.name";   ///< as the model spells it
@@ -50,9 +49,10 @@ inline constexpr llvm::StringLiteral nodesAttr = "tenon.nodes";
 ArrayRef<Extent> shapeOf(Value tensor);
 Type elementOf(Value tensor);
 int64_t rankOf(Value tensor);
-int64_t countOf(ArrayRef<Extent> shape);
 int64_t bytesOf(Type element);
 int64_t bytesOf(Value tensor);
+
+mlir::RankedTensorType tensorOf(ArrayRef<Extent> shape, Type element);
 
 /// True for reshape, transpose, slice and broadcast.
 bool isView(Operation *op);
@@ -69,11 +69,5 @@ bool isChannelwiseConv(Operation *op);
 
 /// The model's nodes that `location` names, in order and each once.
 SmallVector<StringRef> nodesOf(Location location);
-
-/// Signed, unlike LLVM's, so that the result mixes with extents.
-constexpr int64_t ceilDiv(int64_t value, int64_t divisor) {
-  return (value + divisor - 1) / divisor;
-}
-constexpr int64_t roundUp(int64_t value, int64_t step) { return ceilDiv(value, step) * step; }
 
 } // namespace tenon

@@ -69,7 +69,7 @@ std::optional<int64_t> endOf(const Layout &layout) {
   for (Factor factor : all) {
     if (factor.stride < span)
       return std::nullopt;
-    span += (factor.extent - 1) * factor.stride;
+    span += factor.reach();
   }
   return layout.offset + span;
 }
@@ -77,9 +77,9 @@ std::optional<int64_t> endOf(const Layout &layout) {
 /// Only a view may repeat or reverse elements, and a view carries no layout.
 LogicalResult verifyLayoutOf(const Use &use, const Layout &layout, Type type) {
   auto tensor = dyn_cast<mlir::RankedTensorType>(type);
-  if (!tensor || tensor.getShape() != ArrayRef<Extent>(layout.shape()))
+  if (!tensor || tensor.getShape() != fixed(layout.shape()))
     return use.needs() << "to have the shape of " << type;
-  return use.require(countOf(tensor.getShape()) == 0 || endOf(layout),
+  return use.require(tensor.getNumElements() == 0 || endOf(layout),
                      "to give each element an offset of its own, with positive strides");
 }
 

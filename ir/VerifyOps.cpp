@@ -82,8 +82,8 @@ LogicalResult SliceOp::verify() {
   ArrayRef<Extent> input = shapeOf(getInput()), result = shapeOf(*this);
   bool fits = llvm::all_equal({input.size(), result.size(), getStarts().size(), getSteps().size()});
   for (auto [extent, count, start, step] : llvm::zip(input, result, getStarts(), getSteps())) {
-    int64_t last = start + (count - 1) * step;
-    fits &= count == 0 || (std::min(start, last) >= 0 && std::max(start, last) < extent);
+    Extent last = start + (count - 1) * step;
+    fits &= count == 0 || (minimum(start, last) >= 0 && maximum(start, last) < extent);
   }
   return require(*this, fits, "a range inside the input");
 }

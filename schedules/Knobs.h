@@ -18,7 +18,7 @@
 // release is listed as `knob("name", field, Optional{})`: older records lack it.
 #pragma once
 
-#include "ir/Settings.h"
+#include "ir/Schedule.h"
 #include "ir/support/Invariant.h"
 
 namespace tenon {

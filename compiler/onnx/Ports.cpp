@@ -151,7 +151,7 @@ Tensor createInput(Graph &graph, const Input &input, ArrayRef<Extent> shape,
   DType type = dtypeOf(input.type().tensor_type().elem_type());
   limitRank(shape.size());
   checkShape(shape);
-  auto stored = mlir::RankedTensorType::get(shape, storedElement(graph.builder, type));
+  auto stored = tensorOf(shape, storedElement(graph.builder, type));
 
   if (auto fixed = options.constants.find(input.name()); fixed != options.constants.end()) {
     const ConstantInput &given = fixed->second;

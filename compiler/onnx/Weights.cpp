@@ -58,7 +58,7 @@ std::string unpackNibbles(ArrayRef<char> packed, int64_t count, DType type) {
 
 Tensor namedConstant(Graph &graph, DType type, ArrayRef<Extent> shape, ArrayRef<char> bytes,
                      std::shared_ptr<const void> owner, StringRef name) {
-  auto stored = mlir::RankedTensorType::get(shape, storedElement(graph.builder, type));
+  auto stored = tensorOf(shape, storedElement(graph.builder, type));
   Value value = createConstant(graph.builder, graph.location, stored, bytes, std::move(owner));
   if (!name.empty())
     value.getDefiningOp<ConstantOp>().setName(printable(name));

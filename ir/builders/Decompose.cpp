@@ -30,7 +30,7 @@ private:
   Expr overRest(ArrayRef<Expr> outer, Expr accumulator) const {
     if (outer.size() == extents_.size())
       return step_(outer, accumulator);
-    Extent extent = extents_[outer.size()];
+    int64_t extent = extents_[outer.size()].fixed();
     if (!isLongSum_)
       return overRun(outer, std::nullopt, extent, accumulator);
     return accumulator + sumInBlocks(outer, body_.integer(0), extent);
@@ -114,7 +114,7 @@ Tap readTap(const Body &body, Op op, Expr channel, ArrayRef<Expr> offsets) {
 
 Value plainConv(const GraphBuilder &graph, ConvOp conv) {
   ArrayRef<Extent> weight = shapeOf(conv.getWeight());
-  Extent outputsPerGroup = weight[0] / static_cast<Extent>(conv.getGroups());
+  Extent outputsPerGroup = weight[0] / static_cast<int64_t>(conv.getGroups());
   return graph.map(shapeOf(conv), {}, {conv.getInput(), conv.getWeight()}, [&](const Body &body) {
     Expr firstChannel = body.index(1) / outputsPerGroup * weight[1];
     auto accumulate = [&](ArrayRef<Expr> offsets, Expr sum) {
@@ -134,7 +134,7 @@ Value plainPool(const GraphBuilder &graph, PoolOp pool) {
       Tap tap = readTap(body, pool, body.index(1), offsets);
       return select(tap.inside, combine(pool.getCombiner(), total, tap.element), total);
     };
-    return reduceOver(body, pool.getCombiner(), pool.getWindow(), accumulate);
+    return reduceOver(body, pool.getCombiner(), asExtents(pool.getWindow()), accumulate);
   });
 }
 

@@ -29,7 +29,9 @@ public:
   /// `number` in this value's type.
   template <typename T>
   Expr like(T number) const {
-    if constexpr (std::is_integral_v<T>)
+    if constexpr (std::is_same_v<T, Extent>)
+      return like(number.fixed());
+    else if constexpr (std::is_integral_v<T>)
       return integer(*builder_, location_, type(), number);
     else
       return constant(*builder_, location_, type(), number);
@@ -54,7 +56,7 @@ private:
 };
 
 template <typename T>
-concept Number = std::is_arithmetic_v<T>;
+concept Number = std::is_arithmetic_v<T> || std::is_same_v<T, Extent>;
 
 #define TENON_BINARY(name)                                                                         \
   Expr name(Expr a, Expr b);                                                                       \

@@ -42,8 +42,8 @@ void Body::write(Expr value, Value table, ArrayRef<Expr> indices) const {
   WriteOp::create(builder, location, value, table, valuesOf(indices));
 }
 
-Expr Body::integer(int64_t number) const {
-  return Expr::integer(builder, location, builder.getI64Type(), number);
+Expr Body::integer(Extent number) const {
+  return Expr::integer(builder, location, builder.getI64Type(), number.fixed());
 }
 
 SmallVector<Expr> Body::loop(Expr begin, Expr end, ArrayRef<Expr> initial, Step step) const {
@@ -58,7 +58,7 @@ SmallVector<Expr> Body::loop(Expr begin, Expr end, ArrayRef<Expr> initial, Step 
 }
 
 mlir::RankedTensorType withShape(Value tensor, ArrayRef<Extent> shape) {
-  return mlir::RankedTensorType::get(shape, elementOf(tensor));
+  return tensorOf(shape, elementOf(tensor));
 }
 
 GraphBuilder GraphBuilder::before(OpBuilder &builder, Operation *op) {
@@ -94,10 +94,11 @@ Value GraphBuilder::slice(Value input, ArrayRef<int64_t> starts, ArrayRef<int64_
 }
 
 Value GraphBuilder::sliceAlong(Value input, int64_t axis, int64_t start, Extent count) const {
-  Shape shape(shapeOf(input)), starts(shape.size(), 0);
+  Shape shape(shapeOf(input));
+  Integers starts(shape.size(), 0);
   shape[axis] = count;
   starts[axis] = start;
-  return slice(input, starts, Shape(shape.size(), 1), shape);
+  return slice(input, starts, Integers(shape.size(), 1), shape);
 }
 
 Value GraphBuilder::broadcast(Value input, ArrayRef<Extent> shape) const {
@@ -125,18 +126,18 @@ Value GraphBuilder::concat(ValueRange inputs, int64_t axis) const {
 Value GraphBuilder::map(ArrayRef<Extent> shape, ValueRange inputs, ValueRange tables,
                         function_ref<Expr(const Body &)> body) const {
   auto shaped = llvm::map_to_vector(inputs, [&](Value input) { return broadcast(input, shape); });
-  auto provisional = mlir::RankedTensorType::get(shape, builder.getF32Type());
+  auto provisional = tensorOf(shape, builder.getF32Type());
   auto map = MapOp::create(builder, location, provisional, shaped, tables);
   OpBuilder::InsertionGuard guard(builder);
   Expr element = body(enter(*this, map.getBody(), shaped, tables));
   YieldOp::create(builder, location, element);
-  map->getResult(0).setType(mlir::RankedTensorType::get(shape, element.type()));
+  map->getResult(0).setType(tensorOf(shape, element.type()));
   return map;
 }
 
 ValueRange GraphBuilder::program(ArrayRef<Extent> grid, ValueRange tables, mlir::TypeRange results,
                                  function_ref<void(const Body &)> body) const {
-  auto program = ProgramOp::create(builder, location, results, tables, grid);
+  auto program = ProgramOp::create(builder, location, results, tables, fixed(grid));
   OpBuilder::InsertionGuard guard(builder);
   SmallVector<Type> whole(tables.getTypes());
   llvm::append_range(whole, results);

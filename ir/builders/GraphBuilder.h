@@ -17,7 +17,7 @@ struct Body {
   void write(Expr value, Value table, ArrayRef<Expr> indices) const;
 
   /// An i64 constant.
-  Expr integer(int64_t number) const;
+  Expr integer(Extent number) const;
 
   using Step = function_ref<SmallVector<Expr>(Expr index, ArrayRef<Expr> carried)>;
 

@@ -14,10 +14,10 @@ constexpr size_t largestAttribute = 256;
 
 template <typename T>
 void copyElements(const ConstantView &view, char *destination) {
-  Shape shape = view.layout.shape();
+  Integers shape(fixed(view.layout.shape()));
   std::vector<int64_t> inner = view.offsetsAlong(std::ssize(shape) - 1);
-  Shape index(shape.size(), 0);
-  for (int64_t rows = countOf(shape) / shape.back(); rows > 0; --rows) {
+  Integers index(shape.size(), 0);
+  for (int64_t rows = llvm::product_of(shape) / shape.back(); rows > 0; --rows) {
     int64_t row = view.layout.offsetOf(index);
     for (int64_t offset : inner) {
       T element = view.at<T>(row + offset);
@@ -59,7 +59,7 @@ std::vector<int64_t> ConstantView::offsetsAlong(int64_t dimension) const {
   std::vector<int64_t> offsets{0};
   for (Factor factor : layout.dimensions[dimension]) {
     std::vector<int64_t> finer;
-    finer.reserve(offsets.size() * factor.extent);
+    finer.reserve(offsets.size() * factor.extent.fixed());
     for (int64_t outer : offsets)
       for (int64_t digit = 0; digit < factor.extent; ++digit)
         finer.push_back(outer + digit * factor.stride);

@@ -52,24 +52,6 @@ Type storedType(OpBuilder &builder, Storage storage) {
   return builder.getIntegerType(storage == Storage::Int8 ? 8 : 16);
 }
 
-Settings toSettings(const Packing &packing) {
-  if (const auto *panels = std::get_if<PanelPacking>(&packing))
-    return {"panels",
-            {{"width", panels->width},
-             {"groups", panels->groups},
-             {"storage", static_cast<int64_t>(panels->narrowing.storage)},
-             {"bias", panels->narrowing.bias}}};
-  if (const auto *winograd = std::get_if<WinogradPacking>(&packing))
-    return {"winograd", {{"width", winograd->width}, {"tile", winograd->tile}}};
-  const auto &bsr = std::get<BsrPacking>(packing);
-  return {"bsr",
-          {{"rows", bsr.rows},
-           {"columns", bsr.columns},
-           {"depth", bsr.depth},
-           {"span", bsr.span},
-           {"parts", bsr.parts}}};
-}
-
 Layout weightMatrix(Operation *kernel, const Layout &weight) {
   Shape shape = weight.shape();
   if (!isa<ConvOp>(kernel))

@@ -2,7 +2,7 @@
 // Each sees the weight as matrices of K input by N output features (see `weightMatrix`).
 #pragma once
 
-#include "ir/Settings.h"
+#include "ir/Schedule.h"
 #include "ir/weights/Constants.h"
 
 #include "ir/AttributeEnums.h.inc"
@@ -24,15 +24,15 @@ Type storedType(OpBuilder &builder, Storage storage);
 
 /// Column panels: [groups][N / width][K][width], with zeros after the last column of each group.
 struct PanelPacking {
-  Extent width;
+  int64_t width;
   int64_t groups = 1; ///< a convolution's groups split N, and a matmul's batch comes before them
   Narrowing narrowing;
 };
 
 /// [N / width][(tile + 2)^2][input channels][width]: 3x3 filters in the domain of F(tile, 3).
 struct WinogradPacking {
-  Extent width;
-  Extent tile;
+  int64_t width;
+  int64_t tile;
 };
 
 /// The three arrays of `tenon.bsr`. K is cut into sections of `depth`, and N into block rows.
@@ -42,16 +42,13 @@ struct WinogradPacking {
 ///   one past the last block. Then come `parts` + 1 bounds for load balancing: they divide N, in
 ///   units of `span`, into `parts` ranges that hold about equally many blocks.
 struct BsrPacking {
-  Extent rows, columns;
-  Extent depth;
-  Extent span; ///< a multiple of `rows`
+  int64_t rows, columns;
+  int64_t depth;
+  int64_t span; ///< a multiple of `rows`
   int64_t parts;
 };
 
 using Packing = std::variant<PanelPacking, WinogradPacking, BsrPacking>;
-
-/// For naming a packing in text.
-Settings toSettings(const Packing &packing);
 
 /// A weight's layout as [batch, K, N]. For a convolution, K runs over the window and then, fastest,
 /// the input channels of a group.

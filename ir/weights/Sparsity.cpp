@@ -4,7 +4,7 @@
 
 namespace tenon {
 
-Pattern::Pattern(const ConstantView &matrix) : depth_(matrix.layout.shape()[1]) {
+Pattern::Pattern(const ConstantView &matrix) : depth_(matrix.layout.shape()[1].fixed()) {
   std::vector<int64_t> inputs = matrix.offsetsAlong(1), outputs = matrix.offsetsAlong(2);
   features_.assign(outputs.size(), llvm::BitVector(depth_));
   // K is tiled by 64, so that reads stay in cache whether the weight is stored by rows or columns.

@@ -11,11 +11,11 @@ namespace tenon {
 
 /// `rows` output features by `columns` input features.
 struct BlockShape {
-  Extent rows, columns;
-  Extent size() const { return rows * columns; }
+  int64_t rows, columns;
+  int64_t size() const { return rows * columns; }
 
   /// How many such blocks cover a K x N weight.
-  int64_t countIn(Extent k, Extent n) const { return ceilDiv(k, columns) * ceilDiv(n, rows); }
+  int64_t countIn(Extent k, Extent n) const { return countOf({ceilDiv(k, columns), ceilDiv(n, rows)}); }
 
   auto operator<=>(const BlockShape &) const = default;
 };
@@ -31,7 +31,7 @@ public:
   int64_t countBlocks(BlockShape block) const;
 
 private:
-  Extent depth_;                          ///< K
+  int64_t depth_;                          ///< K
   std::vector<llvm::BitVector> features_; ///< for each of N, a bit for each of K
 };
 

@@ -85,10 +85,10 @@ Error Evaluator::computeView(Operation *op) {
     input.view.copyTo(*data);
     return Error::success();
   }
-  ArrayRef<Extent> shape = shapeOf(result);
+  ArrayRef<int64_t> shape = fixed(shapeOf(result));
   int64_t size = input.view.elementBytes;
-  Shape index(shape.size());
-  for (int64_t element = 0; element < countOf(shape); ++element) {
+  Integers index(shape.size());
+  for (int64_t element = 0, count = countOf(shapeOf(result)); element < count; ++element) {
     for (int64_t d = std::ssize(shape) - 1, rest = element; d >= 0; rest /= shape[d--])
       index[d] = slice.getStarts()[d] + rest % shape[d] * slice.getSteps()[d];
     std::memcpy(*data + element * size, input.view.data + input.view.layout.offsetOf(index) * size,
@@ -121,7 +121,7 @@ Error Evaluator::computeBody(Operation *op) {
   for (Value operand : op->getOperands())
     operands.push_back(values_.at(operand).view);
   auto map = dyn_cast<MapOp>(op);
-  Shape domain = map ? varyingShape(map, operands) : Shape(cast<ProgramOp>(op).getGrid());
+  Shape domain = map ? varyingShape(map, operands) : Shape(asExtents(cast<ProgramOp>(op).getGrid()));
   SmallVector<char *> results;
   for (Value result : op->getResults())
     if (Error error =

@@ -125,9 +125,9 @@ private:
 void Interpreter::moveTo(int64_t first) {
   lanes_ = std::min(capacity_, countOf(domain_) - first);
   int64_t inside = 1;
-  for (size_t d = domain_.size(); d-- > 0; inside *= domain_[d]) {
+  for (size_t d = domain_.size(); d-- > 0; inside *= domain_[d].fixed()) {
     Word *position = position_[d].data();
-    int64_t index = first / inside % domain_[d], left = inside - first % inside;
+    int64_t index = first / inside % domain_[d].fixed(), left = inside - first % inside;
     for (int64_t lane = 0; lane < lanes_; lane += std::exchange(left, inside)) {
       std::fill_n(position + lane, std::min(left, lanes_ - lane), index);
       index = index + 1 == domain_[d] ? 0 : index + 1;
@@ -151,7 +151,7 @@ void Interpreter::locate(const Table &table, ArrayRef<const Word *> indices) {
 SmallVector<const Word *> Interpreter::clamped(Value table, ValueRange indices) {
   clamped_.resize(std::max(clamped_.size(), indices.size()), std::vector<Word>(capacity_));
   SmallVector<const Word *> result;
-  for (auto [index, extent, words] : llvm::zip(indices, shapeOf(table), clamped_)) {
+  for (auto [index, extent, words] : llvm::zip(indices, fixed(shapeOf(table)), clamped_)) {
     const Word *given = at(index);
     for (int64_t lane = 0; lane < lanes_; ++lane)
       words[lane] = std::clamp<Word>(given[lane], 0, extent - 1);

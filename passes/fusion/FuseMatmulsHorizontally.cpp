@@ -29,7 +29,7 @@ std::optional<Columns> constantsOf(MatmulOp matmul, Value scalar) {
   Columns columns;
   auto argument = dyn_cast<mlir::BlockArgument>(scalar);
   if (mlir::FloatAttr number; mlir::matchPattern(scalar, mlir::m_Constant(&number))) {
-    columns.assign(shapeOf(matmul)[1], static_cast<float>(number.getValueAsDouble()));
+    columns.assign(shapeOf(matmul)[1].fixed(), static_cast<float>(number.getValueAsDouble()));
   } else if (argument && argument.getArgNumber() > 0) {
     auto view = viewConstant(matmul.getExtras()[argument.getArgNumber() - 1]);
     if (view && view->layout.isUniformAlong(0))
@@ -43,7 +43,7 @@ std::optional<Columns> constantsOf(MatmulOp matmul, Value scalar) {
 
 /// A scalar of the epilogue as `sum * scale + shift`, if it is a short chain of such ops.
 std::optional<AffineMatmul> affineForm(MatmulOp matmul, Value scalar, int opsLeft = 4) {
-  Extent width = shapeOf(matmul)[1];
+  int64_t width = shapeOf(matmul)[1].fixed();
   if (!scalar || scalar == matmul.getEpilogue().getArgument(0))
     return AffineMatmul{matmul, Columns(width, 1), Columns(width, 0)};
   Operation *last = scalar.getDefiningOp();
@@ -76,7 +76,7 @@ bool isWrittenInPlace(Value value) {
 
 std::optional<AffineMatmul> candidateOf(MatmulOp matmul) {
   // Whole cache lines keep each slice of the result aligned. A shared weight would be stored twice.
-  constexpr Extent floatsPerLine = 16;
+  constexpr int64_t floatsPerLine = 16;
   if (rankOf(matmul) != 2 || shapeOf(matmul)[1] % floatsPerLine != 0 || !constantWeight(matmul) ||
       sparsityOf(matmul) || !isOnlyUsedBy(matmul.getRhs(), matmul) || isWrittenInPlace(matmul))
     return std::nullopt;
@@ -87,11 +87,11 @@ std::optional<AffineMatmul> candidateOf(MatmulOp matmul) {
 
 /// The weights side by side.
 Value concatWeights(const GraphBuilder &graph, llvm::MutableArrayRef<AffineMatmul> members,
-                    Extent width) {
-  Extent depth = shapeOf(members[0].matmul.getRhs())[0], first = 0;
+                    int64_t width) {
+  int64_t depth = shapeOf(members[0].matmul.getRhs())[0].fixed(), first = 0;
   std::vector<float> joined(depth * width), weight;
   for (AffineMatmul &member : members) {
-    Extent count = std::ssize(member.scales);
+    int64_t count = std::ssize(member.scales);
     weight.resize(depth * count);
     unwrap(viewConstant(member.matmul.getRhs())).copyTo(reinterpret_cast<char *>(weight.data()));
     for (int64_t k = 0; k < depth; ++k)
@@ -118,7 +118,7 @@ void fuse(llvm::MutableArrayRef<AffineMatmul> members) {
     return graph.broadcast(
         createConstant(builder, graph.location, withShape(first, {1, shape[1]}), columns), shape);
   };
-  Value weight = concatWeights(graph, members, shape[1]);
+  Value weight = concatWeights(graph, members, std::ssize(scales));
   SmallVector<Value> extras{extraOf(scales), extraOf(shifts)};
   auto fused = graph.matmul(first.getLhs(), weight).getDefiningOp<MatmulOp>();
   if (isExact(first))
@@ -130,7 +130,7 @@ void fuse(llvm::MutableArrayRef<AffineMatmul> members) {
       moveBodyTo(fused.getEpilogue(), epilogue.getDefiningOp<MapOp>(), fused));
   epilogue.getDefiningOp()->erase();
 
-  Extent start = 0;
+  int64_t start = 0;
   for (AffineMatmul &member : members) {
     member.matmul.replaceAllUsesWith(graph.sliceAlong(fused, 1, start, std::ssize(member.scales)));
     start += std::ssize(member.scales);

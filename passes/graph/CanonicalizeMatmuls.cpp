@@ -28,15 +28,16 @@ bool isPointwise(ConvOp conv) {
 /// Pixels become rows, so a plain result is channels-last.
 Value asMatmul(const GraphBuilder &graph, ConvOp conv) {
   ArrayRef<Extent> weight = shapeOf(conv.getWeight());
-  Shape sampled(shapeOf(conv)), steps{1, 1};
+  Shape sampled(shapeOf(conv));
+  Integers steps{1, 1};
   sampled[1] = weight[1];
   llvm::append_range(steps, conv.getStrides());
-  Value input = graph.slice(conv.getInput(), Shape(sampled.size(), 0), steps, sampled);
+  Value input = graph.slice(conv.getInput(), Integers(sampled.size(), 0), steps, sampled);
 
   auto channelsLast = llvm::to_vector(llvm::seq<int64_t>(rankOf(conv)));
   std::rotate(channelsLast.begin() + 1, channelsLast.begin() + 2, channelsLast.end());
   Value rows = graph.reshape(graph.transpose(input, channelsLast),
-                             {countOf(sampled) / weight[1], weight[1]});
+                             {productOf(sampled) / weight[1], weight[1]});
   Value matrix = graph.transpose(graph.reshape(conv.getWeight(), weight.take_front(2)), {1, 0});
   Value result = graph.reshape(matmulFor(graph, conv, rows, matrix),
                                mlir::applyPermutation(shapeOf(conv), channelsLast));
@@ -60,7 +61,7 @@ Value multiply(const GraphBuilder &graph, MatmulOp original, Value lhs, Value rh
   for (int64_t d = 0; d < batchRank; ++d)
     rhs = graph.sliceAlong(rhs, d, 0, 1);
   result.back() = matrix[1];
-  Value rows = graph.reshape(lhs, {countOf(shapeOf(lhs).drop_back()), matrix[0]});
+  Value rows = graph.reshape(lhs, {productOf(shapeOf(lhs).drop_back()), matrix[0]});
   return graph.reshape(matmulFor(graph, original, rows, graph.reshape(rhs, matrix)), result);
 }
 

@@ -11,19 +11,20 @@ namespace {
 /// With fewer zeros than this, no sparse kernel can win.
 constexpr double leastZeros = 0.15;
 
-constexpr Extent candidateRows[] = {1, 2, 3, 4, 5, 6, 8, 12, 16, 32, 64};
-constexpr Extent candidateColumns[] = {2, 4, 8, 16, 32};
+constexpr int64_t candidateRows[] = {1, 2, 3, 4, 5, 6, 8, 12, 16, 32, 64};
+constexpr int64_t candidateColumns[] = {2, 4, 8, 16, 32};
 
 /// Estimates from a sample of the elements, so that a dense model's weights are not read twice.
 bool mayBeSparse(const ConstantView &matrix) {
   Shape shape = matrix.layout.shape();
+  int64_t n = shape[2].fixed();
   constexpr int64_t samples = 2048;
   int64_t zeros = 0;
   for (int64_t i = 0; i < samples; ++i) {
     auto position = static_cast<int64_t>(llvm::xxh3_64bits({reinterpret_cast<uint8_t *>(&i), 8}) %
                                          countOf(shape));
     zeros += matrix.at<float>(
-                 matrix.layout.offsetOf({0, position / shape[2], position % shape[2]})) == 0;
+                 matrix.layout.offsetOf({0, position / n, position % n})) == 0;
   }
   return zeros >= samples * leastZeros;
 }
@@ -31,12 +32,12 @@ bool mayBeSparse(const ConstantView &matrix) {
 /// The blocks worth considering for a K x N weight, and how many of each it would store.
 std::map<BlockShape, int64_t> countCandidates(const Pattern &pattern, Extent k, Extent n) {
   std::map<BlockShape, int64_t> blocks;
-  for (Extent rows : candidateRows) {
+  for (int64_t rows : candidateRows) {
     if (rows > n)
       break;
     int64_t narrow = blocks[{rows, 1}] = pattern.countBlocks({rows, 1});
     // A wider block saves only indices, so it is worth listing only if it stores no more zeros.
-    for (Extent columns : candidateColumns) {
+    for (int64_t columns : candidateColumns) {
       int64_t wide = columns <= k ? pattern.countBlocks({rows, columns}) : 0;
       if (wide == 0 || wide * columns > narrow + narrow / 100 || narrow == k * ceilDiv(n, rows))
         break;
@@ -61,7 +62,7 @@ Expected<Sparsity> analyse(Value weight, const ConstantView &matrix, bool automa
   if (rows < 1 || columns < 1)
     return badInput("the block {0}x{1} for the weight '{2}' is empty; each side must be 1 or more",
                     rows, columns, sparsity.weight);
-  BlockShape block{std::min(rows, n), std::min(columns, k)};
+  BlockShape block{std::min(rows, n.fixed()), std::min(columns, k.fixed())};
   sparsity.forced = true;
   sparsity.blocks[block] = Pattern(matrix).countBlocks(block);
   return sparsity;

@@ -61,7 +61,7 @@ void foldInto(Fusible kernel) {
   Value result = kernel->getResult(0), weight = kernel->getOperand(1);
   bool isConv = isa<ConvOp>(kernel);
   int64_t axis = isConv ? 1 : rankOf(result) - 1;
-  Extent channels = shapeOf(result)[axis];
+  int64_t channels = shapeOf(result)[axis].fixed();
 
   std::vector<float> scales(channels, 1), shifts(channels, 0);
   SmallVector<Operation *> folded;

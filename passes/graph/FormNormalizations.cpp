@@ -51,7 +51,7 @@ public:
     if (!sum || sum.getCombiner() != Combiner::Sum || !sum.getEpilogue().empty())
       return nullptr;
     double divisor = quotient.empty() ? 1 / *operands[1].number : *operands[1].number;
-    auto terms = static_cast<double>(shapeOf(sum.getInput())[sum.getAxis()]);
+    auto terms = static_cast<double>(shapeOf(sum.getInput())[sum.getAxis()].fixed());
     matched.push_back(sum);
     return std::abs(divisor / terms - 1) < 1e-7 ? sum : nullptr;
   }

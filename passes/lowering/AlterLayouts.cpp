@@ -145,7 +145,7 @@ public:
     SmallVector<int64_t> starts(rankOf(concat), 0), steps(rankOf(concat), 1);
     for (mlir::OpOperand &use : concat->getOpOperands()) {
       pinOrCopy(use, unwrap(whole.sliced(starts, steps, shapeOf(use.get()))));
-      starts[concat.getAxis()] += shapeOf(use.get())[concat.getAxis()];
+      starts[concat.getAxis()] += shapeOf(use.get())[concat.getAxis()].fixed();
     }
   }
 

@@ -15,9 +15,9 @@ public:
       : view(view), batchOffsets_(view.offsetsAlong(0)), kOffsets_(view.offsetsAlong(1)),
         nOffsets_(view.offsetsAlong(2)) {}
 
-  Extent batch() const { return std::ssize(batchOffsets_); }
-  Extent depth() const { return std::ssize(kOffsets_); }
-  Extent width() const { return std::ssize(nOffsets_); }
+  int64_t batch() const { return std::ssize(batchOffsets_); }
+  int64_t depth() const { return std::ssize(kOffsets_); }
+  int64_t width() const { return std::ssize(nOffsets_); }
   float operator()(int64_t b, int64_t k, int64_t n) const {
     return view.at<float>(view.layout.offset + batchOffsets_[b] + kOffsets_[k] + nOffsets_[n]);
   }
@@ -34,7 +34,7 @@ Value flatConstant(const GraphBuilder &graph, std::vector<T> elements) {
   elements.resize(std::max<size_t>(elements.size(), 1));
   Type element = std::is_same_v<T, float> ? Type(graph.builder.getF32Type())
                                           : graph.builder.getIntegerType(sizeof(T) * 8);
-  auto type = mlir::RankedTensorType::get({std::ssize(elements)}, element);
+  auto type = tensorOf({std::ssize(elements)}, element);
   return createConstant(graph.builder, graph.location, type, std::move(elements));
 }
 
@@ -50,7 +50,7 @@ uint16_t halfBits(float value) {
 template <typename Encode>
 Value packPanels(const GraphBuilder &graph, const Matrix &matrix, const PanelPacking &packing,
                  Encode encode) {
-  Extent columns = matrix.width() / packing.groups;
+  int64_t columns = matrix.width() / packing.groups;
   std::vector<decltype(encode(0.0F))> packed(matrix.batch() * packing.groups * matrix.depth() *
                                              roundUp(columns, packing.width));
   auto *row = packed.data();
@@ -93,12 +93,12 @@ Value packData(const GraphBuilder &graph, const Matrix &matrix, const WinogradPa
                                   {1. / 24, -1. / 12, 1. / 6},
                                   {0, 0, 1}};
   ArrayRef<Row> g = packing.tile == 2 ? ArrayRef(small) : ArrayRef(large);
-  Extent size = std::ssize(g), channels = matrix.depth() / 9, width = packing.width;
+  int64_t size = std::ssize(g), channels = matrix.depth() / 9, width = packing.width;
   std::vector<float> packed(roundUp(matrix.width(), width) * size * size * channels);
   std::vector<Row> half(width); // one row of G g, for each filter of a panel
   for (int64_t first = 0; first < matrix.width(); first += width) {
     float *panel = packed.data() + first * size * size * channels;
-    Extent count = std::min(width, matrix.width() - first);
+    int64_t count = std::min(width, matrix.width() - first);
     for (int64_t c = 0; c < channels; ++c) {
       for (int64_t i = 0; i < size; ++i) {
         for (int64_t n = 0; n < count; ++n)

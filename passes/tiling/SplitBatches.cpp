@@ -20,7 +20,7 @@ constexpr int64_t cachedPerL2Byte = 4;
 /// The most equal tiles, up to the limit, that the batch of `op` divides into.
 int64_t mostTilesOf(Operation *op) {
   Extent batch = shapeOf(op->getResult(0))[0];
-  int64_t count = std::min(batch, mostTiles);
+  int64_t count = minimum(batch, mostTiles).fixed();
   while (batch % count != 0)
     --count;
   return count;

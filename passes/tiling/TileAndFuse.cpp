@@ -18,13 +18,13 @@ int64_t assumedL2Bytes() { return Target().l2Bytes; }
 /// The window of a convolution or a pool along one spatial axis.
 struct AxisWindow {
   AxisWindow(Operation *op, int64_t axis) {
-    auto read = [&](auto known, ArrayRef<Extent> window) {
+    auto read = [&](auto known, ArrayRef<int64_t> window) {
       stride = known.getStrides()[axis - 2];
       pad = known.getPads()[axis - 2];
       span = (window[axis - 2] - 1) * known.getDilations()[axis - 2] + 1;
     };
     if (auto conv = dyn_cast<ConvOp>(op))
-      read(conv, shapeOf(conv.getWeight()).drop_front(2));
+      read(conv, fixed(shapeOf(conv.getWeight()).drop_front(2)));
     else
       read(cast<PoolOp>(op), cast<PoolOp>(op).getWindow());
   }
@@ -43,7 +43,7 @@ std::optional<Slice> inputOfWindows(Operation *op, Slice slice) {
   if (slice.axis == 1)
     return std::nullopt;
   AxisWindow window(op, slice.axis);
-  Extent extent = shapeOf(op->getOperand(0))[slice.axis];
+  int64_t extent = shapeOf(op->getOperand(0))[slice.axis].fixed();
   Slice input{slice.axis, std::max<int64_t>(window.startOf(slice.begin), 0),
               std::min(window.startOf(slice.end - 1) + window.span, extent)};
   return input.size() > 0 ? std::optional(input) : std::nullopt;
@@ -174,7 +174,7 @@ void eraseOriginals(ArrayRef<Operation *> group, Operation *next) {
 } // namespace
 
 Slice equalSlice(Value tensor, int64_t axis, int64_t number, int64_t count) {
-  Extent size = shapeOf(tensor)[axis] / count;
+  int64_t size = shapeOf(tensor)[axis].fixed() / count;
   return {axis, number * size, (number + 1) * size};
 }
 

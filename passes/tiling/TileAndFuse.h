@@ -12,7 +12,7 @@ namespace tenon {
 struct Slice {
   int64_t axis;
   int64_t begin, end;
-  Extent size() const { return end - begin; }
+  int64_t size() const { return end - begin; }
   auto operator<=>(const Slice &) const = default;
 };
 

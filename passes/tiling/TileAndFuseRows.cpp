@@ -28,7 +28,7 @@ bool hasDenseWeight(Operation *op) {
 /// For each element of the result of a matmul or a convolution.
 int64_t multiplyAddsOf(Operation *op) {
   ArrayRef<Extent> weight = shapeOf(op->getOperand(1));
-  return isa<ConvOp>(op) ? countOf(weight.drop_front()) : weight.end()[-2];
+  return isa<ConvOp>(op) ? countOf(weight.drop_front()) : weight.end()[-2].fixed();
 }
 
 /// The only user of `image`, if it is a matmul that maps each pixel to fewer channels.
@@ -44,8 +44,8 @@ MatmulOp projectionOf(Value image) {
 
 /// Slices of the result of `windowed` that each read about `tileBytes` of its input.
 SmallVector<Slice> tileRows(Operation *windowed, int64_t tileBytes) {
-  Extent rows = shapeOf(windowed->getResult(0))[rowAxis];
-  Extent height =
+  int64_t rows = shapeOf(windowed->getResult(0))[rowAxis].fixed();
+  int64_t height =
       std::max(rows * tileBytes / bytesOf(windowed->getOperand(0)), ceilDiv(rows, mostTiles));
   SmallVector<Slice> tiles;
   for (int64_t first = 0; first < rows; first += height)
@@ -83,7 +83,7 @@ void tileAndFuseAround(Operation *windowed, int64_t tileBytes) {
     llvm::append_range(group, viewsOf(projection.getLhs()));
     group.push_back(projection);
     // The projection's M runs over pixels.
-    int64_t pixelsPerRow = shapeOf(projection)[0] / shapeOf(result)[rowAxis];
+    int64_t pixelsPerRow = (shapeOf(projection)[0] / shapeOf(result)[rowAxis]).fixed();
     for (Slice &tile : tiles)
       tile = {0, tile.begin * pixelsPerRow, tile.end * pixelsPerRow};
   }

@@ -23,7 +23,7 @@ add_executable(fuzz_module EXCLUDE_FROM_ALL FuzzModule.cpp
 target_include_directories(fuzz_module PRIVATE ${root}/runtime/include)
 
 add_executable(fuzz_records EXCLUDE_FROM_ALL FuzzRecords.cpp ${root}/autotune/records/RecordFile.cpp
-  ${root}/autotune/records/RecordJson.cpp ${root}/autotune/measure/MemoryFile.cpp ${root}/ir/Settings.cpp)
+  ${root}/autotune/records/RecordJson.cpp ${root}/autotune/measure/MemoryFile.cpp ${root}/ir/Schedule.cpp)
 add_dependencies(fuzz_records tenon_generated)
 target_precompile_headers(fuzz_records PRIVATE ${root}/ir/Precompiled.h)
 

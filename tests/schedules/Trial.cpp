@@ -152,7 +152,7 @@ Layout Trial::layoutFor(ArrayRef<Extent> shape) {
 Value Trial::input(ArrayRef<Extent> shape) {
   unsigned number = function_.getNumArguments();
   std::ignore = function_.insertArgument(
-      number, mlir::RankedTensorType::get(shape, graph.builder.getF32Type()),
+      number, tensorOf(shape, graph.builder.getF32Type()),
       portAttributes(graph.builder, "x" + std::to_string(number), layoutFor(shape)),
       graph.location);
   return function_.getArgument(number);
@@ -167,7 +167,7 @@ std::vector<float> Trial::numbers(int64_t count) {
 
 Value Trial::constant(ArrayRef<Extent> shape, std::vector<float> elements) {
   Value value = createConstant(graph.builder, graph.location,
-                               mlir::RankedTensorType::get(shape, graph.builder.getF32Type()),
+                               tensorOf(shape, graph.builder.getF32Type()),
                                std::move(elements));
   value.getDefiningOp<ConstantOp>().setName("w");
   return value;

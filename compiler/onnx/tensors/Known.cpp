@@ -10,7 +10,7 @@ template <typename T>
 Tensor vectorOf(Graph &graph, DType type, std::vector<T> numbers) {
   graph.spendBytes(numbers.size() * sizeof(T));
   auto shaped =
-      mlir::RankedTensorType::get(std::ssize(numbers), computedElement(graph.builder, type));
+      tensorOf(std::ssize(numbers), computedElement(graph.builder, type));
   return {&graph, createConstant(graph.builder, graph.location, shaped, std::move(numbers)), type};
 }
 
@@ -52,7 +52,7 @@ Tensor fill(Graph &graph, DType type, ArrayRef<Extent> shape, double number) {
   checkShape(shape);
   Type element = computedElement(graph.builder, type);
   if (countOf(shape) == 0) {
-    auto empty = mlir::RankedTensorType::get(shape, element);
+    auto empty = tensorOf(shape, element);
     return {&graph, createConstant(graph.builder, graph.location, empty, ArrayRef<char>()), type};
   }
   mlir::Attribute scalar;
@@ -60,7 +60,7 @@ Tensor fill(Graph &graph, DType type, ArrayRef<Extent> shape, double number) {
     scalar = graph.builder.getFloatAttr(element, number);
   else
     scalar = graph.builder.getIntegerAttr(element, std::llround(number));
-  auto single = mlir::RankedTensorType::get(Shape(shape.size(), 1), element);
+  auto single = tensorOf(Shape(shape.size(), 1), element);
   Value value = ConstantOp::create(graph.builder, graph.location, single,
                                    mlir::DenseElementsAttr::get(single, scalar), nullptr);
   return {&graph, graph.ops().broadcast(value, shape), type};
