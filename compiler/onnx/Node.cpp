@@ -103,9 +103,13 @@ StringRef Node::text(StringRef name, std::optional<StringRef> fallback) const {
   return found ? StringRef(found->s()) : unwrap(fallback);
 }
 
-Shape Node::integers(StringRef name, std::optional<Shape> fallback) const {
+Integers Node::integers(StringRef name, std::optional<Integers> fallback) const {
   const auto *found = find(name, Kind::INTS, !fallback);
-  return found ? Shape(found->ints().begin(), found->ints().end()) : unwrap(fallback);
+  return found ? Integers(found->ints().begin(), found->ints().end()) : unwrap(fallback);
+}
+
+Shape Node::extents(StringRef name, std::optional<Shape> fallback) const {
+  return fallback && !has(name) ? *fallback : Shape(asExtents(integers(name)));
 }
 
 SmallVector<double> Node::reals(StringRef name) const {
@@ -124,8 +128,8 @@ Tensor Node::tensor(StringRef name) const {
   return scope_.file().constant(graph(), find(name, Kind::TENSOR, true)->t());
 }
 
-Extent Node::size(StringRef name, std::optional<Extent> fallback) const {
-  Extent size = integer(name, fallback);
+int64_t Node::size(StringRef name, std::optional<int64_t> fallback) const {
+  int64_t size = integer(name, fallback);
   require(size >= 1 && size <= limits::size, "attribute '{0}' is {1}, but must be from 1 to {2}",
           name, size, limits::size);
   return size;
@@ -138,11 +142,17 @@ StringRef Node::choice(StringRef name, ArrayRef<StringRef> options) const {
   return chosen;
 }
 
-Shape Node::list(StringRef name, size_t input, std::optional<Shape> fallback) const {
+Integers Node::list(StringRef name, size_t input, std::optional<Integers> fallback) const {
   if (Tensor given = optional(input))
     return knownIntegers(given);
   require(fallback || has(name), "input {0} ({1}) is missing", input, name);
   return integers(name, std::move(fallback));
+}
+
+Shape Node::extentList(StringRef name, size_t input, std::optional<Shape> fallback) const {
+  if (fallback && !optional(input) && !has(name))
+    return *fallback;
+  return Shape(asExtents(list(name, input)));
 }
 
 void Node::unroll(int64_t steps) const {

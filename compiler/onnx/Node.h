@@ -47,7 +47,8 @@ public:
   int64_t integer(StringRef name, std::optional<int64_t> fallback = {}) const;
   double real(StringRef name, std::optional<double> fallback = {}) const;
   StringRef text(StringRef name, std::optional<StringRef> fallback = {}) const;
-  Shape integers(StringRef name, std::optional<Shape> fallback = {}) const;
+  Integers integers(StringRef name, std::optional<Integers> fallback = {}) const;
+  Shape extents(StringRef name, std::optional<Shape> fallback = {}) const;
   SmallVector<double> reals(StringRef name) const;
   SmallVector<StringRef> texts(StringRef name) const;
   Tensor tensor(StringRef name) const;
@@ -55,13 +56,16 @@ public:
   bool flag(StringRef name, bool fallback = false) const { return integer(name, fallback) != 0; }
 
   /// An integer from 1 up to the limit on sizes.
-  Extent size(StringRef name, std::optional<Extent> fallback = {}) const;
+  int64_t size(StringRef name, std::optional<int64_t> fallback = {}) const;
 
   /// A text that is one of `options`, of which the first is the default.
   StringRef choice(StringRef name, ArrayRef<StringRef> options) const;
 
   /// Known integers that older opsets give as the attribute `name`, and newer ones as an input.
-  Shape list(StringRef name, size_t input, std::optional<Shape> fallback = {}) const;
+  Integers list(StringRef name, size_t input, std::optional<Integers> fallback = {}) const;
+
+  /// The same, for integers that are extents.
+  Shape extentList(StringRef name, size_t input, std::optional<Shape> fallback = {}) const;
 
   /// Refuses to unroll more than the limit on steps, and counts them as nodes.
   void unroll(int64_t steps) const;

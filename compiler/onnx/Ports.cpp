@@ -32,14 +32,14 @@ SmallVector<StringRef> termsOf(StringRef name) {
   return llvm::map_to_vector(llvm::split(name, '+'), [](StringRef term) { return term.trim(); });
 }
 
-std::optional<Extent> extentOf(const Dimension &dimension, const Dims &dims) {
+std::optional<int64_t> extentOf(const Dimension &dimension, const Dims &dims) {
   if (isFixed(dimension))
     return dimension.dim_value();
   if (auto found = dims.find(dimension.dim_param()); found != dims.end())
     return found->second;
-  Extent sum = 0;
+  int64_t sum = 0;
   for (StringRef term : termsOf(dimension.dim_param())) {
-    Extent part = 0;
+    int64_t part = 0;
     if (auto found = dims.find(term.str()); found != dims.end())
       part = found->second;
     else if (term.getAsInteger(10, part) || part < 0)
@@ -114,7 +114,7 @@ Shape shapeOf(const Input &input, const ImportOptions &options, const Dims &dims
   SmallVector<std::string> flags, entries, sizes;
   bool named = hasShape(input);
   for (const Dimension &dimension : dimensionsOf(input)) {
-    std::optional<Extent> extent = extentOf(dimension, dims);
+    std::optional<int64_t> extent = extentOf(dimension, dims);
     shape.push_back(extent.value_or(1));
     sizes.push_back(extent ? std::to_string(*extent) : "N");
     if (extent)

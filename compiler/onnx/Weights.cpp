@@ -138,7 +138,7 @@ ModelFile::Bytes ModelFile::densify(const proto::SparseTensorProto &tensor) {
   int64_t width = ceilDiv(bitsOf(dtypeOf(tensor.values().data_type())), 8);
   int64_t count = std::ssize(values) / width;
   // Indices are either positions in row-major order, or one coordinate for each dimension.
-  Shape radix = tensor.indices().dims_size() == 2 ? shape : Shape{countOf(shape)};
+  Shape radix = tensor.indices().dims_size() == 2 ? shape : Shape{productOf(shape)};
   require(tensor.indices().data_type() == proto::TensorProto::INT64 &&
               indices.size() == count * radix.size() * sizeof(int64_t),
           "sparse tensor '{0}' needs an int64 index for each of its {1} values", name, count);
@@ -151,7 +151,7 @@ ModelFile::Bytes ModelFile::densify(const proto::SparseTensorProto &tensor) {
   auto dense = std::make_shared<std::vector<char>>(countOf(shape) * width);
   for (int64_t i = 0; i < count; ++i) {
     int64_t position = 0, index = 0;
-    for (Extent extent : radix) {
+    for (int64_t extent : fixed(radix)) {
       std::memcpy(&index, indices.data(), sizeof(index));
       indices = indices.drop_front(sizeof(index));
       require(index >= 0 && index < extent, "sparse tensor '{0}' has index {1}, outside [0, {2})",

@@ -13,13 +13,13 @@ Tensor attentionBias(const Node &node, const Tensor &scores) {
   if (Tensor mask = node.optional(3)) {
     mask =
         mask.type == DType::Bool ? maskAsBias(scores, mask, -HUGE_VAL) : precisionOf(scores, mask);
-    Extent missing = std::max<Extent>(scores.extent(3) - mask.extent(-1), 0);
+    Extent missing = maximum(scores.extent(3) - mask.extent(-1), 0);
     add(pad(mask, -1, 0, missing, fill(graph, scores.type, {}, -HUGE_VAL)));
   }
   Tensor offset = constant(graph, past ? past.extent(2) : 0);
   if (lengths) {
     add(maskAsBias(scores, visibleUpTo(scores, lengths), -HUGE_VAL));
-    offset = past ? offset : castTo(lengths, DType::Int64) + static_cast<double>(-scores.extent(2));
+    offset = past ? offset : castTo(lengths, DType::Int64) + -scores.extent(2);
   }
   int64_t before = node.integer("left_window_size", -1),
           after = node.integer("right_window_size", -1);

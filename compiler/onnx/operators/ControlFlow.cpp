@@ -123,7 +123,7 @@ Results scanSteps(const Node &node, ArrayRef<Tensor> inputs, ArrayRef<int64_t> b
   auto count = static_cast<size_t>(node.size("num_scan_inputs"));
   require(count <= inputs.size(), "it scans {0} inputs, but has {1}", count, inputs.size());
   Results state(inputs.begin(), inputs.end() - count);
-  Shape axes = node.integers("scan_input_axes", Shape(count, 0));
+  Integers axes = node.integers("scan_input_axes", Integers(count, 0));
   std::vector<Tensor> lines;
   for (auto [index, input] : llvm::enumerate(inputs.take_back(count))) {
     Tensor line = moveAxis(input, index < axes.size() ? axes[index] : 0, 0);
@@ -131,12 +131,12 @@ Results scanSteps(const Node &node, ArrayRef<Tensor> inputs, ArrayRef<int64_t> b
     require(line.extent(0) == lines[0].extent(0), "its scanned inputs have lengths {0} and {1}",
             lines[0].extent(0), line.extent(0));
   }
-  Extent steps = lines[0].extent(0);
+  int64_t steps = lines[0].extent(0).fixed();
   node.unroll(steps);
   Scanned scanned;
   if (steps == 0)
     scanned.empty();
-  for (Extent step = 0; step < std::max<Extent>(steps, 1); ++step) {
+  for (int64_t step = 0; step < std::max<int64_t>(steps, 1); ++step) {
     Results arguments = state;
     for (const Tensor &line : lines)
       arguments.push_back(pick(steps == 0 ? pad(line, 0, 0, 1) : line, 0, step));
@@ -144,22 +144,22 @@ Results scanSteps(const Node &node, ArrayRef<Tensor> inputs, ArrayRef<int64_t> b
     scanned.take(results, state.size());
     state = steps == 0 ? state : results;
   }
-  scanned.appendTo(state, node.integers("scan_output_axes", Shape()),
-                   node.integers("scan_output_directions", Shape()));
+  scanned.appendTo(state, node.integers("scan_output_axes", Integers()),
+                   node.integers("scan_output_directions", Integers()));
   return state;
 }
 
 /// In opset 8, everything has a batch dimension first.
 Results scanBatches(const Node &node) {
   require(!node.optional(0), "sequence lengths are not supported");
-  Extent batches = node.input(1).extent(0);
+  int64_t batches = node.input(1).extent(0).fixed();
   node.unroll(batches);
   Scanned scanned;
-  for (Extent batch = 0; batch < batches; ++batch) {
+  for (int64_t batch = 0; batch < batches; ++batch) {
     std::vector<Tensor> inputs;
     for (size_t index = 1; index < node.operands().size(); ++index)
       inputs.push_back(pick(node.input(index), 0, batch));
-    Results results = scanSteps(node, inputs, node.integers("directions", Shape()));
+    Results results = scanSteps(node, inputs, node.integers("directions", Integers()));
     scanned.take(results, 0);
   }
   Results results;
@@ -170,7 +170,7 @@ Results scanBatches(const Node &node) {
 Results scan(const Node &node) {
   return node.opset() < 9
              ? scanBatches(node)
-             : scanSteps(node, node.inputs(), node.integers("scan_input_directions", Shape()));
+             : scanSteps(node, node.inputs(), node.integers("scan_input_directions", Integers()));
 }
 
 } // namespace

@@ -19,7 +19,8 @@ Results causalConvWithState(const Node &node) {
   Extent history = window.span(0) - 1;
   Shape state{x.extent(0), x.extent(1), history};
   Tensor all = concat({past ? broadcast(past, state) : fill(node.graph(), x.type, state, 0), x}, 2);
-  Tensor y = plusPerChannel(convolve(all, weight, window, weight.extent(0)), node.optional(2));
+  Tensor y =
+      plusPerChannel(convolve(all, weight, window, weight.extent(0).fixed()), node.optional(2));
   if (node.choice("activation", {"none", "silu", "swish"}) != "none")
     y = map(y, [](Expr it) { return it * sigmoid(it); });
   return {y, slice(all, 2, x.extent(2), history)};

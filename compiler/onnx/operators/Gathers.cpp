@@ -18,21 +18,21 @@ Tensor gatherEach(const Node &node) {
 
 Tensor gatherNd(const Node &node) {
   Tensor x = node.input(0), indices = node.input(1);
-  int64_t batch = node.integer("batch_dims", 0), depth = indices.extent(-1);
+  int64_t batch = node.integer("batch_dims", 0), depth = indices.extent(-1).fixed();
   if (batch < 0 || batch >= indices.rank() || batch + depth > x.rank() ||
       x.shape().take_front(batch) != indices.shape().take_front(batch))
     refuse("indices of shape {0} with {1} batch dimensions do not fit data of shape {2}",
            toString(indices.shape()), batch, toString(x.shape()));
   ArrayRef<Extent> batches = x.shape().take_front(batch), indexed = x.shape().slice(batch, depth);
   Tensor rows = checkCoordinates(indices, indexed);
-  Tensor firsts = iota(node.graph(), countOf(batches)) * static_cast<double>(countOf(indexed));
+  Tensor firsts = iota(node.graph(), productOf(batches)) * productOf(indexed);
   rows = rows + reshape(firsts, joined(batches, Shape(rows.rank() - batch, 1)));
   return gather(merge(x, 0, batch + depth), rows, 0);
 }
 
 /// The row-major positions of the elements of the known `x` that are not zero.
-Shape positionsOfNonZeros(const Tensor &x) {
-  Shape positions;
+Integers positionsOfNonZeros(const Tensor &x) {
+  Integers positions;
   for (auto [position, set] : llvm::enumerate(knownIntegers(castTo(x, DType::Bool))))
     if (set)
       positions.push_back(static_cast<int64_t>(position));
@@ -63,10 +63,10 @@ Tensor nonZero(const Node &node) {
   Tensor x = node.input(0);
   if (!isKnown(x))
     refuseDataDependent(node);
-  Shape positions = positionsOfNonZeros(x), coordinates;
+  Integers positions = positionsOfNonZeros(x), coordinates;
   for (int64_t d = 0; d < x.rank(); ++d)
     for (int64_t position : positions)
-      coordinates.push_back(position / countOf(x.shape().drop_front(d + 1)) % x.extent(d));
+      coordinates.push_back(position / countOf(x.shape().drop_front(d + 1)) % x.extent(d).fixed());
   return reshape(constant(node.graph(), coordinates), {x.rank(), std::ssize(positions)});
 }
 

@@ -19,7 +19,7 @@ Tensor literal(const Node &node) {
 }
 
 Tensor constantOfShape(const Node &node) {
-  Shape shape = knownIntegers(node.input(0));
+  Shape shape = knownExtents(node.input(0));
   return node.has("value") ? broadcast(reshape(node.tensor("value"), {}), shape)
                            : fill(node.graph(), DType::Float32, shape, 0);
 }
@@ -33,7 +33,9 @@ Tensor shape(const Node &node) {
   return constant(node.graph(), x.shape().slice(start, std::max<int64_t>(end - start, 0)));
 }
 
-Tensor size(const Node &node) { return reshape(constant(node.graph(), node.input(0).count()), {}); }
+Tensor size(const Node &node) {
+  return reshape(constant(node.graph(), productOf(node.input(0).shape())), {});
+}
 
 Extent lengthOfRange(const Tensor &start, const Tensor &limit, const Tensor &delta) {
   require(knownReal(delta) != 0, "its step is 0");
@@ -45,7 +47,7 @@ Extent lengthOfRange(const Tensor &start, const Tensor &limit, const Tensor &del
   }
   require(length <= limits::elements, "its {0:e} elements pass the limit of {1}", length,
           limits::elements);
-  return static_cast<Extent>(std::max(length, 0.0));
+  return static_cast<int64_t>(std::max(length, 0.0));
 }
 
 Tensor range(const Node &node) {
@@ -79,7 +81,7 @@ Tensor triangle(const Node &node) {
 }
 
 Tensor oneHot(const Node &node) {
-  Tensor indices = castTo(node.input(0), DType::Int64), values = reshape(node.input(2), 2);
+  Tensor indices = castTo(node.input(0), DType::Int64), values = reshape(node.input(2), {2});
   int64_t depth = knownInteger(node.input(1)), axis = node.integer("axis", -1);
   Tensor classes = along(iota(node.graph(), depth), axis, indices.rank() + 1);
   Tensor hot = mapTo(DType::Bool, {unsqueeze(indices, axis), classes}, [&](ArrayRef<Expr> it) {

@@ -24,7 +24,7 @@ Tensor scoresOf(const Node &node, const Tensor &query, const Tensor &key) {
   checkRank(key, 4, "the key");
   double scale = node.real("scale", 0);
   return matmul(query, swapLast(shareHeads(key, query.extent(1)))) *
-         (scale != 0 ? scale : 1 / std::sqrt(query.extent(3)));
+         (scale != 0 ? scale : 1 / std::sqrt(query.extent(3).fixed()));
 }
 
 Tensor visibleKeys(const Tensor &scores, const Tensor &offset, int64_t before, int64_t after) {

@@ -128,7 +128,7 @@ Tensor attend(const Node &node, const Tensor &query, const Tensor &key, const Te
 /// `packed` holds the queries, keys and values side by side, and `past` stacks keys and values.
 Results attendPacked(const Node &node, const Tensor &packed, const Tensor &mask, const Tensor &past,
                      const Tensor &bias) {
-  Shape widths = node.integers("qkv_hidden_sizes", Shape(3, packed.extent(-1) / 3));
+  Shape widths = node.extents("qkv_hidden_sizes", Shape(3, packed.extent(-1) / 3));
   require(widths.size() == 3, "'qkv_hidden_sizes' must have 3 numbers");
   std::vector<Tensor> parts = split(packed, -1, widths);
   for (Tensor &part : parts)

@@ -29,7 +29,7 @@ Results batchNormalization(const Node &node) {
   double momentum = node.real("momentum", 0.9);
   Results results(1);
   if (node.flag("training_mode")) {
-    Shape axes = axesBetween(0, x.rank());
+    Integers axes = axesBetween(0, x.rank());
     axes.erase(axes.begin() + 1);
     auto update = [&](Tensor &running, const Tensor &current) {
       results.push_back(flatten(running * momentum + current * (1 - momentum)));
@@ -53,7 +53,7 @@ Tensor instanceNormalization(const Node &node) {
 
 Tensor groupNormalization(const Node &node) {
   Tensor x = node.floatInput(0);
-  Extent groups = node.size("num_groups");
+  int64_t groups = node.size("num_groups");
   Tensor normal =
       reshape(normalize(divide(x, 1, groups), 2, node.real("epsilon", 1e-5)), x.shape());
   // Before opset 21 the parameters were per group.
@@ -70,7 +70,7 @@ Results layerNormalization(const Node &node) {
   Tensor y = normalize(x, axis, epsilon) * broadcast(node.input(1), x.shape());
   Results results = plus(y, node.optional(2));
   if (node.outputCount() > 1) {
-    Shape axes = axesBetween(axis, x.rank());
+    Integers axes = axesBetween(axis, x.rank());
     DType stash = dtypeOf(node.integer("stash_type", 1));
     results.push_back(castTo(mean(x, axes), stash));
     results.push_back(castTo(inverseDeviation(varianceOf(x, axes), epsilon), stash));
@@ -86,7 +86,7 @@ Tensor rmsNormalization(const Node &node) {
 
 Tensor meanVarianceNormalization(const Node &node) {
   Tensor x = node.floatInput(0);
-  Shape axes = node.integers("axes", Shape{0, 2, 3});
+  Integers axes = node.integers("axes", Integers{0, 2, 3});
   if (axes.empty())
     axes = axesBetween(0, x.rank());
   return (x - mean(x, axes)) / (map(varianceOf(x, axes), sqrt) + node.real("epsilon", 1e-9));
@@ -103,8 +103,9 @@ Tensor lpNormalization(const Node &node) {
 
 Tensor localResponseNormalization(const Node &node) {
   Tensor x = node.floatInput(0);
-  Extent size = node.size("size"), channels = x.extent(1);
-  Extent before = std::min((size - 1) / 2, channels - 1), after = std::min(size / 2, channels - 1);
+  int64_t size = node.size("size");
+  Extent channels = x.extent(1);
+  Extent before = minimum((size - 1) / 2, channels - 1), after = minimum(size / 2, channels - 1);
   double scale = node.real("alpha", 1e-4) / static_cast<double>(size);
   double beta = node.real("beta", 0.75), bias = node.real("bias", 1);
   return generate(node.graph(), x.type, x.shape(), x, x, [&](const Body &body) {

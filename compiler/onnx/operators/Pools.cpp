@@ -8,7 +8,7 @@ namespace {
 using WindowOf = Window (*)(const Node &);
 
 Window local(const Node &node) {
-  return Window::over(node, spatialOf(node.input(0)), node.integers("kernel_shape"));
+  return Window::over(node, spatialOf(node.input(0)), node.extents("kernel_shape"));
 }
 
 Window global(const Node &node) {
@@ -20,19 +20,20 @@ Window global(const Node &node) {
 Tensor positionsOfLargest(const Tensor &x, const Tensor &largest, const Window &window,
                           bool columnMajor) {
   ArrayRef<Extent> input = spatialOf(x);
-  Extent taps = countOf(window.kernel);
+  Extent taps = productOf(window.kernel);
   return generate(*x.graph, DType::Int64, largest.shape(), largest, x, [&](const Body &body) {
-    Expr plane = (body.index(0) * x.extent(1) + body.index(1)) * countOf(input);
+    Expr plane = (body.index(0) * x.extent(1) + body.index(1)) * productOf(input);
     auto look = [&](Expr step, ArrayRef<Expr> found) {
       SmallVector<Expr> position{body.index(0), body.index(1)};
       Expr tap = taps - 1 - step, flat = plane, inside = step >= 0;
       for (size_t d = 0; d < input.size(); ++d) {
-        Expr offset = tap / countOf(ArrayRef(window.kernel).drop_front(d + 1)) % window.kernel[d];
+        Expr offset = tap / productOf(ArrayRef(window.kernel).drop_front(d + 1)) % window.kernel[d];
         Expr wanted = body.index(d + 2) * window.strides[d] - window.before[d];
         wanted = wanted + offset * window.dilations[d];
         position.push_back(clamp(wanted, 0, input[d] - 1));
         inside = inside & equal(wanted, position.back());
-        flat = flat + wanted * countOf(columnMajor ? input.take_front(d) : input.drop_front(d + 1));
+        flat =
+            flat + wanted * productOf(columnMajor ? input.take_front(d) : input.drop_front(d + 1));
       }
       Expr element = body.read(body.tables[0], position);
       Expr matches = equal(element, body.inputs[0]) | isNan(element);
@@ -57,12 +58,12 @@ SmallVector<double> tapsInside(const Window &window, size_t d, Extent begin, Ext
   require(window.output[d] <= limits::size, "an extent of {0} passes the limit of {1}",
           window.output[d], limits::size);
   SmallVector<double> counts;
-  for (Extent output = 0; output < window.output[d]; ++output) {
+  for (int64_t output = 0; output < window.output[d]; ++output) {
     auto tapsBefore = [&](Extent position) {
       Extent distance = position + window.before[d] - output * window.strides[d];
       return std::clamp<Extent>(ceilDiv(distance, window.dilations[d]), 0, window.kernel[d]);
     };
-    counts.push_back(static_cast<double>(tapsBefore(end) - tapsBefore(begin)));
+    counts.push_back(static_cast<double>((tapsBefore(end) - tapsBefore(begin)).fixed()));
   }
   return counts;
 }
@@ -97,13 +98,13 @@ Tensor lpPool(const Node &node) {
 
 Tensor maxUnpool(const Node &node) {
   Tensor x = node.input(0);
-  Window window = Window::read(node, node.integers("kernel_shape"));
+  Window window = Window::read(node, node.extents("kernel_shape"));
   checkRank(x, std::ssize(window.kernel) + 2, "the input");
   Shape shape(x.shape().take_front(2));
   for (auto [d, extent] : llvm::enumerate(spatialOf(x)))
     shape.push_back((extent - 1) * window.strides[d] + window.kernel[d] - window.before[d] -
                     window.after[d]);
-  shape = node.list("output_shape", 2, shape);
+  shape = node.extentList("output_shape", 2, shape);
   Tensor zeros = flatten(fill(node.graph(), x.type, shape, 0));
   Tensor rows =
       checkBetween(reshape(node.input(1), {1, x.count()}), 0, zeros.count() - 1, "an index");

@@ -108,11 +108,12 @@ struct Term {
 
   /// The dimensions named in `groups`, in that order, and each group merged into one.
   Tensor arranged(ArrayRef<StringRef> groups) const {
-    Shape order, shape;
+    Integers order;
+    Shape shape;
     for (StringRef group : groups) {
       for (char label : group)
         order.push_back(static_cast<int64_t>(labels.find(label)));
-      shape.push_back(countOf(extentsOf(group)));
+      shape.push_back(productOf(extentsOf(group)));
     }
     return reshape(transpose(tensor, order), shape);
   }
@@ -143,7 +144,7 @@ Term withDistinctLabels(Term term) {
       require(term.tensor.shape()[again] == extent, "a repeated label has two extents");
       Tensor square =
           merge(moveAxis(term.tensor, static_cast<int64_t>(again), axis), axis, axis + 2);
-      term.tensor = slice(square, axis, 0, extent, extent + 1);
+      term.tensor = slice(square, axis, 0, extent, extent.fixed() + 1);
       term.labels.erase(again, 1);
     }
   }
@@ -229,8 +230,8 @@ Tensor einsum(const Node &node) {
   result = keeping(result, output);
   require(result.labels.size() == output.size(),
           "the output has a label twice, or one of no input");
-  return transpose(result.tensor,
-                   Shape(llvm::map_range(output, [&](char it) { return result.labels.find(it); })));
+  return transpose(result.tensor, Integers(llvm::map_range(
+                                      output, [&](char it) { return result.labels.find(it); })));
 }
 
 } // namespace

@@ -10,7 +10,8 @@ namespace {
 
 /// A scale or a zero point, as float32 of the rank of `x`. A vector lies along `axis`; with a
 /// `block`, each element covers that many along it.
-Tensor spread(const Tensor &parameter, const Tensor &x, int64_t axis, Extent block = 0) {
+Tensor broadcastParameter(const Tensor &parameter, const Tensor &x, int64_t axis,
+                          int64_t block = 0) {
   Tensor real = castTo(parameter, DType::Float32);
   if (real.count() == 1)
     return reshape(real, Shape(x.rank(), 1));
@@ -25,12 +26,12 @@ Tensor spread(const Tensor &parameter, const Tensor &x, int64_t axis, Extent blo
 }
 
 /// `x` less its `zero` point, which may be absent, as float32.
-Tensor stepsOf(const Tensor &x, const Tensor &zero, int64_t axis, Extent block = 0) {
+Tensor lessZeroPoint(const Tensor &x, const Tensor &zero, int64_t axis, int64_t block = 0) {
   Tensor real = castTo(x, DType::Float32);
-  return zero ? real - spread(zero, x, axis, block) : real;
+  return zero ? real - broadcastParameter(zero, x, axis, block) : real;
 }
 
-Extent blockOf(const Node &node) {
+int64_t blockOf(const Node &node) {
   return node.integer("block_size", 0) == 0 ? 0 : node.size("block_size");
 }
 
@@ -46,21 +47,22 @@ Tensor quantizeLinear(const Node &node) {
   int64_t axis = node.integer("axis", 1), named = node.integer("output_dtype", 0);
   DType type = zero ? zero.type : named ? dtypeOf(named) : DType::UInt8;
   int64_t precision = node.integer("precision", 0);
-  Tensor ratio = x / spread(scale, x, axis, blockOf(node));
+  Tensor ratio = x / broadcastParameter(scale, x, axis, blockOf(node));
   if (DType divided = precision ? dtypeOf(precision) : scale.type; isHalf(divided))
     ratio = castTo(ratio, divided);
-  return quantize(ratio, zero ? spread(zero, x, axis, blockOf(node)) : zero, type);
+  return quantize(ratio, zero ? broadcastParameter(zero, x, axis, blockOf(node)) : zero, type);
 }
 
 Tensor dequantizeLinear(const Node &node) {
   Tensor x = node.integerInput(0), zero = node.optional(2);
   int64_t axis = node.integer("axis", 1), named = node.integer("output_dtype", 0);
-  Tensor steps = stepsOf(x, zero, axis, blockOf(node));
-  Tensor scale = spread(node.floatInput(1), x, axis, blockOf(node)), y = steps * scale;
+  Tensor quantized = lessZeroPoint(x, zero, axis, blockOf(node));
+  Tensor scale = broadcastParameter(node.floatInput(1), x, axis, blockOf(node)),
+         y = quantized * scale;
   y.type = named ? dtypeOf(named) : node.input(1).type;
   require(y.type == DType::Float32 || isHalf(y.type), "it cannot give {0}", nameOf(y.type));
   if (isKnown(y) && y.count() > 0)
-    std::tie(y.steps, y.scale) = std::pair(steps.value, scale.value);
+    std::tie(y.quantized, y.scale) = std::pair(quantized.value, scale.value);
   return y;
 }
 
@@ -83,8 +85,8 @@ Results quantizeDynamically(const Tensor &given) {
 
 Results dynamicQuantizeLinear(const Node &node) { return quantizeDynamically(node.floatInput(0)); }
 
-/// The int32 result of `product`, which sums `depth` products of steps. A cast of it to float takes
-/// the float32 sums, whose rounding is that of the cast.
+/// The int32 result of `product`, which sums `depth` products of quantised values less their zero
+/// point. A cast of it to float takes the float32 sums, whose rounding is that of the cast.
 Tensor integerProduct(const Tensor &a, const Tensor &b, Extent depth,
                       function_ref<Tensor(const Tensor &, const Tensor &)> product) {
   Tensor rounded = product(a, b);
@@ -94,49 +96,53 @@ Tensor integerProduct(const Tensor &a, const Tensor &b, Extent depth,
   Tensor exact =
       fitsFloat32 ? rounded : product(castTo(a, DType::Float64), castTo(b, DType::Float64));
   Tensor result = castTo(castTo(exact, DType::Int64), DType::Int32);
-  result.steps = rounded.value;
+  result.quantized = rounded.value;
   return result;
 }
 
 Tensor matMulInteger(const Node &node) {
-  Tensor a = stepsOf(node.input(0), node.optional(2), -2);
-  return integerProduct(a, stepsOf(node.input(1), node.optional(3), -1), a.extent(-1), matmul);
+  Tensor a = lessZeroPoint(node.input(0), node.optional(2), -2);
+  return integerProduct(a, lessZeroPoint(node.input(1), node.optional(3), -1), a.extent(-1),
+                        matmul);
 }
 
 Tensor convInteger(const Node &node) {
-  Tensor weight = stepsOf(node.input(1), node.optional(3), 0);
-  return integerProduct(stepsOf(node.input(0), node.optional(2), 1), weight,
+  Tensor weight = lessZeroPoint(node.input(1), node.optional(3), 0);
+  return integerProduct(lessZeroPoint(node.input(0), node.optional(2), 1), weight,
                         merge(weight, 1, weight.rank()).extent(1),
                         [&](const Tensor &a, const Tensor &b) { return convolve(node, a, b); });
 }
 
-/// Quantises `steps` of the size `scale` with the node's inputs `first` (scale) and after (zero).
-Tensor requantize(const Node &node, size_t first, const Tensor &steps, const Tensor &scale) {
+/// Quantises `values` times `scale` with the node's inputs `first` (scale) and after (zero).
+Tensor requantize(const Node &node, size_t first, const Tensor &values, const Tensor &scale) {
   Tensor zero = node.optional(first + 1);
-  return quantize(steps * (scale / spread(node.input(first), steps, -1)),
-                  zero ? spread(zero, steps, -1) : zero, zero ? zero.type : node.input(0).type);
+  return quantize(values * (scale / broadcastParameter(node.input(first), values, -1)),
+                  zero ? broadcastParameter(zero, values, -1) : zero,
+                  zero ? zero.type : node.input(0).type);
 }
 
 Tensor qLinearMatMul(const Node &node) {
-  Tensor steps = matmul(stepsOf(node.input(0), node.optional(2), -2),
-                        stepsOf(node.input(3), node.optional(5), -1));
-  return requantize(node, 6, steps,
-                    spread(node.input(1), steps, -2) * spread(node.input(4), steps, -1));
+  Tensor sums = matmul(lessZeroPoint(node.input(0), node.optional(2), -2),
+                       lessZeroPoint(node.input(3), node.optional(5), -1));
+  return requantize(node, 6, sums,
+                    broadcastParameter(node.input(1), sums, -2) *
+                        broadcastParameter(node.input(4), sums, -1));
 }
 
 Tensor qLinearConv(const Node &node) {
-  Tensor steps = convolve(node, stepsOf(node.input(0), node.optional(2), 1),
-                          stepsOf(node.input(3), node.optional(5), 0));
+  Tensor sums = convolve(node, lessZeroPoint(node.input(0), node.optional(2), 1),
+                         lessZeroPoint(node.input(3), node.optional(5), 0));
   if (Tensor bias = node.optional(8))
-    steps = plusPerChannel(steps, castTo(bias, DType::Float32));
-  return requantize(node, 6, steps,
-                    spread(node.input(1), steps, 1) * spread(node.input(4), steps, 1));
+    sums = plusPerChannel(sums, castTo(bias, DType::Float32));
+  return requantize(node, 6, sums,
+                    broadcastParameter(node.input(1), sums, 1) *
+                        broadcastParameter(node.input(4), sums, 1));
 }
 
 /// The real values of the node's input `first`, whose scale and zero point follow it.
 Tensor realInput(const Node &node, size_t first) {
-  Tensor steps = stepsOf(node.input(first), node.optional(first + 2), -1);
-  return steps * spread(node.input(first + 1), steps, -1);
+  Tensor quantized = lessZeroPoint(node.input(first), node.optional(first + 2), -1);
+  return quantized * broadcastParameter(node.input(first + 1), quantized, -1);
 }
 
 Tensor requantize(const Node &node, size_t first, const Tensor &real) {
@@ -162,14 +168,14 @@ Tensor qLinearGlobalAveragePool(const Node &node) {
 Tensor qGemm(const Node &node) {
   auto operand = [&](size_t first, StringRef transposed) {
     Tensor x = node.input(first);
-    return stepsOf(node.flag(transposed) ? swapLast(x) : x, node.optional(first + 2), -1);
+    return lessZeroPoint(node.flag(transposed) ? swapLast(x) : x, node.optional(first + 2), -1);
   };
-  Tensor steps = matmul(operand(0, "transA"), operand(3, "transB"));
+  Tensor sums = matmul(operand(0, "transA"), operand(3, "transB"));
   if (Tensor bias = node.optional(6))
-    steps = plus(steps, castTo(bias, DType::Float32));
-  Tensor scale =
-      spread(node.input(1), steps, -1) * spread(node.input(4), steps, -1) * node.real("alpha", 1);
-  return node.optional(7) ? requantize(node, 7, steps, scale) : steps * scale;
+    sums = plus(sums, castTo(bias, DType::Float32));
+  Tensor scale = broadcastParameter(node.input(1), sums, -1) *
+                 broadcastParameter(node.input(4), sums, -1) * node.real("alpha", 1);
+  return node.optional(7) ? requantize(node, 7, sums, scale) : sums * scale;
 }
 
 Tensor matMulIntegerToFloat(const Node &node) {
@@ -187,8 +193,9 @@ Tensor dynamicQuantizeMatMul(const Node &node) {
 } // namespace
 
 Tensor realProduct(const Quantized &a, const Quantized &b) {
-  Tensor steps = matmul(stepsOf(a.integers, a.zero, -2), stepsOf(b.integers, b.zero, -1));
-  return steps * (spread(a.scale, steps, -2) * spread(b.scale, steps, -1));
+  Tensor sums =
+      matmul(lessZeroPoint(a.integers, a.zero, -2), lessZeroPoint(b.integers, b.zero, -1));
+  return sums * (broadcastParameter(a.scale, sums, -2) * broadcastParameter(b.scale, sums, -1));
 }
 
 Family quantizationOperators() {

@@ -93,7 +93,8 @@ SmallVector<Activation> activationsOf(const Node &node, const Layer &layer, int6
 /// The outputs of one direction: all hidden states [time, batch, hidden], then the last `State`.
 Results runDirection(const Layer &layer, Cell cell, const Tensor &x, State state, bool backwards) {
   const Node &node = cell.node;
-  Extent steps = x.extent(0), width = layer.gates * cell.hidden;
+  int64_t steps = x.extent(0).fixed();
+  Extent width = layer.gates * cell.hidden;
   node.unroll(steps);
   Tensor projected = matmul(x, swapLast(pick(node.input(1), 0, cell.direction)));
   if (Tensor biases = node.optional(3)) {
@@ -111,8 +112,8 @@ Results runDirection(const Layer &layer, Cell cell, const Tensor &x, State state
     lengths = reshape(checkBetween(lengths, 0, steps, "a sequence's length"), {x.extent(1), 1});
 
   std::vector<Tensor> outputs(steps);
-  for (Extent step = 0; step < steps; ++step) {
-    Extent time = backwards ? steps - 1 - step : step;
+  for (int64_t step = 0; step < steps; ++step) {
+    int64_t time = backwards ? steps - 1 - step : step;
     State next = layer.step(cell, pick(projected, 0, time), state);
     outputs[time] = next[0];
     if (lengths) {
@@ -136,7 +137,7 @@ Results unrollLayer(const Node &node, const Layer &layer) {
   Tensor x = timeMajor(node.floatInput(0)), recurrence = node.input(2);
   checkRank(x, 3, "the input");
   checkRank(node.input(1), 3, "W");
-  Extent hidden = node.size("hidden_size", recurrence.extent(-1));
+  Extent hidden = node.size("hidden_size", recurrence.extent(-1).fixed());
   if (Shape wanted{directions, layer.gates * hidden, hidden};
       recurrence.shape() != ArrayRef(wanted))
     refuse("R has shape {0}, but must have {1}", toString(recurrence.shape()), toString(wanted));
@@ -173,8 +174,8 @@ Results lstm(const Node &node) {
 /// Each head's state is a matrix from keys to values, which every step decays and adds to.
 Results linearAttention(const Node &node) {
   StringRef rule = node.choice("update_rule", {"gated_delta", "linear", "gated", "delta"});
-  Extent keyHeads = node.size("kv_num_heads"), queryHeads = node.size("q_num_heads");
-  Extent heads = node.integer("v_num_heads", 0) == 0 ? keyHeads : node.size("v_num_heads");
+  int64_t keyHeads = node.size("kv_num_heads"), queryHeads = node.size("q_num_heads");
+  int64_t heads = node.integer("v_num_heads", 0) == 0 ? keyHeads : node.size("v_num_heads");
   queryHeads = std::max(queryHeads, heads);
   Tensor query = shareHeads(splitHeads(node.floatInput(0), node.size("q_num_heads")), queryHeads);
   Tensor key = shareHeads(splitHeads(node.input(1), keyHeads), heads);
@@ -185,10 +186,11 @@ Results linearAttention(const Node &node) {
       rule.ends_with("delta") ? splitHeads(node.input(5), node.input(5).extent(-1)) : Tensor();
   Tensor state = broadcast(past ? past : fill(node.graph(), query.type, {}, 0),
                            {query.extent(0), heads, key.extent(3), value.extent(3)});
-  node.unroll(query.extent(2));
+  int64_t steps = query.extent(2).fixed();
+  node.unroll(steps);
   std::vector<Tensor> outputs{slice(shareHeads(value, queryHeads), 2, 0, 0)};
   std::vector<Tensor> states{slice(unsqueeze(state, 1), 1, 0, 0)};
-  for (Extent time = 0; time < query.extent(2); ++time) {
+  for (int64_t time = 0; time < steps; ++time) {
     auto now = [&](const Tensor &x) { return slice(x, 2, time, 1); };
     state = decay ? state * swapLast(now(decay)) : state;
     Tensor written = rate ? (now(value) - matmul(now(key), state)) * now(rate) : now(value);

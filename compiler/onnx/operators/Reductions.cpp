@@ -61,7 +61,7 @@ Tensor dropAxes(const Node &node, const Tensor &x, ArrayRef<int64_t> axes) {
 template <Reduction reduction>
 Tensor reduceOver(const Node &node) {
   Tensor x = node.input(0);
-  Shape axes = checkAxes(node.list("axes", 1, Shape()), x.rank());
+  Integers axes = checkAxes(node.list("axes", 1, Integers()), x.rank());
   if (!node.flag("noop_with_empty_axes") && axes.empty())
     axes = axesBetween(0, x.rank());
   return dropAxes(node, reduction(x, axes), axes);

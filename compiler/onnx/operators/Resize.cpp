@@ -7,7 +7,7 @@ namespace {
 /// One axis to resize. The scale is kept as a fraction, so that exact ties stay exact.
 struct Axis {
   int64_t number;
-  Extent from, to;
+  int64_t from, to;
   double numerator, denominator;
   bool isByScale = false; ///< the node gave a float32 scale, and not a size
   double roiStart = 0, roiEnd = 1;
@@ -23,7 +23,7 @@ struct Method {
 
 /// Where in the input the output's position `index` lies, computed in the precision `Real`.
 template <typename Real>
-Real sourceOf(const Axis &axis, Extent index, StringRef coordinates) {
+Real sourceOf(const Axis &axis, int64_t index, StringRef coordinates) {
   auto x = static_cast<Real>(index), from = static_cast<Real>(axis.from);
   auto to = static_cast<Real>(axis.to), half = static_cast<Real>(0.5);
   auto unscaled = [&](Real position) {
@@ -53,7 +53,7 @@ Real sourceOf(const Axis &axis, Extent index, StringRef coordinates) {
 /// A float32 scale is only near what its author wrote: 1 / 0.2f is just below 5. Dividing in
 /// float32, as ONNX Runtime and PyTorch do, rounds that to 5, and so picks the pixel that was
 /// meant.
-double sourceOf(const Axis &axis, Extent index, const Method &method) {
+double sourceOf(const Axis &axis, int64_t index, const Method &method) {
   double exact = sourceOf<double>(axis, index, method.coordinates);
   if (!axis.isByScale)
     return exact;
@@ -71,15 +71,15 @@ double roundSource(const Axis &axis, double source, StringRef rounding) {
   return rounding == "round_prefer_ceil" ? std::floor(source + half) : std::ceil(source - half);
 }
 
-Extent clampedTo(const Axis &axis, double position) {
-  return static_cast<Extent>(std::clamp(position, 0.0, static_cast<double>(axis.from - 1)));
+int64_t clampedTo(const Axis &axis, double position) {
+  return static_cast<int64_t>(std::clamp(position, 0.0, static_cast<double>(axis.from - 1)));
 }
 
 Tensor nearest(const Tensor &x, const Axis &axis, ArrayRef<double> sources, StringRef rounding) {
-  Shape indices;
+  Integers indices;
   bool repeats = axis.to % axis.from == 0;
   for (double source : sources) {
-    Extent index = clampedTo(axis, roundSource(axis, source, rounding));
+    int64_t index = clampedTo(axis, roundSource(axis, source, rounding));
     repeats = repeats && index == std::ssize(indices) / (axis.to / axis.from);
     indices.push_back(index);
   }
@@ -95,19 +95,19 @@ double filter(const Method &method, double distance) {
 }
 
 struct Tap {
-  Extent index;
+  int64_t index;
   double weight;
 };
 using Taps = SmallVector<Tap, 4>;
 
 /// The distinct pixels that have a weight at `source`. The filter is `reach` pixels to each side.
-Taps tapsAt(const Axis &axis, double source, const Method &method, double squeeze, Extent reach) {
+Taps tapsAt(const Axis &axis, double source, const Method &method, double squeeze, int64_t reach) {
   Taps taps;
   double total = 0;
-  for (Extent offset = 1 - reach; offset <= reach; ++offset) {
+  for (int64_t offset = 1 - reach; offset <= reach; ++offset) {
     double position = std::floor(source) + static_cast<double>(offset);
     double weight = filter(method, (position - source) * squeeze);
-    Extent index = clampedTo(axis, position);
+    int64_t index = clampedTo(axis, position);
     if (weight == 0 || (method.excludeOutside && static_cast<double>(index) != position))
       continue;
     if (taps.empty() || taps.back().index != index)
@@ -124,8 +124,8 @@ Taps tapsAt(const Axis &axis, double source, const Method &method, double squeez
 Tensor weightedSum(const Tensor &x, int64_t axis, ArrayRef<Taps> taps) {
   Shape tableShape{1, std::ssize(taps)}, shape(x.shape());
   for (const Taps &ofOutput : taps)
-    tableShape[0] = std::max<Extent>(tableShape[0], std::ssize(ofOutput));
-  Shape indices(countOf(tableShape), 0);
+    tableShape[0] = maximum(tableShape[0], std::ssize(ofOutput));
+  Integers indices(countOf(tableShape), 0);
   SmallVector<double> weights(indices.size(), 0);
   for (auto [output, ofOutput] : llvm::enumerate(taps))
     for (auto [number, tap] : llvm::enumerate(ofOutput)) {
@@ -155,7 +155,7 @@ Tensor interpolate(const Tensor &x, const Axis &axis, ArrayRef<double> sources,
           "its filter passes the limit of {0} weights", limits::size);
   std::vector<Taps> taps;
   for (double source : sources)
-    taps.push_back(tapsAt(axis, source, method, squeeze, static_cast<Extent>(reach)));
+    taps.push_back(tapsAt(axis, source, method, squeeze, static_cast<int64_t>(reach)));
   return weightedSum(x, axis.number, taps);
 }
 
@@ -167,9 +167,9 @@ Tensor resizeAxis(const Tensor &x, const Axis &axis, const Method &method) {
   if (axis.scale() == 1 && method.coordinates != "tf_crop_and_resize")
     return x;
   SmallVector<double> sources;
-  Shape inside;
+  Integers inside;
   bool unchanged = axis.to == axis.from;
-  for (Extent index = 0; index < axis.to; ++index) {
+  for (int64_t index = 0; index < axis.to; ++index) {
     double source = sources.emplace_back(sourceOf(axis, index, method));
     require(std::isfinite(source), "its region of interest is not finite");
     unchanged &= source == static_cast<double>(index);
@@ -200,10 +200,10 @@ Tensor resizeAll(const Tensor &x, ArrayRef<Axis> axes, const Method &method) {
   return exact ? y : saturate(map(y, roundEven), x.type);
 }
 
-Extent checkExtent(double extent) {
+int64_t checkExtent(double extent) {
   require(extent >= 0 && extent <= limits::size, "it resizes to {0:f0}, but the limit is {1}",
           extent, limits::size);
-  return static_cast<Extent>(extent);
+  return static_cast<int64_t>(extent);
 }
 
 SmallVector<Axis> byScales(const Tensor &x, ArrayRef<int64_t> numbers, ArrayRef<double> scales) {
@@ -212,9 +212,10 @@ SmallVector<Axis> byScales(const Tensor &x, ArrayRef<int64_t> numbers, ArrayRef<
   SmallVector<Axis> axes;
   for (auto [number, scale] : llvm::zip(numbers, scales)) {
     require(scale > 0, "a scale is {0}, but must be positive", scale);
+    int64_t from = x.extent(number).fixed();
     // In float32, as the scale was written: 10 times 0.7 is 7.
-    float to = static_cast<float>(x.extent(number)) * static_cast<float>(scale);
-    axes.push_back({number, x.extent(number), checkExtent(to), scale, 1, true});
+    float to = static_cast<float>(from) * static_cast<float>(scale);
+    axes.push_back({number, from, checkExtent(to), scale, 1, true});
   }
   return axes;
 }
@@ -224,9 +225,10 @@ SmallVector<Axis> bySizes(const Tensor &x, ArrayRef<int64_t> numbers, ArrayRef<d
   require(sizes.size() == numbers.size(), "it needs {0} sizes, but has {1}", numbers.size(),
           sizes.size());
   SmallVector<Axis> axes;
-  for (auto [number, size] : llvm::zip(numbers, sizes))
-    axes.push_back(
-        {number, x.extent(number), checkExtent(size), size, static_cast<double>(x.extent(number))});
+  for (auto [number, size] : llvm::zip(numbers, sizes)) {
+    int64_t from = x.extent(number).fixed();
+    axes.push_back({number, from, checkExtent(size), size, static_cast<double>(from)});
+  }
   if (policy == "stretch" || axes.empty())
     return axes;
   Axis chosen = *llvm::min_element(axes, [&](const Axis &a, const Axis &b) {
@@ -262,7 +264,7 @@ Tensor resize(const Node &node) {
       node.flag("antialias"),
       node.flag("exclude_outside")};
   Tensor x = node.input(0), sizes = node.optional(3);
-  Shape numbers = checkAxes(node.integers("axes", axesBetween(0, x.rank())), x.rank());
+  Integers numbers = checkAxes(node.integers("axes", axesBetween(0, x.rank())), x.rank());
   StringRef policy =
       node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   SmallVector<Axis> axes = sizes && sizes.count() > 0

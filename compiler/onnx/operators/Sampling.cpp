@@ -25,7 +25,7 @@ enum class Border { Zeros, Edge, MirrorAtCentres, MirrorAtEdges };
 Tap tapAt(Expr index, Expr weight, Extent extent, Border border) {
   if (border == Border::MirrorAtCentres || border == Border::MirrorAtEdges) {
     bool atEdges = border == Border::MirrorAtEdges;
-    Extent period = atEdges ? 2 * extent : std::max<Extent>(2 * extent - 2, 1);
+    Extent period = atEdges ? 2 * extent : maximum(2 * extent - 2, 1);
     Expr phase = flooredRemainder(DType::Int64, index, index.like(period));
     index = select(phase < extent, phase, period - atEdges - phase);
   }
@@ -106,21 +106,21 @@ Tensor gridSample(const Node &node) {
 
 Tensor affineGrid(const Node &node) {
   Tensor theta = node.floatInput(0);
-  Shape size = knownIntegers(node.input(1));
+  Shape size = knownExtents(node.input(1));
   require(size.size() == 4 || size.size() == 5, "the size must have 4 or 5 numbers");
   ArrayRef<Extent> image = ArrayRef(size).drop_front(2);
   int64_t rank = std::ssize(image);
   bool aligned = node.flag("align_corners");
   std::vector<Tensor> coordinates;
   for (int64_t d = rank - 1; d >= 0; --d) {
-    auto steps = static_cast<double>(std::max<Extent>(image[d] - aligned, 1));
+    auto steps = static_cast<double>(maximum(image[d] - aligned, 1).fixed());
     Tensor units = map(castTo(iota(node.graph(), image[d]), DType::Float64),
                        [&](Expr index) { return (2 * index + !aligned) / steps - 1; });
     coordinates.push_back(broadcast(along(precisionOf(theta, units), d, rank), image));
   }
   coordinates.push_back(fill(node.graph(), theta.type, image, 1));
   Tensor points = merge(stack(coordinates, -1), 0, rank);
-  return reshape(matmul(points, swapLast(theta)), joined(size[0], image, rank));
+  return reshape(matmul(points, swapLast(theta)), joined(size[0], image, {rank}));
 }
 
 /// The samples of one bin of a RoiAlign along one dimension.
@@ -192,7 +192,7 @@ Tensor roiAlign(const Node &node) {
 }
 
 /// A copy of `x` as [N, groups, channels, spatial...], with the channels adjacent in memory.
-Tensor withChannelsInnermost(const Tensor &x, Extent groups) {
+Tensor withChannelsInnermost(const Tensor &x, int64_t groups) {
   Tensor planes = merge(x, 2, x.rank());
   Extent channels = divide(x, 1, groups).extent(2);
   Shape shape{x.extent(0), groups, planes.extent(2), channels};
@@ -209,9 +209,9 @@ Tensor deformConv(const Node &node) {
   Tensor x = node.floatInput(0), weight = node.input(1);
   ArrayRef<Extent> image = imageOf(x);
   Window window = Window::over(node, image, spatialOf(weight));
-  Extent batch = x.extent(0), taps = countOf(window.kernel);
+  Extent batch = x.extent(0), taps = productOf(window.kernel);
   int64_t rank = std::ssize(image);
-  Extent groups = node.size("group", 1), offsetGroups = node.size("offset_group", 1);
+  int64_t groups = node.size("group", 1), offsetGroups = node.size("offset_group", 1);
   Tensor pixels = withChannelsInnermost(x, offsetGroups);
   // From [N, offset group, tap, `count`, output...] to [N, output..., tap, offset group, `count`].
   auto perSample = [&](const Tensor &given, Extent count) {
@@ -225,7 +225,7 @@ Tensor deformConv(const Node &node) {
     SmallVector<Expr> at = positionIn(body, rank + 4);
     std::vector<Taps> around;
     for (int64_t d = 0; d < rank; ++d) {
-      Extent later = countOf(ArrayRef(window.kernel).drop_front(d + 1));
+      Extent later = productOf(ArrayRef(window.kernel).drop_front(d + 1));
       Expr tap = at[rank + 1] / later % window.kernel[d];
       Expr regular = at[1 + d] * window.strides[d] - window.before[d];
       regular = realOf(regular + tap * window.dilations[d], body.inputs[d]);

@@ -35,7 +35,7 @@ Tensor scatterElements(const Node &node) {
     if (indices.shape() != updates.shape() || (d != axis && indices.extent(d) > x.extent(d)))
       refuse("indices of shape {0} and updates of shape {1} do not fit data of shape {2}",
              toString(indices.shape()), toString(updates.shape()), toString(x.shape()));
-    positions = positions * static_cast<double>(x.extent(d)) +
+    positions = positions * x.extent(d) +
                 (d == axis ? checkIndices(indices, x.extent(d))
                            : along(iota(node.graph(), indices.extent(d)), d, x.rank()));
   }
@@ -44,14 +44,14 @@ Tensor scatterElements(const Node &node) {
 
 Tensor scatterNd(const Node &node) {
   Tensor x = node.input(0), indices = node.input(1), updates = node.input(2);
-  int64_t depth = indices.extent(-1);
+  int64_t depth = indices.extent(-1).fixed();
   if (depth > x.rank() ||
       updates.shape() != ArrayRef(joined(indices.shape().drop_back(), x.shape().drop_front(depth))))
     refuse("indices of shape {0} and updates of shape {1} do not fit data of shape {2}",
            toString(indices.shape()), toString(updates.shape()), toString(x.shape()));
   Tensor rows = checkCoordinates(indices, x.shape().take_front(depth));
-  Extent width = countOf(x.shape().drop_front(depth));
-  return scatter(node, reshape(x, {countOf(x.shape().take_front(depth)), width}), rows,
+  Extent width = productOf(x.shape().drop_front(depth));
+  return scatter(node, reshape(x, {productOf(x.shape().take_front(depth)), width}), rows,
                  reshape(updates, {rows.count(), width}));
 }
 
@@ -66,7 +66,7 @@ Tensor tensorScatter(const Node &node) {
     return cache;
   Tensor starts =
       given ? checkBetween(given, 0, circular ? INT64_MAX - 1 : capacity - length, "a write index")
-            : fill(node.graph(), DType::Int64, 1, 0);
+            : fill(node.graph(), DType::Int64, {1}, 0);
   Tensor offsets =
       map(along(iota(node.graph(), capacity), axis, cache.rank()), along(starts, 0, cache.rank()),
           [&](Expr position, Expr start) {

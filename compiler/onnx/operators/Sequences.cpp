@@ -52,12 +52,12 @@ Tensor erase(const Node &node) {
 Tensor splitToSequence(const Node &node) {
   Tensor x = node.input(0), given = node.optional(1);
   int64_t axis = node.integer("axis", 0);
-  Shape sizes = given ? knownIntegers(given) : Shape{1};
+  Shape sizes = given ? knownExtents(given) : Shape{1};
   if (!given || given.rank() == 0) {
-    Extent each = sizes.pop_back_val(), extent = x.extent(axis);
+    int64_t each = sizes.pop_back_val().fixed(), extent = x.extent(axis).fixed();
     require(each > 0 && each <= limits::elements, "pieces cannot have size {0}", each);
     node.unroll(extent / each);
-    for (Extent start = 0; start < extent; start += each)
+    for (int64_t start = 0; start < extent; start += each)
       sizes.push_back(std::min(each, extent - start));
   }
   node.unroll(std::ssize(sizes));

@@ -19,7 +19,7 @@ Results dropout(const Node &node) {
 
 Tensor reshapeTo(const Node &node) {
   Tensor x = node.input(0);
-  Shape given = node.list("shape", 1), shape = given;
+  Shape given = node.extentList("shape", 1), shape = given;
   for (auto [d, extent] : llvm::enumerate(shape))
     if (extent == 0 && !node.flag("allowzero"))
       extent = x.extent(static_cast<int64_t>(d));
@@ -28,7 +28,7 @@ Tensor reshapeTo(const Node &node) {
     checkShape(shape);
     if (countOf(shape) == 0 || x.count() % countOf(shape) != 0)
       refuse("shape {0} cannot be reshaped to {1}", toString(x.shape()), toString(given));
-    *open = x.count() / countOf(shape);
+    *open = productOf(x.shape()) / productOf(shape);
   }
   return reshape(x, shape);
 }
@@ -37,12 +37,13 @@ Tensor flattenAt(const Node &node) {
   Tensor x = node.input(0);
   int64_t axis = node.integer("axis", 1);
   axis = axis == x.rank() ? axis : x.axis(axis);
-  return reshape(x, {countOf(x.shape().take_front(axis)), countOf(x.shape().drop_front(axis))});
+  return reshape(x, {productOf(x.shape().take_front(axis)), productOf(x.shape().drop_front(axis))});
 }
 
 Tensor squeeze(const Node &node) {
   Tensor x = node.input(0);
-  Shape axes = checkAxes(node.list("axes", 1, Shape()), x.rank()), shape;
+  Integers axes = checkAxes(node.list("axes", 1, Integers()), x.rank());
+  Shape shape;
   for (auto [d, extent] : llvm::enumerate(x.shape())) {
     if (axes.empty() ? extent != 1 : !llvm::is_contained(axes, d))
       shape.push_back(extent);
@@ -54,7 +55,8 @@ Tensor squeeze(const Node &node) {
 
 Tensor unsqueezeAt(const Node &node) {
   Tensor x = node.input(0);
-  Shape axes = node.list("axes", 1), shape(x.shape());
+  Integers axes = node.list("axes", 1);
+  Shape shape(x.shape());
   require(std::ssize(axes) <= limits::rank, "{0} new axes pass the limit of {1} on rank",
           axes.size(), limits::rank);
   axes = checkAxes(axes, x.rank() + std::ssize(axes));
@@ -66,17 +68,18 @@ Tensor unsqueezeAt(const Node &node) {
 
 Tensor permute(const Node &node) {
   Tensor x = node.input(0);
-  return transpose(x, node.integers("perm", Shape(llvm::reverse(llvm::seq(x.rank())))));
+  return transpose(x, node.integers("perm", Integers(llvm::reverse(llvm::seq(x.rank())))));
 }
 
 Tensor expand(const Node &node) {
   Tensor x = node.input(0);
-  return broadcast(x, commonShape(x.shape(), knownIntegers(node.input(1))));
+  return broadcast(x, commonShape(x.shape(), knownExtents(node.input(1))));
 }
 
 Tensor tile(const Node &node) {
   Tensor x = node.input(0);
-  Shape repeats = knownIntegers(node.input(1)), spaced, wide, shape;
+  Integers repeats = knownIntegers(node.input(1));
+  Shape spaced, wide, shape;
   require(std::ssize(repeats) == x.rank(), "it needs {0} repeats, but has {1}", x.rank(),
           repeats.size());
   for (auto [times, extent] : llvm::zip(repeats, x.shape())) {
@@ -89,29 +92,29 @@ Tensor tile(const Node &node) {
 }
 
 /// The axes that an operator's `count` parameters apply to: those given, or the first ones.
-Shape axesFor(const Node &node, size_t input, int64_t count) {
-  Shape axes = checkAxes(node.list("axes", input, axesBetween(0, count)), node.input(0).rank());
+Integers axesFor(const Node &node, size_t input, int64_t count) {
+  Integers axes = checkAxes(node.list("axes", input, axesBetween(0, count)), node.input(0).rank());
   require(std::ssize(axes) == count, "it has {0} axes, but parameters for {1}", axes.size(), count);
   return axes;
 }
 
 Tensor sliceRanges(const Node &node) {
   Tensor x = node.input(0);
-  Shape starts = node.list("starts", 1), ends = node.list("ends", 2);
-  Shape axes = axesFor(node, 3, std::ssize(starts));
-  Shape steps = node.list("steps", 4, Shape(starts.size(), 1));
+  Integers starts = node.list("starts", 1), ends = node.list("ends", 2);
+  Integers axes = axesFor(node, 3, std::ssize(starts));
+  Integers steps = node.list("steps", 4, Integers(starts.size(), 1));
   require(ends.size() == starts.size() && steps.size() == starts.size(),
           "it has {0} starts, {1} ends and {2} steps", starts.size(), ends.size(), steps.size());
   for (auto [axis, start, end, step] : llvm::zip(axes, starts, ends, steps)) {
     require(step != 0, "a step is 0");
-    Extent extent = x.extent(axis);
+    int64_t extent = x.extent(axis).fixed();
     if (extent == 0)
       continue;
     step = std::clamp(step, -extent, extent);
     int64_t last = step > 0 ? extent : extent - 1;
     start = std::clamp<int64_t>(start < 0 ? start + extent : start, 0, last);
     end = std::clamp<int64_t>(end < 0 ? end + extent : end, step > 0 ? 0 : -1, last);
-    Extent span = std::max<Extent>(step > 0 ? end - start : start - end, 0);
+    int64_t span = std::max<int64_t>(step > 0 ? end - start : start - end, 0);
     x = slice(x, axis, start, ceilDiv(span, std::abs(step)), step);
   }
   return x;
@@ -120,13 +123,13 @@ Tensor sliceRanges(const Node &node) {
 Results splitAlong(const Node &node) {
   Tensor x = node.input(0);
   int64_t axis = node.integer("axis", 0);
-  Shape sizes = node.list("split", 1, Shape());
+  Shape sizes = node.extentList("split", 1, Shape());
   if (sizes.empty()) {
-    Extent parts = node.size("num_outputs", node.outputCount());
-    require(parts == static_cast<Extent>(node.outputCount()), "it has {0} outputs, not {1}",
+    int64_t parts = node.size("num_outputs", node.outputCount());
+    require(parts == static_cast<int64_t>(node.outputCount()), "it has {0} outputs, not {1}",
             node.outputCount(), parts);
     Extent each = ceilDiv(x.extent(axis), parts);
-    for (Extent part = 0; part < parts; ++part)
+    for (int64_t part = 0; part < parts; ++part)
       sizes.push_back(std::clamp<Extent>(x.extent(axis) - part * each, 0, each));
   }
   require(sizes.size() == node.outputCount(), "it has {0} outputs, but sizes for {1}",
@@ -139,7 +142,7 @@ Tensor concatenate(const Node &node) { return concat(node.inputs(), node.integer
 
 /// Pads with the elements that `mode` finds for positions outside `x`.
 Tensor padFromItself(const Tensor &x, int64_t axis, Extent before, Extent after, StringRef mode) {
-  Extent extent = x.extent(axis), period = std::max<Extent>(2 * extent - 2, 1);
+  Extent extent = x.extent(axis), period = maximum(2 * extent - 2, 1);
   auto margin = [&](Extent first, Extent count) {
     require(count == 0 || extent > 0, "an empty axis cannot be padded in mode '{0}'", mode);
     Tensor sources = map(iota(*x.graph, count), [&](Expr offset) {
@@ -158,7 +161,7 @@ Tensor padFromItself(const Tensor &x, int64_t axis, Extent before, Extent after,
 Tensor padEdges(const Node &node) {
   Tensor x = node.input(0), filler = node.optional(2);
   StringRef mode = node.choice("mode", {"constant", "reflect", "edge", "wrap"});
-  Shape pads = node.list(node.opset() < 2 ? "paddings" : "pads", 1);
+  Integers pads = node.list(node.opset() < 2 ? "paddings" : "pads", 1);
   int64_t count = node.optional(3) ? node.input(3).count() : x.rank();
   require(std::ssize(pads) == 2 * count, "it needs {0} pads, but has {1}", 2 * count, pads.size());
   if (!filler || filler.count() == 0)
@@ -169,15 +172,15 @@ Tensor padEdges(const Node &node) {
       x = pad(x, axis, before, after, filler);
       continue;
     }
-    x = pad(x, axis, std::min<Extent>(before, 0), std::min<Extent>(after, 0));
-    x = padFromItself(x, axis, std::max<Extent>(before, 0), std::max<Extent>(after, 0), mode);
+    x = pad(x, axis, minimum(before, 0), minimum(after, 0));
+    x = padFromItself(x, axis, maximum(before, 0), maximum(after, 0), mode);
   }
   return x;
 }
 
 Tensor centerCropPad(const Node &node) {
   Tensor x = node.input(0);
-  Shape shape = knownIntegers(node.input(1));
+  Shape shape = knownExtents(node.input(1));
   checkShape(shape);
   for (auto [axis, extent] : llvm::zip(axesFor(node, 2, std::ssize(shape)), shape)) {
     Extent growth = extent - x.extent(axis);
@@ -189,7 +192,7 @@ Tensor centerCropPad(const Node &node) {
 Tensor depthToSpace(const Node &node) {
   Tensor x = node.input(0);
   checkRank(x, 4, "the input");
-  Extent block = node.size("blocksize");
+  int64_t block = node.size("blocksize");
   if (node.choice("mode", {"DCR", "CRD"}) == "DCR")
     x = moveAxis(divide(x, 1, block * block), 1, 2);
   else
@@ -201,10 +204,11 @@ Tensor depthToSpace(const Node &node) {
 Tensor spaceToDepth(const Node &node) {
   Tensor x = node.input(0);
   checkRank(x, 4, "the input");
-  Extent block = node.size("blocksize");
+  int64_t block = node.size("blocksize");
   x = regroup(x, 2, 4, {x.extent(2) / block, block, x.extent(3) / block, block});
   bool channelLast = node.choice("mode", {"DCR", "CRD"}) == "DCR";
-  return merge(transpose(x, channelLast ? Shape{0, 3, 5, 1, 2, 4} : Shape{0, 1, 3, 5, 2, 4}), 1, 4);
+  return merge(transpose(x, channelLast ? Integers{0, 3, 5, 1, 2, 4} : Integers{0, 1, 3, 5, 2, 4}),
+               1, 4);
 }
 
 } // namespace

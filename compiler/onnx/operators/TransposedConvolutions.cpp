@@ -12,7 +12,7 @@ namespace {
 /// Takes `phases` [N, C, phase..., q...] to [N, C, spatial...], cut to `output` from `starts` on.
 Tensor interleavePhases(const Tensor &phases, ArrayRef<int64_t> starts, ArrayRef<Extent> output) {
   int64_t rank = std::ssize(output);
-  Shape order{0, 1};
+  Integers order{0, 1};
   for (int64_t d = 0; d < rank; ++d)
     order.append({2 + rank + d, 2 + d});
   Tensor y = transpose(phases, order);
@@ -27,7 +27,8 @@ Tensor interleavePhases(const Tensor &phases, ArrayRef<int64_t> starts, ArrayRef
 /// [N, C, tap..., window...]. Its taps become phases, and its windows the positions q.
 Tensor overlapAlong(const Tensor &columns, const Window &window, int64_t d) {
   int64_t tapAxis = 2 + d, windowAxis = tapAxis + std::ssize(window.kernel);
-  Extent taps = window.kernel[d], stride = window.strides[d], dilation = window.dilations[d];
+  Extent taps = window.kernel[d];
+  int64_t stride = window.strides[d], dilation = window.dilations[d];
   if (taps == stride && dilation == 1)
     return columns;
   Extent windows = columns.extent(windowAxis), reach = (window.span(d) - 1) / stride;
@@ -69,7 +70,7 @@ Tensor overlapAdd(Tensor columns, const Window &window) {
 
 /// The operator as it is defined: each input pixel times the whole weight, and then Col2Im.
 Tensor transposeByColumns(const Tensor &x, const Tensor &weight, const Window &window,
-                          Extent groups) {
+                          int64_t groups) {
   Tensor columns = matmul(swapLast(divide(merge(weight, 1, weight.rank()), 0, groups)),
                           divide(merge(x, 2, x.rank()), 1, groups));
   Shape shape = joined({x.extent(0), groups * weight.extent(1)}, window.kernel, spatialOf(x));
@@ -86,15 +87,16 @@ Tensor convolvePhases(const Tensor &x, const Tensor &weight, const Window &trans
     Shape shape = joined(x.extent(0), weight.shape().take_front(rank + 2), plain.output);
     if (weight.count() == 0)
       return fill(*x.graph, x.type, shape, 0);
-    return reshape(convolve(x, merge(weight, 0, rank + 2), plain, weight.extent(0)), shape);
+    return reshape(convolve(x, merge(weight, 0, rank + 2), plain, weight.extent(0).fixed()), shape);
   }
-  Extent stride = transposed.strides[d], longPhases = transposed.kernel[d] % stride;
+  int64_t stride = transposed.strides[d];
+  Extent longPhases = transposed.kernel[d] % stride;
   if (longPhases == 0)
     return convolvePhases(x, weight, transposed, plain, d + 1);
   Tensor early = slice(weight, phaseAxis, 0, longPhases);
   early = convolvePhases(x, early, transposed, plain, d + 1);
-  --plain.kernel[d];
-  --plain.before[d];
+  plain.kernel[d] -= 1;
+  plain.before[d] -= 1;
   Tensor late = slice(weight, phaseAxis, longPhases, stride - longPhases);
   late = convolvePhases(x, slice(late, tapAxis, 1, plain.kernel[d]), transposed, plain, d + 1);
   return concat({early, late}, 1 + phaseAxis);
@@ -102,19 +104,20 @@ Tensor convolvePhases(const Tensor &x, const Tensor &weight, const Window &trans
 
 /// Output q * stride + r is the sum of input[q - t] * weight[t * stride + r], so each phase r is a
 /// plain convolution, and several phases are the channels of one.
-Tensor transposeByPhases(const Tensor &x, Tensor weight, const Window &window, Extent groups) {
+Tensor transposeByPhases(const Tensor &x, Tensor weight, const Window &window, int64_t groups) {
   int64_t rank = std::ssize(window.kernel);
   Window plain = Window::dense(window.kernel, window.output);
   plain.dilations = window.dilations;
-  Shape phases, taps, starts(rank);
+  Integers phases, taps, starts(rank);
   for (int64_t d = rank - 1; d >= 0; --d) {
-    Extent stride = window.strides[d], count = plain.kernel[d] = ceilDiv(window.kernel[d], stride);
+    int64_t stride = window.strides[d];
+    Extent count = plain.kernel[d] = ceilDiv(window.kernel[d], stride);
     weight = pad(weight, d + 2, 0, count * stride - window.kernel[d]);
     weight = reverse(divide(weight, d + 2, count), d + 2);
     // Positions q that the padding cuts off are skipped, while no phase's padding turns negative.
-    Extent skipped = std::min(llvm::divideFloorSigned(window.before[d], stride),
-                              std::max<Extent>(window.span(d) / stride - 1, 0));
-    plain.before[d] = plain.span(d) - 1 - skipped;
+    int64_t skipped = std::min(llvm::divideFloorSigned(window.before[d], stride),
+                               std::max<int64_t>(window.span(d).fixed() / stride - 1, 0));
+    plain.before[d] = plain.span(d).fixed() - 1 - skipped;
     starts[d] = window.before[d] - skipped * stride;
     plain.output[d] = ceilDiv(starts[d] + window.output[d], stride);
     taps.insert(taps.begin(), 3 + 2 * d);
@@ -126,8 +129,8 @@ Tensor transposeByPhases(const Tensor &x, Tensor weight, const Window &window, E
   return interleavePhases(merge(moveAxis(y, rank + 2, 2), 1, 3), starts, window.output);
 }
 
-bool suitsPhases(const Tensor &weight, const Window &window, Extent groups) {
-  constexpr Extent fewChannels = 16;
+bool suitsPhases(const Tensor &weight, const Window &window, int64_t groups) {
+  constexpr int64_t fewChannels = 16;
   Extent outputs = weight.extent(1); // of the narrowest convolution
   for (auto [taps, stride, dilation] : llvm::zip(window.kernel, window.strides, window.dilations)) {
     if (stride > 1 && dilation > 1)
@@ -145,11 +148,11 @@ bool suitsPhases(const Tensor &weight, const Window &window, Extent groups) {
 Window transposedWindow(const Node &node, ArrayRef<Extent> input, ArrayRef<Extent> kernel) {
   Window window = Window::read(node, kernel);
   StringRef padding = node.choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", ""});
-  Shape extra = node.integers("output_padding", Shape(input.size(), 0));
-  Shape wanted = node.integers("output_shape", Shape());
+  Integers extra = node.integers("output_padding", Integers(input.size(), 0));
+  Shape wanted = node.extents("output_shape", Shape());
   require(extra.size() == input.size() && (wanted.empty() || wanted.size() >= input.size()),
           "'output_padding' and 'output_shape' need {0} numbers", input.size());
-  checkShape(extra);
+  checkShape(asExtents(extra));
   checkShape(wanted);
   for (auto [d, extent] : llvm::enumerate(input)) {
     Extent full = (extent - 1) * window.strides[d] + window.span(d) + extra[d];
@@ -160,9 +163,9 @@ Window transposedWindow(const Node &node, ArrayRef<Extent> input, ArrayRef<Exten
     window.output.push_back(wanted.empty() ? extent * window.strides[d]
                                            : ArrayRef(wanted).take_back(input.size())[d]);
     // An output shape beyond the full result only adds zeros at the end.
-    Extent total =
-        wanted.empty() ? full - window.output[d] : std::max<Extent>(full - window.output[d], 0);
-    Extent half = llvm::divideFloorSigned(total, 2);
+    int64_t excess = (full - window.output[d]).fixed();
+    int64_t total = wanted.empty() ? excess : std::max<int64_t>(excess, 0);
+    int64_t half = llvm::divideFloorSigned(total, 2);
     window.before[d] = padding == "SAME_UPPER" ? half : total - half;
   }
   checkShape(window.output);
@@ -174,7 +177,7 @@ Tensor convTranspose(const Node &node) {
   checkRank(weight, x.rank(), "the weight");
   checkSameType(x, weight);
   Window window = transposedWindow(node, spatialOf(x), spatialOf(weight));
-  Extent groups = node.size("group", 1);
+  int64_t groups = node.size("group", 1);
   if (weight.extent(0) != x.extent(1) || x.extent(1) % groups != 0)
     refuse("a weight of shape {0} in {1} groups does not fit an input of shape {2}",
            toString(weight.shape()), groups, toString(x.shape()));
@@ -186,12 +189,13 @@ Tensor convTranspose(const Node &node) {
 Tensor columnsToImage(const Node &node) {
   Tensor x = node.input(0);
   checkRank(x, 3, "the input");
-  Shape image = knownIntegers(node.input(1)), block = knownIntegers(node.input(2));
+  Shape image = knownExtents(node.input(1)), block = knownExtents(node.input(2));
   checkShape(joined(image, block));
   require(!image.empty(), "the image has no dimensions");
   Window window = Window::over(node, image, block);
   Shape windows = std::exchange(window.output, image);
-  Tensor columns = reshape(x, joined({x.extent(0), x.extent(1) / countOf(block)}, block, windows));
+  Tensor columns =
+      reshape(x, joined({x.extent(0), x.extent(1) / productOf(block)}, block, windows));
   DType summed = x.type == DType::Bool ? DType::Int32 : x.type;
   return castTo(overlapAdd(castTo(columns, summed), window), x.type);
 }

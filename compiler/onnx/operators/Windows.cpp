@@ -5,28 +5,30 @@
 namespace tenon::onnx {
 namespace {
 
-Shape checkSizes(StringRef name, Shape sizes, size_t count, Extent least) {
-  auto fits = [&](Extent size) { return size >= least && size <= limits::size; };
+void checkSizes(StringRef name, ArrayRef<int64_t> sizes, size_t count, int64_t least) {
+  auto fits = [&](int64_t size) { return size >= least && size <= limits::size; };
   if (sizes.size() != count || !llvm::all_of(sizes, fits))
     refuse("'{0}' is {1}, but must be {2} numbers from {3} to {4}", name, toString(sizes), count,
            least, limits::size);
-  return sizes;
 }
 
 } // namespace
 
 Window Window::read(const Node &node, ArrayRef<Extent> kernel) {
   size_t rank = kernel.size();
-  auto sizes = [&](StringRef name, size_t count, Extent least) {
-    Shape given = node.integers(name, Shape());
-    return checkSizes(name, given.empty() ? Shape(count, least) : given, count, least);
+  auto sizes = [&](StringRef name, size_t count, int64_t least) {
+    Integers given = node.integers(name, Integers());
+    if (given.empty())
+      given.assign(count, least);
+    checkSizes(name, given, count, least);
+    return given;
   };
-  Shape pads = sizes("pads", 2 * rank, 0);
-  if (Shape stated = node.integers("kernel_shape", Shape(kernel)); ArrayRef(stated) != kernel)
+  Integers pads = sizes("pads", 2 * rank, 0);
+  if (Shape stated = node.extents("kernel_shape", Shape(kernel)); ArrayRef(stated) != kernel)
     refuse("'kernel_shape' is {0}, but the weight's is {1}", toString(stated), toString(kernel));
-  return {checkSizes("kernel_shape", Shape(kernel), rank, 1), sizes("strides", rank, 1),
-          sizes("dilations", rank, 1), Shape(ArrayRef(pads).take_front(rank)),
-          Shape(ArrayRef(pads).take_back(rank))};
+  checkSizes("kernel_shape", fixed(kernel), rank, 1);
+  return {Shape(kernel), sizes("strides", rank, 1), sizes("dilations", rank, 1),
+          Integers(ArrayRef(pads).take_front(rank)), Integers(ArrayRef(pads).take_back(rank))};
 }
 
 Window Window::over(const Node &node, ArrayRef<Extent> input, ArrayRef<Extent> kernel) {
@@ -42,7 +44,7 @@ Window Window::over(const Node &node, ArrayRef<Extent> input, ArrayRef<Extent> k
       before = after = 0;
     if (padding.starts_with("SAME")) {
       window.output.push_back(ceilDiv(extent, stride));
-      Extent total = std::max<Extent>((window.output[d] - 1) * stride + window.span(d) - extent, 0);
+      int64_t total = maximum((window.output[d] - 1) * stride + window.span(d) - extent, 0).fixed();
       before = padding == "SAME_UPPER" ? total / 2 : total - total / 2;
       after = total - before;
       continue;
@@ -58,7 +60,7 @@ Window Window::over(const Node &node, ArrayRef<Extent> input, ArrayRef<Extent> k
 }
 
 Window Window::dense(ArrayRef<Extent> kernel, ArrayRef<Extent> output) {
-  Shape ones(kernel.size(), 1), zeros(kernel.size(), 0);
+  Integers ones(kernel.size(), 1), zeros(kernel.size(), 0);
   return {Shape(kernel), ones, ones, zeros, zeros, Shape(output)};
 }
 
@@ -68,7 +70,7 @@ ArrayRef<Extent> spatialOf(const Tensor &x) {
   return x.shape().drop_front(2);
 }
 
-Tensor convolve(const Tensor &x, const Tensor &weight, const Window &window, Extent groups) {
+Tensor convolve(const Tensor &x, const Tensor &weight, const Window &window, int64_t groups) {
   require(isFloat(x.type), "it needs floats, but was given {0}", nameOf(x.type));
   checkSameType(x, weight);
   if (weight.extent(1) * groups != x.extent(1) || weight.extent(0) % groups != 0)
@@ -96,7 +98,7 @@ Tensor pool(Combiner combiner, const Tensor &x, const Window &window) {
   if (x.count() == 0 || countOf(shape) == 0)
     return fill(graph, x.type, shape, 0);
   return x.with(PoolOp::create(graph.builder, graph.location, withShape(x.value, shape), combiner,
-                               x.value, window.kernel, window.strides, window.dilations,
+                               x.value, fixed(window.kernel), window.strides, window.dilations,
                                window.before, ValueRange()));
 }
 

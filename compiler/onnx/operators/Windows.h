@@ -9,8 +9,9 @@ class Node;
 
 /// Each member has an entry for each spatial dimension.
 struct Window {
-  Shape kernel, strides, dilations;
-  Shape before, after; ///< padding
+  Shape kernel;
+  Integers strides, dilations;
+  Integers before, after; ///< padding
   Shape output;
 
   /// The attributes as `node` gives them, checked. `output` is left empty.
@@ -29,7 +30,7 @@ struct Window {
 /// The spatial extents of `x`, which must have some.
 ArrayRef<Extent> spatialOf(const Tensor &x);
 
-Tensor convolve(const Tensor &x, const Tensor &weight, const Window &window, Extent groups);
+Tensor convolve(const Tensor &x, const Tensor &weight, const Window &window, int64_t groups);
 
 /// With the window and groups that the attributes of `node` give.
 Tensor convolve(const Node &node, const Tensor &x, const Tensor &weight);

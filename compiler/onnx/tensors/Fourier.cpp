@@ -44,7 +44,7 @@ std::complex<double> rootOfUnity(int64_t power, int64_t order) {
 }
 
 /// A constant of one row.
-Signal tabulate(Graph &graph, Extent length, function_ref<std::complex<double>(int64_t)> element) {
+Signal tabulate(Graph &graph, int64_t length, function_ref<std::complex<double>(int64_t)> element) {
   SmallVector<double> real, imaginary;
   for (int64_t index = 0; index < length; ++index) {
     std::complex<double> value = element(index);
@@ -106,8 +106,9 @@ Points butterfly(const Points &x) {
 
 /// `x` is [rows, bins, sequences]: the transforms of the interleaved subsequences of each row.
 /// Joins them `radix` at a time, which gives [rows, radix * bins, sequences / radix].
-Signal stockhamStage(const Signal &x, Extent radix) {
-  Extent rows = x.real.extent(0), bins = x.real.extent(1), sequences = x.real.extent(2) / radix;
+Signal stockhamStage(const Signal &x, int64_t radix) {
+  Extent rows = x.real.extent(0), sequences = x.real.extent(2) / radix;
+  int64_t bins = x.real.extent(1).fixed();
   Signal twiddles = tabulate(*x.real.graph, radix * bins, [&](int64_t index) {
     return rootOfUnity(index / bins * (index % bins), radix * bins);
   });
@@ -147,9 +148,9 @@ Signal stockhamStage(const Signal &x, Extent radix) {
 }
 
 /// Radices whose product is `length`, unless it has a prime factor too large for a butterfly.
-std::optional<Shape> radicesOf(Extent length) {
-  Shape radices;
-  for (Extent radix : {8, 4, 2, 3, 5, 7, 11, 13})
+std::optional<Integers> radicesOf(int64_t length) {
+  Integers radices;
+  for (int64_t radix : {8, 4, 2, 3, 5, 7, 11, 13})
     for (; length % radix == 0; length /= radix)
       radices.push_back(radix);
   return length == 1 ? std::optional(radices) : std::nullopt;
@@ -159,9 +160,9 @@ Signal widened(const Signal &x) {
   return eachPart(x, [](const Tensor &part) { return castTo(part, DType::Float64); });
 }
 
-Signal stockham(const Signal &x, ArrayRef<Extent> radices) {
+Signal stockham(const Signal &x, ArrayRef<int64_t> radices) {
   Signal y = eachPart(x, [](const Tensor &part) { return unsqueeze(part, 1); });
-  for (Extent radix : radices)
+  for (int64_t radix : radices)
     y = stockhamStage(y, radix);
   return widened(eachPart(y, [](const Tensor &part) { return pick(part, 2, 0); }));
 }
@@ -170,9 +171,9 @@ Signal stockham(const Signal &x, ArrayRef<Extent> radices) {
 /// multiplications by its conjugate.
 Signal bluestein(const Signal &x) {
   Graph &graph = *x.real.graph;
-  Extent length = x.real.extent(1),
-         step = std::max<Extent>(std::bit_floor<uint64_t>(length) / 4, 1);
-  Extent padded = roundUp(2 * length - 1, step); // a power of two times a number up to 16
+  int64_t length = x.real.extent(1).fixed(),
+          step = std::max<int64_t>(std::bit_floor<uint64_t>(length) / 4, 1);
+  int64_t padded = roundUp(2 * length - 1, step); // a power of two times a number up to 16
   auto chirpAt = [&](int64_t index) { return rootOfUnity(index * index, 2 * length); };
   Signal chirp = tabulate(graph, length, chirpAt);
   Signal filter = tabulate(graph, padded, [&](int64_t index) {
@@ -193,7 +194,7 @@ Signal fourierTransform(const Signal &x, bool inverse) {
     Signal y = fourierTransform({x.imaginary, x.real}, false);
     return {y.imaginary, y.real};
   }
-  std::optional<Shape> radices = radicesOf(x.real.extent(1));
+  std::optional<Integers> radices = radicesOf(x.real.extent(1).fixed());
   return radices ? stockham(x, *radices) : bluestein(x);
 }
 

@@ -37,7 +37,7 @@ Tensor checked(const Tensor &x, int64_t low, int64_t high, int64_t wrap, StringR
   require(low <= high || x.count() == 0, "it indexes an axis that is empty");
   Graph &graph = *x.graph;
   if (isInspectable(x)) {
-    Shape numbers = knownIntegers(x);
+    Integers numbers = knownIntegers(x);
     for (int64_t &number : numbers) {
       require(number >= low && number <= high, "{0} is {1}, outside [{2}, {3}]", role, number, low,
               high);
@@ -62,7 +62,7 @@ Tensor checked(const Tensor &x, int64_t low, int64_t high, int64_t wrap, StringR
 Tensor sliceAt(const Tensor &x, const Tensor &indices, int64_t axis) {
   if (indices.count() == 0 || !isInspectable(indices))
     return {};
-  Shape numbers = knownIntegers(indices);
+  Integers numbers = knownIntegers(indices);
   int64_t step = numbers.size() > 1 ? numbers[1] - numbers[0] : 1;
   for (size_t i = 1; i < numbers.size(); ++i)
     if (numbers[i] - numbers[i - 1] != step)
@@ -75,18 +75,18 @@ Tensor sliceAt(const Tensor &x, const Tensor &indices, int64_t axis) {
 } // namespace
 
 Tensor checkIndices(const Tensor &indices, Extent extent) {
-  return checked(indices, -extent, extent - 1, extent, "an index");
+  int64_t length = extent.fixed();
+  return checked(indices, -length, length - 1, length, "an index");
 }
 
-Tensor checkBetween(const Tensor &x, int64_t low, int64_t high, StringRef role) {
-  return checked(x, low, high, 0, role);
+Tensor checkBetween(const Tensor &x, int64_t low, Extent high, StringRef role) {
+  return checked(x, low, high.fixed(), 0, role);
 }
 
 Tensor checkCoordinates(const Tensor &indices, ArrayRef<Extent> shape) {
   Tensor position = fill(*indices.graph, DType::Int64, indices.shape().drop_back(), 0);
   for (auto [d, extent] : llvm::enumerate(shape))
-    position = position * static_cast<double>(extent) +
-               checkIndices(pick(indices, -1, static_cast<int64_t>(d)), extent);
+    position = position * extent + checkIndices(pick(indices, -1, static_cast<int64_t>(d)), extent);
   return position;
 }
 

@@ -61,7 +61,7 @@ Expr literal(const Body &body, mlir::TypedAttr scalar) {
 /// Cuts positions [start, start + parts * length) along `axis` into `parts`, and joins the values
 /// of `formula` on them, element by element.
 Tensor combineParts(Combiner combiner, DType type, ArrayRef<Tensor> inputs, int64_t axis,
-                    int64_t start, int64_t parts, Extent length,
+                    Extent start, int64_t parts, Extent length,
                     function_ref<Expr(ArrayRef<Expr>)> formula) {
   SmallVector<Tensor> operands;
   SmallVector<SmallVector<size_t>> argumentsOfPart(parts);
@@ -164,11 +164,11 @@ void forEach(const Body &body, Expr count, function_ref<void(Expr)> step) {
   forEach(body, body.integer(0), count, step);
 }
 
-void forEach(const Body &body, int64_t count, function_ref<void(Expr)> step) {
+void forEach(const Body &body, Extent count, function_ref<void(Expr)> step) {
   forEach(body, body.integer(count), step);
 }
 
-Expr sumOver(const Body &body, int64_t count, Type element, function_ref<Expr(Expr)> term) {
+Expr sumOver(const Body &body, Extent count, Type element, function_ref<Expr(Expr)> term) {
   constexpr int64_t mostUnrolled = 4, longestRun = 128;
   if (count > 0 && count <= mostUnrolled) {
     Expr sum = term(body.integer(0));
@@ -183,12 +183,12 @@ Expr sumOver(const Body &body, int64_t count, Type element, function_ref<Expr(Ex
       return SmallVector<Expr>{sum[0] + term(index)};
     })[0];
   }
-  auto run = [&](Expr first, int64_t length) {
+  auto run = [&](Expr first, Extent length) {
     return sumOver(body, length, element, [&](Expr offset) { return term(first + offset); });
   };
   Expr sum = sumOver(body, count / longestRun, element,
                      [&](Expr block) { return run(block * longestRun, longestRun); });
-  int64_t rest = count % longestRun;
+  Extent rest = count % longestRun;
   return rest == 0 ? sum : sum + run(body.integer(count - rest), rest);
 }
 
@@ -200,9 +200,9 @@ Tensor castTo(const Tensor &x, DType type) {
   if (x.type == type)
     return x;
   if (type == DType::Float32 && isHalf(x.type))
-    return {x.graph, x.value, type, nullptr, x.steps, x.scale};
-  if (type == DType::Float32 && x.steps && !x.scale)
-    return {x.graph, x.steps, type};
+    return {x.graph, x.value, type, nullptr, x.quantized, x.scale};
+  if (type == DType::Float32 && x.quantized && !x.scale)
+    return {x.graph, x.quantized, type};
   if (isHalf(type)) {
     Tensor bits = mapTo(DType::Int16, x, [&](ArrayRef<Expr> it) {
       return narrow(convert(it[0], x.type, DType::Float32), type);
@@ -220,7 +220,7 @@ Tensor saturate(const Tensor &x, DType type) {
   Tensor clamped = map(x, [&](Expr it) { return clamp(it, low, low + range - 1); });
   Tensor result = castTo(clamped, type);
   if (elementOf(x.value).isF32())
-    result.steps = clamped.value;
+    result.quantized = clamped.value;
   return result;
 }
 
@@ -262,6 +262,9 @@ Tensor operator/(const Tensor &a, double b) {
   return b == 1 ? a : map(a, [&](Expr x) { return quotient(a.type, x, x.like(b)); });
 }
 
+Tensor operator+(const Tensor &a, Extent b) { return a + static_cast<double>(b.fixed()); }
+Tensor operator*(const Tensor &a, Extent b) { return a * static_cast<double>(b.fixed()); }
+
 Tensor plus(const Tensor &x, const Tensor &bias) {
   return bias ? x + broadcast(bias, x.shape()) : x;
 }
@@ -273,7 +276,8 @@ Tensor inSignedOrder(const Tensor &x) {
 }
 
 Tensor reduce(Combiner combiner, const Tensor &x, ArrayRef<int64_t> axes) {
-  Shape sorted = checkAxes(axes, x.rank()), shape(x.shape());
+  Integers sorted = checkAxes(axes, x.rank());
+  Shape shape(x.shape());
   llvm::sort(sorted);
   for (int64_t axis : sorted)
     shape[axis] = 1;
@@ -294,7 +298,7 @@ Tensor reduce(Combiner combiner, const Tensor &x, ArrayRef<int64_t> axes) {
 Tensor mean(const Tensor &x, ArrayRef<int64_t> axes) {
   double count = 1;
   for (int64_t axis : axes)
-    count *= static_cast<double>(x.extent(axis));
+    count *= static_cast<double>(x.extent(axis).fixed());
   if (isFloat(x.type) || bitsOf(x.type) == 64)
     return reduce(Combiner::Sum, x, axes) / count;
   return castTo(mean(castTo(x, DType::Int64), axes), x.type);
@@ -311,9 +315,9 @@ Tensor mapReduce(Combiner combiner, DType type, ArrayRef<Tensor> inputs, ArrayRe
       *llvm::max_element(axes, [&](int64_t a, int64_t b) { return x.extent(a) < x.extent(b); }));
   Extent extent = x.extent(axis);
   int64_t parts = std::clamp<int64_t>(countOf(x.shape().drop_front(axis)) / shortestRun, 1,
-                                      std::min(mostParts, extent));
+                                      std::min(mostParts, extent.fixed()));
   Tensor partial = combineParts(combiner, type, inputs, axis, 0, parts, extent / parts, formula);
-  if (Extent rest = extent % parts) {
+  if (Extent rest = extent % parts; rest != 0) {
     Tensor tail = combineParts(combiner, type, inputs, axis, extent - rest, 1, rest, formula);
     partial = concat({partial, tail}, axis);
   }
@@ -343,7 +347,7 @@ Tensor matmul(const Tensor &a, const Tensor &b) {
     return pick(matmul(unsqueeze(a, 0), b), -2, 0);
   // Scaling the product leaves the weight its quantised values, which are stored in a byte each.
   if (b.scale && b.with(b.scale).extent(-2) == 1)
-    return matmulOfMatrices(a, b.with(b.steps)) * b.with(b.scale);
+    return matmulOfMatrices(a, b.with(b.quantized)) * b.with(b.scale);
   return matmulOfMatrices(a, b);
 }
 

@@ -32,11 +32,11 @@ SmallVector<Tensor, 2> program(ArrayRef<Extent> grid, ArrayRef<Tensor> tables,
 /// Runs `step` for each index in [begin, end), or below `count`.
 void forEach(const Body &body, Expr begin, Expr end, function_ref<void(Expr)> step);
 void forEach(const Body &body, Expr count, function_ref<void(Expr)> step);
-void forEach(const Body &body, int64_t count, function_ref<void(Expr)> step);
+void forEach(const Body &body, Extent count, function_ref<void(Expr)> step);
 
 /// The sum of `term`, an `element`, over each index below `count`. A long sum is added in blocks,
 /// which keeps its rounding error small.
-Expr sumOver(const Body &body, int64_t count, Type element, function_ref<Expr(Expr)> term);
+Expr sumOver(const Body &body, Extent count, Type element, function_ref<Expr(Expr)> term);
 
 /// The position of a map's element, or the point of a program's grid.
 SmallVector<Expr> positionIn(const Body &body, int64_t rank);
@@ -58,6 +58,8 @@ Tensor operator/(const Tensor &a, const Tensor &b);
 Tensor operator+(const Tensor &a, double b);
 Tensor operator*(const Tensor &a, double b);
 Tensor operator/(const Tensor &a, double b);
+Tensor operator+(const Tensor &a, Extent b);
+Tensor operator*(const Tensor &a, Extent b);
 
 /// `x` plus `bias`, which may be absent, and must broadcast to the shape of `x`.
 Tensor plus(const Tensor &x, const Tensor &bias);

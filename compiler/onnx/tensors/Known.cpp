@@ -9,8 +9,7 @@ namespace {
 template <typename T>
 Tensor vectorOf(Graph &graph, DType type, std::vector<T> numbers) {
   graph.spendBytes(numbers.size() * sizeof(T));
-  auto shaped =
-      tensorOf(std::ssize(numbers), computedElement(graph.builder, type));
+  auto shaped = tensorOf({std::ssize(numbers)}, computedElement(graph.builder, type));
   return {&graph, createConstant(graph.builder, graph.location, shaped, std::move(numbers)), type};
 }
 
@@ -66,6 +65,8 @@ Tensor fill(Graph &graph, DType type, ArrayRef<Extent> shape, double number) {
   return {&graph, graph.ops().broadcast(value, shape), type};
 }
 
+Tensor constant(Graph &graph, ArrayRef<Extent> extents) { return constant(graph, fixed(extents)); }
+
 Tensor constant(Graph &graph, ArrayRef<int64_t> numbers) {
   return vectorOf(graph, DType::Int64, numbers.vec());
 }
@@ -104,7 +105,8 @@ bool isKnownFinite(const Tensor &x) {
                                 : allFinite(uint64_t{0x7ff} << 52);
 }
 
-Shape knownIntegers(const Tensor &x) { return read<Shape>(x, DType::Int64); }
+Integers knownIntegers(const Tensor &x) { return read<Integers>(x, DType::Int64); }
+Shape knownExtents(const Tensor &x) { return Shape(asExtents(knownIntegers(x))); }
 SmallVector<double> knownReals(const Tensor &x) {
   return read<SmallVector<double>>(x, DType::Float64);
 }

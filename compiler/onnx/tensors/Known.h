@@ -12,6 +12,7 @@ Value toStored(const Tensor &x);
 Tensor fill(Graph &graph, DType type, ArrayRef<Extent> shape, double number);
 
 /// Vectors of int64, and of the float type `type`.
+Tensor constant(Graph &graph, ArrayRef<Extent> extents);
 Tensor constant(Graph &graph, ArrayRef<int64_t> numbers);
 Tensor constant(Graph &graph, DType type, ArrayRef<double> numbers);
 
@@ -24,7 +25,8 @@ bool isKnown(const Tensor &x);
 bool isKnownFinite(const Tensor &x);
 
 /// The elements of `x`, in row-major order. These refuse unless it is known.
-Shape knownIntegers(const Tensor &x);
+Integers knownIntegers(const Tensor &x);
+Shape knownExtents(const Tensor &x);
 SmallVector<double> knownReals(const Tensor &x);
 int64_t knownInteger(const Tensor &x);
 double knownReal(const Tensor &x);

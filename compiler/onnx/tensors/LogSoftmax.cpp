@@ -18,7 +18,7 @@ Groups groupsOfRows(const Tensor &x) {
   Tensor rows = merge(x, 0, x.rank() - 1);
   Extent length = rows.extent(1), groups = ceilDiv(length, groupSize);
   Shape grid{rows.extent(0), groups};
-  Tensor both = program(grid, rows, ResultType{x.type, joined(2, grid)}, [&](const Body &body) {
+  Tensor both = program(grid, rows, ResultType{x.type, joined({2}, grid)}, [&](const Body &body) {
     Expr row = body.index(0), group = body.index(1);
     auto member = [&](int64_t number) {
       Expr column = group + number * groups;

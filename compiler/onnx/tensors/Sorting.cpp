@@ -129,7 +129,7 @@ Entry placeholder(const Row &row, Expr slot, Extent length) {
 
 /// Keeps the best `k` so far in registers, in order, and passes each element down through them.
 /// Nothing branches, so rows can run side by side in vectors.
-Tensor selectByInsertion(const Tensor &keys, Extent k) {
+Tensor selectByInsertion(const Tensor &keys, int64_t k) {
   return rankRows(keys, k, 1, [&](const Row &row) {
     const Body &body = row.body;
     SmallVector<Expr> best;
@@ -174,9 +174,10 @@ void replaceRoot(const Row &row, const Entry &entry, Expr size, Expr levels) {
 /// Keeps the best `k` so far in a heap. Few elements of a long row enter it, so whole blocks are
 /// skipped by their maxima, which are found in vectors.
 Tensor selectWithHeap(const Tensor &keys, Extent k) {
-  Extent length = keys.extent(1), block = length > longRatio * k ? 32 : 1;
+  Extent length = keys.extent(1);
+  int64_t block = length > longRatio * k ? 32 : 1;
   Extent blocks = ceilDiv(length, block);
-  int64_t levels = llvm::Log2_64(k) + 1;
+  int64_t levels = llvm::Log2_64(k.fixed()) + 1;
   Tensor lowest = fill(*keys.graph, keys.type, {}, -std::ldexp(1.0, bitsOf(keys.type) - 1));
   Tensor padded = pad(keys, 1, 0, blocks * block - length, lowest);
   Tensor maxima = pick(reduce(Combiner::Max, divide(padded, 1, blocks), 2), 2, 0);
@@ -224,7 +225,7 @@ void mergeRuns(const Row &row, Expr begin, Expr middle, Expr end, Expr target) {
 /// A bottom-up merge sort, to and fro between the two halves of the scratch memory.
 Tensor selectBySorting(const Tensor &keys, Extent k) {
   Extent length = keys.extent(1);
-  int64_t passes = llvm::Log2_64_Ceil(length);
+  int64_t passes = llvm::Log2_64_Ceil(length.fixed());
   return rankRows(keys, k, 2 * length, [&](const Row &row) {
     const Body &body = row.body;
     forEach(body, length, [&](Expr position) { row.store(position, row.entry(position)); });
@@ -254,7 +255,7 @@ Tensor topPositions(const Tensor &x, int64_t axis, Extent k, bool largest) {
   if (k == 1)
     return reshape(positionOf(Combiner::Max, keys, 1), shape);
   if (k <= mostInserted && length <= longRatio * k)
-    return reshape(selectByInsertion(keys, k), shape);
+    return reshape(selectByInsertion(keys, k.fixed()), shape);
   return reshape(k * sortingRatio > length ? selectBySorting(keys, k) : selectWithHeap(keys, k),
                  shape);
 }

@@ -93,18 +93,20 @@ std::string toString(ArrayRef<int64_t> numbers) {
                        shown.size() < numbers.size() ? ", ..." : "");
 }
 
+std::string toString(ArrayRef<Extent> shape) { return toString(fixed(shape)); }
+
 void limitRank(size_t rank) {
   require(rank <= limits::rank, "rank {0} passes the limit of {1}", rank, limits::rank);
 }
 
 void checkShape(ArrayRef<Extent> shape) {
-  int64_t room = limits::elements;
+  Extent room = limits::elements;
   for (Extent extent : shape) {
     if (extent < 0)
       refuse("shape {0} has a negative extent", toString(shape));
     if (extent > room)
       refuse("shape {0} passes the limit of {1} elements", toString(shape), limits::elements);
-    room /= std::max<Extent>(extent, 1);
+    room /= maximum(extent, 1);
   }
 }
 
@@ -123,8 +125,8 @@ int64_t checkAxis(int64_t axis, int64_t rank) {
   return axis < 0 ? axis + rank : axis;
 }
 
-Shape checkAxes(ArrayRef<int64_t> axes, int64_t rank) {
-  Shape checked;
+Integers checkAxes(ArrayRef<int64_t> axes, int64_t rank) {
+  Integers checked;
   for (int64_t axis : axes) {
     require(!llvm::is_contained(checked, checkAxis(axis, rank)), "axis {0} is given twice", axis);
     checked.push_back(checkAxis(axis, rank));

@@ -25,7 +25,7 @@ struct Tensor {
 
   /// For a quantised tensor: the quantised values less their zero point, as f32. `value` is these
   /// times `scale`, if there is one, which has their rank.
-  Value steps, scale;
+  Value quantized, scale;
 
   /// Set, in place of `value`, on a sequence.
   std::shared_ptr<const std::vector<Tensor>> items;
@@ -97,6 +97,7 @@ private:
 
 /// "[2, 3]". A long list is cut short.
 std::string toString(ArrayRef<int64_t> numbers);
+std::string toString(ArrayRef<Extent> shape);
 
 void limitRank(size_t rank);
 
@@ -107,6 +108,6 @@ void checkSameType(const Tensor &a, const Tensor &b);
 int64_t checkAxis(int64_t axis, int64_t rank);
 
 /// Axes that may count from the end, checked, distinct and made positive.
-Shape checkAxes(ArrayRef<int64_t> axes, int64_t rank);
+Integers checkAxes(ArrayRef<int64_t> axes, int64_t rank);
 
 } // namespace tenon::onnx

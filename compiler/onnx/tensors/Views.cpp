@@ -32,10 +32,16 @@ Tensor viewed(const Tensor &x, function_ref<Value(Value)> view) {
 
 } // namespace
 
-Shape axesBetween(int64_t begin, int64_t end) { return llvm::to_vector<5>(llvm::seq(begin, end)); }
+Integers axesBetween(int64_t begin, int64_t end) {
+  return llvm::to_vector<5>(llvm::seq(begin, end));
+}
 
 Shape joined(ArrayRef<Extent> first, ArrayRef<Extent> second, ArrayRef<Extent> third) {
   return llvm::to_vector_of<Extent, 5>(llvm::concat<const Extent>(first, second, third));
+}
+
+Integers joined(ArrayRef<int64_t> first, ArrayRef<int64_t> second, ArrayRef<int64_t> third) {
+  return llvm::to_vector_of<int64_t, 5>(llvm::concat<const int64_t>(first, second, third));
 }
 
 Tensor reshape(const Tensor &x, ArrayRef<Extent> shape) {
@@ -56,10 +62,10 @@ Tensor regroup(const Tensor &x, int64_t begin, int64_t end, ArrayRef<Extent> ext
 
 Tensor merge(const Tensor &x, int64_t begin, int64_t end) {
   checkRange(x, begin, end);
-  return regroup(x, begin, end, countOf(x.shape().slice(begin, end - begin)));
+  return regroup(x, begin, end, productOf(x.shape().slice(begin, end - begin)));
 }
 
-Tensor flatten(const Tensor &x) { return reshape(x, x.count()); }
+Tensor flatten(const Tensor &x) { return reshape(x, productOf(x.shape())); }
 
 Tensor divide(const Tensor &x, int64_t axis, Extent parts) {
   axis = x.axis(axis);
@@ -71,8 +77,8 @@ Tensor divide(const Tensor &x, int64_t axis, Extent parts) {
 
 Tensor around(const Tensor &x, int64_t axis) {
   axis = x.axis(axis);
-  return reshape(x, {countOf(x.shape().take_front(axis)), x.extent(axis),
-                     countOf(x.shape().drop_front(axis + 1))});
+  return reshape(x, {productOf(x.shape().take_front(axis)), x.extent(axis),
+                     productOf(x.shape().drop_front(axis + 1))});
 }
 
 Tensor unsqueeze(const Tensor &x, int64_t axis) {
@@ -82,7 +88,7 @@ Tensor unsqueeze(const Tensor &x, int64_t axis) {
 
 Tensor along(const Tensor &x, int64_t axis, int64_t rank) {
   Shape shape(rank, 1);
-  shape[checkAxis(axis, rank)] = x.count();
+  shape[checkAxis(axis, rank)] = productOf(x.shape());
   return reshape(x, shape);
 }
 
@@ -90,18 +96,18 @@ Tensor transpose(const Tensor &x, ArrayRef<int64_t> permutation) {
   if (std::ssize(permutation) != x.rank())
     refuse("{0} is not a permutation of the axes of shape {1}", toString(permutation),
            toString(x.shape()));
-  Shape order = checkAxes(permutation, x.rank());
+  Integers order = checkAxes(permutation, x.rank());
   if (x.count() == 0)
     return empty(x, mlir::applyPermutation(x.shape(), ArrayRef(order)));
   Tensor result = x;
-  for (Value *value : {&result.value, &result.bits, &result.steps, &result.scale})
+  for (Value *value : {&result.value, &result.bits, &result.quantized, &result.scale})
     if (*value)
       *value = x.graph->ops().transpose(*value, order);
   return result;
 }
 
 Tensor moveAxis(const Tensor &x, int64_t from, int64_t to) {
-  Shape order = axesBetween(0, x.rank());
+  Integers order = axesBetween(0, x.rank());
   order.erase(order.begin() + x.axis(from));
   order.insert(order.begin() + x.axis(to), x.axis(from));
   return transpose(x, order);
@@ -109,15 +115,16 @@ Tensor moveAxis(const Tensor &x, int64_t from, int64_t to) {
 
 Tensor swapLast(const Tensor &x) { return moveAxis(x, -1, -2); }
 
-Tensor slice(const Tensor &x, int64_t axis, int64_t start, Extent count, int64_t step) {
+Tensor slice(const Tensor &x, int64_t axis, Extent start, Extent count, int64_t step) {
   axis = x.axis(axis);
-  Shape shape = withExtent(x, axis, count), starts(x.rank(), 0), steps(x.rank(), 1);
+  Shape shape = withExtent(x, axis, count);
+  Integers starts(x.rank(), 0), steps(x.rank(), 1);
   checkShape(shape);
   if (countOf(shape) == 0)
     return empty(x, shape);
-  starts[axis] = start;
+  starts[axis] = start.fixed();
   steps[axis] = count == 1 ? 1 : step;
-  auto inside = [&](int64_t index) { return index >= 0 && index < x.extent(axis); };
+  auto inside = [&](Extent index) { return index >= 0 && index < x.extent(axis); };
   if (!inside(start) || !inside(start + (count - 1) * steps[axis]))
     refuse("axis {0} of shape {1} does not hold {2} elements from {3}", axis, toString(x.shape()),
            count, start);
@@ -217,7 +224,7 @@ Tensor pad(const Tensor &x, int64_t axis, Extent before, Extent after, const Ten
   Extent extent = x.extent(axis), total = before + extent + after;
   require(total >= 0, "padding by {0} and {1} crops more than the {2} elements there are", before,
           after, extent);
-  Extent start = std::max<Extent>(-before, 0), leading = std::clamp<Extent>(before, 0, total);
+  Extent start = maximum(-before, 0), leading = std::clamp<Extent>(before, 0, total);
   Extent kept = std::clamp<Extent>(extent - start, 0, total - leading);
   auto margin = [&](Extent count) {
     Shape shape = withExtent(x, axis, count);

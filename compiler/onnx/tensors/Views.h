@@ -28,7 +28,8 @@ Tensor transpose(const Tensor &x, ArrayRef<int64_t> permutation);
 Tensor moveAxis(const Tensor &x, int64_t from, int64_t to);
 Tensor swapLast(const Tensor &x);
 
-Tensor slice(const Tensor &x, int64_t axis, int64_t start, Extent count, int64_t step = 1);
+/// `start` is the length that lies before the first element taken.
+Tensor slice(const Tensor &x, int64_t axis, Extent start, Extent count, int64_t step = 1);
 Tensor reverse(const Tensor &x, int64_t axis);
 
 /// One position along `axis`, without that dimension.
@@ -51,8 +52,9 @@ Tensor stack(ArrayRef<Tensor> parts, int64_t axis);
 Tensor pad(const Tensor &x, int64_t axis, Extent before, Extent after, const Tensor &filler = {});
 
 /// `begin`, `begin` + 1, ..., `end` - 1.
-Shape axesBetween(int64_t begin, int64_t end);
+Integers axesBetween(int64_t begin, int64_t end);
 
 Shape joined(ArrayRef<Extent> first, ArrayRef<Extent> second, ArrayRef<Extent> third = {});
+Integers joined(ArrayRef<int64_t> first, ArrayRef<int64_t> second, ArrayRef<int64_t> third = {});
 
 } // namespace tenon::onnx
