@@ -6,6 +6,8 @@
 #include "ir/weights/Sparsity.h"
 #include "schedules/Description.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
 namespace tenon {
 namespace {
 
@@ -82,7 +84,7 @@ Error chooseSchedules(FuncOp function, const Target &target, const CompileOption
     if (found) {
       if (Error error = setTunedChoice(workload, *found))
         return error;
-    } else if (choice->schedule != plainSchedule()) {
+    } else if (choice->schedule != plainSchedule() && !hasOwnLoops(&op)) {
       untuned.push_back(choice->key);
     }
   }

@@ -17,7 +17,7 @@ std::string text(StringRef name) {
 }
 
 manifest::Port describePort(Value tensor, mlir::DictionaryAttr attributes) {
-  ArrayRef<Extent> shape = shapeOf(tensor);
+  ArrayRef<int64_t> shape = fixed(shapeOf(tensor));
   manifest::Port described{.name = text(attributes.getAs<mlir::StringAttr>(port::name)),
                            .dtype = attributes.getAs<mlir::StringAttr>(port::dtype).str(),
                            .shape = {shape.begin(), shape.end()}};

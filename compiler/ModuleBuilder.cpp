@@ -5,6 +5,7 @@
 #include "compiler/Pipeline.h"
 #include "compiler/codegen/CpuBackend.h"
 #include "compiler/opencl/OpenClBackend.h"
+#include "ir/Attributes.h"
 #include "ir/Choices.h"
 #include "ir/support/Invariant.h"
 #include "schedules/Description.h"
@@ -16,8 +17,8 @@ namespace {
 std::string codeKeyOf(Operation *kernel) {
   Choice choice = choiceOf(kernel);
   std::string key = choice.key + " " + choice.schedule.str();
-  if (choice.preferences.packing)
-    key += " " + toSettings(*choice.preferences.packing).str();
+  if (mlir::Attribute packing = kernel->getAttr(packingAttr))
+    llvm::raw_string_ostream(key) << packing;
   for (Value argument : argumentsOf(kernel)) {
     // The code depends neither on a tensor's offset nor on the lengths of a packed weight's arrays.
     bool isPacked =

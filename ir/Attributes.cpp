@@ -159,8 +159,6 @@ LogicalResult LayoutPreferencesAttr::verify(EmitError emitError, LayoutAttr resu
 std::optional<Layout> toLayout(Attribute attribute) {
   if (auto layout = llvm::dyn_cast_or_null<LayoutAttr>(attribute))
     return layout.getValue();
-  if (auto text = llvm::dyn_cast_or_null<mlir::StringAttr>(attribute))
-    return Layout::parse(text);
   return std::nullopt;
 }
 

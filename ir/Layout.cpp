@@ -86,24 +86,6 @@ Layout Layout::blocked(ArrayRef<Extent> shape, int64_t inner, Extent block, int6
   return layout;
 }
 
-std::optional<Layout> Layout::parse(StringRef text) {
-  Layout layout;
-  while (text.consume_front("[")) {
-    Factors &factors = layout.dimensions.emplace_back();
-    while (!text.consume_front("]")) {
-      int64_t extent = 0, stride = 0;
-      text = text.ltrim();
-      if (text.consumeInteger(10, extent) || !text.consume_front(":") ||
-          text.consumeInteger(10, stride))
-        return std::nullopt;
-      append(factors, {extent, stride});
-    }
-  }
-  if (!text.consume_front("+") || text.getAsInteger(10, layout.offset))
-    return std::nullopt;
-  return layout;
-}
-
 std::string Layout::str() const {
   std::string text;
   llvm::raw_string_ostream out(text);

@@ -44,7 +44,6 @@ struct Layout {
   /// dimension is innermost, as in NHWC.
   static Layout blocked(ArrayRef<Extent> shape, int64_t inner, Extent block, int64_t outerAt);
 
-  static std::optional<Layout> parse(StringRef text);
   std::string str() const;
   bool operator==(const Layout &) const = default;
 

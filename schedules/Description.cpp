@@ -13,7 +13,7 @@ namespace {
 
 Shape mainExtents(Operation *kernel) {
   if (auto program = dyn_cast<ProgramOp>(kernel))
-    return Shape(program.getGrid());
+    return Shape(gridOf(program));
   Shape shape(shapeOf(isa<ReduceOp>(kernel) ? kernel->getOperand(0) : kernel->getResult(0)));
   if (isa<MatmulOp, AttentionOp>(kernel))
     shape.insert(shape.end() - 1, shapeOf(kernel->getOperand(isa<AttentionOp>(kernel))).back());
@@ -64,9 +64,8 @@ void printSparsity(llvm::raw_ostream &out, Operation *kernel, const Sparsity &sp
 } // namespace
 
 bool isDepthwise(Operation *kernel) {
-  auto conv = dyn_cast<ConvOp>(kernel);
-  return conv && conv.getGroups() > 1 && shapeOf(conv.getWeight())[1] == 1 &&
-         shapeOf(conv.getWeight())[0] == static_cast<int64_t>(conv.getGroups());
+  return isChannelwiseConv(kernel) &&
+         shapeOf(kernel->getResult(0))[1] == shapeOf(kernel->getOperand(0))[1];
 }
 
 int64_t axisOf(Operation *op) {
@@ -76,7 +75,7 @@ int64_t axisOf(Operation *op) {
 
 ArrayRef<Extent> gridOf(Operation *op) {
   auto program = dyn_cast<ProgramOp>(op);
-  return program ? program.getGrid() : shapeOf(op->getResult(0));
+  return program ? asExtents(program.getGrid()) : shapeOf(op->getResult(0));
 }
 
 StringRef kindOf(Operation *kernel) {
@@ -86,7 +85,7 @@ StringRef kindOf(Operation *kernel) {
 std::string describe(Operation *kernel) {
   std::string text = kindOf(kernel).str();
   for (auto [position, extent] : llvm::enumerate(mainExtents(kernel)))
-    text += (position == 0 ? "_" : "x") + std::to_string(extent);
+    text += (position == 0 ? "_" : "x") + std::to_string(extent.fixed());
   return text;
 }
 
@@ -111,9 +110,9 @@ int64_t flopsOf(Operation *kernel) {
   if (auto conv = dyn_cast<ConvOp>(kernel))
     return 2 * results * countOf(shapeOf(conv.getWeight()).drop_front());
   if (auto pool = dyn_cast<PoolOp>(kernel))
-    return results * countOf(pool.getWindow());
+    return results * llvm::product_of(pool.getWindow());
   if (auto attention = dyn_cast<AttentionOp>(kernel))
-    return 2 * shapeOf(attention.getKeys()).back() *
+    return 2 * shapeOf(attention.getKeys()).back().fixed() *
            (countOf(shapeOf(attention.getQuery())) + results);
   return countOf(mainExtents(kernel)) * (isa<MatmulOp>(kernel) ? 2 : 1);
 }

@@ -18,8 +18,8 @@ struct GemmShape {
   static GemmShape of(ConvOp conv) {
     ArrayRef<Extent> result = shapeOf(conv);
     auto groups = static_cast<int64_t>(conv.getGroups());
-    return {groups, result[0] * countOf(result.drop_front(2)),
-            countOf(shapeOf(conv.getWeight()).drop_front()), result[1] / groups};
+    return {groups, result[0] * productOf(result.drop_front(2)),
+            productOf(shapeOf(conv.getWeight()).drop_front()), result[1] / groups};
   }
 
   int64_t batch;

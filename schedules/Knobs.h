@@ -32,6 +32,12 @@ struct Optional {};
 /// What such a knob then reads as, until its algorithm fills it in.
 inline constexpr int64_t unsetKnob = -1;
 
+/// For an algorithm that has nothing to choose.
+template <typename>
+struct NoKnobs {
+  void forEach(auto &&) {}
+};
+
 struct Knob {
   std::string name;
   KnobValues values;
@@ -44,7 +50,7 @@ std::vector<Knob> toKnobList(KnobsOf<KnobValues> space) {
   space.forEach([&](StringRef name, KnobValues &values, auto... optional) {
     knobs.push_back({name.str(), std::move(values), sizeof...(optional) > 0});
   });
-  invariant(knobs.size() * sizeof(KnobValues) == sizeof(space), "forEach lists every knob");
+  invariant(knobs.size() == sizeof(space) / sizeof(KnobValues), "forEach lists every knob");
   return knobs;
 }
 
@@ -69,9 +75,9 @@ Knobs fromSchedule(const Schedule &schedule) {
 }
 
 /// 1, 2, 3, 4, 6, 8, 12, ..., `most`: values for a number of pieces.
-KnobValues countsUpTo(int64_t most);
+KnobValues countsUpTo(Extent most);
 
 /// 1, 2, ..., `most`.
-KnobValues allUpTo(int64_t most);
+KnobValues allUpTo(Extent most);
 
 } // namespace tenon

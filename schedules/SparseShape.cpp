@@ -27,7 +27,7 @@ BlockKnobs<KnobValues> blockSpace(Operation *matmul) {
 SparseShape::SparseShape(Operation *matmul, BlockKnobs<int64_t> knobs)
     : tokens(shapeOf(matmul->getOperand(0))[0]), k(shapeOf(matmul->getOperand(0))[1]),
       features(shapeOf(matmul->getResult(0))[1]), block{knobs.rows, knobs.columns},
-      blockRows(ceilDiv(features, block.rows)),
+      blockRows(ceilDiv(features, block.rows).fixed()),
       storedBlocks(unwrap(sparsityOf(matmul)).blocks[block]),
       storedBytes(storedBlocks * (block.size() * floatBytes + indexBytes)) {}
 
@@ -36,7 +36,7 @@ bool SparseShape::isDeep() const { return k > longestStretch; }
 SumBlocking SparseShape::sumBlocking(Extent stretch, int64_t sharers) const {
   if (stretch <= longestStretch * sharers)
     return SumBlocking::none();
-  return {ceilDiv(stretch, block.columns * sharers), ceilDiv(blockTerms, block.columns)};
+  return {ceilDiv(stretch, block.columns * sharers).fixed(), ceilDiv(blockTerms, block.columns)};
 }
 
 } // namespace tenon

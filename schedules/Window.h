@@ -1,4 +1,5 @@
-// The spatial side of a pool or a convolution.
+// The spatial side of a pool or a convolution. Its extents are numbers, since generators work out
+// the borders at compile time.
 #pragma once
 
 #include "ir/Ops.h"
@@ -7,8 +8,8 @@ namespace tenon {
 
 struct Window {
   explicit Window(Operation *op)
-      : input(shapeOf(op->getOperand(0)).drop_front(2)),
-        output(shapeOf(op->getResult(0)).drop_front(2)) {
+      : input(fixed(shapeOf(op->getOperand(0)).drop_front(2))),
+        output(fixed(shapeOf(op->getResult(0)).drop_front(2))) {
     auto read = [&](auto windowed) {
       strides = windowed.getStrides();
       dilations = windowed.getDilations();
@@ -19,16 +20,21 @@ struct Window {
       extents = pool.getWindow();
     } else {
       read(cast<ConvOp>(op));
-      extents = shapeOf(op->getOperand(1)).drop_front(2);
+      extents = fixed(shapeOf(op->getOperand(1)).drop_front(2));
     }
   }
+
+  int64_t taps() const { return llvm::product_of(extents); }
+
+  /// The taps along all dimensions but the last.
+  int64_t tapRows() const { return llvm::product_of(extents.drop_back()); }
 
   /// The input column that tap `tap` of output column `column` reads.
   int64_t columnOf(int64_t column, int64_t tap) const {
     return column * strides.back() + tap * dilations.back() - pads.back();
   }
 
-  bool isInterior(int64_t first, Extent count) const {
+  bool isInterior(int64_t first, int64_t count) const {
     return columnOf(first, 0) >= 0 &&
            columnOf(first + count - 1, extents.back() - 1) < input.back();
   }

@@ -15,7 +15,7 @@ StringRef textOf(FuncOp function, unsigned number, StringRef attribute) {
   return text.getValue();
 }
 
-std::string describeTensor(StringRef dtype, ArrayRef<Extent> shape) {
+std::string describeTensor(StringRef dtype, ArrayRef<int64_t> shape) {
   return llvm::formatv("{0}[{1:$[, ]}]", dtype, llvm::make_range(shape.begin(), shape.end()));
 }
 
@@ -68,7 +68,7 @@ Error checkInputs(FuncOp function, const Inputs &given) {
                       llvm::join(names, ", "));
     std::string found = describeTensor(input.dtype, input.shape);
     StringRef dtype = textOf(function, number, port::dtype);
-    std::string wanted = describeTensor(dtype, shapeOf(function.getArgument(number)));
+    std::string wanted = describeTensor(dtype, fixed(shapeOf(function.getArgument(number))));
     if (found != wanted)
       return badInput("input '{0}' must be {1}, but is {2}{3}", name, wanted, found,
                       input.dtype == dtype ? ""

@@ -6,11 +6,17 @@
 #include "llvm/Support/MemoryBuffer.h"
 
 #include <mutex>
+#include <pthread.h>
 
 LLD_HAS_DRIVER(elf)
 LLD_HAS_DRIVER(wasm)
 
 namespace tenon {
+
+/// LLD keeps its state in globals. A fork waits for the lock, which the child could never release.
+static std::mutex oneAtATime;
+[[maybe_unused]] static const int forkHandlers = pthread_atfork(
+    [] { oneAtATime.lock(); }, [] { oneAtATime.unlock(); }, [] { oneAtATime.unlock(); });
 namespace {
 
 /// `words` are the linker's name and its flags.
@@ -41,8 +47,6 @@ Expected<std::string> link(std::vector<std::string> words, llvm::ArrayRef<std::s
   llvm::raw_string_ostream log(messages);
   auto arguments = llvm::map_to_vector(words, [](const std::string &word) { return word.c_str(); });
   {
-    // LLD keeps its state in globals.
-    static std::mutex oneAtATime;
     std::scoped_lock lock(oneAtATime);
     lld::DriverDef drivers[] = {{lld::Gnu, &lld::elf::link}, {lld::Wasm, &lld::wasm::link}};
     if (lld::lldMain(arguments, log, log, drivers).retCode != 0)

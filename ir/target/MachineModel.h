@@ -28,6 +28,9 @@ struct MachineModel {
   double l3BytesPerStallCycle = 96;
   double l2WriteBytesPerCycle = 10; ///< that one core writes to several streams in L2
   int64_t l3InL2s = 16; ///< the part of the last cache that a model can count on, in sizes of L2
+  /// The size of L2 that layers are tiled and fused for. It is not the real one, so that kernels,
+  /// and with them the keys of records, are the same on all CPUs.
+  int64_t tilingL2Bytes = 512 << 10;
   double l3BytesPerCycle = 24;       ///< that one core streams from the last cache
   double memoryBytesPerCycle = 5;    ///< that one core streams from memory
   double memoryScaling = 0.7;        ///< the share of that which each further core adds

@@ -15,7 +15,9 @@ struct BlockShape {
   int64_t size() const { return rows * columns; }
 
   /// How many such blocks cover a K x N weight.
-  int64_t countIn(Extent k, Extent n) const { return countOf({ceilDiv(k, columns), ceilDiv(n, rows)}); }
+  int64_t countIn(Extent k, Extent n) const {
+    return countOf({ceilDiv(k, columns), ceilDiv(n, rows)});
+  }
 
   auto operator<=>(const BlockShape &) const = default;
 };
@@ -31,7 +33,7 @@ public:
   int64_t countBlocks(BlockShape block) const;
 
 private:
-  int64_t depth_;                          ///< K
+  int64_t depth_;                         ///< K
   std::vector<llvm::BitVector> features_; ///< for each of N, a bit for each of K
 };
 

@@ -121,7 +121,8 @@ Error Evaluator::computeBody(Operation *op) {
   for (Value operand : op->getOperands())
     operands.push_back(values_.at(operand).view);
   auto map = dyn_cast<MapOp>(op);
-  Shape domain = map ? varyingShape(map, operands) : Shape(asExtents(cast<ProgramOp>(op).getGrid()));
+  Shape domain =
+      map ? varyingShape(map, operands) : Shape(asExtents(cast<ProgramOp>(op).getGrid()));
   SmallVector<char *> results;
   for (Value result : op->getResults())
     if (Error error =

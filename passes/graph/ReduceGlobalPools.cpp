@@ -7,7 +7,8 @@ void reduceGlobalPools(FuncOp function) {
   OpBuilder builder(function.getContext());
   for (PoolOp pool : opsOf<PoolOp>(function)) {
     ArrayRef<Extent> input = shapeOf(pool.getInput()), pixels = input.drop_front(2);
-    bool isGlobal = asExtents(pool.getWindow()) == pixels && countOf(shapeOf(pool).drop_front(2)) == 1 &&
+    bool isGlobal = asExtents(pool.getWindow()) == pixels &&
+                    countOf(shapeOf(pool).drop_front(2)) == 1 &&
                     llvm::all_of(pool.getPads(), [](int64_t pad) { return pad == 0; }) &&
                     llvm::all_of(pool.getDilations(), [](int64_t step) { return step == 1; });
     if (!isGlobal || !pool.getEpilogue().empty())

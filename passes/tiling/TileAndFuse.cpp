@@ -11,10 +11,6 @@
 namespace tenon {
 namespace {
 
-/// Tile sizes end up in kernels' keys, so they follow the default target's L2 and not the host's.
-/// Machines with different caches then have the same kernels, and can share tuning records.
-int64_t assumedL2Bytes() { return Target().l2Bytes; }
-
 /// The window of a convolution or a pool along one spatial axis.
 struct AxisWindow {
   AxisWindow(Operation *op, int64_t axis) {
@@ -220,7 +216,7 @@ void tileAndFuse(ArrayRef<Operation *> group, ArrayRef<LiveOut> liveOuts) {
 int64_t l2BudgetOf(const Target &target) {
   // Two threads may share a core, and an eighth of its cache is left for weights and code.
   int64_t cores = std::max<int64_t>(target.threads / 2, 1);
-  return cores * (assumedL2Bytes() * 7 / 8);
+  return cores * (target.machine.tilingL2Bytes * 7 / 8);
 }
 
 } // namespace tenon

@@ -8,7 +8,7 @@ ArrayRef<const CpuAlgorithm *> cpuAlgorithms() {
   static const CpuAlgorithm *const all[] = {
       &vectorMap(),     &plainLoops(),     &tiledMatmul(),       &strassenMatmul(),
       &gemv(),          &directConv(),     &winogradConv(),      &slidingWindow(),
-      &lineReduction(), &fusedAttention(), &sparseAlongTokens(), &sparseAlongFeatures(),
+      &rowReduction(),  &fusedAttention(), &sparseAlongTokens(), &sparseAlongFeatures(),
       &vectorProgram(), &planarWindow()};
   return all;
 }

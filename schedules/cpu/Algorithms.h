@@ -23,7 +23,7 @@ const CpuAlgorithm &directConv();
 const CpuAlgorithm &winogradConv();
 const CpuAlgorithm &slidingWindow();
 const CpuAlgorithm &planarWindow();
-const CpuAlgorithm &lineReduction();
+const CpuAlgorithm &rowReduction();
 const CpuAlgorithm &fusedAttention();
 const CpuAlgorithm &sparseAlongTokens();
 const CpuAlgorithm &sparseAlongFeatures();

@@ -58,7 +58,7 @@ struct Plan {
 
   int64_t heads;
   Extent queries, keys, keyFeatures, valueFeatures;
-  Extent width; ///< queries in a panel
+  int64_t width; ///< queries in a panel
   Chunks panels;
   int64_t queryBlocks;
 };
@@ -76,7 +76,7 @@ Buffer staged(Kernel &kernel, const Buffer &matrix) {
 class ScoreColumn {
 public:
   ScoreColumn(const Kernel &kernel, const Buffer &scores, int64_t vector)
-      : kernel_(kernel), scores_(scores), keys_(scores.extent(0)),
+      : kernel_(kernel), scores_(scores), keys_(scores.extent(0).fixed()),
         column_(vector * kernel.target.lanes), whole_{1, kernel.target.lanes, kernel.target.lanes} {
   }
 
@@ -136,7 +136,7 @@ private:
 
   const Kernel &kernel_;
   const Buffer &scores_;
-  Extent keys_;
+  int64_t keys_;
   int64_t column_;
   Lanes whole_;
 };
@@ -163,9 +163,9 @@ class FusedAttention : public TypedAlgorithm<AttentionKnobs, Kernel> {
   }
 
   Space space(Workload workload) const override {
-    int64_t vectors = ceilDiv(shapeOf(workload.op->getOperand(0)).end()[-2], workload.target.lanes);
+    Extent vectors = ceilDiv(shapeOf(workload.op->getOperand(0)).end()[-2], workload.target.lanes);
     return {.rows = allUpTo(workload.target.registers / 2 - 1),
-            .vectors = allUpTo(std::min(vectors, mostVectors)),
+            .vectors = allUpTo(minimum(vectors, mostVectors)),
             .unroll = {2, 4, 8},
             .queryBlocks = countsUpTo(vectors)};
   }
@@ -197,7 +197,7 @@ class FusedAttention : public TypedAlgorithm<AttentionKnobs, Kernel> {
   Estimate estimate(Workload workload, const Knobs &knobs) const override {
     const Target &target = workload.target;
     Plan plan(workload.op, target, knobs);
-    int64_t rowBytes = (plan.keyFeatures + plan.valueFeatures) * floatBytes;
+    int64_t rowBytes = (plan.keyFeatures + plan.valueFeatures).fixed() * floatBytes;
     double scoringCycles = real(operationsIn(cast<AttentionOp>(workload.op).getScore())) /
                            target.machine.simpleOpsPerCycle;
 
@@ -210,7 +210,7 @@ class FusedAttention : public TypedAlgorithm<AttentionKnobs, Kernel> {
                                real(plan.keys * vectors) * (softmaxCycles + scoringCycles));
     }
     double staging = real(plan.queryBlocks * plan.keys * rowBytes) / stagedBytesPerCycle;
-    double exchanging = exchangeCycles(target, plan.queries * rowBytes, plan.queryBlocks);
+    double exchanging = exchangeCycles(target, plan.queries.fixed() * rowBytes, plan.queryBlocks);
     double heads = real(plan.heads);
     TaskCycles work{
         .compute = heads * computing, .cache = heads * staging, .crossCore = heads * exchanging};
@@ -222,8 +222,8 @@ class FusedAttention : public TypedAlgorithm<AttentionKnobs, Kernel> {
             .registers = micro.registers(target),
             .unrolled = knobs.rows * knobs.vectors * knobs.unroll,
             .loadsPerStep = micro.loadsPerMultiplyAdd(),
-            .innerBytes = plan.keys * plan.width * floatBytes,
-            .outerBytes = plan.keys * rowBytes};
+            .innerBytes = plan.keys.fixed() * plan.width * floatBytes,
+            .outerBytes = plan.keys.fixed() * rowBytes};
   }
 
   void generate(Kernel &kernel, const Knobs &knobs) const override {
@@ -246,7 +246,7 @@ class FusedAttention : public TypedAlgorithm<AttentionKnobs, Kernel> {
     kernel.loop(plan.panels, ownPanels, [&](const Chunk &panel) {
       auto ofPanel = [&](const Buffer &tensor) { return transposed(tensor).from(1, panel.start); };
       int64_t vectors = ceilDiv(panel.size, kernel.target.lanes);
-      Extent columns = vectors * kernel.target.lanes;
+      int64_t columns = vectors * kernel.target.lanes;
       copyMatrix(kernel, ofPanel(kernel.arguments[0]), queries, plan.keyFeatures, panel.size);
 
       Epilogue scoring(kernel, op.getScore(), {llvm::map_to_vector<4>(extras, ofPanel), scores});

@@ -83,8 +83,8 @@ Rectangles rectanglesOf(const MapBuffers &map, int64_t tasks) {
   Shape shape = map.buffers.destination.layout().shape();
   Extent allRows = shape[map.down], allColumns = shape[map.across];
   int64_t elements = std::min(mostElements, roundUp(ceilDiv(countOf(shape), tasks), columnStep));
-  int64_t widest = elements / std::min<int64_t>(allRows, fewestRows) / columnStep * columnStep;
-  int64_t columns = std::min<int64_t>(allColumns, std::max(columnStep, widest));
+  int64_t widest = elements / minimum(allRows, fewestRows).fixed() / columnStep * columnStep;
+  int64_t columns = minimum(allColumns, std::max(columnStep, widest)).fixed();
   // A narrow rectangle of several rows has its lanes along the rows.
   int64_t rows =
       map.isVectorizableAlong(map.down) ? roundUp(ceilDiv(elements, columns), rowStep) : 1;

@@ -15,13 +15,13 @@ namespace {
 /// To count a position and work out its addresses. The body then takes a cycle an operation.
 constexpr int64_t cyclesPerPosition = 4;
 
-class PlainLoops : public CpuAlgorithm {
+class PlainLoops : public TypedAlgorithm<NoKnobs, Kernel> {
   StringRef name() const override { return "plain"; }
   bool applies(Workload workload) const override { return isa<MapOp, ProgramOp>(workload.op); }
-  std::vector<Knob> knobs(Workload) const override { return {}; }
-  Schedule defaultSchedule(Workload) const override { return plainSchedule(); }
+  Space space(Workload) const override { return {}; }
+  Knobs defaultKnobs(Workload) const override { return {}; }
 
-  Estimate estimate(Workload workload, const Schedule &) const override {
+  Estimate estimate(Workload workload, const Knobs &) const override {
     int64_t positions = std::max<int64_t>(countOf(gridOf(workload.op)), 1);
     double cycles =
         real(positions) * real(cyclesPerPosition + operationsIn(workload.op->getRegion(0)));
@@ -29,8 +29,8 @@ class PlainLoops : public CpuAlgorithm {
     return {.time = elapsedTime(workload.target, {.compute = cycles}, tasks), .tasks = tasks};
   }
 
-  void generate(Kernel &kernel, const Schedule &schedule) const override {
-    int64_t tasks = estimate({kernel.op, kernel.target}, schedule).tasks;
+  void generate(Kernel &kernel, const Knobs &knobs) const override {
+    int64_t tasks = estimate({kernel.op, kernel.target}, knobs).tasks;
     forEachInTask(kernel, tasks, gridOf(kernel.op),
                   [&](const Point &position) { emitPosition(kernel, position); });
   }

@@ -185,7 +185,7 @@ public:
       : kernel_(kernel), axis_(knobs.axis), width_(knobs.vectors * kernel.target.lanes) {
     if (knobs.strip > 0)
       for (Type type : soleLoopOf(kernel.op).getResultTypes())
-        carried_.push_back(kernel.scratch(Layout::plain(roundUp(knobs.strip, width_)), type));
+        carried_.push_back(kernel.scratch(Layout::plain({roundUp(knobs.strip, width_)}), type));
   }
 
   void emitPoint(const Point &point) const {

@@ -13,7 +13,7 @@ KnobValues taskCounts();
 int64_t defaultTasks(const Target &target, double cycles);
 
 /// Cuts `grid`, in row-major order, into at most `tasks` even shares, and loops over this task's.
-void forEachInTask(Kernel &kernel, int64_t tasks, ArrayRef<int64_t> grid,
+void forEachInTask(Kernel &kernel, int64_t tasks, ArrayRef<Extent> grid,
                    function_ref<void(const Point &)> body);
 
 } // namespace tenon

@@ -18,9 +18,9 @@ Buffer unbounded(const Buffer &array) { return array.viewed(Layout::plain({anyLe
 BsrArrays::BsrArrays(const Kernel &kernel)
     : kernel_(kernel),
       packing_(std::get<BsrPacking>(unwrap(choiceOf(kernel.op).preferences.packing))),
-      k_(kernel.arguments[0].extent(1)),
-      blockRows_(ceilDiv(kernel.arguments.back().extent(1), packing_.rows)),
-      spans_(ceilDiv(kernel.arguments.back().extent(1), packing_.span)),
+      k_(kernel.arguments[0].extent(1).fixed()),
+      blockRows_(ceilDiv(kernel.arguments.back().extent(1).fixed(), packing_.rows)),
+      spans_(ceilDiv(kernel.arguments.back().extent(1).fixed(), packing_.span)),
       values_(
           kernel.arguments[1].viewed(Layout::plain({anyLength, packing_.columns, packing_.rows}))),
       columns_(unbounded(kernel.arguments[2])), starts_(unbounded(kernel.arguments[3])) {}

@@ -28,7 +28,7 @@ private:
 
   const Kernel &kernel_;
   BsrPacking packing_;
-  Extent k_;
+  int64_t k_;
   int64_t blockRows_, spans_;
   Buffer values_, columns_, starts_;
 };

@@ -134,7 +134,7 @@ std::optional<int64_t> Buffer::strideAt(const Point &point, Lanes lanes) const {
     return 0;
   Index first = point[lanes.dimension] + origin_[lanes.dimension];
   if (factors.size() == 1 ||
-      (lanes.step == 1 && first.staysInRun(lanes.count, factors.back().extent)))
+      (lanes.step == 1 && first.staysInRun(lanes.count, factors.back().extent.fixed())))
     return factors.back().stride * lanes.step;
   return std::nullopt;
 }

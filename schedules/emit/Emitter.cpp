@@ -26,7 +26,8 @@ Expr Emitter::value(const Index &index) const {
   return index.constant == 0 ? *sum : *sum + index.constant;
 }
 
-std::pair<Index, Index> Emitter::divide(const Index &index, Extent divisor) const {
+std::pair<Index, Index> Emitter::divide(const Index &index, Extent by) const {
+  int64_t divisor = by.fixed();
   Index whole, rest(index.constant);
   for (Index::Term term : index.terms) {
     bool divides = term.scale % divisor == 0;
@@ -78,7 +79,7 @@ Index Emitter::min(const Index &a, const Index &b) const {
 
 Index Emitter::max(const Index &a, const Index &b) const { return min(a * -1, b * -1) * -1; }
 
-Range Emitter::share(const Index &part, int64_t parts, int64_t count) const {
+Range Emitter::share(const Index &part, int64_t parts, Extent count) const {
   return {divide(part * count, parts).first, divide((part + 1) * count, parts).first};
 }
 
@@ -144,7 +145,8 @@ Values Emitter::unrolledLoop(Extent extent, int64_t unroll, Values initial,
   initial = loop(extent / unroll, initial, [&](const Index &round, Values carried) {
     return run(round * unroll, unroll, std::move(carried));
   });
-  return run(extent - extent % unroll, extent % unroll, std::move(initial));
+  int64_t left = (extent % unroll).fixed();
+  return run(extent - left, left, std::move(initial));
 }
 
 void Emitter::ifInside(const Index &index, Extent extent, function_ref<void()> inside,

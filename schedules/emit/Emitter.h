@@ -18,14 +18,14 @@ public:
   Expr value(const Index &index) const;
 
   /// Quotient and remainder of an index that is not negative.
-  std::pair<Index, Index> divide(const Index &index, Extent divisor) const;
+  std::pair<Index, Index> divide(const Index &index, Extent by) const;
   /// The digits of `index` in the mixed radix `extents`, outermost first.
   Point split(Index index, ArrayRef<Extent> extents) const;
   Index min(const Index &a, const Index &b) const;
   Index max(const Index &a, const Index &b) const;
 
   /// Share number `part` of `count` things that are dealt evenly to `parts`.
-  Range share(const Index &part, int64_t parts, int64_t count) const;
+  Range share(const Index &part, int64_t parts, Extent count) const;
 
   /// Where one of some even chunks starts, or their end for one past the last.
   Index startOf(const Chunks &chunks, const Index &number) const;

@@ -26,7 +26,7 @@ void Epilogue::store(ArrayRef<Expr> values, const Point &point, int64_t rows, La
 }
 
 void Epilogue::store(const RegisterTile &tile, const Index &row, const Index &column,
-                     Extent columns) const {
+                     int64_t columns) const {
   int64_t lanes = emitter_->target.lanes;
   for (int64_t first = 0; first < columns; first += lanes) {
     Values values;

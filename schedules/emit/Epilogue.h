@@ -19,7 +19,8 @@ public:
   void store(ArrayRef<Expr> values, const Point &point, int64_t rows, Lanes lanes) const;
 
   /// Finishes a tile of a matrix, of which only the first `columns` count.
-  void store(const RegisterTile &tile, const Index &row, const Index &column, Extent columns) const;
+  void store(const RegisterTile &tile, const Index &row, const Index &column,
+             int64_t columns) const;
 
   /// Finishes the part of a matrix at `row` and `column` from the corner of `values`.
   void storeFrom(const Buffer &values, const Chunk &rows, const Chunk &columns) const;

@@ -20,7 +20,7 @@ int64_t Index::low() const {
 
 int64_t Index::high() const { return -(*this * -1).low(); }
 
-bool Index::staysInRun(Extent count, Extent run) const {
+bool Index::staysInRun(int64_t count, int64_t run) const {
   if (low() >= 0 && low() / run == (high() + count - 1) / run)
     return true;
   int64_t alignment = run;
@@ -43,12 +43,12 @@ Index operator+(Index a, const Index &b) {
 
 Index operator-(const Index &a, const Index &b) { return a + b * -1; }
 
-Index operator*(Index a, int64_t factor) {
+Index operator*(Index a, Extent factor) {
   if (factor == 0)
     return 0;
-  a.constant *= factor;
+  a.constant *= factor.fixed();
   for (Index::Term &term : a.terms)
-    term.scale *= factor;
+    term.scale *= factor.fixed();
   return a;
 }
 
@@ -58,14 +58,17 @@ Point moved(Point point, int64_t dimension, const Index &steps) {
 }
 
 Chunks Chunks::fixed(Extent extent, Extent size) {
-  return {{{{extent / size, size}, {extent % size != 0, extent % size}}}};
+  int64_t whole = (extent / size).fixed(), left = (extent % size).fixed();
+  return {{{{whole, size.fixed()}, {left != 0, left}}}};
 }
 
-Chunks Chunks::even(Extent extent, Extent size) { return among(extent, ceilDiv(extent, size)); }
+Chunks Chunks::even(Extent extent, Extent size) {
+  return among(extent, ceilDiv(extent, size).fixed());
+}
 
 Chunks Chunks::among(Extent extent, int64_t count) {
-  int64_t larger = extent % count;
-  return {{{{larger, extent / count + 1}, {count - larger, extent / count}}}};
+  int64_t size = extent.fixed() / count, larger = extent.fixed() % count;
+  return {{{{larger, size + 1}, {count - larger, size}}}};
 }
 
 } // namespace tenon

@@ -15,6 +15,7 @@ struct Index {
   };
 
   Index(int64_t constant = 0) : constant(constant) {}
+  Index(Extent extent) : constant(extent.fixed()) {}
   static Index of(Value value, int64_t low, int64_t high);
 
   bool isConstant() const { return terms.empty(); }
@@ -22,7 +23,10 @@ struct Index {
   int64_t high() const;
 
   /// True if this and the `count` - 1 after it are sure to lie in one aligned run of `run`.
-  bool staysInRun(Extent count, Extent run) const;
+  bool staysInRun(int64_t count, int64_t run) const;
+
+  /// Declared here, so that it is no candidate for the product of two extents.
+  friend Index operator*(Index a, Extent factor);
 
   SmallVector<Term, 3> terms;
   int64_t constant;
@@ -30,7 +34,6 @@ struct Index {
 
 Index operator+(Index a, const Index &b);
 Index operator-(const Index &a, const Index &b);
-Index operator*(Index a, int64_t factor);
 
 /// A position in a tensor.
 using Point = SmallVector<Index, 4>;
@@ -40,6 +43,7 @@ Point moved(Point point, int64_t dimension, const Index &steps);
 
 /// [begin, end).
 struct Range {
+  Range(int64_t count) : end(count) {}
   Range(Extent extent) : end(extent) {}
   Range(Index begin, Index end) : begin(std::move(begin)), end(std::move(end)) {}
   Index begin, end;
@@ -55,18 +59,18 @@ struct Chunks {
   static Chunks among(Extent extent, int64_t count);
 
   int64_t count() const { return groups[0].count + groups[1].count; }
-  Extent largest() const { return groups[0].count > 0 ? groups[0].size : groups[1].size; }
+  int64_t largest() const { return groups[0].count > 0 ? groups[0].size : groups[1].size; }
 
   struct Group {
     int64_t count;
-    Extent size;
+    int64_t size;
   };
   std::array<Group, 2> groups;
 };
 
 struct Chunk {
   Index number, start;
-  Extent size;
+  int64_t size;
 };
 
 } // namespace tenon

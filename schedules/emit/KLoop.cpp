@@ -10,7 +10,8 @@ namespace {
 constexpr int64_t cacheLineBytes = 64;
 
 /// The unroll factor for a loop of `steps` along the K of `a`, given the one that is wanted.
-int64_t unrollFor(const Target &target, const Layout &a, Extent steps, const KLoopOptions &wanted) {
+int64_t unrollFor(const Target &target, const Layout &a, int64_t steps,
+                  const KLoopOptions &wanted) {
   if (target.machine.hoistsLoads)
     return std::min(wanted.partials, steps);
   int64_t unroll = steps < 2 * wanted.unroll ? steps : wanted.unroll;
@@ -32,13 +33,13 @@ int64_t unrollFor(const Target &target, const Layout &a, Extent steps, const KLo
 /// is the outermost, and the innermost level counts rounds.
 class KLoop {
 public:
-  KLoop(const Emitter &emitter, const Buffer &a, const Chunk &rows, const Buffer &b, Extent columns,
-        const KLoopOptions &options)
+  KLoop(const Emitter &emitter, const Buffer &a, const Chunk &rows, const Buffer &b,
+        int64_t columns, const KLoopOptions &options)
       : emitter_(emitter), b_(b), columns_(columns), options_(options) {
     for (int64_t row = 0; row < rows.size; ++row)
       rowsOfA_.push_back(a.fixed(0, rows.start + row));
     for (Factor digit : a.layout().dimensions[1])
-      digits_.push_back(digit.extent);
+      digits_.push_back(digit.extent.fixed());
     if (digits_.empty())
       digits_.push_back(1);
     unroll_ = unrollFor(emitter.target, a.layout(), digits_.back(), options);
@@ -49,7 +50,7 @@ public:
 
   RegisterTile emit() const {
     bool isInteger = !isa<mlir::FloatType>(micro_.multiplyAdd.accumulator);
-    if (isInteger || countOf(digits_) <= longestBlock())
+    if (isInteger || llvm::product_of(digits_) <= longestBlock())
       return micro_.total(addLevel(0, 0, micro_.zeros(emitter_)));
     return micro_.total(addLevelInBlocks(0, 0, micro_.zeros(emitter_)));
   }
@@ -59,11 +60,11 @@ private:
 
   int64_t longestBlock() const { return options_.longestSum * micro_.partials; }
   bool isInnermost(size_t level) const { return level + 1 == digits_.size(); }
-  Extent tripsAt(size_t level) const {
+  int64_t tripsAt(size_t level) const {
     return isInnermost(level) ? digits_.back() / unroll_ : digits_[level];
   }
   int64_t stepsPerTrip(size_t level) const {
-    return isInnermost(level) ? unroll_ : countOf(ArrayRef(digits_).drop_front(level + 1));
+    return isInnermost(level) ? unroll_ : llvm::product_of(ArrayRef(digits_).drop_front(level + 1));
   }
 
   Values addLevel(size_t level, const Index &outer, Values accumulators) const {
@@ -76,7 +77,7 @@ private:
       return emitter_.loop(digits_[level], totals, [&](const Index &digit, const Values &carried) {
         return addLevelInBlocks(level + 1, outer * digits_[level] + digit, carried);
       });
-    Extent trips = tripsAt(level);
+    int64_t trips = tripsAt(level);
     int64_t blocks = ceilDiv(trips, std::max<int64_t>(longestBlock() / stepsPerTrip(level), 1));
     Values sums = blockedSum(emitter_, trips, {trips, ceilDiv(trips, blocks)}, totals,
                              [&](const Range &block, const Values &accumulators) {
@@ -98,7 +99,7 @@ private:
   Values addTail(size_t level, const Index &outer, Values accumulators) const {
     if (!isInnermost(level))
       return accumulators;
-    Extent left = digits_.back() % unroll_;
+    int64_t left = digits_.back() % unroll_;
     return addRound(outer, (digits_.back() - left) / streams_, left / streams_,
                     std::move(accumulators));
   }
@@ -106,7 +107,7 @@ private:
   /// `count` steps of each stream, from its position `first` on.
   Values addRound(const Index &outer, const Index &first, int64_t count,
                   Values accumulators) const {
-    Extent streamLength = digits_.back() / streams_;
+    int64_t streamLength = digits_.back() / streams_;
     for (int64_t turn = 0; turn < count * streams_; ++turn) {
       Index k = outer * digits_.back() + streamLength * (turn % streams_) + first + turn / streams_;
       if (turn == 0 && options_.prefetch)
@@ -130,9 +131,9 @@ private:
   const Emitter &emitter_;
   SmallVector<Buffer, 8> rowsOfA_;
   const Buffer &b_;
-  Extent columns_;
+  int64_t columns_;
   const KLoopOptions &options_;
-  Shape digits_;
+  Integers digits_;
   int64_t unroll_, streams_;
   MicroKernel micro_;
 };
@@ -140,13 +141,14 @@ private:
 } // namespace
 
 RegisterTile multiplyTile(const Emitter &emitter, const Buffer &a, const Chunk &rows,
-                          const Buffer &b, Extent columns, const KLoopOptions &options) {
+                          const Buffer &b, int64_t columns, const KLoopOptions &options) {
   return KLoop(emitter, a, rows, b, columns, options).emit();
 }
 
 void prefetchShare(const Buffer &next, const Index &tile, int64_t tiles, const Index &k,
                    int64_t steps) {
-  int64_t pace = ceilDiv(next.extent(1), tiles), line = cacheLineBytes / bytesOf(next.element());
+  int64_t pace = ceilDiv(next.extent(1), tiles).fixed();
+  int64_t line = cacheLineBytes / bytesOf(next.element());
   for (int64_t fetched = 0; fetched < steps * pace; fetched += line)
     next.prefetch(Point(2), (tile * next.extent(0) + k) * pace + fetched);
 }

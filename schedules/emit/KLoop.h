@@ -31,7 +31,7 @@ struct KLoopOptions {
 
 /// Some rows of `a` [M, K] by the first `columns` of `b` [K, N], in the type of `a`.
 RegisterTile multiplyTile(const Emitter &emitter, const Buffer &a, const Chunk &rows,
-                          const Buffer &b, Extent columns, const KLoopOptions &options);
+                          const Buffer &b, int64_t columns, const KLoopOptions &options);
 
 /// A `KLoopOptions::prefetch` for register tile number `tile` of `tiles`, which between them fetch
 /// all of `next`: a plain [K, N] matrix, which may lie past the end of its tensor.

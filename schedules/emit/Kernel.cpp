@@ -46,7 +46,7 @@ Buffer Kernel::scratch(const Layout &layout, Type element) {
   int64_t last = 0;
   for (const Factors &factors : layout.dimensions)
     for (Factor factor : factors)
-      last += (factor.extent - 1) * factor.stride;
+      last += factor.reach();
   Value start = GEPOp::create(builder, location, scratch_.getType(), builder.getI8Type(), scratch_,
                               ValueRange{value(scratchBytes)});
   scratchBytes += roundUp((last + 1) * bytesOf(element), 64);

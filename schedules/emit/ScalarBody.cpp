@@ -158,7 +158,7 @@ private:
       if (position && lane == 0 && buffer.layout().dimensions[d].size() > 1)
         point.push_back(context_.point[position.getDimension()]);
       else
-        point.push_back(Index::of(laneOf(index, lane), 0, buffer.layout().shape()[d] - 1));
+        point.push_back(Index::of(laneOf(index, lane), 0, buffer.extent(d).fixed() - 1));
     }
     return point;
   }

@@ -70,7 +70,7 @@ void copyMatrix(const Emitter &emitter, const Buffer &source, const Buffer &dest
                 Extent rows, Extent columns) {
   constexpr int64_t unroll = 4;
   Elementwise{{source}, destination}.sweep(
-      emitter, Point(2), {0, rows}, {1, columns},
+      emitter, Point(2), {0, rows.fixed()}, {1, columns.fixed()},
       [](ArrayRef<Expr> sources, const Point &, Lanes) { return sources[0]; }, emitter.target.lanes,
       unroll);
 }

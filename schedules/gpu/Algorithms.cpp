@@ -11,11 +11,7 @@ ArrayRef<const GpuGenerator *> algorithms() {
 
 void generateKernel(WorkGroup &kernel) {
   Schedule schedule = choiceOf(kernel.op).schedule;
-  const auto *named = llvm::find_if(algorithms(), [&](const GpuGenerator *algorithm) {
-    return algorithm->name() == schedule.name;
-  });
-  invariant(named != algorithms().end(), "the schedule names an algorithm for GPUs");
-  (*named)->generate(kernel, schedule);
+  algorithmNamed(algorithms(), schedule.name)->generate(kernel, schedule);
   kernel.finish();
 }
 

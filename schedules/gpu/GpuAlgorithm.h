@@ -31,7 +31,8 @@ public:
     std::vector<Knob> space = toKnobList(defaultSpace(workload));
     auto counts = llvm::map_to_vector(space, [](const Knob &it) { return std::ssize(it.values); });
     typename TypedAlgorithm<KnobsOf, WorkGroup>::Cheapest cheapest(*this, workload);
-    for (int64_t combination = 0, all = countOf(counts); combination < all; ++combination) {
+    for (int64_t combination = 0, all = llvm::product_of(counts); combination < all;
+         ++combination) {
       // Its number has a digit for each knob, and the first is the most significant.
       Knobs knobs{};
       int64_t place = all;
@@ -50,9 +51,9 @@ public:
 inline void pin(KnobValues &values, int64_t wanted) { values = {std::min(wanted, values.back())}; }
 
 /// 1, 2, 4, ..., up to `most`, or to the first that covers `count`.
-inline KnobValues powersFor(int64_t count, int64_t most) {
+inline KnobValues powersFor(Extent count, int64_t most) {
   KnobValues powers{1};
-  while (powers.back() < std::min(count, most))
+  while (powers.back() < minimum(count, most))
     powers.push_back(2 * powers.back());
   return powers;
 }

@@ -23,7 +23,8 @@ Tiling::Tiling(int64_t batch, Extent m, Extent n, const TileKnobs<int64_t> &knob
       slices(slices) {}
 
 Work Tiling::work(Operation *op, double steps) const {
-  Extent coveredRows = roundUp(m, tileRows()), coveredColumns = roundUp(n, tileColumns());
+  int64_t coveredRows = roundUp(m, tileRows()).fixed();
+  int64_t coveredColumns = roundUp(n, tileColumns()).fixed();
   int64_t accumulators = itemRows * itemColumns(), operands = itemRows + itemColumns();
   double finishing =
       epilogueInstructions(op) + real(sliceInstructions * std::min(slices, flatSlices));
@@ -73,7 +74,7 @@ void ItemTile::store(Values accumulators, const Epilogue &epilogue) const {
   RegisterTile tile =
       micro_.total(kernel_.combineAcross(team, Combiner::Sum, std::move(accumulators)));
   // This many rows are all inside the matrix or all outside.
-  int64_t together = std::gcd(tiling_.m, tiling_.itemRows);
+  int64_t together = std::gcd(tiling_.m.fixed(), tiling_.itemRows);
   auto storeRows = [&](int64_t first, int64_t vector) {
     Values values;
     for (int64_t r = first; r < first + together; ++r)

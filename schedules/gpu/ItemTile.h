@@ -33,9 +33,9 @@ TileKnobs<KnobValues> tileSpace(Extent m, Extent n);
 struct Tiling {
   Tiling(int64_t batch, Extent m, Extent n, const TileKnobs<int64_t> &knobs, int64_t slices = 1);
 
-  Extent tileRows() const { return itemRows * groupRows; }
-  Extent tileColumns() const { return itemColumns() * groupColumns; }
-  Extent itemColumns() const { return vectors * width; }
+  int64_t tileRows() const { return itemRows * groupRows; }
+  int64_t tileColumns() const { return itemColumns() * groupColumns; }
+  int64_t itemColumns() const { return vectors * width; }
 
   /// Everything but the operands' loads, if each work-item makes `steps` steps along K.
   Work work(Operation *op, double steps) const;

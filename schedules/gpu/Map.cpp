@@ -75,18 +75,17 @@ class VectorMap : public GpuAlgorithm<MapKnobs> {
   }
 };
 
-/// It has no knobs.
-class PlainItems : public GpuGenerator {
+class PlainItems : public TypedAlgorithm<NoKnobs, WorkGroup> {
   StringRef name() const override { return "plain"; }
   bool applies(Workload workload) const override { return isa<MapOp, ProgramOp>(workload.op); }
-  std::vector<Knob> knobs(Workload) const override { return {}; }
-  Schedule defaultSchedule(Workload) const override { return plainSchedule(); }
+  Space space(Workload) const override { return {}; }
+  Knobs defaultKnobs(Workload) const override { return {}; }
 
-  Estimate estimate(Workload workload, const Schedule &) const override {
+  Estimate estimate(Workload workload, const Knobs &) const override {
     return estimateOf(workOf(workload.op, plainGroup, 1), workload.target);
   }
 
-  void generate(WorkGroup &kernel, const Schedule &) const override {
+  void generate(WorkGroup &kernel, const Knobs &) const override {
     kernel.forEachPoint(gridOf(kernel.op), plainGroup,
                         [&](const Point &point) { emitPosition(kernel, point); });
   }

@@ -68,7 +68,7 @@ public:
     team_ = {place[isAlong], members, place[!isAlong], teams};
 
     // A team past the end repeats the last row, so as to reach the barriers, and stores nothing.
-    number_ = kernel.task(ceilDiv(rows_, teams))[0] * teams + team_.number;
+    number_ = kernel.task({ceilDiv(rows_, teams)})[0] * teams + team_.number;
     origin_.resize(layout.dimensions.size());
     for (auto [d, index] : llvm::zip(others, kernel.split(kernel.clamp(number_, rows_), counts)))
       origin_[d] = index;
@@ -82,7 +82,7 @@ public:
     Expr identity = splat(
         identityOf(kernel_.builder, kernel_.location, combiner, kernel_.builder.getF32Type()));
     SumBlocking blocking =
-        blockingFor(combiner, identity, ceilDiv(length() / width_, team_.members));
+        blockingFor(combiner, identity, ceilDiv(length().fixed() / width_, team_.members));
     Expr own = pass(blocking, {identity}, [&](const Point &point, Values accumulator) {
       return Values{vectorCombine(combiner, term(load(point)), accumulator[0])};
     })[0];
@@ -187,7 +187,7 @@ class RowReduction : public GpuAlgorithm<RowKnobs> {
 
   Work work(Operation *op, const Knobs &knobs) const override {
     Extent length = lengthOf(op);
-    int64_t rows = countOf(shapeOf(op->getOperand(0))) / length;
+    int64_t rows = countOf(shapeOf(op->getOperand(0))) / length.fixed();
     int64_t members = std::min(knobs.members, knobs.items);
     int64_t teams = std::min(knobs.items / members, rows), width = widthFor(length, knobs.width);
     double passes = real(reductionsOf(op) + (isa<ReduceOp>(op) ? 0 : 1));

@@ -28,7 +28,7 @@ struct WindowKnobs {
 };
 
 /// By default a row of the window is unrolled whole if it has at most this many taps.
-constexpr Extent widestUnrolled = 7;
+constexpr int64_t widestUnrolled = 7;
 
 // Instructions, counted roughly.
 constexpr int64_t placingInstructions = 30; ///< to find the work-item's pixel
@@ -37,7 +37,7 @@ constexpr int64_t loadInstructions = 8;     ///< with the address and the test a
 struct Plan {
   Plan(Operation *op, const WindowKnobs<int64_t> &knobs)
       : window(op), channels(shapeOf(op->getResult(0))[1]), columns(knobs.columns),
-        width(widthFor(channels, knobs.width)), taps(countOf(window.extents)), unroll(knobs.unroll),
+        width(widthFor(channels, knobs.width)), taps(window.taps()), unroll(knobs.unroll),
         grid{shapeOf(op->getResult(0))[0]} {
     llvm::append_range(grid, window.output);
     grid.back() = ceilDiv(grid.back(), columns);
@@ -48,8 +48,8 @@ struct Plan {
   Lanes alongChannels() const { return {1, width, width}; }
 
   Window window;
-  Extent channels, columns;
-  int64_t width, taps, unroll;
+  Extent channels;
+  int64_t columns, width, taps, unroll;
   Shape grid; ///< of work-items: the image, the position, and the vector of channels
 };
 
@@ -72,8 +72,9 @@ Values reduceWindows(const WorkGroup &kernel, const Plan &plan, const Point &pix
   auto addTaps = [&](const Index &first, int64_t count, Values accumulators) {
     for (int64_t i = 0; i < count; ++i) {
       for (int64_t column = 0; column < plan.columns; ++column) {
-        Expr x = loadTap(kernel, moved(pixel, plan.lastDimension(), column),
-                         kernel.split(first + i, plan.window.extents), plan.width, combiner);
+        Expr x =
+            loadTap(kernel, moved(pixel, plan.lastDimension(), column),
+                    kernel.split(first + i, asExtents(plan.window.extents)), plan.width, combiner);
         Expr &accumulator = accumulators[column];
         accumulator = pool ? vectorCombine(combiner, x, accumulator)
                            : multiplyAdd(x, weightAt(first + i), accumulator);
@@ -106,7 +107,7 @@ class SlidingWindow : public GpuAlgorithm<WindowKnobs> {
 
   Space space(Workload workload) const override {
     ArrayRef<Extent> shape = shapeOf(workload.op->getResult(0));
-    Extent rowTaps = Window(workload.op).extents.back();
+    int64_t rowTaps = Window(workload.op).extents.back();
     return {.columns = powersFor(shape.back(), 8),
             .width = widthsFor(shape[1]),
             .items = groupSizes(),
@@ -114,7 +115,7 @@ class SlidingWindow : public GpuAlgorithm<WindowKnobs> {
   }
 
   static int64_t defaultUnroll(Operation *op) {
-    Extent rowTaps = Window(op).extents.back();
+    int64_t rowTaps = Window(op).extents.back();
     return rowTaps <= widestUnrolled ? rowTaps : 1;
   }
 
@@ -152,7 +153,7 @@ class SlidingWindow : public GpuAlgorithm<WindowKnobs> {
     LayoutPreferences preferences{Layout::blocked(shape, 1, 0, 1),
                                   Layout::blocked(shapeOf(op->getOperand(0)), 1, 0, 1)};
     if (constantWeight(op))
-      preferences.packing = PanelPacking{shape[1]};
+      preferences.packing = PanelPacking{shape[1].fixed()};
     return preferences;
   }
 

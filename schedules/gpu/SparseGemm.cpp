@@ -66,7 +66,7 @@ class SparseGemm : public GpuAlgorithm<SparseKnobs> {
     space.block = {{block.rows}, {block.columns}};
     pin(space.tile.vectors, 1);
     pin(space.tile.width, width);
-    pin(space.tile.groupColumns, std::min(tokens / width, narrowestWarp));
+    pin(space.tile.groupColumns, minimum(tokens / width, narrowestWarp).fixed());
     return space;
   }
 
@@ -90,9 +90,9 @@ class SparseGemm : public GpuAlgorithm<SparseKnobs> {
   LayoutPreferences preferences(Workload workload, const Knobs &knobs) const override {
     SparseShape shape(workload.op, knobs.block);
     BlockShape block = shape.block;
-    LayoutPreferences preferences{
-        .packing =
-            BsrPacking{block.rows, block.columns, roundUp(shape.k, block.columns), block.rows, 1}};
+    LayoutPreferences preferences{.packing = BsrPacking{block.rows, block.columns,
+                                                        roundUp(shape.k, block.columns).fixed(),
+                                                        block.rows, 1}};
     if (shape.tokens >= fewestTransposed) {
       preferences.result = Layout::blocked({shape.tokens, shape.features}, 0, 0, 0);
       preferences.input = Layout::blocked({shape.tokens, shape.k}, 0, 0, 0);

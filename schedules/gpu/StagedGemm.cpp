@@ -24,22 +24,24 @@ struct StagedKnobs {
 };
 
 /// Floats of padding after each k of a staged operand, which avoid conflicts between banks.
-constexpr Extent skew = 4;
+constexpr int64_t skew = 4;
 
 /// The part of an operand that a group holds in local memory.
 class Stage {
 public:
-  Stage(WorkGroup &kernel, const Operand &operand, Index firstRow, Extent rows, Extent kStep)
+  Stage(WorkGroup &kernel, const Operand &operand, Index firstRow, int64_t rows, int64_t kStep)
       : memory(kernel.scratch({kStep, rows + skew}).transposed({1, 0})), kernel_(kernel),
         operand_(operand), firstRow_(std::move(firstRow)), rows_(rows) {}
 
-  static int64_t bytesFor(Extent rows, Extent kStep) { return localBytesOf(kStep * (rows + skew)); }
+  static int64_t bytesFor(int64_t rows, int64_t kStep) {
+    return localBytesOf(kStep * (rows + skew));
+  }
 
   /// Neighbouring work-items read neighbouring vectors. Rows past the end repeat the last ones.
-  void fill(const Index &item, const Index &firstK, Extent count) const {
+  void fill(const Index &item, const Index &firstK, int64_t count) const {
     int64_t along = operand_.along;
-    std::array<Extent, 2> extents{rows_, count};
-    int64_t width = widthFor(std::gcd(extents[along], operand_.run));
+    std::array<int64_t, 2> extents{rows_, count};
+    int64_t width = widthFor(std::gcd(extents[along], operand_.run.fixed()));
     Shape vectors{extents[1 - along], extents[along] / width};
     Lanes lanes{along, width, width};
     kernel_.loop(ceilDiv(countOf(vectors), kernel_.items), [&](const Index &round) {
@@ -60,7 +62,7 @@ private:
   const WorkGroup &kernel_;
   const Operand &operand_;
   Index firstRow_;
-  Extent rows_;
+  int64_t rows_;
 };
 
 class StagedGemm : public GpuAlgorithm<StagedKnobs> {
@@ -122,7 +124,7 @@ class StagedGemm : public GpuAlgorithm<StagedKnobs> {
             return b.memory.load({tile.column(vector), k}, {0, tiling.width, tiling.width});
           });
     };
-    auto addStep = [&](const Index &firstK, Extent count, Values accumulators) {
+    auto addStep = [&](const Index &firstK, int64_t count, Values accumulators) {
       a.fill(tile.item(), firstK, count);
       b.fill(tile.item(), firstK, count);
       kernel.barrier();
@@ -136,7 +138,7 @@ class StagedGemm : public GpuAlgorithm<StagedKnobs> {
       });
     };
 
-    Extent k = gemmOf(kernel.op).k, steps = k / knobs.kStep, rest = k % knobs.kStep;
+    int64_t k = gemmOf(kernel.op).k.fixed(), steps = k / knobs.kStep, rest = k % knobs.kStep;
     Values accumulators = blockedSum(kernel, steps, denseBlocking(kernel, steps, knobs.kStep),
                                      tile.zeros(), addSteps);
     if (rest > 0)

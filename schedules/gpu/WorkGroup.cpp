@@ -46,7 +46,7 @@ Point WorkGroup::item(ArrayRef<Extent> counts) {
 void WorkGroup::forEachPoint(ArrayRef<Extent> grid, int64_t size, function_ref<void(Point)> body) {
   int64_t points = countOf(grid);
   size = std::clamp<int64_t>(points, 1, size);
-  Index number = task(std::max<int64_t>(ceilDiv(points, size), 1))[0] * size + item(size)[0];
+  Index number = task({std::max<int64_t>(ceilDiv(points, size), 1)})[0] * size + item({size})[0];
   ifInside(number, points, [&] { body(split(Index::of(value(number), 0, points - 1), grid)); });
 }
 
@@ -106,7 +106,7 @@ int64_t combiningBytes(int64_t floats, int64_t members) {
 }
 
 int64_t widthFor(Extent extent, int64_t most) {
-  return std::gcd(extent, static_cast<int64_t>(llvm::bit_floor<uint64_t>(most)));
+  return std::gcd(extent.fixed(), static_cast<int64_t>(llvm::bit_floor<uint64_t>(most)));
 }
 
 int64_t divisorOf(Extent extent, int64_t most) {

@@ -1,6 +1,8 @@
 // What a schedule implies, worked out without generating it.
 #pragma once
 
+#include "ir/Extent.h"
+
 #include <cmath>
 #include <cstdint>
 
@@ -35,5 +37,7 @@ struct Estimate {
 
 /// `count` as a real number, for the formulas of estimates.
 constexpr double real(int64_t count) { return static_cast<double>(count); }
+
+constexpr double real(Extent extent) { return real(extent.fixed()); }
 
 } // namespace tenon

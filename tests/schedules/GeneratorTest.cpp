@@ -9,15 +9,15 @@ namespace {
 
 /// The attributes and shapes of a random convolution or pooling.
 struct Windows {
-  Windows(Trial &trial, int64_t rank, Extent inChannels, Extent outChannels) {
-    Extent batch = trial.between(1, 2);
+  Windows(Trial &trial, int64_t rank, int64_t inChannels, int64_t outChannels) {
+    int64_t batch = trial.between(1, 2);
     input = {batch, inChannels};
     output = {batch, outChannels};
     for (int64_t d = 0; d < rank; ++d) {
       window.push_back(trial.oneOf({1, 2, 3, 3, 5}));
       strides.push_back(trial.oneOf({1, 1, 2, 3}));
       dilations.push_back(trial.oneOf({1, 1, 2}));
-      Extent reach = (window.back() - 1) * dilations.back() + 1;
+      int64_t reach = (window.back() - 1) * dilations.back() + 1;
       pads.push_back(trial.between(0, reach));
       input.push_back(reach + trial.awkward(rank == 3 ? 5 : 33) - 1);
       output.push_back(
@@ -35,10 +35,11 @@ struct Windows {
                               1);
   }
 
-  Shape input, output, window, strides, dilations, pads;
+  Shape input, output;
+  Integers window, strides, dilations, pads;
 };
 
-Shape awkwardShape(Trial &trial, int64_t rank, Extent most) {
+Shape awkwardShape(Trial &trial, int64_t rank, int64_t most) {
   Shape shape;
   for (int64_t d = 0; d < rank; ++d)
     shape.push_back(trial.awkward(countOf(shape) > 500 ? 5 : most));
@@ -46,8 +47,8 @@ Shape awkwardShape(Trial &trial, int64_t rank, Extent most) {
 }
 
 /// Some block rows are empty, and at times the whole weight is.
-Value sparseMatmul(Trial &trial, Extent tokens) {
-  Extent depth = trial.awkward(257), width = trial.awkward(128);
+Value sparseMatmul(Trial &trial, int64_t tokens) {
+  int64_t depth = trial.awkward(257), width = trial.awkward(128);
   BlockShape block{trial.oneOf({1, 1, 2, 3, 4, 4, 8, 16, 20}), trial.oneOf({1, 1, 1, 2, 4, 7})};
   double density = std::array{0.0, 0.05, 0.2, 0.2, 0.5, 1.0}[trial.between(0, 5)];
   std::vector<float> elements = trial.numbers(depth * width);
@@ -68,7 +69,7 @@ Value sparseMatmul(Trial &trial, Extent tokens) {
 TEST(Generators, Matmul) {
   checkAgainstPlainLoops("tiled", 24, [](Trial &trial) {
     Shape left = awkwardShape(trial, trial.between(0, 2), 3), right = left;
-    Extent depth = trial.awkward(97);
+    int64_t depth = trial.awkward(97);
     left.append({trial.awkward(97), depth});
     right.append({depth, trial.awkward(128)});
     Value lhs = trial.chance(0.1) ? trial.weight(left) : trial.input(left);
@@ -79,7 +80,7 @@ TEST(Generators, Matmul) {
 
 TEST(Generators, MatmulOfFewRowsInSeveralStreams) {
   checkAgainstPlainLoops("tiled", 6, [](Trial &trial) {
-    Extent depth = trial.oneOf({1024, 1028, 1030, 1031});
+    int64_t depth = trial.oneOf({1024, 1028, 1030, 1031});
     Value x = trial.input({trial.between(1, 3), depth});
     return trial.graph.matmul(x, trial.weight({depth, trial.oneOf({64, 97})}));
   });
@@ -87,7 +88,7 @@ TEST(Generators, MatmulOfFewRowsInSeveralStreams) {
 
 TEST(Generators, MatmulWithLongSums) {
   checkAgainstPlainLoops("tiled", 8, [](Trial &trial) {
-    Extent k = trial.oneOf({385, 769, 1536, 3 * 5 * 211});
+    int64_t k = trial.oneOf({385, 769, 1536, 3 * 5 * 211});
     Shape b{k, trial.awkward(33)};
     Value a = trial.input({trial.awkward(17), k});
     return trial.graph.matmul(a, trial.chance(0.5) ? trial.input(b) : trial.weight(b));
@@ -96,7 +97,7 @@ TEST(Generators, MatmulWithLongSums) {
 
 TEST(Generators, MatrixByVector) {
   checkAgainstPlainLoops("gemv", 16, [](Trial &trial) {
-    Extent k = trial.oneOf({15, 64, 257, 7001}), length = (1 << 15) / k + trial.awkward(33);
+    int64_t k = trial.oneOf({15, 64, 257, 7001}), length = (1 << 15) / k + trial.awkward(33);
     Shape a = awkwardShape(trial, trial.between(0, 1), 3), b = a;
     bool isRow = trial.chance(0.5);
     a.append({isRow ? 1 : length, k});
@@ -130,7 +131,7 @@ TEST(Generators, StrassenMatmul) {
     if (trial.chance(0.3))
       for (float &element : elements)
         element = std::round(element * 64) / 64;
-    Extent rows = trial.oneOf({32, 33, 37, 48, 65, 97});
+    int64_t rows = trial.oneOf({32, 33, 37, 48, 65, 97});
     // At times one row is much smaller than the others, and its block is computed plainly.
     std::vector<float> scales(rows, 1);
     scales[trial.between(0, rows - 1)] = trial.chance(0.3) ? 1e-3 : 1;
@@ -144,7 +145,7 @@ TEST(Generators, StrassenMatmul) {
 TEST(Generators, DirectConvolution) {
   checkAgainstPlainLoops("direct", 24, [](Trial &trial) {
     int64_t groups = trial.oneOf({1, 1, 2, 3}), rank = trial.between(1, 3);
-    Extent inChannels = groups * trial.awkward(17);
+    int64_t inChannels = groups * trial.awkward(17);
     Windows windows(trial, rank, inChannels, groups * trial.awkward(33));
     // Otherwise it could be pointwise, and become a matmul.
     windows.pads[0] = std::max<int64_t>(windows.pads[0], 1);
@@ -154,14 +155,14 @@ TEST(Generators, DirectConvolution) {
 
 TEST(Generators, WinogradConvolution) {
   checkAgainstPlainLoops("winograd", 10, [](Trial &trial) {
-    Extent inChannels = trial.awkward(33);
+    int64_t inChannels = trial.awkward(33);
     Windows windows(trial, 2, inChannels, trial.awkward(48));
     windows.window = {3, 3};
     windows.strides = windows.dilations = {1, 1};
     for (int64_t d : {0, 1}) {
       windows.pads[d] = trial.between(0, 2);
       windows.output[d + 2] =
-          std::max<Extent>(windows.input[d + 2] + windows.pads[d] + trial.between(-2, 0), 1);
+          std::max<int64_t>(windows.input[d + 2] + windows.pads[d] + trial.between(-2, 0), 1);
     }
     return windows.conv(trial, 1, true);
   });
@@ -169,7 +170,7 @@ TEST(Generators, WinogradConvolution) {
 
 TEST(Generators, DepthwiseConvolution) {
   checkAgainstPlainLoops("window", 12, [](Trial &trial) {
-    Extent channels = trial.awkward(48) + 1;
+    int64_t channels = trial.awkward(48) + 1;
     return Windows(trial, trial.between(1, 3), channels, channels)
         .conv(trial, channels, trial.chance(0.7));
   });
@@ -177,7 +178,7 @@ TEST(Generators, DepthwiseConvolution) {
 
 TEST(Generators, Pooling) {
   checkAgainstPlainLoops("window", 12, [](Trial &trial) {
-    Extent channels = trial.awkward(48);
+    int64_t channels = trial.awkward(48);
     Windows windows(trial, trial.between(1, 3), channels, channels);
     // Otherwise it could be global, and become a reduction.
     windows.pads[0] = std::max<int64_t>(windows.pads[0], 1);
@@ -195,7 +196,7 @@ TEST(Generators, ReductionsSoftmaxAndNormalization) {
   checkAgainstPlainLoops("lines", 30, [](Trial &trial) {
     Shape shape = awkwardShape(trial, trial.between(1, 3), 97);
     int64_t axis = trial.between(0, std::ssize(shape) - 1), kind = trial.between(0, 4);
-    shape[axis] = std::max<Extent>(shape[axis], 3);
+    shape[axis] = std::max<int64_t>(shape[axis], 3);
     Value x = trial.input(shape);
     Value y = kind == 0   ? trial.graph.softmax(x, axis)
               : kind <= 2 ? trial.graph.normalize(x, axis, 1e-2F, kind == 1)
@@ -206,8 +207,8 @@ TEST(Generators, ReductionsSoftmaxAndNormalization) {
 
 TEST(Generators, Attention) {
   checkAgainstPlainLoops("attention", 12, [](Trial &trial) {
-    Extent heads = trial.between(1, 3), queries = trial.awkward(48) + 3, keys = trial.awkward(65);
-    Extent depth = trial.awkward(33);
+    int64_t heads = trial.between(1, 3), queries = trial.awkward(48) + 3, keys = trial.awkward(65);
+    int64_t depth = trial.awkward(33);
     Value query = trial.input({heads, queries, depth});
     Value scores = trial.graph.matmul(query, trial.input({heads, depth, keys}));
     Value weights = trial.graph.softmax(trial.withEpilogue(scores, 2), 2);
@@ -218,12 +219,12 @@ TEST(Generators, Attention) {
 TEST(Generators, MapsOfViews) {
   checkAgainstPlainLoops("map", 30, [](Trial &trial) {
     Shape shape = awkwardShape(trial, trial.between(0, 4), 65), repeated = shape, padded = shape;
-    Shape starts(shape.size()), steps(shape.size());
+    Integers starts(shape.size()), steps(shape.size());
     for (size_t d = 0; d < shape.size(); ++d) {
       repeated[d] = trial.chance(0.5) ? 1 : shape[d];
       steps[d] = trial.oneOf({1, 1, 2, -1});
       padded[d] = shape[d] * std::abs(steps[d]) + 1;
-      starts[d] = steps[d] < 0 ? padded[d] - 1 : trial.between(0, 1);
+      starts[d] = steps[d] < 0 ? padded[d].fixed() - 1 : trial.between(0, 1);
     }
     SmallVector<Value> inputs{trial.input(shape), trial.input(repeated),
                               trial.graph.slice(trial.input(padded), starts, steps, shape),
@@ -250,7 +251,7 @@ TEST(Generators, MapsThatReadTablesIntoAConcat) {
 
 TEST(Generators, SparseAlongTokens) {
   checkAgainstPlainLoops("bsr_tokens", 30, [](Trial &trial) {
-    return sparseMatmul(trial, std::max<Extent>(trial.awkward(128), 2));
+    return sparseMatmul(trial, std::max<int64_t>(trial.awkward(128), 2));
   });
 }
 

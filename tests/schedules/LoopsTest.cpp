@@ -12,7 +12,7 @@ namespace {
 
 /// A random window that may be far wider than a vector, and than the input.
 struct WideWindow {
-  WideWindow(Trial &trial, Extent channels) {
+  WideWindow(Trial &trial, int64_t channels) {
     input = output = {trial.between(1, 2), channels};
     int64_t rank = trial.oneOf({1, 2, 2, 3});
     for (int64_t d = 0; d < rank; ++d) {
@@ -24,12 +24,13 @@ struct WideWindow {
       // Some padding keeps a pool from becoming a reduction, and a convolution a matmul.
       pads.push_back(trial.between(d == 0 ? 1 : 0, span));
       input.push_back(rank == 1 && trial.chance(0.6) ? 3300 : trial.awkward(isLast ? 97 : 9));
-      int64_t padded = pads.back() + input.back() + trial.between(0, span);
+      int64_t padded = pads.back() + input.back().fixed() + trial.between(0, span);
       output.push_back(std::max<int64_t>(padded - span, 0) / strides.back() + 1);
     }
   }
 
-  Shape input, output, window, strides, dilations, pads;
+  Shape input, output;
+  Integers window, strides, dilations, pads;
 };
 
 void forEach(const Body &body, Expr begin, Expr end, function_ref<void(Expr)> step) {
@@ -53,7 +54,7 @@ TEST(CpuGenerators, PlanarPooling) {
 
 TEST(CpuGenerators, PlanarDepthwiseConvolution) {
   checkAgainstPlainLoops("planar_window", 24, [](Trial &trial) {
-    Extent channels = trial.between(1, 3);
+    int64_t channels = trial.between(1, 3);
     WideWindow it(trial, channels);
     Shape taps{channels, 1};
     llvm::append_range(taps, it.window);
@@ -82,7 +83,8 @@ TEST(Generators, LongRows) {
 TEST(Generators, MapsThatReadAtRampsOfIndices) {
   checkAgainstPlainLoops("map", 16, [](Trial &trial) {
     Shape shape{trial.awkward(17), trial.awkward(65)};
-    int64_t step = trial.oneOf({-3, -1, 1, 2, 3, 4, 5}), reach = (shape[1] - 1) * std::abs(step);
+    int64_t step = trial.oneOf({-3, -1, 1, 2, 3, 4, 5}),
+            reach = (shape[1].fixed() - 1) * std::abs(step);
     int64_t first = step < 0 ? reach : 0, shift = trial.between(-5, 5);
     Value table = trial.input({shape[0], reach + 1});
     return trial.graph.map(shape, {}, table, [&](const Body &body) {

@@ -65,7 +65,7 @@ mlir::DictionaryAttr portAttributes(OpBuilder &builder, StringRef name, const La
   return builder.getDictionaryAttr(
       {builder.getNamedAttr(port::name, builder.getStringAttr(name)),
        builder.getNamedAttr(port::dtype, builder.getStringAttr("float32")),
-       builder.getNamedAttr(layoutAttr, builder.getStringAttr(layout.str()))});
+       builder.getNamedAttr(layoutAttr, toAttribute(builder.getContext(), layout))});
 }
 
 Contents randomInputs(FuncOp function, uint64_t seed) {
@@ -135,17 +135,17 @@ int64_t Trial::between(int64_t low, int64_t high) {
   return std::uniform_int_distribution<int64_t>(low, high)(random_);
 }
 
-Extent Trial::awkward(Extent most) {
-  constexpr Extent extents[] = {1,  2,  3,  4,  5,  7,  8,  9,  13, 15,  16,
-                                17, 24, 31, 32, 33, 48, 64, 65, 97, 128, 257};
-  return oneOf(ArrayRef(extents).take_while([&](Extent extent) { return extent <= most; }));
+int64_t Trial::awkward(int64_t most) {
+  constexpr int64_t extents[] = {1,  2,  3,  4,  5,  7,  8,  9,  13, 15,  16,
+                                 17, 24, 31, 32, 33, 48, 64, 65, 97, 128, 257};
+  return oneOf(ArrayRef(extents).take_while([&](int64_t extent) { return extent <= most; }));
 }
 
 Layout Trial::layoutFor(ArrayRef<Extent> shape) {
   if (shape.empty() || chance(0.4))
     return Layout::plain(shape);
   int64_t inner = between(0, std::ssize(shape) - 1);
-  Extent size = oneOf({0, 3, 4, 8, 16});
+  int64_t size = oneOf({0, 3, 4, 8, 16});
   return Layout::blocked(shape, inner, size, between(0, inner));
 }
 
@@ -167,8 +167,7 @@ std::vector<float> Trial::numbers(int64_t count) {
 
 Value Trial::constant(ArrayRef<Extent> shape, std::vector<float> elements) {
   Value value = createConstant(graph.builder, graph.location,
-                               tensorOf(shape, graph.builder.getF32Type()),
-                               std::move(elements));
+                               tensorOf(shape, graph.builder.getF32Type()), std::move(elements));
   value.getDefiningOp<ConstantOp>().setName("w");
   return value;
 }

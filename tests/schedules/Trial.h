@@ -22,7 +22,7 @@ public:
   bool chance(double probability) { return std::bernoulli_distribution(probability)(random_); }
 
   /// 1, a prime, or a neighbour of a vector's width, up to `most`.
-  Extent awkward(Extent most);
+  int64_t awkward(int64_t most);
 
   /// A float32 input in a random layout.
   Value input(ArrayRef<Extent> shape);

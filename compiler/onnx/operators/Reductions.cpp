@@ -101,7 +101,7 @@ struct Scan {
   }
 
   /// Each point of the grid walks down one column, with its total in a register.
-  Tensor byColumns(const Tensor &x) const {
+  Tensor operator()(const Tensor &x) const {
     ResultType type{x.type, Shape(x.shape())};
     return program({x.extent(0), x.extent(2)}, x, type, [&](const Body &body) {
       auto advance = [&](Expr step, ArrayRef<Expr> before) {
@@ -112,46 +112,6 @@ struct Scan {
       };
       body.loop(body.integer(0), body.integer(x.extent(1)), identity(body), advance);
     })[0];
-  }
-
-  /// `x` is [outer, steps, bands, strips, lanes]. Each point of the grid takes one column of every
-  /// strip of a band, and reads its totals back from the row before. Lanes that run side by side
-  /// then sweep each row of the band from end to end, which is the order that memory is fastest in.
-  Tensor byBands(const Tensor &x) const {
-    Extent steps = x.extent(1), strips = x.extent(3);
-    ResultType type{x.type, Shape(x.shape())};
-    return program({x.extent(0), x.extent(2), x.extent(4)}, x, type, [&](const Body &body) {
-      Value input = body.tables[0], totals = body.tables[1];
-      auto at = [&](Expr step, Expr strip) {
-        return SmallVector<Expr>{body.index(0), rowAt(step, steps), body.index(1), strip,
-                                 body.index(2)};
-      };
-      forEach(body, strips, [&](Expr strip) {
-        SmallVector<Expr> first = at(body.integer(0), strip);
-        Expr start = identity(body);
-        body.write(exclusive ? start : join(start, body.read(input, first)), totals, first);
-      });
-      forEach(body, steps - 1, [&](Expr step) {
-        forEach(body, strips, [&](Expr strip) {
-          SmallVector<Expr> previous = at(step, strip), current = at(step + 1, strip);
-          Expr total = body.read(totals, previous);
-          body.write(join(total, body.read(input, exclusive ? previous : current)), totals,
-                     current);
-        });
-      });
-    })[0];
-  }
-
-  Tensor operator()(const Tensor &x) const {
-    constexpr Extent widestStrip = 128, mostStrips = 8;
-    Extent columns = x.extent(2);
-    if (columns <= 2 * widestStrip)
-      return byColumns(x);
-    Extent bands = ceilDiv(columns, widestStrip * mostStrips);
-    Extent strips = ceilDiv(columns, widestStrip * bands), lanes = columns / (bands * strips);
-    Extent covered = bands * strips * lanes;
-    Tensor most = byBands(regroup(slice(x, 2, 0, covered), 2, 3, {bands, strips, lanes}));
-    return concat({merge(most, 2, 5), byColumns(slice(x, 2, covered, columns - covered))}, 2);
   }
 };
 

@@ -17,8 +17,10 @@ struct Geometry {
         dilations(conv.getDilations()), pads(conv.getPads()),
         channels(shapeOf(conv.getWeight())[1]) {
     if (input.size() == 1) {
-      for (Shape *shape : {&input, &output, &window, &strides, &dilations})
+      for (Shape *shape : {&input, &output, &window})
         shape->push_back(1);
+      strides.push_back(1);
+      dilations.push_back(1);
       pads.push_back(0);
     }
   }
@@ -28,12 +30,12 @@ struct Geometry {
     return (count - 1) * strides[dimension] + (window[dimension] - 1) * dilations[dimension] + 1;
   }
 
-  Extent rowPixels() const { return countOf(output) / output[0]; }
+  Extent rowPixels() const { return productOf(output) / output[0]; }
 
   /// The most output rows that a block touches.
   Extent rowsOfBlock(const GemmPlan &plan) const {
-    Extent pixels = ceilDiv(plan.rowTiles.count(), plan.rowBlocks) * plan.rowTiles.largest();
-    return std::min(output[0], ceilDiv(pixels - 1, rowPixels()) + 1);
+    int64_t pixels = ceilDiv(plan.rowTiles.count(), plan.rowBlocks) * plan.rowTiles.largest();
+    return minimum(output[0], ceilDiv(pixels - 1, rowPixels()) + 1);
   }
 
   Shape bandShape(Extent rows) const {
@@ -57,10 +59,11 @@ struct Geometry {
     for (size_t d = 0; d < output.size(); ++d)
       add(window[d], d, dilations[d]);
     add(channels, output.size(), 1);
-    return unwrap(windows.reshaped({rows * rowPixels(), countOf(window) * channels}));
+    return unwrap(windows.reshaped({rows * rowPixels(), productOf(window) * channels}));
   }
 
-  Shape input, output, window, strides, dilations, pads;
+  Shape input, output, window;
+  Integers strides, dilations, pads;
   Extent channels; ///< that a group reads
 };
 
@@ -74,8 +77,8 @@ class DirectConv : public GemmAlgorithm {
     auto conv = cast<ConvOp>(op);
     Geometry geometry(conv);
     GemmShape shape = GemmShape::of(conv);
-    shape.batch *= shapeOf(conv)[0];
-    shape.m = countOf(geometry.output);
+    shape.batch *= shapeOf(conv)[0].fixed();
+    shape.m = productOf(geometry.output);
     Type element = elementOf(conv.getInput());
     return {shape, element, countOf(geometry.bandShape(geometry.output[0])) * bytesOf(element)};
   }

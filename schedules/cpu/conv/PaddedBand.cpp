@@ -8,14 +8,14 @@ void fillZeros(const Emitter &emitter, const Buffer &memory, Extent count) {
   if (count <= 0)
     return;
   Elementwise{{}, memory.viewed(Layout::plain({1, count}))}.sweep(
-      emitter, Point(2), {0, 1}, {1, count},
+      emitter, Point(2), {0, 1}, {1, count.fixed()},
       [&](ArrayRef<Expr>, const Point &, Lanes) { return emitter.zeros(memory.element()); },
       emitter.target.lanes, 4);
 }
 
 void fillLine(const Emitter &emitter, const Buffer &line, const Buffer &padded, int64_t pad) {
   Extent channels = padded.extent(1), width = padded.extent(0);
-  Extent before = std::min(pad, width), copied = std::min(line.extent(1), width - before);
+  Extent before = minimum(pad, width), copied = minimum(line.extent(1), width - before);
   fillZeros(emitter, padded, before * channels);
   if (copied > 0)
     copyMatrix(emitter, line.transposed({1, 0}), padded.from(0, before), copied, channels);

@@ -76,10 +76,10 @@ class WinogradConv : public TypedAlgorithm<winograd::Knobs, Kernel> {
 
   Space space(Workload workload) const override {
     ArrayRef<Extent> output = shapeOf(workload.op->getResult(0));
-    int64_t vectors = ceilDiv(output[1], workload.target.lanes);
+    Extent vectors = ceilDiv(output[1], workload.target.lanes);
     return {.tile = {2, 4},
             .rows = allUpTo(workload.target.registers / 2 - 1),
-            .vectors = allUpTo(std::min<int64_t>(vectors, 4)),
+            .vectors = allUpTo(minimum(vectors, 4)),
             .unroll = {2, 4, 8},
             .band = countsUpTo(ceilDiv(output[2], 2)),
             .columnBlocks = countsUpTo(vectors),
@@ -124,7 +124,7 @@ class WinogradConv : public TypedAlgorithm<winograd::Knobs, Kernel> {
 
     // Each task copies two rows of the input more than its patches cover.
     int64_t tasksOfImage = plan.bands.count() * plan.columnBlocks;
-    int64_t haloVectors = 2 * tasksOfImage * plan.width * ceilDiv(plan.inChannels, target.lanes);
+    Extent haloVectors = 2 * tasksOfImage * plan.width * ceilDiv(plan.inChannels, target.lanes);
     double compute = real(haloVectors) * target.machine.copyCyclesPerVector;
     for (Chunks::Group band : plan.bands.groups)
       if (band.count > 0)
@@ -134,12 +134,12 @@ class WinogradConv : public TypedAlgorithm<winograd::Knobs, Kernel> {
                     .cache =
                         real(plan.images * plan.bands.count()) * bandStalls(target, plan, bytes)};
 
-    int64_t tasks = plan.images * tasksOfImage;
+    int64_t images = plan.images.fixed(), tasks = images * tasksOfImage;
     // Threads that share bands rather than channels each read all the weights, the first of them
     // from memory and the others about twice as fast.
     int64_t readers = ceilDiv(std::min(target.threads, tasks), plan.columnBlocks);
     // Weights that outgrow L3 come from memory again for each image.
-    int64_t passes = bytes.weights > target.machine.l3InL2s * target.l2Bytes ? plan.images : 1;
+    int64_t passes = bytes.weights > target.machine.l3InL2s * target.l2Bytes ? images : 1;
     return {.time = elapsedTime(target, work, tasks, bytes.weights * passes * (1 + readers) / 2),
             .tasks = tasks,
             .registers = micro.registers(target),
@@ -149,7 +149,7 @@ class WinogradConv : public TypedAlgorithm<winograd::Knobs, Kernel> {
                            real(roundUp(plan.height, knobs.tile) * plan.patchesAcross * knobs.tile),
             .innerBytes = plan.inChannels * (plan.panelWidth + plan.patches) * floatBytes,
             .outerBytes = bytes.data + bytes.sums,
-            .streamedBytes = bytes.weights * plan.images * plan.bands.count()};
+            .streamedBytes = bytes.weights * images * plan.bands.count()};
   }
 
   LayoutPreferences preferences(Workload workload, const Knobs &knobs) const override {
@@ -169,11 +169,11 @@ class WinogradConv : public TypedAlgorithm<winograd::Knobs, Kernel> {
 Plan::Plan(Operation *conv, const Target &target, const Knobs<int64_t> &knobs) : knobs(knobs) {
   ArrayRef<Extent> output = shapeOf(conv->getResult(0));
   images = output[0];
-  inChannels = shapeOf(conv->getOperand(0))[1];
-  outChannels = output[1];
+  inChannels = shapeOf(conv->getOperand(0))[1].fixed();
+  outChannels = output[1].fixed();
   height = output[2];
   width = output[3];
-  patchesAcross = ceilDiv(width, knobs.tile);
+  patchesAcross = ceilDiv(width, knobs.tile).fixed();
   panelWidth = std::min(knobs.vectors * target.lanes, roundUp(outChannels, target.lanes));
   bands = Chunks::even(ceilDiv(height, knobs.tile), knobs.band);
   panels = Chunks::fixed(outChannels, panelWidth);

@@ -34,17 +34,18 @@ struct Plan {
   Plan(Operation *conv, const Target &target, const Knobs<int64_t> &knobs);
 
   /// The side of a transformed patch, and its area.
-  Extent side() const { return knobs.tile + 2; }
-  Extent positions() const { return side() * side(); }
+  int64_t side() const { return knobs.tile + 2; }
+  int64_t positions() const { return side() * side(); }
 
   Knobs<int64_t> knobs;
-  Extent images, inChannels, outChannels, height, width; ///< the last two are the output's
-  Extent patchesAcross;
-  Extent panelWidth;
+  Extent images, height, width; ///< of the output
+  int64_t inChannels, outChannels;
+  int64_t patchesAcross;
+  int64_t panelWidth;
   Chunks bands;  ///< of rows of patches
   Chunks panels; ///< of output channels
   int64_t columnBlocks;
-  Extent patches; ///< in the largest band
+  int64_t patches; ///< in the largest band
 };
 
 void generate(Kernel &kernel, const Plan &plan);

@@ -53,7 +53,7 @@ void transformSquare(int64_t size, function_ref<Expr(int64_t, int64_t)> at,
 }
 
 /// [positions][patches][columns].
-Layout transformedLayout(const Plan &plan, Extent columns) {
+Layout transformedLayout(const Plan &plan, int64_t columns) {
   Layout layout = Layout::plain({plan.positions(), plan.patches, columns});
   layout.dimensions[0][0].stride = offCacheSets(plan.patches * columns);
   return layout;
@@ -138,7 +138,7 @@ void transformResults(Kernel &kernel, const Plan &plan, const Buffer &sums, cons
 void generate(Kernel &kernel, const Plan &plan) {
   Point task = kernel.task({plan.columnBlocks, plan.images, plan.bands.count()});
   Index columnBlock = task[0], image = task[1], bandNumber = task[2];
-  Extent tile = plan.knobs.tile;
+  int64_t tile = plan.knobs.tile;
   Buffer padded = kernel.scratch(
       {plan.bands.largest() * tile + 2, plan.patchesAcross * tile + 2, plan.inChannels});
   Buffer data = kernel.scratch(transformedLayout(plan, plan.inChannels));

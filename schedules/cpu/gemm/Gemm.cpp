@@ -43,9 +43,8 @@ double computeCycles(Workload workload, const GemmPlan &plan) {
 struct Footprints {
   explicit Footprints(const GemmPlan &plan)
       : a(plan.problem.aBytes), rowTile(a / plan.rowTiles.count()),
-        panel(plan.problem.k * plan.width * bytesOf(plan.problem.element)),
-        b(panel * plan.panels.count()),
-        result(plan.problem.m * plan.problem.n * bytesOf(plan.problem.element)),
+        panel(plan.problem.k.fixed() * plan.width * bytesOf(plan.problem.element)),
+        b(panel * plan.panels.count()), result(plan.problem.resultBytes()),
         inner(plan.knobs.rowsOuter ? rowTile : panel),
         outer(plan.knobs.rowsOuter ? b / plan.columnBlocks : a / plan.rowBlocks) {}
 
@@ -94,7 +93,7 @@ std::optional<Narrowing> packedAs(Workload workload) {
 GemmPlan::GemmPlan(const GemmProblem &problem, const Target &target,
                    const GemmKnobs<int64_t> &knobs)
     : problem(problem), knobs(knobs),
-      width(std::min(knobs.vectors * target.lanes, roundUp(problem.n, target.lanes))),
+      width(minimum(knobs.vectors * target.lanes, roundUp(problem.n, target.lanes)).fixed()),
       rowTiles(Chunks::even(problem.m, knobs.rows)), panels(Chunks::fixed(problem.n, width)),
       rowBlocks(std::min(knobs.rowBlocks, rowTiles.count())),
       columnBlocks(std::min(knobs.columnBlocks, panels.count())) {}
@@ -111,7 +110,8 @@ void GemmPlan::fillOptionalKnobs(std::optional<Narrowing> packed) {
     knobs.streams = 1;
     if (packed && rowTilesInBlock() == 1) {
       OpBuilder builder(problem.element.getContext());
-      int64_t panelBytes = problem.k * width * bytesOf(storedType(builder, packed->storage));
+      int64_t panelBytes =
+          problem.k.fixed() * width * bytesOf(storedType(builder, packed->storage));
       knobs.streams = std::clamp<int64_t>(
           llvm::bit_floor<uint64_t>(panelBytes / shortestStreamBytes), 1, mostStreams);
     }
@@ -120,9 +120,9 @@ void GemmPlan::fillOptionalKnobs(std::optional<Narrowing> packed) {
 
 auto GemmAlgorithm::space(Workload workload) const -> Space {
   GemmProblem problem = problemOf(workload.op);
-  int64_t vectors = ceilDiv(problem.n, workload.target.lanes);
-  return {.rows = allUpTo(std::min(problem.m, workload.target.registers / 2 - 1)),
-          .vectors = allUpTo(std::min<int64_t>(vectors, 8)),
+  Extent vectors = ceilDiv(problem.n, workload.target.lanes);
+  return {.rows = allUpTo(minimum(problem.m, workload.target.registers / 2 - 1)),
+          .vectors = allUpTo(minimum(vectors, 8)),
           .unroll = {1, 2, 4, 8, 16},
           .partials = {1, 2, 4},
           .rowBlocks = countsUpTo(problem.m),
@@ -152,13 +152,12 @@ auto GemmAlgorithm::defaultKnobs(Workload workload) const -> Knobs {
 auto GemmAlgorithm::chooseRegisterTile(Workload workload) const -> Knobs {
   const Target &target = workload.target;
   GemmProblem problem = problemOf(workload.op);
-  int64_t resultBytes = problem.m * problem.n * bytesOf(problem.element);
   Knobs knobs{.unroll = problem.k >= longK ? 8 : 4,
               .rowBlocks = 1,
               .columnBlocks = 1,
               .streams = 1,
               .prefetch = 1,
-              .prefetchResult = resultBytes > target.l2Bytes / 4};
+              .prefetchResult = problem.resultBytes() > target.l2Bytes / 4};
 
   Space all = space(workload);
   Target alone = workload.target.withThreads(1);
@@ -231,7 +230,7 @@ Estimate GemmAlgorithm::estimate(Workload workload, const Knobs &knobs) const {
 
   double copying = copyingCycles(workload, plan) * real(plan.columnBlocks);
   if (!constantWeight(workload.op)) {
-    int64_t vectorsOfB = plan.problem.k * ceilDiv(plan.problem.n, target.lanes);
+    Extent vectorsOfB = plan.problem.k * ceilDiv(plan.problem.n, target.lanes);
     copying += real(vectorsOfB * (plan.rowBlocks - 1)) * target.machine.copyCyclesPerVector;
   }
   TaskCycles work{

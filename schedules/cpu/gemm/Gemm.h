@@ -44,6 +44,8 @@ struct GemmKnobs {
 
 /// What is multiplied, whatever the schedule.
 struct GemmProblem : GemmShape {
+  int64_t resultBytes() const { return countOf({m, n}) * bytesOf(element); }
+
   Type element;
   /// Of one product's A. A convolution's rows overlap, so there it is less than m by k.
   int64_t aBytes;
@@ -61,7 +63,7 @@ struct GemmPlan {
 
   GemmProblem problem;
   GemmKnobs<int64_t> knobs;
-  Extent width; ///< of a panel
+  int64_t width; ///< of a panel
   Chunks rowTiles, panels;
   int64_t rowBlocks, columnBlocks;
 };

@@ -104,7 +104,7 @@ private:
       operands_.epilogue.prefetch(rows, panel);
 
     // A packed panel is padded with zeros to whole vectors.
-    Extent columns = packed_ ? roundUp(panel.size, kernel_.target.lanes) : panel.size;
+    int64_t columns = packed_ ? roundUp(panel.size, kernel_.target.lanes) : panel.size;
     RegisterTile tile = multiplyTile(kernel_, operands_.a, rows, b, columns, options);
     operands_.epilogue.store(tile, rows.start, panel.start, panel.size);
   }

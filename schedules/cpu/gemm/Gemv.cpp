@@ -18,7 +18,7 @@ namespace {
 constexpr int64_t fewestElements = 1 << 15;
 
 /// The results that are computed at once. Their sums stay in L1.
-constexpr Extent stretch = 2048;
+constexpr int64_t stretch = 2048;
 
 template <typename T>
 struct GemvKnobs {
@@ -52,7 +52,7 @@ public:
   GemvLoops(const Kernel &kernel, Buffer matrix, Buffer x, Buffer sums, int64_t streams)
       : kernel_(kernel), matrix_(std::move(matrix)), x_(std::move(x)), sums_(std::move(sums)),
         multiplyAdd_(MultiplyAdd::of(x_.element(), kernel.target)), lanes_(multiplyAdd_.lanes),
-        k_(x_.extent(0)), streams_(streams) {}
+        k_(x_.extent(0).fixed()), streams_(streams) {}
 
   void emit(const Chunk &results) const {
     if (matrix_.layout().innerDimension() == 0)
@@ -66,7 +66,7 @@ private:
     kernel_.loop(Chunks::fixed(results.size, streams_), [&](const Chunk &rows) {
       Buffer group = matrix_.from(0, results.start + rows.start);
       Values accumulators = dotWholeVectors(group, rows.size);
-      if (Extent left = k_ % lanes_; left > 0)
+      if (int64_t left = k_ % lanes_; left > 0)
         accumulators = addProducts(group, k_ - left, left, std::move(accumulators));
       for (int64_t row = 0; row < rows.size; ++row)
         sums_.store(kernel_.lane(kernel_.acrossLanes(Combiner::Sum, accumulators[row]), 0),
@@ -74,20 +74,21 @@ private:
     });
   }
 
-  Values dotWholeVectors(const Buffer &group, Extent rows) const {
+  Values dotWholeVectors(const Buffer &group, int64_t rows) const {
     auto addVectors = [&](const Range &vectors, const Values &accumulators) {
       return kernel_.loop(vectors, accumulators, [&](const Index &vector, Values carried) {
         return addProducts(group, vector * lanes_, lanes_, std::move(carried));
       });
     };
-    Extent count = k_ / lanes_;
+    int64_t count = k_ / lanes_;
     bool isFloat = isa<mlir::FloatType>(multiplyAdd_.accumulator);
     return blockedSum(kernel_, count, {count, isFloat ? longestGemmSum : count},
                       Values(rows, kernel_.zeros(multiplyAdd_.accumulator)), addVectors);
   }
 
   /// Adds to each row's accumulator its products at `count` positions from `k` on.
-  Values addProducts(const Buffer &group, const Index &k, Extent count, Values accumulators) const {
+  Values addProducts(const Buffer &group, const Index &k, int64_t count,
+                     Values accumulators) const {
     auto load = [&](const Buffer &line) {
       Expr vector = kernel_.splat(line.load({k}, {0, count, lanes_}), lanes_);
       return kernel_.keepFirst(vector, count, vector.like(0));
@@ -124,7 +125,7 @@ private:
   Buffer matrix_, x_, sums_;
   MultiplyAdd multiplyAdd_;
   int64_t lanes_;
-  Extent k_;
+  int64_t k_;
   int64_t streams_;
 };
 
@@ -150,8 +151,9 @@ class Gemv : public TypedAlgorithm<GemvKnobs, Kernel> {
     int64_t wanted = tasksFor(workload.target, cyclesOf(workload));
     GemvShape shape(workload.op);
     // Pieces of rows that are shorter than this are read much more slowly.
-    int64_t most = shape.isRow ? std::max(workload.target.threads, ceilDiv(shape.length, stretch))
-                               : all.tasks.back();
+    int64_t most = shape.isRow
+                       ? maximum(workload.target.threads, ceilDiv(shape.length, stretch)).fixed()
+                       : all.tasks.back();
     Knobs knobs{.streams = all.streams.back(),
                 .tasks = std::min({ceilDiv(wanted, shape.batch), most, all.tasks.back()})};
     while (knobs.streams > 1 && estimate(workload, knobs).registers > workload.target.registers)
@@ -183,7 +185,7 @@ class Gemv : public TypedAlgorithm<GemvKnobs, Kernel> {
   void generate(Kernel &kernel, const Knobs &knobs) const override {
     GemvShape shape(kernel.op);
     int64_t lanes = kernel.target.lanes;
-    Extent size = std::min(stretch, roundUp(ceilDiv(shape.length, knobs.tasks), lanes));
+    Extent size = minimum(stretch, roundUp(ceilDiv(shape.length, knobs.tasks), lanes));
     Chunks stretches = Chunks::fixed(shape.length, size);
     int64_t tasks = std::min(knobs.tasks, stretches.count());
     Point task = kernel.task({shape.batch, tasks});

@@ -38,13 +38,13 @@ class TiledMatmul : public GemmAlgorithm {
 GemmProblem matmulProblemOf(Operation *matmul) {
   GemmShape shape = GemmShape::of(cast<MatmulOp>(matmul));
   Type element = elementOf(matmul->getOperand(0));
-  return {shape, element, shape.m * shape.k * bytesOf(element)};
+  return {shape, element, countOf({shape.m, shape.k}) * bytesOf(element)};
 }
 
 LayoutPreferences matmulPreferences(Workload workload, const GemmPlan &plan) {
   ArrayRef<Extent> shape = shapeOf(workload.op->getResult(0));
   int64_t last = std::ssize(shape) - 1;
-  Extent block = plan.knobs.channelBlock / workload.target.lanes * workload.target.lanes;
+  int64_t block = plan.knobs.channelBlock / workload.target.lanes * workload.target.lanes;
   return {.result = Layout::blocked(shape, last, block, last - 1),
           .packing = panelPackingOf(workload, plan, 1)};
 }

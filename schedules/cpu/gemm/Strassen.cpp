@@ -41,13 +41,13 @@ class StrassenMatmul : public TypedAlgorithm<strassen::Knobs, Kernel> {
 
   Space space(Workload workload) const override {
     GemmProblem problem = matmulProblemOf(workload.op);
-    int64_t vectorPairs = problem.n / (2 * workload.target.lanes);
+    Extent vectorPairs = problem.n / (2 * workload.target.lanes);
     KnobValues rows = allUpTo(workload.target.registers / 2 - 1);
     rows.erase(rows.begin());
     return {.rows = rows,
-            .vectors = allUpTo(std::min<int64_t>(vectorPairs, 6)),
+            .vectors = allUpTo(minimum(vectorPairs, 6)),
             .rowBlocks = countsUpTo(problem.m / 16),
-            .columnBlocks = countsUpTo(std::min<int64_t>(vectorPairs, 16)),
+            .columnBlocks = countsUpTo(minimum(vectorPairs, 16)),
             .prefetch = {0, 1},
             .channelBlock = {0, 16, 32, 64}};
   }
@@ -107,7 +107,7 @@ class StrassenMatmul : public TypedAlgorithm<strassen::Knobs, Kernel> {
     double finishing = real(problem.m * ceilDiv(problem.n, target.lanes)) *
                        (combiningCycles + epilogueCycles(workload));
     int64_t weightBytes = bytesOf(workload.op->getOperand(1));
-    int64_t activationBytes = problem.aBytes + problem.m * problem.n * bytesOf(problem.element);
+    int64_t activationBytes = problem.aBytes + problem.resultBytes();
     int64_t largestTask = plan.pairsInBlock * ceilDiv(plan.panelPairs, plain.columnBlocks);
     return {.compute = product * count + summing + finishing,
             .cache = productStalls * count +
@@ -153,8 +153,8 @@ class StrassenMatmul : public TypedAlgorithm<strassen::Knobs, Kernel> {
 } // namespace
 
 Plan::Plan(Operation *matmul, const Target &target, const Knobs<int64_t> &knobs)
-    : plain(matmulProblemOf(matmul), target, plainKnobs(knobs)), k(plain.problem.k / 2),
-      wholePairs(plain.problem.n / (2 * plain.width)),
+    : plain(matmulProblemOf(matmul), target, plainKnobs(knobs)), k(plain.problem.k.fixed() / 2),
+      wholePairs(plain.problem.n.fixed() / (2 * plain.width)),
       panelPairs(ceilDiv(plain.panels.count(), 2)) {
   plain.rowTiles = Chunks::among(plain.problem.m, roundUp(plain.rowTiles.count(), 2));
   auto [larger, smaller] = plain.rowTiles.groups;
@@ -165,7 +165,7 @@ Plan::Plan(Operation *matmul, const Target &target, const Knobs<int64_t> &knobs)
 }
 
 Layout Plan::sumsLayout() const {
-  Extent rows = rowPairs.largest();
+  int64_t rows = rowPairs.largest();
   Layout layout = Layout::plain({products, pairsInBlock, k / run, rows, run});
   layout.dimensions[0][0].stride = offCacheSets(pairsInBlock * rows * k);
   return unwrap(layout.transposed({0, 1, 3, 2, 4}).reshaped({products, pairsInBlock, rows, k}));

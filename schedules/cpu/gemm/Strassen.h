@@ -10,7 +10,7 @@ namespace tenon::strassen {
 inline constexpr int64_t products = 7;
 
 /// A row tile's staged sums lie in runs of this many along K, so that it reads them as one stream.
-inline constexpr Extent run = 16;
+inline constexpr int64_t run = 16;
 
 /// Each means what it does in `GemmKnobs`, but that blocks hold pairs of row tiles and of panels.
 template <typename T>
@@ -35,7 +35,7 @@ struct Plan {
   int64_t sumsBytes() const;
 
   GemmPlan plain;     ///< for what is left over; it has an even number of row tiles
-  Extent k;           ///< of one of the seven products
+  int64_t k;          ///< of one of the seven products
   int64_t wholePairs; ///< of panels, both of them full
   int64_t panelPairs; ///< with a last one that is not
   Chunks rowPairs; ///< each as high as its first tile; a lower second tile overlaps that by a row

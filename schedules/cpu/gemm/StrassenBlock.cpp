@@ -140,7 +140,7 @@ private:
     const Index &place = at[0], &row = at[1], &k = at[2];
     Values quarters;
     for (const Buffer &half : {top, bottom})
-      for (Extent start : {Extent(0), plan_.k})
+      for (int64_t start : {int64_t{0}, plan_.k})
         quarters.push_back(kernel_.splat(half.load({row, k + start}, {1, lanes_, lanes_}), lanes_));
     sums_.store(sumsOf(quarters), {0, place, row, k}, 0, {3, lanes_, lanes_});
   }
@@ -193,7 +193,7 @@ private:
   const Plan &plan_;
   Range pairs_;
   int64_t lanes_;
-  Extent width_;
+  int64_t width_;
   Narrowing narrowing_;
   Buffer sums_, difference_, products_;
 };

@@ -10,9 +10,9 @@ RowGroup::RowGroup(Kernel &kernel, Point origin, int64_t laneDimension, int64_t 
                    int64_t vectors)
     : kernel_(kernel), input_(kernel.arguments[0]), origin_(std::move(origin)),
       axis_(axisOf(kernel.op)), laneDimension_(laneDimension), lanes_(kernel.target.lanes),
-      vectors_(std::min(vectors, ceilDiv(isOneRow() ? length() : rows, lanes_))),
+      vectors_(std::min(vectors, ceilDiv(isOneRow() ? length().fixed() : rows, lanes_))),
       stepElements_(isOneRow() ? vectors_ * lanes_ : rows),
-      tailElements_(isOneRow() ? length() % stepElements_ : 0) {}
+      tailElements_(isOneRow() ? length().fixed() % stepElements_ : 0) {}
 
 Values RowGroup::firsts() const {
   Values firsts;
@@ -73,7 +73,7 @@ void RowGroup::storeRows(const Values &statistic) const {
                    lanesOf(number, stepElements_));
 }
 
-int64_t RowGroup::wholeSteps() const { return isOneRow() ? length() / stepElements_ : length(); }
+int64_t RowGroup::wholeSteps() const { return length().fixed() / (isOneRow() ? stepElements_ : 1); }
 
 Lanes RowGroup::lanesOf(int64_t number, int64_t elements) const {
   return {laneDimension_, std::min(lanes_, elements - number * lanes_), lanes_};

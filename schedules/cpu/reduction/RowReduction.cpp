@@ -161,7 +161,7 @@ class RowReduction : public TypedAlgorithm<RowReductionKnobs, Kernel> {
             .tasks = knobs.tasks,
             .registers = knobs.vectors + temporaries,
             .unrolled = knobs.vectors,
-            .innerBytes = shapeOf(input)[axisOf(workload.op)] * bytesOf(elementOf(input))};
+            .innerBytes = shapeOf(input)[axisOf(workload.op)].fixed() * bytesOf(elementOf(input))};
   }
 
   /// Any layout with long enough runs will do. Failing that, the input is copied into one with the
@@ -184,7 +184,7 @@ class RowReduction : public TypedAlgorithm<RowReductionKnobs, Kernel> {
             laneDimension = input.layout().innerDimension().value_or(axis);
     int64_t lanes = kernel.target.lanes, vectors = knobs.vectors;
     if (laneDimension != axis)
-      vectors = std::min(vectors, ceilDiv(input.layout().runAlong(laneDimension), lanes));
+      vectors = minimum(vectors, ceilDiv(input.layout().runAlong(laneDimension), lanes)).fixed();
 
     Shape counts = input.layout().shape();
     Extent length = std::exchange(counts[axis], 1);
@@ -193,7 +193,7 @@ class RowReduction : public TypedAlgorithm<RowReductionKnobs, Kernel> {
 
     std::optional<Buffer> powers;
     if (isa<SoftmaxOp>(kernel.op)) {
-      int64_t steps = laneDimension == axis ? ceilDiv(length, vectors * lanes) : length;
+      Extent steps = laneDimension == axis ? ceilDiv(length, vectors * lanes) : length;
       powers = kernel.scratch(Layout::plain({steps, vectors * lanes}), input.element());
     }
 
@@ -216,7 +216,7 @@ class RowReduction : public TypedAlgorithm<RowReductionKnobs, Kernel> {
 
 } // namespace
 
-const CpuAlgorithm &lineReduction() {
+const CpuAlgorithm &rowReduction() {
   static const RowReduction algorithm;
   return algorithm;
 }

@@ -59,12 +59,12 @@ struct Plan : SparseShape {
         parts(std::min(knobs.parts, blockRows)), partials(knobs.partials),
         multiplyAdd(MultiplyAdd::of(elementOf(op->getOperand(0)), target)) {}
 
-  MicroKernel microKernel(Extent tileTokens, Extent tileFeatures) const {
+  MicroKernel microKernel(int64_t tileTokens, int64_t tileFeatures) const {
     return {multiplyAdd, tileTokens, ceilDiv(tileFeatures, multiplyAdd.lanes), partials};
   }
 
   Chunks tokenTiles;
-  Extent width; ///< features in a register tile
+  int64_t width; ///< features in a register tile
   int64_t tokenBlocks, parts, partials;
   MultiplyAdd multiplyAdd;
 };
@@ -115,7 +115,7 @@ class SparseAlongFeatures : public TypedAlgorithm<FeatureKnobs, Kernel> {
   bool isSparse() const override { return true; }
   bool applies(Workload) const override { return true; }
 
-  static KnobValues vectorsFor(Extent blockRows, const Target &target) {
+  static KnobValues vectorsFor(int64_t blockRows, const Target &target) {
     return allUpTo(std::min(ceilDiv(blockRows, target.lanes), mostVectors));
   }
 
@@ -123,7 +123,7 @@ class SparseAlongFeatures : public TypedAlgorithm<FeatureKnobs, Kernel> {
     Extent tokens = shapeOf(workload.op->getOperand(0))[0];
     BlockKnobs<KnobValues> block = blockSpace(workload.op);
     return {.block = block,
-            .rows = allUpTo(std::min(tokens, workload.target.registers / 2)),
+            .rows = allUpTo(minimum(tokens, workload.target.registers / 2)),
             .vectors = vectorsFor(block.rows.back(), workload.target),
             .partials = {1, 2, 4},
             .tokenBlocks = countsUpTo(tokens),
@@ -137,7 +137,7 @@ class SparseAlongFeatures : public TypedAlgorithm<FeatureKnobs, Kernel> {
     if (shape.tokens > knobs.rows)
       tasks = std::max(tasks, ceilDiv(shape.storedBytes, workload.target.l2Bytes / partsInL2));
     if (shape.tokens * shape.k * floatBytes > inputDominates * shape.storedBytes)
-      knobs.tokenBlocks = std::min(tasks, shape.tokens);
+      knobs.tokenBlocks = minimum(tasks, shape.tokens).fixed();
     else
       knobs.parts = std::min(tasks, mostParts);
     return knobs;
@@ -173,7 +173,7 @@ class SparseAlongFeatures : public TypedAlgorithm<FeatureKnobs, Kernel> {
     // With partials, a second loop takes the blocks that are left after the whole rounds.
     double loopCycles =
         blockRowCycles + target.machine.loopExitCycles * (plan.partials > 1 ? 2 : 1);
-    int64_t inputBytes = largest.rows * plan.k * floatBytes;
+    int64_t inputBytes = largest.rows * plan.k.fixed() * floatBytes;
 
     TaskCycles work;
     for (Chunks::Group tokens : plan.tokenTiles.groups) {
@@ -202,8 +202,8 @@ class SparseAlongFeatures : public TypedAlgorithm<FeatureKnobs, Kernel> {
   LayoutPreferences preferences(Workload workload, const Knobs &knobs) const override {
     Plan plan(workload.op, workload.target, knobs);
     return {.result = Layout::plain({plan.tokens, plan.features}),
-            .packing = BsrPacking{plan.block.rows, plan.block.columns, plan.k, plan.block.rows,
-                                  plan.parts}};
+            .packing = BsrPacking{plan.block.rows, plan.block.columns, plan.k.fixed(),
+                                  plan.block.rows, plan.parts}};
   }
 
   void generate(Kernel &kernel, const Knobs &knobs) const override {

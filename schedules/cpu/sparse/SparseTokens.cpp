@@ -43,7 +43,7 @@ constexpr int64_t mostVectors = 8, mostParts = 64, shortestSection = 64;
 
 /// A short span lets tasks be cut evenly. A long one reuses a section of the panel for longer, and
 /// takes a narrow layer whole.
-constexpr Extent shortSpan = 32, longSpan = 256, narrowLayer = 192;
+constexpr int64_t shortSpan = 32, longSpan = 256, narrowLayer = 192;
 
 // The costs of this kernel's own loops, fitted to measurements.
 constexpr double indexLoads = 0.5;         ///< for each stored block
@@ -61,21 +61,22 @@ struct Plan : SparseShape {
   Plan(Operation *op, const Target &target, const TokenKnobs<int64_t> &knobs)
       : SparseShape(op, knobs.block), width(knobs.vectors * target.lanes),
         panels(Chunks::fixed(tokens, width)), featureTiles(Chunks::even(block.rows, knobs.rows)),
-        span(roundUp(std::min(knobs.span, features), block.rows)),
-        section(roundUp(ceilDiv(k, knobs.sections), block.columns)), sections(ceilDiv(k, section)),
+        span(roundUp(minimum(knobs.span, features).fixed(), block.rows)),
+        section(roundUp(ceilDiv(k.fixed(), knobs.sections), block.columns)),
+        sections(ceilDiv(k.fixed(), section)),
         tokenBlocks(std::min(knobs.tokenBlocks, panels.count())),
-        parts(std::min(knobs.parts, ceilDiv(features, span))),
+        parts(std::min(knobs.parts, ceilDiv(features.fixed(), span))),
         multiplyAdd(MultiplyAdd::of(elementOf(op->getOperand(0)), target)) {}
 
-  MicroKernel microKernel(Extent tileFeatures, Extent tileTokens) const {
+  MicroKernel microKernel(int64_t tileFeatures, int64_t tileTokens) const {
     return {multiplyAdd, tileFeatures, ceilDiv(tileTokens, multiplyAdd.lanes)};
   }
-  int64_t panelBytes() const { return k * width * floatBytes; }
+  int64_t panelBytes() const { return k.fixed() * width * floatBytes; }
   int64_t sectionBytes() const { return section * width * floatBytes; }
 
-  Extent width; ///< tokens in a panel
+  int64_t width; ///< tokens in a panel
   Chunks panels, featureTiles;
-  Extent span, section;
+  int64_t span, section;
   int64_t sections, tokenBlocks, parts;
   MultiplyAdd multiplyAdd;
 };
@@ -116,8 +117,8 @@ TaskCycles taskCycles(Workload workload, const Plan &plan) {
   work.cache += reloadCycles(target, real(weightBytes * plan.tokenBlocks), uncached) +
                 reloadCycles(target, real(weightBytes * (panels - plan.tokenBlocks)),
                              plan.storedBytes / plan.parts + plan.panelBytes());
-  work.crossCore =
-      exchangeCycles(target, plan.tokens * (plan.k + plan.features) * floatBytes, plan.tokenBlocks);
+  work.crossCore = exchangeCycles(
+      target, countOf({plan.tokens, plan.k + plan.features}) * floatBytes, plan.tokenBlocks);
 
   // Some tasks have one panel more than others, but all share the exchange alike.
   double excess = real(roundUp(panels, plan.tokenBlocks)) / real(panels) - 1;
@@ -132,7 +133,7 @@ TaskCycles taskCycles(Workload workload, const Plan &plan) {
 
 /// Adds the stored `blocks` of one block row, times `panel`, into that row's `sums`.
 void emitBlockRow(Kernel &kernel, const Plan &plan, const BsrArrays &weight, const Range &blocks,
-                  const Buffer &panel, Extent tokens, const Buffer &sums) {
+                  const Buffer &panel, int64_t tokens, const Buffer &sums) {
   int64_t lanes = kernel.target.lanes;
   Lanes whole{1, lanes, lanes};
   kernel.loop(plan.featureTiles, [&](const Chunk &features) {
@@ -169,7 +170,7 @@ void emitBlockRow(Kernel &kernel, const Plan &plan, const BsrArrays &weight, con
 
 /// Leaves the products of one span of features and `panel` in `sums`.
 void emitSpan(Kernel &kernel, const Plan &plan, const BsrArrays &weight, const Chunk &span,
-              const Buffer &panel, Extent tokens, const Buffer &sums) {
+              const Buffer &panel, int64_t tokens, const Buffer &sums) {
   int64_t blockRows = ceilDiv(span.size, plan.block.rows);
   Index firstBlockRow = span.number * (plan.span / plan.block.rows);
   if (plan.sections > 1) {
@@ -194,7 +195,7 @@ class SparseAlongTokens : public TypedAlgorithm<TokenKnobs, Kernel> {
 
   Space space(Workload workload) const override {
     ArrayRef<Extent> input = shapeOf(workload.op->getOperand(0));
-    int64_t vectors = ceilDiv(input[0], workload.target.lanes);
+    int64_t vectors = ceilDiv(input[0], workload.target.lanes).fixed();
     return {.block = blockSpace(workload.op),
             .rows = allUpTo(workload.target.registers / 2 - 1),
             .vectors = allUpTo(std::min(vectors, mostVectors)),
@@ -235,7 +236,7 @@ class SparseAlongTokens : public TypedAlgorithm<TokenKnobs, Kernel> {
 
     // Then the tasks: one if that is all that the work repays, and else up to two for each thread.
     Plan plan(workload.op, target, knobs);
-    int64_t spans = std::min(ceilDiv(plan.features, plan.span), mostParts);
+    int64_t spans = minimum(ceilDiv(plan.features, plan.span), mostParts).fixed();
     int64_t wanted = tasksFor(target, estimate({workload.op, oneThread}, knobs).time.cycles());
     wanted = std::min({wanted, plan.panels.count() * spans, 2 * target.threads});
     if (wanted == 1)

@@ -86,7 +86,7 @@ double overTiles(const Target &target, PlanarTiling tiling, int64_t columns,
 double poolCycles(Workload workload, PlanarTiling tiling, int64_t columns) {
   const Target &target = workload.target;
   Window window(workload.op);
-  int64_t stagedColumns = stagedShapeOf(workload.op, tiling, columns, target.lanes).back();
+  int64_t stagedColumns = stagedShapeOf(workload.op, tiling, columns, target.lanes).back().fixed();
   auto termCycles = [&](int64_t stride) {
     return std::max(loadCycles(target, stride),
                     real(operationsPerTap(workload.op)) / target.machine.fmasPerCycle);
@@ -103,7 +103,7 @@ double poolCycles(Workload workload, PlanarTiling tiling, int64_t columns) {
   }
   double levelCycles = real(stagedColumns / target.lanes) *
                        (tapRadix * termCycles(1) + target.machine.copyCyclesPerVector);
-  return passCycles(stagedColumns, countOf(window.extents.drop_back()), 1) +
+  return passCycles(stagedColumns, window.tapRows(), 1) +
          real(tiling.levels) * (levelCycles + target.machine.loopExitCycles) +
          passCycles(columns, groups, window.strides.back());
 }
@@ -117,7 +117,7 @@ double convCycles(Workload workload, PlanarTiling tiling, int64_t columns) {
   double stagedRows = real(countOf(ArrayRef(staged).drop_back()));
   double staging = stagedRows * real(staged.back() / target.lanes) * machine.copyCyclesPerVector;
   // For one column of the window.
-  double weights = real(tiling.rows) * real(countOf(window.extents.drop_back()));
+  double weights = real(tiling.rows) * real(window.tapRows());
   double columnCycles = overTiles(target, tiling, columns, [&](double width) {
     double loading = stagedRows * width * loadCycles(target, window.strides.back()) +
                      weights / machine.loadsPerCycle;
@@ -173,10 +173,10 @@ class PlanarWindow : public TypedAlgorithm<PlanarWindowKnobs, Kernel> {
     int64_t lanes = workload.target.lanes;
     Pieces pieces(workload.op, knobs.rows, knobs.vectors * lanes);
     double elements = 1;
-    for (int64_t count :
+    for (Extent count :
          stagedShapeOf(workload.op, knobs.tiling(), pieces.segments.largest(), lanes))
       elements *= real(count);
-    if (elements > alwaysAllowed + timesInput * real(countOf(pieces.window.input)))
+    if (elements > alwaysAllowed + timesInput * real(llvm::product_of(pieces.window.input)))
       return fail(Fault::IllegalSchedule, "{0} would stage far more elements than its input has",
                   describe(workload.op));
     return Error::success();
@@ -203,7 +203,7 @@ class PlanarWindow : public TypedAlgorithm<PlanarWindowKnobs, Kernel> {
 
     int64_t tasks = std::min(knobs.tasks, countOf(pieces.grid));
     int64_t accumulators = knobs.rows * knobs.vectors;
-    Extent columns = pieces.window.output.back();
+    int64_t columns = pieces.window.output.back();
     Shape staged =
         stagedShapeOf(workload.op, knobs.tiling(), pieces.segments.largest(), target.lanes);
     return {.time = elapsedTime(target, work, tasks),

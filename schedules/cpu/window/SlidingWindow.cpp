@@ -139,8 +139,8 @@ private:
     if (!kernel_.op->getOperand(1).getDefiningOp<PackedOp>())
       return weight.viewed(weightMatrix(kernel_.op, weight.layout()))
           .load({0, tap, channels.start}, {2, channels.size, lanes_});
-    int64_t panels = ceilDiv(kernel_.arguments[0].extent(1), lanes_);
-    return weight.viewed(Layout::plain({panels, countOf(window_.extents), lanes_}))
+    Extent panels = ceilDiv(kernel_.arguments[0].extent(1), lanes_);
+    return weight.viewed(Layout::plain({panels, window_.taps(), lanes_}))
         .load({channels.number, tap, 0}, {2, lanes_, lanes_});
   }
 
@@ -162,7 +162,7 @@ Shape outputRowsOf(Operation *op) {
 }
 
 int64_t channelVectorsOf(Workload workload) {
-  return ceilDiv(shapeOf(workload.op->getResult(0))[1], workload.target.lanes);
+  return ceilDiv(shapeOf(workload.op->getResult(0))[1], workload.target.lanes).fixed();
 }
 
 int64_t unrolledOf(const Window &window, int64_t columns) {
@@ -199,7 +199,7 @@ class SlidingWindow : public TypedAlgorithm<SlidingWindowKnobs, Kernel> {
 
   Space space(Workload workload) const override {
     Extent columns = shapeOf(workload.op->getResult(0)).back();
-    return {.columns = allUpTo(std::min<int64_t>(columns, workload.target.registers - temporaries)),
+    return {.columns = allUpTo(minimum(columns, workload.target.registers - temporaries)),
             .rowBlocks = countsUpTo(countOf(outputRowsOf(workload.op))),
             .channelBlocks = countsUpTo(channelVectorsOf(workload)),
             .prefetch = {0, 1},
@@ -225,7 +225,7 @@ class SlidingWindow : public TypedAlgorithm<SlidingWindowKnobs, Kernel> {
     Extent channels = shapeOf(input)[1];
     Chunks runs = Chunks::even(window.output.back(), knobs.columns);
     int64_t columns = runs.largest(), taps = window.extents.back();
-    int64_t windowRows = countOf(window.extents.drop_back());
+    int64_t windowRows = window.tapRows();
 
     // For one row of the window in one register tile.
     int64_t combines = columns * taps;
@@ -245,8 +245,8 @@ class SlidingWindow : public TypedAlgorithm<SlidingWindowKnobs, Kernel> {
             .unrolled = unrolledOf(window, knobs.columns),
             .loadsPerStep = real(loads) / real(combines),
             .usefulShare = real(channels) / real(roundUp(channels, workload.target.lanes)),
-            .outerBytes = window.input.back() * windowRows * channels * bytesOf(elementOf(input)) /
-                          knobs.channelBlocks};
+            .outerBytes = window.input.back() * windowRows * channels.fixed() *
+                          bytesOf(elementOf(input)) / knobs.channelBlocks};
   }
 
   LayoutPreferences preferences(Workload workload, const Knobs &knobs) const override {

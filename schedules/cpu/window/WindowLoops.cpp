@@ -36,7 +36,7 @@ int64_t operationsPerTap(Operation *op) {
 bool sumsRowsApart(Operation *op) {
   // A convolution's terms have either sign, so its running sum grows more slowly than a pool's.
   int64_t mostTaps = isa<PoolOp>(op) ? longestRunningSum : 4 * longestRunningSum;
-  return combinerOf(op) == Combiner::Sum && countOf(Window(op).extents) > mostTaps;
+  return combinerOf(op) == Combiner::Sum && Window(op).taps() > mostTaps;
 }
 
 Index cornerOf(const Window &window, size_t d, const Index &output) {
