@@ -18,7 +18,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=2, help="for each shape")
     options = parser.parse_args()
     peaks = Peaks(threads=1)
-    keywords = Options(threads=1, disabled_passes=["find-even-weights"])
+    keywords = Options(threads=1, algorithms={"strassen": False})
     if options.records:
         keywords["records"] = options.records
     for shape in options.shapes:

@@ -59,6 +59,13 @@ Error setTunedChoice(Workload workload, const Schedule &schedule) {
   return Error::success();
 }
 
+/// `require_tuned` asks for no record of these. Release 0.1.0 could not tune them, so the records
+/// that it made have none.
+bool hasOwnLoops(Operation *kernel) {
+  auto map = dyn_cast<MapOp>(kernel);
+  return isa<ProgramOp>(kernel) || (map && !map.getBody().getOps<mlir::scf::ForOp>().empty());
+}
+
 } // namespace
 
 Error chooseSchedules(FuncOp function, const Target &target, const CompileOptions &options,

@@ -30,3 +30,4 @@ target_precompile_headers(tenon_precompiled PRIVATE Precompiled.h)
 add_dependencies(tenon_precompiled tenon_generated)
 
 tenon_add_layer(tenon_ir)
+add_subdirectory(host)

@@ -52,11 +52,14 @@ const Program &Module::program() const {
 }
 
 void checkCount(std::span<const TensorSpec> specs, size_t count, std::string_view role) {
-  if (count != specs.size())
-    fail(TENON_BAD_INPUT, "the module has ", specs.size(), " ", role,
-         specs.size() == 1 ? " (" : "s (",
-         join(specs, ", ", [](const TensorSpec &spec) { return quote(spec.name); }), "), but got ",
-         count);
+  if (count == specs.size())
+    return;
+  constexpr size_t mostNamed = 6;
+  std::span named = specs.first(std::min(specs.size(), mostNamed));
+  fail(TENON_BAD_INPUT, "the module has ", specs.size(), " ", role,
+       specs.size() == 1 ? " (" : "s (",
+       join(named, ", ", [](const TensorSpec &spec) { return quote(spec.name); }),
+       named.size() < specs.size() ? ", ..." : "", "), but got ", count);
 }
 
 void checkTypes(std::span<const TensorSpec> specs, Tensors tensors, std::string_view role) {

@@ -12,7 +12,7 @@ import tenon
 from benchmarks import turns
 from benchmarks.operators.case import Case
 from tenon import _runtime
-from tenon.comparison.subject import _wait_until_idle
+from tenon.comparison.subject import wait_until_idle
 from tenon.tensors.arrays import Array
 from tenon.tensors.differences import Tolerance, difference
 
@@ -60,7 +60,7 @@ def mismatch_of(case: Case, actual: Sequence[Array], expected: Sequence[Array]) 
 
 def wall_seconds(run: Run) -> float:
     samples, _ = _runtime.measure(run, TURN_SECONDS, 1.5 * TURN_SECONDS, min_samples=1)
-    _wait_until_idle()
+    wait_until_idle()
     return statistics.median(samples)
 
 

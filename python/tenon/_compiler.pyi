@@ -44,7 +44,7 @@ def tune(
     options: CompileOptions,
     settings: dict[str, Any],
     runner: bytes | Cluster,
-    on_pulse: Callable[[str], None],
+    on_heartbeat: Callable[[str], None],
     on_trial: Callable[[dict[str, Any], float, float], bool],
     /,
 ) -> dict[str, Any]: ...

@@ -19,7 +19,8 @@ add_link_options(${sanitizers})
 link_libraries(tenon_mlir)
 
 add_executable(fuzz_module EXCLUDE_FROM_ALL FuzzModule.cpp
-  ${root}/runtime/file/Container.cpp ${root}/runtime/file/Manifest.cpp ${root}/runtime/Tensor.cpp)
+  ${root}/runtime/file/Container.cpp ${root}/runtime/file/Manifest.cpp ${root}/runtime/Tensor.cpp
+  ${root}/runtime/format1/Format1.cpp)
 target_include_directories(fuzz_module PRIVATE ${root}/runtime/include)
 
 add_executable(fuzz_records EXCLUDE_FROM_ALL FuzzRecords.cpp ${root}/autotune/records/RecordFile.cpp

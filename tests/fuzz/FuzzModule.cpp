@@ -3,6 +3,7 @@
 #include "runtime/Error.h"
 #include "runtime/file/Container.h"
 #include "runtime/file/Manifest.h"
+#include "runtime/format1/Format1.h"
 
 using namespace tenon::runtime;
 
@@ -10,7 +11,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   std::string_view bytes(reinterpret_cast<const char *>(data), size);
   try {
     if (bytes.starts_with('{')) {
-      parseManifest(bytes, 1 << 20);
+      constexpr size_t weightBytes = 1 << 20;
+      Manifest manifest = parseManifest(bytes, weightBytes);
+      format1::readLaunches(bytes, weightBytes, manifest);
     } else {
       Container container = readContainer(bytes, "the module");
       checkWeights(container, "the module");

@@ -94,7 +94,7 @@ def serve(target: object) -> None:
             reply = {"result": getattr(target, method)(*arguments)}
         except tenon.TenonError as error:
             reply = {"error": str(error)}
-        _wait_until_idle()
+        wait_until_idle()
         print(json.dumps(reply), file=replies, flush=True)
 
 
@@ -107,7 +107,7 @@ def _running_threads() -> int:
     return count
 
 
-def _wait_until_idle(pause: float = 0.001) -> None:
+def wait_until_idle(pause: float = 0.001) -> None:
     """Thread pools spin for a while after a run, which would slow whoever is timed next."""
     for _ in range(1000):
         time.sleep(pause)

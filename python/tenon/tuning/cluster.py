@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from tenon.errors import InputError, TenonError
+from tenon.process import import_lazily
 from tenon.tuning.launch import Exit
 from tenon.tuning.worker import SILENCE, Job, Worker
 
@@ -24,7 +25,7 @@ Ended = tuple[int, int | None, bytes, bytes]
 def connected(scheduler: Any) -> Iterator["Cluster"]:
     """`scheduler` is an address, or a client that stays the caller's."""
     try:
-        import distributed
+        distributed = import_lazily("distributed")
     except ImportError:
         raise TenonError(
             "tuning on a cluster needs Dask: pip install 'tenon-compiler[dask]'"
