@@ -2,7 +2,8 @@
 
 import argparse
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from xml.etree.ElementTree import tostring
 
 from benchmarks import results
@@ -65,24 +66,23 @@ def case(result: Result) -> Row:
     return {"Model": title(result.model), "Threads": result.threads}
 
 
-def speedups(result: Result) -> Row:
+def speedups(result: Result, with_reference: bool) -> Row:
     """The peer is the fastest against the tuned module, if there is one."""
     row = case(result) | {"Fastest peer": title(result.fastest_peer(result.ours[-1]))}
     for name in reversed(result.ours):
         ratio = result.speedup(name, result.fastest_peer(name))
         row["Speedup, tuned" if name == TUNED else "Speedup, untuned"] = interval(ratio)
-    if result.peers != [REFERENCE]:
+    if with_reference:
         row["Untuned, over ONNX Runtime"] = interval(result.speedup(UNTUNED, REFERENCE))
-    return row
-
-
-def times(result: Result) -> Row:
-    row = case(result)
-    row |= {title(name): format_seconds(entry.seconds) for name, entry in result.entries.items()}
-    row |= {title(name): "fails" for name in result.failures}
     error = max(result.entries[name].error or 0 for name in result.ours)
-    fairness = f"{result.runs}, {result.slowdown - 1:.0%}"
-    return row | {"Tenon's error": f"{error:.1e}", "Runs, and a peer off its best by": fairness}
+    return row | {"Error": f"{error:.1e}"}
+
+
+def peer_times(result: Result) -> Row:
+    """Tenon's median is left out: the machine's drift can set it against the paired speedup."""
+    row = case(result)
+    row |= {title(name): format_seconds(result.entries[name].seconds) for name in result.peers}
+    return row | {title(name): "fails" for name in result.failures}
 
 
 def costs(result: Result) -> Row:
@@ -133,7 +133,13 @@ def span(values: Sequence[float]) -> str:
 
 def tables(measured: Sequence[Result]) -> str:
     notes = [*conditions(measured), *(note for result in measured for note in remarks(result))]
-    parts = [markdown(list(map(row, measured))) for row in (speedups, times, costs)]
+    with_reference = any(result.fastest_peer(UNTUNED) != REFERENCE for result in measured)
+    rows: list[Callable[[Result], Row]] = [
+        partial(speedups, with_reference=with_reference),
+        peer_times,
+        costs,
+    ]
+    parts = [markdown([row(result) for result in measured]) for row in rows]
     return "\n\n".join([*parts, "\n".join(f"- {note}" for note in dict.fromkeys(notes))])
 
 

@@ -45,11 +45,17 @@ def test_the_tables_show_losses_and_what_went_wrong():
     text = report.tables([measured])
     assert text.splitlines()[2] == (
         "| BERT-base | 1 | OpenVINO | 1.50x (1.50 to 1.50) | **0.75x (0.75 to 0.75)**, a loss "
-        "| 1.25x (1.25 to 1.25) |"
+        "| 1.25x (1.25 to 1.25) | 0.0e+00 |"
     )
+    assert "| Model | Threads | ONNX Runtime | OpenVINO | IREE |\n" in text
     assert "- IREE does not run BERT-base: `error: no such op`\n" in text
     assert "OpenVINO's outputs for BERT-base are off" in text
     assert "no run had every peer within 10% of its best" in text
+
+
+def test_the_speedup_over_onnx_runtime_is_not_given_twice():
+    text = report.tables([result("m", tenon=1, onnxruntime=2, openvino=3)])
+    assert text.startswith("| Model | Threads | Fastest peer | Speedup, untuned | Error |\n")
 
 
 def test_a_loss_points_the_other_way_in_the_chart():
