@@ -162,7 +162,7 @@ TEST(Generators, WinogradConvolution) {
     for (int64_t d : {0, 1}) {
       windows.pads[d] = trial.between(0, 2);
       windows.output[d + 2] =
-          std::max<int64_t>(windows.input[d + 2] + windows.pads[d] + trial.between(-2, 0), 1);
+          maximum(windows.input[d + 2] + windows.pads[d] + trial.between(-2, 0), 1);
     }
     return windows.conv(trial, 1, true);
   });
@@ -196,7 +196,7 @@ TEST(Generators, ReductionsSoftmaxAndNormalization) {
   checkAgainstPlainLoops("lines", 30, [](Trial &trial) {
     Shape shape = awkwardShape(trial, trial.between(1, 3), 97);
     int64_t axis = trial.between(0, std::ssize(shape) - 1), kind = trial.between(0, 4);
-    shape[axis] = std::max<int64_t>(shape[axis], 3);
+    shape[axis] = maximum(shape[axis], 3);
     Value x = trial.input(shape);
     Value y = kind == 0   ? trial.graph.softmax(x, axis)
               : kind <= 2 ? trial.graph.normalize(x, axis, 1e-2F, kind == 1)

@@ -33,6 +33,19 @@ function inOrder(ports, inputs) {
   return isList ? inputs : names.map((name) => inputs[name]);
 }
 
+/** Names a few of the inputs that some variant does not take, and what a few variants want. */
+function describeMisfit(variants, tensors, fits) {
+  const few = (texts, separator) =>
+    [...texts.slice(0, 4), ...(texts.length > 4 ? ["..."] : [])].join(separator);
+  const wrong = [...tensors.keys()].filter((at) => variants.some((v) => !fits(v.inputs[at], at)));
+  const sizeOf = ({ data, shape }) => `${data.length} elements${shape ? ` as [${shape}]` : ""}`;
+  const given = wrong.map((at) => `'${variants[0].inputs[at].name}' with ${sizeOf(tensors[at])}`);
+  const compiled = variants.map(({ inputs }) =>
+    few(wrong.map((at) => `'${inputs[at].name}' [${inputs[at].shape}]`), ", "),
+  );
+  return `got ${few(given, ", ")}, but the model was compiled for ${few(compiled, "; or ")}`;
+}
+
 /** Checks the inputs, and finds their variant. */
 export function jobOf(variants, inputs) {
   const ports = variants[0].inputs;
@@ -46,12 +59,7 @@ export function jobOf(variants, inputs) {
   const fits = ({ shape }, at) =>
     tensors[at].data.length === countOf(shape) && `${tensors[at].shape ?? shape}` === `${shape}`;
   const fitting = variants.filter((variant) => variant.inputs.every(fits));
-  require(fitting.length > 0, () => {
-    const sizeOf = ({ data, shape }) => `${data.length} elements${shape ? ` as [${shape}]` : ""}`;
-    const given = ports.map(({ name }, at) => `'${name}' with ${sizeOf(tensors[at])}`);
-    const compiled = variants.map((v) => v.inputs.map((p) => `'${p.name}' [${p.shape}]`).join(", "));
-    return `got ${given.join(", ")}, but the model was compiled for ${compiled.join("; or ")}`;
-  });
+  require(fitting.length > 0, () => describeMisfit(variants, tensors, fits));
   require(
     fitting.length === 1 || tensors.every((tensor) => tensor.shape),
     () => "several variants have inputs of these lengths; give each input as {data, shape}",
