@@ -10,6 +10,7 @@
 #include "autotune/measure/Trials.h"
 #include "autotune/records/RecordedSchedules.h"
 #include "autotune/search/Allocation.h"
+#include "compiler/Targets.h"
 
 namespace tenon::autotune {
 namespace {
@@ -320,7 +321,7 @@ Expected<TuneResult> loadAndTune(const ModelSource &source, CompileOptions compi
   auto model = Model::load(source, compileOptions, options.inputs);
   if (!model)
     return model.takeError();
-  if ((*model)->targets.front().arch == "wasm32")
+  if (!isNative((*model)->targets.front()))
     return badInput("WebAssembly cannot be tuned, since candidates are measured as native code");
   auto file = RecordFile::openToAppend(options.records);
   if (!file)

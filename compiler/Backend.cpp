@@ -10,6 +10,8 @@ KernelCode describeCode(const Kernel &kernel, Operation *function) {
     for (Value result : op->getResults())
       vectorWidth = std::max(vectorWidth, widthOf(kernel.expr(result)));
   });
+  // LLVM splits a vector that is wider than the target's into several.
+  vectorWidth = std::min(vectorWidth, kernel.target.lanes);
   return {mlir::SymbolTable::getSymbolName(function).str(), kernel.tasks, kernel.scratchBytes,
           vectorWidth};
 }

@@ -46,7 +46,7 @@ Error build(const ModelSource &model, const CompileOptions &options, ArchiveRequ
   if (!targets)
     return targets.takeError();
   const Target &first = targets->front();
-  if (archive && (first.device != Device::Cpu || first.arch == "wasm32"))
+  if (archive && (first.device != Device::Cpu || !isNative(first)))
     return badInput("a static library is for x86-64 or aarch64 CPUs, not for {0}",
                     first.device == Device::Cpu ? first.name : "OpenCL");
 

@@ -1,5 +1,6 @@
 #include "compiler/Targets.h"
 
+#include "compiler/codegen/Architecture.h"
 #include "compiler/codegen/ObjectCode.h"
 #include "compiler/opencl/Devices.h"
 #include "runtime/CpuFeatureNames.h"
@@ -90,7 +91,7 @@ Expected<Target> namedTarget(StringRef name) {
 }
 
 void describeCores(Target &target) {
-  if (target.arch == "wasm32")
+  if (!isNative(target))
     return;
   if (target.arch == "aarch64") {
     target.features = {"fp-armv8", "neon"};
@@ -133,7 +134,7 @@ Expected<std::vector<Target>> resolveTargets(const CompileOptions &compileOption
     Expected<Target> target = namedTarget(name);
     if (!target)
       return target.takeError();
-    if (target->arch == "wasm32" && *device != Device::Cpu)
+    if (!isNative(*target) && *device != Device::Cpu)
       return badInput("{0} runs on the CPU alone: there is no WebGL or WebGPU target", name);
     target->name = name;
     target->threads = threads;
@@ -149,6 +150,10 @@ Expected<std::vector<Target>> resolveTargets(const CompileOptions &compileOption
   }
   llvm::sort(targets, [](const Target &a, const Target &b) { return a.name > b.name; });
   return targets;
+}
+
+bool isNative(const Target &target) {
+  return architectureOf(target.arch).format == ObjectFormat::Elf;
 }
 
 } // namespace tenon

@@ -88,17 +88,17 @@ std::optional<AffineMatmul> candidateOf(MatmulOp matmul) {
 /// The weights side by side.
 Value concatWeights(const GraphBuilder &graph, llvm::MutableArrayRef<AffineMatmul> members,
                     int64_t width) {
-  int64_t depth = shapeOf(members[0].matmul.getRhs())[0].fixed(), first = 0;
-  std::vector<float> joined(depth * width), weight;
+  int64_t rows = shapeOf(members[0].matmul.getRhs())[0].fixed(), first = 0;
+  std::vector<float> joined(rows * width), weight;
   for (AffineMatmul &member : members) {
     int64_t count = std::ssize(member.scales);
-    weight.resize(depth * count);
+    weight.resize(rows * count);
     unwrap(viewConstant(member.matmul.getRhs())).copyTo(reinterpret_cast<char *>(weight.data()));
-    for (int64_t k = 0; k < depth; ++k)
+    for (int64_t k = 0; k < rows; ++k)
       std::copy_n(&weight[k * count], count, &joined[k * width + first]);
     first += count;
   }
-  return createConstant(graph.builder, graph.location, withShape(members[0].matmul, {depth, width}),
+  return createConstant(graph.builder, graph.location, withShape(members[0].matmul, {rows, width}),
                         std::move(joined));
 }
 

@@ -70,7 +70,7 @@ void formAt(MatmulOp weighting) {
       weighting.getRhs() == probabilities || shapeOf(weighting).end()[-2] < fewestQueries)
     return;
   Scores scores = scoresOf(softmax);
-  // A constant on the right is a weight, which a matmul of its own packs.
+  // A constant B is a weight, which a matmul of its own packs.
   if (!scores.product || !elementOf(scores.product).isF32() || !elementOf(softmax).isF32() ||
       viewConstant(scores.product.getRhs()) || viewConstant(weighting.getRhs()))
     return;

@@ -16,8 +16,8 @@ public:
         nOffsets_(view.offsetsAlong(2)) {}
 
   int64_t batch() const { return std::ssize(batchOffsets_); }
-  int64_t depth() const { return std::ssize(kOffsets_); }
-  int64_t width() const { return std::ssize(nOffsets_); }
+  int64_t k() const { return std::ssize(kOffsets_); }
+  int64_t n() const { return std::ssize(nOffsets_); }
   float operator()(int64_t b, int64_t k, int64_t n) const {
     return view.at<float>(view.layout.offset + batchOffsets_[b] + kOffsets_[k] + nOffsets_[n]);
   }
@@ -50,14 +50,14 @@ uint16_t halfBits(float value) {
 template <typename Encode>
 Value packPanels(const GraphBuilder &graph, const Matrix &matrix, const PanelPacking &packing,
                  Encode encode) {
-  int64_t columns = matrix.width() / packing.groups;
-  std::vector<decltype(encode(0.0F))> packed(matrix.batch() * packing.groups * matrix.depth() *
+  int64_t columns = matrix.n() / packing.groups;
+  std::vector<decltype(encode(0.0F))> packed(matrix.batch() * packing.groups * matrix.k() *
                                              roundUp(columns, packing.width));
   auto *row = packed.data();
   for (int64_t b = 0; b < matrix.batch(); ++b)
     for (int64_t group = 0; group < packing.groups; ++group)
       for (int64_t first = 0; first < columns; first += packing.width)
-        for (int64_t k = 0; k < matrix.depth(); ++k, row += packing.width)
+        for (int64_t k = 0; k < matrix.k(); ++k, row += packing.width)
           for (int64_t n = 0; n < std::min(packing.width, columns - first); ++n)
             row[n] = encode(matrix(b, k, group * columns + first + n));
   return flatConstant(graph, std::move(packed));
@@ -93,12 +93,12 @@ Value packData(const GraphBuilder &graph, const Matrix &matrix, const WinogradPa
                                   {1. / 24, -1. / 12, 1. / 6},
                                   {0, 0, 1}};
   ArrayRef<Row> g = packing.tile == 2 ? ArrayRef(small) : ArrayRef(large);
-  int64_t size = std::ssize(g), channels = matrix.depth() / 9, width = packing.width;
-  std::vector<float> packed(roundUp(matrix.width(), width) * size * size * channels);
+  int64_t size = std::ssize(g), channels = matrix.k() / 9, width = packing.width;
+  std::vector<float> packed(roundUp(matrix.n(), width) * size * size * channels);
   std::vector<Row> half(width); // one row of G g, for each filter of a panel
-  for (int64_t first = 0; first < matrix.width(); first += width) {
+  for (int64_t first = 0; first < matrix.n(); first += width) {
     float *panel = packed.data() + first * size * size * channels;
-    int64_t count = std::min(width, matrix.width() - first);
+    int64_t count = std::min(width, matrix.n() - first);
     for (int64_t c = 0; c < channels; ++c) {
       for (int64_t i = 0; i < size; ++i) {
         for (int64_t n = 0; n < count; ++n)
@@ -132,15 +132,15 @@ Value packBsr(const GraphBuilder &graph, Type type, const Matrix &matrix,
               const BsrPacking &packing) {
   Pattern pattern(matrix.view);
   std::vector<llvm::BitVector> blockRows;
-  for (int64_t row = 0; row < ceilDiv(matrix.width(), packing.rows); ++row)
+  for (int64_t row = 0; row < ceilDiv(matrix.n(), packing.rows); ++row)
     blockRows.push_back(pattern.blocksOf(row, {packing.rows, packing.columns}));
 
   std::vector<float> values;
   std::vector<uint32_t> columns;
   std::vector<int32_t> starts;
-  std::vector<int64_t> work(ceilDiv(matrix.width(), packing.span));
-  for (int64_t section = 0; section < matrix.depth(); section += packing.depth) {
-    int64_t end = std::min(section + packing.depth, matrix.depth());
+  std::vector<int64_t> work(ceilDiv(matrix.n(), packing.span));
+  for (int64_t section = 0; section < matrix.k(); section += packing.depth) {
+    int64_t end = std::min(section + packing.depth, matrix.k());
     for (auto [row, blocks] : llvm::enumerate(blockRows)) {
       int64_t feature = static_cast<int64_t>(row) * packing.rows;
       starts.push_back(static_cast<int32_t>(columns.size()));
@@ -148,11 +148,11 @@ Value packBsr(const GraphBuilder &graph, Type type, const Matrix &matrix,
            first += packing.columns) {
         if (!blocks[first / packing.columns])
           continue;
-        int64_t start = std::min(first, matrix.depth() - packing.columns);
+        int64_t start = std::min(first, matrix.k() - packing.columns);
         columns.push_back(start);
         for (int64_t k = start; k < start + packing.columns; ++k)
           for (int64_t n = feature; n < feature + packing.rows; ++n)
-            values.push_back(k >= first && n < matrix.width() ? matrix(0, k, n) : 0);
+            values.push_back(k >= first && n < matrix.n() ? matrix(0, k, n) : 0);
       }
       // An empty block row still has its results to store.
       work[feature / packing.span] += 2 + std::ssize(columns) - starts.back();
@@ -164,7 +164,7 @@ Value packBsr(const GraphBuilder &graph, Type type, const Matrix &matrix,
   values.shrink_to_fit();
   Value packedValues = flatConstant(graph, std::move(values));
   Value packedColumns =
-      matrix.depth() <= UINT16_MAX
+      matrix.k() <= UINT16_MAX
           ? flatConstant(graph, std::vector<uint16_t>(columns.begin(), columns.end()))
           : flatConstant(graph, std::move(columns));
   return BsrOp::create(graph.builder, graph.location, type, packedValues, packedColumns,

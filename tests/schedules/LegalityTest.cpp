@@ -60,8 +60,10 @@ TEST_F(Schedules, OneFromAnOlderRecordGetsTheKnobsThatItLacks) {
   EXPECT_EQ(refusal([](Schedule &s) { s.values.erase("staging"); }), "");
   EXPECT_THAT(refusal([](Schedule &s) { s.values.erase("unroll"); }), HasSubstr("needs unroll"));
 
-  // 1.5 fits bfloat16, so each panel is widened once, which rules out the other order of loops.
-  Workload workload{matmul("128x512", "512x96", "128x96"), target};
+  // A B that is no weight has its panels staged, which rules out the other order of loops.
+  Operation *op = matmul("96x96", "96x96", "96x96");
+  op->setOperand(1, op->getOperand(0));
+  Workload workload{op, target};
   Schedule old = unwrap(Schedule::parse(
       "tiled channel_block=0 column_blocks=1 partials=1 prefetch=1 prefetch_result=0 row_blocks=1 "
       "rows=6 rows_outer=1 unroll=8 vectors=2"));

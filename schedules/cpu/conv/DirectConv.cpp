@@ -3,19 +3,20 @@
 //
 //   fill the band of input rows that this block's pixels see
 //   compute the block of the GEMM
+#include "schedules/Window.h"
 #include "schedules/cpu/conv/PaddedBand.h"
 #include "schedules/cpu/gemm/GemmBlock.h"
 
 namespace tenon {
 namespace {
 
-/// A convolution's spatial side, with a second dimension of extent 1 if it had only one.
-struct Geometry {
-  explicit Geometry(ConvOp conv)
-      : input(shapeOf(conv.getInput()).drop_front(2)), output(shapeOf(conv).drop_front(2)),
-        window(shapeOf(conv.getWeight()).drop_front(2)), strides(conv.getStrides()),
-        dilations(conv.getDilations()), pads(conv.getPads()),
-        channels(shapeOf(conv.getWeight())[1]) {
+/// The padded band of the input that some rows of the output see. A convolution of one dimension
+/// gets a second of extent 1, so that it has rows too.
+struct BandGeometry {
+  explicit BandGeometry(ConvOp conv) : BandGeometry(Window(conv), shapeOf(conv.getWeight())[1]) {}
+  BandGeometry(const Window &of, Extent channels)
+      : input(asExtents(of.input)), output(asExtents(of.output)), window(asExtents(of.extents)),
+        strides(of.strides), dilations(of.dilations), pads(of.pads), channels(channels) {
     if (input.size() == 1) {
       for (Shape *shape : {&input, &output, &window})
         shape->push_back(1);
@@ -75,7 +76,7 @@ class DirectConv : public GemmAlgorithm {
   /// Each image is a product of its own.
   GemmProblem problemOf(Operation *op) const override {
     auto conv = cast<ConvOp>(op);
-    Geometry geometry(conv);
+    BandGeometry geometry(conv);
     GemmShape shape = GemmShape::of(conv);
     shape.batch *= shapeOf(conv)[0].fixed();
     shape.m = productOf(geometry.output);
@@ -84,7 +85,7 @@ class DirectConv : public GemmAlgorithm {
   }
 
   double copyingCycles(Workload workload, const GemmPlan &plan) const override {
-    Geometry geometry(cast<ConvOp>(workload.op));
+    BandGeometry geometry(cast<ConvOp>(workload.op));
     Shape band = geometry.bandShape(geometry.rowsOfBlock(plan));
     band.back() = ceilDiv(band.back(), workload.target.lanes);
     return real(countOf(band) * plan.rowBlocks) * workload.target.machine.copyCyclesPerVector;
@@ -100,7 +101,7 @@ class DirectConv : public GemmAlgorithm {
   /// Copies the input rows that `rowTiles` see, and gives them as the GEMM's A.
   static Buffer gatherA(Kernel &kernel, const GemmPlan &plan, const Index &image,
                         const Index &group, const Range &rowTiles) {
-    Geometry geometry(cast<ConvOp>(kernel.op));
+    BandGeometry geometry(cast<ConvOp>(kernel.op));
     Extent rowPixels = geometry.rowPixels(), mostRows = geometry.rowsOfBlock(plan);
     Index firstRow = kernel.divide(kernel.startOf(plan.rowTiles, rowTiles.begin), rowPixels).first;
     Index lastRow = kernel.divide(kernel.startOf(plan.rowTiles, rowTiles.end) - 1, rowPixels).first;
