@@ -135,7 +135,7 @@ class VectorMap : public TypedAlgorithm<MapKnobs, Kernel> {
       Point origin(shape.size());
       for (auto [d, index] : llvm::zip(outer, place))
         origin[d] = index;
-      Index row = place[outer.size()], column = place.back();
+      const Index &row = place[outer.size()], &column = place.back();
       kernel.loop(rectangles.rows, {row, row + 1}, [&](const Chunk &rows) {
         kernel.loop(rectangles.columns, {column, column + 1}, [&](const Chunk &columns) {
           Point corner = moved(moved(origin, map.down, rows.start), map.across, columns.start);

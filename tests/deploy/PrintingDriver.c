@@ -1,5 +1,6 @@
 // An OpenCL library for machines that have none. It computes nothing, and prints a line for each
 // launch: the kernel, its global and local sizes, and the offset of each argument.
+#define _POSIX_C_SOURCE 200809L
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <stdio.h>
