@@ -45,7 +45,7 @@ std::string describeFailure(Operation *kernel) {
 int64_t bytesMovedBy(Operation *kernel) {
   int64_t bytes = 0;
   for (Value argument : argumentsOf(kernel))
-    bytes += unwrap(layoutOf(argument)).footprint() * bytesOf(elementOf(argument));
+    bytes += unwrap(layoutOf(argument)).footprint().typical() * bytesOf(elementOf(argument));
   return bytes;
 }
 
@@ -105,7 +105,7 @@ manifest::Kernel describeKernel(Operation *kernel, const KernelCode &code) {
                         .tuned = choice.tuned,
                         .tasks = code.tasks,
                         .vectorWidth = code.vectorWidth,
-                        .flops = flopsOf(kernel),
+                        .flops = flopsOf(kernel).typical(),
                         .bytes = bytesMovedBy(kernel),
                         .failure = describeFailure(kernel)};
   for (StringRef node : nodesOf(kernel->getLoc()))

@@ -8,7 +8,7 @@ namespace tenon {
 
 ArrayRef<char> WeightPool::bytesOf(ConstantOp constant) {
   ConstantView view = unwrap(viewConstant(constant));
-  auto size = static_cast<size_t>(tenon::bytesOf(constant.getResult()));
+  auto size = static_cast<size_t>(tenon::bytesOf(constant.getResult()).fixed());
   if (view.layout == Layout::plain(shapeOf(constant)))
     return {view.data, size};
   std::vector<char> &bytes = expanded_.emplace_back(size);

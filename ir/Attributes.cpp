@@ -1,6 +1,8 @@
 // The syntax of each attribute, and what makes it valid on its own.
 #include "ir/Attributes.h"
 
+#include "ir/extents/Syntax.h"
+
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -14,11 +16,11 @@ namespace tenon {
 
 // MLIR's uniquer finds these by their name.
 static llvm::hash_code hash_value(Factor factor) {
-  return llvm::hash_combine(factor.extent.fixed(), factor.stride);
+  return llvm::hash_combine(factor.extent, factor.stride);
 }
 
 static llvm::hash_code hash_value(const Layout &layout) {
-  llvm::hash_code hash = llvm::hash_value(layout.offset);
+  llvm::hash_code hash = hash_value(layout.offset);
   for (const Factors &factors : layout.dimensions)
     hash = llvm::hash_combine(hash, llvm::hash_combine_range(factors));
   return hash;
@@ -96,8 +98,8 @@ Attribute LayoutAttr::parse(AsmParser &parser, Type) {
   llvm::SMLoc start = parser.getCurrentLocation();
   Layout layout;
   auto parseFactor = [&]() -> ParseResult {
-    int64_t extent = 0, stride = 0;
-    if (parser.parseInteger(extent) || parser.parseColon() || parser.parseInteger(stride))
+    Extent extent, stride;
+    if (parseExtent(parser, extent) || parser.parseColon() || parseExtent(parser, stride))
       return mlir::failure();
     layout.dimensions.back().push_back({extent, stride});
     return mlir::success();
@@ -110,7 +112,7 @@ Attribute LayoutAttr::parse(AsmParser &parser, Type) {
         (parser.parseCommaSeparatedList(parseFactor) || parser.parseRSquare()))
       return {};
   }
-  if (succeeded(parser.parseOptionalKeyword("offset")) && parser.parseInteger(layout.offset))
+  if (succeeded(parser.parseOptionalKeyword("offset")) && parseExtent(parser, layout.offset))
     return {};
   if (parser.parseGreater())
     return {};
@@ -121,22 +123,24 @@ void LayoutAttr::print(AsmPrinter &printer) const {
   printer << '<';
   for (const Factors &factors : getValue().dimensions) {
     printer << '[';
-    llvm::interleaveComma(factors, printer,
-                          [&](Factor factor) { printer << factor.extent << ':' << factor.stride; });
+    llvm::interleaveComma(factors, printer, [&](Factor factor) {
+      printExtent(printer, factor.extent);
+      printExtent(printer << ':', factor.stride);
+    });
     printer << ']';
   }
   if (getValue().offset != 0)
-    printer << " offset " << getValue().offset;
+    printExtent(printer << " offset ", getValue().offset);
   printer << '>';
 }
 
 /// Only the canonical form is valid, so that equal layouts are the same attribute.
 LogicalResult LayoutAttr::verify(EmitError emitError, Layout layout) {
-  if (layout.offset < 0)
+  if (layout.offset.highest() < 0)
     return emitError() << "a layout's offset cannot be negative";
   for (const Factors &factors : layout.dimensions) {
     for (auto [level, factor] : llvm::enumerate(factors)) {
-      if (factor.extent < 0)
+      if (factor.extent.highest() < 0)
         return emitError() << "a layout's extents cannot be negative";
       if (factor.extent == 1)
         return emitError() << "a factor of extent 1 must be left out";
@@ -162,8 +166,8 @@ std::optional<Layout> toLayout(Attribute attribute) {
   return std::nullopt;
 }
 
-LogicalResult PlaceAttr::verify(EmitError emitError, MemorySpace, int64_t position) {
-  if (position < 0)
+LogicalResult PlaceAttr::verify(EmitError emitError, MemorySpace, Extent position) {
+  if (position.highest() < 0)
     return emitError() << "a place's position cannot be negative";
   return mlir::success();
 }

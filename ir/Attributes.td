@@ -66,8 +66,8 @@ def PlaceAttr : Tenon_Attr<"Place", "place"> {
         #tenon.place<output 0>
         #tenon.place<arena 4096>
   }];
-  let parameters = (ins EnumParameter<MemorySpace>:$space, "int64_t":$position);
-  let assemblyFormat = "`<` $space $position `>`";
+  let parameters = (ins EnumParameter<MemorySpace>:$space, "::tenon::Extent":$position);
+  let assemblyFormat = "`<` $space custom<Extent>($position) `>`";
 }
 
 def SparsityAttr : StructAttr<"Sparsity", "sparsity"> {

@@ -6,7 +6,7 @@ function(generate source output action)
   add_custom_command(OUTPUT ${generated}/${output}
     COMMAND ${LLVM_TOOLS_BINARY_DIR}/mlir-tblgen -gen-${action} ${includes} -I${PROJECT_SOURCE_DIR}
             --write-if-changed ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${generated}/${output}
-    DEPENDS ${source} Dialect.td)
+    DEPENDS ${source} Dialect.td Types.td Attributes.td extents/Attributes.td)
   set(outputs ${outputs} ${generated}/${output} PARENT_SCOPE)
 endfunction()
 generate(Dialect.td Dialect.h.inc dialect-decls)
@@ -20,7 +20,10 @@ generate(Ops.td Ops.cpp.inc op-defs)
 generate(Attributes.td AttributeEnums.h.inc enum-decls)
 generate(Attributes.td AttributeEnums.cpp.inc enum-defs)
 generate(Attributes.td Attributes.h.inc attrdef-decls)
-generate(Attributes.td Attributes.cpp.inc attrdef-defs)
+generate(AllAttributes.td Attributes.cpp.inc attrdef-defs)
+generate(extents/Attributes.td ExtentAttributes.h.inc attrdef-decls)
+generate(ControlFlow.td ControlFlow.h.inc op-decls)
+generate(ControlFlow.td ControlFlow.cpp.inc op-defs)
 add_custom_target(tenon_generated DEPENDS ${outputs})
 
 file(CONFIGURE OUTPUT ${generated}/Precompiled.cpp CONTENT "")

@@ -33,7 +33,7 @@ Attribute lookupFor(mlir::OpResult result, StringRef name) {
 Layout layoutOrPlain(Attribute attribute, Type type) {
   if (attribute)
     return unwrap(toLayout(attribute));
-  return Layout::plain(asExtents(cast<mlir::RankedTensorType>(type).getShape()));
+  return Layout::plain(shapeOf(type));
 }
 
 Layout layoutOfRoot(Value root) {
@@ -137,6 +137,25 @@ SmallVector<Value> argumentsOf(Operation *kernel) {
   }
   llvm::append_range(arguments, kernel->getResults());
   return arguments;
+}
+
+SmallVector<Extent> symbolsOf(Operation *kernel) {
+  SmallVector<Extent> symbols;
+  for (Value argument : argumentsOf(kernel)) {
+    for (Extent extent : shapeOf(argument))
+      extent.collectSymbols(symbols);
+    for (const Factors &factors : layoutOf(argument).value_or(Layout()).dimensions) {
+      for (Factor factor : factors) {
+        factor.extent.collectSymbols(symbols);
+        factor.stride.collectSymbols(symbols);
+      }
+    }
+  }
+  if (auto program = dyn_cast<ProgramOp>(kernel))
+    for (Extent extent : program.getGrid())
+      extent.collectSymbols(symbols);
+  kernel->walk([&](ExtentOp op) { op.getValue().collectSymbols(symbols); });
+  return symbols;
 }
 
 } // namespace tenon

@@ -52,7 +52,7 @@ Layout outputLayoutOf(FuncOp function, unsigned number);
 /// The buffer that a layout's offsets count from.
 struct Place {
   MemorySpace space;
-  int64_t position; ///< the number of the input or output, or bytes into the arena
+  Extent position; ///< the number of the input or output, or bytes into the arena
 };
 
 /// On the function, after `plan-memory`.
@@ -67,5 +67,9 @@ Place placeOf(Value value);
 /// The tensors that a kernel's code gets, in order: its operands, with a packed weight replaced by
 /// its arrays, and then its results.
 SmallVector<Value> argumentsOf(Operation *kernel);
+
+/// The symbols that a kernel's code depends on, in order of their numbers: those of its tensors'
+/// shapes and strides, its grid and its body.
+SmallVector<Extent> symbolsOf(Operation *kernel);
 
 } // namespace tenon

@@ -8,8 +8,8 @@ def Tenon_Dialect : Dialect {
   let name = "tenon";
   let cppNamespace = "::tenon";
   let description = [{
-    A model is a `func.func` whose body is a straight list of these ops on statically shaped
-    tensors. Elements are i8, i16, i32, i64, f32 or f64. Signedness lives in the scalar ops, a
+    A model is a `func.func` whose body is a straight list of these ops on tensors,
+    whose extents are numbers or formulas of symbols (Extent.h). Elements are i8, i16, i32, i64, f32 or f64. Signedness lives in the scalar ops, a
     boolean is an i8 of 0 or 1, and a half float is its bits in an i16.
 
     Scalar bodies hold a closed set of ops, which every back end and the constant folder know:
@@ -17,7 +17,7 @@ def Tenon_Dialect : Dialect {
       `maximumf` for floats), and, or, xor, shifts, cmp, select, ext, trunc, conversions, bitcast;
     - `math`: absf, copysign, floor, ceil, roundeven, sqrt, and on f32 alone exp, erf and tanh;
     - `scf`: for (over i64) and if;
-    - `tenon`: index, read, write, check.
+    - `tenon`: index, extent, read, write, check.
     A body must be defined for all inputs: whoever builds it guards divisions, shifts, conversions
     from float, and the indices of reads and writes.
 
@@ -33,6 +33,16 @@ def Tenon_Dialect : Dialect {
   let hasRegionResultAttrVerify = 1;
   let extraClassDeclaration = [{
     void registerAttributes();
+    void registerExtents();
+
+    /// For the ops of the other .td files.
+    using Dialect::addOperations;
+
+    /// The formulas of the context's open extents.
+    FormulaTable &formulas() { return *formulas_; }
+
+  private:
+    std::shared_ptr<FormulaTable> formulas_;
   }];
 }
 

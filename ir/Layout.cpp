@@ -22,22 +22,27 @@ Extent extentOf(ArrayRef<Factor> factors) {
   return extent;
 }
 
-int64_t offsetAlong(ArrayRef<Factor> factors, int64_t index) {
-  int64_t offset = 0;
-  for (Factor factor : llvm::reverse(factors)) {
-    offset += index % factor.extent.fixed() * factor.stride;
-    index /= factor.extent.fixed();
+Extent offsetAlong(ArrayRef<Factor> factors, Extent index) {
+  if (factors.empty())
+    return 0;
+  Extent offset = 0;
+  for (Factor factor : llvm::reverse(factors.drop_front())) {
+    offset += index % factor.extent * factor.stride;
+    index /= factor.extent;
   }
-  return offset;
+  return offset + index * factors.front().stride;
 }
 
 /// The factors of the positions start, start + step, ... of one dimension, counted from `start`.
-std::optional<Factors> sliceAlong(ArrayRef<Factor> factors, int64_t start, int64_t step,
+std::optional<Factors> sliceAlong(ArrayRef<Factor> factors, Extent start, int64_t step,
                                   Extent count) {
   if (count == 1)
     return Factors{};
+  // An open count of a dimension of extent 1 is 0 or 1.
+  if (factors.empty())
+    return Factors{{count, 1}};
   Factor outer = factors.front();
-  int64_t inside = extentOf(factors.drop_front()).fixed();
+  Extent inside = extentOf(factors.drop_front());
   // Only the outermost digit changes.
   if (step % inside == 0)
     return Factors{{count, step / inside * outer.stride}};
@@ -55,31 +60,39 @@ std::optional<Factors> sliceAlong(ArrayRef<Factor> factors, int64_t start, int64
 
 } // namespace
 
+int64_t orderOf(Extent stride) {
+  constexpr int64_t many = 64;
+  if (stride == 0)
+    return INT64_MAX;
+  auto large = [&](Extent symbol) { return Extent(std::min(many, symbol.highest())); };
+  return std::abs(stride.substituted(large).fixed());
+}
+
 Layout Layout::plain(ArrayRef<Extent> shape) {
   Layout layout;
   layout.dimensions.resize(shape.size());
-  int64_t stride = 1;
+  Extent stride = 1;
   for (size_t d = shape.size(); d-- > 0;) {
     append(layout.dimensions[d], {shape[d], stride});
-    stride *= shape[d].fixed();
+    stride *= shape[d];
   }
   return layout;
 }
 
 Layout Layout::blocked(ArrayRef<Extent> shape, int64_t inner, Extent block, int64_t outerAt) {
-  if (block <= 0 || shape[inner] % block != 0)
+  if (block == 0 || shape[inner] % block != 0)
     block = shape[inner];
   Layout layout;
   layout.dimensions.resize(shape.size());
-  int64_t stride = block.fixed();
+  Extent stride = block;
   for (int64_t d = std::ssize(shape) - 1; d >= 0; --d) {
     if (d != inner) {
       append(layout.dimensions[d], {shape[d], stride});
-      stride *= shape[d].fixed();
+      stride *= shape[d];
     }
     if (d == outerAt) {
       append(layout.dimensions[inner], {shape[inner] / block, stride});
-      stride *= (shape[inner] / block).fixed();
+      stride *= shape[inner] / block;
     }
   }
   append(layout.dimensions[inner], {block, 1});
@@ -101,8 +114,15 @@ std::string Layout::str() const {
 
 Shape Layout::shape() const { return Shape(llvm::map_range(dimensions, extentOf)); }
 
-int64_t Layout::offsetOf(ArrayRef<int64_t> index) const {
-  int64_t result = offset;
+bool Layout::isFixed() const {
+  auto isOpen = [](Factor factor) { return factor.extent.isOpen() || factor.stride.isOpen(); };
+  return offset.isFixed() && llvm::none_of(dimensions, [&](const Factors &factors) {
+           return llvm::any_of(factors, isOpen);
+         });
+}
+
+Extent Layout::offsetOf(ArrayRef<Extent> index) const {
+  Extent result = offset;
   for (auto [factors, position] : llvm::zip(dimensions, index))
     result += offsetAlong(factors, position);
   return result;
@@ -110,7 +130,7 @@ int64_t Layout::offsetOf(ArrayRef<int64_t> index) const {
 
 std::optional<int64_t> Layout::innerDimension() const {
   for (int64_t d = std::ssize(dimensions) - 1; d >= 0; --d)
-    if (runAlong(d) > 1)
+    if (runAlong(d).highest() > 1)
       return d;
   return std::nullopt;
 }
@@ -124,11 +144,11 @@ bool Layout::isUniformAlong(int64_t dimension) const {
   return llvm::all_of(dimensions[dimension], [](Factor factor) { return factor.stride == 0; });
 }
 
-int64_t Layout::footprint() const {
-  int64_t count = 1;
+Extent Layout::footprint() const {
+  Extent count = 1;
   for (const Factors &factors : dimensions)
     for (Factor factor : factors)
-      count *= factor.stride == 0 ? 1 : factor.extent.fixed();
+      count *= factor.stride == 0 ? 1 : factor.extent;
   return count;
 }
 
@@ -141,13 +161,12 @@ Layout Layout::compacted() const {
   // Innermost first. Broadcast factors go outermost, and ties stay in row-major order.
   SmallVector<Factor *> rowMajor = order;
   auto rank = [&](Factor *factor) {
-    return std::pair(factor->stride == 0 ? INT64_MAX : std::abs(factor->stride),
-                     llvm::find(rowMajor, factor));
+    return std::pair(orderOf(factor->stride), llvm::find(rowMajor, factor));
   };
   llvm::sort(order, [&](Factor *a, Factor *b) { return rank(a) < rank(b); });
-  int64_t stride = 1;
+  Extent stride = 1;
   for (Factor *factor : order)
-    factor->stride = std::exchange(stride, stride * factor->extent.fixed());
+    factor->stride = std::exchange(stride, stride * factor->extent);
 
   Layout layout;
   for (const Factors &factors : loose.dimensions) {
@@ -174,7 +193,7 @@ Layout Layout::broadcast(ArrayRef<Extent> shape) const {
 }
 
 std::optional<Layout> Layout::reshaped(ArrayRef<Extent> shape) const {
-  if (countOf(shape) == 0)
+  if (productOf(shape) == 0)
     return plain(shape);
   // Flatten the tensor, and then deal its factors out to the new dimensions, splitting as needed.
   Factors flat;
@@ -182,13 +201,26 @@ std::optional<Layout> Layout::reshaped(ArrayRef<Extent> shape) const {
     for (Factor factor : factors)
       append(flat, factor);
 
+  // One run of memory takes any shape, even one whose count is known to agree only at run time.
+  if (flat.size() <= 1) {
+    Layout layout{{}, offset};
+    for (const Factors &factors : plain(shape).dimensions) {
+      layout.dimensions.emplace_back();
+      for (auto [extent, stride] : factors)
+        layout.dimensions.back().push_back({extent, stride * (flat.empty() ? 1 : flat[0].stride)});
+    }
+    return layout;
+  }
+
   Layout layout{{}, offset};
   Factor *next = flat.begin();
   for (Extent wanted : shape) {
     Factors &factors = layout.dimensions.emplace_back();
-    while (wanted > 1) {
-      Extent taken = minimum(wanted, next->extent);
-      if (wanted % taken != 0 || next->extent % taken != 0)
+    while (wanted != 1) {
+      if (next == flat.end())
+        return std::nullopt;
+      Extent taken = wanted % next->extent == 0 ? next->extent : wanted;
+      if (next->extent % taken != 0)
         return std::nullopt;
       wanted /= taken;
       next->extent /= taken;
@@ -197,12 +229,12 @@ std::optional<Layout> Layout::reshaped(ArrayRef<Extent> shape) const {
         ++next;
     }
   }
-  return layout;
+  return next == flat.end() ? std::optional(layout) : std::nullopt;
 }
 
-std::optional<Layout> Layout::sliced(ArrayRef<int64_t> starts, ArrayRef<int64_t> steps,
+std::optional<Layout> Layout::sliced(ArrayRef<Extent> starts, ArrayRef<int64_t> steps,
                                      ArrayRef<Extent> shape) const {
-  if (countOf(shape) == 0)
+  if (productOf(shape) == 0)
     return plain(shape);
   Layout layout{{}, offsetOf(starts)};
   for (auto [factors, start, step, count] : llvm::zip(dimensions, starts, steps, shape)) {

@@ -12,13 +12,13 @@ namespace tenon {
 /// one digit for each factor, and adding 1 to that digit moves `stride` elements through memory.
 struct Factor {
   Extent extent;
-  int64_t stride;
+  Extent stride;
 
   /// The stride of a digit that would lie just outside of this one.
-  int64_t span() const { return extent.fixed() * stride; }
+  Extent span() const { return extent * stride; }
 
   /// From the first value of the digit to the last, in elements.
-  int64_t reach() const { return span() - stride; }
+  Extent reach() const { return span() - stride; }
 
   bool operator==(const Factor &) const = default;
 };
@@ -27,13 +27,16 @@ struct Factor {
 /// neighbours are contiguous, since those are merged. A dimension that is not tiled has one.
 using Factors = SmallVector<Factor, 2>;
 
+/// Orders strides as they are when no open extent is 0 or 1, and those of 0 last.
+int64_t orderOf(Extent stride);
+
 /// Maps an index to `offset` plus the sum of digit times stride. That covers plain, transposed,
 /// sliced, broadcast (stride 0) and blocked tensors, so most views cost nothing.
 ///
 /// Prints as, for 32 channels in blocks of 8 over 3 pixels, "[4:24 8:1][3:8]+0".
 struct Layout {
   SmallVector<Factors, 4> dimensions;
-  int64_t offset = 0;
+  Extent offset = 0;
 
   /// Row-major.
   static Layout plain(ArrayRef<Extent> shape);
@@ -48,7 +51,10 @@ struct Layout {
   bool operator==(const Layout &) const = default;
 
   Shape shape() const;
-  int64_t offsetOf(ArrayRef<int64_t> index) const;
+  Extent offsetOf(ArrayRef<Extent> index) const;
+
+  /// Whether no extent, stride or offset is open.
+  bool isFixed() const;
 
   /// The dimension whose neighbours are adjacent in memory, if there is one.
   std::optional<int64_t> innerDimension() const;
@@ -60,7 +66,7 @@ struct Layout {
   bool isUniformAlong(int64_t dimension) const;
 
   /// How many distinct elements there are.
-  int64_t footprint() const;
+  Extent footprint() const;
 
   /// The same order of factors with no gaps, repeats or offset: the layout for a result that is
   /// computed from this tensor.
@@ -72,7 +78,7 @@ struct Layout {
   /// These two are null if the view does not line up with the factors, as when a transposed 2x3
   /// matrix is reshaped to 2x3. Such a view needs a copy.
   std::optional<Layout> reshaped(ArrayRef<Extent> shape) const;
-  std::optional<Layout> sliced(ArrayRef<int64_t> starts, ArrayRef<int64_t> steps,
+  std::optional<Layout> sliced(ArrayRef<Extent> starts, ArrayRef<int64_t> steps,
                                ArrayRef<Extent> shape) const;
 
   /// The layout of the result of `view`, whose input has this one.

@@ -1,5 +1,8 @@
 #include "ir/Ops.h"
 
+#include "ir/ControlFlow.h"
+#include "ir/extents/Syntax.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -19,11 +22,17 @@ void TenonDialect::initialize() {
 #include "ir/Ops.cpp.inc"
       >();
   registerAttributes();
+  registerExtents();
+  registerControlFlow(*this);
 }
 
-ArrayRef<Extent> shapeOf(Value tensor) {
-  return asExtents(cast<mlir::RankedTensorType>(tensor.getType()).getShape());
+ArrayRef<Extent> shapeOf(Type tensor) {
+  auto type = cast<mlir::RankedTensorType>(tensor);
+  auto open = llvm::dyn_cast_or_null<ExtentsAttr>(type.getEncoding());
+  return open ? open.getValue() : asExtents(type.getShape());
 }
+
+ArrayRef<Extent> shapeOf(Value tensor) { return shapeOf(tensor.getType()); }
 
 Type elementOf(Value tensor) {
   return cast<mlir::RankedTensorType>(tensor.getType()).getElementType();
@@ -33,10 +42,23 @@ int64_t rankOf(Value tensor) { return static_cast<int64_t>(shapeOf(tensor).size(
 
 int64_t bytesOf(Type element) { return element.getIntOrFloatBitWidth() / 8; }
 
-int64_t bytesOf(Value tensor) { return countOf(shapeOf(tensor)) * bytesOf(elementOf(tensor)); }
+Extent bytesOf(Value tensor) { return productOf(shapeOf(tensor)) * bytesOf(elementOf(tensor)); }
 
 mlir::RankedTensorType tensorOf(ArrayRef<Extent> shape, Type element) {
-  return mlir::RankedTensorType::get(fixed(shape), element);
+  if (isFixed(shape))
+    return mlir::RankedTensorType::get(fixed(shape), element);
+  auto numbers = llvm::map_to_vector(shape, [](Extent extent) {
+    return extent.isFixed() ? extent.fixed() : mlir::ShapedType::kDynamic;
+  });
+  return mlir::RankedTensorType::get(numbers, element,
+                                     ExtentsAttr::get(element.getContext(), shape));
+}
+
+bool hasExtents(Type type) {
+  auto tensor = dyn_cast<mlir::RankedTensorType>(type);
+  if (!tensor || !tensor.getEncoding())
+    return tensor && tensor.hasStaticShape();
+  return type == tensorOf(shapeOf(type), tensor.getElementType());
 }
 
 bool isView(Operation *op) {

@@ -14,6 +14,8 @@
 #include "ir/Dialect.h.inc"
 #include "ir/Enums.h.inc"
 #include "ir/Interfaces.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "ir/ExtentAttributes.h.inc"
 #define GET_OP_CLASSES
 #include "ir/Ops.h.inc"
 
@@ -46,13 +48,17 @@ inline constexpr llvm::StringLiteral limit = "tenon.limit"; ///< an index input 
 /// On the function: the name of every node of the model. An op's location names those it came from.
 inline constexpr llvm::StringLiteral nodesAttr = "tenon.nodes";
 
+ArrayRef<Extent> shapeOf(Type tensor);
 ArrayRef<Extent> shapeOf(Value tensor);
 Type elementOf(Value tensor);
 int64_t rankOf(Value tensor);
 int64_t bytesOf(Type element);
-int64_t bytesOf(Value tensor);
+Extent bytesOf(Value tensor);
 
 mlir::RankedTensorType tensorOf(ArrayRef<Extent> shape, Type element);
+
+/// Whether `type` is a tensor whose every extent is known, as a number or as a formula.
+bool hasExtents(Type type);
 
 /// True for reshape, transpose, slice and broadcast.
 bool isView(Operation *op);

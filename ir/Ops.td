@@ -1,14 +1,10 @@
 // The ops of the `tenon` dialect: the few tensor primitives that every ONNX operator lowers to.
 
-include "ir/Dialect.td"
+include "ir/Types.td"
 include "mlir/IR/BuiltinAttributeInterfaces.td"
 include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
-
-def Element : AnyTypeOf<[I8, I16, I32, I64, F32, F64]>;
-def Tensor : StaticShapeTensorOf<[Element]>;
-def FloatTensor : StaticShapeTensorOf<[F32, F64]>;
 
 def Combiner : I32EnumAttr<"Combiner", "how a reduction joins two elements", [
     I32EnumAttrCase<"Sum", 0, "sum">, I32EnumAttrCase<"Product", 1, "product">,
@@ -28,8 +24,6 @@ def Fusible : OpInterface<"Fusible"> {
     InterfaceMethod<"", "::mlir::MutableOperandRange", "getExtrasMutable">,
     InterfaceMethod<"", "::mlir::Region &", "getEpilogue">];
 }
-
-class Tenon_Op<string mnemonic, list<Trait> traits = []> : Op<Tenon_Dialect, mnemonic, traits>;
 
 //===--- Data and views: these launch nothing ---------------------------------------------===//
 
@@ -56,8 +50,8 @@ def TransposeOp : ViewOp<"transpose", (ins DenseI64ArrayAttr:$permutation), "$pe
   let summary = "dimension d of the result is dimension `permutation[d]` of the input";
 }
 
-def SliceOp : ViewOp<"slice", (ins DenseI64ArrayAttr:$starts, DenseI64ArrayAttr:$steps),
-                     "`from` $starts `by` $steps"> {
+def SliceOp : ViewOp<"slice", (ins ExtentsAttr:$starts, DenseI64ArrayAttr:$steps),
+                     "`from` custom<Extents>($starts) `by` $steps"> {
   let summary = "result[i] = input[starts + i * steps]; a step may be negative";
 }
 
@@ -128,11 +122,12 @@ def ProgramOp : Tenon_Op<"program", [Pure, IsolatedFromAbove]> {
     element of a result that is used, and may read back what it wrote. Points of the grid run in
     any order, and must not touch the same element of a result.
   }];
-  let arguments = (ins Variadic<Tensor>:$tables, DenseI64ArrayAttr:$grid);
+  let arguments = (ins Variadic<Tensor>:$tables, ExtentsAttr:$grid);
   let results = (outs Variadic<Tensor>:$outputs);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = [{
-    `(` $tables `)` `over` $grid `:` functional-type($tables, $outputs) attr-dict-with-keyword $body
+    `(` $tables `)` `over` custom<Extents>($grid) `:` functional-type($tables, $outputs)
+    attr-dict-with-keyword $body
   }];
   let hasVerifier = 1;
 }
@@ -142,6 +137,13 @@ def IndexOp : Tenon_Op<"index", [Pure]> {
   let arguments = (ins I64Attr:$dimension);
   let results = (outs I64:$result);
   let assemblyFormat = "$dimension attr-dict";
+}
+
+def ExtentOp : Tenon_Op<"extent", [Pure]> {
+  let summary = "the value that an extent has at run time";
+  let arguments = (ins ExtentAttr:$value);
+  let results = (outs I64:$result);
+  let assemblyFormat = "$value attr-dict";
 }
 
 class HasElementOf<string scalar> : TypesMatchWith<"the scalar is an element of the table", "table",
@@ -179,9 +181,9 @@ def YieldOp : Tenon_Op<"yield", [Pure, Terminator]> {
 
 //===--- Named kernels; each decomposes into maps -----------------------------------------===//
 
-class FusibleOp<string mnemonic, dag own, string format>
+class FusibleOp<string mnemonic, dag own, string format, dag optional = (ins)>
     : Tenon_Op<mnemonic, [Pure, IsolatedFromAbove, Fusible]> {
-  let arguments = !con(own, (ins Variadic<Tensor>:$extras));
+  let arguments = !con(own, (ins Variadic<Tensor>:$extras), optional);
   let results = (outs Tensor:$result);
   let regions = (region MaxSizedRegion<1>:$epilogue);
   let assemblyFormat = format # [{ (`with` `(` $extras^ `)`)? attr-dict `:`
@@ -189,7 +191,8 @@ class FusibleOp<string mnemonic, dag own, string format>
   let hasVerifier = 1;
 }
 
-def MatmulOp : FusibleOp<"matmul", (ins Tensor:$lhs, Tensor:$rhs), "$lhs `,` $rhs"> {
+def MatmulOp : FusibleOp<"matmul", (ins Tensor:$lhs, Tensor:$rhs), "$lhs `,` $rhs",
+                         (ins UnitAttr:$unsigned_input)> {
   let summary = "[..., M, K] by [..., K, N], with equal batch dimensions";
   let description = [{
         %y = tenon.matmul %x, %w with(%bias)
@@ -198,16 +201,21 @@ def MatmulOp : FusibleOp<"matmul", (ins Tensor:$lhs, Tensor:$rhs), "$lhs `,` $rh
           %v = arith.addf %sum, %b : f32
           tenon.yield %v : f32
         }
+
+    Operands of 8 bits give exact sums in i32. They are signed, but for the first if it has
+    `unsigned_input`.
   }];
 }
 
 def ConvOp : FusibleOp<"conv",
-    (ins FloatTensor:$input, FloatTensor:$weight, DenseI64ArrayAttr:$strides,
+    (ins Tensor:$input, Tensor:$weight, DenseI64ArrayAttr:$strides,
          DenseI64ArrayAttr:$dilations, DenseI64ArrayAttr:$pads, I64Attr:$groups),
-    "$input `,` $weight"> {
+    "$input `,` $weight",
+    (ins UnitAttr:$unsigned_input, DefaultValuedOptionalAttr<I64Attr, "0">:$pad_value)> {
   let summary = "[N, C, spatial...] by [O, C / groups, window...], without a bias";
   let description = [{
     `pads` is the padding before each spatial dimension; the result's shape implies the rest.
+    Operands of 8 bits are as in `tenon.matmul`, and their padding holds `pad_value`.
   }];
 }
 

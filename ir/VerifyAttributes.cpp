@@ -60,14 +60,14 @@ LogicalResult verifySchedule(const Use &use) {
 
 /// One past the highest offset of a layout that is not empty. Null unless each factor steps over
 /// all those of smaller stride, so that every element has an offset of its own.
-std::optional<int64_t> endOf(const Layout &layout) {
+std::optional<Extent> endOf(const Layout &layout) {
   SmallVector<Factor, 8> all;
   for (const Factors &factors : layout.dimensions)
     llvm::append_range(all, factors);
-  llvm::sort(all, [](Factor a, Factor b) { return a.stride < b.stride; });
-  int64_t span = 1;
+  llvm::sort(all, [](Factor a, Factor b) { return orderOf(a.stride) < orderOf(b.stride); });
+  Extent span = 1;
   for (Factor factor : all) {
-    if (factor.stride < span)
+    if (factor.stride == 0 || isSurelyBelow(factor.stride, span))
       return std::nullopt;
     span += factor.reach();
   }
@@ -76,10 +76,9 @@ std::optional<int64_t> endOf(const Layout &layout) {
 
 /// Only a view may repeat or reverse elements, and a view carries no layout.
 LogicalResult verifyLayoutOf(const Use &use, const Layout &layout, Type type) {
-  auto tensor = dyn_cast<mlir::RankedTensorType>(type);
-  if (!tensor || tensor.getShape() != fixed(layout.shape()))
+  if (!hasExtents(type) || Shape(shapeOf(type)) != layout.shape())
     return use.needs() << "to have the shape of " << type;
-  return use.require(tensor.getNumElements() == 0 || endOf(layout),
+  return use.require(productOf(shapeOf(type)) == 0 || endOf(layout),
                      "to give each element an offset of its own, with positive strides");
 }
 
@@ -125,17 +124,17 @@ LogicalResult verifyPreferences(const Use &use) {
 }
 
 /// The bytes from `place` to the end of its buffer. Null if the function has no such buffer.
-std::optional<int64_t> bytesAt(FuncOp function, PlaceAttr place) {
+std::optional<Extent> bytesAt(FuncOp function, PlaceAttr place) {
   if (place.getSpace() == MemorySpace::Arena) {
     std::optional<int64_t> arena = toCount(function->getDiscardableAttr(arenaBytesAttr));
     return arena ? std::optional(*arena - place.getPosition()) : std::nullopt;
   }
   if (place.getSpace() != MemorySpace::Output || place.getPosition() >= function.getNumResults())
     return std::nullopt;
-  auto output = dyn_cast<mlir::RankedTensorType>(function.getResultTypes()[place.getPosition()]);
-  if (!output || !output.hasStaticShape() || !output.getElementType().isIntOrFloat())
+  Type output = function.getResultTypes()[place.getPosition().fixed()];
+  if (!hasExtents(output) || !mlir::getElementTypeOrSelf(output).isIntOrFloat())
     return std::nullopt;
-  return output.getNumElements() * bytesOf(output.getElementType());
+  return productOf(shapeOf(output)) * bytesOf(mlir::getElementTypeOrSelf(output));
 }
 
 LogicalResult verifyPlaces(const Use &use) {
@@ -146,15 +145,15 @@ LogicalResult verifyPlaces(const Use &use) {
   mlir::ArrayAttr layouts = perResult<LayoutAttr>(use.op, use.op->getDiscardableAttr(layoutAttr));
   for (mlir::OpResult result : use.op->getResults()) {
     unsigned number = result.getResultNumber();
-    std::optional<int64_t> room =
+    std::optional<Extent> room =
         function ? bytesAt(function, cast<PlaceAttr>(places[number])) : std::nullopt;
     if (!room)
       return use.needs() << "to name an output or the arena of its function";
-    int64_t elements = countOf(shapeOf(result));
-    if (layouts && elements > 0)
+    Extent elements = productOf(shapeOf(result));
+    if (layouts && elements != 0)
       elements = endOf(cast<LayoutAttr>(layouts[number]).getValue()).value_or(elements);
-    if (int64_t bytes = elements * bytesOf(elementOf(result)); bytes > *room)
-      return use.needs() << "to have room for " << bytes << " bytes, not " << *room;
+    if (Extent bytes = elements * bytesOf(elementOf(result)); isSurelyBelow(*room, bytes))
+      return use.needs() << "to have room for " << bytes.str() << " bytes, not " << room->str();
   }
   return success();
 }

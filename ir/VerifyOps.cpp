@@ -65,7 +65,9 @@ bool hasWindowAttributes(Op op) {
 } // namespace
 
 LogicalResult ReshapeOp::verify() {
-  return require(*this, countOf(shapeOf(getInput())) == countOf(shapeOf(*this)),
+  // That open counts agree may be known only to a `tenon.require`.
+  Extent excess = productOf(shapeOf(getInput())) - productOf(shapeOf(*this));
+  return require(*this, excess.lowest() <= 0 && excess.highest() >= 0,
                  "as many elements out as in");
 }
 
@@ -83,7 +85,8 @@ LogicalResult SliceOp::verify() {
   bool fits = llvm::all_equal({input.size(), result.size(), getStarts().size(), getSteps().size()});
   for (auto [extent, count, start, step] : llvm::zip(input, result, getStarts(), getSteps())) {
     Extent last = start + (count - 1) * step;
-    fits &= count == 0 || (minimum(start, last) >= 0 && maximum(start, last) < extent);
+    if (isFixed({extent, count, start}))
+      fits &= count == 0 || (minimum(start, last) >= 0 && maximum(start, last) < extent);
   }
   return require(*this, fits, "a range inside the input");
 }

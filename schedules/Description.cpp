@@ -1,5 +1,7 @@
 #include "schedules/Description.h"
 
+#include "ir/extents/Syntax.h"
+
 #include "ir/Exactness.h"
 #include "ir/weights/Packing.h"
 #include "ir/weights/Sparsity.h"
@@ -20,6 +22,12 @@ Shape mainExtents(Operation *kernel) {
   return shape;
 }
 
+bool isPartOfKey(Operation *op, mlir::NamedAttribute attribute) {
+  if (auto conv = dyn_cast<ConvOp>(op); conv && attribute.getName() == conv.getPadValueAttrName())
+    return conv.getPadValue() != 0;
+  return !attribute.getName().strref().starts_with("tenon.") && !isa<CheckOp>(op);
+}
+
 /// Prints ops with their values numbered in order. MLIR's printer would number the whole function.
 class Printer {
 public:
@@ -28,8 +36,8 @@ public:
   void print(Operation *op) {
     out_ << op->getName();
     for (mlir::NamedAttribute attribute : op->getAttrDictionary())
-      if (!attribute.getName().strref().starts_with("tenon.") && !isa<CheckOp>(op))
-        out_ << ' ' << attribute.getName().strref() << '=' << attribute.getValue();
+      if (isPartOfKey(op, attribute))
+        print(attribute);
     for (Value operand : op->getOperands())
       print(operand);
     for (Value result : op->getResults())
@@ -47,7 +55,29 @@ public:
 
 private:
   void print(Value value) {
-    out_ << ' ' << numbers_.try_emplace(value, numbers_.size()).first->second << value.getType();
+    out_ << ' ' << numbers_.try_emplace(value, numbers_.size()).first->second;
+    if (hasExtents(value.getType()) && !isFixed(shapeOf(value))) {
+      print(shapeOf(value));
+      out_ << elementOf(value);
+    } else {
+      out_ << value.getType();
+    }
+  }
+
+  void print(mlir::NamedAttribute attribute) {
+    out_ << ' ' << attribute.getName().strref() << '=';
+    if (auto extents = dyn_cast<ExtentsAttr>(attribute.getValue()))
+      print(extents.getValue());
+    else if (auto extent = dyn_cast<ExtentAttr>(attribute.getValue()))
+      print(extent.getValue());
+    else
+      out_ << attribute.getValue();
+  }
+
+  /// Without the symbols' names, bounds and typical sizes, so that a record serves them all.
+  void print(ArrayRef<Extent> extents) {
+    for (Extent extent : extents)
+      out_ << '[' << anonymousText(extent) << ']';
   }
 
   llvm::raw_ostream &out_;
@@ -75,7 +105,7 @@ int64_t axisOf(Operation *op) {
 
 ArrayRef<Extent> gridOf(Operation *op) {
   auto program = dyn_cast<ProgramOp>(op);
-  return program ? asExtents(program.getGrid()) : shapeOf(op->getResult(0));
+  return program ? program.getGrid() : shapeOf(op->getResult(0));
 }
 
 StringRef kindOf(Operation *kernel) {
@@ -85,7 +115,7 @@ StringRef kindOf(Operation *kernel) {
 std::string describe(Operation *kernel) {
   std::string text = kindOf(kernel).str();
   for (auto [position, extent] : llvm::enumerate(mainExtents(kernel)))
-    text += (position == 0 ? "_" : "x") + std::to_string(extent.fixed());
+    text += (position == 0 ? "_" : "x") + (extent.isFixed() ? extent.str() : "N");
   return text;
 }
 
@@ -105,16 +135,16 @@ std::string keyOf(Operation *kernel) {
   return llvm::formatv("{0}.{1:x-16}", describe(kernel), llvm::xxh3_64bits(text));
 }
 
-int64_t flopsOf(Operation *kernel) {
-  int64_t results = countOf(shapeOf(kernel->getResult(0)));
+Extent flopsOf(Operation *kernel) {
+  Extent results = productOf(shapeOf(kernel->getResult(0)));
   if (auto conv = dyn_cast<ConvOp>(kernel))
-    return 2 * results * countOf(shapeOf(conv.getWeight()).drop_front());
+    return 2 * results * productOf(shapeOf(conv.getWeight()).drop_front());
   if (auto pool = dyn_cast<PoolOp>(kernel))
     return results * llvm::product_of(pool.getWindow());
   if (auto attention = dyn_cast<AttentionOp>(kernel))
-    return 2 * shapeOf(attention.getKeys()).back().fixed() *
-           (countOf(shapeOf(attention.getQuery())) + results);
-  return countOf(mainExtents(kernel)) * (isa<MatmulOp>(kernel) ? 2 : 1);
+    return 2 * shapeOf(attention.getKeys()).back() *
+           (productOf(shapeOf(attention.getQuery())) + results);
+  return productOf(mainExtents(kernel)) * (isa<MatmulOp>(kernel) ? 2 : 1);
 }
 
 } // namespace tenon

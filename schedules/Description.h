@@ -17,7 +17,7 @@ std::string describe(Operation *kernel);
 std::string keyOf(Operation *kernel);
 
 /// Floating-point operations when computed densely and directly.
-int64_t flopsOf(Operation *kernel);
+Extent flopsOf(Operation *kernel);
 
 /// True for a convolution with one input and one output channel in each of several groups.
 bool isDepthwise(Operation *kernel);

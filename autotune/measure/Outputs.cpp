@@ -74,7 +74,7 @@ std::optional<std::string> compareTensors(ValueRange tensors, StringRef expected
                     : bytesOf(element) == 2 ? compareElements<int16_t>
                     : bytesOf(element) == 4 ? compareElements<int32_t>
                                             : compareElements<int64_t>;
-    size_t size = bytesOf(tensor);
+    size_t size = bytesOf(tensor).fixed();
     if (!floatsOnly || !element.isInteger())
       if (auto difference = compare(expected.take_front(size), found.take_front(size), tolerance))
         return difference;

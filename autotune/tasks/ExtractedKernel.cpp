@@ -58,7 +58,7 @@ ExtractedKernel::ExtractedKernel(Operation *kernel, function_ref<Layout(Value)> 
       builder.clone(*producer, mapping);
     } else if (constant) {
       weights_[addArgument(value, nullptr)] =
-          ArrayRef(unwrap(viewConstant(value)).data, bytesOf(value));
+          ArrayRef(unwrap(viewConstant(value)).data, bytesOf(value).fixed());
     } else {
       mlir::NamedAttrList attributes = describePort(
           builder, value, "x" + llvm::Twine(function->getNumArguments()), layoutOfRoot(value));

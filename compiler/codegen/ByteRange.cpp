@@ -13,7 +13,7 @@ ByteRange byteRangeOf(Value tensor) {
   Layout layout = unwrap(layoutOf(tensor));
   for (const Factors &factors : layout.dimensions) {
     for (Factor factor : factors) {
-      int64_t span = factor.reach() * elementBytes;
+      int64_t span = (factor.reach() * elementBytes).fixed();
       range.firstElement += std::max<int64_t>(-span, 0);
       range.bytes += std::abs(span);
     }

@@ -28,18 +28,18 @@ constexpr int64_t smallOffsetBytes = 1 << 30;
 opencl::Signature signatureOf(const gpu::WorkGroup &kernel) {
   bool isGpu = kernel.target.device == Device::OpenClGpu;
   opencl::Signature signature{
-      .tasks = kernel.tasks,
-      .groups = kernel.tasks,
+      .tasks = kernel.tasks.fixed(),
+      .groups = kernel.tasks.fixed(),
       .items = kernel.items,
       .scratch = isGpu ? AddressSpace::Local : AddressSpace::Private,
-      .scratchBytes = kernel.scratchBytes,
+      .scratchBytes = kernel.scratchBytes.fixed(),
       .canFail =
           kernel.op->walk([](CheckOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted(),
       .hasSmallOffsets = isGpu,
       .mayUnroll = isGpu};
   if (!isGpu && kernel.scratchBytes > mostPrivateBytes) {
     signature.scratch = AddressSpace::Global;
-    signature.groups = std::min(kernel.tasks, kernel.target.threads);
+    signature.groups = std::min(kernel.tasks.fixed(), kernel.target.threads);
   }
   for (Value argument : argumentsOf(kernel.op)) {
     ByteRange range = byteRangeOf(argument);

@@ -21,7 +21,7 @@ public:
       : body_(body), extents_(extents), step_(step),
         identity_(identityOf(body.builder, body.location, combiner, elementOf(body.tables[0]))),
         isLongSum_(combiner == Combiner::Sum && identity_.isFloat() &&
-                   countOf(extents) > longestRunningSum) {}
+                   productOf(extents).highest() > longestRunningSum) {}
 
   Expr build() const { return overRest({}, identity_); }
 
@@ -30,14 +30,14 @@ private:
   Expr overRest(ArrayRef<Expr> outer, Expr accumulator) const {
     if (outer.size() == extents_.size())
       return step_(outer, accumulator);
-    int64_t extent = extents_[outer.size()].fixed();
+    Extent extent = extents_[outer.size()];
     if (!isLongSum_)
       return overRun(outer, std::nullopt, extent, accumulator);
     return accumulator + sumInBlocks(outer, body_.integer(0), extent);
   }
 
   /// Over `count` indices along the next dimension, from `first` or else from 0.
-  Expr overRun(ArrayRef<Expr> outer, std::optional<Expr> first, int64_t count,
+  Expr overRun(ArrayRef<Expr> outer, std::optional<Expr> first, Extent count,
                Expr accumulator) const {
     return loop(count, accumulator, [&](Expr index, Expr before) {
       SmallVector<Expr> position(outer);
@@ -46,17 +46,22 @@ private:
     });
   }
 
-  Expr sumInBlocks(ArrayRef<Expr> outer, Expr first, int64_t count) const {
-    int64_t block = sumBlockOf(count), rest = count % block;
+  Expr sumInBlocks(ArrayRef<Expr> outer, Expr first, Extent count) const {
+    // An open count has the levels that its bound needs, up to those of a million terms.
+    int64_t block =
+        sumBlockOf(count.isFixed() ? count.fixed() : std::min<int64_t>(count.highest(), 1 << 20));
     if (block == 1)
       return overRun(outer, first, count, identity_);
     Expr sum = loop(count / block, identity_, [&](Expr number, Expr before) {
       return before + sumInBlocks(outer, first + number * block, block);
     });
+    Extent rest = count % block;
+    if (rest.isOpen())
+      return sum + overRun(outer, first + count / block * block, rest, identity_);
     return rest == 0 ? sum : sum + sumInBlocks(outer, first + (count - rest), rest);
   }
 
-  Expr loop(int64_t count, Expr initial, function_ref<Expr(Expr, Expr)> next) const {
+  Expr loop(Extent count, Expr initial, function_ref<Expr(Expr, Expr)> next) const {
     return body_.loop(body_.integer(0), body_.integer(count), initial,
                       [&](Expr index, ArrayRef<Expr> carried) {
                         return SmallVector<Expr>{next(index, carried[0])};

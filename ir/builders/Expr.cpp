@@ -1,6 +1,7 @@
 #include "ir/builders/Expr.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
 #include <cfloat>
@@ -46,6 +47,20 @@ Expr Expr::integer(OpBuilder &builder, Location location, Type type, int64_t num
   unsigned width = element.isIndex() ? 64 : element.getIntOrFloatBitWidth();
   llvm::APInt bits = llvm::APInt(64, number, true).trunc(width);
   return splat(builder, location, type, builder.getIntegerAttr(element, bits));
+}
+
+Expr Expr::extent(OpBuilder &builder, Location location, Type type, Extent extent) {
+  if (extent.isFixed())
+    return integer(builder, location, type, extent.fixed());
+  Expr value(builder, location, ExtentOp::create(builder, location, builder.getI64Type(), extent));
+  Type element = mlir::getElementTypeOrSelf(type);
+  if (isa<mlir::FloatType>(element))
+    value = value.to<SIToFPOp>(element);
+  else if (element != value.type())
+    value = value.to<TruncIOp>(element);
+  return type == element
+             ? value
+             : value.with(mlir::vector::BroadcastOp::create(builder, location, type, value));
 }
 
 bool Expr::isFloat() const { return isa<mlir::FloatType>(mlir::getElementTypeOrSelf(type())); }

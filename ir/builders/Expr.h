@@ -15,6 +15,7 @@ public:
   /// `number` as a constant of `type`, which may be a vector.
   static Expr constant(OpBuilder &builder, Location location, Type type, double number);
   static Expr integer(OpBuilder &builder, Location location, Type type, int64_t number);
+  static Expr extent(OpBuilder &builder, Location location, Type type, Extent extent);
 
   operator Value() const { return value_; }
   Value value() const { return value_; }
@@ -30,7 +31,7 @@ public:
   template <typename T>
   Expr like(T number) const {
     if constexpr (std::is_same_v<T, Extent>)
-      return like(number.fixed());
+      return extent(*builder_, location_, type(), number);
     else if constexpr (std::is_integral_v<T>)
       return integer(*builder_, location_, type(), number);
     else

@@ -43,7 +43,7 @@ void Body::write(Expr value, Value table, ArrayRef<Expr> indices) const {
 }
 
 Expr Body::integer(Extent number) const {
-  return Expr::integer(builder, location, builder.getI64Type(), number.fixed());
+  return Expr::extent(builder, location, builder.getI64Type(), number);
 }
 
 SmallVector<Expr> Body::loop(Expr begin, Expr end, ArrayRef<Expr> initial, Step step) const {
@@ -86,16 +86,16 @@ Value GraphBuilder::transpose(Value input, ArrayRef<int64_t> permutation) const 
   return TransposeOp::create(builder, location, type, input, order);
 }
 
-Value GraphBuilder::slice(Value input, ArrayRef<int64_t> starts, ArrayRef<int64_t> steps,
+Value GraphBuilder::slice(Value input, ArrayRef<Extent> starts, ArrayRef<int64_t> steps,
                           ArrayRef<Extent> shape) const {
   if (shapeOf(input) == shape && llvm::all_of(steps, [](int64_t step) { return step == 1; }))
     return input;
   return SliceOp::create(builder, location, withShape(input, shape), input, starts, steps);
 }
 
-Value GraphBuilder::sliceAlong(Value input, int64_t axis, int64_t start, Extent count) const {
+Value GraphBuilder::sliceAlong(Value input, int64_t axis, Extent start, Extent count) const {
   Shape shape(shapeOf(input));
-  Integers starts(shape.size(), 0);
+  Shape starts(shape.size(), 0);
   shape[axis] = count;
   starts[axis] = start;
   return slice(input, starts, Integers(shape.size(), 1), shape);
@@ -137,7 +137,7 @@ Value GraphBuilder::map(ArrayRef<Extent> shape, ValueRange inputs, ValueRange ta
 
 ValueRange GraphBuilder::program(ArrayRef<Extent> grid, ValueRange tables, mlir::TypeRange results,
                                  function_ref<void(const Body &)> body) const {
-  auto program = ProgramOp::create(builder, location, results, tables, fixed(grid));
+  auto program = ProgramOp::create(builder, location, results, tables, grid);
   OpBuilder::InsertionGuard guard(builder);
   SmallVector<Type> whole(tables.getTypes());
   llvm::append_range(whole, results);

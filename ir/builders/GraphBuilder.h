@@ -16,7 +16,7 @@ struct Body {
   Expr read(Value table, ArrayRef<Expr> indices) const;
   void write(Expr value, Value table, ArrayRef<Expr> indices) const;
 
-  /// An i64 constant.
+  /// An i64 that is the same at every position.
   Expr integer(Extent number) const;
 
   using Step = function_ref<SmallVector<Expr>(Expr index, ArrayRef<Expr> carried)>;
@@ -34,9 +34,9 @@ public:
 
   Value reshape(Value input, ArrayRef<Extent> shape) const;
   Value transpose(Value input, ArrayRef<int64_t> permutation) const;
-  Value slice(Value input, ArrayRef<int64_t> starts, ArrayRef<int64_t> steps,
+  Value slice(Value input, ArrayRef<Extent> starts, ArrayRef<int64_t> steps,
               ArrayRef<Extent> shape) const;
-  Value sliceAlong(Value input, int64_t axis, int64_t start, Extent count) const;
+  Value sliceAlong(Value input, int64_t axis, Extent start, Extent count) const;
 
   /// Broadcasts as NumPy does, adding leading dimensions.
   Value broadcast(Value input, ArrayRef<Extent> shape) const;

@@ -18,7 +18,7 @@ void copyElements(const ConstantView &view, char *destination) {
   std::vector<int64_t> inner = view.offsetsAlong(std::ssize(shape) - 1);
   Integers index(shape.size(), 0);
   for (int64_t rows = llvm::product_of(shape) / shape.back(); rows > 0; --rows) {
-    int64_t row = view.layout.offsetOf(index);
+    int64_t row = view.layout.offsetOf(asExtents(index)).fixed();
     for (int64_t offset : inner) {
       T element = view.at<T>(row + offset);
       std::memcpy(destination, &element, sizeof(T));
@@ -62,7 +62,7 @@ std::vector<int64_t> ConstantView::offsetsAlong(int64_t dimension) const {
     finer.reserve(offsets.size() * factor.extent.fixed());
     for (int64_t outer : offsets)
       for (int64_t digit = 0; digit < factor.extent; ++digit)
-        finer.push_back(outer + digit * factor.stride);
+        finer.push_back(outer + digit * factor.stride.fixed());
     offsets = std::move(finer);
   }
   return offsets;
@@ -73,7 +73,8 @@ void ConstantView::copyTo(char *destination) const {
   if (countOf(shape) == 0)
     return;
   if (layout.dimensions == Layout::plain(shape).dimensions)
-    std::memcpy(destination, data + layout.offset * elementBytes, countOf(shape) * elementBytes);
+    std::memcpy(destination, data + layout.offset.fixed() * elementBytes,
+                countOf(shape) * elementBytes);
   else if (elementBytes == 1)
     copyElements<int8_t>(*this, destination);
   else if (elementBytes == 2)

@@ -30,7 +30,7 @@ Narrowing narrowingOf(Value weight) {
     return {};
   bool allInt8 = true, allFloat16 = true, allBFloat16 = true;
   float lowest = 0, highest = 0;
-  for (int64_t i = 0, count = view->layout.footprint(); i < count; ++i) {
+  for (int64_t i = 0, count = view->layout.footprint().fixed(); i < count; ++i) {
     auto value = view->at<float>(i);
     lowest = std::min(lowest, value);
     highest = std::max(highest, value);

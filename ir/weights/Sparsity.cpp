@@ -11,7 +11,7 @@ Pattern::Pattern(const ConstantView &matrix) : depth_(matrix.layout.shape()[1].f
   for (int64_t first = 0; first < depth_; first += 64)
     for (auto [feature, output] : llvm::zip(features_, outputs))
       for (int64_t k = first; k < std::min(first + 64, depth_); ++k)
-        if (matrix.at<float>(matrix.layout.offset + output + inputs[k]) != 0)
+        if (matrix.at<float>(matrix.layout.offset.fixed() + output + inputs[k]) != 0)
           feature.set(k);
 }
 

@@ -90,8 +90,9 @@ Error Evaluator::computeView(Operation *op) {
   Integers index(shape.size());
   for (int64_t element = 0, count = countOf(shapeOf(result)); element < count; ++element) {
     for (int64_t d = std::ssize(shape) - 1, rest = element; d >= 0; rest /= shape[d--])
-      index[d] = slice.getStarts()[d] + rest % shape[d] * slice.getSteps()[d];
-    std::memcpy(*data + element * size, input.view.data + input.view.layout.offsetOf(index) * size,
+      index[d] = slice.getStarts()[d].fixed() + rest % shape[d] * slice.getSteps()[d];
+    std::memcpy(*data + element * size,
+                input.view.data + input.view.layout.offsetOf(asExtents(index)).fixed() * size,
                 size);
   }
   return Error::success();
@@ -106,9 +107,10 @@ Error Evaluator::computeConcat(ConcatOp concat) {
   for (Value input : concat.getInputs()) {
     if (bytesOf(input) == 0)
       continue;
-    std::vector<char> piece(bytesOf(input));
+    std::vector<char> piece(bytesOf(input).fixed());
     values_.at(input).view.copyTo(piece.data());
-    int64_t width = bytesOf(input) / rows, pitch = bytesOf(concat.getResult()) / rows;
+    int64_t width = (bytesOf(input) / rows).fixed(),
+            pitch = (bytesOf(concat.getResult()) / rows).fixed();
     for (int64_t row = 0; row < rows; ++row)
       std::memcpy(column + row * pitch, &piece[row * width], width);
     column += width;
@@ -121,8 +123,7 @@ Error Evaluator::computeBody(Operation *op) {
   for (Value operand : op->getOperands())
     operands.push_back(values_.at(operand).view);
   auto map = dyn_cast<MapOp>(op);
-  Shape domain =
-      map ? varyingShape(map, operands) : Shape(asExtents(cast<ProgramOp>(op).getGrid()));
+  Shape domain = map ? varyingShape(map, operands) : Shape(cast<ProgramOp>(op).getGrid());
   SmallVector<char *> results;
   for (Value result : op->getResults())
     if (Error error =

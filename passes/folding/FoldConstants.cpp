@@ -28,7 +28,7 @@ std::optional<int64_t> constantElements(Operation *op) {
     std::optional<ConstantView> view = viewConstant(operand);
     if (!view)
       return std::nullopt;
-    elements += view->layout.footprint();
+    elements += view->layout.footprint().fixed();
   }
   return elements;
 }
@@ -49,7 +49,7 @@ int64_t bytesOnlyUsedBy(Operation *op) {
   int64_t bytes = 0;
   for (Value operand : op->getOperands())
     if (seen.insert(operand).second && isOnlyUsedBy(operand, op))
-      bytes += bytesOf(rootOf(operand));
+      bytes += bytesOf(rootOf(operand)).fixed();
   return bytes;
 }
 

@@ -69,7 +69,7 @@ struct Table {
   Table(const ConstantView &view, char *writable = nullptr) : view(view), writable(writable) {
     for (size_t d = 0; d < view.layout.dimensions.size(); ++d) {
       const Factors &factors = view.layout.dimensions[d];
-      strides.push_back(factors.size() == 1 ? factors[0].stride : 0);
+      strides.push_back(factors.size() == 1 ? factors[0].stride.fixed() : 0);
       offsets.push_back(factors.size() > 1 ? view.offsetsAlong(d) : std::vector<int64_t>());
     }
   }
@@ -137,7 +137,7 @@ void Interpreter::moveTo(int64_t first) {
 
 void Interpreter::locate(const Table &table, ArrayRef<const Word *> indices) {
   int64_t lanes = lanes_, *offsets = offsets_.data();
-  std::fill_n(offsets, lanes, table.view.layout.offset);
+  std::fill_n(offsets, lanes, table.view.layout.offset.fixed());
   for (auto [index, stride, listed] : llvm::zip(indices, table.strides, table.offsets)) {
     if (!listed.empty())
       for (int64_t lane = 0; lane < lanes; ++lane)

@@ -34,7 +34,7 @@ std::optional<Columns> constantsOf(MatmulOp matmul, Value scalar) {
     auto view = viewConstant(matmul.getExtras()[argument.getArgNumber() - 1]);
     if (view && view->layout.isUniformAlong(0))
       for (int64_t offset : view->offsetsAlong(1))
-        columns.push_back(view->at<float>(view->layout.offset + offset));
+        columns.push_back(view->at<float>(view->layout.offset.fixed() + offset));
   }
   if (columns.empty() || !llvm::all_of(columns, [](float each) { return std::isfinite(each); }))
     return std::nullopt;

@@ -32,7 +32,7 @@ Value asMatmul(const GraphBuilder &graph, ConvOp conv) {
   Integers steps{1, 1};
   sampled[1] = weight[1];
   llvm::append_range(steps, conv.getStrides());
-  Value input = graph.slice(conv.getInput(), Integers(sampled.size(), 0), steps, sampled);
+  Value input = graph.slice(conv.getInput(), Shape(sampled.size(), 0), steps, sampled);
 
   auto channelsLast = llvm::to_vector(llvm::seq<int64_t>(rankOf(conv)));
   std::rotate(channelsLast.begin() + 1, channelsLast.begin() + 2, channelsLast.end());

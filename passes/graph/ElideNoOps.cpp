@@ -12,7 +12,7 @@ mlir::TypedAttr repeatedElement(Value tensor) {
   std::optional<ConstantView> view = viewConstant(tensor);
   if (!view || view->layout.footprint() != 1)
     return {};
-  ArrayRef bytes(view->data + view->layout.offset * view->elementBytes, view->elementBytes);
+  ArrayRef bytes(view->data + view->layout.offset.fixed() * view->elementBytes, view->elementBytes);
   return mlir::DenseElementsAttr::getFromRawBuffer(withShape(tensor, {}), bytes)
       .getSplatValue<mlir::TypedAttr>();
 }

@@ -27,7 +27,8 @@ struct WeightKind {
 WeightKind kindOf(Value weight) {
   ConstantView elements = unwrap(viewConstant(rootOf(weight)));
   WeightKind kind;
-  for (int64_t i = 0, count = elements.layout.footprint(); i < count && !kind.isOrdinary(); ++i) {
+  for (int64_t i = 0, count = elements.layout.footprint().fixed(); i < count && !kind.isOrdinary();
+       ++i) {
     auto element = elements.at<float>(i);
     kind.isWhole &= element == std::floor(element);
     kind.hasPositives |= element > 0;

@@ -23,7 +23,7 @@ bool mayBeSparse(const ConstantView &matrix) {
   for (int64_t i = 0; i < samples; ++i) {
     auto position = static_cast<int64_t>(llvm::xxh3_64bits({reinterpret_cast<uint8_t *>(&i), 8}) %
                                          countOf(shape));
-    zeros += matrix.at<float>(matrix.layout.offsetOf({0, position / n, position % n})) == 0;
+    zeros += matrix.at<float>(matrix.layout.offsetOf({0, position / n, position % n}).fixed()) == 0;
   }
   return zeros >= samples * leastZeros;
 }

@@ -28,7 +28,8 @@ bool isWellScaled(const ConstantView &matrix) {
   for (int64_t row : rows) {
     std::array<float, 4> accumulators{};
     for (size_t i = 0; i < columns.size(); ++i) {
-      float magnitude = std::fabs(matrix.at<float>(matrix.layout.offset + row + columns[i]));
+      float magnitude =
+          std::fabs(matrix.at<float>(matrix.layout.offset.fixed() + row + columns[i]));
       accumulators[i % accumulators.size()] += magnitude;
       columnNorms[i] += magnitude;
     }

@@ -33,7 +33,7 @@ std::optional<ScaleOrShift> scaleOrShiftOf(Value value, int64_t channelAxis) {
 
   ScaleOrShift next{map, isa<mlir::arith::MulFOp>(operation), {}};
   for (int64_t offset : view->offsetsAlong(channelAxis))
-    next.constants.push_back(view->at<float>(view->layout.offset + offset));
+    next.constants.push_back(view->at<float>(view->layout.offset.fixed() + offset));
   // An infinite scale would turn the weight's zeros into NaN.
   if (!llvm::all_of(next.constants, [](float constant) { return std::isfinite(constant); }))
     return std::nullopt;

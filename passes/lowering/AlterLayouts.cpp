@@ -20,7 +20,7 @@ bool isAsGoodAs(const Layout &actual, const Layout &preferred, int64_t orVectors
   if (!preferredInner)
     return true;
   if (orVectorsOf == 0)
-    return actual.runAlong(*preferredInner) > 1;
+    return actual.runAlong(*preferredInner) != 1;
 
   int64_t inner = actual.innerDimension().value_or(*preferredInner);
   Extent run = actual.runAlong(inner);
@@ -28,7 +28,7 @@ bool isAsGoodAs(const Layout &actual, const Layout &preferred, int64_t orVectors
     return true;
   // The last vector of a run is partial. Only a dimension that is not tiled can end so.
   bool isTiled = actual.dimensions[inner].size() != 1;
-  return !isTiled && (run >= orVectorsOf || inner == *preferredInner);
+  return !isTiled && (run.typical() >= orVectorsOf || inner == *preferredInner);
 }
 
 /// The layout that `op` prefers for its first operand, unless the operand's own is as good.
@@ -48,7 +48,8 @@ std::optional<Layout> unmetInputPreference(Operation *op) {
 Layout withInnerDimensionOf(Value tensor, ArrayRef<Extent> shape) {
   std::optional<Layout> layout = layoutOf(tensor);
   std::optional<int64_t> inner = layout ? layout->innerDimension() : std::nullopt;
-  if (!inner || shapeOf(tensor).size() != shape.size() || shape[*inner] < shortestInnerDimension)
+  if (!inner || shapeOf(tensor).size() != shape.size() ||
+      shape[*inner].highest() < shortestInnerDimension)
     return Layout::plain(shape);
   return Layout::blocked(shape, *inner, 0, 0);
 }
@@ -57,7 +58,7 @@ Layout withInnerDimensionOf(Value tensor, ArrayRef<Extent> shape) {
 std::optional<Layout> layoutOfSameShape(ValueRange operands, ArrayRef<Extent> shape) {
   for (Value operand : operands) {
     std::optional<Layout> layout = layoutOf(operand);
-    if (layout && shapeOf(operand) == shape && layout->footprint() == countOf(shape) &&
+    if (layout && shapeOf(operand) == shape && layout->footprint() == productOf(shape) &&
         !viewConstant(operand))
       return layout->compacted();
   }
@@ -142,10 +143,11 @@ public:
   /// Has each input written straight into its slice of the result.
   void pinInputsOf(ConcatOp concat) {
     Layout whole = unwrap(layoutOf(concat));
-    SmallVector<int64_t> starts(rankOf(concat), 0), steps(rankOf(concat), 1);
+    Shape starts(rankOf(concat), 0);
+    Integers steps(rankOf(concat), 1);
     for (mlir::OpOperand &use : concat->getOpOperands()) {
       pinOrCopy(use, unwrap(whole.sliced(starts, steps, shapeOf(use.get()))));
-      starts[concat.getAxis()] += shapeOf(use.get())[concat.getAxis()].fixed();
+      starts[concat.getAxis()] += shapeOf(use.get())[concat.getAxis()];
     }
   }
 
@@ -156,7 +158,7 @@ private:
 void pinLayouts(FuncOp function) {
   PinnedLayouts pinned;
   for (mlir::OpOperand &output : function.front().getTerminator()->getOpOperands())
-    if (countOf(shapeOf(output.get())) > 0)
+    if (productOf(shapeOf(output.get())) != 0)
       pinned.pinOrCopy(output, outputLayoutOf(function, output.getOperandNumber()));
   for (Operation *op = &function.front().back(); op; op = op->getPrevNode()) {
     if (auto concat = dyn_cast<ConcatOp>(op))

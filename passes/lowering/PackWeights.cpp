@@ -19,7 +19,8 @@ public:
   int64_t k() const { return std::ssize(kOffsets_); }
   int64_t n() const { return std::ssize(nOffsets_); }
   float operator()(int64_t b, int64_t k, int64_t n) const {
-    return view.at<float>(view.layout.offset + batchOffsets_[b] + kOffsets_[k] + nOffsets_[n]);
+    return view.at<float>(view.layout.offset.fixed() + batchOffsets_[b] + kOffsets_[k] +
+                          nOffsets_[n]);
   }
 
   ConstantView view;

@@ -43,7 +43,7 @@ private:
 };
 
 int64_t paddedBytes(Value tensor) {
-  return roundUp(std::max<int64_t>(bytesOf(tensor), 1), cacheLine);
+  return roundUp(std::max<int64_t>(bytesOf(tensor).fixed(), 1), cacheLine);
 }
 
 /// Which tensors share a buffer, and how long each buffer is live.
@@ -104,7 +104,7 @@ void planMemory(FuncOp function) {
     for (Value buffer : liveness.deadAfter(&op)) {
       auto place = places.find(buffer);
       if (place != places.end() && place->second.space == MemorySpace::Arena)
-        arena.release(place->second.position, paddedBytes(buffer));
+        arena.release(place->second.position.fixed(), paddedBytes(buffer));
     }
   }
   function->setAttr(arenaBytesAttr, mlir::Builder(function).getI64IntegerAttr(arena.size()));

@@ -99,7 +99,7 @@ private:
   int64_t fewestTilesThatFit() const {
     int64_t largest = 0, tiles = 1;
     for (Operation *op : ops_)
-      largest = std::max(largest, isKernel(op) ? bytesOf(op->getResult(0)) : 0);
+      largest = std::max(largest, isKernel(op) ? bytesOf(op->getResult(0)).fixed() : 0);
     while (tiles < mostTiles_ && (mostTiles_ % tiles != 0 || largest > cachedBytes_ * tiles))
       ++tiles;
     return tiles;
@@ -123,12 +123,12 @@ private:
 
   /// The activations that no longer come from memory, less the weights that are read again.
   int64_t bytesSavedBy(Operation *kernel, int64_t tiles) const {
-    int64_t activations = bytesOf(kernel->getResult(0));
+    int64_t activations = bytesOf(kernel->getResult(0)).fixed();
     for (Value operand : kernel->getOperands())
-      activations += contains(operand) ? bytesOf(rootOf(operand)) : 0;
+      activations += contains(operand) ? bytesOf(rootOf(operand)).fixed() : 0;
     int64_t saved = activations > cachedBytes_ ? activations : 0;
     if (isa<MatmulOp, ConvOp>(kernel) && !contains(kernel->getOperand(1)))
-      saved -= bytesOf(kernel->getOperand(1)) * (tiles - 1) / weightDiscount;
+      saved -= bytesOf(kernel->getOperand(1)).fixed() * (tiles - 1) / weightDiscount;
     return saved;
   }
 

@@ -45,8 +45,8 @@ MatmulOp projectionOf(Value image) {
 /// Slices of the result of `windowed` that each read about `tileBytes` of its input.
 SmallVector<Slice> tileRows(Operation *windowed, int64_t tileBytes) {
   int64_t rows = shapeOf(windowed->getResult(0))[rowAxis].fixed();
-  int64_t height =
-      std::max(rows * tileBytes / bytesOf(windowed->getOperand(0)), ceilDiv(rows, mostTiles));
+  int64_t height = std::max(rows * tileBytes / bytesOf(windowed->getOperand(0)).fixed(),
+                            ceilDiv(rows, mostTiles));
   SmallVector<Slice> tiles;
   for (int64_t first = 0; first < rows; first += height)
     tiles.push_back({rowAxis, first, std::min(first + height, rows)});

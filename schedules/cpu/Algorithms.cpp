@@ -1,5 +1,7 @@
 #include "schedules/cpu/Algorithms.h"
 
+#include "schedules/Description.h"
+
 #include "schedules/model/Costs.h"
 
 namespace tenon {
@@ -18,8 +20,11 @@ void generateKernel(Kernel &kernel) {
   const CpuAlgorithm *algorithm = algorithmNamed(cpuAlgorithms(), schedule.name);
   // A batch, groups and heads make tasks whatever the schedule says, and however small they are.
   Target alone = kernel.target.withThreads(1);
-  kernel.isSerial = !repaysThreads(kernel.target,
-                                   algorithm->estimate({kernel.op, alone}, schedule).time.cycles());
+  double cycles = algorithm->estimate({kernel.op, alone}, schedule).time.cycles();
+  if (!kernel.symbols.empty())
+    kernel.mostTasks = tasksAtRunTime(kernel.target, cycles, flopsOf(kernel.op));
+  else if (!repaysThreads(kernel.target, cycles))
+    kernel.mostTasks = 1;
   algorithm->generate(kernel, schedule);
   kernel.finish();
 }

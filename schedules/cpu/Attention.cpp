@@ -54,7 +54,7 @@ struct Plan {
         keyFeatures(shapeOf(op->getOperand(0)).back()),
         valueFeatures(shapeOf(op->getOperand(2)).back()), width(knobs.vectors * target.lanes),
         panels(Chunks::fixed(queries, width)),
-        queryBlocks(std::min(knobs.queryBlocks, panels.count())) {}
+        queryBlocks(std::min(knobs.queryBlocks, panels.count().fixed())) {}
 
   int64_t heads;
   Extent queries, keys, keyFeatures, valueFeatures;

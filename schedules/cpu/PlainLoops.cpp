@@ -22,7 +22,7 @@ class PlainLoops : public TypedAlgorithm<NoKnobs, Kernel> {
   Knobs defaultKnobs(Workload) const override { return {}; }
 
   Estimate estimate(Workload workload, const Knobs &) const override {
-    int64_t positions = std::max<int64_t>(countOf(gridOf(workload.op)), 1);
+    int64_t positions = std::max<int64_t>(productOf(gridOf(workload.op)).typical(), 1);
     double cycles =
         real(positions) * real(cyclesPerPosition + operationsIn(workload.op->getRegion(0)));
     int64_t tasks = std::min(tasksFor(workload.target, cycles), positions);

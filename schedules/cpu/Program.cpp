@@ -119,7 +119,7 @@ private:
     if (!ramp || layout.dimensions[ramp->dimension].empty())
       return perLane * width_;
     int64_t stride =
-        std::abs(layout.dimensions[ramp->dimension].back().stride * ramp->variation.step);
+        std::abs(layout.dimensions[ramp->dimension].back().stride.typical() * ramp->variation.step);
     return stride <= widestStride ? std::max<int64_t>(2 * stride - 1, 1) * vectors_
                                   : perLane * width_;
   }
@@ -174,7 +174,7 @@ Shape runsOf(Operation *op, int64_t axis, int64_t points) {
 bool streamsTensors(Workload workload) {
   int64_t bytes = 0;
   for (Value tensor : llvm::concat<Value>(workload.op->getOperands(), workload.op->getResults()))
-    bytes += bytesOf(tensor);
+    bytes += bytesOf(tensor).typical();
   return bytes > workload.target.l2Bytes;
 }
 

@@ -18,9 +18,11 @@ int64_t defaultTasks(const Target &target, double cycles) {
 
 void forEachInTask(Kernel &kernel, int64_t tasks, ArrayRef<Extent> grid,
                    function_ref<void(const Point &)> body) {
-  int64_t pieces = countOf(grid);
-  tasks = std::min(tasks, std::max<int64_t>(pieces, 1));
-  kernel.loop(kernel.share(kernel.task({tasks})[0], tasks, pieces),
+  Extent pieces = productOf(grid);
+  // With open sizes, the size at hand decides.
+  Extent parts = minimum(kernel.symbols.empty() ? tasks : kernel.mostTasks.value_or(tasks),
+                         maximum(pieces, 1));
+  kernel.loop(kernel.share(kernel.task({parts})[0], parts, pieces),
               [&](const Index &number) { body(kernel.split(number, grid)); });
 }
 

@@ -52,8 +52,10 @@ Expr joined(const Emitter &emitter, ArrayRef<Expr> parts) {
 
 /// Whether vector loads and shuffles fetch `count` elements faster than scalar loads do. A GPU
 /// joins the scalar loads of neighbouring work-items by itself.
-bool isWorthShuffling(const Target &target, int64_t stride, int64_t count) {
-  int64_t distance = std::abs(stride);
+bool isWorthShuffling(const Target &target, Extent stride, int64_t count) {
+  if (stride.isOpen())
+    return false;
+  int64_t distance = std::abs(stride.fixed());
   return target.device != Device::OpenClGpu && distance <= widestShuffledStride &&
          2 * distance <= count;
 }
@@ -125,23 +127,26 @@ Value Buffer::address(const Index &offset) const {
   Value pointer = pointer_;
   for (const Index::Term &term : offset.terms)
     pointer = advance(pointer, Index::of(term.value, term.low, term.high) * term.scale);
-  return offset.constant == 0 ? pointer : advance(pointer, offset.constant);
+  int64_t displacement = offset.constant.fixedPart();
+  if (offset.constant.isOpen())
+    pointer = advance(pointer, offset.constant - displacement);
+  return displacement == 0 ? pointer : advance(pointer, displacement);
 }
 
-std::optional<int64_t> Buffer::strideAt(const Point &point, Lanes lanes) const {
+std::optional<Extent> Buffer::strideAt(const Point &point, Lanes lanes) const {
   const Factors &factors = layout_.dimensions[lanes.dimension];
   if (factors.empty())
     return 0;
   Index first = point[lanes.dimension] + origin_[lanes.dimension];
   if (factors.size() == 1 ||
-      (lanes.step == 1 && first.staysInRun(lanes.count, factors.back().extent.fixed())))
+      (lanes.step == 1 && first.staysInRun(lanes.count, factors.back().extent)))
     return factors.back().stride * lanes.step;
   return std::nullopt;
 }
 
 bool Buffer::loadsWhole(Lanes lanes) const {
   const Factors &factors = layout_.dimensions[lanes.dimension];
-  return factors.size() == 1 &&
+  return factors.size() == 1 && !lanes.active &&
          isWorthShuffling(emitter_->target, factors[0].stride * lanes.step, lanes.count);
 }
 
@@ -180,15 +185,49 @@ Expr Buffer::loadStrided(const Index &offset, int64_t stride, Lanes lanes) const
   return picked;
 }
 
+Expr Buffer::loadMasked(const Point &point, const Lanes &lanes) const {
+  const Emitter &emitter = *emitter_;
+  Type type = emitter.vectorOf(element_, lanes.width);
+  Expr zeros = Expr::integer(emitter.builder, emitter.location, type, 0);
+  if (strideAt(point, lanes) == 1)
+    return emitter.expr(mlir::LLVM::MaskedLoadOp::create(
+        emitter.builder, emitter.location, type, address(offsetOf(point)),
+        emitter.firstLanes(lanes.used(), lanes.width), zeros, bytesOf(element_)));
+  Value vector = zeros;
+  for (int64_t i = 0; i < lanes.count; ++i) {
+    Index held = emitter.min(i, lanes.used() - 1);
+    vector = mlir::vector::InsertOp::create(emitter.builder, emitter.location,
+                                            load(moved(point, lanes.dimension, held * lanes.step)),
+                                            vector, i);
+  }
+  return emitter.keepFirst(emitter.expr(vector), lanes.used(), zeros);
+}
+
+void Buffer::storeMasked(Expr value, const Point &point, const Lanes &lanes) const {
+  const Emitter &emitter = *emitter_;
+  if (lanes.count > 1 && strideAt(point, lanes) == 1) {
+    mlir::LLVM::MaskedStoreOp::create(
+        emitter.builder, emitter.location, emitter.splat(value, lanes.width),
+        address(offsetOf(point)), emitter.firstLanes(lanes.used(), lanes.width), bytesOf(element_));
+    return;
+  }
+  for (int64_t i = 0; i < lanes.count; ++i)
+    emitter.ifInside(i, lanes.used(), [&] {
+      store(emitter.lane(value, i), moved(point, lanes.dimension, i * lanes.step));
+    });
+}
+
 Expr Buffer::load(const Point &point, Lanes lanes) const {
   const Emitter &emitter = *emitter_;
-  std::optional<int64_t> stride = strideAt(point, lanes);
+  std::optional<Extent> stride = strideAt(point, lanes);
   if (stride == 0 || lanes.count == 1)
     return load(point);
+  if (lanes.active)
+    return loadMasked(point, lanes);
   if (stride == 1)
     return loadContiguous(offsetOf(point), lanes.count, lanes.width);
   if (stride && isWorthShuffling(emitter.target, *stride, lanes.count))
-    return loadStrided(offsetOf(point), *stride, lanes);
+    return loadStrided(offsetOf(point), stride->fixed(), lanes);
   Value vector =
       Expr::integer(emitter.builder, emitter.location, emitter.vectorOf(element_, lanes.width), 0);
   for (int64_t i = 0; i < lanes.count; ++i)
@@ -200,6 +239,8 @@ Expr Buffer::load(const Point &point, Lanes lanes) const {
 
 void Buffer::store(Expr value, const Point &point, Lanes lanes) const {
   const Emitter &emitter = *emitter_;
+  if (lanes.active)
+    return storeMasked(value, point, lanes);
   if (lanes.count > 1 && strideAt(point, lanes) == 1)
     return store(resized(emitter, emitter.splat(value, lanes.width), 0, lanes.count, lanes.count),
                  point);
@@ -208,15 +249,15 @@ void Buffer::store(Expr value, const Point &point, Lanes lanes) const {
 }
 
 bool Buffer::isAcross(int64_t rows, int64_t lanes) const {
-  return layout_.runAlong(rows) > 1 && !layout_.isUniformAlong(lanes);
+  return layout_.runAlong(rows).highest() > 1 && !layout_.isUniformAlong(lanes);
 }
 
 bool Buffer::transposesAt(const Point &point, Span rows, Lanes lanes) const {
   constexpr int64_t cheapShuffleBytes = 16;
   int64_t square = squareFor(rows.count);
   bool isCheap = square == squareFor(1) || square * bytesOf(element_) <= cheapShuffleBytes;
-  return rows.count > 1 && lanes.count > 1 && isCheap && lanes.width % square == 0 &&
-         isAcross(rows.dimension, lanes.dimension) &&
+  return rows.count > 1 && lanes.count > 1 && !lanes.active && isCheap &&
+         lanes.width % square == 0 && isAcross(rows.dimension, lanes.dimension) &&
          strideAt(point, {rows.dimension, rows.count, square}) == 1;
 }
 

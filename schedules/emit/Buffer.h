@@ -13,9 +13,21 @@ struct Lanes {
   int64_t count;
   int64_t width;
   int64_t step = 1;
+  /// At the end of an open dimension: how many of the `count` lanes exist, which is at least 1.
+  /// Nothing past them is read or written.
+  std::optional<Index> active;
+
+  /// The first `active` lanes of a vector, with a mask only if that is not known at compile time.
+  static Lanes upTo(int64_t dimension, const Index &active, int64_t width) {
+    if (active.isConstant())
+      return {dimension, active.fixed(), width};
+    return {dimension, width, width, 1, active};
+  }
+
+  Index used() const { return active.value_or(count); }
 };
 
-inline constexpr Lanes oneLane{0, 1, 1};
+inline const Lanes oneLane{0, 1, 1};
 
 /// `count` positions along `dimension`.
 struct Span {
@@ -71,9 +83,11 @@ private:
   Value address(const Index &offset) const;
 
   /// The distance in memory from each of `lanes` to the next, if it is the same for all.
-  std::optional<int64_t> strideAt(const Point &point, Lanes lanes) const;
+  std::optional<Extent> strideAt(const Point &point, Lanes lanes) const;
   Expr loadContiguous(const Index &offset, int64_t count, int64_t width) const;
   Expr loadStrided(const Index &offset, int64_t stride, Lanes lanes) const;
+  Expr loadMasked(const Point &point, const Lanes &lanes) const;
+  void storeMasked(Expr value, const Point &point, const Lanes &lanes) const;
   bool transposesAt(const Point &point, Span rows, Lanes lanes) const;
 
   const Emitter *emitter_;

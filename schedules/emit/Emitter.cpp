@@ -22,29 +22,37 @@ Expr Emitter::value(const Index &index) const {
     sum = sum ? *sum + scaled : scaled;
   }
   if (!sum)
-    return Expr::integer(builder, location, builder.getI64Type(), index.constant);
+    return Expr::extent(builder, location, builder.getI64Type(), index.constant);
   return index.constant == 0 ? *sum : *sum + index.constant;
 }
 
 std::pair<Index, Index> Emitter::divide(const Index &index, Extent by) const {
-  int64_t divisor = by.fixed();
+  if (index.terms.empty())
+    return {index.constant / by, index.constant % by};
   Index whole, rest(index.constant);
   for (Index::Term term : index.terms) {
-    bool divides = term.scale % divisor == 0;
-    term.scale /= divides ? divisor : 1;
+    bool divides = term.scale % by == 0;
+    term.scale /= divides ? by : 1;
     (divides ? whole : rest).terms.push_back(term);
   }
-  int64_t carried = llvm::divideFloorSigned(rest.low(), divisor);
+  auto isOpen = [](const Index::Term &term) { return term.scale.isOpen(); };
+  if (!isFixed({by, rest.constant, rest.low()}) || llvm::any_of(rest.terms, isOpen)) {
+    if (!isSurelyAtMost(0, rest.low()))
+      return divideOpen(index, by);
+    auto [quotient, remainder] = divideOpen(rest, by);
+    return {whole + quotient, remainder};
+  }
+
+  int64_t divisor = by.fixed(), carried = (rest.low() / divisor).fixed();
   whole = whole + carried;
   rest = rest - carried * divisor;
-  if (rest.high() < divisor)
+  if (isSurelyBelow(rest.high(), divisor))
     return {whole, rest};
-
   // Dividing the constant apart from the terms lets neighbouring addresses share one division.
   int64_t common = divisor;
   for (const Index::Term &term : rest.terms)
-    common = std::gcd(common, term.scale);
-  int64_t below = llvm::mod(rest.constant, common);
+    common = std::gcd(common, term.scale.fixed());
+  Extent below = rest.constant % common;
   Index steps((rest.constant - below) / common);
   for (Index::Term term : rest.terms) {
     term.scale /= common;
@@ -56,10 +64,18 @@ std::pair<Index, Index> Emitter::divide(const Index &index, Extent by) const {
               below};
 }
 
+std::pair<Index, Index> Emitter::divideOpen(const Index &index, Extent by) const {
+  if (isSurelyBelow(index.high(), by))
+    return {0, index};
+  Expr dividend = value(index), divisor = value(maximum(by, 1));
+  return {Index::of(dividend.apply<mlir::arith::DivUIOp>(divisor), 0, index.high() / by),
+          Index::of(dividend.apply<mlir::arith::RemUIOp>(divisor), 0, by - 1)};
+}
+
 Point Emitter::split(Index index, ArrayRef<Extent> extents) const {
   Point digits(extents.size());
   for (size_t d = extents.size(); d-- > 0;) {
-    if (countOf(extents.take_front(d)) == 1) {
+    if (productOf(extents.take_front(d)) == 1) {
       digits[d] = extents[d] == 1 ? 0 : index;
       break;
     }
@@ -69,21 +85,32 @@ Point Emitter::split(Index index, ArrayRef<Extent> extents) const {
 }
 
 Index Emitter::min(const Index &a, const Index &b) const {
-  if ((a - b).high() <= 0)
+  if (isSurelyAtMost((a - b).high(), 0))
     return a;
-  if ((a - b).low() >= 0)
+  if (isSurelyAtMost(0, (a - b).low()))
     return b;
-  return Index::of(minimum(value(a), value(b)), std::min(a.low(), b.low()),
-                   std::min(a.high(), b.high()));
+  if (a.terms.empty() && b.terms.empty())
+    return minimum(a.constant, b.constant);
+  return Index::of(minimum(value(a), value(b)), minimum(a.low(), b.low()),
+                   minimum(a.high(), b.high()));
 }
 
 Index Emitter::max(const Index &a, const Index &b) const { return min(a * -1, b * -1) * -1; }
 
-Range Emitter::share(const Index &part, int64_t parts, Extent count) const {
-  return {divide(part * count, parts).first, divide((part + 1) * count, parts).first};
+Range Emitter::share(const Index &part, Extent parts, Extent count) const {
+  if (parts == count)
+    return {part, part + 1};
+  Index begin = divide(part * count, parts).first, end = divide((part + 1) * count, parts).first;
+  if (parts.isFixed() && count.isFixed())
+    return {begin, end};
+  return {Index::of(value(begin), 0, count), Index::of(value(end), 0, count)};
 }
 
 Index Emitter::startOf(const Chunks &chunks, const Index &number) const {
+  if (chunks.extent.isOpen()) {
+    Extent count = chunks.count();
+    return number * (chunks.extent / count) + min(number, chunks.extent % count);
+  }
   auto [larger, smaller] = chunks.groups;
   return number * smaller.size + min(number, larger.count) * (larger.size - smaller.size);
 }
@@ -98,7 +125,7 @@ void Emitter::loop(const Range &range, function_ref<void(Index)> body) const {
 Values Emitter::loop(const Range &range, const Values &initial,
                      function_ref<Values(Index, Values)> body) const {
   Index trips = range.end - range.begin;
-  if (trips.high() <= 0)
+  if (isSurelyAtMost(trips.high(), 0))
     return initial;
   if (trips.isConstant() && trips.constant == 1)
     return body(range.begin, initial);
@@ -119,6 +146,8 @@ Values Emitter::loop(const Range &range, const Values &initial,
 }
 
 void Emitter::loop(const Chunks &chunks, const Range &range, function_ref<void(Chunk)> body) const {
+  if (chunks.extent.isOpen())
+    return loopOpen(chunks, range, body);
   int64_t first = 0, start = 0;
   for (Chunks::Group group : chunks.groups) {
     if (group.count > 0)
@@ -129,6 +158,19 @@ void Emitter::loop(const Chunks &chunks, const Range &range, function_ref<void(C
     first += group.count;
     start += group.count * group.size;
   }
+}
+
+void Emitter::loopOpen(const Chunks &chunks, const Range &range,
+                       function_ref<void(Chunk)> body) const {
+  loop(range, [&](const Index &number) {
+    Index start = chunks.isEven ? startOf(chunks, number) : number * chunks.size;
+    Index size = chunks.isEven ? startOf(chunks, number + 1) - start
+                               : min(chunks.extent - start, chunks.size);
+    Value position = value(start);
+    switchOn(size, 1, chunks.largest(), [&](int64_t known) {
+      body({number, chunks.isEven ? Index::of(position, 0, chunks.extent - known) : start, known});
+    });
+  });
 }
 
 void Emitter::loop(const Chunks &chunks, function_ref<void(Chunk)> body) const {
@@ -145,15 +187,19 @@ Values Emitter::unrolledLoop(Extent extent, int64_t unroll, Values initial,
   initial = loop(extent / unroll, initial, [&](const Index &round, Values carried) {
     return run(round * unroll, unroll, std::move(carried));
   });
-  int64_t left = (extent % unroll).fixed();
-  return run(extent - left, left, std::move(initial));
+  Extent left = extent % unroll;
+  if (left.isFixed())
+    return run(extent - left, left.fixed(), std::move(initial));
+  return loop({extent - left, extent}, initial, [&](const Index &index, Values carried) {
+    return body(index, 0, std::move(carried));
+  });
 }
 
-void Emitter::ifInside(const Index &index, Extent extent, function_ref<void()> inside,
+void Emitter::ifInside(const Index &index, const Index &extent, function_ref<void()> inside,
                        function_ref<void()> outside) const {
-  if (index.low() >= 0 && index.high() < extent)
+  if (isSurelyAtMost(0, index.low()) && isSurelyBelow((index - extent).high(), 0))
     return inside();
-  if (index.high() < 0 || index.low() >= extent)
+  if (isSurelyBelow(index.high(), 0) || isSurelyAtMost(0, (index - extent).low()))
     return outside ? outside() : void();
   Value position = value(index), bound = value(extent);
   Value test = mlir::arith::CmpIOp::create(builder, location, mlir::arith::CmpIPredicate::ult,
@@ -166,6 +212,15 @@ void Emitter::ifInside(const Index &index, Extent extent, function_ref<void()> i
     builder.setInsertionPointToStart(branch.elseBlock());
     outside();
   }
+}
+
+void Emitter::switchOn(const Index &index, int64_t least, int64_t most,
+                       function_ref<void(int64_t)> body) const {
+  least = std::max(least, index.low().lowest());
+  most = std::min(most, index.high().highest());
+  // The largest is tested first, since all but a few pieces have it.
+  if (least <= most)
+    ifInside(index - most, 1, [&] { body(most); }, [&] { switchOn(index, least, most - 1, body); });
 }
 
 Type Emitter::vectorOf(Type element, int64_t width) const {
@@ -197,8 +252,19 @@ Expr Emitter::lane(Expr vector, int64_t position) const {
   return expr(mlir::vector::ExtractOp::create(builder, location, vector, position));
 }
 
-Expr Emitter::keepFirst(Expr vector, int64_t count, Expr rest) const {
+Expr Emitter::firstLanes(const Index &count, int64_t width) const {
+  Type i32 = builder.getI32Type();
+  auto numbers = mlir::DenseElementsAttr::get(mlir::VectorType::get({width}, i32),
+                                              ArrayRef(llvm::to_vector(llvm::seq<int32_t>(width))));
+  return expr(mlir::arith::ConstantOp::create(builder, location, numbers)) <
+         splat(value(count).to<mlir::arith::TruncIOp>(i32), width);
+}
+
+Expr Emitter::keepFirst(Expr vector, const Index &kept, Expr rest) const {
   int64_t width = widthOf(vector);
+  if (!kept.isConstant())
+    return width == 1 ? vector : select(firstLanes(kept, width), vector, rest);
+  int64_t count = kept.fixed();
   if (count >= width)
     return vector;
   auto lanes =

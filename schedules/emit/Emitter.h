@@ -25,7 +25,7 @@ public:
   Index max(const Index &a, const Index &b) const;
 
   /// Share number `part` of `count` things that are dealt evenly to `parts`.
-  Range share(const Index &part, int64_t parts, Extent count) const;
+  Range share(const Index &part, Extent parts, Extent count) const;
 
   /// Where one of some even chunks starts, or their end for one past the last.
   Index startOf(const Chunks &chunks, const Index &number) const;
@@ -43,8 +43,13 @@ public:
                       function_ref<Values(Index, int64_t, Values)> body) const;
 
   /// Runs `inside` if 0 <= index < extent, and else `outside`.
-  void ifInside(const Index &index, Extent extent, function_ref<void()> inside,
+  void ifInside(const Index &index, const Index &extent, function_ref<void()> inside,
                 function_ref<void()> outside = nullptr) const;
+
+  /// Emits `body` for each number that `index` can be from `least` to `most`, and runs the one that
+  /// it is, if any.
+  void switchOn(const Index &index, int64_t least, int64_t most,
+                function_ref<void(int64_t)> body) const;
 
   /// `element` itself for a width of 1.
   Type vectorOf(Type element, int64_t width) const;
@@ -56,14 +61,21 @@ public:
   Expr splat(Expr value, int64_t width) const;
   Expr shuffle(Expr a, Expr b, ArrayRef<int64_t> lanes) const;
   Expr lane(Expr vector, int64_t position) const;
-  /// `vector` with its lanes from `count` on taken from `rest`.
-  Expr keepFirst(Expr vector, int64_t count, Expr rest) const;
+  /// `vector` with its lanes from `kept` on taken from `rest`.
+  Expr keepFirst(Expr vector, const Index &kept, Expr rest) const;
+
+  /// A vector of `width` booleans, of which the first `count` are true.
+  Expr firstLanes(const Index &count, int64_t width) const;
   /// All the lanes of `vector` combined, in every lane.
   Expr acrossLanes(Combiner combiner, Expr vector) const;
 
   OpBuilder &builder;
   Location location;
   const Target &target;
+
+private:
+  std::pair<Index, Index> divideOpen(const Index &index, Extent by) const;
+  void loopOpen(const Chunks &chunks, const Range &range, function_ref<void(Chunk)> body) const;
 };
 
 /// 1 for a scalar.

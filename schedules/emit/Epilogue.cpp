@@ -21,7 +21,7 @@ Expr Epilogue::apply(Expr value, ArrayRef<Expr> extras, Lanes lanes) const {
 void Epilogue::store(ArrayRef<Expr> values, const Point &point, int64_t rows, Lanes lanes) const {
   buffers_.applyTo(point, {rows, std::ssize(values)}, lanes,
                    [&](ArrayRef<Expr> extras, const Point &at, Lanes) {
-                     return apply(values[(at[rows] - point[rows]).constant], extras, lanes);
+                     return apply(values[(at[rows] - point[rows]).fixed()], extras, lanes);
                    });
 }
 

@@ -1,32 +1,44 @@
 #include "schedules/emit/Index.h"
 
+#include "ir/support/Invariant.h"
+
 #include <numeric>
 
 namespace tenon {
 
-Index Index::of(Value value, int64_t low, int64_t high) {
+Index Index::of(Value value, Extent low, Extent high) {
   Index index(low == high ? low : 0);
   if (low != high)
     index.terms.push_back({value, 1, low, high});
   return index;
 }
 
-int64_t Index::low() const {
-  int64_t sum = constant;
-  for (const Term &term : terms)
-    sum += term.scale * (term.scale > 0 ? term.low : term.high);
+int64_t Index::fixed() const {
+  invariant(terms.empty(), "the index is known at compile time");
+  return constant.fixed();
+}
+
+Extent Index::low() const {
+  Extent sum = constant;
+  for (const auto &[value, scale, low, high] : terms) {
+    if (scale.lowest() >= 0 || scale.highest() <= 0)
+      sum += scale * (scale.lowest() >= 0 ? low : high);
+    else
+      sum += minimum(scale * low, scale * high);
+  }
   return sum;
 }
 
-int64_t Index::high() const { return -(*this * -1).low(); }
+Extent Index::high() const { return -(*this * -1).low(); }
 
-bool Index::staysInRun(int64_t count, int64_t run) const {
-  if (low() >= 0 && low() / run == (high() + count - 1) / run)
+bool Index::staysInRun(int64_t count, Extent run) const {
+  if (low().lowest() >= 0 && isSurelyBelow(high() + count - 1, (low() / run + 1) * run))
     return true;
-  int64_t alignment = run;
+  int64_t alignment = commonDivisorOf(run);
+  alignment = std::gcd(alignment, commonDivisorOf(constant - constant.fixedPart()));
   for (const Term &term : terms)
-    alignment = std::gcd(alignment, term.scale);
-  return llvm::mod(constant, alignment) + count <= alignment;
+    alignment = std::gcd(alignment, commonDivisorOf(term.scale));
+  return llvm::mod(constant.fixedPart(), alignment) + count <= alignment;
 }
 
 Index operator+(Index a, const Index &b) {
@@ -46,9 +58,9 @@ Index operator-(const Index &a, const Index &b) { return a + b * -1; }
 Index operator*(Index a, Extent factor) {
   if (factor == 0)
     return 0;
-  a.constant *= factor.fixed();
+  a.constant *= factor;
   for (Index::Term &term : a.terms)
-    term.scale *= factor.fixed();
+    term.scale *= factor;
   return a;
 }
 
@@ -58,17 +70,28 @@ Point moved(Point point, int64_t dimension, const Index &steps) {
 }
 
 Chunks Chunks::fixed(Extent extent, Extent size) {
-  int64_t whole = (extent / size).fixed(), left = (extent % size).fixed();
-  return {{{{whole, size.fixed()}, {left != 0, left}}}};
+  int64_t whole = extent.typical() / size.fixed(), left = extent.typical() % size.fixed();
+  return {{{{whole, size.fixed()}, {left != 0, left}}}, extent, size.fixed(), false};
 }
 
 Chunks Chunks::even(Extent extent, Extent size) {
-  return among(extent, ceilDiv(extent, size).fixed());
+  int64_t count = std::max<int64_t>(ceilDiv(extent.typical(), size.fixed()), 1);
+  return {among(extent.typical(), count).groups, extent, size.fixed(), true};
 }
 
 Chunks Chunks::among(Extent extent, int64_t count) {
   int64_t size = extent.fixed() / count, larger = extent.fixed() % count;
-  return {{{{larger, size + 1}, {count - larger, size}}}};
+  return {{{{larger, size + 1}, {count - larger, size}}}, extent, size + 1, true};
+}
+
+Extent Chunks::count() const {
+  return extent.isOpen() ? ceilDiv(extent, size) : groups[0].count + groups[1].count;
+}
+
+int64_t Chunks::largest() const {
+  if (extent.isOpen())
+    return std::min(size, extent.highest());
+  return groups[0].count > 0 ? groups[0].size : groups[1].size;
 }
 
 } // namespace tenon

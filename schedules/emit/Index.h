@@ -6,30 +6,33 @@
 
 namespace tenon {
 
-/// A constant plus multiples of i64 values whose ranges are known.
+/// An extent plus multiples of i64 values whose ranges are known. Any of those may be open.
 struct Index {
   struct Term {
     Value value;
-    int64_t scale;
-    int64_t low, high; ///< of `value`, inclusive
+    Extent scale;
+    Extent low, high; ///< of `value`, inclusive
   };
 
   Index(int64_t constant = 0) : constant(constant) {}
-  Index(Extent extent) : constant(extent.fixed()) {}
-  static Index of(Value value, int64_t low, int64_t high);
+  Index(Extent extent) : constant(extent) {}
+  static Index of(Value value, Extent low, Extent high);
 
-  bool isConstant() const { return terms.empty(); }
-  int64_t low() const;
-  int64_t high() const;
+  /// Whether its number is known at compile time, and that number.
+  bool isConstant() const { return terms.empty() && constant.isFixed(); }
+  int64_t fixed() const;
+
+  Extent low() const;
+  Extent high() const;
 
   /// True if this and the `count` - 1 after it are sure to lie in one aligned run of `run`.
-  bool staysInRun(int64_t count, int64_t run) const;
+  bool staysInRun(int64_t count, Extent run) const;
 
   /// Declared here, so that it is no candidate for the product of two extents.
   friend Index operator*(Index a, Extent factor);
 
   SmallVector<Term, 3> terms;
-  int64_t constant;
+  Extent constant;
 };
 
 Index operator+(Index a, const Index &b);
@@ -49,23 +52,31 @@ struct Range {
   Index begin, end;
 };
 
-/// An extent cut into pieces of at most two sizes, so that code is emitted at most twice.
+/// An extent cut into pieces whose sizes are known at compile time. A fixed extent has pieces of at
+/// most two sizes, so code is emitted at most twice. An open one has code for every size up to the
+/// largest, of which one is picked at run time: cut it only into small pieces, such as the rows of
+/// a register tile.
 struct Chunks {
   /// Pieces of `size`, and then what is left.
   static Chunks fixed(Extent extent, Extent size);
   /// As few pieces of at most `size` as can be, with sizes that differ by at most 1.
   static Chunks even(Extent extent, Extent size);
-  /// `count` pieces, with sizes that differ by at most 1.
+  /// `count` pieces of a fixed extent, with sizes that differ by at most 1.
   static Chunks among(Extent extent, int64_t count);
 
-  int64_t count() const { return groups[0].count + groups[1].count; }
-  int64_t largest() const { return groups[0].count > 0 ? groups[0].size : groups[1].size; }
+  Extent count() const;
+  int64_t largest() const;
 
   struct Group {
     int64_t count;
     int64_t size;
   };
+  /// The pieces when the extent has its typical size, which a fixed one always has.
   std::array<Group, 2> groups;
+
+  Extent extent;
+  int64_t size; ///< that no piece exceeds
+  bool isEven;
 };
 
 struct Chunk {

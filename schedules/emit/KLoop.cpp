@@ -20,7 +20,7 @@ int64_t unrollFor(const Target &target, const Layout &a, int64_t steps,
   // twice: LLVM would keep it in a register, and spill an accumulator for it.
   if (steps == 1 || a.dimensions[0].empty() || a.dimensions[1].back().stride != 1)
     return unroll;
-  int64_t rowDistance = a.dimensions[0].back().stride;
+  int64_t rowDistance = a.dimensions[0].back().stride.fixed();
   if (rowDistance <= 0 || rowDistance >= steps)
     return unroll;
   // The loop must also stay a loop. A short one over RGB pixels takes a pixel in each round.

@@ -1,5 +1,7 @@
 #include "schedules/emit/Kernel.h"
 
+#include "ir/extents/Lowering.h"
+
 #include "ir/Choices.h"
 #include "ir/support/Invariant.h"
 
@@ -11,30 +13,33 @@ using namespace mlir::LLVM;
 namespace tenon {
 
 Kernel::Kernel(OpBuilder &builder, Operation *op, const Target &target, StringRef name)
-    : Emitter(builder, builder.getUnknownLoc(), target), op(op) {
+    : Emitter(builder, builder.getUnknownLoc(), target), op(op), symbols(symbolsOf(op)) {
   SmallVector<Value> tensors = argumentsOf(op);
   Type pointer = LLVMPointerType::get(builder.getContext()), i32 = builder.getI32Type();
-  SmallVector<Type> types(tensors.size() + 1, pointer);
-  types.push_back(builder.getI64Type());
+  SmallVector<Type> types(tensors.size(), pointer);
+  types.append(symbols.size(), builder.getI64Type());
+  types.append({pointer, builder.getI64Type()});
   auto function = LLVMFuncOp::create(builder, location, name, LLVMFunctionType::get(i32, types));
   builder.setInsertionPointToStart(function.addEntryBlock(builder));
 
   // No kernel writes an element that it reaches through another argument.
-  for (unsigned i = 0; i <= tensors.size(); ++i)
-    function.setArgAttr(i, LLVMDialect::getNoAliasAttrName(), builder.getUnitAttr());
+  for (unsigned i = 0; i < types.size(); ++i)
+    if (types[i] == pointer)
+      function.setArgAttr(i, LLVMDialect::getNoAliasAttrName(), builder.getUnitAttr());
   for (auto [tensor, argument] : llvm::zip(tensors, function.getArguments()))
     arguments.emplace_back(*this, argument, elementOf(tensor), unwrap(layoutOf(tensor)));
-  scratch_ = function.getArgument(tensors.size());
-  task_ = function.getArgument(tensors.size() + 1);
+  scratch_ = function.getArgument(types.size() - 2);
+  task_ = function.getArgument(types.size() - 1);
   status_ = AllocaOp::create(builder, location, pointer, i32, value(1));
   StoreOp::create(builder, location, Expr::integer(builder, location, i32, 0), status_);
 }
 
 Point Kernel::task(ArrayRef<Extent> counts) {
-  int64_t count = countOf(counts);
-  tasks = isSerial ? 1 : count;
-  if (tasks < count) {
-    Value begin = value(0), end = value(count), step = value(1);
+  Extent count = productOf(counts);
+  tasks = minimum(count, mostTasks.value_or(count));
+  if (tasks != count) {
+    Range own = share(Index::of(task_, 0, tasks - 1), tasks, count);
+    Value begin = value(own.begin), end = value(own.end), step = value(1);
     auto all = mlir::scf::ForOp::create(builder, location, begin, end, step);
     builder.setInsertionPointToStart(all.getBody());
     task_ = all.getInductionVar();
@@ -43,7 +48,7 @@ Point Kernel::task(ArrayRef<Extent> counts) {
 }
 
 Buffer Kernel::scratch(const Layout &layout, Type element) {
-  int64_t last = 0;
+  Extent last = 0;
   for (const Factors &factors : layout.dimensions)
     for (Factor factor : factors)
       last += factor.reach();
@@ -68,6 +73,8 @@ void Kernel::finish() {
   builder.setInsertionPointToEnd(status_.getParentBlock());
   ReturnOp::create(builder, location,
                    LoadOp::create(builder, location, builder.getI32Type(), status_).getResult());
+  Block &entry = *status_.getParentBlock();
+  lowerExtents(entry, symbols, entry.getArguments().slice(arguments.size(), symbols.size()));
 }
 
 } // namespace tenon

@@ -1,6 +1,8 @@
 // The function that a generator fills in. It computes one task:
 //
-//   i32 kernel(ptr arguments..., ptr scratch, i64 task)
+//   i32 kernel(ptr arguments..., i64 symbols..., ptr scratch, i64 task)
+//
+// The symbols are those of `symbolsOf`. It is never launched when all its results are empty.
 #pragma once
 
 #include "schedules/emit/Epilogue.h"
@@ -32,9 +34,11 @@ public:
 
   Operation *op;
   SmallVector<Buffer, 4> arguments; ///< as `argumentsOf` lists them
-  bool isSerial = false;            ///< makes `task` loop over them all, so that there is just one
-  int64_t tasks = 1;
-  int64_t scratchBytes = 0;
+  SmallVector<Extent> symbols;      ///< empty unless some size is open
+  /// If set, `task` deals its places to no more tasks than this, each of which loops over its own.
+  std::optional<Extent> mostTasks;
+  Extent tasks = 1;
+  Extent scratchBytes = 0;
 
 private:
   Value scratch_, task_, status_;

@@ -100,7 +100,7 @@ void emitPosition(const Kernel &kernel, const Point &point) {
 
 SmallVector<int64_t> memoryOrder(const Layout &layout) {
   auto stride = [&](int64_t d) {
-    return layout.dimensions[d].empty() ? INT64_MAX : std::abs(layout.dimensions[d].back().stride);
+    return layout.dimensions[d].empty() ? INT64_MAX : orderOf(layout.dimensions[d].back().stride);
   };
   auto order = llvm::to_vector(llvm::seq<int64_t>(std::ssize(layout.dimensions)));
   llvm::sort(order, [&](int64_t a, int64_t b) {

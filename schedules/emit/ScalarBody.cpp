@@ -99,7 +99,7 @@ private:
       width = std::max(width, widthOf(operand));
     // Lanes past the count hold anything, and must not trap.
     if (isIntegerDivision(op) && widthOf(operands[1]) > 1)
-      operands[1] = emitter_.keepFirst(operands[1], lanes_.count, operands[1].like(1));
+      operands[1] = emitter_.keepFirst(operands[1], lanes_.used(), operands[1].like(1));
     for (Expr &operand : operands)
       operand = emitter_.splat(operand, width);
 
@@ -158,13 +158,20 @@ private:
       if (position && lane == 0 && buffer.layout().dimensions[d].size() > 1)
         point.push_back(context_.point[position.getDimension()]);
       else
-        point.push_back(Index::of(laneOf(index, lane), 0, buffer.extent(d).fixed() - 1));
+        point.push_back(Index::of(indexAt(index, lane), 0, buffer.extent(d) - 1));
     }
     return point;
   }
 
+  /// A lane that is not active may hold an index out of range, and so takes the first lane's.
+  Expr indexAt(Value index, int64_t lane) const {
+    if (!lanes_.active || lane == 0 || analysis_.isUniform(index))
+      return laneOf(index, lane);
+    return select(lane < emitter_.value(lanes_.used()), laneOf(index, lane), laneOf(index, 0));
+  }
+
   Lanes lanesOf(const RampIndex &index) const {
-    return {index.dimension, lanes_.count, lanes_.width, index.variation.step};
+    return {index.dimension, lanes_.count, lanes_.width, index.variation.step, lanes_.active};
   }
 
   Values emitOp(ReadOp op) {
@@ -220,7 +227,9 @@ private:
       return {};
     }
     for (int64_t lane = 0; lane < lanes_.count; ++lane)
-      buffer.store(emitter_.lane(value, lane), pointOf(buffer, op.getIndices(), lane));
+      emitter_.ifInside(lane, lanes_.used(), [&] {
+        buffer.store(emitter_.lane(value, lane), pointOf(buffer, op.getIndices(), lane));
+      });
     return {};
   }
 
@@ -229,7 +238,7 @@ private:
     if (widthOf(holds) > 1)
       holds = holds.with(mlir::vector::ReductionOp::create(
           emitter_.builder, emitter_.location, mlir::vector::CombiningKind::AND,
-          emitter_.keepFirst(holds, lanes_.count, holds.like(1))));
+          emitter_.keepFirst(holds, lanes_.used(), holds.like(1))));
     context_.check(holds);
     return {};
   }
@@ -339,6 +348,8 @@ int64_t tripsOf(Operation &op) {
     return 1;
   auto begin = mlir::getConstantIntValue(loop.getLowerBound());
   auto end = mlir::getConstantIntValue(loop.getUpperBound());
+  if (auto open = loop.getUpperBound().getDefiningOp<ExtentOp>())
+    end = open.getValue().typical();
   auto step = mlir::getConstantIntValue(loop.getStep());
   if (!begin || !end || !step)
     return guess;
@@ -349,7 +360,7 @@ int64_t operationsOf(Operation &op) {
   constexpr int64_t inPolynomial = 16; // about what each function of VectorMath.h takes
   if (isa<math::ExpOp, math::ErfOp, math::TanhOp>(op))
     return inPolynomial;
-  return isa<arith::ConstantOp>(op) ? 0 : 1;
+  return isa<arith::ConstantOp, ExtentOp>(op) ? 0 : 1;
 }
 
 int64_t operationsIn(Region &body) {

@@ -23,9 +23,25 @@ int64_t rowsAtOnce(const Elementwise &buffers, int64_t rows, int64_t lanes, int6
 }
 
 /// Whether `columns` are so few that the lanes had better run along `rows`.
-bool isTooNarrow(const Elementwise &buffers, Span rows, Span columns) {
-  return columns.count < std::min(fewestTransposedRows, rows.count) &&
-         (columns.count == 1 || needsTransposing(buffers, rows.dimension, columns.dimension));
+bool isTooNarrow(const Elementwise &buffers, const Side &rows, const Side &columns) {
+  int64_t widest = columns.count.high().highest();
+  return widest < std::min(fewestTransposedRows, rows.count.high().highest()) &&
+         (widest == 1 || needsTransposing(buffers, rows.dimension, columns.dimension));
+}
+
+/// Goes through [0, count) in pieces of `size`. What is left of a fixed count is one more piece. Of
+/// any other it is pieces of `smaller`, and then one whose size is known only at run time.
+void forEachPiece(const Emitter &emitter, const Index &count, int64_t size, int64_t smaller,
+                  function_ref<void(const Index &start, const Index &size)> body) {
+  if (count.isConstant())
+    return emitter.loop(Chunks::fixed(count.fixed(), size),
+                        [&](const Chunk &chunk) { body(chunk.start, chunk.size); });
+  Index pieces = emitter.divide(count, size).first;
+  emitter.loop({0, pieces}, [&](const Index &number) { body(number * size, size); });
+  auto [small, left] = emitter.divide(count, smaller);
+  emitter.loop({pieces * (size / smaller), small},
+               [&](const Index &number) { body(number * smaller, smaller); });
+  emitter.ifInside(0, left, [&] { body(small * smaller, left); });
 }
 
 } // namespace
@@ -47,30 +63,31 @@ void Elementwise::applyTo(const Point &point, Span rows, Lanes lanes,
   }
 }
 
-void Elementwise::sweep(const Emitter &emitter, const Point &origin, Span rows, Span columns,
+void Elementwise::sweep(const Emitter &emitter, const Point &origin, Side rows, Side columns,
                         VectorFunction function, int64_t width, int64_t unroll) const {
-  if (destination.layout().runAlong(rows.dimension) > 1)
+  if (destination.layout().runAlong(rows.dimension).highest() > 1)
     std::swap(rows, columns);
   if (isTooNarrow(*this, rows, columns))
     std::swap(rows, columns);
 
   int64_t height = rowsAtOnce(*this, rows.dimension, columns.dimension, width);
   int64_t stride = width * std::max<int64_t>(1, unroll / height);
-  emitter.loop(Chunks::fixed(rows.count, height), [&](const Chunk &band) {
-    emitter.loop(Chunks::fixed(columns.count, stride), [&](const Chunk &run) {
-      Point corner = moved(moved(origin, rows.dimension, band.start), columns.dimension, run.start);
-      for (int64_t first = 0; first < run.size; first += width)
-        applyTo(moved(corner, columns.dimension, first), {rows.dimension, band.size},
-                {columns.dimension, std::min(width, run.size - first), width}, function);
+  forEachPiece(emitter, rows.count, height, 1, [&](const Index &row, const Index &band) {
+    forEachPiece(emitter, columns.count, stride, width, [&](const Index &column, const Index &run) {
+      Point corner = moved(moved(origin, rows.dimension, row), columns.dimension, column);
+      int64_t vectors = run.isConstant() ? ceilDiv(run.fixed(), width) : 1;
+      for (int64_t first = 0; first < vectors * width; first += width)
+        applyTo(moved(corner, columns.dimension, first), {rows.dimension, band.fixed()},
+                Lanes::upTo(columns.dimension, emitter.min(run - first, width), width), function);
     });
   });
 }
 
 void copyMatrix(const Emitter &emitter, const Buffer &source, const Buffer &destination,
-                Extent rows, Extent columns) {
+                const Index &rows, const Index &columns) {
   constexpr int64_t unroll = 4;
   Elementwise{{source}, destination}.sweep(
-      emitter, Point(2), {0, rows.fixed()}, {1, columns.fixed()},
+      emitter, Point(2), {0, rows}, {1, columns},
       [](ArrayRef<Expr> sources, const Point &, Lanes) { return sources[0]; }, emitter.target.lanes,
       unroll);
 }

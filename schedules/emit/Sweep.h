@@ -8,6 +8,12 @@ namespace tenon {
 /// Gives the vector to store at `point` from the sources' vectors there.
 using VectorFunction = function_ref<Expr(ArrayRef<Expr> sources, const Point &point, Lanes lanes)>;
 
+/// One side of a rectangle, whose length may be known only at run time.
+struct Side {
+  int64_t dimension;
+  Index count;
+};
+
 /// Buffers that share their indices.
 struct Elementwise {
   SmallVector<Buffer, 4> sources;
@@ -18,12 +24,12 @@ struct Elementwise {
 
   /// Loops over the rectangle at `origin`, with vectors of `width` along the side that suits the
   /// destination, `unroll` at a time.
-  void sweep(const Emitter &emitter, const Point &origin, Span rows, Span columns,
+  void sweep(const Emitter &emitter, const Point &origin, Side rows, Side columns,
              VectorFunction function, int64_t width, int64_t unroll) const;
 };
 
 /// Copies the first `rows` by `columns` elements of a matrix.
 void copyMatrix(const Emitter &emitter, const Buffer &source, const Buffer &destination,
-                Extent rows, Extent columns);
+                const Index &rows, const Index &columns);
 
 } // namespace tenon

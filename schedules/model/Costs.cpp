@@ -23,6 +23,14 @@ int64_t tasksFor(const Target &target, double cycles) {
   return std::min(affordable / threads, target.machine.tasksPerThread) * threads;
 }
 
+Extent tasksAtRunTime(const Target &target, double typicalCycles, Extent work) {
+  double perCycle = std::max(real(work), 1.0) / std::max(typicalCycles, 1.0);
+  auto perTask =
+      static_cast<int64_t>(std::clamp(2 * target.machine.launchCycles * perCycle, 1.0, 1e8));
+  int64_t threads = std::max<int64_t>(target.threads, 2);
+  return maximum(minimum(work / (perTask * threads), target.machine.tasksPerThread) * threads, 1);
+}
+
 Time elapsedTime(const Target &target, TaskCycles work, int64_t tasks, int64_t coldBytes) {
   const MachineModel &machine = target.machine;
   double threads = real(std::min(tasks, target.threads));

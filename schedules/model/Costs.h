@@ -20,6 +20,9 @@ bool repaysThreads(const Target &target, double cycles);
 /// few for each thread, so that a slow one can be helped.
 int64_t tasksFor(const Target &target, double cycles);
 
+/// The same for a kernel with open sizes, whose time is in proportion to `work`.
+Extent tasksAtRunTime(const Target &target, double typicalCycles, Extent work);
+
 /// From start to end, for `work` in `tasks` pieces that read `coldBytes` of weights from memory.
 Time elapsedTime(const Target &target, TaskCycles work, int64_t tasks, int64_t coldBytes = 0);
 

@@ -38,6 +38,7 @@ struct Estimate {
 /// `count` as a real number, for the formulas of estimates.
 constexpr double real(int64_t count) { return static_cast<double>(count); }
 
-constexpr double real(Extent extent) { return real(extent.fixed()); }
+/// Estimates are for the typical sizes.
+inline double real(Extent extent) { return real(extent.typical()); }
 
 } // namespace tenon

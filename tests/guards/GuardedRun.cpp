@@ -53,7 +53,7 @@ struct StepBuffers {
     OpBuilder builder = OpBuilder::atBlockEnd(code->getBody());
     Kernel kernel(builder, op, target, "measured");
     generateKernel(kernel);
-    scratchBytes = kernel.scratchBytes;
+    scratchBytes = kernel.scratchBytes.fixed();
   }
 
   std::vector<ByteRange> spans;

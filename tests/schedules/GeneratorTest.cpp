@@ -226,9 +226,10 @@ TEST(Generators, MapsOfViews) {
       padded[d] = shape[d] * std::abs(steps[d]) + 1;
       starts[d] = steps[d] < 0 ? padded[d].fixed() - 1 : trial.between(0, 1);
     }
-    SmallVector<Value> inputs{trial.input(shape), trial.input(repeated),
-                              trial.graph.slice(trial.input(padded), starts, steps, shape),
-                              trial.graph.reshape(trial.input(Shape(llvm::reverse(shape))), shape)};
+    SmallVector<Value> inputs{
+        trial.input(shape), trial.input(repeated),
+        trial.graph.slice(trial.input(padded), asExtents(starts), steps, shape),
+        trial.graph.reshape(trial.input(Shape(llvm::reverse(shape))), shape)};
     return trial.graph.map(shape, inputs, {}, [](const Body &body) {
       return body.inputs[0].apply<mlir::math::TanhOp>() *
                  body.inputs[1].apply<mlir::math::ExpOp>() +

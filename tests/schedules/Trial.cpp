@@ -21,7 +21,7 @@ public:
   RandomSchedules(StringRef algorithm, uint64_t seed) : algorithm_(algorithm), random_(seed) {}
 
   std::optional<Schedule> find(Workload workload, StringRef) override {
-    flops += flopsOf(workload.op);
+    flops += flopsOf(workload.op).typical();
     SmallVector<const Algorithm *> algorithms = algorithmsFor(workload);
     std::ranges::shuffle(algorithms, random_);
     bool isGpu = workload.target.device == Device::OpenClGpu;

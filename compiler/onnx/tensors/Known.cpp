@@ -118,7 +118,7 @@ mlir::TypedAttr knownScalar(const Tensor &x) {
   if (countOf(shapeOf(root)) != 1 || !isKnown(x))
     return nullptr;
   ConstantView view = x.graph->evaluate(root);
-  ArrayRef bytes(view.data + view.layout.offset * view.elementBytes, view.elementBytes);
+  ArrayRef bytes(view.data + view.layout.offset.fixed() * view.elementBytes, view.elementBytes);
   return mlir::DenseElementsAttr::getFromRawBuffer(withShape(root, {}), bytes)
       .getSplatValue<mlir::TypedAttr>();
 }

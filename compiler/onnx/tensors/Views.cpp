@@ -128,7 +128,8 @@ Tensor slice(const Tensor &x, int64_t axis, Extent start, Extent count, int64_t 
   if (!inside(start) || !inside(start + (count - 1) * steps[axis]))
     refuse("axis {0} of shape {1} does not hold {2} elements from {3}", axis, toString(x.shape()),
            count, start);
-  return viewed(x, [&](Value it) { return x.graph->ops().slice(it, starts, steps, shape); });
+  return viewed(
+      x, [&](Value it) { return x.graph->ops().slice(it, asExtents(starts), steps, shape); });
 }
 
 Tensor reverse(const Tensor &x, int64_t axis) {

@@ -35,7 +35,8 @@ struct BandGeometry {
 
   /// The most output rows that a block touches.
   Extent rowsOfBlock(const GemmPlan &plan) const {
-    int64_t pixels = ceilDiv(plan.rowTiles.count(), plan.rowBlocks) * plan.rowTiles.largest();
+    int64_t pixels =
+        (ceilDiv(plan.rowTiles.count(), plan.rowBlocks) * plan.rowTiles.largest()).fixed();
     return minimum(output[0], ceilDiv(pixels - 1, rowPixels()) + 1);
   }
 

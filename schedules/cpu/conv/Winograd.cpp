@@ -28,8 +28,9 @@ constexpr int64_t nearWeightsInL2s = 4, farWeightStall = 3;
 /// The sizes of the transformed tensors, in bytes.
 struct Footprints {
   explicit Footprints(const Plan &plan)
-      : weights(plan.positions() * plan.inChannels * plan.panels.count() * plan.panelWidth *
-                floatBytes),
+      : weights((plan.positions() * plan.inChannels * plan.panels.count() * plan.panelWidth *
+                 floatBytes)
+                    .fixed()),
         data(plan.positions() * plan.patches * plan.inChannels * floatBytes),
         sums(plan.positions() * plan.patches * plan.panelWidth * floatBytes) {}
 
@@ -57,7 +58,7 @@ double bandCycles(const Target &target, const Plan &plan, MicroKernel micro, int
 
 double bandStalls(const Target &target, const Plan &plan, const Footprints &bytes) {
   int64_t writeStall = bytes.data > target.l2Bytes ? writeStallBeyondL2 : writeStallInL2;
-  int64_t dataReads = plan.panels.count() + writeStall * plan.columnBlocks;
+  int64_t dataReads = (plan.panels.count() + writeStall * plan.columnBlocks).fixed();
   int64_t weightReads = bytes.weights > nearWeightsInL2s * target.l2Bytes ? farWeightStall : 1;
   return reloadCycles(target, real(bytes.data * dataReads), bytes.data + bytes.sums) +
          reloadCycles(target, real(bytes.weights * weightReads), bytes.weights + bytes.data);
@@ -123,7 +124,7 @@ class WinogradConv : public TypedAlgorithm<winograd::Knobs, Kernel> {
                              plan.panelWidth / target.lanes);
 
     // Each task copies two rows of the input more than its patches cover.
-    int64_t tasksOfImage = plan.bands.count() * plan.columnBlocks;
+    int64_t tasksOfImage = (plan.bands.count() * plan.columnBlocks).fixed();
     Extent haloVectors = 2 * tasksOfImage * plan.width * ceilDiv(plan.inChannels, target.lanes);
     double compute = real(haloVectors) * target.machine.copyCyclesPerVector;
     for (Chunks::Group band : plan.bands.groups)
@@ -149,7 +150,7 @@ class WinogradConv : public TypedAlgorithm<winograd::Knobs, Kernel> {
                            real(roundUp(plan.height, knobs.tile) * plan.patchesAcross * knobs.tile),
             .innerBytes = plan.inChannels * (plan.panelWidth + plan.patches) * floatBytes,
             .outerBytes = bytes.data + bytes.sums,
-            .streamedBytes = bytes.weights * images * plan.bands.count()};
+            .streamedBytes = (bytes.weights * images * plan.bands.count()).fixed()};
   }
 
   LayoutPreferences preferences(Workload workload, const Knobs &knobs) const override {
@@ -177,7 +178,7 @@ Plan::Plan(Operation *conv, const Target &target, const Knobs<int64_t> &knobs) :
   panelWidth = std::min(knobs.vectors * target.lanes, roundUp(outChannels, target.lanes));
   bands = Chunks::even(ceilDiv(height, knobs.tile), knobs.band);
   panels = Chunks::fixed(outChannels, panelWidth);
-  columnBlocks = std::min(knobs.columnBlocks, panels.count());
+  columnBlocks = std::min(knobs.columnBlocks, panels.count().fixed());
   patches = bands.largest() * patchesAcross;
 }
 

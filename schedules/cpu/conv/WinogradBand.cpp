@@ -94,7 +94,8 @@ void multiplyPanel(Kernel &kernel, const Plan &plan, const Buffer &data, const B
     kernel.loop(rowTiles, [&](const Chunk &rows) {
       // The row tiles between them fetch the next position's weights.
       auto prefetch = [&](const Index &k, int64_t steps) {
-        prefetchShare(weights.fixed(0, position + 1), rows.number, rowTiles.count(), k, steps);
+        prefetchShare(weights.fixed(0, position + 1), rows.number, rowTiles.count().fixed(), k,
+                      steps);
       };
       KLoopOptions options{.unroll = plan.knobs.unroll, .longestSum = 2 * longestGemmSum};
       if (plan.knobs.prefetch)

@@ -42,9 +42,9 @@ double computeCycles(Workload workload, const GemmPlan &plan) {
 /// The sizes of one product's parts, in bytes.
 struct Footprints {
   explicit Footprints(const GemmPlan &plan)
-      : a(plan.problem.aBytes), rowTile(a / plan.rowTiles.count()),
+      : a(plan.problem.aBytes), rowTile((a / plan.rowTiles.count()).fixed()),
         panel(plan.problem.k.fixed() * plan.width * bytesOf(plan.problem.element)),
-        b(panel * plan.panels.count()), result(plan.problem.resultBytes()),
+        b((panel * plan.panels.count()).fixed()), result(plan.problem.resultBytes()),
         inner(plan.knobs.rowsOuter ? rowTile : panel),
         outer(plan.knobs.rowsOuter ? b / plan.columnBlocks : a / plan.rowBlocks) {}
 
@@ -55,7 +55,7 @@ struct Footprints {
 
 /// The cycles that one product stalls on L2 and L3.
 double cacheCycles(const Target &target, const GemmPlan &plan, const Footprints &bytes) {
-  int64_t rowTiles = plan.rowTiles.count(), panels = plan.panels.count();
+  int64_t rowTiles = plan.rowTiles.count().fixed(), panels = plan.panels.count().fixed();
   auto reload = [&](int64_t size, int64_t times, int64_t footprint) {
     return reloadCycles(target, real(size) * real(times), footprint);
   };
@@ -95,8 +95,8 @@ GemmPlan::GemmPlan(const GemmProblem &problem, const Target &target,
     : problem(problem), knobs(knobs),
       width(minimum(knobs.vectors * target.lanes, roundUp(problem.n, target.lanes)).fixed()),
       rowTiles(Chunks::even(problem.m, knobs.rows)), panels(Chunks::fixed(problem.n, width)),
-      rowBlocks(std::min(knobs.rowBlocks, rowTiles.count())),
-      columnBlocks(std::min(knobs.columnBlocks, panels.count())) {}
+      rowBlocks(std::min(knobs.rowBlocks, rowTiles.count().fixed())),
+      columnBlocks(std::min(knobs.columnBlocks, panels.count().fixed())) {}
 
 void GemmPlan::fillOptionalKnobs(std::optional<Narrowing> packed) {
   if (knobs.staging == unsetKnob) {
@@ -183,7 +183,7 @@ auto GemmAlgorithm::chooseBlocks(Workload workload, Knobs knobs) const -> Knobs 
   Target alone = workload.target.withThreads(1);
   double cycles = estimate({workload.op, alone}, knobs).time.cycles();
   int64_t wantedTasks = std::min(tasksFor(workload.target, cycles),
-                                 batch * plan.rowTiles.count() * plan.panels.count());
+                                 (batch * plan.rowTiles.count() * plan.panels.count()).fixed());
   // Each block of rows stages a B that is not packed, so spare tasks are not free there.
   if (!constantWeight(workload.op))
     wantedTasks = std::min(wantedTasks, std::max<int64_t>(workload.target.threads, 2));
@@ -225,8 +225,8 @@ Estimate GemmAlgorithm::estimate(Workload workload, const Knobs &knobs) const {
   const Target &target = workload.target;
   GemmPlan plan(problemOf(workload.op), target, knobs);
   Footprints bytes(plan);
-  int64_t batch = plan.problem.batch, rowTiles = plan.rowTiles.count();
-  int64_t panels = plan.panels.count(), tasks = batch * plan.rowBlocks * plan.columnBlocks;
+  int64_t batch = plan.problem.batch, rowTiles = plan.rowTiles.count().fixed();
+  int64_t panels = plan.panels.count().fixed(), tasks = batch * plan.rowBlocks * plan.columnBlocks;
 
   double copying = copyingCycles(workload, plan) * real(plan.columnBlocks);
   if (!constantWeight(workload.op)) {
@@ -242,7 +242,8 @@ Estimate GemmAlgorithm::estimate(Workload workload, const Knobs &knobs) const {
                     real(rowTiles * panels)};
 
   // Threads that share rows rather than columns each read all the weights.
-  int64_t weightBytes = constantWeight(workload.op) ? bytesOf(workload.op->getOperand(1)) : 0;
+  int64_t weightBytes =
+      constantWeight(workload.op) ? bytesOf(workload.op->getOperand(1)).fixed() : 0;
   int64_t coldBytes = weightBytes * std::min(target.threads, plan.rowBlocks);
 
   MicroKernel micro{MultiplyAdd::of(plan.problem.element, target), plan.rowTiles.largest(),

@@ -55,7 +55,7 @@ struct GemmProblem : GemmShape {
 struct GemmPlan {
   GemmPlan(const GemmProblem &problem, const Target &target, const GemmKnobs<int64_t> &knobs);
 
-  int64_t rowTilesInBlock() const { return ceilDiv(rowTiles.count(), rowBlocks); }
+  int64_t rowTilesInBlock() const { return ceilDiv(rowTiles.count(), rowBlocks).fixed(); }
 
   /// Gives `staging` and `streams`, where they are unset, the values that suit the rest. `packed`
   /// is how B is stored if it is a packed weight.

@@ -119,7 +119,7 @@ private:
 
   Buffer packedPanel(const Index &number) const {
     // One more than there are, for the prefetch.
-    int64_t count = plan_.problem.batch * plan_.panels.count() + 1;
+    int64_t count = (plan_.problem.batch * plan_.panels.count() + 1).fixed();
     return operands_.b.viewed(Layout::plain({count, plan_.problem.k, plan_.width}))
         .fixed(0, operands_.packedMatrix * plan_.panels.count() + number);
   }

@@ -187,7 +187,7 @@ class Gemv : public TypedAlgorithm<GemvKnobs, Kernel> {
     int64_t lanes = kernel.target.lanes;
     Extent size = minimum(stretch, roundUp(ceilDiv(shape.length, knobs.tasks), lanes));
     Chunks stretches = Chunks::fixed(shape.length, size);
-    int64_t tasks = std::min(knobs.tasks, stretches.count());
+    int64_t tasks = std::min(knobs.tasks, stretches.count().fixed());
     Point task = kernel.task({shape.batch, tasks});
 
     // Everything is seen as if the result were one row.

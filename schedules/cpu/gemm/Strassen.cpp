@@ -99,14 +99,14 @@ class StrassenMatmul : public TypedAlgorithm<strassen::Knobs, Kernel> {
     double productStalls = reloadCycles(target, real(2 * panelBytes * plan.rowPairs.count()),
                                         std::min(panelBytes, target.l2Bytes / 2));
     // A panel that has no partner is computed plainly, which takes as long as four products.
-    int64_t lonePanels = plain.panels.count() - 2 * plan.wholePairs;
+    int64_t lonePanels = (plain.panels.count() - 2 * plan.wholePairs).fixed();
     double count = real(products * plan.wholePairs + 4 * lonePanels);
 
     int64_t allSumsBytes = plan.sumsBytes() * plain.rowBlocks;
     double summing = real(allSumsBytes * plain.columnBlocks) / machine.l2WriteBytesPerCycle;
     double finishing = real(problem.m * ceilDiv(problem.n, target.lanes)) *
                        (combiningCycles + epilogueCycles(workload));
-    int64_t weightBytes = bytesOf(workload.op->getOperand(1));
+    int64_t weightBytes = bytesOf(workload.op->getOperand(1)).fixed();
     int64_t activationBytes = problem.aBytes + problem.resultBytes();
     int64_t largestTask = plan.pairsInBlock * ceilDiv(plan.panelPairs, plain.columnBlocks);
     return {.compute = product * count + summing + finishing,
@@ -125,7 +125,7 @@ class StrassenMatmul : public TypedAlgorithm<strassen::Knobs, Kernel> {
     MicroKernel micro = MicroKernel::float32(workload.op->getContext(), target,
                                              plan.rowPairs.largest(), plain.width / target.lanes);
     int64_t tasks = plain.rowBlocks * plain.columnBlocks;
-    int64_t weightBytes = bytesOf(workload.op->getOperand(1));
+    int64_t weightBytes = bytesOf(workload.op->getOperand(1)).fixed();
     int64_t coldBytes = weightBytes * std::min(target.threads, plain.rowBlocks);
     return {.time = elapsedTime(target, workOf(workload, plan, micro), tasks, coldBytes),
             .tasks = tasks,
@@ -155,13 +155,13 @@ class StrassenMatmul : public TypedAlgorithm<strassen::Knobs, Kernel> {
 Plan::Plan(Operation *matmul, const Target &target, const Knobs<int64_t> &knobs)
     : plain(matmulProblemOf(matmul), target, plainKnobs(knobs)), k(plain.problem.k.fixed() / 2),
       wholePairs(plain.problem.n.fixed() / (2 * plain.width)),
-      panelPairs(ceilDiv(plain.panels.count(), 2)) {
-  plain.rowTiles = Chunks::among(plain.problem.m, roundUp(plain.rowTiles.count(), 2));
+      panelPairs(ceilDiv(plain.panels.count(), 2).fixed()) {
+  plain.rowTiles = Chunks::among(plain.problem.m, roundUp(plain.rowTiles.count(), 2).fixed());
   auto [larger, smaller] = plain.rowTiles.groups;
   rowPairs = {{{{ceilDiv(larger.count, 2), larger.size}, {smaller.count / 2, smaller.size}}}};
-  plain.rowBlocks = std::min(plain.rowBlocks, rowPairs.count());
+  plain.rowBlocks = std::min(plain.rowBlocks, rowPairs.count().fixed());
   plain.columnBlocks = std::min(plain.columnBlocks, panelPairs);
-  pairsInBlock = ceilDiv(rowPairs.count(), plain.rowBlocks);
+  pairsInBlock = ceilDiv(rowPairs.count(), plain.rowBlocks).fixed();
 }
 
 Layout Plan::sumsLayout() const {

@@ -55,7 +55,7 @@ struct Plan : SparseShape {
   Plan(Operation *op, const Target &target, const FeatureKnobs<int64_t> &knobs)
       : SparseShape(op, knobs.block), tokenTiles(Chunks::even(tokens, knobs.rows)),
         width(std::min(knobs.vectors * target.lanes, block.rows)),
-        tokenBlocks(std::min(knobs.tokenBlocks, tokenTiles.count())),
+        tokenBlocks(std::min(knobs.tokenBlocks, tokenTiles.count().fixed())),
         parts(std::min(knobs.parts, blockRows)), partials(knobs.partials),
         multiplyAdd(MultiplyAdd::of(elementOf(op->getOperand(0)), target)) {}
 

@@ -64,7 +64,7 @@ struct Plan : SparseShape {
         span(roundUp(minimum(knobs.span, features).fixed(), block.rows)),
         section(roundUp(ceilDiv(k.fixed(), knobs.sections), block.columns)),
         sections(ceilDiv(k.fixed(), section)),
-        tokenBlocks(std::min(knobs.tokenBlocks, panels.count())),
+        tokenBlocks(std::min(knobs.tokenBlocks, panels.count().fixed())),
         parts(std::min(knobs.parts, ceilDiv(features.fixed(), span))),
         multiplyAdd(MultiplyAdd::of(elementOf(op->getOperand(0)), target)) {}
 
@@ -113,7 +113,7 @@ TaskCycles taskCycles(Workload workload, const Plan &plan) {
   }
 
   // A task's first panel gets the weights from afar, and the others from wherever they then fit.
-  int64_t panels = plan.panels.count(), weightBytes = weightReloadCost * plan.storedBytes;
+  int64_t panels = plan.panels.count().fixed(), weightBytes = weightReloadCost * plan.storedBytes;
   work.cache += reloadCycles(target, real(weightBytes * plan.tokenBlocks), uncached) +
                 reloadCycles(target, real(weightBytes * (panels - plan.tokenBlocks)),
                              plan.storedBytes / plan.parts + plan.panelBytes());
@@ -238,7 +238,7 @@ class SparseAlongTokens : public TypedAlgorithm<TokenKnobs, Kernel> {
     Plan plan(workload.op, target, knobs);
     int64_t spans = minimum(ceilDiv(plan.features, plan.span), mostParts).fixed();
     int64_t wanted = tasksFor(target, estimate({workload.op, oneThread}, knobs).time.cycles());
-    wanted = std::min({wanted, plan.panels.count() * spans, 2 * target.threads});
+    wanted = std::min({wanted, plan.panels.count().fixed() * spans, 2 * target.threads});
     if (wanted == 1)
       return knobs;
     Cheapest cheapest(*this, workload);

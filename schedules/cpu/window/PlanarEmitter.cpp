@@ -75,8 +75,8 @@ void PlanarEmitter::stageRow(const Buffer &stagedRow, const Chunk &segment,
   Index first = cornerOf(window_, corners_.size(), segment.start);
   int64_t span = spanOf(window_, segment.size), before = 0, inside = span;
   if (first.isConstant()) {
-    before = std::clamp<int64_t>(-first.constant, 0, span);
-    inside = std::clamp<int64_t>(window_.input.back() - first.constant - before, 0, span - before);
+    before = std::clamp<int64_t>(-first.fixed(), 0, span);
+    inside = std::clamp<int64_t>(window_.input.back() - first.fixed() - before, 0, span - before);
   }
   Lanes whole{0, lanes_, lanes_};
   auto pad = [&](int64_t begin, int64_t end) {

@@ -234,7 +234,8 @@ class SlidingWindow : public TypedAlgorithm<SlidingWindowKnobs, Kernel> {
         std::max({real(combines * operationsPerTap(workload.op)) / machine.fmasPerCycle,
                   real(loads) / machine.loadsPerCycle, real(taps) * machine.fmaLatency});
     double tileCycles = rowCycles * real(windowRows) + real(columns) * epilogueCycles(workload);
-    int64_t tiles = countOf(outputRowsOf(workload.op)) * runs.count() * channelVectorsOf(workload);
+    int64_t tiles =
+        (countOf(outputRowsOf(workload.op)) * runs.count() * channelVectorsOf(workload)).fixed();
 
     TaskCycles work{.compute = real(tiles) * tileCycles,
                     .cache = relayoutCycles(workload, VectorsAlong::Channels)};
