@@ -1,5 +1,6 @@
 // The shape rules of each op.
 #include "ir/Ops.h"
+#include "ir/SumType.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -27,6 +28,8 @@ LogicalResult verifyBody(Operation *op, Region &body, ArrayRef<Type> arguments, 
 LogicalResult verifyEpilogue(Operation *op, Region &region, ValueRange extras,
                              ArrayRef<Extent> shape) {
   Type computed = elementOf(op->getOperand(0)), stored = elementOf(op->getResult(0));
+  if (isa<MatmulOp, ConvOp>(op))
+    computed = sumTypeOf(computed);
   if (region.empty())
     return require(op, extras.empty() && computed == stored, "an epilogue");
   if (!allHaveShape(extras, shape))
@@ -49,6 +52,15 @@ bool multiplies(ArrayRef<Extent> lhs, ArrayRef<Extent> rhs, ArrayRef<Extent> res
   return rank >= 2 && rhs.size() == rank && result.size() == rank &&
          lhs.drop_back(2) == rhs.drop_back(2) && lhs.drop_back() == result.drop_back() &&
          lhs.back() == rhs[rank - 2] && rhs.back() == result.back();
+}
+
+template <typename Product>
+LogicalResult verifyFactors(Product op) {
+  Type element = elementOf(op->getOperand(0));
+  if (element != elementOf(op->getOperand(1)))
+    return op.emitOpError("needs factors of one element type");
+  return require(op, !op.getUnsignedInput() || element.isInteger(8),
+                 "factors of 8 bits for its input to be unsigned");
 }
 
 template <typename Op>
@@ -136,13 +148,19 @@ LogicalResult WriteOp::verify() {
 }
 
 LogicalResult MatmulOp::verify() {
-  return verifyFusible(*this,
-                       multiplies(shapeOf(getLhs()), shapeOf(getRhs()), shapeOf(*this)) &&
-                           elementOf(getLhs()) == elementOf(getRhs()),
+  if (failed(verifyFactors(*this)))
+    return mlir::failure();
+  return verifyFusible(*this, multiplies(shapeOf(getLhs()), shapeOf(getRhs()), shapeOf(*this)),
                        "[..., M, K] by [..., K, N] to give [..., M, N]");
 }
 
 LogicalResult ConvOp::verify() {
+  auto padding = static_cast<int64_t>(getPadValue());
+  bool isByte = getUnsignedInput() ? llvm::isUInt<8>(padding) : llvm::isInt<8>(padding);
+  if (failed(verifyFactors(*this)) ||
+      failed(require(*this, elementOf(getInput()).isInteger(8) ? isByte : padding == 0,
+                     "a pad value of 0, or one that its 8-bit input can hold")))
+    return mlir::failure();
   ArrayRef<Extent> input = shapeOf(getInput()), weight = shapeOf(getWeight());
   auto groups = static_cast<int64_t>(getGroups());
   return verifyFusible(*this,

@@ -1,9 +1,11 @@
 #include "ir/builders/Decompose.h"
 
+#include "ir/SumType.h"
 #include "ir/builders/Elementary.h"
 #include "ir/builders/GraphBuilder.h"
 #include "ir/builders/SumBlocks.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -17,9 +19,9 @@ using Step = function_ref<Expr(ArrayRef<Expr> position, Expr accumulator)>;
 /// an accumulator for each dimension, and for each level of blocks along it.
 class Reduction {
 public:
-  Reduction(const Body &body, Combiner combiner, ArrayRef<Extent> extents, Step step)
+  Reduction(const Body &body, Combiner combiner, Type element, ArrayRef<Extent> extents, Step step)
       : body_(body), extents_(extents), step_(step),
-        identity_(identityOf(body.builder, body.location, combiner, elementOf(body.tables[0]))),
+        identity_(identityOf(body.builder, body.location, combiner, element)),
         isLongSum_(combiner == Combiner::Sum && identity_.isFloat() &&
                    productOf(extents).highest() > longestRunningSum) {}
 
@@ -76,7 +78,20 @@ private:
 };
 
 Expr reduceOver(const Body &body, Combiner combiner, ArrayRef<Extent> extents, Step step) {
-  return Reduction(body, combiner, extents, step).build();
+  return Reduction(body, combiner, elementOf(body.tables[0]), extents, step).build();
+}
+
+Expr sumOfProducts(const Body &body, ArrayRef<Extent> extents, Step step) {
+  Type sum = sumTypeOf(elementOf(body.tables[0]));
+  return Reduction(body, Combiner::Sum, sum, extents, step).build();
+}
+
+/// A factor in the type of the sum.
+Expr widened(Expr factor, bool isUnsigned = false) {
+  Type sum = sumTypeOf(factor.type());
+  if (sum == factor.type())
+    return factor;
+  return isUnsigned ? factor.to<mlir::arith::ExtUIOp>(sum) : factor.to<mlir::arith::ExtSIOp>(sum);
 }
 
 /// The map's own position, but for `index` along `axis`.
@@ -87,14 +102,14 @@ SmallVector<Expr> along(const Body &body, int64_t axis, Expr index) {
   return position;
 }
 
-Value plainMatmul(const GraphBuilder &graph, Value lhs, Value rhs) {
+Value plainMatmul(const GraphBuilder &graph, Value lhs, Value rhs, bool isUnsigned = false) {
   Shape shape(shapeOf(lhs));
   Extent k = std::exchange(shape.back(), shapeOf(rhs).back());
   int64_t last = rankOf(lhs) - 1;
   return graph.map(shape, {}, {lhs, rhs}, [&](const Body &body) {
-    return reduceOver(body, Combiner::Sum, k, [&](ArrayRef<Expr> at, Expr sum) {
-      Expr a = body.read(body.tables[0], along(body, last, at[0]));
-      return sum + a * body.read(body.tables[1], along(body, last - 1, at[0]));
+    return sumOfProducts(body, k, [&](ArrayRef<Expr> at, Expr sum) {
+      Expr a = widened(body.read(body.tables[0], along(body, last, at[0])), isUnsigned);
+      return sum + a * widened(body.read(body.tables[1], along(body, last - 1, at[0])));
     });
   });
 }
@@ -126,10 +141,11 @@ Value plainConv(const GraphBuilder &graph, ConvOp conv) {
       Tap tap = readTap(body, conv, firstChannel + offsets[0], offsets.drop_front());
       SmallVector<Expr> position{body.index(1)};
       llvm::append_range(position, offsets);
-      Expr element = select(tap.inside, tap.element, sum.like(0));
-      return sum + element * body.read(body.tables[1], position);
+      Expr padding = sum.like(static_cast<int64_t>(conv.getPadValue()));
+      Expr element = select(tap.inside, widened(tap.element, conv.getUnsignedInput()), padding);
+      return sum + element * widened(body.read(body.tables[1], position));
     };
-    return reduceOver(body, Combiner::Sum, weight.drop_front(), accumulate);
+    return sumOfProducts(body, weight.drop_front(), accumulate);
   });
 }
 
@@ -218,7 +234,9 @@ Value decompose(OpBuilder &builder, Operation *op) {
     return nullptr;
   Value raw =
       llvm::TypeSwitch<Operation *, Value>(op)
-          .Case([&](MatmulOp it) { return plainMatmul(graph, it.getLhs(), it.getRhs()); })
+          .Case([&](MatmulOp it) {
+            return plainMatmul(graph, it.getLhs(), it.getRhs(), it.getUnsignedInput());
+          })
           .Case([&](ConvOp it) { return plainConv(graph, it); })
           .Case([&](PoolOp it) { return plainPool(graph, it); })
           .Case([&](ReduceOp it) {

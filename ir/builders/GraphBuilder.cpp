@@ -1,5 +1,7 @@
 #include "ir/builders/GraphBuilder.h"
 
+#include "ir/SumType.h"
+
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -153,7 +155,8 @@ Value GraphBuilder::copy(Value input) const {
 Value GraphBuilder::matmul(Value lhs, Value rhs) const {
   Shape shape(shapeOf(lhs));
   shape.back() = shapeOf(rhs).back();
-  return MatmulOp::create(builder, location, withShape(lhs, shape), lhs, rhs, ValueRange());
+  auto type = tensorOf(shape, sumTypeOf(elementOf(lhs)));
+  return MatmulOp::create(builder, location, type, lhs, rhs, ValueRange());
 }
 
 Value GraphBuilder::reduce(Combiner combiner, Value input, int64_t axis) const {

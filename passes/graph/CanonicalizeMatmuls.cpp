@@ -12,6 +12,7 @@ Value matmulFor(const GraphBuilder &graph, Operation *original, Value lhs, Value
   Value result = graph.matmul(lhs, rhs);
   if (isExact(original))
     markExact(result.getDefiningOp());
+  result.getDefiningOp<MatmulOp>().setUnsignedInput(original->hasAttr("unsigned_input"));
   return result;
 }
 
@@ -74,7 +75,7 @@ void canonicalizeMatmuls(FuncOp function) {
     Value lhs = matmul.getLhs(), rhs = matmul.getRhs();
     if (!matmul.getEpilogue().empty())
       continue;
-    if (viewConstant(lhs) && !viewConstant(rhs)) {
+    if (viewConstant(lhs) && !viewConstant(rhs) && !matmul.getUnsignedInput()) {
       // A B = (B' A')'
       Value a = swapLastTwo(graph, rhs), b = swapLastTwo(graph, lhs);
       matmul.replaceAllUsesWith(swapLastTwo(graph, multiply(graph, matmul, a, b)));

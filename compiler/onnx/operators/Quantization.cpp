@@ -101,12 +101,29 @@ Tensor integerProduct(const Tensor &a, const Tensor &b, Extent depth,
 }
 
 Tensor matMulInteger(const Node &node) {
+  if (Tensor x = node.input(0), w = node.input(1);
+      w.type == DType::Int8 && w.rank() == 2 && x.rank() == 2 && !node.optional(2) &&
+      !node.optional(3) && bitsOf(x.type) == 8 && x.extent(1) == w.extent(0)) {
+    auto product = node.graph().ops().matmul(x.value, w.value).getDefiningOp<MatmulOp>();
+    product.setUnsignedInput(isUnsigned(x.type));
+    return {x.graph, product, DType::Int32};
+  }
   Tensor a = lessZeroPoint(node.input(0), node.optional(2), -2);
   return integerProduct(a, lessZeroPoint(node.input(1), node.optional(3), -1), a.extent(-1),
                         matmul);
 }
 
 Tensor convInteger(const Node &node) {
+  if (Tensor x = node.input(0), w = node.input(1);
+      w.type == DType::Int8 && !node.optional(2) && !node.optional(3) && bitsOf(x.type) == 8) {
+    Tensor sums = convolve(node, castTo(x, DType::Float32), castTo(w, DType::Float32));
+    if (auto conv = sums.value.getDefiningOp<ConvOp>()) {
+      conv->setOperands({x.value, w.value});
+      conv.setUnsignedInput(isUnsigned(x.type));
+      sums.value.setType(tensorOf(sums.shape(), node.graph().builder.getI32Type()));
+      return {x.graph, conv, DType::Int32};
+    }
+  }
   Tensor weight = lessZeroPoint(node.input(1), node.optional(3), 0);
   return integerProduct(lessZeroPoint(node.input(0), node.optional(2), 1), weight,
                         merge(weight, 1, weight.rank()).extent(1),

@@ -345,6 +345,9 @@ Tensor matmul(const Tensor &a, const Tensor &b) {
     return pick(matmul(a, unsqueeze(b, 1)), -1, 0);
   if (a.rank() == 1)
     return pick(matmul(unsqueeze(a, 0), b), -2, 0);
+  // Sums of bytes are 32 bits wide, and ONNX's wrap around.
+  if (elementOf(a.value).isInteger(8))
+    return castTo(matmul(castTo(a, DType::Int32), castTo(b, DType::Int32)), a.type);
   // Scaling the product leaves the weight its quantised values, which are stored in a byte each.
   if (b.scale && b.with(b.scale).extent(-2) == 1)
     return matmulOfMatrices(a, b.with(b.quantized)) * b.with(b.scale);
