@@ -164,11 +164,14 @@ RECIPES = {
 }
 
 
+def open_axes(tensor: Any) -> dict[int, str]:
+    if tensor.dim() == 4:
+        return {0: "batch", 2: "height", 3: "width"}
+    return {0: "batch", 1: "samples" if tensor.is_floating_point() else "tokens"}
+
+
 def export(recipe: Recipe, exporter: str, path: Path, dynamic: bool) -> None:
-    axes = {
-        name: {0: "batch"} if tensor.is_floating_point() else {0: "batch", 1: "tokens"}
-        for name, tensor in recipe.inputs.items()
-    }
+    axes = {name: open_axes(tensor) for name, tensor in recipe.inputs.items()}
     torch.onnx.export(
         Positional(recipe).eval(),
         tuple(recipe.inputs.values()),
@@ -198,7 +201,7 @@ def main() -> None:
     parser.add_argument("recipe", help="a recipe's name, or an ONNX file in the repository")
     parser.add_argument("exporter", choices=["torchscript", "dynamo"])
     parser.add_argument("path", type=Path)
-    parser.add_argument("--dynamic", action="store_true", help="leave batch and tokens open")
+    parser.add_argument("--dynamic", action="store_true", help="leave the batch and the sizes open")
     options = parser.parse_args()
     if options.recipe.endswith(".onnx"):
         download(options.repository, options.recipe, options.path)

@@ -22,7 +22,7 @@ EXPORTERS = ["torchscript", "dynamo"]
 class Published:
     repository: str  # or timm's name of an architecture, for seeded weights
     recipe: str  # a function in export.py, or an ONNX file in the repository
-    dynamic: bool = False  # leaves the batch and the count of tokens open
+    dynamic: bool = False  # leaves the batch open, and the length or the image's size
 
 
 @dataclass(frozen=True)
@@ -65,13 +65,15 @@ MODELS: dict[str, Published | Pruned] = {
 MODELS |= {
     f"{name}-dynamic": replace(source, dynamic=True)
     for name, source in MODELS.items()
-    if isinstance(source, Published) and source.recipe in ("classifier", "bert")
+    if isinstance(source, Published) and source.recipe in ("classifier", "bert", "speech")
 }
+MODELS["bert-90-16x1-dynamic"] = Pruned("bert-dynamic", 0.9, (16, 1), "*pooler*")
+MODELS["minilm-published"] = Published("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
 
 GROUPS = {
     "table": ["resnet18", "resnet50", "mobilenetv2", "minilm", "bert", "vit", "gpt2-step"],
     "dense": ["resnet18", "resnet50", "mobilenetv2", "bert", "minilm"],
-    "sparse": [name for name, source in MODELS.items() if isinstance(source, Pruned)],
+    "sparse": ["bert-90-16x1", "bert-80-4x1", "bert-90-1x1", "mobilenetv2-85-4x1"],
     "broad": [
         *("vit", "distilbert", "gpt2-prompt", "gpt2-step"),
         *("t5-encoder", "wav2vec2", "detr", "minilm-int8"),

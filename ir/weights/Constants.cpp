@@ -101,8 +101,11 @@ std::optional<ConstantView> viewConstant(Value value) {
     invariant(data || countOf(shape) == 0, "the constant's resource holds its data");
   }
   std::optional<Layout> layout = layoutFromRoot(value, stored);
-  if (!layout)
+  if (!layout || layout->offset.isOpen() || layout->footprint().isOpen())
     return std::nullopt;
+  for (const Factors &factors : layout->dimensions)
+    if (llvm::any_of(factors, [](Factor factor) { return factor.stride.isOpen(); }))
+      return std::nullopt;
   return ConstantView{data, *layout, bytesOf(elementOf(value))};
 }
 

@@ -43,7 +43,8 @@ struct ConstantView {
   void copyTo(char *destination) const;
 };
 
-/// Null unless `value` is a constant, or a view of one that a layout can express.
+/// Null unless `value` is a constant, or a view of one that a layout can express. The view has
+/// the same elements at every size: an open extent only repeats them.
 std::optional<ConstantView> viewConstant(Value value);
 
 /// Frees the bytes of a large constant that `createConstant` made. Only a constant with the unit

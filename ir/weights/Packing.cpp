@@ -66,7 +66,7 @@ std::optional<ConstantView> constantWeight(Operation *kernel) {
   if (!isa<MatmulOp, ConvOp>(kernel) || !elementOf(kernel->getOperand(1)).isF32())
     return std::nullopt;
   std::optional<ConstantView> view = viewConstant(kernel->getOperand(1));
-  if (!view)
+  if (!view || !view->layout.isFixed())
     return std::nullopt;
   view->layout = weightMatrix(kernel, view->layout);
   if (llvm::any_of(view->layout.dimensions[0], [](Factor factor) { return factor.stride == 0; }))

@@ -9,7 +9,7 @@ namespace {
 /// The shape of a map's result, with 1 along the dimensions where it cannot vary.
 Shape varyingShape(MapOp map, ArrayRef<ConstantView> operands) {
   Shape shape(shapeOf(map)), varying(shape.size(), 1);
-  if (countOf(shape) == 0)
+  if (productOf(shape) == 0)
     return shape;
   for (const ConstantView &input : operands.take_front(map.getInputs().size()))
     for (size_t d = 0; d < shape.size(); ++d)

@@ -1,6 +1,7 @@
 // Replaces each op whose operands are all constant with its result, unless that takes too much work
 // or would bloat the module. Views of constants stay, if `viewConstant` can read through them.
 #include "ir/builders/GraphBuilder.h"
+#include "ir/support/Invariant.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
 #include "passes/folding/Evaluate.h"
@@ -31,6 +32,33 @@ std::optional<int64_t> constantElements(Operation *op) {
     elements += view->layout.footprint().fixed();
   }
   return elements;
+}
+
+/// Whether `op` computes the same elements at every size. A map may repeat them along open
+/// dimensions, since its constant inputs do.
+bool isSameAtEverySize(Operation *op) {
+  auto isOpen = [](Value tensor) { return !isFixed(shapeOf(tensor)); };
+  auto map = dyn_cast<MapOp>(op);
+  if (map ? llvm::any_of(map.getTables(), isOpen)
+          : llvm::any_of(op->getOperands(), isOpen) || llvm::any_of(op->getResults(), isOpen))
+    return false;
+  if (auto slice = dyn_cast<SliceOp>(op))
+    return isFixed(slice.getStarts());
+  if (auto program = dyn_cast<ProgramOp>(op); program && !isFixed(program.getGrid()))
+    return false;
+  bool usesSize = false;
+  op->walk([&](Operation *inner) {
+    auto index = dyn_cast<IndexOp>(inner);
+    usesSize |=
+        isa<ExtentOp>(inner) || (map && index && shapeOf(map)[index.getDimension()].isOpen());
+  });
+  auto variesWithSize = [](Value input) {
+    Layout layout = unwrap(viewConstant(input)).layout;
+    return llvm::any_of(llvm::seq(rankOf(input)), [&](int64_t d) {
+      return shapeOf(input)[d].isOpen() && !layout.isUniformAlong(d);
+    });
+  };
+  return !usesSize && llvm::none_of(op->getOperands(), variesWithSize);
 }
 
 mlir::StringAttr nameOfLargestOperand(Operation *op) {
@@ -90,7 +118,7 @@ void foldConstants(FuncOp function, ShouldStop shouldStop) {
     if (!isKernel(&op) && !isa<ConcatOp>(op) && !isView(&op))
       continue;
     std::optional<int64_t> elements = constantElements(&op);
-    if (!elements || (isView(&op) && viewConstant(op.getResult(0))))
+    if (!elements || (isView(&op) && viewConstant(op.getResult(0))) || !isSameAtEverySize(&op))
       continue;
     if (shouldStop())
       return;

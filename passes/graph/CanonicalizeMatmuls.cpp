@@ -21,9 +21,9 @@ bool isPointwise(ConvOp conv) {
   ArrayRef<Extent> input = shapeOf(conv.getInput()).drop_front(2);
   for (auto [in, out, stride, pad] :
        llvm::zip(input, shapeOf(conv).drop_front(2), conv.getStrides(), conv.getPads()))
-    if (pad != 0 || (out - 1) * stride >= in)
+    if (pad != 0 || !isSurelyBelow((out - 1) * stride, in))
       return false;
-  return conv.getGroups() == 1 && countOf(shapeOf(conv.getWeight()).drop_front(2)) == 1;
+  return conv.getGroups() == 1 && productOf(shapeOf(conv.getWeight()).drop_front(2)) == 1;
 }
 
 /// Pixels become rows, so a plain result is channels-last.
@@ -38,7 +38,7 @@ Value asMatmul(const GraphBuilder &graph, ConvOp conv) {
   auto channelsLast = llvm::to_vector(llvm::seq<int64_t>(rankOf(conv)));
   std::rotate(channelsLast.begin() + 1, channelsLast.begin() + 2, channelsLast.end());
   Value rows = graph.reshape(graph.transpose(input, channelsLast),
-                             {productOf(sampled) / weight[1], weight[1]});
+                             {sampled[0] * productOf(ArrayRef(sampled).drop_front(2)), weight[1]});
   Value matrix = graph.transpose(graph.reshape(conv.getWeight(), weight.take_front(2)), {1, 0});
   Value result = graph.reshape(matmulFor(graph, conv, rows, matrix),
                                mlir::applyPermutation(shapeOf(conv), channelsLast));
@@ -59,6 +59,7 @@ Value multiply(const GraphBuilder &graph, MatmulOp original, Value lhs, Value rh
                                [&](int64_t d) { return weight->layout.isUniformAlong(d); }))
     return matmulFor(graph, original, lhs, rhs);
   Shape matrix(shapeOf(rhs).take_back(2)), result(shapeOf(lhs));
+  // An open batch may be empty, but the constant behind it is not.
   for (int64_t d = 0; d < batchRank; ++d)
     rhs = graph.sliceAlong(rhs, d, 0, 1);
   result.back() = matrix[1];

@@ -8,7 +8,7 @@ namespace tenon {
 namespace {
 
 /// Strassen's algorithm gains nothing if M, N or K is smaller.
-constexpr Extent shortestSide = 32;
+constexpr int64_t shortestSide = 32;
 
 /// Sums of several such norms stay far from overflow.
 constexpr float largestNorm = 1e15F;
@@ -41,7 +41,7 @@ bool isWellScaled(const ConstantView &matrix) {
 bool isCandidate(MatmulOp matmul) {
   return rankOf(matmul) == 2 && !isExact(matmul) && !sparsityOf(matmul) &&
          shapeOf(matmul.getLhs())[1] >= shortestSide &&
-         *llvm::min_element(shapeOf(matmul)) >= shortestSide;
+         shapeOf(matmul)[0].highest() >= shortestSide && shapeOf(matmul)[1] >= shortestSide;
 }
 
 } // namespace

@@ -12,7 +12,7 @@ namespace tenon {
 namespace {
 
 /// The kernel's vectors run along the queries, so with fewer the separate kernels are faster.
-constexpr Extent fewestQueries = 4;
+constexpr int64_t fewestQueries = 4;
 
 /// The op that makes `value` for `user` alone, looking through reshapes that keep the matrices.
 template <typename Op>
@@ -67,7 +67,7 @@ void formAt(MatmulOp weighting) {
   auto softmax = guard && zeroesNaN(guard) ? producerFor<SoftmaxOp>(guard.getInputs()[0], guard)
                                            : producerFor<SoftmaxOp>(probabilities, weighting);
   if (!softmax || softmax.getAxis() + 1 != shapeOf(softmax).size() ||
-      weighting.getRhs() == probabilities || shapeOf(weighting).end()[-2] < fewestQueries)
+      weighting.getRhs() == probabilities || shapeOf(weighting).end()[-2].highest() < fewestQueries)
     return;
   Scores scores = scoresOf(softmax);
   // A constant B is a weight, which a matmul of its own packs.

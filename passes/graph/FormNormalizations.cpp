@@ -48,7 +48,8 @@ public:
     if (operands.empty() || !operands[0].tensor || !operands[1].number)
       return nullptr;
     auto sum = operands[0].tensor.getDefiningOp<ReduceOp>();
-    if (!sum || sum.getCombiner() != Combiner::Sum || !sum.getEpilogue().empty())
+    if (!sum || sum.getCombiner() != Combiner::Sum || !sum.getEpilogue().empty() ||
+        shapeOf(sum.getInput())[sum.getAxis()].isOpen())
       return nullptr;
     double divisor = quotient.empty() ? 1 / *operands[1].number : *operands[1].number;
     auto terms = static_cast<double>(shapeOf(sum.getInput())[sum.getAxis()].fixed());

@@ -8,7 +8,7 @@ void reduceGlobalPools(FuncOp function) {
   for (PoolOp pool : opsOf<PoolOp>(function)) {
     ArrayRef<Extent> input = shapeOf(pool.getInput()), pixels = input.drop_front(2);
     bool isGlobal = asExtents(pool.getWindow()) == pixels &&
-                    countOf(shapeOf(pool).drop_front(2)) == 1 &&
+                    productOf(shapeOf(pool).drop_front(2)) == 1 &&
                     llvm::all_of(pool.getPads(), [](int64_t pad) { return pad == 0; }) &&
                     llvm::all_of(pool.getDilations(), [](int64_t step) { return step == 1; });
     if (!isGlobal || !pool.getEpilogue().empty())

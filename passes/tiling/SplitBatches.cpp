@@ -78,7 +78,7 @@ private:
 
   /// The axis along which a tile of `op` reads just the same tile of its operands in the group.
   std::optional<int64_t> batchAxisOf(Operation *op) const {
-    if (op->getNumResults() != 1)
+    if (op->getNumResults() != 1 || !isFixed(shapeOf(op->getResult(0))))
       return std::nullopt;
     auto isSameTile = [&](Value operand, std::optional<Slice> slice) {
       return !contains(operand) || slice == probeOf(operand, batchAxes_.at(operand));
@@ -151,7 +151,8 @@ private:
 };
 
 bool startsGroup(Operation *op) {
-  return isa<ConvOp, PoolOp>(op) && countOf(shapeOf(op->getResult(0))) > 0 && mostTilesOf(op) > 1;
+  return isa<ConvOp, PoolOp>(op) && isFixed(shapeOf(op->getResult(0))) &&
+         countOf(shapeOf(op->getResult(0))) > 0 && mostTilesOf(op) > 1;
 }
 
 } // namespace

@@ -69,8 +69,9 @@ bool hasSmallHalo(Operation *expansion, Operation *windowed, ArrayRef<Slice> til
 void tileAndFuseAround(Operation *windowed, int64_t tileBytes) {
   Value expanded = windowed->getOperand(0), result = windowed->getResult(0);
   Operation *expansion = rootOf(expanded).getDefiningOp();
-  if (shapeOf(expanded)[0] != 1 || bytesOf(expanded) < fewestTiles * tileBytes ||
-      !hasDenseWeight(expansion) || !isOnlyUsedBy(expanded, windowed))
+  if (!isFixed(shapeOf(expanded)) || shapeOf(expanded)[0] != 1 ||
+      bytesOf(expanded) < fewestTiles * tileBytes || !hasDenseWeight(expansion) ||
+      !isOnlyUsedBy(expanded, windowed))
     return;
   SmallVector<Slice> tiles = tileRows(windowed, tileBytes);
   if (tiles.size() < 2 || !hasSmallHalo(expansion, windowed, tiles))

@@ -33,7 +33,7 @@ double cyclesOf(Workload workload) {
   const MachineModel &machine = workload.target.machine;
   double arithmetic = real(operationsIn(map.getBody())) / machine.fmasPerCycle;
   double loads = real(map->getNumOperands()) / machine.loadsPerCycle;
-  return real(ceilDiv(countOf(shapeOf(map)), workload.target.lanes)) *
+  return real(ceilDiv(productOf(shapeOf(map)), workload.target.lanes)) *
          (cyclesPerVector + arithmetic + loads);
 }
 
@@ -70,8 +70,9 @@ int64_t narrownessOf(const Kernel &kernel) {
   return std::max<int64_t>(floatBits / widest, 1);
 }
 
+/// The size of each, but for those at the edges.
 struct Rectangles {
-  Chunks rows, columns;
+  int64_t rows, columns;
 };
 
 Rectangles rectanglesOf(const MapBuffers &map, int64_t tasks) {
@@ -81,14 +82,16 @@ Rectangles rectanglesOf(const MapBuffers &map, int64_t tasks) {
   constexpr int64_t fewestRows = 16;     // a whole cache line of a transposed input
 
   Shape shape = map.buffers.destination.layout().shape();
-  Extent allRows = shape[map.down], allColumns = shape[map.across];
-  int64_t elements = std::min(mostElements, roundUp(ceilDiv(countOf(shape), tasks), columnStep));
-  int64_t widest = elements / minimum(allRows, fewestRows).fixed() / columnStep * columnStep;
-  int64_t columns = minimum(allColumns, std::max(columnStep, widest)).fixed();
+  int64_t allRows = shape[map.down].highest(), allColumns = shape[map.across].highest();
+  int64_t elements = mostElements;
+  if (isFixed(shape))
+    elements = std::min(elements, roundUp(ceilDiv(countOf(shape), tasks), columnStep));
+  int64_t widest = elements / std::min(allRows, fewestRows) / columnStep * columnStep;
+  int64_t columns = std::min(allColumns, std::max(columnStep, widest));
   // A narrow rectangle of several rows has its lanes along the rows.
   int64_t rows =
       map.isVectorizableAlong(map.down) ? roundUp(ceilDiv(elements, columns), rowStep) : 1;
-  return {Chunks::fixed(allRows, rows), Chunks::fixed(allColumns, columns)};
+  return {rows, columns};
 }
 
 class VectorMap : public TypedAlgorithm<MapKnobs, Kernel> {
@@ -99,7 +102,7 @@ class VectorMap : public TypedAlgorithm<MapKnobs, Kernel> {
     if (!map)
       return false;
     return isVectorizable(map.getBody()) || llvm::any_of(llvm::seq(rankOf(map)), [&](int64_t d) {
-             return shapeOf(map)[d] > 1 && isVectorizableAlong(map, d);
+             return shapeOf(map)[d].highest() > 1 && isVectorizableAlong(map, d);
            });
   }
 
@@ -129,20 +132,22 @@ class VectorMap : public TypedAlgorithm<MapKnobs, Kernel> {
     llvm::erase(outer, map.down);
     Shape shape = layout.shape();
     Shape counts(llvm::map_range(outer, [&](int64_t d) { return shape[d]; }));
-    counts.append({rectangles.rows.count(), rectangles.columns.count()});
+    counts.append({ceilDiv(shape[map.down], rectangles.rows),
+                   ceilDiv(shape[map.across], rectangles.columns)});
 
     forEachInTask(kernel, knobs.tasks, counts, [&](const Point &place) {
       Point origin(shape.size());
       for (auto [d, index] : llvm::zip(outer, place))
         origin[d] = index;
-      const Index &row = place[outer.size()], &column = place.back();
-      kernel.loop(rectangles.rows, {row, row + 1}, [&](const Chunk &rows) {
-        kernel.loop(rectangles.columns, {column, column + 1}, [&](const Chunk &columns) {
-          Point corner = moved(moved(origin, map.down, rows.start), map.across, columns.start);
-          map.buffers.sweep(kernel, corner, {map.down, rows.size}, {map.across, columns.size}, map,
-                            width, knobs.unroll);
-        });
-      });
+      auto inRows = [&](const Index &row, const Index &rows) {
+        inPiece(kernel, shape[map.across], rectangles.columns, place.back(),
+                [&](const Index &column, const Index &columns) {
+                  Point corner = moved(moved(origin, map.down, row), map.across, column);
+                  map.buffers.sweep(kernel, corner, {map.down, rows}, {map.across, columns}, map,
+                                    width, knobs.unroll);
+                });
+      };
+      inPiece(kernel, shape[map.down], rectangles.rows, place[outer.size()], inRows);
     });
   }
 };

@@ -16,6 +16,7 @@
 #include "schedules/cpu/Tasks.h"
 #include "schedules/emit/LaneAnalysis.h"
 #include "schedules/emit/ScalarBody.h"
+#include "schedules/emit/Sweep.h"
 #include "schedules/model/Costs.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -142,10 +143,21 @@ int64_t gridRankOf(Operation *op) { return std::ssize(gridOf(op)); }
 bool isVectorizableAlong(Operation *op, int64_t axis) {
   Region &body = op->getRegion(0);
   if (axis < gridRankOf(op))
-    return gridOf(op)[axis] > 1 && !LaneAnalysis(body, axis, {}).diverges();
+    return gridOf(op)[axis].highest() > 1 && !LaneAnalysis(body, axis, {}).diverges();
   bool hasParallelLoop = false;
   body.walk([&](ForOp loop) { hasParallelLoop |= tripsOf(*loop) > 1 && isParallelLoop(loop); });
   return hasParallelLoop;
+}
+
+/// How often `loop` runs, if that is the same at every point.
+std::optional<Extent> iterationsOf(ForOp loop) {
+  std::optional<int64_t> begin = mlir::getConstantIntValue(loop.getLowerBound());
+  std::optional<Extent> end = mlir::getConstantIntValue(loop.getUpperBound());
+  if (auto open = loop.getUpperBound().getDefiningOp<ExtentOp>())
+    end = open.getValue();
+  if (!begin || !end || !mlir::isOneInteger(loop.getStep()))
+    return std::nullopt;
+  return *end - *begin;
 }
 
 /// The loop of a body that does nothing else, if it can be run an iteration at a time.
@@ -155,11 +167,8 @@ ForOp soleLoopOf(Operation *op) {
       llvm::any_of(body, llvm::IsaPred<WriteOp, CheckOp, mlir::scf::IfOp>))
     return nullptr;
   ForOp loop = *body.getOps<ForOp>().begin();
-  bool isCounted = mlir::isOneInteger(loop.getStep()) &&
-                   mlir::getConstantIntValue(loop.getLowerBound()) &&
-                   mlir::getConstantIntValue(loop.getUpperBound()) && tripsOf(*loop) < mostCounted;
   bool carriesMask = llvm::any_of(loop.getResultTypes(), [](Type it) { return it.isInteger(1); });
-  return isCounted && !carriesMask ? loop : nullptr;
+  return iterationsOf(loop) && !carriesMask ? loop : nullptr;
 }
 
 /// The grid, with the count of runs of `points` in place of its extent along `axis`.
@@ -192,18 +201,25 @@ public:
     emit({.point = point, .lanes = oneLane, .loopWidth = width_});
   }
 
-  void emitVectors(const Point &first, int64_t count,
+  void emitVectors(const Point &first, const Index &count,
                    std::optional<Iteration> iteration = std::nullopt) const {
-    Lanes lanes{axis_, count, roundUp(count, kernel_.target.lanes)};
+    Lanes lanes = Lanes::upTo(
+        axis_, count, count.isConstant() ? roundUp(count.fixed(), kernel_.target.lanes) : width_);
     emit({.point = first, .lanes = lanes, .iteration = std::move(iteration)});
   }
 
-  void emitStrip(const Point &first, int64_t count) const {
-    kernel_.loop(tripsOf(*soleLoopOf(kernel_.op)), [&](const Index &number) {
-      kernel_.loop(Chunks::fixed(count, width_), [&](const Chunk &some) {
+  /// At most one piece of vectors.
+  void emitRun(const Point &first, const Index &count) const {
+    forEachPiece(kernel_, count, width_, width_,
+                 [&](const Index &, const Index &size) { emitVectors(first, size); });
+  }
+
+  void emitStrip(const Point &first, const Index &count) const {
+    kernel_.loop(unwrap(iterationsOf(soleLoopOf(kernel_.op))), [&](const Index &number) {
+      forEachPiece(kernel_, count, width_, width_, [&](const Index &start, const Index &size) {
         auto carried = llvm::map_to_vector<2>(
-            carried_, [&](const Buffer &memory) { return memory.from(0, some.start); });
-        emitVectors(moved(first, axis_, some.start), some.size, Iteration{number, carried});
+            carried_, [&](const Buffer &memory) { return memory.from(0, start); });
+        emitVectors(moved(first, axis_, start), size, Iteration{number, carried});
       });
     });
   }
@@ -226,7 +242,7 @@ class VectorProgram : public TypedAlgorithm<ProgramKnobs, Kernel> {
 
   bool applies(Workload workload) const override {
     Operation *op = workload.op;
-    return isa<ProgramOp>(op) && countOf(gridOf(op)) > 0 &&
+    return isa<ProgramOp>(op) && productOf(gridOf(op)) != 0 &&
            llvm::any_of(llvm::seq_inclusive<int64_t>(0, gridRankOf(op)),
                         [&](int64_t axis) { return isVectorizableAlong(op, axis); });
   }
@@ -283,8 +299,9 @@ class VectorProgram : public TypedAlgorithm<ProgramKnobs, Kernel> {
                         ? coster.inVectors(body, LaneAnalysis(body, knobs.axis, {}))
                         : coster.withVectorLoops(body);
     int64_t width = knobs.vectors * lanes;
-    double bodies = real(countOf(runsOf(program, knobs.axis, width)));
-    int64_t runs = countOf(runsOf(program, knobs.axis, knobs.strip > 0 ? knobs.strip : width));
+    double bodies = real(productOf(runsOf(program, knobs.axis, width)));
+    int64_t points = knobs.strip > 0 ? knobs.strip : width;
+    int64_t runs = std::max<int64_t>(productOf(runsOf(program, knobs.axis, points)).typical(), 1);
     TaskCycles work{.compute = bodies * cost.cycles};
     if (ForOp loop = soleLoopOf(program); loop && knobs.axis < gridRankOf(program)) {
       double iterations = real(tripsOf(*loop));
@@ -293,7 +310,7 @@ class VectorProgram : public TypedAlgorithm<ProgramKnobs, Kernel> {
         work.compute += bodies * iterations * real(loadAndStore * cost.carried * knobs.vectors);
       // Each iteration of a run starts somewhere new, and waits for a miss that nothing foresaw.
       constexpr double missCycles = 100;
-      bool skipsMemory = gridOf(program)[knobs.axis] > width && !cost.movesLanes;
+      bool skipsMemory = gridOf(program)[knobs.axis].typical() > width && !cost.movesLanes;
       if (skipsMemory && streamsTensors(workload))
         work.cache = real(runs) * iterations * missCycles;
     }
@@ -312,15 +329,15 @@ class VectorProgram : public TypedAlgorithm<ProgramKnobs, Kernel> {
     forEachInTask(kernel, knobs.tasks, runsOf(kernel.op, axis, points), [&](const Point &place) {
       if (axis == gridRankOf(kernel.op))
         return emitter.emitPoint(place);
-      Chunks runs = Chunks::fixed(gridOf(kernel.op)[axis], points);
-      kernel.loop(runs, {place[axis], place[axis] + 1}, [&](const Chunk &run) {
-        Point first = place;
-        first[axis] = run.start;
-        if (knobs.strip > 0)
-          emitter.emitStrip(first, run.size);
-        else
-          emitter.emitVectors(first, run.size);
-      });
+      inPiece(kernel, gridOf(kernel.op)[axis], points, place[axis],
+              [&](const Index &start, const Index &count) {
+                Point first = place;
+                first[axis] = start;
+                if (knobs.strip > 0)
+                  emitter.emitStrip(first, count);
+                else
+                  emitter.emitRun(first, count);
+              });
     });
   }
 };

@@ -26,4 +26,13 @@ void forEachInTask(Kernel &kernel, int64_t tasks, ArrayRef<Extent> grid,
               [&](const Index &number) { body(kernel.split(number, grid)); });
 }
 
+void inPiece(const Emitter &emitter, Extent extent, int64_t size, const Index &number,
+             function_ref<void(const Index &, const Index &)> body) {
+  if (extent.isFixed())
+    return emitter.loop(Chunks::fixed(extent, size), {number, number + 1},
+                        [&](const Chunk &piece) { body(piece.start, piece.size); });
+  Index start = number * size;
+  body(start, Index::of(emitter.value(emitter.min(extent - start, size)), 1, size));
+}
+
 } // namespace tenon

@@ -16,4 +16,9 @@ int64_t defaultTasks(const Target &target, double cycles);
 void forEachInTask(Kernel &kernel, int64_t tasks, ArrayRef<Extent> grid,
                    function_ref<void(const Point &)> body);
 
+/// Emits `body` for piece `number` of an extent that is cut into pieces of `size`. The count that
+/// it gets is known at compile time if the extent is fixed.
+void inPiece(const Emitter &emitter, Extent extent, int64_t size, const Index &number,
+             function_ref<void(const Index &start, const Index &count)> body);
+
 } // namespace tenon

@@ -29,8 +29,8 @@ bool isTooNarrow(const Elementwise &buffers, const Side &rows, const Side &colum
          (widest == 1 || needsTransposing(buffers, rows.dimension, columns.dimension));
 }
 
-/// Goes through [0, count) in pieces of `size`. What is left of a fixed count is one more piece. Of
-/// any other it is pieces of `smaller`, and then one whose size is known only at run time.
+} // namespace
+
 void forEachPiece(const Emitter &emitter, const Index &count, int64_t size, int64_t smaller,
                   function_ref<void(const Index &start, const Index &size)> body) {
   if (count.isConstant())
@@ -39,12 +39,12 @@ void forEachPiece(const Emitter &emitter, const Index &count, int64_t size, int6
   Index pieces = emitter.divide(count, size).first;
   emitter.loop({0, pieces}, [&](const Index &number) { body(number * size, size); });
   auto [small, left] = emitter.divide(count, smaller);
-  emitter.loop({pieces * (size / smaller), small},
-               [&](const Index &number) { body(number * smaller, smaller); });
-  emitter.ifInside(0, left, [&] { body(small * smaller, left); });
+  if (smaller < size)
+    emitter.loop({pieces * (size / smaller), small},
+                 [&](const Index &number) { body(number * smaller, smaller); });
+  if (!left.isConstant() || left.fixed() > 0)
+    emitter.ifInside(0, left, [&] { body(small * smaller, left); });
 }
-
-} // namespace
 
 void Elementwise::applyTo(const Point &point, Span rows, Lanes lanes,
                           VectorFunction function) const {

@@ -28,6 +28,11 @@ struct Elementwise {
              VectorFunction function, int64_t width, int64_t unroll) const;
 };
 
+/// Goes through [0, count) in pieces of `size`. What is left of a constant count is one more piece.
+/// Of any other it is pieces of `smaller`, and then one whose size is known only at run time.
+void forEachPiece(const Emitter &emitter, const Index &count, int64_t size, int64_t smaller,
+                  function_ref<void(const Index &start, const Index &size)> body);
+
 /// Copies the first `rows` by `columns` elements of a matrix.
 void copyMatrix(const Emitter &emitter, const Buffer &source, const Buffer &destination,
                 const Index &rows, const Index &columns);
