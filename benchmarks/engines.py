@@ -25,6 +25,7 @@ class Engine(ABC):
     """Its constructor imports its library, which is not timed."""
 
     distribution: str
+    fixes_sizes = True  # to those of the inputs that it is loaded with, where that is faster
 
     @abstractmethod
     def load(self, path: str, threads: int, inputs: dict[str, Array]) -> Run:
@@ -39,6 +40,22 @@ class Engine(ABC):
         seconds = time.perf_counter() - start
         write_arrays(outputs, [(str(index), array) for index, array in enumerate(results)])
         return seconds
+
+    def open_mix(self, path: str, threads: int, requests: list[str], outputs: str) -> None:
+        """Leaves the sizes open, and makes a run one pass through all the requests."""
+        self.fixes_sizes = False
+        mix = [by_name(request, []) for request in requests]
+        current = dict(mix[0])
+        run = self.load(path, threads, current)
+
+        def answer(request: dict[str, Array]) -> Sequence[Array]:
+            current.update(request)
+            return run()
+
+        # An engine may hand out the same memory again for the next request.
+        results = [array.copy() for request in mix for array in answer(request)]
+        write_arrays(outputs, [(str(index), array) for index, array in enumerate(results)])
+        self._run = lambda: [answer(request)[0] for request in mix]
 
     def sample(self, seconds: float) -> float:
         """A run that outlasts the sample needs no warming up, and gets none."""
@@ -104,7 +121,8 @@ class OpenVino(Engine):
 
     def load(self, path: str, threads: int, inputs: dict[str, Array]) -> Run:
         model = self._core.read_model(path)
-        model.reshape({name: list(array.shape) for name, array in inputs.items()})
+        if self.fixes_sizes:
+            model.reshape({name: list(array.shape) for name, array in inputs.items()})
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
             "INFERENCE_PRECISION_HINT": "f32",

@@ -1,0 +1,1 @@
+"""Modules with open sizes: against the peers, and against modules of one size."""
