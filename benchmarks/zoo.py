@@ -33,7 +33,13 @@ class Pruned:
     exclude: str  # the head, which published pruned models keep dense too
 
 
-MODELS: dict[str, Published | Pruned] = {
+@dataclass(frozen=True)
+class Quantized:
+    original: str
+    static: bool  # whether the activations' ranges are found ahead of time
+
+
+MODELS: dict[str, Published | Pruned | Quantized] = {
     "resnet18": Published("timm/resnet18.a1_in1k", "classifier"),
     "resnet50": Published("timm/resnet50.a1_in1k", "classifier"),
     "mobilenetv2": Published("timm/mobilenetv2_100.ra_in1k", "classifier"),
@@ -55,6 +61,11 @@ MODELS: dict[str, Published | Pruned] = {
     "wav2vec2": Published("facebook/wav2vec2-base-960h", "speech"),
     "detr": Published("facebook/detr-resnet-50", "detector"),
     "minilm-int8": Published("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
+    "bert-int8": Quantized("bert", static=False),
+    "bert-90-16x1-int8": Quantized("bert-90-16x1", static=False),
+    "resnet18-int8": Quantized("resnet18", static=True),
+    "resnet50-int8": Quantized("resnet50", static=True),
+    "mobilenetv2-int8": Quantized("mobilenetv2", static=True),
     "efficientnet-b0": Published("efficientnet_b0", "seeded_classifier"),
     "mobilenetv3": Published("mobilenetv3_large_100", "seeded_classifier"),
     "densenet121": Published("densenet121", "seeded_classifier"),
@@ -74,6 +85,7 @@ GROUPS = {
     "table": ["resnet18", "resnet50", "mobilenetv2", "minilm", "bert", "vit", "gpt2-step"],
     "dense": ["resnet18", "resnet50", "mobilenetv2", "bert", "minilm"],
     "sparse": ["bert-90-16x1", "bert-80-4x1", "bert-90-1x1", "mobilenetv2-85-4x1"],
+    "quantized": [name for name in MODELS if name.endswith("-int8")],
     "broad": [
         *("vit", "distilbert", "gpt2-prompt", "gpt2-step"),
         *("t5-encoder", "wav2vec2", "detr", "minilm-int8"),
@@ -117,6 +129,14 @@ def prune(source: Pruned, exporter: str, path: Path) -> None:
     )
 
 
+def quantize(source: Quantized, exporter: str, path: Path) -> None:
+    from benchmarks import quantizing
+
+    original = fetch(source.original, exporter)
+    shutil.copy(original.with_suffix(".npz"), path.with_suffix(".npz"))
+    quantizing.quantize(original, path, source.static)
+
+
 def fetch(name: str, exporter: str = EXPORTERS[0]) -> Path:
     """The path of a model, which may also be the user's own ONNX file."""
     if name.endswith(".onnx"):
@@ -131,6 +151,8 @@ def fetch(name: str, exporter: str = EXPORTERS[0]) -> Path:
         source, made = MODELS[name], Path(scratch, path.name)
         if isinstance(source, Pruned):
             prune(source, exporter, made)
+        elif isinstance(source, Quantized):
+            quantize(source, exporter, made)
         else:
             export(source, exporter, made)
         # The model goes last, so that one which exists is whole.
