@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/Module.h"
+#include "runtime/Run.h"
 
 namespace tenon::runtime {
 
@@ -12,23 +13,28 @@ public:
 
   /// Checks the tensors, runs, and charges this thread's open timers.
   void run(Tensors inputs, Tensors outputs) {
-    if (module.timers.anyOpen()) [[unlikely]]
-      run(inputs, outputs, Timers::ticket());
-    else if (!executor->runIfPlain(inputs, outputs)) [[unlikely]]
-      executor->run(check(inputs, outputs), inputs, outputs, nullptr);
+    if (!runIfPlain(inputs, outputs)) [[unlikely]]
+      run(inputs, outputs, RunOptions());
   }
+  void run(Tensors inputs, Tensors outputs, const RunOptions &options);
 
   /// Charges the timers that `ticket` names instead.
-  void run(Tensors inputs, Tensors outputs, Timers::Ticket ticket);
-  void run(Tensors inputs, Tensors outputs, Timers::Ticket ticket, Recording &recording);
+  void run(Tensors inputs, Tensors outputs, Timers::Ticket ticket, const RunOptions &options);
+  void run(Tensors inputs, Tensors outputs, Timers::Ticket ticket, Recording &recording,
+           const RunOptions &options = {});
+
+  /// As Executor::runIfPlain. No option would change such a run.
+  bool runIfPlain(Tensors inputs, Tensors outputs) {
+    return !module.timers.anyOpen() && executor->runIfPlain(inputs, outputs);
+  }
 
   Module &module;
 
 private:
-  const Variant &check(Tensors inputs, Tensors outputs) const;
-  void checkMemory(const TensorSpec &spec, const TenonTensor &tensor, std::string_view role) const;
+  void execute(Tensors inputs, Tensors outputs, const RunOptions &options, Recording *recording);
 
   std::unique_ptr<Executor> executor;
+  Run current;
 };
 
 } // namespace tenon::runtime

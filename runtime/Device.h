@@ -22,6 +22,8 @@ struct TenonBuffer {
 
 namespace tenon::runtime {
 
+class Run;
+
 using Buffer = TenonBuffer;
 
 /// What one run reveals about its time, in seconds. It is complete when the run returns, so nobody
@@ -39,10 +41,16 @@ struct Recording {
   bool detailed = false; ///< asks for all the fields, not only the next
   int64_t deviceNanoseconds = 0;
 
-  std::vector<double> steps; ///< the caller sizes and zeroes it
+  std::vector<double> steps;    ///< the caller sizes and zeroes it
+  std::vector<size_t> launches; ///< of each step; likewise, or left empty
   double waiting = 0, upload = 0, download = 0;
   double observing = 0;    ///< what recording added to the run, and is in no other field
   std::vector<Span> spans; ///< starting from 0
+
+  void count(size_t step) {
+    if (step < launches.size())
+      ++launches[step];
+  }
 };
 
 /// The device's state for one run at a time.
@@ -50,10 +58,8 @@ class Executor {
 public:
   virtual ~Executor() = default;
 
-  /// The tensors suit the variant and the device, and no two outputs overlap. Returns when the
-  /// outputs are complete. `recording` may be null.
-  virtual void run(const Variant &variant, Tensors inputs, Tensors outputs,
-                   Recording *recording) = 0;
+  /// Returns when the outputs are complete. `recording` may be null.
+  virtual void run(Run &run, Recording *recording) = 0;
 
   /// A shortcut for unchecked tensors: runs if a quick test shows that they suit the last run's
   /// variant and need no special care. Otherwise it does nothing, and returns false.
@@ -66,6 +72,8 @@ public:
   virtual ~Program() = default;
 
   virtual std::unique_ptr<Executor> createExecutor() const = 0;
+  /// Calls a host program, with no executor behind it.
+  virtual int32_t callEntry(const Variant &variant, const TenonCall &call) const = 0;
   /// The buffer may outlive the program.
   virtual std::unique_ptr<Buffer> createBuffer(size_t bytes) const = 0;
   /// Equal for programs that can share buffers.

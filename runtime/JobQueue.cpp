@@ -1,6 +1,7 @@
 #include "runtime/JobQueue.h"
 
 #include "runtime/Context.h"
+#include "runtime/Failures.h"
 
 #include <algorithm>
 #include <condition_variable>
@@ -70,9 +71,11 @@ JobQueue::~JobQueue() {
 }
 
 std::shared_ptr<Job> Job::submit(std::shared_ptr<Module> module, Tensors inputs, Tensors outputs,
-                                 Callback callback) {
+                                 Callback callback, const RunOptions &options) {
   auto job = std::make_shared<Job>();
   job->copyTensors(inputs, outputs);
+  job->options = options;
+  job->options.cancel = &job->cancelled;
   job->callback = std::move(callback);
   job->ticket = module->timers.ticket();
   job->queue = module->queue().state;
@@ -105,8 +108,11 @@ void Job::copyTensors(Tensors inputs, Tensors outputs) {
 
 void Job::execute() noexcept {
   try {
+    if (cancelled)
+      failAsCancelled();
     Module::Lease context(*module);
-    context->run(Tensors(tensors).first(inputCount), Tensors(tensors).subspan(inputCount), ticket);
+    context->run(Tensors(tensors).first(inputCount), Tensors(tensors).subspan(inputCount), ticket,
+                 options);
   } catch (...) {
     error = currentError();
   }
@@ -128,13 +134,14 @@ void Job::hasten() {
     queue->submitted.notify_one();
 }
 
-void Job::help() {
+void Job::help(StopRequest stop) {
   if (over.load(std::memory_order_acquire))
     return;
   checkSameProcess();
   std::unique_lock lock(queue->mutex);
   if (!queue->canStart() || queue->jobs.front().get() != this)
     return;
+  options.stop = stop;
   queue->helped = true;
   queue->runNext(lock);
   if (queue->canStart())

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "runtime/Error.h"
-#include "runtime/Tensor.h"
+#include "runtime/RunOptions.h"
 #include "runtime/timing/Timer.h"
 
 #include <functional>
@@ -41,12 +41,15 @@ public:
 
   /// The tensors' elements must stay valid until `callback`, which may be empty, is called.
   static std::shared_ptr<Job> submit(std::shared_ptr<Module> module, Tensors inputs,
-                                     Tensors outputs, Callback callback);
+                                     Tensors outputs, Callback callback,
+                                     const RunOptions &options = {});
 
   /// Ends the queue's nap, if the run is waiting for that.
   void hasten();
   /// Does the run on this thread, if it is next and has not begun.
-  void help();
+  void help(StopRequest stop = {});
+  /// Ends the run before it begins, or in its next turn of a loop.
+  void cancel() { cancelled = true; }
   /// Returns whether the run is over, and its callback has returned, within `seconds`.
   bool waitFor(double seconds);
   /// Helps or waits, then throws the run's error if it had one.
@@ -65,6 +68,8 @@ private:
   std::vector<int64_t> extents;
   size_t inputCount = 0;
   Timers::Ticket ticket;
+  RunOptions options;
+  CancelFlag cancelled = false;
   Callback callback;
   std::optional<Error> error;
   std::atomic<bool> over = false;

@@ -3,6 +3,7 @@
 #include "runtime/system/Clock.h"
 
 #include <memory>
+#include <optional>
 #include <string>
 
 namespace tenon::runtime {
@@ -15,6 +16,7 @@ struct LoadOptions {
   bool inspectOnly = false;
   std::shared_ptr<Pool> pool;
   std::string device;
+  std::optional<uint64_t> seed;
   Clock clock; ///< for timers and the profiler
 };
 

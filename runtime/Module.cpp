@@ -28,7 +28,8 @@ std::vector<const Variant *> chooseVariants(const Manifest &manifest) {
 }
 
 Module::Module(std::shared_ptr<const ModuleFile> moduleFile, const LoadOptions &options)
-    : file(std::move(moduleFile)), variants(chooseVariants(file->manifest)), timers(options.clock) {
+    : file(std::move(moduleFile)), variants(chooseVariants(file->manifest)), timers(options.clock),
+      seeds(options.seed) {
   if (options.threads < 0 || options.threads > Pool::maxThreads)
     fail(TENON_BAD_ARGUMENT, "threads must be from 1 to ", Pool::maxThreads, ", not ",
          options.threads);
@@ -80,7 +81,7 @@ void checkTypes(std::span<const TensorSpec> specs, Tensors tensors, std::string_
 const Variant &Module::select(Tensors inputs) const {
   checkTypes(variants.front()->inputs, inputs, "input");
   for (const Variant *variant : variants)
-    if (std::ranges::equal(variant->inputs, inputs, &TensorSpec::hasShapeOf))
+    if (std::ranges::equal(variant->inputs, inputs, &TensorSpec::admits))
       return *variant;
   failOnShapes(variants, inputs);
 }

@@ -44,6 +44,7 @@ public:
   const std::shared_ptr<const ModuleFile> file;
   const std::vector<const Variant *> variants; ///< from chooseVariants
   Timers timers;
+  Seeds seeds;
 
   JobQueue &queue() { return queues.get(); }
 

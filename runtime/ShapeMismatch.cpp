@@ -15,7 +15,7 @@ using Positions = std::vector<size_t>;
 Positions differences(const Variant &variant, Tensors inputs) {
   Positions differing;
   for (size_t position = 0; position < inputs.size(); ++position)
-    if (!variant.inputs[position].hasShapeOf(inputs[position]))
+    if (!variant.inputs[position].admits(inputs[position]))
       differing.push_back(position);
   return differing;
 }
@@ -31,7 +31,7 @@ std::string describeOthers(size_t count) {
   const TensorSpec &spec = variant.inputs[differing.front()];
   fail(TENON_BAD_INPUT, "input ", quote(spec.name), " has shape ",
        describe(shapeOf(inputs[differing.front()])), ", but the module was compiled for ",
-       describe(spec.shape), describeOthers(differing.size() - 1));
+       describe(spec), describeOthers(differing.size() - 1));
 }
 
 /// The first few inputs that differ from the nearest variant. If those suit another variant, the
@@ -54,7 +54,7 @@ std::string describeVariants(std::span<const Variant *const> variants, const Var
   auto lineOf = [&](const Variant &variant) {
     return join(shown, ", ", [&](size_t position) {
       const TensorSpec &spec = variant.inputs[position];
-      return concat(quote(spec.name), " ", describe(spec.shape));
+      return concat(quote(spec.name), " ", describe(spec));
     });
   };
   std::vector<std::string> lines{lineOf(nearest)};

@@ -32,4 +32,27 @@ std::string describe(Shape shape) {
   return concat("(", join(shape, ", ", std::identity()), shape.size() == 1 ? ",)" : ")");
 }
 
+std::string describe(const TensorSpec &spec) {
+  auto extentOf = [](const Dimension &dimension) {
+    return dimension.name.empty() ? concat(dimension.typical) : dimension.name;
+  };
+  return concat("(", join(spec.dimensions, ", ", extentOf), spec.shape.size() == 1 ? ",)" : ")");
+}
+
+size_t TensorSpec::bytesAt(const int64_t *extents, std::string_view role) const {
+  if (!isOpen)
+    return bytes;
+  size_t product = type.bytes;
+  bool overflows = false, isEmpty = false;
+  for (int64_t extent : Shape(extents, shape.size())) {
+    isEmpty |= extent == 0;
+    // NumPy cannot hold an empty array either, if its other extents overflow.
+    overflows |= extent != 0 && __builtin_mul_overflow(product, extent, &product);
+  }
+  if (overflows || product > (isEmpty ? INT64_MAX : largestSize))
+    fail(TENON_BAD_INPUT, role, " ", quote(name), " is too large for any memory, with shape ",
+         describe(Shape(extents, shape.size())));
+  return isEmpty ? 0 : product;
+}
+
 } // namespace tenon::runtime

@@ -3,6 +3,7 @@
 
 #include "runtime/include/tenon/runtime.h"
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -37,12 +38,41 @@ inline bool overlap(const void *left, size_t leftBytes, const void *right, size_
          rightBytes;
 }
 
+/// More than any machine can address, and small enough that sums of sizes cannot overflow.
+inline constexpr size_t largestSize = size_t(1) << 48;
+
+/// Stands in a shape for an extent that is open.
+inline constexpr int64_t openExtent = -1;
+
+/// As TenonDimension.
+struct Dimension {
+  std::string name;
+  int64_t min, max, typical;
+};
+
 /// An input or an output of one variant.
 struct TensorSpec {
   std::string name;
   ElementType type;
   std::vector<int64_t> shape;
-  size_t bytes;
+  size_t bytes; ///< at the typical sizes
+  std::vector<Dimension> dimensions;
+  std::optional<size_t> maxBytes;
+  bool isOpen = false;
+  bool isFromData = false; ///< the inputs' shapes do not decide this output's
+
+  /// Whether the tensor has this rank and these fixed extents. Its shape must not be null.
+  bool admits(const TenonTensor &tensor) const {
+    if (static_cast<size_t>(tensor.rank) != shape.size())
+      return false;
+    for (size_t axis = 0; axis < shape.size(); ++axis)
+      if (shape[axis] == openExtent ? tensor.shape[axis] < 0 : tensor.shape[axis] != shape[axis])
+        return false;
+    return true;
+  }
+
+  /// The size for `extents` that it admits. The error for too large a one calls this a `role`.
+  size_t bytesAt(const int64_t *extents, std::string_view role) const;
 
   bool hasShapeOf(const TenonTensor &tensor) const {
     if (static_cast<size_t>(tensor.rank) != shape.size() || (tensor.rank && !tensor.shape))
@@ -57,5 +87,8 @@ struct TensorSpec {
     return {data, type.code, static_cast<int32_t>(shape.size()), shape.data(), nullptr};
   }
 };
+
+/// As Python prints a tuple, with names for open extents.
+std::string describe(const TensorSpec &spec);
 
 } // namespace tenon::runtime

@@ -51,6 +51,13 @@ class Job:
     def result(self, timeout: float | None = None) -> Outputs:
         """Waits for the outputs, and raises the run's error if it had one."""
 
+    def cancel(self) -> bool:
+        """Ends the run before it begins, or in its next turn of a loop. False if it is over."""
+
+    def cancelled(self) -> bool: ...
+    def _abandon(self) -> None:
+        """Cancels the run if it is one that may never end."""
+
     def _notify(self, callback: Callable[[], object]) -> None: ...
 
 class Module:
@@ -60,6 +67,7 @@ class Module:
         threads: int = 0,
         device: str = "",
         lazy: bool = False,
+        seed: int | None = None,
     ) -> None:
         """Loads a path, a descriptor (which is duplicated) or a module's bytes.
 
@@ -70,12 +78,25 @@ class Module:
 
     def __call__(self, *inputs: Any, **named: Any) -> Outputs: ...
     def run(
-        self, inputs: _Tensors, out: _Tensors | None = None, keep: Iterable[str] = ()
+        self,
+        inputs: _Tensors,
+        out: _Tensors | None = None,
+        keep: Iterable[str] = (),
+        *,
+        seed: int | None = None,
     ) -> Outputs:
-        """Runs on inputs by name or position. Outputs named in `keep` stay on the device."""
+        """Runs on inputs by name or position. Outputs named in `keep` stay on the device.
+
+        Runs with the same `seed` draw the same random numbers.
+        """
 
     def run_async(
-        self, inputs: _Tensors, out: _Tensors | None = None, keep: Iterable[str] = ()
+        self,
+        inputs: _Tensors,
+        out: _Tensors | None = None,
+        keep: Iterable[str] = (),
+        *,
+        seed: int | None = None,
     ) -> Future:
         """Like `run`, but returns at once. Leave the arrays alone until the future is done."""
 

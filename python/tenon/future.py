@@ -42,7 +42,11 @@ class Future(_runtime.Job):
 
         if not self.done():
             self._notify(wake)
-            yield from ended.wait().__await__()
+            try:
+                yield from ended.wait().__await__()
+            except asyncio.CancelledError:
+                self._abandon()
+                raise
         return self.result()
 
     def __repr__(self) -> str:

@@ -1,5 +1,6 @@
 """What a module says about itself. docs/manifest.schema.json describes the fields."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -11,15 +12,55 @@ class Port:
     """An input or an output."""
 
     name: str
-    shape: tuple[int, ...]
+    shape: tuple[int | str, ...]  # a name or a formula where it is open
     dtype: np.dtype[Any]
     limit: int | None = None  # the size of the table that this input indexes
+    typical_shape: tuple[int, ...] = field(default=(), repr=False)
+    max_shape: tuple[int, ...] | None = field(default=None, repr=False)  # None if unbounded
+    from_data: bool = field(default=False, repr=False)  # the inputs' shapes do not decide it
+
+    def __post_init__(self) -> None:
+        if not self.is_open:
+            object.__setattr__(self, "typical_shape", self.shape)
+            object.__setattr__(self, "max_shape", self.shape)
+
+    @property
+    def is_open(self) -> bool:
+        return any(isinstance(extent, str) for extent in self.shape)
+
+    def admits(self, shape: Sequence[int]) -> bool:
+        """Whether `shape` has this rank and these fixed extents."""
+        return len(shape) == len(self.shape) and all(
+            isinstance(own, str) or own == size for own, size in zip(self.shape, shape, strict=True)
+        )
 
     @classmethod
     def from_json(cls, port: dict[str, Any]) -> Self:
         if port["dtype"] == "bfloat16":
             import ml_dtypes  # noqa: F401  (teaches NumPy the name)
-        return cls(port["name"], tuple(port["shape"]), np.dtype(port["dtype"]), port.get("limit"))
+        return cls(
+            name=port["name"],
+            shape=tuple(port["shape"]),
+            dtype=np.dtype(port["dtype"]),
+            limit=port.get("limit"),
+            typical_shape=tuple(port.get("typical_shape", ())),
+            max_shape=tuple(port["max_shape"]) if "max_shape" in port else None,
+            from_data=port.get("from_data", False),
+        )
+
+
+@dataclass(frozen=True)
+class OpenDimension:
+    """A size that the inputs of each run decide."""
+
+    name: str
+    min: int
+    max: int | None
+    typical: int
+
+    @classmethod
+    def from_json(cls, symbol: dict[str, Any]) -> Self:
+        return cls(symbol["name"], symbol.get("min", 0), symbol.get("max"), symbol["typical"])
 
 
 @dataclass(frozen=True)
@@ -70,8 +111,9 @@ class Variant:
     outputs: list[Port]
     kernels: list[Kernel] = field(repr=False)
     elided: list[str] = field(repr=False)  # nodes that launch nothing
-    arena_bytes: int = field(repr=False)
+    arena_bytes: int = field(repr=False)  # at the typical sizes
     scratch_bytes: int = field(repr=False)  # for each thread
+    open_dims: dict[str, OpenDimension] = field(default_factory=dict)
 
     @classmethod
     def from_json(cls, variant: dict[str, Any]) -> Self:
@@ -81,6 +123,12 @@ class Variant:
             outputs=[Port.from_json(port) for port in variant["outputs"]],
             kernels=[Kernel.from_json(kernel) for kernel in variant.get("kernels", ())],
             elided=variant.get("elided", []),
-            arena_bytes=variant.get("arena_bytes", 0),
+            arena_bytes=sum(arena.get("bytes", 0) for arena in variant["arenas"])
+            if "arenas" in variant
+            else variant.get("arena_bytes", 0),
             scratch_bytes=variant.get("scratch_bytes", 0),
+            open_dims={
+                symbol["name"]: OpenDimension.from_json(symbol)
+                for symbol in variant.get("symbols", ())
+            },
         )

@@ -13,6 +13,7 @@ from tenon.errors import InputError
 from tenon.files import FilePath, replacing
 from tenon.manifest import Kernel, Port, Variant
 from tenon.profile import Profile
+from tenon.reports.text import quoted
 from tenon.tensors.arrays import Array, Arrays, by_name
 from tenon.tensors.inputs import complete
 from tenon.timing import Timing
@@ -67,10 +68,23 @@ class Module(_runtime.Module):
         if self.manifest["target"].get("arch") == "wasm32":
             write_loader_beside(path)
 
-    def sample_inputs(self, inputs: Arrays | None = None) -> dict[str, Array]:
-        """Seeded inputs that are valid for the model. Any given are kept, and pick the variant."""
+    def sample_inputs(
+        self, inputs: Arrays | None = None, dims: Mapping[str, int] | None = None
+    ) -> dict[str, Array]:
+        """Seeded inputs that are valid for the model. Any given are kept, and pick the variant.
+
+        An open dimension has the size that those or `dims` give it, or else its typical one.
+        """
         given = {} if inputs is None else by_name(inputs, [port.name for port in self.inputs])
-        return complete(given, self._variant_for(given).inputs)
+        sizes = {name: check_count(name, size, least=0) for name, size in (dims or {}).items()}
+        variant = self._variant_for(given, sizes)
+        for name, size in sizes.items():
+            if name not in variant.open_dims and variant.dims.get(name) != size:
+                raise InputError(
+                    f"the module was not compiled for {name}={size}; its open dimensions are"
+                    f" {quoted(list(variant.open_dims))}"
+                )
+        return complete(given, variant.inputs, sizes)
 
     def benchmark(
         self, min_time: float = 0.2, inputs: Arrays | None = None, min_samples: int = 5
@@ -85,32 +99,44 @@ class Module(_runtime.Module):
         check_amount("min_time", min_time)
         return Profile.from_json(self._profile(self.sample_inputs(inputs), min_time))
 
-    def _variant_for(self, given: Mapping[str, Array]) -> Variant:
+    def _variant_for(self, given: Mapping[str, Array], sizes: Mapping[str, int]) -> Variant:
         """The first variant that fits. If none does, the first of all, and a run will say why."""
         for variant in self.variants:
             ports = [port for port in variant.inputs if port.name in given]
-            if all(port.shape == given[port.name].shape for port in ports):
+            if all(port.admits(given[port.name].shape) for port in ports) and all(
+                variant.dims.get(name, size) == size or name in variant.open_dims
+                for name, size in sizes.items()
+            ):
                 return variant
         return self.variants[0]
 
     def __repr__(self) -> str:
         def listed(ports: list[Port]) -> str:
-            return ", ".join(f"{port.name}: {port.dtype}{list(port.shape)}" for port in ports)
+            return ", ".join(
+                f"{port.name}: {port.dtype}[{', '.join(map(str, port.shape))}]" for port in ports
+            )
 
         return f"<tenon.Module ({listed(self.inputs)}) -> ({listed(self.outputs)})>"
 
 
-def load(path: FilePath | bytes, threads: int | None = None, device: str | None = None) -> Module:
+def load(
+    path: FilePath | bytes,
+    threads: int | None = None,
+    device: str | None = None,
+    *,
+    seed: int | None = None,
+) -> Module:
     """Opens a module's file, or its bytes. A module is native code: trust it as you do a library.
 
     `threads` defaults to as many as it was compiled for, if this process may use that many.
     `device` picks an OpenCL device: "gpu", "cpu", an index, or a part of its name.
+    With a `seed`, a model that draws random numbers gives the same sequence of runs each time.
     """
     if not isinstance(path, str | bytes | os.PathLike):
         raise InputError(f"a module is a path or bytes, not {type(path).__name__}")
     source = path if isinstance(path, bytes) else os.fspath(path)
     count = 0 if threads is None else check_count("threads", threads, least=1)
-    return Module(source, count, "" if device is None else str(device))
+    return Module(source, count, "" if device is None else str(device), seed=seed)
 
 
 def opened(module: Module | FilePath, threads: int | None, device: str | None) -> Module:

@@ -25,6 +25,7 @@ class Row:
     tuned: bool = False
     vector_width: int | None = None
     schedule: str = ""
+    calls: int | None = None  # how often a run launched the kernel; `seconds` is for them all
 
     @property
     def elided(self) -> bool:
@@ -105,8 +106,13 @@ class Profile:
     def __str__(self) -> str:
         header = ["kernel", "time", "share", "GFLOP/s", "GB/s", "weights", "schedule", "width"]
         where = counted(self.threads, "thread") if self.device == "cpu" else self.device
+        table = [[*header, "nodes"], *map(_cells, self.rows)]
+        if any(row.calls not in (None, 1) for row in self.rows):
+            calls = ["calls", *("" if row.calls is None else str(row.calls) for row in self.rows)]
+            for cells, count in zip(table, calls, strict=True):
+                cells.insert(1, count)
         lines = [
-            format_table([*header, "nodes"], map(_cells, self.rows)),
+            format_table(table[0], table[1:]),
             f"total {format_seconds(self.total)}, against {format_seconds(self.unprofiled)}"
             f" unprofiled ({counted(self.runs, 'run')} on {where})",
         ]
@@ -121,9 +127,9 @@ def _measured_row(row: dict[str, Any], total: float) -> Row:
     seconds = row["seconds"]
 
     def billions_per_second(key: str) -> float | None:
-        return row[key] / seconds / 1e9 if key in row and seconds > 0 else None
+        return row[key] * row["calls"] / seconds / 1e9 if key in row and seconds > 0 else None
 
-    copied = ("step", "sparse", "tuned", "vector_width", "schedule")
+    copied = ("step", "sparse", "tuned", "vector_width", "schedule", "calls")
     return Row(
         name=row["name"],
         kind=row.get("kind", "kernel"),

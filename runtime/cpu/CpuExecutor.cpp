@@ -1,5 +1,6 @@
 #include "runtime/cpu/CpuExecutor.h"
 
+#include "runtime/Failures.h"
 #include "runtime/cpu/FloatMode.h"
 #include "runtime/cpu/Hosts.h"
 
@@ -16,18 +17,42 @@ static bool isAligned(const void *address, const TensorSpec &spec) {
   return (reinterpret_cast<uintptr_t>(address) & (spec.type.bytes - 1)) == 0;
 }
 
+template <auto method, typename... Arguments>
+void *CpuExecutor::serve(TenonMemory *memory, Arguments... arguments) noexcept {
+  auto &self = *static_cast<CpuExecutor *>(memory);
+  void *address = nullptr;
+  self.current->attempt([&] { address = (self.*method)(arguments...); });
+  return address;
+}
+
 CpuExecutor::CpuExecutor(const CpuProgram &program)
-    : program(program), arena(Pages::allocate(program.arenaBytes)),
-      scratch(Pages::allocate(program.scratchStride * program.threads())) {
-  const Variant &any = program.file.manifest.variants.front();
-  addresses.resize(any.inputs.size() + any.outputs.size());
-  copies.resize(addresses.size());
-  arguments = {.size = sizeof arguments,
-               .inputs = addresses.data(),
-               .outputs = addresses.data() + any.inputs.size(),
-               .weights = program.file.container.weights.data(),
-               .arena = arena.data(),
-               .scratch = scratch.data()};
+    : TenonMemory{.output = serve<&CpuExecutor::placeOutput>,
+                  .reserve = serve<&CpuExecutor::growArena>,
+                  .reserve_scratch = serve<&CpuExecutor::growScratch>},
+      program(program), workspace(program.variants, program.threads()),
+      addresses(program.file.manifest.inputCount() + program.variants.front()->outputs.size()),
+      copies(addresses.size()), results(addresses.data() + program.file.manifest.inputCount()),
+      arguments{.size = sizeof arguments,
+                .inputs = addresses.data(),
+                .outputs = results,
+                .weights = program.file.container.weights.data(),
+                .arena = workspace.fixedArena.data(),
+                .scratch = workspace.scratch.data,
+                .memory = this} {}
+
+void *CpuExecutor::placeOutput(int32_t index, const int64_t *shape) {
+  const Operand &operand = current->settle(index, shape);
+  if (current->owns(index))
+    results[index] = addressOf(operand.tensor);
+  return results[index] ? results[index] : this; // an empty output may have no data
+}
+
+void *CpuExecutor::growArena(int32_t arena, int64_t bytes, int64_t kept) {
+  return workspace.growArena(arena, bytes, kept, current->budget);
+}
+
+void *CpuExecutor::growScratch(int64_t bytes) {
+  return workspace.growScratch(bytes, current->budget);
 }
 
 inline int32_t CpuExecutor::call(TenonHost *host) {
@@ -38,8 +63,8 @@ inline int32_t CpuExecutor::call(TenonHost *host) {
   return reinterpret_cast<TenonEntry *>(entry.function)(&arguments);
 }
 
-[[gnu::noinline]] int32_t CpuExecutor::callOnPool() {
-  PoolHost host(entry.pool, scratch.data(), program.scratchStride);
+[[gnu::noinline]] int32_t CpuExecutor::callThroughHost() {
+  PoolHost host(entry.pool, workspace.scratch, variant->isOpen ? current : nullptr);
   return call(&host);
 }
 
@@ -47,18 +72,14 @@ int32_t CpuExecutor::callRecorded(Recording &recording) {
   int64_t start = program.clock.now();
   int32_t failure;
   if (recording.detailed) {
-    RecordingHost host(entry.pool, scratch.data(), program.scratchStride, program.clock, recording);
+    RecordingHost host(entry.pool, workspace.scratch, variant->isOpen ? current : nullptr,
+                       program.clock, recording);
     failure = call(&host);
   } else {
-    failure = entry.pool ? callOnPool() : call(nullptr);
+    failure = entry.pool || current->canBeStopped() ? callThroughHost() : call(nullptr);
   }
   recording.deviceNanoseconds = program.clock.now() - start;
   return failure;
-}
-
-inline void CpuExecutor::check(int32_t failure) const {
-  if (failure) [[unlikely]]
-    failInStep(variant->steps.at(failure - 1));
 }
 
 // A model may take less than a hundred nanoseconds, so this makes one pass over the tensors. It
@@ -88,44 +109,51 @@ bool CpuExecutor::runIfPlain(Tensors inputs, Tensors outputs) {
     if (!take(input, *spec++, *address++)) [[unlikely]]
       return false;
 
-  check(entry.pool ? callOnPool() : call(nullptr));
+  if (int32_t status = entry.pool ? callThroughHost() : call(nullptr)) [[unlikely]]
+    failWithStatus(*variant, status, failed);
   return true;
 }
 
-void CpuExecutor::run(const Variant &next, Tensors inputs, Tensors outputs, Recording *recording) {
-  variant = &next;
-  entry = program.entries[next.index];
-  inputCount = inputs.size();
-  outputCount = outputs.size();
-  bind(inputs, outputs);
-  check(recording ? callRecorded(*recording) : entry.pool ? callOnPool() : call(nullptr));
-  for (size_t index = 0; index < outputCount; ++index)
-    if (char *address = addressOf(outputs[index]); address != addresses[inputCount + index])
-      std::memcpy(address, addresses[inputCount + index], variant->outputs[index].bytes);
+void CpuExecutor::run(Run &run, Recording *recording) {
+  current = &run;
+  variant = run.variant;
+  entry = program.entries[variant->index];
+  if (!variant->isOpen && !variant->takesSeed) {
+    inputCount = run.inputs.size();
+    outputCount = run.outputs.size();
+  }
+  run.describeTo(arguments);
+  bind();
+  run.conclude(recording                          ? callRecorded(*recording)
+               : entry.pool || run.canBeStopped() ? callThroughHost()
+                                                  : call(nullptr),
+               *this);
+  for (void **result = results; const Operand &operand : run.outputs) {
+    if (char *address = addressOf(operand.tensor); address != *result)
+      std::memcpy(address, *result, operand.bytes);
+    ++result;
+  }
 }
 
-void CpuExecutor::bind(Tensors inputs, Tensors outputs) {
-  std::span<void *> results = std::span(addresses).subspan(inputCount);
-  for (size_t index = 0; index < outputCount; ++index) {
-    const TensorSpec &spec = variant->outputs[index];
-    char *address = addressOf(outputs[index]);
-    results[index] = isAligned(address, spec) ? address : copyFor(inputCount + index, spec.bytes);
+void CpuExecutor::bind() {
+  const std::vector<Operand> &inputs = current->inputs, &outputs = current->outputs;
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    const auto &[spec, tensor, bytes] = outputs[index];
+    char *address = addressOf(tensor);
+    results[index] = isAligned(address, *spec) ? address : copyFor(inputs.size() + index, bytes);
   }
-  for (size_t index = 0; index < inputCount; ++index) {
-    const TensorSpec &spec = variant->inputs[index];
-    char *address = addressOf(inputs[index]);
-    bool needsCopy = !isAligned(address, spec);
-    for (size_t output = 0; output < outputCount; ++output)
-      needsCopy |= overlap(address, spec.bytes, results[output], variant->outputs[output].bytes);
-    addresses[index] =
-        needsCopy ? std::memcpy(copyFor(index, spec.bytes), address, spec.bytes) : address;
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const auto &[spec, tensor, bytes] = inputs[index];
+    char *address = addressOf(tensor);
+    bool needsCopy = !isAligned(address, *spec);
+    for (size_t other = 0; other < outputs.size(); ++other)
+      needsCopy |= overlap(address, bytes, results[other], outputs[other].bytes);
+    addresses[index] = needsCopy ? std::memcpy(copyFor(index, bytes), address, bytes) : address;
   }
 }
 
 char *CpuExecutor::copyFor(size_t slot, size_t bytes) {
-  if (!copies[slot].data() || copies[slot].size() < bytes)
-    copies[slot] = Pages::allocate(bytes);
-  return copies[slot].data();
+  return copies[slot].growTo(bytes, 0, current->budget);
 }
 
 } // namespace tenon::runtime

@@ -1,37 +1,46 @@
-// The arena and the scratch of one run at a time, and the call of a module's entry point.
+// Calls a module's entry point, one run at a time, and gives it the memory that it asks for.
 #pragma once
 
 #include "runtime/cpu/CpuProgram.h"
+#include "runtime/cpu/Workspace.h"
 
 namespace tenon::runtime {
 
-class CpuExecutor final : public Executor {
+class CpuExecutor final : public Executor, TenonMemory {
 public:
   explicit CpuExecutor(const CpuProgram &program);
 
-  void run(const Variant &variant, Tensors inputs, Tensors outputs, Recording *recording) override;
+  void run(Run &run, Recording *recording) override;
   bool runIfPlain(Tensors inputs, Tensors outputs) override;
 
 private:
-  void bind(Tensors inputs, Tensors outputs);
+  template <auto method, typename... Arguments>
+  static void *serve(TenonMemory *memory, Arguments... arguments) noexcept;
+  void *placeOutput(int32_t index, const int64_t *shape);
+  void *growArena(int32_t arena, int64_t bytes, int64_t kept);
+  void *growScratch(int64_t bytes);
+
+  void bind();
   char *copyFor(size_t slot, size_t bytes);
 
   // These return what the entry point does.
   int32_t call(TenonHost *host);
-  int32_t callOnPool();
+  int32_t callThroughHost();
   int32_t callRecorded(Recording &recording);
-  void check(int32_t failure) const;
 
   const CpuProgram &program;
-  Pages arena, scratch;
-  std::vector<void *> addresses; ///< of the inputs, then of the outputs
-  std::vector<Pages> copies;     ///< likewise; made for a tensor when it first needs one
+  Workspace workspace;
+  std::vector<void *> addresses;    ///< of the inputs, then of the outputs
+  std::vector<GrowingPages> copies; ///< likewise; made for a tensor when it first needs one
+  void **results;                   ///< where the outputs begin in `addresses`
 
-  TenonCall arguments; ///< of the entry point; only the host differs between runs
+  TenonCall arguments; ///< of the entry point
 
-  // Of the latest run. No tensors match before the first.
+  // Of the latest run.
+  Run *current = nullptr;
   const Variant *variant = nullptr;
   CpuProgram::Entry entry;
+  /// No tensors match these unless that run's like can be repeated with nothing but new addresses.
   size_t inputCount = SIZE_MAX, outputCount = SIZE_MAX;
 };
 

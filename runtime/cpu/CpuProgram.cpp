@@ -37,9 +37,9 @@ static const ModuleFile &checkedForThisCpu(const ModuleFile &file,
 
 CpuProgram::CpuProgram(const ModuleFile &file, std::span<const Variant *const> variants,
                        const LoadOptions &options)
-    : file(file), clock(options.clock), entries(file.manifest.variants.size()),
-      scratchStride(cacheSpacing), code(checkedForThisCpu(file, variants, options)),
-      pool(options.pool), threadCount(threadsFor(file.manifest, options)) {
+    : file(file), variants(variants), clock(options.clock), entries(file.manifest.variants.size()),
+      code(checkedForThisCpu(file, variants, options)), pool(options.pool),
+      threadCount(threadsFor(file.manifest, options)) {
   for (const Variant *variant : variants)
     add(*variant);
 }
@@ -50,14 +50,12 @@ void CpuProgram::add(const Variant &variant) {
   entry.isFormat1 = file.manifest.format == 1;
   if (!entry.function)
     fail(TENON_BAD_MODULE, file.name, " is damaged: it has no function ", quote(variant.entry));
-  if (threadCount > 1 &&
-      std::ranges::any_of(variant.steps, [](const Step &step) { return step.tasks > 1; })) {
+  auto mayBeShared = [](const Step &step) { return step.tasks > 1 || step.sizes > 0; };
+  if (threadCount > 1 && std::ranges::any_of(variant.steps, mayBeShared)) {
     if (!pool)
       pool = std::make_shared<Pool>(threadCount);
     entry.pool = pool.get();
   }
-  arenaBytes = std::max(arenaBytes, variant.arenaBytes);
-  scratchStride = std::max(scratchStride, roundUp(variant.scratchBytes, cacheSpacing));
 }
 
 std::unique_ptr<Executor> CpuProgram::createExecutor() const {

@@ -35,11 +35,14 @@ public:
   };
 
   /// Fails with TENON_UNSUPPORTED, before any code is loaded, unless this CPU can run all
-  /// `variants`. `file` must outlive this.
+  /// `variants`. They and `file` must outlive this.
   CpuProgram(const ModuleFile &file, std::span<const Variant *const> variants,
              const LoadOptions &options);
 
   std::unique_ptr<Executor> createExecutor() const override;
+  int32_t callEntry(const Variant &variant, const TenonCall &call) const override {
+    return reinterpret_cast<TenonEntry *>(entries[variant.index].function)(&call);
+  }
   std::unique_ptr<Buffer> createBuffer(size_t bytes) const override {
     return std::make_unique<HostBuffer>(bytes);
   }
@@ -48,10 +51,9 @@ public:
   int threads() const override { return threadCount; }
 
   const ModuleFile &file;
+  const std::span<const Variant *const> variants;
   const Clock clock;
   std::vector<Entry> entries; ///< by the variant's index
-  size_t arenaBytes = 0;
-  size_t scratchStride;
 
 private:
   void add(const Variant &variant);

@@ -5,25 +5,26 @@
 
 namespace tenon::runtime {
 
-PoolHost::PoolHost(Pool *pool, char *scratch, size_t scratchStride)
-    : scratch(scratch), scratchStride(scratchStride) {
+PoolHost::PoolHost(Pool *pool, const Scratch &scratch, Run *open)
+    : scratch(scratch), stoppable(open && open->canBeStopped() ? open : nullptr) {
   if (pool)
-    session.emplace(*pool);
+    session.emplace(*pool, !open);
   launch = [](TenonHost *host, int32_t, TenonKernel kernel, void *const *arguments,
               intptr_t tasks) {
-    return static_cast<PoolHost *>(host)->run(kernel, arguments, tasks);
+    auto &self = *static_cast<PoolHost *>(host);
+    return self.shouldStop() ? 1 : self.run(kernel, arguments, tasks);
   };
 }
 
 int32_t PoolHost::run(TenonKernel kernel, void *const *arguments, intptr_t tasks) {
-  if (session)
-    return session->launch({kernel, arguments, tasks, scratch, scratchStride});
-  return kernel(arguments, 0, tasks, scratch);
+  if (session && tasks > 1)
+    return session->launch({kernel, arguments, tasks, scratch.data, scratch.stride});
+  return kernel(arguments, 0, tasks, scratch.data);
 }
 
-RecordingHost::RecordingHost(Pool *pool, char *scratch, size_t scratchStride, Clock clock,
+RecordingHost::RecordingHost(Pool *pool, const Scratch &scratch, Run *open, Clock clock,
                              Recording &recording)
-    : PoolHost(pool, scratch, scratchStride), clock(clock), recording(recording),
+    : PoolHost(pool, scratch, open), clock(clock), recording(recording),
       tracks(pool ? pool->threads : 1) {
   constexpr int reads = 4;
   int64_t first = origin = clock.now();
@@ -43,7 +44,7 @@ int32_t RecordingHost::timeTasks(void *const *self, intptr_t begin, intptr_t end
   auto &host = *static_cast<RecordingHost *>(*self);
   // The scratch's address identifies the thread, so the pool needs no code for profiling.
   Track &track =
-      host.tracks[(static_cast<char *>(threadScratch) - host.scratch) / host.scratchStride];
+      host.tracks[(static_cast<char *>(threadScratch) - host.scratch.data) / host.scratch.stride];
   if (!std::exchange(track.worked, true))
     track.start = host.clock.now();
   int32_t failed = host.timedKernel(host.timedArguments, begin, end, threadScratch);
@@ -60,12 +61,16 @@ void RecordingHost::addSpan(size_t step, int thread, int64_t start, int64_t end)
 
 int32_t RecordingHost::record(size_t step, TenonKernel kernel, void *const *arguments,
                               intptr_t tasks) {
+  if (shouldStop())
+    return 1;
+  recording.count(step);
   bool shared = session && tasks > 1;
   timedKernel = kernel;
   timedArguments = arguments;
   void *self = this;
   int64_t start = clock.now();
-  int32_t failed = shared ? run(timeTasks, &self, tasks) : kernel(arguments, 0, tasks, scratch);
+  int32_t failed =
+      shared ? run(timeTasks, &self, tasks) : kernel(arguments, 0, tasks, scratch.data);
   int64_t end = clock.now();
 
   double wall = std::max(toSeconds(end - start) - clockSeconds, 0.0), working = wall;

@@ -85,12 +85,21 @@ Pool::~Pool() = default;
 
 Pool::Team &Pool::team() { return teams.get(threads, parallelFor == nullptr); }
 
-Pool::Session::Session(Pool &pool) : pool(pool), team(pool.team()) {
+Pool::Session::Session(Pool &pool, bool wakeNow) : pool(pool), team(pool.team()) {
+  if (wakeNow)
+    wake();
+}
+
+Pool::Session::~Session() {
+  if (hasWoken)
+    team.sessions.fetch_sub(1, std::memory_order_relaxed);
+}
+
+void Pool::Session::wake() {
+  hasWoken = true;
   team.sessions.fetch_add(1);
   team.wake.ring();
 }
-
-Pool::Session::~Session() { team.sessions.fetch_sub(1, std::memory_order_relaxed); }
 
 static void workForHost(void *shares, int32_t thread) {
   KernelFloatMode mode;
@@ -102,6 +111,8 @@ int32_t Pool::Session::launch(const Launch &launch) {
       team.busy.exchange(true, std::memory_order_acquire))
     return launch.kernel(launch.arguments, 0, launch.tasks, launch.scratch);
 
+  if (!hasWoken)
+    wake();
   team.shares.publish(launch);
   if (pool.parallelFor) {
     auto threads = static_cast<int32_t>(std::min<intptr_t>(pool.threads, launch.tasks));

@@ -20,7 +20,8 @@ public:
   /// One run's use of the pool. Workers spin between its launches, instead of sleeping.
   class Session {
   public:
-    explicit Session(Pool &pool);
+    /// Without `wakeNow`, the workers are left asleep until a launch has tasks for them.
+    explicit Session(Pool &pool, bool wakeNow = true);
     Session(const Session &) = delete;
     ~Session();
 
@@ -28,8 +29,11 @@ public:
     int32_t launch(const Launch &launch);
 
   private:
+    void wake();
+
     Pool &pool;
     Team &team;
+    bool hasWoken = false;
   };
 
   const int threads;

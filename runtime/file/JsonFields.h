@@ -2,15 +2,13 @@
 #pragma once
 
 #include "runtime/Error.h"
+#include "runtime/Tensor.h"
 
 #include <nlohmann/json.hpp>
 
 namespace tenon::runtime::fields {
 
 using Json = nlohmann::json;
-
-/// More than any machine can address, and small enough that sums of sizes cannot overflow.
-inline constexpr size_t largestSize = size_t(1) << 48;
 
 template <typename... Parts>
 [[noreturn]] void invalid(const Parts &...parts) {

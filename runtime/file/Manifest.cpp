@@ -10,17 +10,69 @@ namespace {
 
 using namespace fields;
 
-TensorSpec parseTensor(const Json &object) {
+/// A bound may be beyond any memory.
+int64_t parseExtent(const Json &value) {
+  if (!value.is_number_unsigned() || value.get<uint64_t>() > INT64_MAX)
+    invalid("a size is not a whole number from 0 to ", INT64_MAX);
+  return value.get<int64_t>();
+}
+
+/// 0 unless there is one that memory could hold.
+size_t optionalBound(const Json &object, const char *key) {
+  size_t bound = object.contains(key) ? parseExtent(object[key]) : 0;
+  return bound <= largestSize ? bound : 0;
+}
+
+Dimension parseSymbol(const Json &object) {
+  return {.name = parseText(required(object, "name")),
+          .min = object.contains("min") ? parseExtent(object["min"]) : 0,
+          .max = object.contains("max") ? parseExtent(object["max"]) : INT64_MAX};
+}
+
+Dimension parseDimension(const Json &tensor, size_t axis, const std::vector<Dimension> &symbols) {
+  const Json &extent = tensor["shape"][axis];
+  if (!extent.is_string()) {
+    auto size = static_cast<int64_t>(parseSize(extent));
+    return {"", size, size, size};
+  }
+  Dimension dimension{parseText(extent), 0, INT64_MAX};
+  if (dimension.name.empty())
+    invalid("an open dimension has no name");
+  if (auto symbol = std::ranges::find(symbols, dimension.name, &Dimension::name);
+      symbol != symbols.end())
+    dimension = *symbol;
+  if (tensor.contains("max_shape"))
+    dimension.max = parseExtent(tensor["max_shape"].at(axis));
+  dimension.typical = parseExtent(required(tensor, "typical_shape").at(axis));
+  return dimension;
+}
+
+std::optional<size_t> bytesWith(const TensorSpec &spec, int64_t Dimension::*extent) {
+  size_t bytes = spec.type.bytes;
+  for (const Dimension &dimension : spec.dimensions)
+    if (__builtin_mul_overflow(bytes, dimension.*extent, &bytes) || bytes > largestSize)
+      return std::nullopt;
+  return bytes;
+}
+
+TensorSpec parseTensor(const Json &object, const std::vector<Dimension> &symbols) {
   std::string typeName = parseText(required(object, "dtype"));
   const ElementType *type = findType(typeName);
   if (!type)
     invalid("the type '", typeName, "' is unknown");
-  TensorSpec spec{parseText(required(object, "name")), *type, {}, type->bytes};
-  for (size_t extent : optionalList(object, "shape", parseSize)) {
-    spec.shape.push_back(static_cast<int64_t>(extent));
-    if (__builtin_mul_overflow(spec.bytes, extent, &spec.bytes) || spec.bytes > largestSize)
-      invalid("the tensor '", spec.name, "' is too large");
-  }
+  TensorSpec spec{.name = parseText(required(object, "name")),
+                  .type = *type,
+                  .isFromData = object.value("from_data", false)};
+  spec.dimensions = optionalList(object, "shape", [&](const Json &extent) {
+    Dimension dimension = parseDimension(object, spec.shape.size(), symbols);
+    spec.shape.push_back(extent.is_string() ? openExtent : dimension.typical);
+    spec.isOpen |= extent.is_string();
+    return dimension;
+  });
+  spec.maxBytes = bytesWith(spec, &Dimension::max);
+  if (!spec.isOpen && !spec.maxBytes)
+    invalid("the tensor '", spec.name, "' is too large");
+  spec.bytes = bytesWith(spec, &Dimension::typical).value_or(largestSize);
   return spec;
 }
 
@@ -28,22 +80,35 @@ ByteRange parseRange(const Json &pair) { return {parseSize(pair.at(0)), parseSiz
 
 Step parseStep(const Json &object) {
   return {parseText(required(object, "name")), optionalList(object, "nodes", parseText),
-          optionalText(object, "failure"), optionalSize(object, "tiles"),
-          optionalSize(object, "work_group")};
+          optionalText(object, "failure"),     optionalSize(object, "tiles"),
+          optionalSize(object, "work_group"),  optionalSize(object, "sizes")};
 }
 
 double parseWork(const Json &step) { return step.value("flops", 0.0) + step.value("bytes", 0.0); }
 
+std::string parseCheck(const Json &object) { return parseText(required(object, "message")); }
+
+size_t parseArena(const Json &object) { return optionalBound(object, "max_bytes"); }
+
 Variant parseVariant(const Json &object) {
+  std::vector<Dimension> symbols = optionalList(object, "symbols", parseSymbol);
+  auto parsePort = [&](const Json &port) { return parseTensor(port, symbols); };
   Variant variant{.entry = optionalText(object, "entry"),
                   .features = optionalList(object, "features", parseText),
-                  .inputs = optionalList(object, "inputs", parseTensor),
-                  .outputs = optionalList(object, "outputs", parseTensor),
+                  .inputs = optionalList(object, "inputs", parsePort),
+                  .outputs = optionalList(object, "outputs", parsePort),
                   .arenaBytes = optionalSize(object, "arena_bytes"),
                   .scratchBytes = optionalSize(object, "scratch_bytes"),
                   .steps = optionalList(object, "kernels", parseStep),
                   .weightRanges = optionalList(object, "weight_ranges", parseRange),
-                  .arenaRanges = optionalList(object, "arena_ranges", parseRange)};
+                  .arenaRanges = optionalList(object, "arena_ranges", parseRange),
+                  .hasControlFlow = object.value("control_flow", false),
+                  .takesSeed = object.value("seed_input", false),
+                  .checks = optionalList(object, "checks", parseCheck),
+                  .maxArenaBytes = optionalList(object, "arenas", parseArena),
+                  .maxScratchBytes = optionalBound(object, "max_scratch_bytes")};
+  for (const TensorSpec &output : variant.outputs)
+    variant.outputExtents += output.shape.size();
   for (double work : optionalList(object, "kernels", parseWork))
     variant.work += work;
   return variant;
@@ -62,13 +127,21 @@ void checkVariant(const Variant &variant, const Variant &first, size_t weightByt
   if (!std::ranges::equal(variant.inputs, first.inputs, alike) ||
       !std::ranges::equal(variant.outputs, first.outputs, alike))
     invalid("its variants differ in the names or types of their tensors");
+  if (variant.takesSeed != first.takesSeed)
+    invalid("only some of its variants take a seed");
+  if (!variant.isOpen && (std::ranges::any_of(variant.inputs, &TensorSpec::isOpen) ||
+                          std::ranges::any_of(variant.outputs, &TensorSpec::isOpen)))
+    invalid("it has open sizes, but does not require them");
   checkRanges(variant.weightRanges, weightBytes, "weights");
-  checkRanges(variant.arenaRanges, variant.arenaBytes, "arena");
+  if (!variant.isOpen)
+    checkRanges(variant.arenaRanges, variant.arenaBytes, "arena");
 }
 
-/// A feature may change the meaning of any other field, so this comes first. There are none yet.
-void checkRequirements(const Json &root) {
-  if (std::vector<std::string> names = optionalList(root, "requires", parseText); !names.empty())
+/// A feature may change the meaning of any other field, so this comes first.
+void checkRequirements(std::vector<std::string> names) {
+  for (const char *known : {"open_sizes", "random"})
+    std::erase(names, known);
+  if (!names.empty())
     fail(TENON_UNSUPPORTED,
          "needs features that this runtime lacks: ", join(names, ", ", std::identity()),
          "; update Tenon");
@@ -78,7 +151,8 @@ void checkRequirements(const Json &root) {
 
 Manifest parseManifest(std::string_view json, size_t weightBytes) try {
   Json root = Json::parse(json.begin(), json.end());
-  checkRequirements(root);
+  std::vector<std::string> requirements = optionalList(root, "requires", parseText);
+  checkRequirements(requirements);
   const Json &target = required(root, "target");
   Manifest manifest{.format = parseSize(required(root, "format")),
                     .target = optionalText(target, "name"),
@@ -94,18 +168,12 @@ Manifest parseManifest(std::string_view json, size_t weightBytes) try {
     invalid("it has no variant");
   for (size_t index = 0; index < manifest.variants.size(); ++index) {
     manifest.variants[index].index = index;
+    manifest.variants[index].isOpen = std::ranges::count(requirements, "open_sizes");
     checkVariant(manifest.variants[index], manifest.variants.front(), weightBytes);
   }
   return manifest;
 } catch (const Json::exception &error) {
   invalid(error.what());
-}
-
-void failInStep(const Step &step) {
-  std::string where = step.nodes.empty() ? concat("kernel ", quote(step.name))
-                                         : concat(step.nodes.size() == 1 ? "node " : "nodes ",
-                                                  join(step.nodes, ", ", quote));
-  fail(TENON_BAD_INPUT, where, ": ", step.failure.empty() ? "a check failed" : step.failure);
 }
 
 } // namespace tenon::runtime

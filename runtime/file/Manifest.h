@@ -17,8 +17,9 @@ struct Step {
   std::string name;
   std::vector<std::string> nodes;
   std::string failure; ///< empty if the step cannot fail
-  size_t tasks;
-  size_t workGroup; ///< on OpenCL, the work-items that compute one task
+  size_t tasks;        ///< at the typical sizes
+  size_t workGroup;    ///< on OpenCL, the work-items that compute one task
+  size_t sizes;        ///< how many of its last arguments are open sizes
 };
 
 struct Variant {
@@ -28,10 +29,20 @@ struct Variant {
   std::vector<TensorSpec> inputs, outputs;
   size_t arenaBytes, scratchBytes;
   std::vector<Step> steps;
-  double work; ///< operations and bytes moved, together
+  double work; ///< operations and bytes moved, together, at the typical sizes
   /// On OpenCL, each of these must lie in one of the device's buffers.
   std::vector<ByteRange> weightRanges, arenaRanges;
   std::vector<format1::Launch> format1Launches;
+
+  bool isOpen;         ///< its program asks for its memory, through a `TenonMemory`
+  bool hasControlFlow; ///< loops, branches or sizes from data: the shapes do not bound its time
+  bool takesSeed;
+  std::vector<std::string> checks; ///< their messages
+  /// These are 0 where there is no bound.
+  std::vector<size_t> maxArenaBytes;
+  size_t maxScratchBytes;
+
+  size_t outputExtents; ///< the sum of the outputs' ranks
 };
 
 struct Manifest {
@@ -42,13 +53,13 @@ struct Manifest {
   size_t threads;
   /// At least one. They agree on the names and types of inputs and outputs.
   std::vector<Variant> variants;
+
+  /// What a program takes, counting the seed.
+  size_t inputCount() const { return variants.front().inputs.size() + variants.front().takesSeed; }
 };
 
 /// Fails with TENON_BAD_MODULE unless the manifest is whole and consistent, and with
 /// TENON_UNSUPPORTED if it requires a feature that this runtime lacks.
 Manifest parseManifest(std::string_view json, size_t weightBytes);
-
-/// Reports that the data failed a check in `step`, naming its nodes.
-[[noreturn]] void failInStep(const Step &step);
 
 } // namespace tenon::runtime

@@ -8,8 +8,9 @@
 namespace tenon::runtime::opencl {
 
 struct DeviceAddress {
-  /// The inputs and then the outputs are numbered from `FirstPort`. No address is null.
-  enum Buffer : size_t { Weights = 1, Arena, FirstPort };
+  /// The inputs, the outputs and then any arenas that grow are numbered from `FirstSlot`. No
+  /// address is null.
+  enum Buffer : size_t { Weights = 1, Arena, FirstSlot };
   static constexpr int offsetBits = 40;
 
   static void *startOf(size_t buffer) {

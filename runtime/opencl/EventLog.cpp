@@ -32,6 +32,8 @@ void EventLog::summarize() const {
     recording->deviceNanoseconds += duration;
     if (!recording->detailed)
       continue;
+    if (activity == Recording::Activity::Kernel)
+      recording->count(index);
     rowFor(*recording, activity, index) += toSeconds(duration);
     recording->spans.push_back(
         {activity, index, 0, toSeconds(start - origin), toSeconds(duration)});

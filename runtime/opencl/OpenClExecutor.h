@@ -2,6 +2,7 @@
 // It runs the module's host program, and queues a kernel for each launch that this makes.
 #pragma once
 
+#include "runtime/Run.h"
 #include "runtime/opencl/EventLog.h"
 #include "runtime/opencl/OpenClProgram.h"
 
@@ -13,7 +14,7 @@ class OpenClExecutor final : public Executor {
 public:
   explicit OpenClExecutor(const OpenClProgram &program);
 
-  void run(const Variant &variant, Tensors inputs, Tensors outputs, Recording *recording) override;
+  void run(Run &run, Recording *recording) override;
 
 private:
   /// Each step has a kernel object of its own, so that most arguments stay bound from run to run.
@@ -31,10 +32,10 @@ private:
     std::vector<Command> commands; ///< by step
   };
 
-  /// Where an input or an output is on the device.
+  /// Where an input, an output or an arena that grows is on the device.
   struct Slot {
     cl_mem current = nullptr;
-    Memory own; ///< for one that comes from the host, or goes there
+    Memory own; ///< unless it is in a buffer of the caller's
     size_t ownBytes = 0;
   };
 
@@ -42,21 +43,26 @@ private:
 
   Plan createPlan(const Variant &variant) const;
   Command createCommand(const Plan &plan, size_t step) const;
-  cl_mem ownMemory(Slot &slot, const TensorSpec &spec) const;
+  /// The slot's own buffer, with room for `bytes`, of which the first `kept` stay as they were.
+  cl_mem grow(Slot &slot, size_t bytes, size_t kept, const TensorSpec *tensor) const;
+  void reserveForBounds(const Variant &variant);
+  void placeOutput(size_t index, const Operand &output);
+  BufferOffset locate(const Plan &plan, const void *pointer) const;
 
-  void enqueueInputs(const Variant &variant, Tensors inputs, Tensors outputs, EventLog &log);
-  /// Returns what the host program does.
-  int32_t enqueueKernels(Plan &plan, EventLog &log) const;
+  void enqueueInputs(const Run &run, EventLog &log);
+  void enqueueKernels(Run &run, Plan &plan, EventLog &log);
   void enqueueKernel(Plan &plan, size_t step, void *const *arguments, size_t groups,
                      EventLog &log) const;
-  void enqueueOutputs(const Variant &variant, Tensors outputs, EventLog &log) const;
+  void enqueueOutputs(const Run &run, EventLog &log) const;
+  /// Waits for all that is queued, and fails if a kernel's check did.
+  void finish(Plan &plan) const;
 
   const OpenClProgram &program;
   Queue queue;
   std::vector<std::optional<Plan>> plans; ///< by the variant's index
-  size_t inputCount;
-  std::vector<Slot> slots;           ///< the inputs, then the outputs
-  std::vector<void *> portAddresses; ///< likewise
+  size_t firstOutput, firstArena;
+  std::vector<Slot> slots;           ///< the inputs, the outputs, then the arenas
+  std::vector<void *> slotAddresses; ///< likewise
 };
 
 } // namespace tenon::runtime::opencl

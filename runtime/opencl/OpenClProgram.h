@@ -28,6 +28,9 @@ public:
   OpenClProgram(const ModuleFile &file, std::string_view wantedDevice);
 
   std::unique_ptr<Executor> createExecutor() const override;
+  int32_t callEntry(const Variant &variant, const TenonCall &call) const override {
+    return hostCode.run(variant, call);
+  }
   std::unique_ptr<Buffer> createBuffer(size_t bytes) const override {
     return std::make_unique<DeviceBuffer>(connection, bytes);
   }

@@ -11,13 +11,14 @@ static constexpr size_t hugePage = 2 << 20;
 
 void Pages::Unmap::operator()(char *address) const { munmap(address, length); }
 
-Pages Pages::allocate(size_t bytes) {
+Pages Pages::allocate(size_t bytes, Use use) {
   size_t page = sysconf(_SC_PAGESIZE);
   // A huge page is also contiguous, so it fills a physically indexed cache without conflicts.
   size_t unit = bytes >= hugePage / 8 ? hugePage : page;
   size_t usable = roundUp(bytes, unit);
   size_t length = usable + unit + page;
-  void *address = mmap(nullptr, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  int flags = MAP_PRIVATE | MAP_ANONYMOUS | (use == Use::Part ? MAP_NORESERVE : 0);
+  void *address = mmap(nullptr, length, PROT_NONE, flags, -1, 0);
   if (address == MAP_FAILED)
     failWithErrno(TENON_SYSTEM_ERROR, "cannot allocate ", bytes, " bytes");
 

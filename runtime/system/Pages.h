@@ -14,9 +14,11 @@ class Pages {
 public:
   Pages() = default;
 
+  /// Memory of which only a part may be used is not held against the system's limit.
+  enum class Use { All, Part };
   /// Working memory, aligned to 64 bytes, between two pages that fault. Large amounts get huge
   /// pages.
-  static Pages allocate(size_t bytes);
+  static Pages allocate(size_t bytes, Use use = Use::All);
 
   enum class Access { Read, Execute };
   /// The first `bytes` of a file, which cannot be written.

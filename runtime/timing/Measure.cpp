@@ -95,11 +95,13 @@ Measurement measure(const std::function<void(int64_t)> &work, TenonMeasureOption
 }
 
 Measurement benchmark(Context &context, Tensors inputs, Tensors outputs,
-                      const TenonMeasureOptions &options) {
+                      const TenonMeasureOptions &options, RunOptions runOptions) {
+  runOptions.stop = {options.stop, options.user};
   return measure(
       [&](int64_t repeats) {
         for (int64_t repeat = 0; repeat < repeats; ++repeat)
-          context.run(inputs, outputs);
+          if (runOptions.owned || !context.runIfPlain(inputs, outputs))
+            context.run(inputs, outputs, runOptions);
       },
       options);
 }

@@ -18,7 +18,7 @@ struct Measurement {
 Measurement measure(const std::function<void(int64_t repeats)> &work, TenonMeasureOptions options);
 
 Measurement benchmark(Context &context, Tensors inputs, Tensors outputs,
-                      const TenonMeasureOptions &options);
+                      const TenonMeasureOptions &options, RunOptions runOptions = {});
 
 double median(std::vector<double> values);
 

@@ -35,9 +35,9 @@ struct Sample {
 
 class Profiler {
 public:
-  Profiler(Context &context, Tensors inputs, Tensors outputs)
-      : context(context), inputs(inputs), outputs(outputs), variant(context.module.select(inputs)),
-        clock(context.module.timers.clock) {
+  Profiler(Context &context, Tensors inputs, Tensors outputs, const RunOptions &options)
+      : context(context), inputs(inputs), outputs(outputs), options(options),
+        variant(context.module.select(inputs)), clock(context.module.timers.clock) {
     size_t spans = variant.steps.size() * context.module.program().threads();
     recording.spans.reserve(std::max<size_t>(spans, 4096));
   }
@@ -77,26 +77,40 @@ public:
     recording.waiting = rows.waiting;
     recording.upload = rows.upload;
     recording.download = rows.download;
-    return {&variant, std::move(recording),
-            dispatch, typical.unprofiled,
-            scaled,   samples.size() * measurement.batch};
+    return {&variant,
+            std::move(recording),
+            dispatch,
+            typical.unprofiled,
+            scaled,
+            samples.size() * measurement.batch,
+            isAtTypicalSizes()};
   }
 
 private:
+  bool isAtTypicalSizes() const {
+    auto isTypical = [](const TensorSpec &spec, const TenonTensor &tensor) {
+      return std::ranges::equal(spec.dimensions, shapeOf(tensor), {}, &Dimension::typical);
+    };
+    return !variant.hasControlFlow && std::ranges::equal(variant.inputs, inputs, isTypical);
+  }
+
   double runPlainly(int64_t repeats) {
     int64_t start = clock.now();
     for (int64_t repeat = 0; repeat < repeats; ++repeat)
-      context.run(inputs, outputs);
+      context.run(inputs, outputs, options);
     return toSeconds(clock.now() - start);
   }
 
   double runRecorded() {
     recording.spans.clear();
     recording.steps.assign(variant.steps.size(), 0);
-    recording = {
-        .detailed = true, .steps = std::move(recording.steps), .spans = std::move(recording.spans)};
+    recording.launches.assign(variant.steps.size(), 0);
+    recording = {.detailed = true,
+                 .steps = std::move(recording.steps),
+                 .launches = std::move(recording.launches),
+                 .spans = std::move(recording.spans)};
     int64_t start = clock.now();
-    context.run(inputs, outputs, Timers::ticket(), recording);
+    context.run(inputs, outputs, Timers::ticket(), recording, options);
     return toSeconds(clock.now() - start);
   }
 
@@ -120,6 +134,7 @@ private:
 
   Context &context;
   Tensors inputs, outputs;
+  RunOptions options;
   const Variant &variant;
   Clock clock;
   Recording recording;
@@ -128,11 +143,13 @@ private:
 
 } // namespace
 
-Profile profile(Context &context, Tensors inputs, Tensors outputs, TenonMeasureOptions options) {
+Profile profile(Context &context, Tensors inputs, Tensors outputs, TenonMeasureOptions options,
+                RunOptions runOptions) {
   // On a shared machine, two medians of fewer samples often differ by more than 5%.
   if (options.min_samples == 0)
     options.min_samples = 15;
-  Profiler profiler(context, inputs, outputs);
+  runOptions.stop = {options.stop, options.user};
+  Profiler profiler(context, inputs, outputs, runOptions);
   return profiler.summarize(
       measure([&](int64_t repeats) { profiler.takeSample(repeats); }, options));
 }

@@ -15,9 +15,11 @@ struct Profile {
   /// The run is too short for the clock to time its steps, so the rows share out `unprofiled`.
   bool scaled;
   size_t runs;
+  bool atTypicalSizes; ///< for which the manifest counts the work of its steps
 };
 
-Profile profile(Context &context, Tensors inputs, Tensors outputs, TenonMeasureOptions options);
+Profile profile(Context &context, Tensors inputs, Tensors outputs, TenonMeasureOptions options,
+                RunOptions runOptions = {});
 
 /// The report of docs/profiling.md.
 std::string toJson(const Profile &profile, const Module &module);

@@ -17,6 +17,10 @@ static Json listRows(const Profile &profile, const Json &variant, bool onCpu, in
     Json row = variant["kernels"][step];
     row.erase("launches");
     row["step"] = step;
+    row["calls"] = recording.launches[step];
+    if (profile.variant->steps[step].sizes && !profile.atTypicalSizes)
+      for (const char *field : {"tiles", "flops", "bytes"})
+        row.erase(field);
     row["seconds"] = recording.steps[step];
     rows.push_back(std::move(row));
   }
@@ -41,7 +45,9 @@ static Json listSpans(const Profile &profile) {
       entry["step"] = span.index;
       break;
     case Recording::Activity::Upload:
-      entry["name"] = "upload " + variant.inputs[span.index].name;
+      entry["name"] =
+          "upload " +
+          (span.index < variant.inputs.size() ? variant.inputs[span.index].name : "the seed");
       break;
     case Recording::Activity::Download:
       entry["name"] = "download " + variant.outputs[span.index].name;

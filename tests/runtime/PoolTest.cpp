@@ -1,3 +1,4 @@
+#include "runtime/system/Cgroups.h"
 #include "runtime/system/Descriptor.h"
 #include "runtime/system/ThreadLimit.h"
 #include "tests/runtime/TestModules.h"

@@ -13,8 +13,8 @@ py::module_ numpy() { return py::module_::import("numpy"); }
 
 HeldTensor holdDeviceArray(py::handle object) {
   const auto &array = object.cast<const DeviceArray &>();
-  TenonTensor tensor = array.spec.view();
-  tensor.buffer = array.buffer.get();
+  TenonTensor tensor{nullptr, array.type.code, static_cast<int32_t>(array.shape.size()),
+                     array.shape.data(), array.buffer.get()};
   return {tensor, py::reinterpret_borrow<py::object>(object)};
 }
 
@@ -80,14 +80,15 @@ py::array convertInput(py::handle object, const TensorSpec &spec, const py::dtyp
 }
 
 py::array copyToHost(const DeviceArray &array) {
-  HeldTensor host = allocateOnHost(array.spec, dtypeOf(array.spec.type));
-  withoutGil([&] { array.buffer->read(host.tensor.data, array.spec.bytes); });
-  return host.owner;
+  py::array host(dtypeOf(array.type), array.shape);
+  void *data = host.mutable_data();
+  withoutGil([&] { array.buffer->read(data, array.buffer->bytes); });
+  return host;
 }
 
 py::tuple shapeTuple(const DeviceArray &array) {
   py::list extents;
-  for (int64_t extent : array.spec.shape)
+  for (int64_t extent : array.shape)
     extents.append(extent);
   return extents;
 }
@@ -138,26 +139,40 @@ HeldTensor holdOutput(py::handle object, const TensorSpec &spec, const py::dtype
     fail(TENON_BAD_INPUT, what, " is read-only");
   HeldTensor given = hold(array, spec);
   // The run reports a wrong shape.
-  if ((isRowMajor(array) && array.dtype().equal(dtype)) || !spec.hasShapeOf(given.tensor))
+  if ((isRowMajor(array) && array.dtype().equal(dtype)) || !spec.admits(given.tensor))
     return given;
   destination = std::move(array);
-  return allocateOnHost(spec, dtype);
+  return allocateOnHost(spec, shapeOf(given.tensor), dtype);
 }
 
-HeldTensor allocateOnHost(const TensorSpec &spec, const py::dtype &dtype) {
-  return hold(py::array(dtype, spec.shape), spec);
+HeldTensor allocateOnHost(const TensorSpec &spec, Shape shape, const py::dtype &dtype) {
+  // pybind11's constructor would copy the shape, and compute strides, on the heap.
+  auto &api = py::detail::npy_api::get();
+  PyObject *array = api.PyArray_NewFromDescr_(api.PyArray_Type_, dtype.inc_ref().ptr(),
+                                              static_cast<int>(shape.size()), shape.data(), nullptr,
+                                              nullptr, 0, nullptr);
+  return hold(py::reinterpret_steal<py::array>(checked(array).release()), spec);
 }
 
-HeldTensor allocateOnDevice(const TensorSpec &spec, const Program &program) {
-  return holdDeviceArray(py::cast(DeviceArray{program.createBuffer(spec.bytes), spec}));
+HeldTensor allocateOnDevice(const TensorSpec &spec, Shape shape, const Program &program) {
+  return holdDeviceArray(
+      py::cast(DeviceArray{program.createBuffer(spec.bytesAt(shape.data(), "output")),
+                           spec.type,
+                           {shape.begin(), shape.end()}}));
+}
+
+py::object adopt(OwnedOutput output, const TensorSpec &spec, const py::dtype &dtype) {
+  if (output.buffer)
+    return py::cast(DeviceArray{std::move(output.buffer), spec.type, std::move(output.shape)});
+  py::capsule owner(output.data.get(), [](void *data) { OwnedOutput::Free()(data); });
+  return py::array(dtype, output.shape, output.data.release(), owner);
 }
 
 void bindDeviceArray(py::module_ &extension) {
   py::class_<DeviceArray>(extension, "DeviceArray", py::module_local(),
                           "An output that stayed on the device.")
       .def_property_readonly("shape", shapeTuple)
-      .def_property_readonly("dtype",
-                             [](const DeviceArray &array) { return dtypeOf(array.spec.type); })
+      .def_property_readonly("dtype", [](const DeviceArray &array) { return dtypeOf(array.type); })
       .def("numpy", copyToHost, "Copies the elements to the host.")
       .def(
           "__array__",
@@ -168,8 +183,8 @@ void bindDeviceArray(py::module_ &extension) {
           },
           py::arg("dtype") = py::none(), py::arg("copy") = py::none())
       .def("__repr__", [](const DeviceArray &array) {
-        return concat("DeviceArray(shape=", describe(array.spec.shape),
-                      ", dtype=", array.spec.type.name, ")");
+        return concat("DeviceArray(shape=", describe(array.shape), ", dtype=", array.type.name,
+                      ")");
       });
 }
 

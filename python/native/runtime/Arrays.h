@@ -2,7 +2,7 @@
 #pragma once
 
 #include "python/native/runtime/Bindings.h"
-#include "runtime/Device.h"
+#include "runtime/OwnedOutput.h"
 
 #include <pybind11/numpy.h>
 
@@ -13,7 +13,8 @@ py::dtype dtypeOf(const runtime::ElementType &type);
 /// An output that stayed on the device.
 struct DeviceArray {
   std::unique_ptr<runtime::Buffer> buffer;
-  runtime::TensorSpec spec;
+  runtime::ElementType type;
+  std::vector<int64_t> shape;
 };
 
 /// A tensor, and the object that keeps its elements alive.
@@ -34,7 +35,13 @@ HeldTensor holdInput(py::handle object, const runtime::TensorSpec &spec, const p
 HeldTensor holdOutput(py::handle object, const runtime::TensorSpec &spec, const py::dtype &dtype,
                       py::object &destination);
 
-HeldTensor allocateOnHost(const runtime::TensorSpec &spec, const py::dtype &dtype);
-HeldTensor allocateOnDevice(const runtime::TensorSpec &spec, const runtime::Program &program);
+HeldTensor allocateOnHost(const runtime::TensorSpec &spec, runtime::Shape shape,
+                          const py::dtype &dtype);
+HeldTensor allocateOnDevice(const runtime::TensorSpec &spec, runtime::Shape shape,
+                            const runtime::Program &program);
+
+/// An array, or a DeviceArray, that takes over the output's memory.
+py::object adopt(runtime::OwnedOutput output, const runtime::TensorSpec &spec,
+                 const py::dtype &dtype);
 
 } // namespace tenon::python

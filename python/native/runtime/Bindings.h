@@ -16,8 +16,14 @@ void bindJobs(py::module_ &extension);
 void bindTiming(py::module_ &extension, py::handle moduleType);
 void bindReference(py::module_ &extension);
 
+/// As `run` takes them: `inputs` and `out` are mappings, sequences or lone arrays, `keep` names
+/// outputs, and `seed` is an integer. All but `inputs` may be None.
+struct RunArguments {
+  py::handle inputs, out = Py_None, keep = Py_None, seed = Py_None;
+};
+
 /// Module.run_async.
-py::object submit(py::handle module, py::handle inputs, py::handle out, py::handle keep);
+py::object submit(py::handle module, const RunArguments &arguments);
 
 /// Sets Python's error from the exception being handled.
 void raiseCurrentError();

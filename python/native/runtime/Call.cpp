@@ -2,6 +2,7 @@
 
 #include "python/native/runtime/Outputs.h"
 #include "runtime/Context.h"
+#include "runtime/OutputShapes.h"
 
 namespace tenon::python {
 
@@ -60,16 +61,37 @@ std::vector<bool> listKept(const Signature &outputs, py::handle keep) {
 
 } // namespace
 
+int32_t checkSignals(void *) {
+  // Only the main thread has handlers, and only it may take the GIL while Python exits.
+  if (gettid() != getpid())
+    return 0;
+  py::gil_scoped_acquire gil;
+  return PyErr_CheckSignals();
+}
+
+std::optional<uint64_t> toSeed(py::handle seed) {
+  if (seed.is_none())
+    return std::nullopt;
+  auto integer = py::reinterpret_steal<py::object>(PyNumber_Index(seed.ptr()));
+  uint64_t value = integer ? PyLong_AsUnsignedLongLong(integer.ptr()) : 0;
+  if (!PyErr_Occurred())
+    return value;
+  PyErr_Clear();
+  fail(TENON_BAD_ARGUMENT, "seed must be a whole number from 0 to 2**64 - 1, not ",
+       std::string(py::repr(seed)));
+}
+
 Call::Call(LoadedModule &loaded)
     : runnable(loaded.runnable()), inputCount(loaded.inputs.size()),
       objects(inputCount + loaded.outputs.size()), tensors(objects.size()) {}
 
-Call::Call(LoadedModule &loaded, py::handle inputs, py::handle out, py::handle keep)
-    : Call(loaded) {
-  place(Slots(objects).first(inputCount), loaded.inputs, inputs);
-  if (!out.is_none())
-    place(Slots(objects).subspan(inputCount), loaded.outputs, out);
-  bind(loaded, keep);
+Call::Call(LoadedModule &loaded, const RunArguments &arguments) : Call(loaded) {
+  place(Slots(objects).first(inputCount), loaded.inputs, arguments.inputs);
+  if (!arguments.out.is_none())
+    place(Slots(objects).subspan(inputCount), loaded.outputs, arguments.out);
+  if (std::optional<uint64_t> seed = toSeed(arguments.seed))
+    runOptions.seed = {*seed, 0};
+  bind(loaded, arguments.keep);
 }
 
 Call::Call(LoadedModule &loaded, PyObject *const *arguments, size_t positional, PyObject *names)
@@ -99,28 +121,55 @@ void Call::bind(LoadedModule &loaded, py::handle keep) {
     objects[index] = std::move(held.owner);
   }
   variant = &runnable->select(inputs());
-  // Another thread may reshape an array while we run.
-  for (size_t index = 0; index < inputCount; ++index)
-    tensors[index].shape = variant->inputs[index].shape.data();
+  // Another thread may reshape an array while we run, so no tensor keeps its array's own shape.
+  if (variant->isOpen)
+    findShapes();
+  else
+    for (size_t index = 0; index < inputCount; ++index)
+      tensors[index].shape = variant->inputs[index].shape.data();
 
   std::vector<bool> kept;
   if (!keep.is_none())
     kept = listKept(loaded.outputs, keep);
   results = createOutputs(loaded.outputs.names);
-  for (size_t index = 0; index < loaded.outputs.size(); ++index)
-    bindOutput(index, loaded, !kept.empty() && kept[index]);
+  for (size_t index = 0, next = 0; index < loaded.outputs.size(); ++index) {
+    const TensorSpec &spec = variant->outputs[index];
+    bindOutput(index, loaded, spec.isOpen ? &extents[next] : nullptr, !kept.empty() && kept[index]);
+    next += spec.shape.size();
+  }
 }
 
-void Call::bindOutput(size_t index, LoadedModule &loaded, bool onDevice) {
+/// Puts the outputs' shapes in `extents`, and copies of the inputs' after them.
+void Call::findShapes() {
+  size_t count = variant->outputExtents;
+  for (const TenonTensor &input : inputs())
+    count += input.rank;
+  extents.resize(count);
+  int64_t *next = extents.data() + variant->outputExtents;
+  for (TenonTensor &input : std::span(tensors).first(inputCount))
+    input.shape = std::exchange(next, std::copy_n(input.shape, input.rank, next));
+  findOutputShapes(runnable->program(), *variant, inputs(), extents);
+}
+
+/// `openShape` is the output's place in `extents`, or null if its shape is fixed.
+void Call::bindOutput(size_t index, LoadedModule &loaded, int64_t *openShape, bool onDevice) {
   const py::dtype &dtype = loaded.outputs.dtypes[index];
   const TensorSpec &spec = variant->outputs[index];
+  Shape shape(openShape ? openShape : spec.shape.data(), spec.shape.size());
   py::object &object = objects[inputCount + index];
+  bool isGiven = object && !object.is_none();
+  if (!isGiven && openShape && std::ranges::count(shape, openExtent))
+    return leaveToRun(index, dtype, onDevice);
+
   py::object destination;
-  HeldTensor held = object && !object.is_none() ? holdOutput(object, spec, dtype, destination)
-                    : onDevice                  ? allocateOnDevice(spec, runnable->program())
-                                                : loaded.recyclers[index].allocate(spec, dtype);
-  if (spec.hasShapeOf(held.tensor))
-    held.tensor.shape = spec.shape.data();
+  HeldTensor held = isGiven    ? holdOutput(object, spec, dtype, destination)
+                    : onDevice ? allocateOnDevice(spec, shape, runnable->program())
+                               : loaded.recyclers[index].allocate(spec, shape, dtype, budget);
+  if (spec.admits(held.tensor)) {
+    if (isGiven && openShape)
+      std::copy_n(held.tensor.shape, shape.size(), openShape);
+    held.tensor.shape = shape.data();
+  }
   tensors[inputCount + index] = held.tensor;
   object = std::move(held.owner);
   if (destination)
@@ -129,9 +178,35 @@ void Call::bindOutput(size_t index, LoadedModule &loaded, bool onDevice) {
                  (destination ? destination : object).inc_ref().ptr());
 }
 
+/// The run allocates it, without the GIL, and `finish` makes the array.
+void Call::leaveToRun(size_t index, const py::dtype &dtype, bool onDevice) {
+  objects[inputCount + index] = dtype;
+  owned.resize(variant->outputs.size());
+  owned[index].emplace(onDevice ? &runnable->program() : nullptr);
+  runOptions.owned = &owned;
+  tensors[inputCount + index] = variant->outputs[index].view();
+}
+
+bool Call::isTiny() const {
+  if (variant->hasControlFlow || runnable->program().memory())
+    return false;
+  if (!variant->isOpen)
+    return variant->work < tinyWork;
+  // The work is known for the typical sizes. Below them it may shrink no faster than the inputs do;
+  // above them it may grow as their square, as attention's does.
+  double scale = 0;
+  for (size_t index = 0; index < inputCount; ++index)
+    if (const TensorSpec &spec = variant->inputs[index]; spec.isOpen)
+      scale = std::max(scale, static_cast<double>(spec.bytesAt(tensors[index].shape, "input")) /
+                                  static_cast<double>(std::max<size_t>(spec.bytes, 1)));
+  auto weightBytes = static_cast<double>(runnable->file->container.weights.size());
+  return std::max(variant->work * scale * std::max(scale, 1.0), weightBytes) < tinyWork;
+}
+
 py::object Call::run() {
-  auto work = [this] { Module::Lease(*runnable)->run(inputs(), outputs()); };
-  if (variant->work < tinyWork && !runnable->program().memory())
+  runOptions.stop = {checkSignals};
+  auto work = [this] { Module::Lease(*runnable)->run(inputs(), outputs(), runOptions); };
+  if (isTiny())
     work();
   else
     withoutGil(work);
@@ -141,6 +216,12 @@ py::object Call::run() {
 py::object Call::finish() {
   for (const auto &[to, from] : std::exchange(copies, {}))
     to[py::ellipsis()] = from;
+  for (size_t index = 0; index < owned.size(); ++index)
+    if (std::optional<OwnedOutput> output = std::exchange(owned[index], std::nullopt))
+      PyList_SetItem(results.ptr(), static_cast<Py_ssize_t>(index),
+                     adopt(std::move(*output), variant->outputs[index], objects[inputCount + index])
+                         .release()
+                         .ptr());
   return results;
 }
 

@@ -5,17 +5,25 @@
 
 namespace tenon::python {
 
+/// Runs Python's signal handlers from a thread that has released the GIL. Returns nonzero if one
+/// raised an exception, which is then pending.
+int32_t checkSignals(void * /*user*/);
+
+/// None, or an integer that fits in 64 bits.
+std::optional<uint64_t> toSeed(py::handle seed);
+
 class Call {
 public:
-  /// As `run` takes them: `inputs` and `out` are mappings, sequences or lone arrays, and `keep`
-  /// names outputs. `out` and `keep` may be None.
-  Call(LoadedModule &loaded, py::handle inputs, py::handle out = py::none(),
-       py::handle keep = py::none());
+  Call(LoadedModule &loaded, const RunArguments &arguments);
   /// As a vectorcall passes them: the values of the `names`, which may be null, follow the others.
   Call(LoadedModule &loaded, PyObject *const *arguments, size_t positional, PyObject *names);
+  Call(const Call &) = delete;
 
   runtime::Tensors inputs() const { return runtime::Tensors(tensors).first(inputCount); }
   runtime::Tensors outputs() const { return runtime::Tensors(tensors).subspan(inputCount); }
+  const runtime::RunOptions &options() const { return runOptions; }
+  /// Whether its inputs' shapes do not bound its time.
+  bool mayNeverEnd() const { return variant->hasControlFlow; }
 
   /// Runs on this thread, and returns finish().
   py::object run();
@@ -27,14 +35,22 @@ public:
 private:
   explicit Call(LoadedModule &loaded);
   void bind(LoadedModule &loaded, py::handle keep);
-  void bindOutput(size_t index, LoadedModule &loaded, bool onDevice);
+  void findShapes();
+  void bindOutput(size_t index, LoadedModule &loaded, int64_t *openShape, bool onDevice);
+  void leaveToRun(size_t index, const py::dtype &dtype, bool onDevice);
+  bool isTiny() const;
 
   std::shared_ptr<runtime::Module> runnable;
   size_t inputCount;
   const runtime::Variant *variant = nullptr;
-  std::vector<py::object> objects; ///< inputs, then outputs: first as given, then their owners
+  /// Inputs, then outputs: first as given, then their owners. An owned output has its dtype.
+  std::vector<py::object> objects;
   std::vector<TenonTensor> tensors;
   std::vector<std::pair<py::object, py::object>> copies; ///< to and from, after the run
+  std::vector<int64_t> extents;                          ///< of all the tensors, if sizes are open
+  runtime::OwnedOutputs owned;                           ///< those whose size comes from data
+  runtime::RunOptions runOptions;
+  runtime::MemoryBudget budget;
   py::object results;
 };
 

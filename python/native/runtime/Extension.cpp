@@ -13,7 +13,8 @@ namespace tenon::python {
 static void raise(const runtime::Error &error) {
   if (error.status == TENON_STOPPED && PyErr_Occurred())
     return; // a signal's handler raised it
-  bool ours = error.status == TENON_DEVICE_ERROR || error.status == TENON_SYSTEM_ERROR;
+  bool ours = error.status == TENON_DEVICE_ERROR || error.status == TENON_SYSTEM_ERROR ||
+              error.status == TENON_STOPPED;
   py::object type = py::module_::import("tenon.errors").attr(ours ? "TenonError" : "InputError");
   std::string_view text = error.what();
   py::set_error(type, checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace")));

@@ -49,9 +49,9 @@ private:
 class Submission : public std::enable_shared_from_this<Submission> {
 public:
   /// A mistake in the arguments is kept for outputs(), like any other error.
-  void start(LoadedModule &loaded, py::handle inputs, py::handle out, py::handle keep) {
+  void start(LoadedModule &loaded, const RunArguments &arguments) {
     try {
-      call.emplace(loaded, inputs, out, keep);
+      call.emplace(loaded, arguments);
     } catch (const Error &mistake) {
       error = mistake;
       return;
@@ -59,8 +59,9 @@ public:
     bool mayOutlast = RunsInFlight::get().add();
     try {
       state = State::Running;
-      job = Job::submit(call->module(), call->inputs(), call->outputs(),
-                        [this](const Error *failure) { complete(failure); });
+      job = Job::submit(
+          call->module(), call->inputs(), call->outputs(),
+          [this](const Error *failure) { complete(failure); }, call->options());
     } catch (...) {
       state = State::Over;
       RunsInFlight::get().remove();
@@ -73,16 +74,39 @@ public:
   /// Returns whether the run is over within `seconds`.
   bool wait(double seconds) {
     if (state != State::Over && seconds == INFINITY)
-      withoutGil([&] { job->help(); });
+      withoutGil([&] { job->help({checkSignals}); });
+    if (PyErr_Occurred())
+      throw py::error_already_set();
     // The wait ends as soon as the run does. It is cut into slices only to answer Ctrl-C.
     for (constexpr double slice = 0.25; state != State::Over; seconds -= slice) {
       withoutGil([&] { job->waitFor(std::min(seconds, slice)); });
-      if (PyErr_CheckSignals() != 0)
+      if (PyErr_CheckSignals() != 0) {
+        abandon();
         throw py::error_already_set();
+      }
       if (!(seconds > slice))
         break;
     }
     return state == State::Over;
+  }
+
+  /// Returns false if the run was over already.
+  bool cancel() {
+    if (state == State::Over)
+      return false;
+    job->cancel();
+    job->hasten();
+    return true;
+  }
+
+  /// For when its waiter is interrupted. A run that may never end would keep Python from exiting.
+  void abandon() {
+    if (call && call->mayNeverEnd())
+      cancel();
+  }
+
+  bool wasCancelled() const {
+    return state == State::Over && error && error->status == TENON_STOPPED;
   }
 
   /// The run must be over.
@@ -118,6 +142,7 @@ private:
     // Unless it is watched, this object may be gone after the exchange.
     if (state.exchange(State::Over) == State::Watched) {
       py::gil_scoped_acquire gil;
+      py::error_scope interruption; // of the waiter that did this run
       std::shared_ptr<Submission> last = std::move(self);
       for (const py::object &callback : std::exchange(callbacks, {}))
         if (PyObject *result = PyObject_CallNoArgs(callback.ptr()))
@@ -186,11 +211,11 @@ PyTypeObject *futureType() {
 
 } // namespace
 
-py::object submit(py::handle module, py::handle inputs, py::handle out, py::handle keep) {
+py::object submit(py::handle module, const RunArguments &arguments) {
   auto submission = std::make_shared<Submission>();
   py::object future = checked(futureType()->tp_alloc(futureType(), 0));
   std::construct_at(&reinterpret_cast<JobObject *>(future.ptr())->submission, submission);
-  submission->start(LoadedModule::of(module), inputs, out, keep);
+  submission->start(LoadedModule::of(module), arguments);
   return future;
 }
 
@@ -210,6 +235,9 @@ void bindJobs(py::module_ &extension) {
   extension.attr("Job") = type;
 
   addMethod(type, "done", [](py::handle self) { return submissionOf(self).wait(0); });
+  addMethod(type, "cancel", [](py::handle self) { return submissionOf(self).cancel(); });
+  addMethod(type, "cancelled", [](py::handle self) { return submissionOf(self).wasCancelled(); });
+  addMethod(type, "_abandon", [](py::handle self) { submissionOf(self).abandon(); });
   addMethod(type, "_notify", [](py::handle self, py::object callback) {
     submissionOf(self).notify(std::move(callback));
   });

@@ -20,19 +20,19 @@ PyObject *call(PyObject *self, PyObject *const *arguments, size_t flaggedCount, 
   });
 }
 
-py::object run(py::handle self, py::handle inputs, py::handle out, py::handle keep) {
-  return Call(LoadedModule::of(self), inputs, out, keep).run();
+py::object run(py::handle self, const RunArguments &arguments) {
+  return Call(LoadedModule::of(self), arguments).run();
 }
 
 /// Makes a method of `run`, or of `submit`.
 template <auto function>
 PyObject *withTensors(PyObject *self, PyObject *arguments, PyObject *named) {
-  static const char *names[] = {"inputs", "out", "keep", nullptr};
-  PyObject *inputs, *out = Py_None, *keep = Py_None;
-  if (!PyArg_ParseTupleAndKeywords(arguments, named, "O|OO", const_cast<char **>(names), &inputs,
-                                   &out, &keep))
+  static const char *names[] = {"inputs", "out", "keep", "seed", nullptr};
+  PyObject *inputs, *out = Py_None, *keep = Py_None, *seed = Py_None;
+  if (!PyArg_ParseTupleAndKeywords(arguments, named, "O|OO$O", const_cast<char **>(names), &inputs,
+                                   &out, &keep, &seed))
     return nullptr;
-  return guard([&] { return function(self, inputs, out, keep); });
+  return guard([&] { return function(self, {inputs, out, keep, seed}); });
 }
 
 PyObject *create(PyTypeObject *type, PyObject *, PyObject *) {
@@ -58,9 +58,12 @@ LoadedModule *&stateOf(py::handle self) {
   return reinterpret_cast<ModuleObject *>(self.ptr())->loaded;
 }
 
-void initialize(py::handle self, py::handle source, int threads, std::string device, bool lazy) {
+void initialize(py::handle self, py::handle source, int threads, std::string device, bool lazy,
+                py::handle seed) {
   auto loaded = std::make_unique<LoadedModule>(
-      source, runtime::LoadOptions{.threads = threads, .device = std::move(device)}, lazy);
+      source,
+      runtime::LoadOptions{.threads = threads, .device = std::move(device), .seed = toSeed(seed)},
+      lazy);
   if (stateOf(self))
     throw py::type_error("a module is loaded only once");
   stateOf(self) = loaded.release();
@@ -93,10 +96,10 @@ py::object createType() {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(ModuleObject, vectorcall), READONLY}, {}};
   static PyMethodDef methods[] = {
       {"run", _PyCFunction_CAST(withTensors<run>), METH_VARARGS | METH_KEYWORDS,
-       "run($self, inputs, out=None, keep=())\n--\n\n"
+       "run($self, inputs, out=None, keep=(), *, seed=None)\n--\n\n"
        "Runs on inputs by name or position. Outputs named in `keep` stay on the device."},
       {"run_async", _PyCFunction_CAST(withTensors<submit>), METH_VARARGS | METH_KEYWORDS,
-       "run_async($self, inputs, out=None, keep=())\n--\n\n"
+       "run_async($self, inputs, out=None, keep=(), *, seed=None)\n--\n\n"
        "Like `run`, but returns a future at once. Leave the arrays alone until that is done."},
       {}};
   static PyType_Slot slots[] = {{Py_tp_new, reinterpret_cast<void *>(create)},
@@ -126,7 +129,7 @@ py::object bindModule(py::module_ &extension) {
   extension.attr("Module") = type;
 
   addMethod(type, "__init__", initialize, py::arg("source"), py::arg("threads") = 0,
-            py::arg("device") = "", py::arg("lazy") = false);
+            py::arg("device") = "", py::arg("lazy") = false, py::arg("seed") = py::none());
   addMethod(type, "_write", writeTo);
   addMethod(type, "_check_weights", checkWeights);
   addMethod(type, "_variants", listVariants);

@@ -28,15 +28,11 @@ py::handle start(py::handle self) {
 }
 
 TenonMeasureOptions measureOptions(double minTime, double maxTime = 0, int64_t minSamples = 0) {
-  auto interrupted = [](void *) {
-    py::gil_scoped_acquire gil;
-    return PyErr_CheckSignals();
-  };
   // In C, zero means the default.
   return {.min_seconds = minTime == 0 ? 1e-9 : minTime,
           .max_seconds = maxTime,
           .min_samples = minSamples,
-          .stop = interrupted};
+          .stop = checkSignals};
 }
 
 py::tuple toPython(const Measurement &measurement) {
@@ -48,23 +44,23 @@ py::tuple toPython(const Measurement &measurement) {
 
 py::tuple benchmarkModule(py::handle self, py::handle inputs, double minTime, double maxTime,
                           int64_t minSamples) {
-  Call call(LoadedModule::of(self), inputs);
+  Call call(LoadedModule::of(self), {inputs});
   Measurement measurement;
   withoutGil([&] {
     measurement = benchmark(*Module::Lease(*call.module()), call.inputs(), call.outputs(),
-                            measureOptions(minTime, maxTime, minSamples));
+                            measureOptions(minTime, maxTime, minSamples), call.options());
   });
   return toPython(measurement);
 }
 
 std::string profileModule(py::handle self, py::handle inputs, double minTime) {
-  Call call(LoadedModule::of(self), inputs);
+  Call call(LoadedModule::of(self), {inputs});
   std::string json;
   withoutGil([&] {
     Module &module = *call.module();
-    json = toJson(
-        profile(*Module::Lease(module), call.inputs(), call.outputs(), measureOptions(minTime)),
-        module);
+    json = toJson(profile(*Module::Lease(module), call.inputs(), call.outputs(),
+                          measureOptions(minTime), call.options()),
+                  module);
   });
   return json;
 }
