@@ -9,7 +9,7 @@ namespace tenon {
 struct GemmShape {
   static GemmShape of(MatmulOp matmul) {
     ArrayRef<Extent> result = shapeOf(matmul);
-    return {countOf(result.drop_back(2)), result.end()[-2], shapeOf(matmul.getLhs()).back(),
+    return {productOf(result.drop_back(2)), result.end()[-2], shapeOf(matmul.getLhs()).back(),
             result.back()};
   }
 
@@ -22,8 +22,7 @@ struct GemmShape {
             productOf(shapeOf(conv.getWeight()).drop_front()), result[1] / groups};
   }
 
-  int64_t batch;
-  Extent m, k, n;
+  Extent batch, m, k, n;
 };
 
 } // namespace tenon

@@ -74,10 +74,16 @@ Knobs fromSchedule(const Schedule &schedule) {
   return knobs;
 }
 
-/// 1, 2, 3, 4, 6, 8, 12, ..., `most`: values for a number of pieces.
+// A record serves an open extent whatever its bounds and its typical size, so a space must not
+// depend on those.
+
+/// 1, 2, 3, 4, 6, 8, 12, ..., `most`: values for a number of pieces. An open `most` counts as 64.
 KnobValues countsUpTo(Extent most);
 
 /// 1, 2, ..., `most`.
 KnobValues allUpTo(Extent most);
+
+/// 1, 2, ..., up to `limit`, and to `count` if that is fixed.
+KnobValues allUpTo(Extent count, int64_t limit);
 
 } // namespace tenon

@@ -1,6 +1,7 @@
 #include "schedules/emit/Accumulate.h"
 
 #include "ir/builders/SumBlocks.h"
+#include "schedules/emit/BlockedSum.h"
 
 namespace tenon {
 namespace {
@@ -25,11 +26,16 @@ Values sumInBlocks(const Emitter &emitter, const Index &first, int64_t count, co
 
 } // namespace
 
-Values accumulate(const Emitter &emitter, Combiner combiner, int64_t count,
-                  const Values &identities, AccumulateStep step) {
-  if (combiner == Combiner::Sum && identities.front().isFloat())
-    return sumInBlocks(emitter, 0, count, identities, step);
-  return emitter.loop(count, identities, step);
+Values accumulate(const Emitter &emitter, Combiner combiner, Extent count, const Values &identities,
+                  AccumulateStep step) {
+  auto addSteps = [&](const Range &steps, const Values &accumulators) {
+    return emitter.loop(steps, accumulators, step);
+  };
+  if (combiner != Combiner::Sum || !identities.front().isFloat())
+    return addSteps(count, identities);
+  if (count.isOpen())
+    return blockedSum(emitter, count, {count, 2 * sumRadix}, identities, addSteps);
+  return sumInBlocks(emitter, 0, count.fixed(), identities, step);
 }
 
 } // namespace tenon

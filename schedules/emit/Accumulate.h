@@ -10,7 +10,7 @@ using AccumulateStep = function_ref<Values(Index step, Values accumulators)>;
 
 /// Runs `step` for each of [0, count), on accumulators that start as `identities`. A long sum of
 /// floats starts new ones for each block of steps.
-Values accumulate(const Emitter &emitter, Combiner combiner, int64_t count,
-                  const Values &identities, AccumulateStep step);
+Values accumulate(const Emitter &emitter, Combiner combiner, Extent count, const Values &identities,
+                  AccumulateStep step);
 
 } // namespace tenon

@@ -11,7 +11,7 @@
 namespace tenon {
 
 struct SumBlocking {
-  int64_t mostSteps;  ///< a bound on the length of the range, which may not be a constant
+  Extent mostSteps;   ///< a bound on the length of the range, which may not be a constant
   int64_t blockSteps; ///< with `mostSteps` or more, there is just one running sum
 
   static SumBlocking none() { return {1, 1}; }
@@ -20,7 +20,8 @@ struct SumBlocking {
 /// Adds the steps in a range to some float accumulators.
 using AddSteps = function_ref<Values(const Range &steps, Values accumulators)>;
 
-/// `initial` plus all of `steps`.
+/// `initial` plus all of `steps`. With an open `mostSteps`, `add` is emitted twice: the first block
+/// goes straight onto `initial`, so that a short sum pays nothing for what a long one needs.
 Values blockedSum(const Emitter &emitter, const Range &steps, SumBlocking blocking, Values initial,
                   AddSteps add);
 

@@ -37,10 +37,15 @@ void Epilogue::store(const RegisterTile &tile, const Index &row, const Index &co
 }
 
 void Epilogue::storeFrom(const Buffer &values, const Chunk &rows, const Chunk &columns) const {
+  storeFrom(values, {rows.start, columns.start}, rows.size, columns.size);
+}
+
+void Epilogue::storeFrom(const Buffer &values, const Point &corner, const Index &rows,
+                         const Index &columns) const {
   Elementwise buffers = buffers_;
-  buffers.sources.push_back(values.from(0, rows.start * -1).from(1, columns.start * -1));
+  buffers.sources.push_back(values.from(0, corner[0] * -1).from(1, corner[1] * -1));
   buffers.sweep(
-      *emitter_, {rows.start, columns.start}, {0, rows.size}, {1, columns.size},
+      *emitter_, corner, {0, rows}, {1, columns},
       [&](ArrayRef<Expr> sources, const Point &, Lanes lanes) {
         return apply(sources.back(), sources.drop_back(), lanes);
       },

@@ -24,6 +24,9 @@ public:
 
   /// Finishes the part of a matrix at `row` and `column` from the corner of `values`.
   void storeFrom(const Buffer &values, const Chunk &rows, const Chunk &columns) const;
+  /// The same for a part whose size may be known only at run time.
+  void storeFrom(const Buffer &values, const Point &corner, const Index &rows,
+                 const Index &columns) const;
 
   /// Starts to fetch what finishing a tile of a matrix will read and write.
   void prefetch(const Chunk &rows, const Chunk &columns) const;

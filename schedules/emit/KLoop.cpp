@@ -10,17 +10,20 @@ namespace {
 constexpr int64_t cacheLineBytes = 64;
 
 /// The unroll factor for a loop of `steps` along the K of `a`, given the one that is wanted.
-int64_t unrollFor(const Target &target, const Layout &a, int64_t steps,
+int64_t unrollFor(const Target &target, const Layout &a, Extent length,
                   const KLoopOptions &wanted) {
+  int64_t steps = length.highest();
   if (target.machine.hoistsLoads)
     return std::min(wanted.partials, steps);
+  if (length.isOpen())
+    return std::min(wanted.unroll, steps);
   int64_t unroll = steps < 2 * wanted.unroll ? steps : wanted.unroll;
 
   // Where rows overlap, as a convolution's windows do, one round must not reach the same element
   // twice: LLVM would keep it in a register, and spill an accumulator for it.
   if (steps == 1 || a.dimensions[0].empty() || a.dimensions[1].back().stride != 1)
     return unroll;
-  int64_t rowDistance = a.dimensions[0].back().stride.fixed();
+  int64_t rowDistance = a.dimensions[0].back().stride.highest();
   if (rowDistance <= 0 || rowDistance >= steps)
     return unroll;
   // The loop must also stay a loop. A short one over RGB pixels takes a pixel in each round.
@@ -39,18 +42,19 @@ public:
     for (int64_t row = 0; row < rows.size; ++row)
       rowsOfA_.push_back(a.fixed(0, rows.start + row));
     for (Factor digit : a.layout().dimensions[1])
-      digits_.push_back(digit.extent.fixed());
+      digits_.push_back(digit.extent);
     if (digits_.empty())
       digits_.push_back(1);
     unroll_ = unrollFor(emitter.target, a.layout(), digits_.back(), options);
-    streams_ = std::gcd(options.streams, std::gcd(unroll_, digits_.back()));
+    if (digits_.back().isFixed())
+      streams_ = std::gcd(options.streams, std::gcd(unroll_, digits_.back().fixed()));
     micro_ = {MultiplyAdd::of(a.element(), emitter.target), rows.size,
               ceilDiv(columns, emitter.target.lanes), std::min(options.partials, unroll_)};
   }
 
   RegisterTile emit() const {
     bool isInteger = !isa<mlir::FloatType>(micro_.multiplyAdd.accumulator);
-    if (isInteger || llvm::product_of(digits_) <= longestBlock())
+    if (isInteger || productOf(digits_).highest() <= longestBlock())
       return micro_.total(addLevel(0, 0, micro_.zeros(emitter_)));
     return micro_.total(addLevelInBlocks(0, 0, micro_.zeros(emitter_)));
   }
@@ -60,11 +64,11 @@ private:
 
   int64_t longestBlock() const { return options_.longestSum * micro_.partials; }
   bool isInnermost(size_t level) const { return level + 1 == digits_.size(); }
-  int64_t tripsAt(size_t level) const {
+  Extent tripsAt(size_t level) const {
     return isInnermost(level) ? digits_.back() / unroll_ : digits_[level];
   }
-  int64_t stepsPerTrip(size_t level) const {
-    return isInnermost(level) ? unroll_ : llvm::product_of(ArrayRef(digits_).drop_front(level + 1));
+  Extent stepsPerTrip(size_t level) const {
+    return isInnermost(level) ? unroll_ : productOf(ArrayRef(digits_).drop_front(level + 1));
   }
 
   Values addLevel(size_t level, const Index &outer, Values accumulators) const {
@@ -72,14 +76,24 @@ private:
   }
 
   Values addLevelInBlocks(size_t level, const Index &outer, const Values &totals) const {
+    Extent trips = tripsAt(level);
+    int64_t steps = stepsPerTrip(level).highest();
     // Each trip of this level is then several blocks.
-    if (!isInnermost(level) && stepsPerTrip(level) > longestBlock())
-      return emitter_.loop(digits_[level], totals, [&](const Index &digit, const Values &carried) {
-        return addLevelInBlocks(level + 1, outer * digits_[level] + digit, carried);
+    if (!isInnermost(level) && steps > longestBlock())
+      return emitter_.loop(trips, totals, [&](const Index &digit, Values carried) {
+        Index inner = outer * digits_[level] + digit;
+        if (stepsPerTrip(level).isFixed())
+          return addLevelInBlocks(level + 1, inner, carried);
+        // An open sum's first block would go on with the running sum that it is given.
+        Values sums = addLevelInBlocks(level + 1, inner, micro_.zeros(emitter_));
+        for (auto [total, sum] : llvm::zip_equal(carried, sums))
+          total = total + sum;
+        return carried;
       });
-    int64_t trips = tripsAt(level);
-    int64_t blocks = ceilDiv(trips, std::max<int64_t>(longestBlock() / stepsPerTrip(level), 1));
-    Values sums = blockedSum(emitter_, trips, {trips, ceilDiv(trips, blocks)}, totals,
+    int64_t blockTrips = std::max<int64_t>(longestBlock() / steps, 1);
+    if (trips.isFixed())
+      blockTrips = ceilDiv(trips, ceilDiv(trips, blockTrips)).fixed();
+    Values sums = blockedSum(emitter_, trips, {trips, blockTrips}, totals,
                              [&](const Range &block, const Values &accumulators) {
                                return addTrips(level, outer, block, accumulators);
                              });
@@ -99,15 +113,18 @@ private:
   Values addTail(size_t level, const Index &outer, Values accumulators) const {
     if (!isInnermost(level))
       return accumulators;
-    int64_t left = digits_.back() % unroll_;
-    return addRound(outer, (digits_.back() - left) / streams_, left / streams_,
-                    std::move(accumulators));
+    Extent left = digits_.back() % unroll_, first = digits_.back() - left;
+    if (left.isFixed())
+      return addRound(outer, first / streams_, left.fixed() / streams_, std::move(accumulators));
+    return emitter_.loop(
+        {first, digits_.back()}, accumulators,
+        [&](const Index &k, Values carried) { return addRound(outer, k, 1, std::move(carried)); });
   }
 
   /// `count` steps of each stream, from its position `first` on.
   Values addRound(const Index &outer, const Index &first, int64_t count,
                   Values accumulators) const {
-    int64_t streamLength = digits_.back() / streams_;
+    Extent streamLength = digits_.back() / streams_;
     for (int64_t turn = 0; turn < count * streams_; ++turn) {
       Index k = outer * digits_.back() + streamLength * (turn % streams_) + first + turn / streams_;
       if (turn == 0 && options_.prefetch)
@@ -133,8 +150,8 @@ private:
   const Buffer &b_;
   int64_t columns_;
   const KLoopOptions &options_;
-  Integers digits_;
-  int64_t unroll_, streams_;
+  Shape digits_;
+  int64_t unroll_, streams_ = 1;
   MicroKernel micro_;
 };
 
@@ -151,6 +168,17 @@ void prefetchShare(const Buffer &next, const Index &tile, int64_t tiles, const I
   int64_t line = cacheLineBytes / bytesOf(next.element());
   for (int64_t fetched = 0; fetched < steps * pace; fetched += line)
     next.prefetch(Point(2), (tile * next.extent(0) + k) * pace + fetched);
+}
+
+void prefetchShare(const Emitter &emitter, const Buffer &next, const Index &tile, Extent tiles,
+                   const Index &k, int64_t steps) {
+  if (tiles.isFixed())
+    return prefetchShare(next, tile, tiles.fixed(), k, steps);
+  Extent pace = ceilDiv(next.extent(1), tiles);
+  int64_t line = cacheLineBytes / bytesOf(next.element());
+  emitter.loop(ceilDiv(steps * pace, line), [&](const Index &number) {
+    next.prefetch(Point(2), (tile * next.extent(0) + k) * pace + number * line);
+  });
 }
 
 } // namespace tenon

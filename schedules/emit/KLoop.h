@@ -29,7 +29,8 @@ struct KLoopOptions {
   Prefetch prefetch = nullptr; ///< called at the start of each round
 };
 
-/// Some rows of `a` [M, K] by the first `columns` of `b` [K, N], in the type of `a`.
+/// Some rows of `a` [M, K] by the first `columns` of `b` [K, N], in the type of `a`. K may
+/// be open.
 RegisterTile multiplyTile(const Emitter &emitter, const Buffer &a, const Chunk &rows,
                           const Buffer &b, int64_t columns, const KLoopOptions &options);
 
@@ -37,5 +38,8 @@ RegisterTile multiplyTile(const Emitter &emitter, const Buffer &a, const Chunk &
 /// all of `next`: a plain [K, N] matrix, which may lie past the end of its tensor.
 void prefetchShare(const Buffer &next, const Index &tile, int64_t tiles, const Index &k,
                    int64_t steps);
+/// The same for a number of tiles that may be open.
+void prefetchShare(const Emitter &emitter, const Buffer &next, const Index &tile, Extent tiles,
+                   const Index &k, int64_t steps);
 
 } // namespace tenon

@@ -96,7 +96,7 @@ class DirectConv : public GemmAlgorithm {
     auto conv = cast<ConvOp>(workload.op);
     GemmPlan plan(problemOf(conv), workload.target, knobs);
     return {.result = channelBlocked(shapeOf(conv), knobs.channelBlock, workload.target),
-            .packing = panelPackingOf(workload, plan, GemmShape::of(conv).batch)};
+            .packing = panelPackingOf(workload, plan, GemmShape::of(conv).batch.fixed())};
   }
 
   /// Copies the input rows that `rowTiles` see, and gives them as the GEMM's A.
@@ -120,7 +120,7 @@ class DirectConv : public GemmAlgorithm {
   void generate(Kernel &kernel, const Knobs &knobs) const override {
     auto conv = cast<ConvOp>(kernel.op);
     GemmPlan plan(problemOf(conv), kernel.target, knobs);
-    int64_t groups = GemmShape::of(conv).batch;
+    int64_t groups = GemmShape::of(conv).batch.fixed();
     Point task = kernel.task({shapeOf(conv)[0], plan.rowBlocks, groups, plan.columnBlocks});
     Index image = task[0], rowBlock = task[1], group = task[2], columnBlock = task[3];
     Range rowTiles = kernel.share(rowBlock, plan.rowBlocks, plan.rowTiles.count());

@@ -6,12 +6,8 @@
 namespace tenon {
 namespace {
 
-/// From this many row tiles on, a panel is worth copying into the form that the hot loop likes.
-constexpr int64_t rowTilesThatRepayStaging = 4;
-
-/// Hardware prefetchers need a stream this long to get up to speed.
-constexpr int64_t shortestStreamBytes = 16 << 10;
-constexpr int64_t mostStreams = 8;
+/// Open rows have code for a register tile of each height, so theirs is no taller by default.
+constexpr int64_t tallestOpenTile = 8;
 
 /// A K this long repays the longer of the two default unroll factors.
 constexpr Extent longK = 64;
@@ -42,12 +38,14 @@ double computeCycles(Workload workload, const GemmPlan &plan) {
 /// The sizes of one product's parts, in bytes.
 struct Footprints {
   explicit Footprints(const GemmPlan &plan)
-      : a(plan.problem.aBytes), rowTile((a / plan.rowTiles.count()).fixed()),
+      : rowBlocks(plan.rowBlocks.fixed()), columnBlocks(plan.columnBlocks.fixed()),
+        a(plan.problem.aBytes.fixed()), rowTile((a / plan.rowTiles.count()).fixed()),
         panel(plan.problem.k.fixed() * plan.width * bytesOf(plan.problem.element)),
-        b((panel * plan.panels.count()).fixed()), result(plan.problem.resultBytes()),
+        b((panel * plan.panels.count()).fixed()), result(plan.problem.resultBytes().fixed()),
         inner(plan.knobs.rowsOuter ? rowTile : panel),
-        outer(plan.knobs.rowsOuter ? b / plan.columnBlocks : a / plan.rowBlocks) {}
+        outer(plan.knobs.rowsOuter ? b / columnBlocks : a / rowBlocks) {}
 
+  int64_t rowBlocks, columnBlocks;
   int64_t a, rowTile, panel, b, result;
   int64_t inner; ///< what stays the same while the inner of a task's two loops runs
   int64_t outer; ///< what that loop goes through
@@ -62,7 +60,7 @@ double cacheCycles(const Target &target, const GemmPlan &plan, const Footprints 
 
   // Each task first brings in its share of both operands.
   double cycles =
-      reload(bytes.a, plan.columnBlocks, uncached) + reload(bytes.b, plan.rowBlocks, uncached);
+      reload(bytes.a, bytes.columnBlocks, uncached) + reload(bytes.b, bytes.rowBlocks, uncached);
   // A panel that outgrows L1 comes from L2 at a good part of all that L2 can give.
   cycles += reload(bytes.b, rowTiles, std::min(bytes.panel, target.l2Bytes / 2));
 
@@ -71,13 +69,13 @@ double cacheCycles(const Target &target, const GemmPlan &plan, const Footprints 
     cycles += reload(bytes.a, panels, oneTile) + reload(bytes.b, rowTiles, oneRound);
     // The first row tile waits for all of the block's panels.
     if (rowTiles > 1)
-      cycles += reload(bytes.b, unprefetchedStall * plan.rowBlocks, uncached);
+      cycles += reload(bytes.b, unprefetchedStall * bytes.rowBlocks, uncached);
   } else {
     cycles += reload(bytes.a, panels, oneRound) + reload(bytes.b, rowTiles, oneTile);
     // Going down a panel writes a piece of each row of the result.
     if (panels > 1)
       cycles += reload(bytes.result, scatteredStall,
-                       bytes.result / plan.rowBlocks / plan.columnBlocks * scatteredFootprint);
+                       bytes.result / bytes.rowBlocks / bytes.columnBlocks * scatteredFootprint);
   }
   return cycles;
 }
@@ -90,39 +88,11 @@ std::optional<Narrowing> packedAs(Workload workload) {
 
 } // namespace
 
-GemmPlan::GemmPlan(const GemmProblem &problem, const Target &target,
-                   const GemmKnobs<int64_t> &knobs)
-    : problem(problem), knobs(knobs),
-      width(minimum(knobs.vectors * target.lanes, roundUp(problem.n, target.lanes)).fixed()),
-      rowTiles(Chunks::even(problem.m, knobs.rows)), panels(Chunks::fixed(problem.n, width)),
-      rowBlocks(std::min(knobs.rowBlocks, rowTiles.count().fixed())),
-      columnBlocks(std::min(knobs.columnBlocks, panels.count().fixed())) {}
-
-void GemmPlan::fillOptionalKnobs(std::optional<Narrowing> packed) {
-  if (knobs.staging == unsetKnob) {
-    bool isReady = packed ? packed->storage == Storage::Float32 : problem.n == width;
-    knobs.staging = !isReady && rowTilesInBlock() >= rowTilesThatRepayStaging;
-    if (knobs.staging)
-      knobs.rowsOuter = 0;
-  }
-  if (knobs.streams == unsetKnob) {
-    // With one row tile each weight is read once, from memory, and that is all that takes time.
-    knobs.streams = 1;
-    if (packed && rowTilesInBlock() == 1) {
-      OpBuilder builder(problem.element.getContext());
-      int64_t panelBytes =
-          problem.k.fixed() * width * bytesOf(storedType(builder, packed->storage));
-      knobs.streams = std::clamp<int64_t>(
-          llvm::bit_floor<uint64_t>(panelBytes / shortestStreamBytes), 1, mostStreams);
-    }
-  }
-}
-
 auto GemmAlgorithm::space(Workload workload) const -> Space {
   GemmProblem problem = problemOf(workload.op);
   Extent vectors = ceilDiv(problem.n, workload.target.lanes);
-  return {.rows = allUpTo(minimum(problem.m, workload.target.registers / 2 - 1)),
-          .vectors = allUpTo(minimum(vectors, 8)),
+  return {.rows = allUpTo(problem.m, workload.target.registers / 2 - 1),
+          .vectors = allUpTo(vectors, 8),
           .unroll = {1, 2, 4, 8, 16},
           .partials = {1, 2, 4},
           .rowBlocks = countsUpTo(problem.m),
@@ -139,7 +109,7 @@ auto GemmAlgorithm::defaultKnobs(Workload workload) const -> Knobs {
   Knobs knobs = chooseBlocks(workload, chooseRegisterTile(workload));
   // With the rows outermost, each row tile reads all of B again. That beats staging only if B need
   // not be widened, and stays in L2 even with the gaps between its panels' rows.
-  GemmPlan plan(problemOf(workload.op), workload.target, knobs);
+  GemmPlan plan = GemmPlan::planned(problemOf(workload.op), workload.target, knobs);
   bool isCheapToReread =
       !constantWeight(workload.op) && Footprints(plan).b <= workload.target.l2Bytes / 2;
   if (!knobs.rowsOuter || !isCheapToReread)
@@ -151,7 +121,7 @@ auto GemmAlgorithm::defaultKnobs(Workload workload) const -> Knobs {
 
 auto GemmAlgorithm::chooseRegisterTile(Workload workload) const -> Knobs {
   const Target &target = workload.target;
-  GemmProblem problem = problemOf(workload.op);
+  GemmProblem problem = problemOf(workload.op).planned();
   Knobs knobs{.unroll = problem.k >= longK ? 8 : 4,
               .rowBlocks = 1,
               .columnBlocks = 1,
@@ -160,6 +130,8 @@ auto GemmAlgorithm::chooseRegisterTile(Workload workload) const -> Knobs {
               .prefetchResult = problem.resultBytes() > target.l2Bytes / 4};
 
   Space all = space(workload);
+  if (problemOf(workload.op).m.isOpen())
+    all.rows = allUpTo(problem.m, std::min(tallestOpenTile, all.rows.back()));
   Target alone = workload.target.withThreads(1);
   Cheapest cheapest(*this, {workload.op, alone});
   for (int64_t rows : all.rows) {
@@ -178,10 +150,13 @@ auto GemmAlgorithm::chooseRegisterTile(Workload workload) const -> Knobs {
 }
 
 auto GemmAlgorithm::chooseBlocks(Workload workload, Knobs knobs) const -> Knobs {
-  GemmPlan plan(problemOf(workload.op), workload.target, knobs);
-  int64_t batch = plan.problem.batch;
+  GemmProblem problem = problemOf(workload.op);
+  if (problem.m.isOpen())
+    return chooseOpenBlocks(workload, knobs);
+  GemmPlan plan = GemmPlan::planned(problem, workload.target, knobs);
+  int64_t batch = plan.problem.batch.fixed();
   Target alone = workload.target.withThreads(1);
-  double cycles = estimate({workload.op, alone}, knobs).time.cycles();
+  double cycles = estimate({workload.op, alone}, knobs).time.cycles() / problem.typicalShare();
   int64_t wantedTasks = std::min(tasksFor(workload.target, cycles),
                                  (batch * plan.rowTiles.count() * plan.panels.count()).fixed());
   // Each block of rows stages a B that is not packed, so spare tasks are not free there.
@@ -206,11 +181,26 @@ auto GemmAlgorithm::chooseBlocks(Workload workload, Knobs knobs) const -> Knobs 
   return cheapest.best();
 }
 
+/// Threads are seen to at run time, so this chooses only for the caches.
+auto GemmAlgorithm::chooseOpenBlocks(Workload workload, Knobs knobs) const -> Knobs {
+  knobs.columnBlocks = space(workload).columnBlocks.back();
+  Target alone = workload.target.withThreads(1);
+  Cheapest cheapest(*this, {workload.op, alone});
+  for (int64_t rowBlocks : countsUpTo(plannedRows / knobs.rows / rowTilesThatRepayStaging)) {
+    knobs.rowBlocks = rowBlocks;
+    for (int64_t rowsOuter : {0, 1}) {
+      knobs.rowsOuter = rowsOuter;
+      cheapest.offer(knobs);
+    }
+  }
+  return cheapest.best();
+}
+
 void GemmAlgorithm::fillOptional(Workload workload, Knobs &knobs) const {
   if (knobs.staging != unsetKnob && knobs.streams != unsetKnob)
     return;
   GemmPlan plan(problemOf(workload.op), workload.target, knobs);
-  plan.fillOptionalKnobs(packedAs(workload));
+  plan.fillOptionalKnobs(workload.target, packedAs(workload));
   knobs = plan.knobs;
 }
 
@@ -223,32 +213,33 @@ Error GemmAlgorithm::check(Workload, const Knobs &knobs) const {
 
 Estimate GemmAlgorithm::estimate(Workload workload, const Knobs &knobs) const {
   const Target &target = workload.target;
-  GemmPlan plan(problemOf(workload.op), target, knobs);
+  GemmProblem problem = problemOf(workload.op);
+  GemmPlan plan = GemmPlan::planned(problem, target, knobs);
   Footprints bytes(plan);
-  int64_t batch = plan.problem.batch, rowTiles = plan.rowTiles.count().fixed();
-  int64_t panels = plan.panels.count().fixed(), tasks = batch * plan.rowBlocks * plan.columnBlocks;
+  int64_t batch = plan.problem.batch.fixed(), rowBlocks = bytes.rowBlocks;
+  int64_t rowTiles = plan.rowTiles.count().fixed(), panels = plan.panels.count().fixed();
+  int64_t tasks = batch * rowBlocks * bytes.columnBlocks;
 
   double copying = copyingCycles(workload, plan) * real(plan.columnBlocks);
   if (!constantWeight(workload.op)) {
     Extent vectorsOfB = plan.problem.k * ceilDiv(plan.problem.n, target.lanes);
-    copying += real(vectorsOfB * (plan.rowBlocks - 1)) * target.machine.copyCyclesPerVector;
+    copying += real(vectorsOfB * (rowBlocks - 1)) * target.machine.copyCyclesPerVector;
   }
   TaskCycles work{
       .compute = real(batch) * (computeCycles(workload, plan) + copying),
       .cache = real(batch) * cacheCycles(target, plan, bytes),
-      .crossCore =
-          real(batch) * exchangeCycles(target, bytes.a + bytes.result, batch * plan.rowBlocks),
-      .unevenness = real(roundUp(rowTiles, plan.rowBlocks) * roundUp(panels, plan.columnBlocks)) /
+      .crossCore = real(batch) * exchangeCycles(target, bytes.a + bytes.result, batch * rowBlocks),
+      .unevenness = real(roundUp(rowTiles, rowBlocks) * roundUp(panels, bytes.columnBlocks)) /
                     real(rowTiles * panels)};
 
   // Threads that share rows rather than columns each read all the weights.
   int64_t weightBytes =
       constantWeight(workload.op) ? bytesOf(workload.op->getOperand(1)).fixed() : 0;
-  int64_t coldBytes = weightBytes * std::min(target.threads, plan.rowBlocks);
+  int64_t coldBytes = weightBytes * std::min(target.threads, rowBlocks);
 
   MicroKernel micro{MultiplyAdd::of(plan.problem.element, target), plan.rowTiles.largest(),
                     plan.width / target.lanes, knobs.partials};
-  return {.time = elapsedTime(target, work, tasks, coldBytes),
+  return {.time = elapsedTime(target, work, tasks, coldBytes) * problem.typicalShare(),
           .tasks = tasks,
           .registers = micro.registers(target),
           .unrolled = micro.rows * micro.vectors * knobs.unroll,
@@ -256,7 +247,7 @@ Estimate GemmAlgorithm::estimate(Workload workload, const Knobs &knobs) const {
           .usefulShare = real(plan.problem.n) / real(roundUp(plan.problem.n, target.lanes)),
           .innerBytes = bytes.inner,
           .outerBytes = bytes.outer,
-          .streamedBytes = batch * bytes.b * plan.rowBlocks};
+          .streamedBytes = batch * bytes.b * rowBlocks};
 }
 
 std::optional<Packing> panelPackingOf(Workload workload, const GemmPlan &plan, int64_t groups) {

@@ -3,6 +3,9 @@
 //
 // B is cut into panels of a few vectors of columns, and A into row tiles of a few rows. One of each
 // gives a register tile of the result. A task is a block of row tiles by a block of panels.
+//
+// With open sizes, the register tile and the packing are those for many rows, and the blocks are
+// worked out at run time.
 #pragma once
 
 #include "schedules/GemmShape.h"
@@ -11,14 +14,24 @@
 
 namespace tenon {
 
+/// An open number of rows is scheduled as if it were this many, whatever is typical of it. Most
+/// heights of a register tile divide it.
+inline constexpr int64_t plannedRows = 288;
+
+/// The size that stands for `extent` when a schedule is chosen: `wanted`, if its bounds allow.
+int64_t plannedSize(Extent extent, int64_t wanted);
+
+/// The same for a count of independent products, which may be as low as its bounds allow.
+int64_t plannedBatch(Extent batch);
+
 template <typename T>
 struct GemmKnobs {
   T rows;           ///< of the register tile
   T vectors;        ///< of the register tile, and so of a panel
   T unroll;         ///< steps of K in the hot loop's body
   T partials;       ///< sets of accumulators that take turns
-  T rowBlocks;      ///< how many blocks the row tiles are dealt into
-  T columnBlocks;   ///< and the panels
+  T rowBlocks;      ///< how many blocks the row tiles, or each `plannedRows`, are dealt into
+  T columnBlocks;   ///< and the panels; with open rows, the most
   T rowsOuter;      ///< 1 puts the loop over row tiles outside the loop over panels
   T staging;        ///< 1 copies each panel into scratch, widened and without gaps, before its use
   T streams;        ///< stretches of K that are read side by side
@@ -44,29 +57,50 @@ struct GemmKnobs {
 
 /// What is multiplied, whatever the schedule.
 struct GemmProblem : GemmShape {
-  int64_t resultBytes() const { return countOf({m, n}) * bytesOf(element); }
+  Extent resultBytes() const { return m * n * bytesOf(element); }
+
+  /// The fixed problem that schedules are chosen and estimated for.
+  GemmProblem planned() const;
+
+  /// The multiply-adds at the typical sizes, over those of `planned`.
+  double typicalShare() const;
 
   Type element;
   /// Of one product's A. A convolution's rows overlap, so there it is less than m by k.
-  int64_t aBytes;
+  Extent aBytes;
 };
+
+/// The time of work that is `share` of that which takes `time`.
+Time operator*(Time time, double share);
 
 /// How some knobs cut a problem.
 struct GemmPlan {
   GemmPlan(const GemmProblem &problem, const Target &target, const GemmKnobs<int64_t> &knobs);
 
-  int64_t rowTilesInBlock() const { return ceilDiv(rowTiles.count(), rowBlocks).fixed(); }
+  /// The plan for `problem.planned()`, whose sizes are all fixed.
+  static GemmPlan planned(const GemmProblem &problem, const Target &target,
+                          const GemmKnobs<int64_t> &knobs);
+
+  Extent rowTilesInBlock() const { return ceilDiv(rowTiles.count(), rowBlocks); }
 
   /// Gives `staging` and `streams`, where they are unset, the values that suit the rest. `packed`
   /// is how B is stored if it is a packed weight.
-  void fillOptionalKnobs(std::optional<Narrowing> packed);
+  void fillOptionalKnobs(const Target &target, std::optional<Narrowing> packed);
+
+  /// With open sizes, has `kernel` deal its blocks to as many tasks as the size at hand repays.
+  void limitTasks(Kernel &kernel) const;
 
   GemmProblem problem;
   GemmKnobs<int64_t> knobs;
   int64_t width; ///< of a panel
   Chunks rowTiles, panels;
-  int64_t rowBlocks, columnBlocks;
+  Extent rowBlocks, columnBlocks; ///< at least 1
 };
+
+inline constexpr int64_t mostStreams = 8;
+
+/// From this many row tiles on, a panel is worth copying into the form that the hot loop likes.
+inline constexpr int64_t rowTilesThatRepayStaging = 4;
 
 class GemmAlgorithm : public TypedAlgorithm<GemmKnobs, Kernel> {
 public:
@@ -79,12 +113,14 @@ public:
 protected:
   virtual GemmProblem problemOf(Operation *op) const = 0;
 
-  /// The cycles that one product spends on copying A, for each block of columns.
+  /// The cycles that one product spends on copying A, for each block of columns. The plan is the
+  /// `planned` one.
   virtual double copyingCycles(Workload workload, const GemmPlan &plan) const { return 0; }
 
 private:
   Knobs chooseRegisterTile(Workload workload) const;
   Knobs chooseBlocks(Workload workload, Knobs knobs) const;
+  Knobs chooseOpenBlocks(Workload workload, Knobs knobs) const;
 };
 
 /// How the kernel's weight is packed into the plan's panels, if it is a float32 constant.

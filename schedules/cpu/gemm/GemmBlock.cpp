@@ -1,6 +1,7 @@
 #include "schedules/cpu/gemm/GemmBlock.h"
 
 #include "schedules/emit/KLoop.h"
+#include "schedules/emit/TileLoop.h"
 #include "schedules/emit/Widening.h"
 
 namespace tenon {
@@ -12,47 +13,82 @@ public:
             Range panels)
       : kernel_(kernel), plan_(plan), knobs_(plan.knobs), operands_(operands),
         rowTiles_(std::move(rowTiles)), panels_(std::move(panels)),
-        packed_(packedNarrowingOf(kernel)) {}
+        packed_(packedNarrowingOf(kernel)),
+        multiplyAdd_(MultiplyAdd::of(plan.problem.element, kernel.target)) {}
 
   void emit() const {
-    if (packed_ && knobs_.staging)
-      emitWidenedPanels();
-    else if (!packed_ && (knobs_.staging || lacksVectors()))
-      emitCopiedPanels();
-    else if (knobs_.rowsOuter)
-      emitRowsOuter();
-    else
-      emitPanelsOuter();
+    if (plan_.problem.m.isFixed() || needsCopy())
+      return emitManyRows(1);
+    kernel_.ifInside(plan_.rowTiles.count(), 2, [&] { emitFewRows(); }, [&] { emitManyRows(2); });
   }
 
 private:
-  /// True if the columns of B are not adjacent in memory. Only a copy can then be read in vectors,
-  /// whatever the schedule says: layouts are assigned after schedules are chosen.
-  bool lacksVectors() const { return operands_.b.layout().runAlong(1) == 1 && plan_.problem.n > 1; }
+  using Multiply = function_ref<RegisterTile(const Chunk &rows)>;
+
+  /// True if B cannot be read in whole vectors where it lies, whatever the schedule says: layouts
+  /// are assigned after schedules are chosen.
+  bool needsCopy() const {
+    Extent n = plan_.problem.n;
+    return !packed_ && (n.isOpen() || (operands_.b.layout().runAlong(1) == 1 && n > 1));
+  }
+
+  /// Open rows that make one tile. Each element of B is used once, so it is streamed.
+  void emitFewRows() const {
+    forEachPanel([&](const Panel &panel) {
+      forEachTile(rowTiles_, 1, panel, [&](const Chunk &rows) {
+        MicroKernel micro{multiplyAdd_, rows.size, plan_.width / kernel_.target.lanes};
+        return multiplyInPlace(rows, panel,
+                               {.unroll = std::max(knobs_.unroll, knobs_.streams),
+                                .partials = micro.usefulPartials(kernel_.target),
+                                .streams = knobs_.streams});
+      });
+    });
+  }
+
+  /// The whole product has at least `fewestTiles` row tiles.
+  void emitManyRows(int64_t fewestTiles) const {
+    if (!packed_ && (knobs_.staging || needsCopy()))
+      emitCopiedPanels(fewestTiles);
+    else if (knobs_.staging && plan_.problem.m.isFixed())
+      emitWidenedPanels();
+    else if (knobs_.staging)
+      kernel_.ifInside(
+          rowTiles_.end - rowTiles_.begin, rowTilesThatRepayStaging,
+          [&] { emitPanelsOuter(fewestTiles); }, [&] { emitWidenedPanels(); });
+    else if (knobs_.rowsOuter)
+      emitRowsOuter(fewestTiles);
+    else
+      emitPanelsOuter(fewestTiles);
+  }
 
   //   for row tile:  for panel:  multiply
-  void emitRowsOuter() const {
-    kernel_.loop(plan_.rowTiles, rowTiles_, [&](const Chunk &rows) {
-      kernel_.loop(plan_.panels, panels_, [&](const Chunk &panel) { emitInPlace(rows, panel); });
+  void emitRowsOuter(int64_t fewestTiles) const {
+    if (isFixed({plan_.problem.m, plan_.problem.n}))
+      return kernel_.loop(plan_.rowTiles, rowTiles_, [&](const Chunk &rows) {
+        forEachPanel([&](const Panel &panel) {
+          operands_.epilogue.store(multiplyInPlace(rows, panel, optionsOfMany()), rows.start,
+                                   panel.start, panel.size.fixed());
+        });
+      });
+    kernel_.loop(rowTiles_, [&](const Index &tile) {
+      forEachPanel([&](const Panel &panel) { emitInPlace({tile, tile + 1}, fewestTiles, panel); });
     });
   }
 
   //   for panel:  for row tile:  multiply
-  void emitPanelsOuter() const {
-    kernel_.loop(plan_.panels, panels_, [&](const Chunk &panel) {
-      kernel_.loop(plan_.rowTiles, rowTiles_, [&](const Chunk &rows) { emitInPlace(rows, panel); });
-    });
+  void emitPanelsOuter(int64_t fewestTiles) const {
+    forEachPanel([&](const Panel &panel) { emitInPlace(rowTiles_, fewestTiles, panel); });
   }
 
   //   for panel:
   //     copy it
   //     for row tile:  multiply by the copy
-  void emitCopiedPanels() const {
+  void emitCopiedPanels(int64_t fewestTiles) const {
     Buffer copy = stagingBuffer();
-    kernel_.loop(plan_.panels, panels_, [&](const Chunk &panel) {
+    forEachPanel([&](const Panel &panel) {
       copyMatrix(kernel_, storedPanel(panel), copy, plan_.problem.k, panel.size);
-      kernel_.loop(plan_.rowTiles, rowTiles_,
-                   [&](const Chunk &rows) { emitTile(rows, panel, copy, knobs_.unroll); });
+      forEachTile(rowTiles_, fewestTiles, panel,
+                  [&](const Chunk &rows) { return multiply(rows, panel, copy, optionsOfMany()); });
     });
   }
 
@@ -66,60 +102,90 @@ private:
       widened.store(value, point, lanes);
       return value;
     };
+    KLoopOptions keeping = optionsOfMany();
+    keeping.unroll = stagingUnroll;
+    keeping.convert = widenAndKeep;
     Index second = rowTiles_.begin + 1;
-    kernel_.loop(plan_.panels, panels_, [&](const Chunk &panel) {
-      kernel_.loop(plan_.rowTiles, {rowTiles_.begin, second}, [&](const Chunk &rows) {
-        emitTile(rows, panel, storedPanel(panel), stagingUnroll, widenAndKeep);
+    forEachPanel([&](const Panel &panel) {
+      forEachTile(
+          {rowTiles_.begin, second}, rowTilesThatRepayStaging, panel,
+          [&](const Chunk &rows) { return multiply(rows, panel, storedPanel(panel), keeping); });
+      forEachTile({second, rowTiles_.end}, rowTilesThatRepayStaging, panel, [&](const Chunk &rows) {
+        return multiply(rows, panel, widened, optionsOfMany());
       });
-      kernel_.loop(plan_.rowTiles, {second, rowTiles_.end},
-                   [&](const Chunk &rows) { emitTile(rows, panel, widened, knobs_.unroll); });
     });
   }
 
-  /// One register tile, from B as it is stored.
-  void emitInPlace(const Chunk &rows, const Chunk &panel) const {
-    emitTile(rows, panel, storedPanel(panel), knobs_.unroll,
-             [&](Expr stored, const Point &, Lanes) {
-               return packed_ ? widen(stored, *packed_) : stored;
-             });
+  void emitInPlace(const Range &rowTiles, int64_t fewestTiles, const Panel &panel) const {
+    forEachTile(rowTiles, fewestTiles, panel,
+                [&](const Chunk &rows) { return multiplyInPlace(rows, panel, optionsOfMany()); });
   }
 
-  void emitTile(const Chunk &rows, const Chunk &panel, const Buffer &b, int64_t unroll,
-                KLoopOptions::Convert convert = nullptr) const {
-    KLoopOptions options{.unroll = unroll,
-                         .partials = knobs_.partials,
-                         .streams = knobs_.streams,
-                         .convert = convert};
+  void forEachPanel(function_ref<void(const Panel &)> body) const {
+    tenon::forEachPanel(kernel_, plan_.panels, panels_, body);
+  }
+
+  void forEachTile(const Range &rowTiles, int64_t fewestTiles, const Panel &panel,
+                   Multiply multiply) const {
+    TileLoop{kernel_,
+             plan_.rowTiles,
+             panel,
+             operands_.epilogue,
+             multiplyAdd_.accumulator,
+             TileLoop::lowestOf(plan_.rowTiles, fewestTiles)}
+        .emit(rowTiles, multiply);
+  }
+
+  /// With open rows, the streams are for when they are few.
+  KLoopOptions optionsOfMany() const {
+    return {.unroll = knobs_.unroll,
+            .partials = knobs_.partials,
+            .streams = plan_.problem.m.isFixed() ? knobs_.streams : 1};
+  }
+
+  /// One register tile, from B as it is stored.
+  RegisterTile multiplyInPlace(const Chunk &rows, const Panel &panel, KLoopOptions options) const {
+    auto convert = [&](Expr stored, const Point &, Lanes) {
+      return packed_ ? widen(stored, *packed_) : stored;
+    };
+    options.convert = convert;
+    return multiply(rows, panel, storedPanel(panel), options);
+  }
+
+  RegisterTile multiply(const Chunk &rows, const Panel &panel, const Buffer &b,
+                        KLoopOptions options) const {
     if (packed_)
       options.longestSum = longestPackedSum;
 
     // The row tiles between them fetch the next panel, which after the last is the next layer's.
     auto prefetchNextPanel = [&](const Index &k, int64_t steps) {
-      prefetchShare(packedPanel(panel.number + 1), rows.number - rowTiles_.begin,
+      prefetchShare(kernel_, packedPanel(panel.number + 1), rows.number - rowTiles_.begin,
                     plan_.rowTilesInBlock(), k, steps);
     };
-    if (knobs_.prefetch && packed_ && !knobs_.rowsOuter && plan_.rowTilesInBlock() > 1)
+    bool isStreamed = plan_.problem.m.isOpen() ? options.streams > 1 : plan_.rowTilesInBlock() == 1;
+    if (knobs_.prefetch && packed_ && !knobs_.rowsOuter && !isStreamed)
       options.prefetch = prefetchNextPanel;
-    if (knobs_.prefetchResult)
-      operands_.epilogue.prefetch(rows, panel);
 
-    // A packed panel is padded with zeros to whole vectors.
-    int64_t columns = packed_ ? roundUp(panel.size, kernel_.target.lanes) : panel.size;
-    RegisterTile tile = multiplyTile(kernel_, operands_.a, rows, b, columns, options);
-    operands_.epilogue.store(tile, rows.start, panel.start, panel.size);
+    // A packed panel is padded with zeros to whole vectors. The copy of an open one is read whole.
+    int64_t columns = panel.size.high().fixed();
+    if (knobs_.prefetchResult)
+      operands_.epilogue.prefetch(rows, {panel.number, panel.start, columns});
+    if (packed_)
+      columns = roundUp(columns, kernel_.target.lanes);
+    return multiplyTile(kernel_, operands_.a, rows, b, columns, options);
   }
 
   Buffer stagingBuffer() const {
     return kernel_.scratch(Layout::plain({plan_.problem.k, plan_.width}), plan_.problem.element);
   }
 
-  Buffer storedPanel(const Chunk &panel) const {
+  Buffer storedPanel(const Panel &panel) const {
     return packed_ ? packedPanel(panel.number) : operands_.b.from(1, panel.start);
   }
 
   Buffer packedPanel(const Index &number) const {
     // One more than there are, for the prefetch.
-    int64_t count = (plan_.problem.batch * plan_.panels.count() + 1).fixed();
+    Extent count = plan_.problem.batch * plan_.panels.count() + 1;
     return operands_.b.viewed(Layout::plain({count, plan_.problem.k, plan_.width}))
         .fixed(0, operands_.packedMatrix * plan_.panels.count() + number);
   }
@@ -133,6 +199,7 @@ private:
   const GemmOperands &operands_;
   Range rowTiles_, panels_;
   std::optional<Narrowing> packed_;
+  MultiplyAdd multiplyAdd_;
 };
 
 } // namespace

@@ -36,7 +36,7 @@ struct GemvShape {
   explicit GemvShape(Operation *matmul) {
     GemmShape gemm = GemmShape::of(cast<MatmulOp>(matmul));
     isRow = gemm.m == 1;
-    batch = gemm.batch;
+    batch = gemm.batch.fixed();
     length = isRow ? gemm.n : gemm.m;
     k = gemm.k;
   }
@@ -137,6 +137,8 @@ class Gemv : public TypedAlgorithm<GemvKnobs, Kernel> {
     if (!matmul)
       return false;
     GemmShape shape = GemmShape::of(matmul);
+    if (!isFixed({shape.batch, shape.m, shape.k, shape.n}))
+      return false;
     bool hasVector = shape.n == 1 || (shape.m == 1 && !constantWeight(matmul));
     return hasVector && shape.m * shape.k * shape.n >= fewestElements;
   }

@@ -17,6 +17,7 @@ class TiledMatmul : public GemmAlgorithm {
 
   void generate(Kernel &kernel, const Knobs &knobs) const override {
     GemmPlan plan(problemOf(kernel.op), kernel.target, knobs);
+    plan.limitTasks(kernel);
     Point task = kernel.task({plan.problem.batch, plan.rowBlocks, plan.columnBlocks});
     Index matrix = task[0], rowBlock = task[1], columnBlock = task[2];
 
@@ -38,7 +39,7 @@ class TiledMatmul : public GemmAlgorithm {
 GemmProblem matmulProblemOf(Operation *matmul) {
   GemmShape shape = GemmShape::of(cast<MatmulOp>(matmul));
   Type element = elementOf(matmul->getOperand(0));
-  return {shape, element, countOf({shape.m, shape.k}) * bytesOf(element)};
+  return {shape, element, shape.m * shape.k * bytesOf(element)};
 }
 
 LayoutPreferences matmulPreferences(Workload workload, const GemmPlan &plan) {

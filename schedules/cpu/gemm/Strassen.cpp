@@ -36,7 +36,8 @@ class StrassenMatmul : public TypedAlgorithm<strassen::Knobs, Kernel> {
     Operation *op = workload.op;
     // An engine that hoists loads would spill the first tile's accumulators.
     return isa<MatmulOp>(op) && op->hasAttr(wellScaledAttr) && !isExact(op) &&
-           matmulProblemOf(op).k % (2 * run) == 0 && !workload.target.machine.hoistsLoads;
+           matmulProblemOf(op).m.isFixed() && matmulProblemOf(op).k % (2 * run) == 0 &&
+           !workload.target.machine.hoistsLoads;
   }
 
   Space space(Workload workload) const override {
@@ -102,18 +103,18 @@ class StrassenMatmul : public TypedAlgorithm<strassen::Knobs, Kernel> {
     int64_t lonePanels = (plain.panels.count() - 2 * plan.wholePairs).fixed();
     double count = real(products * plan.wholePairs + 4 * lonePanels);
 
-    int64_t allSumsBytes = plan.sumsBytes() * plain.rowBlocks;
+    int64_t allSumsBytes = plan.sumsBytes() * plain.rowBlocks.fixed();
     double summing = real(allSumsBytes * plain.columnBlocks) / machine.l2WriteBytesPerCycle;
     double finishing = real(problem.m * ceilDiv(problem.n, target.lanes)) *
                        (combiningCycles + epilogueCycles(workload));
     int64_t weightBytes = bytesOf(workload.op->getOperand(1)).fixed();
-    int64_t activationBytes = problem.aBytes + problem.resultBytes();
-    int64_t largestTask = plan.pairsInBlock * ceilDiv(plan.panelPairs, plain.columnBlocks);
+    int64_t activationBytes = (problem.aBytes + problem.resultBytes()).fixed();
+    int64_t largestTask = plan.pairsInBlock * ceilDiv(plan.panelPairs, plain.columnBlocks.fixed());
     return {.compute = product * count + summing + finishing,
             .cache = productStalls * count +
                      reloadCycles(target, real(allSumsBytes * plan.wholePairs), plan.sumsBytes()) +
                      reloadCycles(target, real(weightBytes * plain.rowBlocks), uncached),
-            .crossCore = exchangeCycles(target, activationBytes, plain.rowBlocks),
+            .crossCore = exchangeCycles(target, activationBytes, plain.rowBlocks.fixed()),
             .unevenness = real(largestTask * plain.rowBlocks * plain.columnBlocks) /
                           real(plan.rowPairs.count() * plan.panelPairs)};
   }
@@ -124,9 +125,9 @@ class StrassenMatmul : public TypedAlgorithm<strassen::Knobs, Kernel> {
     const GemmPlan &plain = plan.plain;
     MicroKernel micro = MicroKernel::float32(workload.op->getContext(), target,
                                              plan.rowPairs.largest(), plain.width / target.lanes);
-    int64_t tasks = plain.rowBlocks * plain.columnBlocks;
+    int64_t tasks = (plain.rowBlocks * plain.columnBlocks).fixed();
     int64_t weightBytes = bytesOf(workload.op->getOperand(1)).fixed();
-    int64_t coldBytes = weightBytes * std::min(target.threads, plain.rowBlocks);
+    int64_t coldBytes = weightBytes * std::min(target.threads, plain.rowBlocks.fixed());
     return {.time = elapsedTime(target, workOf(workload, plan, micro), tasks, coldBytes),
             .tasks = tasks,
             .registers = micro.registers(target),
@@ -135,7 +136,7 @@ class StrassenMatmul : public TypedAlgorithm<strassen::Knobs, Kernel> {
             .usefulShare = real(2 * plan.wholePairs) / real(plain.panels.count()),
             .innerBytes = plan.k * plain.width * bytesOf(plain.problem.element),
             .outerBytes = plan.sumsBytes(),
-            .streamedBytes = weightBytes * plain.rowBlocks};
+            .streamedBytes = weightBytes * plain.rowBlocks.fixed()};
   }
 
   LayoutPreferences preferences(Workload workload, const Knobs &knobs) const override {
@@ -159,8 +160,8 @@ Plan::Plan(Operation *matmul, const Target &target, const Knobs<int64_t> &knobs)
   plain.rowTiles = Chunks::among(plain.problem.m, roundUp(plain.rowTiles.count(), 2).fixed());
   auto [larger, smaller] = plain.rowTiles.groups;
   rowPairs = {{{{ceilDiv(larger.count, 2), larger.size}, {smaller.count / 2, smaller.size}}}};
-  plain.rowBlocks = std::min(plain.rowBlocks, rowPairs.count().fixed());
-  plain.columnBlocks = std::min(plain.columnBlocks, panelPairs);
+  plain.rowBlocks = minimum(plain.rowBlocks, rowPairs.count());
+  plain.columnBlocks = minimum(plain.columnBlocks, panelPairs);
   pairsInBlock = ceilDiv(rowPairs.count(), plain.rowBlocks).fixed();
 }
 

@@ -201,7 +201,7 @@ private:
 } // namespace
 
 void generate(Kernel &kernel, Plan plan) {
-  plan.plain.fillOptionalKnobs(packedNarrowingOf(kernel));
+  plan.plain.fillOptionalKnobs(kernel.target, packedNarrowingOf(kernel));
   Point task = kernel.task({plan.plain.rowBlocks, plan.plain.columnBlocks});
   Range rowPairs = kernel.share(task[0], plan.plain.rowBlocks, plan.rowPairs.count());
   Range panelPairs = kernel.share(task[1], plan.plain.columnBlocks, plan.panelPairs);

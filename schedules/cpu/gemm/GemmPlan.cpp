@@ -1,0 +1,132 @@
+// How a GEMM is cut into tiles and blocks. Gemm.cpp chooses the knobs.
+#include "schedules/cpu/gemm/Gemm.h"
+
+#include "schedules/emit/Widening.h"
+#include "schedules/model/Costs.h"
+
+namespace tenon {
+namespace {
+
+/// Hardware prefetchers need a stream this long to get up to speed.
+constexpr int64_t shortestStreamBytes = 16 << 10;
+
+/// What an open K or N is scheduled for.
+constexpr int64_t plannedLength = 128;
+
+/// Threads that each take rows keep them in their caches from layer to layer, but each reads all
+/// of B. That pays from this many rows for each.
+constexpr int64_t rowsThatRepayAThread = 48;
+
+bool isOpen(const GemmProblem &problem) {
+  return !isFixed({problem.batch, problem.m, problem.k, problem.n});
+}
+
+Extent wantedTasks(const GemmProblem &problem, const Target &target) {
+  // With few rows, the time goes on reading B. That takes as long as `reading` more rows would.
+  double cycles = MultiplyAdd::of(problem.element, target).cycles;
+  double bytes = real(target.lanes * bytesOf(problem.element));
+  auto reading = static_cast<int64_t>(bytes / target.machine.memoryBytesPerCycle / cycles);
+  Extent work =
+      problem.batch * problem.k * ceilDiv(problem.n, target.lanes) * (problem.m + reading);
+  return tasksAtRunTime(target, std::max(real(work), 1.0) * cycles, work);
+}
+
+/// Cuts the rows into blocks that stay in cache, and then the columns until there are enough tasks.
+void cutForSizeAtHand(GemmPlan &plan, const Target &target) {
+  Extent tiles = plan.rowTiles.count(), threads = target.threads;
+  Extent tasks = ceilDiv(wantedTasks(plan.problem, target), maximum(plan.problem.batch, 1));
+  Extent mostColumnBlocks = plan.columnBlocks;
+
+  Extent blocks = ceilDiv(tiles, ceilDiv(plannedRows, plan.knobs.rows * plan.knobs.rowBlocks));
+  if (threads > 1) {
+    Extent most = plan.problem.m / (rowsThatRepayAThread * threads) * threads;
+    blocks = maximum(blocks, minimum(roundUp(blocks, threads), most));
+  }
+  blocks = maximum(blocks, minimum(tasks, threads * 2) / mostColumnBlocks);
+  plan.rowBlocks = maximum(minimum(blocks, tiles), 1);
+  plan.columnBlocks = maximum(minimum(ceilDiv(tasks, plan.rowBlocks), mostColumnBlocks), 1);
+}
+
+} // namespace
+
+int64_t plannedSize(Extent extent, int64_t wanted) {
+  if (extent.isFixed())
+    return extent.fixed();
+  return std::max<int64_t>(std::clamp(wanted, extent.lowest(), extent.highest()), 1);
+}
+
+int64_t plannedBatch(Extent batch) {
+  Extent least = batch.substituted([](Extent symbol) { return plannedSize(symbol, 1); });
+  return std::max<int64_t>(least.fixed(), 1);
+}
+
+GemmProblem GemmProblem::planned() const {
+  if (!isOpen(*this))
+    return *this;
+  GemmShape shape{plannedBatch(batch), plannedSize(m, plannedRows), plannedSize(k, plannedLength),
+                  plannedSize(n, plannedLength)};
+  double bytesForEach = real(m * k) > 0 ? real(aBytes) / real(m * k) : real(bytesOf(element));
+  return {shape, element, static_cast<int64_t>(bytesForEach * real(shape.m * shape.k))};
+}
+
+double GemmProblem::typicalShare() const {
+  auto workOf = [](const GemmShape &shape) {
+    return std::max(real(shape.batch) * real(shape.m) * real(shape.k) * real(shape.n), 1.0);
+  };
+  return workOf(*this) / workOf(planned());
+}
+
+Time operator*(Time time, double share) {
+  for (double *cycles : {&time.compute, &time.cache, &time.crossCore, &time.imbalance,
+                         &time.scheduling, &time.memory, &time.launch})
+    *cycles *= share;
+  return time;
+}
+
+GemmPlan::GemmPlan(const GemmProblem &problem, const Target &target,
+                   const GemmKnobs<int64_t> &knobs)
+    : problem(problem), knobs(knobs),
+      width(std::min(knobs.vectors, ceilDiv(problem.n, target.lanes).highest()) * target.lanes),
+      rowTiles(Chunks::even(problem.m, knobs.rows)), panels(Chunks::fixed(problem.n, width)),
+      rowBlocks(minimum(knobs.rowBlocks, rowTiles.count())),
+      columnBlocks(maximum(minimum(knobs.columnBlocks, panels.count()), 1)) {
+  if (problem.m.isOpen())
+    cutForSizeAtHand(*this, target);
+}
+
+GemmPlan GemmPlan::planned(const GemmProblem &problem, const Target &target,
+                           const GemmKnobs<int64_t> &knobs) {
+  GemmPlan plan(problem.planned(), target, knobs);
+  if (problem.m.isOpen())
+    cutForSizeAtHand(plan, target);
+  return plan;
+}
+
+void GemmPlan::fillOptionalKnobs(const Target &target, std::optional<Narrowing> packed) {
+  Extent tiles =
+      isOpen(problem) ? planned(problem, target, knobs).rowTilesInBlock() : rowTilesInBlock();
+  if (knobs.staging == unsetKnob) {
+    bool isReady = packed ? packed->storage == Storage::Float32 : problem.n == width;
+    knobs.staging = !isReady && tiles >= rowTilesThatRepayStaging;
+    if (knobs.staging)
+      knobs.rowsOuter = 0;
+  }
+  if (knobs.streams == unsetKnob) {
+    // With one row tile each weight is read once, from memory, and that is all that takes time.
+    knobs.streams = 1;
+    if (packed && (problem.m.isOpen() || tiles == 1)) {
+      OpBuilder builder(problem.element.getContext());
+      int64_t panelBytes =
+          problem.k.fixed() * width * bytesOf(storedType(builder, packed->storage));
+      knobs.streams = std::clamp<int64_t>(
+          llvm::bit_floor<uint64_t>(panelBytes / shortestStreamBytes), 1, mostStreams);
+    }
+  }
+}
+
+void GemmPlan::limitTasks(Kernel &kernel) const {
+  if (isOpen(problem))
+    kernel.mostTasks = wantedTasks(problem, kernel.target);
+}
+
+} // namespace tenon
