@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,11 +23,18 @@ struct ConstantInput {
   std::string bytes; ///< row-major
 };
 
+/// The sizes that a dimension may have. It is fixed if `min` is `max`.
+struct Dim {
+  std::optional<int64_t> min, max;
+  std::optional<int64_t> typical; ///< what schedules are chosen for
+};
+
 struct ImportOptions {
-  std::map<std::string, std::vector<int64_t>> shapes; ///< by input name
-  std::vector<std::map<std::string, int64_t>> dims;   ///< one entry for each variant
-  std::map<std::string, ConstantInput> constants;     ///< inputs fixed at compile time
-  std::vector<std::string> outputs;                   ///< tensors to cut the graph at
+  std::map<std::string, std::vector<Dim>> shapes;   ///< by input name
+  std::vector<std::map<std::string, int64_t>> dims; ///< the fixed ones of each variant
+  std::map<std::string, ConstantInput> constants;   ///< inputs fixed at compile time
+  std::vector<std::string> outputs;                 ///< tensors to cut the graph at
+  std::vector<std::map<std::string, Dim>> ranges;   ///< of open ones, for each entry of `dims`
 };
 
 struct TargetOptions {

@@ -2,6 +2,7 @@
 
 #include "compiler/onnx/Ports.h"
 #include "compiler/onnx/operators/Operators.h"
+#include "compiler/onnx/sizes/Symbols.h"
 #include "passes/Passes.h"
 
 #include "mlir/IR/Verifier.h"
@@ -60,9 +61,9 @@ private:
   std::map<std::string, Uses> found_;
 };
 
-Module importVariant(mlir::MLIRContext &context, ModelFile &file, const Functions &functions,
-                     const ImportOptions &options, const Dims &dims, ArrayRef<StringRef> outputs,
-                     ShouldStop shouldStop) {
+Module importOnce(mlir::MLIRContext &context, ModelFile &file, const Functions &functions,
+                  const ImportOptions &options, const InputShapes &shapes, Symbols &symbols,
+                  ArrayRef<StringRef> outputs, ShouldStop shouldStop) {
   OpBuilder builder(&context);
   Module module = mlir::ModuleOp::create(builder.getUnknownLoc());
   builder.setInsertionPointToEnd(module->getBody());
@@ -72,13 +73,32 @@ Module importVariant(mlir::MLIRContext &context, ModelFile &file, const Function
 
   const Nodes &nodes = file.model().graph().node();
   NodeNames names(nodes);
-  Graph graph(function, shouldStop);
+  Graph graph(function, symbols, shouldStop);
   Scope scope(file, functions, names, graph);
-  defineInputs(scope, options, dims);
+  defineInputs(scope, options, shapes);
   returnOutputs(graph, outputs, scope.run(nodes, outputs));
   function->setAttr(nodesAttr, builder.getStrArrayAttr(names.all()));
   eliminateDeadCode(function); // what only served to work out shapes
   return module;
+}
+
+/// Imports the model again for as long as it teaches something about its inputs' sizes.
+Module importVariant(mlir::MLIRContext &context, ModelFile &file, const Functions &functions,
+                     const ImportOptions &options, size_t variant, ArrayRef<StringRef> outputs,
+                     ShouldStop shouldStop) {
+  Symbols symbols(&context);
+  InputShapes shapes = inputShapes(file.model().graph(), options, variant, symbols);
+  while (true) {
+    try {
+      Module module =
+          importOnce(context, file, functions, options, shapes, symbols, outputs, shouldStop);
+      if (!symbols.startOver())
+        return module;
+    } catch (const Refusal &) {
+      if (!symbols.startOver())
+        throw;
+    }
+  }
 }
 
 std::vector<Module> importVariants(mlir::MLIRContext &context, const ModelSource &source,
@@ -91,9 +111,9 @@ std::vector<Module> importVariants(mlir::MLIRContext &context, const ModelSource
   Functions functions(file.model());
   std::vector<Module> modules;
   try {
-    for (const Dims &dims : options.dims.empty() ? std::vector<Dims>(1) : options.dims)
+    for (size_t variant = 0; variant < std::max<size_t>(options.dims.size(), 1); ++variant)
       modules.push_back(
-          importVariant(context, file, functions, options, dims, outputs, shouldStop));
+          importVariant(context, file, functions, options, variant, outputs, shouldStop));
   } catch (const Refusal &) {
     // Only now, since a branch that is never taken may hold anything.
     NodeNames names(graph.node());

@@ -1,4 +1,4 @@
-// Turns an ONNX model into a function of `tenon` ops with static shapes.
+// Turns an ONNX model into a function of `tenon` ops.
 #pragma once
 
 #include "compiler/Options.h"

@@ -1,6 +1,7 @@
 #include "compiler/onnx/Node.h"
 
 #include "compiler/onnx/Scope.h"
+#include "compiler/onnx/sizes/Values.h"
 #include "compiler/onnx/tensors/Known.h"
 #include "ir/support/Invariant.h"
 
@@ -109,7 +110,7 @@ Integers Node::integers(StringRef name, std::optional<Integers> fallback) const 
 }
 
 Shape Node::extents(StringRef name, std::optional<Shape> fallback) const {
-  return fallback && !has(name) ? *fallback : Shape(asExtents(integers(name)));
+  return fallback && !has(name) ? *fallback : llvm::to_vector_of<Extent, 5>(integers(name));
 }
 
 SmallVector<double> Node::reals(StringRef name) const {
@@ -152,7 +153,10 @@ Integers Node::list(StringRef name, size_t input, std::optional<Integers> fallba
 Shape Node::extentList(StringRef name, size_t input, std::optional<Shape> fallback) const {
   if (fallback && !optional(input) && !has(name))
     return *fallback;
-  return Shape(asExtents(list(name, input)));
+  if (Tensor given = optional(input))
+    return isKnown(given) ? knownExtents(given)
+                          : sizesFrom(given, "a size in '" + name.str() + "'");
+  return llvm::to_vector_of<Extent, 5>(list(name, input));
 }
 
 void Node::unroll(int64_t steps) const {

@@ -64,7 +64,7 @@ public:
   /// Known integers that older opsets give as the attribute `name`, and newer ones as an input.
   Integers list(StringRef name, size_t input, std::optional<Integers> fallback = {}) const;
 
-  /// The same, for integers that are extents.
+  /// The same for sizes, which may be open or come from data.
   Shape extentList(StringRef name, size_t input, std::optional<Shape> fallback = {}) const;
 
   /// Refuses to unroll more than the limit on steps, and counts them as nodes.

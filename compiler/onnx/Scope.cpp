@@ -146,6 +146,8 @@ void Scope::importNode(const proto::NodeProto &proto) {
   llvm::SaveAndRestore<Location> location(graph_.location,
                                           caller_ ? mlir::NameLoc::get(label, graph_.location)
                                                   : mlir::NameLoc::get(label));
+  llvm::SaveAndRestore title(graph_.node,
+                             "node '" + name + "' (" + printable(qualifiedType(proto)) + ")");
   try {
     Node node(*this, proto, name, opsets_.lookup(domainOf(proto.domain())));
     Results results = apply(proto, node);
@@ -156,11 +158,11 @@ void Scope::importNode(const proto::NodeProto &proto) {
       require(index < results.size() && results[index], "it cannot give output {0}", index);
       if (results[index].value)
         limitRank(results[index].rank());
-      define(output, results[index]);
+      define(output, simplified(results[index]));
     }
   } catch (Refusal &refusal) {
     if (!std::exchange(refusal.namesNode, true))
-      refusal.text = "node '" + name + "' (" + qualifiedType(proto) + "): " + refusal.text;
+      refusal.text = graph_.node + ": " + refusal.text;
     throw;
   }
 }

@@ -46,7 +46,6 @@ public:
 
   void define(StringRef name, const Tensor &tensor) { tensors_[name] = tensor; }
   Tensor lookup(StringRef name);
-  bool hasWeight(StringRef name) const { return weights_.contains(name); }
 
   /// Imports what `outputs` need of `nodes`, and gives them.
   Results run(const Nodes &nodes, ArrayRef<StringRef> outputs);

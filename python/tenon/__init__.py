@@ -11,12 +11,13 @@ from tenon._runtime import Outputs
 from tenon.compilation import compile
 from tenon.errors import InputError, TenonError
 from tenon.module import Module, load
-from tenon.options import Target
+from tenon.options import Dim, Target
 from tenon.process import import_lazily
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Dim",
     "InputError",
     "Module",
     "Outputs",

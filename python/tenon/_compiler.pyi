@@ -10,12 +10,16 @@ class ModelSource:
 class ConstantInput:
     def __init__(self, dtype: str, shape: Sequence[int], content: bytes, /) -> None: ...
 
+class Dim:
+    def __init__(self, least: int | None, most: int | None, typical: int | None, /) -> None: ...
+
 class CompileOptions:
     def __init__(
         self,
         *,
-        shapes: Mapping[str, Sequence[int]],
+        shapes: Mapping[str, Sequence[Dim]],
         dims: Sequence[Mapping[str, int]],
+        ranges: Sequence[Mapping[str, Dim]],
         constants: Mapping[str, ConstantInput],
         outputs: Sequence[str],
         targets: Sequence[str],

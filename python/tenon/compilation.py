@@ -31,9 +31,10 @@ def compile(model: Model, **options: Unpack[Options]) -> Module:
     target: "native" (the default), "x86-64-v3", "aarch64", "wasm32", "opencl" and so on, a list
         of x86 levels, or a `tenon.Target`.
     threads: what schedules are chosen for, and the default at load. All usable cores by default.
-    shapes: the shapes of inputs, by name.
-    dims: sizes by dimension name. Lists of sizes are crossed into variants, and a list of such
-        dicts names the combinations.
+    dims: by dimension name, a size or a `tenon.Dim` with bounds and a typical size. A dimension
+        that the model leaves open stays open unless it is given a size. Lists of sizes are crossed
+        into variants, and a list of such dicts names the combinations.
+    shapes: the shapes of inputs, by name, as sizes and `tenon.Dim`s.
     constants: the values of inputs that are fixed at compile time.
     outputs: the tensors to cut the graph at.
     sparse: "auto" (the default), "off", or blocks by weight name, such as {"w": (16, 1)}.

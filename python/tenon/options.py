@@ -34,7 +34,29 @@ class Target:
     device: str | None = None
 
 
-Dims = Mapping[str, int | Sequence[int]]
+@dataclass(frozen=True)
+class Dim:
+    """A dimension that stays open: one module serves every size from `min` to `max`.
+
+    `typical` is what schedules are chosen and tuned for, and what seeded inputs have. With `max`, a
+    run allocates nothing, and a larger size is an error.
+    """
+
+    min: int | None = None
+    max: int | None = None
+    typical: int | None = None
+
+    def __post_init__(self) -> None:
+        given = {name: getattr(self, name) for name in ("min", "typical", "max")}
+        sizes = [
+            check_count(f"a Dim's {name}", size) for name, size in given.items() if size is not None
+        ]
+        if sizes != sorted(sizes):
+            raise InputError(f"a Dim needs min <= typical <= max, but this is {self}")
+
+
+Size = int | Dim
+Dims = Mapping[str, Size | Sequence[Size]]
 
 Algorithm = Literal["strassen", "winograd"]
 """The algorithms that can be turned off, since they round differently from a plain sum."""
@@ -46,7 +68,7 @@ class ModelOptions(TypedDict, total=False):
 
     target: str | Sequence[str] | Target | None
     threads: int | None
-    shapes: Mapping[str, Sequence[int]] | None
+    shapes: Mapping[str, Sequence[Size]] | None
     dims: Dims | Sequence[Dims] | None
     constants: Mapping[str, Any] | None
     outputs: Sequence[str] | None
@@ -75,9 +97,14 @@ def native_options(options: ModelOptions) -> "_compiler.CompileOptions":
     if sparse not in ("auto", "off", None) and not isinstance(sparse, Mapping):
         raise InputError(f'sparse must be "auto", "off" or blocks by weight name, not {sparse!r}')
     blocks = sparse if isinstance(sparse, Mapping) else {}
+    variants = dim_variants(options.get("dims"))
     return _compiler.CompileOptions(
         shapes={name: _shape(name, shape) for name, shape in by_keyword("shapes", options)},
-        dims=dim_variants(options.get("dims")),
+        dims=[{name: it for name, it in each.items() if isinstance(it, int)} for each in variants],
+        ranges=[
+            {name: _native_dim(it) for name, it in each.items() if isinstance(it, Dim)}
+            for each in variants
+        ],
         constants=native_arrays(dict(by_keyword("constants", options))),
         outputs=_names("outputs", options.get("outputs")),
         targets=_names("target", target.name),
@@ -167,19 +194,33 @@ def _one_or_many(value: object) -> list[Any]:
     return list(value) if many else [value]  # type: ignore[call-overload]
 
 
-def _shape(name: str, shape: object) -> list[int]:
+def _size(name: str, size: object) -> Size:
+    if not isinstance(size, Dim):
+        return check_count(name, size)
+    return int(size.max) if size.max is not None and size.max == (size.min or 0) else size
+
+
+def _native_dim(size: Size) -> "_compiler.Dim":
+    from tenon import _compiler
+
+    if isinstance(size, int):
+        return _compiler.Dim(size, size, size)
+    return _compiler.Dim(size.min, size.max, size.typical)
+
+
+def _shape(name: str, shape: object) -> list["_compiler.Dim"]:
     if isinstance(shape, str) or not isinstance(shape, Iterable):
         raise InputError(f"the shape of '{name}' must be sizes, like (1, 128), not {shape!r}")
-    return [check_count(f"each size in the shape of '{name}'", size) for size in shape]
+    return [_native_dim(_size(f"each size in the shape of '{name}'", size)) for size in shape]
 
 
-def dim_variants(dims: object) -> list[dict[str, int]]:
+def dim_variants(dims: object) -> list[dict[str, Size]]:
     """Crosses the lists of sizes within each dict, and drops repeats."""
-    variants: list[dict[str, int]] = []
+    variants: list[dict[str, Size]] = []
     for group in _one_or_many(dims):
         choices = []
         for name, sizes in by_keyword("dims", {"dims": group}):
-            checked = [check_count(f"dimension '{name}'", size) for size in _one_or_many(sizes)]
+            checked = [_size(f"dimension '{name}'", size) for size in _one_or_many(sizes)]
             if not checked:
                 raise InputError(f"dimension '{name}' has an empty list of sizes")
             choices.append([(name, size) for size in checked])

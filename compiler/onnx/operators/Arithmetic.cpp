@@ -96,7 +96,7 @@ Tensor power(const Node &node) {
   Tensor x = node.input(0), y = node.input(1);
   if (knownScalar(y) && y.count() == 1) {
     double exponent = knownReal(y);
-    x = broadcast(x, commonShape(x.shape(), y.shape()));
+    x = broadcast(x, commonShape(node.graph(), x.shape(), y.shape()));
     bool inverse = exponent < 0;
     double size = std::abs(exponent);
     if (isFloat(x.type) ? size == 0.5 || (size <= 8 && size == std::floor(size))

@@ -19,7 +19,7 @@ Tensor literal(const Node &node) {
 }
 
 Tensor constantOfShape(const Node &node) {
-  Shape shape = knownExtents(node.input(0));
+  Shape shape = node.extentList("input", 0);
   return node.has("value") ? broadcast(reshape(node.tensor("value"), {}), shape)
                            : fill(node.graph(), DType::Float32, shape, 0);
 }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "compiler/onnx/Node.h"
+#include "compiler/onnx/sizes/Requirements.h"
+#include "compiler/onnx/sizes/Values.h"
 #include "compiler/onnx/tensors/Indexing.h"
 #include "compiler/onnx/tensors/Kernels.h"
 #include "compiler/onnx/tensors/Known.h"

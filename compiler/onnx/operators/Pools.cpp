@@ -49,23 +49,37 @@ Results maxPool(const Node &node) {
   Window window = windowOf(node);
   checkShape(window.kernel);
   bool columnMajor = node.flag("storage_order");
-  Tensor largest = inSignedOrder(pool(Combiner::Max, inSignedOrder(x), window));
+  Tensor largest = isFixed(window.kernel)
+                       ? inSignedOrder(pool(Combiner::Max, inSignedOrder(x), window))
+                       : reduce(Combiner::Max, x, axesBetween(2, x.rank()));
   return {largest, node.wants(1) ? positionsOfLargest(x, largest, window, columnMajor) : Tensor()};
 }
 
-/// For each window along dimension `d`, how many of its taps lie in [begin, end).
-SmallVector<double> tapsInside(const Window &window, size_t d, Extent begin, Extent end) {
-  require(window.output[d] <= limits::size, "an extent of {0} passes the limit of {1}",
-          window.output[d], limits::size);
-  SmallVector<double> counts;
-  for (int64_t output = 0; output < window.output[d]; ++output) {
+/// For each window along dimension `d`, how many of its taps lie in [begin, end); or just one
+/// number, if that is the same for all.
+Tensor tapsInside(const Tensor &x, const Window &window, size_t d, Extent begin, Extent end) {
+  Graph &graph = *x.graph;
+  Extent first = -window.before[d], last = first + (window.output[d] - 1) * window.strides[d];
+  if (isSurelyAtMost(begin, first) && isSurelyAtMost(last + window.span(d), end))
+    return fill(graph, x.type, {}, 1) * window.kernel[d];
+  DType type = isHalf(x.type) ? DType::Float32 : x.type;
+  Tensor counts = generate(graph, type, window.output[d], {}, {}, [&](const Body &body) {
     auto tapsBefore = [&](Extent position) {
-      Extent distance = position + window.before[d] - output * window.strides[d];
-      return std::clamp<Extent>(ceilDiv(distance, window.dilations[d]), 0, window.kernel[d]);
+      Expr distance = maximum(position - first - body.index(0) * window.strides[d], 0);
+      return minimum((distance + (window.dilations[d] - 1)) / window.dilations[d],
+                     window.kernel[d]);
     };
-    counts.push_back(static_cast<double>((tapsBefore(end) - tapsBefore(begin)).fixed()));
-  }
-  return counts;
+    Expr all = tapsBefore(end);
+    return convert(all - tapsBefore(begin), DType::Int64, type);
+  });
+  bool isUniform = isKnown(counts) && counts.count() > 0 && llvm::all_equal(knownReals(counts));
+  return isUniform ? slice(counts, 0, 0, 1) : counts;
+}
+
+/// Combines each window of `x`. One that spans an open extent is a reduction.
+Tensor poolAny(Combiner combiner, const Tensor &x, const Window &window) {
+  return isFixed(window.kernel) ? pool(combiner, x, window)
+                                : reduce(combiner, x, axesBetween(2, x.rank()));
 }
 
 template <WindowOf windowOf>
@@ -73,14 +87,14 @@ Tensor averagePool(const Node &node) {
   Tensor x = node.floatInput(0);
   Window window = windowOf(node);
   bool withPadding = node.flag("count_include_pad");
+  if (!isFixed(window.kernel))
+    return mean(x, axesBetween(2, x.rank()));
   Tensor divisor = fill(node.graph(), x.type, {}, 1);
   for (auto [d, extent] : llvm::enumerate(spatialOf(x))) {
-    SmallVector<double> counts =
-        withPadding ? tapsInside(window, d, -window.before[d], extent + window.after[d])
-                    : tapsInside(window, d, 0, extent);
-    if (!counts.empty() && llvm::all_equal(counts))
-      counts.resize(1);
-    divisor = divisor * along(constant(node.graph(), x.type, counts), d + 2, x.rank());
+    Tensor counts = withPadding
+                        ? tapsInside(x, window, d, -window.before[d], extent + window.after[d])
+                        : tapsInside(x, window, d, 0, extent);
+    divisor = divisor * along(counts, d + 2, x.rank());
   }
   return pool(Combiner::Sum, x, window) / divisor;
 }
@@ -91,7 +105,7 @@ Tensor lpPool(const Node &node) {
   Tensor powers = map(node.floatInput(0), [&](Expr x) {
     return p == 1 ? abs(x) : p == 2 ? x * x : pow(abs(x), x.like(p));
   });
-  return map(pool(Combiner::Sum, powers, windowOf(node)), [&](Expr sum) {
+  return map(poolAny(Combiner::Sum, powers, windowOf(node)), [&](Expr sum) {
     return p == 1 ? sum : p == 2 ? sqrt(sum) : pow(sum, sum.like(1 / p));
   });
 }

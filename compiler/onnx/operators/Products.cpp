@@ -185,7 +185,7 @@ Term contract(Term a, Term b, const std::string &needed) {
      : StringRef(needed).contains(label) ? batch
                                          : inner) += label;
     if (shared != std::string::npos)
-      left[d] = right[shared] = commonShape(left[d], right[shared])[0];
+      left[d] = right[shared] = commonShape(*a.tensor.graph, left[d], right[shared])[0];
   }
   llvm::copy_if(b.labels, std::back_inserter(columns),
                 [&](char it) { return !StringRef(a.labels).contains(it); });

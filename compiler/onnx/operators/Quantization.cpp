@@ -19,7 +19,7 @@ Tensor broadcastParameter(const Tensor &parameter, const Tensor &x, int64_t axis
     real = slice(repeat(real, axis, block), axis, 0, x.extent(axis));
   real = real.rank() == 1 ? along(real, axis, x.rank()) : real;
   checkRank(real, x.rank(), "a scale or a zero point");
-  if (ArrayRef(commonShape(real.shape(), x.shape())) != x.shape())
+  if (ArrayRef(commonShape(*x.graph, real.shape(), x.shape())) != x.shape())
     refuse("a scale or a zero point of shape {0} does not fit shape {1}",
            toString(parameter.shape()), toString(x.shape()));
   return real;

@@ -17,18 +17,52 @@ Results dropout(const Node &node) {
   return {x, fill(node.graph(), node.opset() < 10 ? x.type : DType::Bool, x.shape(), 1)};
 }
 
+/// What the sizes that a Reshape takes from data stand for, since any may be 0 or -1.
+Shape resolveAtRunTime(const Tensor &x, const Tensor &given, bool allowsZero) {
+  Graph &graph = *x.graph;
+  SmallVector<std::optional<Extent>> formulas = formulasOf(given);
+  Tensor sizes = flatten(castTo(given, DType::Int64));
+  if (!allowsZero) {
+    Shape own(x.shape());
+    own.resize(formulas.size(), 0);
+    sizes = map(sizes, constant(graph, own),
+                [](Expr size, Expr old) { return select(equal(size, 0), old, size); });
+  }
+  if (!llvm::is_contained(formulas, -1)) {
+    Tensor rest =
+        reduce(Combiner::Product, map(sizes, [](Expr it) { return maximum(it, -it); }), 0);
+    sizes = map(sizes, rest, [&](Expr size, Expr others) {
+      return select(equal(size, -1), x.count() / maximum(others, 1), size);
+    });
+  }
+  Shape shape;
+  for (auto [d, formula] : llvm::enumerate(formulas))
+    shape.push_back(formula
+                        ? *formula
+                        : sizeFrom(pick(sizes, 0, static_cast<int64_t>(d)), "a size in 'shape'"));
+  return shape;
+}
+
 Tensor reshapeTo(const Node &node) {
-  Tensor x = node.input(0);
-  Shape given = node.extentList("shape", 1), shape = given;
+  Tensor x = node.input(0), operand = node.optional(1);
+  bool allowsZero = node.flag("allowzero");
+  Shape given = operand && !isKnown(operand) ? resolveAtRunTime(x, operand, allowsZero)
+                                             : node.extentList("shape", 1);
+  // An open size that turns out to be 0 stays 0, as its exporter meant. ONNX would copy the
+  // input's.
+  Shape shape = given;
   for (auto [d, extent] : llvm::enumerate(shape))
-    if (extent == 0 && !node.flag("allowzero"))
+    if (extent == 0 && !allowsZero)
       extent = x.extent(static_cast<int64_t>(d));
-  if (Extent *open = llvm::find(shape, -1); open != shape.end()) {
-    *open = 1;
-    checkShape(shape);
-    if (countOf(shape) == 0 || x.count() % countOf(shape) != 0)
-      refuse("shape {0} cannot be reshaped to {1}", toString(x.shape()), toString(given));
-    *open = productOf(x.shape()) / productOf(shape);
+  if (Extent *inferred = llvm::find(shape, -1); inferred != shape.end()) {
+    *inferred = 1;
+    requireShape(node.graph(), shape);
+    Extent others = productOf(shape);
+    const char *mismatch = "shape {0} cannot be reshaped to {1}";
+    if (others == 0)
+      refuse(mismatch, toString(x.shape()), toString(given));
+    *inferred = x.count() / others;
+    require(node.graph(), isEqual(x.count(), *inferred * others), mismatch, x.shape(), given);
   }
   return reshape(x, shape);
 }
@@ -73,7 +107,7 @@ Tensor permute(const Node &node) {
 
 Tensor expand(const Node &node) {
   Tensor x = node.input(0);
-  return broadcast(x, commonShape(x.shape(), knownExtents(node.input(1))));
+  return broadcast(x, commonShape(node.graph(), x.shape(), node.extentList("shape", 1)));
 }
 
 Tensor tile(const Node &node) {
@@ -162,7 +196,9 @@ Tensor padEdges(const Node &node) {
   Tensor x = node.input(0), filler = node.optional(2);
   StringRef mode = node.choice("mode", {"constant", "reflect", "edge", "wrap"});
   Integers pads = node.list(node.opset() < 2 ? "paddings" : "pads", 1);
-  int64_t count = node.optional(3) ? node.input(3).count() : x.rank();
+  int64_t count = node.optional(3)
+                      ? fixedSize(node.graph(), node.input(3).count(), "the number of axes")
+                      : x.rank();
   require(std::ssize(pads) == 2 * count, "it needs {0} pads, but has {1}", 2 * count, pads.size());
   if (!filler || filler.count() == 0)
     filler = fill(node.graph(), x.type, {}, node.real("value", 0));

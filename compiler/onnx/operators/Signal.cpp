@@ -65,7 +65,7 @@ Tensor stft(const Node &node) {
   checkRank(x, 3, "the signal");
   int64_t hop = checkLength(knownInteger(node.input(1)), limits::size);
   int64_t length = node.optional(3) ? knownInteger(node.input(3))
-                   : window         ? window.count()
+                   : window         ? window.count().fixed()
                                     : x.extent(1).fixed();
   Extent count = (x.extent(1) - checkLength(length, x.extent(1))) / hop + 1;
   Shape shape{x.extent(0), count, length, x.extent(2)};

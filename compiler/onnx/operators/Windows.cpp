@@ -49,12 +49,15 @@ Window Window::over(const Node &node, ArrayRef<Extent> input, ArrayRef<Extent> k
       after = total - before;
       continue;
     }
-    Extent room = before + extent + after - window.span(d) + (roundsUp ? stride - 1 : 0);
-    require(room >= 0, "a window that spans {0} does not fit in {1} with padding {2} and {3}",
-            window.span(d), extent, before, after);
+    Extent padded = before + extent + after,
+           room = padded - window.span(d) + (roundsUp ? stride - 1 : 0);
+    require(node.graph(), isAtLeast(extent, extent - room),
+            "a window that spans {0} does not fit in {1} with padding {2} and {3}", window.span(d),
+            extent, before, after);
     // Rounding up never adds a window that starts in the padding at the end.
-    window.output.push_back(room / stride +
-                            !(roundsUp && room / stride * stride >= before + extent));
+    Extent count = room / stride + 1;
+    window.output.push_back(
+        roundsUp ? maximum(minimum(count, ceilDiv(before + extent, stride)), count - 1) : count);
   }
   return window;
 }
@@ -71,6 +74,8 @@ ArrayRef<Extent> spatialOf(const Tensor &x) {
 }
 
 Tensor convolve(const Tensor &x, const Tensor &weight, const Window &window, int64_t groups) {
+  if (Extent channels = weight.extent(1) * groups; channels.isFixed() && x.extent(1).isOpen())
+    return convolve(conform(x, 1, channels, "the input"), weight, window, groups);
   require(isFloat(x.type), "it needs floats, but was given {0}", nameOf(x.type));
   checkSameType(x, weight);
   if (weight.extent(1) * groups != x.extent(1) || weight.extent(0) % groups != 0)
@@ -79,7 +84,7 @@ Tensor convolve(const Tensor &x, const Tensor &weight, const Window &window, int
   Graph &graph = *x.graph;
   Shape shape = joined({x.extent(0), weight.extent(0)}, window.output);
   checkShape(shape);
-  if (x.count() == 0 || countOf(shape) == 0)
+  if (x.count() == 0 || productOf(shape) == 0)
     return fill(graph, x.type, shape, 0);
   return x.with(ConvOp::create(graph.builder, graph.location, withShape(x.value, shape), x.value,
                                weight.value, window.strides, window.dilations, window.before,
@@ -95,7 +100,7 @@ Tensor pool(Combiner combiner, const Tensor &x, const Window &window) {
   Graph &graph = *x.graph;
   Shape shape = joined(x.shape().take_front(2), window.output);
   checkShape(shape);
-  if (x.count() == 0 || countOf(shape) == 0)
+  if (x.count() == 0 || productOf(shape) == 0)
     return fill(graph, x.type, shape, 0);
   return x.with(PoolOp::create(graph.builder, graph.location, withShape(x.value, shape), combiner,
                                x.value, fixed(window.kernel), window.strides, window.dilations,

@@ -1,5 +1,7 @@
 #include "compiler/onnx/tensors/Indexing.h"
 
+#include "compiler/onnx/sizes/Requirements.h"
+#include "compiler/onnx/sizes/Values.h"
 #include "compiler/onnx/tensors/Kernels.h"
 #include "compiler/onnx/tensors/Known.h"
 #include "compiler/onnx/tensors/Views.h"
@@ -11,7 +13,7 @@ namespace {
 constexpr int64_t mostInspected = 1 << 16;
 
 bool isInspectable(const Tensor &indices) {
-  return indices.count() <= mostInspected && isKnown(indices);
+  return isKnown(indices) && indices.count() <= mostInspected;
 }
 
 /// Records `limit` on the model's input, if any, of which `indices` are a view or a cast.
@@ -32,22 +34,33 @@ void limitSource(const Tensor &indices, int64_t limit) {
 }
 
 /// Checks that `x` is in [low, high], and adds `wrap` where it is negative.
-Tensor checked(const Tensor &x, int64_t low, int64_t high, int64_t wrap, StringRef role) {
+Tensor checked(const Tensor &x, Extent low, Extent high, Extent wrap, StringRef role) {
   require(!isFloat(x.type), "{0} must be an integer, but is {1}", role, nameOf(x.type));
-  require(low <= high || x.count() == 0, "it indexes an axis that is empty");
   Graph &graph = *x.graph;
-  if (isInspectable(x)) {
-    Integers numbers = knownIntegers(x);
-    for (int64_t &number : numbers) {
-      require(number >= low && number <= high, "{0} is {1}, outside [{2}, {3}]", role, number, low,
-              high);
-      number += number < 0 ? wrap : 0;
+  require(graph, isAtLeast(high - low, 0).unlessEqual(x.count(), 0),
+          "it indexes an axis that is empty");
+  if (std::optional<Shape> numbers = isInspectable(x) ? knownExtents(x) : extentsIfKnown(x);
+      numbers && (isFixed(*numbers) ? wrap.isFixed() || numbers->size() <= limits::rank ||
+                                          llvm::all_of(*numbers, [](Extent it) { return it >= 0; })
+                                    : true)) {
+    if (isFixed(*numbers) && !numbers->empty()) {
+      auto [least, most] = std::ranges::minmax(*numbers);
+      for (Extent number : {least, most})
+        require(graph, isBetween(number, low, high), "{0} is {1}, outside [{2}, {3}]", role, number,
+                low, high);
     }
-    return reshape(constant(graph, numbers), x.shape());
+    for (Extent &number : *numbers) {
+      if (number.isOpen())
+        require(graph, isBetween(number, low, high), "{0} is {1}, outside [{2}, {3}]", role, number,
+                low, high);
+      number = ifEqual(minimum(number, 0), 0, number, number + wrap);
+    }
+    return reshape(constant(graph, *numbers), x.shape());
   }
-  limitSource(x, high + 1);
-  std::string message =
-      llvm::formatv("{0} is out of range: it must be in [{1}, {2}]", role, low, high);
+  // Seeded inputs have the typical sizes.
+  limitSource(x, std::max<int64_t>(high.typical() + 1, 1));
+  std::string message = llvm::formatv("{0} is out of range: it must be in [{1}, {2}]", role,
+                                      toString(low), toString(high));
   Tensor taken = graph.taken ? graph.taken : fill(graph, DType::Bool, {}, 1);
   return mapTo(DType::Int64, {x, taken}, [&](ArrayRef<Expr> it) {
     Expr given = convert(it[0], x.type, DType::Int64), inside = clamp(given, low, high);
@@ -60,6 +73,8 @@ Tensor checked(const Tensor &x, int64_t low, int64_t high, int64_t wrap, StringR
 
 /// The gather as a slice, if `indices` are known and evenly spaced.
 Tensor sliceAt(const Tensor &x, const Tensor &indices, int64_t axis) {
+  if (std::optional<Shape> only = indices.count() == 1 ? extentsIfKnown(indices) : std::nullopt)
+    return regroup(slice(x, axis, only->front(), 1), axis, axis + 1, indices.shape());
   if (indices.count() == 0 || !isInspectable(indices))
     return {};
   Integers numbers = knownIntegers(indices);
@@ -75,12 +90,11 @@ Tensor sliceAt(const Tensor &x, const Tensor &indices, int64_t axis) {
 } // namespace
 
 Tensor checkIndices(const Tensor &indices, Extent extent) {
-  int64_t length = extent.fixed();
-  return checked(indices, -length, length - 1, length, "an index");
+  return checked(indices, -extent, extent - 1, extent, "an index");
 }
 
-Tensor checkBetween(const Tensor &x, int64_t low, Extent high, StringRef role) {
-  return checked(x, low, high.fixed(), 0, role);
+Tensor checkBetween(const Tensor &x, Extent low, Extent high, StringRef role) {
+  return checked(x, low, high, 0, role);
 }
 
 Tensor checkCoordinates(const Tensor &indices, ArrayRef<Extent> shape) {
@@ -114,9 +128,9 @@ Tensor gatherElements(const Tensor &x, const Tensor &indices, int64_t axis) {
   axis = x.axis(axis);
   checkRank(indices, x.rank(), "the indices");
   for (int64_t d = 0; d < x.rank(); ++d)
-    if (d != axis && indices.extent(d) > x.extent(d))
-      refuse("indices of shape {0} reach beyond data of shape {1}", toString(indices.shape()),
-             toString(x.shape()));
+    if (d != axis)
+      require(*x.graph, isAtMost(indices.extent(d), x.extent(d)),
+              "indices of shape {0} reach beyond data of shape {1}", indices.shape(), x.shape());
   return generate(*x.graph, x.type, indices.shape(), indices, x, [&](const Body &body) {
     SmallVector<Expr> position;
     for (int64_t d = 0; d < x.rank(); ++d)

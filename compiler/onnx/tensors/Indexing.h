@@ -10,7 +10,7 @@ namespace tenon::onnx {
 Tensor checkIndices(const Tensor &indices, Extent extent);
 
 /// `x` as int64 in [low, high], likewise. `role` names it in the message.
-Tensor checkBetween(const Tensor &x, int64_t low, Extent high, StringRef role);
+Tensor checkBetween(const Tensor &x, Extent low, Extent high, StringRef role);
 
 /// The row-major positions in `shape` of the coordinates along the last dimension of `indices`,
 /// which are checked likewise.

@@ -1,5 +1,7 @@
 #include "compiler/onnx/tensors/Kernels.h"
 
+#include "compiler/onnx/sizes/Requirements.h"
+#include "compiler/onnx/sizes/Values.h"
 #include "compiler/onnx/tensors/Known.h"
 #include "compiler/onnx/tensors/Views.h"
 
@@ -26,7 +28,7 @@ void checkFloat(const Tensor &x) {
 Tensor reduceAlong(Combiner combiner, const Tensor &x, int64_t axis) {
   if (x.extent(axis) == 1)
     return x;
-  if (x.count() > 0)
+  if (x.count() != 0)
     return x.with(x.graph->ops().reduce(combiner, x.value, axis));
   Shape shape(x.shape());
   shape[axis] = 1;
@@ -36,12 +38,12 @@ Tensor reduceAlong(Combiner combiner, const Tensor &x, int64_t axis) {
 }
 
 Tensor matmulOfMatrices(const Tensor &a, const Tensor &b) {
-  Shape batch = commonShape(a.shape().drop_back(2), b.shape().drop_back(2));
+  Shape batch = commonShape(*a.graph, a.shape().drop_back(2), b.shape().drop_back(2));
   Shape shape = joined(batch, {a.extent(-2), b.extent(-1)});
   checkShape(shape);
   if (a.count() == 0 || b.count() == 0)
     return fill(*a.graph, a.type, shape, 0);
-  if (countOf(b.shape().drop_back(2)) == 1) {
+  if (productOf(b.shape().drop_back(2)) == 1) {
     Tensor rows = merge(a, 0, a.rank() - 1), matrix = merge(b, 0, b.rank() - 1);
     return reshape(a.with(a.graph->ops().matmul(rows.value, matrix.value)), shape);
   }
@@ -86,12 +88,20 @@ Tensor combineParts(Combiner combiner, DType type, ArrayRef<Tensor> inputs, int6
   });
 }
 
+/// `extent` in the type of `x`, which is an element of a tensor of `type`.
+Expr numberLike(Expr x, DType type, Extent extent) {
+  if (extent.isFixed())
+    return x.like(static_cast<double>(extent.fixed()));
+  Expr whole = Expr::extent(x.builder(), x.location(), x.builder().getI64Type(), extent);
+  return convert(whole, DType::Int64, isHalf(type) ? DType::Float32 : type);
+}
+
 } // namespace
 
 Tensor generate(Graph &graph, DType type, ArrayRef<Extent> shape, ArrayRef<Tensor> inputs,
                 ArrayRef<Tensor> tables, function_ref<Expr(const Body &)> body) {
-  checkShape(shape);
-  if (countOf(shape) == 0)
+  requireShape(graph, shape);
+  if (productOf(shape) == 0)
     return fill(graph, type, shape, 0);
   SmallVector<mlir::TypedAttr> scalars;
   SmallVector<Value> varying;
@@ -114,7 +124,7 @@ Tensor generate(Graph &graph, DType type, ArrayRef<Extent> shape, ArrayRef<Tenso
 Tensor mapTo(DType type, ArrayRef<Tensor> inputs, function_ref<Expr(ArrayRef<Expr>)> formula) {
   Shape shape;
   for (const Tensor &input : inputs)
-    shape = commonShape(shape, input.shape());
+    shape = commonShape(*input.graph, shape, input.shape());
   return generate(*inputs[0].graph, type, shape, inputs, {},
                   [&](const Body &body) { return formula(body.inputs); });
 }
@@ -170,24 +180,28 @@ void forEach(const Body &body, Extent count, function_ref<void(Expr)> step) {
 
 Expr sumOver(const Body &body, Extent count, Type element, function_ref<Expr(Expr)> term) {
   constexpr int64_t mostUnrolled = 4, longestRun = 128;
-  if (count > 0 && count <= mostUnrolled) {
+  if (count.isFixed() && count > 0 && count <= mostUnrolled) {
     Expr sum = term(body.integer(0));
     for (int64_t index = 1; index < count; ++index)
       sum = sum + term(body.integer(index));
     return sum;
   }
-  if (count <= longestRun) {
+  auto inOrder = [&](Extent length, function_ref<Expr(Expr)> each) {
     Expr zero = identityOf(body.builder, body.location, Combiner::Sum, element);
     Expr begin = body.integer(0);
-    return body.loop(begin, body.integer(count), zero, [&](Expr index, ArrayRef<Expr> sum) {
-      return SmallVector<Expr>{sum[0] + term(index)};
+    return body.loop(begin, body.integer(length), zero, [&](Expr index, ArrayRef<Expr> sum) {
+      return SmallVector<Expr>{sum[0] + each(index)};
     })[0];
-  }
-  auto run = [&](Expr first, Extent length) {
-    return sumOver(body, length, element, [&](Expr offset) { return term(first + offset); });
   };
-  Expr sum = sumOver(body, count / longestRun, element,
-                     [&](Expr block) { return run(block * longestRun, longestRun); });
+  if (isSurelyAtMost(count, longestRun))
+    return inOrder(count, term);
+  auto run = [&](Expr first, Extent length) {
+    auto shifted = [&](Expr offset) { return term(first + offset); };
+    return length.isOpen() ? inOrder(length, shifted) : sumOver(body, length, element, shifted);
+  };
+  auto block = [&](Expr number) { return run(number * longestRun, longestRun); };
+  Expr sum = count.isOpen() ? inOrder(count / longestRun, block)
+                            : sumOver(body, count / longestRun, element, block);
   Extent rest = count % longestRun;
   return rest == 0 ? sum : sum + run(body.integer(count - rest), rest);
 }
@@ -262,8 +276,17 @@ Tensor operator/(const Tensor &a, double b) {
   return b == 1 ? a : map(a, [&](Expr x) { return quotient(a.type, x, x.like(b)); });
 }
 
-Tensor operator+(const Tensor &a, Extent b) { return a + static_cast<double>(b.fixed()); }
-Tensor operator*(const Tensor &a, Extent b) { return a * static_cast<double>(b.fixed()); }
+Tensor operator+(const Tensor &a, Extent b) {
+  return b == 0 ? a : map(a, [&](Expr x) { return x + numberLike(x, a.type, b); });
+}
+
+Tensor operator*(const Tensor &a, Extent b) {
+  return b == 1 ? a : map(a, [&](Expr x) { return x * numberLike(x, a.type, b); });
+}
+
+Tensor operator/(const Tensor &a, Extent b) {
+  return b == 1 ? a : map(a, [&](Expr x) { return quotient(a.type, x, numberLike(x, a.type, b)); });
+}
 
 Tensor plus(const Tensor &x, const Tensor &bias) {
   return bias ? x + broadcast(bias, x.shape()) : x;
@@ -296,9 +319,9 @@ Tensor reduce(Combiner combiner, const Tensor &x, ArrayRef<int64_t> axes) {
 }
 
 Tensor mean(const Tensor &x, ArrayRef<int64_t> axes) {
-  double count = 1;
+  Extent count = 1;
   for (int64_t axis : axes)
-    count *= static_cast<double>(x.extent(axis).fixed());
+    count *= x.extent(axis);
   if (isFloat(x.type) || bitsOf(x.type) == 64)
     return reduce(Combiner::Sum, x, axes) / count;
   return castTo(mean(castTo(x, DType::Int64), axes), x.type);
@@ -308,14 +331,14 @@ Tensor mapReduce(Combiner combiner, DType type, ArrayRef<Tensor> inputs, ArrayRe
                  function_ref<Expr(ArrayRef<Expr>)> formula) {
   constexpr int64_t mostParts = 8, shortestRun = 64, worthCutting = 4096;
   const Tensor &x = inputs[0];
-  if (axes.empty() || x.count() < worthCutting)
+  if (axes.empty() || x.count().typical() < worthCutting)
     return reduce(combiner, mapTo(type, inputs, formula), axes);
   // The map does the first steps of the reduction, along the longest axis.
-  int64_t axis = x.axis(
-      *llvm::max_element(axes, [&](int64_t a, int64_t b) { return x.extent(a) < x.extent(b); }));
+  int64_t axis = x.axis(*llvm::max_element(
+      axes, [&](int64_t a, int64_t b) { return x.extent(a).typical() < x.extent(b).typical(); }));
   Extent extent = x.extent(axis);
-  int64_t parts = std::clamp<int64_t>(countOf(x.shape().drop_front(axis)) / shortestRun, 1,
-                                      std::min(mostParts, extent.fixed()));
+  int64_t parts = std::clamp<int64_t>(productOf(x.shape().drop_front(axis)).typical() / shortestRun,
+                                      1, std::min(mostParts, extent.typical()));
   Tensor partial = combineParts(combiner, type, inputs, axis, 0, parts, extent / parts, formula);
   if (Extent rest = extent % parts; rest != 0) {
     Tensor tail = combineParts(combiner, type, inputs, axis, extent - rest, 1, rest, formula);
@@ -326,8 +349,8 @@ Tensor mapReduce(Combiner combiner, DType type, ArrayRef<Tensor> inputs, ArrayRe
 
 Tensor positionOf(Combiner combiner, const Tensor &x, int64_t axis, bool last) {
   Extent extent = x.extent(axis);
-  require(extent > 0, "axis {0} is empty", axis);
-  DType type = extent <= INT32_MAX ? DType::Int32 : DType::Int64;
+  require(*x.graph, isAtLeast(extent, 1), "axis {0} is empty", axis);
+  DType type = extent.highest() <= INT32_MAX ? DType::Int32 : DType::Int64;
   Tensor positions = along(castTo(iota(*x.graph, extent), type), axis, x.rank());
   Tensor found = mapReduce(last ? Combiner::Max : Combiner::Min, type,
                            {x, reduce(combiner, x, axis), positions}, axis, [&](ArrayRef<Expr> it) {
@@ -339,8 +362,15 @@ Tensor positionOf(Combiner combiner, const Tensor &x, int64_t axis, bool last) {
 
 Tensor matmul(const Tensor &a, const Tensor &b) {
   checkSameType(a, b);
-  if (a.rank() == 0 || b.rank() == 0 || a.extent(-1) != b.extent(b.rank() == 1 ? 0 : -2))
-    refuse("shapes {0} and {1} cannot be multiplied", toString(a.shape()), toString(b.shape()));
+  const char *mismatch = "shapes {0} and {1} cannot be multiplied";
+  if (a.rank() == 0 || b.rank() == 0)
+    refuse(mismatch, toString(a.shape()), toString(b.shape()));
+  if (int64_t axis = b.rank() == 1 ? 0 : -2; a.extent(-1) != b.extent(axis)) {
+    require(*a.graph, isEqual(a.extent(-1), b.extent(axis)), mismatch, a.shape(), b.shape());
+    Extent inner = simplerOf(a.extent(-1), b.extent(axis));
+    return matmul(assumeShape(a, withExtent(a, -1, inner)),
+                  assumeShape(b, withExtent(b, axis, inner)));
+  }
   if (b.rank() == 1)
     return pick(matmul(a, unsqueeze(b, 1)), -1, 0);
   if (a.rank() == 1)

@@ -60,6 +60,7 @@ Tensor operator*(const Tensor &a, double b);
 Tensor operator/(const Tensor &a, double b);
 Tensor operator+(const Tensor &a, Extent b);
 Tensor operator*(const Tensor &a, Extent b);
+Tensor operator/(const Tensor &a, Extent b);
 
 /// `x` plus `bias`, which may be absent, and must broadcast to the shape of `x`.
 Tensor plus(const Tensor &x, const Tensor &bias);

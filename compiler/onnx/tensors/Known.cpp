@@ -1,5 +1,6 @@
 #include "compiler/onnx/tensors/Known.h"
 
+#include "compiler/onnx/sizes/Requirements.h"
 #include "compiler/onnx/tensors/Kernels.h"
 #include "compiler/onnx/tensors/Views.h"
 
@@ -15,9 +16,10 @@ Tensor vectorOf(Graph &graph, DType type, std::vector<T> numbers) {
 
 template <typename Numbers>
 Numbers read(const Tensor &x, DType as) {
-  require(x.count() <= limits::size, "a list of {0} numbers passes the limit of {1}", x.count(),
+  int64_t count = fixedSize(*x.graph, x.count(), "the length of a list of numbers");
+  require(count <= limits::size, "a list of {0} numbers passes the limit of {1}", count,
           limits::size);
-  Numbers numbers(x.count());
+  Numbers numbers(count);
   if (!numbers.empty())
     x.graph->evaluate(castTo(x, as).value).copyTo(reinterpret_cast<char *>(numbers.data()));
   return numbers;
@@ -31,7 +33,7 @@ const Tensor &checkSingle(const Tensor &x) {
 } // namespace
 
 Tensor fromStored(Graph &graph, Value stored, DType type) {
-  if (countOf(shapeOf(stored)) == 0)
+  if (productOf(shapeOf(stored)) == 0)
     return fill(graph, type, shapeOf(stored), 0);
   if (!isHalf(type))
     return {&graph, stored, type};
@@ -48,11 +50,13 @@ Value toStored(const Tensor &x) {
 }
 
 Tensor fill(Graph &graph, DType type, ArrayRef<Extent> shape, double number) {
-  checkShape(shape);
+  requireShape(graph, shape);
   Type element = computedElement(graph.builder, type);
-  if (countOf(shape) == 0) {
-    auto empty = tensorOf(shape, element);
-    return {&graph, createConstant(graph.builder, graph.location, empty, ArrayRef<char>()), type};
+  if (productOf(shape) == 0) {
+    Shape stored(llvm::map_range(shape, [](Extent it) { return it.isOpen() ? 1 : it; }));
+    Value empty =
+        createConstant(graph.builder, graph.location, tensorOf(stored, element), ArrayRef<char>());
+    return {&graph, graph.ops().broadcast(empty, shape), type};
   }
   mlir::Attribute scalar;
   if (isFloat(type))
@@ -64,8 +68,6 @@ Tensor fill(Graph &graph, DType type, ArrayRef<Extent> shape, double number) {
                                    mlir::DenseElementsAttr::get(single, scalar), nullptr);
   return {&graph, graph.ops().broadcast(value, shape), type};
 }
-
-Tensor constant(Graph &graph, ArrayRef<Extent> extents) { return constant(graph, fixed(extents)); }
 
 Tensor constant(Graph &graph, ArrayRef<int64_t> numbers) {
   return vectorOf(graph, DType::Int64, numbers.vec());
@@ -106,7 +108,7 @@ bool isKnownFinite(const Tensor &x) {
 }
 
 Integers knownIntegers(const Tensor &x) { return read<Integers>(x, DType::Int64); }
-Shape knownExtents(const Tensor &x) { return Shape(asExtents(knownIntegers(x))); }
+Shape knownExtents(const Tensor &x) { return llvm::to_vector_of<Extent, 5>(knownIntegers(x)); }
 SmallVector<double> knownReals(const Tensor &x) {
   return read<SmallVector<double>>(x, DType::Float64);
 }
@@ -115,7 +117,7 @@ double knownReal(const Tensor &x) { return knownReals(checkSingle(x))[0]; }
 
 mlir::TypedAttr knownScalar(const Tensor &x) {
   Value root = rootOf(x.value);
-  if (countOf(shapeOf(root)) != 1 || !isKnown(x))
+  if (productOf(shapeOf(root)) != 1 || !x.graph->isKnown(root))
     return nullptr;
   ConstantView view = x.graph->evaluate(root);
   ArrayRef bytes(view.data + view.layout.offset.fixed() * view.elementBytes, view.elementBytes);

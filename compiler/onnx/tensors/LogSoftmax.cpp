@@ -22,7 +22,7 @@ Groups groupsOfRows(const Tensor &x) {
     Expr row = body.index(0), group = body.index(1);
     auto member = [&](int64_t number) {
       Expr column = group + number * groups;
-      if ((number + 1) * groups <= length)
+      if (isSurelyAtMost((number + 1) * groups, length))
         return body.read(body.tables[0], {row, column});
       Expr element = body.read(body.tables[0], {row, minimum(column, length - 1)});
       return select(column < length, element, element.like(-HUGE_VAL));
@@ -48,9 +48,9 @@ Groups groupsOfRows(const Tensor &x) {
 } // namespace
 
 Tensor logSoftmax(const Tensor &x, int64_t axis) {
-  constexpr Extent longRow = 256;
+  constexpr int64_t longRow = 256;
   require(isFloat(x.type), "it needs floats, but was given {0}", nameOf(x.type));
-  bool hasLongRows = x.axis(axis) == x.rank() - 1 && x.extent(axis) >= longRow;
+  bool hasLongRows = x.axis(axis) == x.rank() - 1 && x.extent(axis).typical() >= longRow;
   Groups groups =
       hasLongRows ? groupsOfRows(x) : Groups{x, fill(*x.graph, x.type, Shape(x.rank(), 1), 0)};
   Tensor largest = reduce(Combiner::Max, groups.largest, axis);

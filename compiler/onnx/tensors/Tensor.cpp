@@ -1,30 +1,47 @@
 #include "compiler/onnx/tensors/Tensor.h"
 
+#include "compiler/onnx/sizes/Requirements.h"
+#include "compiler/onnx/sizes/Tracer.h"
+#include "compiler/onnx/tensors/Known.h"
+#include "ir/extents/Formula.h"
+
 namespace tenon::onnx {
 namespace {
 
-/// The names of the model's inputs that `value` depends on.
-std::set<StringRef> inputsBehind(const Graph &graph, Value value) {
-  std::set<StringRef> names;
+/// `value`, and all that it is computed from.
+llvm::SetVector<Value> valuesBehind(Value value) {
   llvm::SetVector<Value> seen;
   seen.insert(value);
-  for (size_t i = 0; i < seen.size(); ++i) {
-    if (auto argument = dyn_cast<mlir::BlockArgument>(seen[i]))
-      names.insert(
-          graph.inputAttributes[argument.getArgNumber()].getAs<mlir::StringAttr>(port::name));
-    else
-      seen.insert_range(seen[i].getDefiningOp()->getOperands());
-  }
-  return names;
+  for (size_t i = 0; i < seen.size(); ++i)
+    if (Operation *op = seen[i].getDefiningOp())
+      seen.insert_range(op->getOperands());
+  return seen;
+}
+
+/// An open extent that `op` itself depends on, or else 0.
+Extent openExtentOf(Operation &op) {
+  Shape extents;
+  for (Value result : op.getResults())
+    llvm::append_range(extents, shapeOf(result));
+  if (auto slice = dyn_cast<SliceOp>(op))
+    llvm::append_range(extents, slice.getStarts());
+  if (auto program = dyn_cast<ProgramOp>(op))
+    llvm::append_range(extents, program.getGrid());
+  op.walk([&](ExtentOp inner) { extents.push_back(inner.getValue()); });
+  const Extent *open = llvm::find_if(extents, std::mem_fn(&Extent::isOpen));
+  return open == extents.end() ? 0 : *open;
 }
 
 } // namespace
 
 int64_t Tensor::axis(int64_t given) const { return checkAxis(given, rank()); }
 
-Graph::Graph(FuncOp function, ShouldStop shouldStop)
-    : function(function), builder(OpBuilder::atBlockEnd(&function.front(), this)),
-      location(function.getLoc()), budget_{limits::foldingWork, limits::foldingBytes, shouldStop} {}
+Graph::Graph(FuncOp function, Symbols &symbols, ShouldStop shouldStop)
+    : function(function), symbols(symbols), builder(OpBuilder::atBlockEnd(&function.front(), this)),
+      location(function.getLoc()), budget_{limits::foldingWork, limits::foldingBytes, shouldStop},
+      tracer_(std::make_unique<Tracer>(*this)) {}
+
+Graph::~Graph() = default;
 
 void Graph::spend(int64_t nodes) {
   require(nodes <= limits::nodes - nodes_,
@@ -63,7 +80,8 @@ bool Graph::isKnown(Value value) {
   auto unseen = lastSeen_ ? std::next(lastSeen_->getIterator()) : body.begin();
   for (Operation &op : llvm::make_range(unseen, body.end())) {
     if (llvm::all_of(op.getOperands(),
-                     [&](Value it) { return known_.contains(it.getDefiningOp()); }))
+                     [&](Value it) { return known_.contains(it.getDefiningOp()); }) &&
+        (isKernel(&op) || isView(&op) || isa<ConstantOp, ConcatOp>(op)) && openExtentOf(op) == 0)
       known_.insert(&op);
     lastSeen_ = &op;
   }
@@ -71,8 +89,20 @@ bool Graph::isKnown(Value value) {
 }
 
 void Graph::refuseUnknown(Value value) const {
-  std::set<StringRef> names = inputsBehind(*this, value);
-  refuse("a value that decides a shape or an axis must be known at compile time, but it depends "
+  const char *role = "a value that decides a rank or an axis";
+  llvm::SetVector<Value> sources = valuesBehind(value);
+  std::set<StringRef> names;
+  for (Value source : sources)
+    if (auto input = dyn_cast<mlir::BlockArgument>(source);
+        input && input.getArgNumber() < inputAttributes.size())
+      names.insert(inputAttributes[input.getArgNumber()].getAs<mlir::StringAttr>(port::name));
+  if (names.empty()) {
+    for (Value source : sources)
+      if (Operation *op = source.getDefiningOp())
+        fixedSize(*this, openExtentOf(*op), role);
+    refuse("{0} must be known at compile time, but depends on the data", role);
+  }
+  refuse("a value that decides a rank or an axis must be known at compile time, but it depends "
          "on the model's input '{0}'. Fix that with constants={{'{1}': ...}, or cut the graph "
          "before this node with outputs=[...]",
          llvm::join(names, "', '"), llvm::join(names, "': ..., '"));
@@ -93,7 +123,32 @@ std::string toString(ArrayRef<int64_t> numbers) {
                        shown.size() < numbers.size() ? ", ..." : "");
 }
 
-std::string toString(ArrayRef<Extent> shape) { return toString(fixed(shape)); }
+std::string toString(Extent extent) {
+  constexpr int64_t deepest = 3;
+  return extent.isOpen() && extent.formula()->depth > deepest ? "?" : extent.str();
+}
+
+std::string toString(ArrayRef<Extent> shape) {
+  if (isFixed(shape))
+    return toString(fixed(shape));
+  auto parts = llvm::map_range(shape, [](Extent extent) { return toString(extent); });
+  return "[" + llvm::join(parts, ", ") + "]";
+}
+
+Tensor assumeShape(const Tensor &x, ArrayRef<Extent> shape) {
+  if (shape == x.shape())
+    return x;
+  if (productOf(shape) == 0 || x.count() == 0)
+    return fill(*x.graph, x.type, shape, 0);
+  // A slice, unlike a reshape, suits every layout.
+  auto whole = [&](Value value) {
+    return x.graph->ops().slice(value, Shape(x.rank(), 0), Integers(x.rank(), 1), shape);
+  };
+  Tensor result = x.with(whole(x.value));
+  if (x.bits)
+    result.bits = whole(x.bits);
+  return result;
+}
 
 void limitRank(size_t rank) {
   require(rank <= limits::rank, "rank {0} passes the limit of {1}", rank, limits::rank);
@@ -102,6 +157,8 @@ void limitRank(size_t rank) {
 void checkShape(ArrayRef<Extent> shape) {
   Extent room = limits::elements;
   for (Extent extent : shape) {
+    if (extent.isOpen())
+      continue;
     if (extent < 0)
       refuse("shape {0} has a negative extent", toString(shape));
     if (extent > room)

@@ -12,6 +12,8 @@
 namespace tenon::onnx {
 
 class Graph;
+class Symbols;
+class Tracer;
 
 /// A `tenon` tensor with its ONNX type, or nothing. Functions on tensors refuse operands of the
 /// wrong shape or type, and build no kernel for an empty result.
@@ -37,7 +39,7 @@ struct Tensor {
 
   ArrayRef<Extent> shape() const { return shapeOf(value); }
   int64_t rank() const { return rankOf(value); }
-  int64_t count() const { return countOf(shape()); }
+  Extent count() const { return productOf(shape()); }
 
   /// An axis that may count from the end, checked and made positive.
   int64_t axis(int64_t given) const;
@@ -47,8 +49,9 @@ struct Tensor {
 /// The function being built. Ops are only ever appended to it.
 class Graph : mlir::OpBuilder::Listener {
 public:
-  Graph(FuncOp function, ShouldStop shouldStop);
+  Graph(FuncOp function, Symbols &symbols, ShouldStop shouldStop);
   Graph(const Graph &) = delete;
+  ~Graph() override;
 
   GraphBuilder ops() { return {builder, location}; }
 
@@ -61,7 +64,7 @@ public:
   /// Refuses if what has been built passes a limit, or if the caller wants to stop.
   void finishNode();
 
-  /// True if `value` depends on no input of the model.
+  /// True if `value` depends on no input of the model, and on no open size.
   bool isKnown(Value value);
 
   /// Says that `value` had to be known, and names the inputs that it depends on.
@@ -70,9 +73,21 @@ public:
   /// Refuses unless `value` is known.
   ConstantView evaluate(Value value);
 
+  Tracer &tracer() { return *tracer_; }
+
   FuncOp function;
+  Symbols &symbols;
   OpBuilder builder;
   Location location;
+
+  /// "node 'x' (Add)", for the messages of checks that wait until run time.
+  std::string node;
+
+  /// Whether a run may skip the function. Its requirements then say nothing about the inputs.
+  bool isConditional = false;
+
+  /// The relations between extents that are settled or checked already.
+  llvm::DenseSet<mlir::Attribute> required;
 
   /// The attributes of the function's arguments. They are set on it once, at the end, because MLIR
   /// never frees an attribute list that was replaced.
@@ -93,15 +108,22 @@ private:
   llvm::DenseSet<Operation *> known_;
   EvaluationBudget budget_;
   Evaluator evaluator_{budget_};
+  std::unique_ptr<Tracer> tracer_;
 };
 
 /// "[2, 3]". A long list is cut short.
 std::string toString(ArrayRef<int64_t> numbers);
 std::string toString(ArrayRef<Extent> shape);
 
+/// Its formula, or "?" for one too deep to read.
+std::string toString(Extent extent);
+
+/// `x` as a view of `shape`, which is known to equal its own at run time.
+Tensor assumeShape(const Tensor &x, ArrayRef<Extent> shape);
+
 void limitRank(size_t rank);
 
-/// Refuses a negative extent, and more elements than the limit.
+/// Refuses a negative extent, and more elements than the limit, as far as they are fixed.
 void checkShape(ArrayRef<Extent> shape);
 void checkRank(const Tensor &x, int64_t rank, StringRef role);
 void checkSameType(const Tensor &a, const Tensor &b);

@@ -1,5 +1,7 @@
 #include "compiler/onnx/tensors/Views.h"
 
+#include "compiler/onnx/sizes/Requirements.h"
+#include "compiler/onnx/tensors/Kernels.h"
 #include "compiler/onnx/tensors/Known.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -9,12 +11,6 @@ namespace {
 
 Tensor empty(const Tensor &like, ArrayRef<Extent> shape) {
   return fill(*like.graph, like.type, shape, 0);
-}
-
-Shape withExtent(const Tensor &x, int64_t axis, Extent extent) {
-  Shape shape(x.shape());
-  shape[x.axis(axis)] = extent;
-  return shape;
 }
 
 void checkRange(const Tensor &x, int64_t begin, int64_t end) {
@@ -30,7 +26,27 @@ Tensor viewed(const Tensor &x, function_ref<Value(Value)> view) {
   return result;
 }
 
+/// Pads by counts whose signs only the run tells, as an indexed copy.
+Tensor padEitherWay(const Tensor &x, int64_t axis, Extent before, Extent total,
+                    const Tensor &filler) {
+  // One more element keeps the table from being empty, and serves for all that lies outside.
+  Extent extent = x.extent(axis);
+  Tensor table = pad(x, axis, 0, 1, filler);
+  return generate(*x.graph, x.type, withExtent(x, axis, total), {}, table, [&](const Body &body) {
+    SmallVector<Expr> position = positionIn(body, x.rank());
+    Expr source = position[axis] - before;
+    position[axis] = select(source < 0, source.like(extent), minimum(source, extent));
+    return body.read(body.tables[0], position);
+  });
+}
+
 } // namespace
+
+Shape withExtent(const Tensor &x, int64_t axis, Extent extent) {
+  Shape shape(x.shape());
+  shape[x.axis(axis)] = extent;
+  return shape;
+}
 
 Integers axesBetween(int64_t begin, int64_t end) {
   return llvm::to_vector<5>(llvm::seq(begin, end));
@@ -45,12 +61,12 @@ Integers joined(ArrayRef<int64_t> first, ArrayRef<int64_t> second, ArrayRef<int6
 }
 
 Tensor reshape(const Tensor &x, ArrayRef<Extent> shape) {
-  checkShape(shape);
-  if (countOf(shape) != x.count())
-    refuse("shape {0} cannot be reshaped to {1}", toString(x.shape()), toString(shape));
+  requireShape(*x.graph, shape);
+  require(*x.graph, isEqual(x.count(), productOf(shape)), "shape {0} cannot be reshaped to {1}",
+          x.shape(), shape);
   if (shape == x.shape())
     return x;
-  if (x.count() == 0)
+  if (x.count() == 0 || productOf(shape) == 0)
     return empty(x, shape);
   return viewed(x, [&](Value it) { return x.graph->ops().reshape(it, shape); });
 }
@@ -69,9 +85,9 @@ Tensor flatten(const Tensor &x) { return reshape(x, productOf(x.shape())); }
 
 Tensor divide(const Tensor &x, int64_t axis, Extent parts) {
   axis = x.axis(axis);
-  if (parts <= 0 || x.extent(axis) % parts != 0)
-    refuse("axis {0} of shape {1} cannot be cut into {2} equal parts", axis, toString(x.shape()),
-           parts);
+  const char *uneven = "axis {0} of shape {1} cannot be cut into {2} equal parts";
+  require(*x.graph, isAtLeast(parts, 1), uneven, axis, x.shape(), parts);
+  require(*x.graph, isEqual(x.extent(axis) % parts, 0), uneven, axis, x.shape(), parts);
   return regroup(x, axis, axis + 1, {parts, x.extent(axis) / parts});
 }
 
@@ -118,48 +134,32 @@ Tensor swapLast(const Tensor &x) { return moveAxis(x, -1, -2); }
 Tensor slice(const Tensor &x, int64_t axis, Extent start, Extent count, int64_t step) {
   axis = x.axis(axis);
   Shape shape = withExtent(x, axis, count);
-  Integers starts(x.rank(), 0), steps(x.rank(), 1);
-  checkShape(shape);
-  if (countOf(shape) == 0)
+  Shape starts(x.rank(), 0);
+  Integers steps(x.rank(), 1);
+  requireShape(*x.graph, shape);
+  if (productOf(shape) == 0)
     return empty(x, shape);
-  starts[axis] = start.fixed();
+  starts[axis] = start;
   steps[axis] = count == 1 ? 1 : step;
   auto inside = [&](Extent index) { return index >= 0 && index < x.extent(axis); };
-  if (!inside(start) || !inside(start + (count - 1) * steps[axis]))
+  if (isFixed({start, count, x.extent(axis)}) &&
+      (!inside(start) || !inside(start + (count - 1) * steps[axis])))
     refuse("axis {0} of shape {1} does not hold {2} elements from {3}", axis, toString(x.shape()),
            count, start);
-  return viewed(
-      x, [&](Value it) { return x.graph->ops().slice(it, asExtents(starts), steps, shape); });
+  if (x.count() == 0)
+    return empty(x, shape);
+  return viewed(x, [&](Value it) { return x.graph->ops().slice(it, starts, steps, shape); });
 }
 
 Tensor reverse(const Tensor &x, int64_t axis) {
   return slice(x, axis, x.extent(axis) - 1, x.extent(axis), -1);
 }
 
-Tensor pick(const Tensor &x, int64_t axis, int64_t index) {
+Tensor pick(const Tensor &x, int64_t axis, Extent index) {
+  if (index.isFixed() && x.extent(axis).isOpen())
+    require(*x.graph, isAtLeast(x.extent(axis), index + 1),
+            "axis {0} of shape {1} has no position {2}", axis, x.shape(), index);
   return regroup(slice(x, axis, index, 1), x.axis(axis), x.axis(axis) + 1, {});
-}
-
-Shape commonShape(ArrayRef<Extent> a, ArrayRef<Extent> b) {
-  Shape shape(a.size() < b.size() ? b : a);
-  for (auto [extent, left, right] :
-       llvm::zip(llvm::reverse(shape), llvm::reverse(a), llvm::reverse(b))) {
-    if (left != right && left != 1 && right != 1)
-      refuse("shapes {0} and {1} do not broadcast together", toString(a), toString(b));
-    extent = left == 1 ? right : left;
-  }
-  return shape;
-}
-
-Tensor broadcast(const Tensor &x, ArrayRef<Extent> shape) {
-  checkShape(shape);
-  if (ArrayRef(commonShape(x.shape(), shape)) != shape)
-    refuse("shape {0} does not broadcast to {1}", toString(x.shape()), toString(shape));
-  if (shape == x.shape())
-    return x;
-  if (countOf(shape) == 0)
-    return empty(x, shape);
-  return viewed(x, [&](Value it) { return x.graph->ops().broadcast(it, shape); });
 }
 
 Tensor repeat(const Tensor &x, int64_t axis, Extent times) {
@@ -171,14 +171,17 @@ Tensor repeat(const Tensor &x, int64_t axis, Extent times) {
 }
 
 std::vector<Tensor> split(const Tensor &x, int64_t axis, ArrayRef<Extent> sizes) {
+  Extent total = 0;
+  for (Extent size : sizes) {
+    requireShape(*x.graph, size);
+    total += size;
+  }
+  require(*x.graph, isEqual(total, x.extent(axis)), "pieces of {0} do not add up to extent {1}",
+          sizes, x.extent(axis));
   std::vector<Tensor> parts;
   Extent start = 0;
-  for (Extent size : sizes) {
-    parts.push_back(slice(x, axis, start, size));
-    start += size;
-  }
-  if (start != x.extent(axis))
-    refuse("pieces of {0} do not add up to extent {1}", toString(sizes), x.extent(axis));
+  for (Extent size : sizes)
+    parts.push_back(slice(x, axis, std::exchange(start, start + size), size));
   return parts;
 }
 
@@ -189,15 +192,24 @@ Tensor concat(ArrayRef<Tensor> parts, int64_t axis) {
   const Tensor *first = llvm::find_if_not(parts.drop_back(), isPlaceholder);
   axis = first->axis(axis);
   Shape shape = withExtent(*first, axis, 0);
-  SmallVector<Value> values, bits;
-  for (const Tensor &part : parts) {
-    if (isPlaceholder(part))
-      continue;
+  const char *mismatch = "shapes {0} and {1} cannot be joined along axis {2}";
+  auto present = llvm::make_filter_range(parts, std::not_fn(isPlaceholder));
+  for (const Tensor &part : present) {
     checkSameType(*first, part);
-    if (part.rank() != first->rank() || withExtent(part, axis, shape[axis]) != shape)
-      refuse("shapes {0} and {1} cannot be joined along axis {2}", toString(first->shape()),
-             toString(part.shape()), axis);
-    shape[axis] += part.extent(axis);
+    if (part.rank() != first->rank())
+      refuse(mismatch, toString(first->shape()), toString(part.shape()), axis);
+    for (int64_t d = 0; d < part.rank(); ++d) {
+      if (d != axis)
+        require(*part.graph, isEqual(part.extent(d), first->extent(d)), mismatch, first->shape(),
+                part.shape(), axis);
+      shape[d] = d == axis ? shape[d] + part.extent(d) : simplerOf(shape[d], part.extent(d));
+    }
+  }
+  SmallVector<Value> values, bits;
+  for (const Tensor &given : present) {
+    Shape own = shape;
+    own[axis] = given.extent(axis);
+    Tensor part = assumeShape(given, own);
     if (part.count() == 0)
       continue;
     values.push_back(part.value);
@@ -220,13 +232,19 @@ Tensor stack(ArrayRef<Tensor> parts, int64_t axis) {
 
 Tensor pad(const Tensor &x, int64_t axis, Extent before, Extent after, const Tensor &filler) {
   for (Extent count : {before, after})
-    require(count >= -limits::elements && count <= limits::elements, "padding {0} is too large",
-            count);
+    require(count.isOpen() || (count >= -limits::elements && count <= limits::elements),
+            "padding {0} is too large", count);
   Extent extent = x.extent(axis), total = before + extent + after;
-  require(total >= 0, "padding by {0} and {1} crops more than the {2} elements there are", before,
-          after, extent);
-  Extent start = maximum(-before, 0), leading = std::clamp<Extent>(before, 0, total);
-  Extent kept = std::clamp<Extent>(extent - start, 0, total - leading);
+  require(*x.graph, isAtLeast(total, 0),
+          "padding by {0} and {1} crops more than the {2} elements there are", before, after,
+          extent);
+  auto hasKnownSign = [](Extent it) { return isSurelyAtMost(0, it) || isSurelyAtMost(it, 0); };
+  if (!hasKnownSign(before) || !hasKnownSign(after))
+    return padEitherWay(x, x.axis(axis), before, total, filler);
+  Extent start = maximum(-before, 0), leading = minimum(maximum(before, 0), total);
+  Extent kept = minimum(maximum(extent - start, 0), total - leading);
+  if (isSurelyAtMost(before, 0) && isSurelyAtMost(after, 0))
+    return slice(x, axis, start, total);
   auto margin = [&](Extent count) {
     Shape shape = withExtent(x, axis, count);
     return filler ? broadcast(reshape(filler, {}), shape) : fill(*x.graph, x.type, shape, 0);

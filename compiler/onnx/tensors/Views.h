@@ -28,16 +28,22 @@ Tensor transpose(const Tensor &x, ArrayRef<int64_t> permutation);
 Tensor moveAxis(const Tensor &x, int64_t from, int64_t to);
 Tensor swapLast(const Tensor &x);
 
-/// `start` is the length that lies before the first element taken.
+/// `start` is the length that lies before the first element taken. Where the range is open, the
+/// caller sees to it that it lies inside the axis.
 Tensor slice(const Tensor &x, int64_t axis, Extent start, Extent count, int64_t step = 1);
 Tensor reverse(const Tensor &x, int64_t axis);
 
 /// One position along `axis`, without that dimension.
-Tensor pick(const Tensor &x, int64_t axis, int64_t index);
+Tensor pick(const Tensor &x, int64_t axis, Extent index);
 
 /// The shape that `a` and `b` broadcast to, as in NumPy.
-Shape commonShape(ArrayRef<Extent> a, ArrayRef<Extent> b);
+Shape commonShape(Graph &graph, ArrayRef<Extent> a, ArrayRef<Extent> b);
+
+/// A view, unless an open extent of `x` that differs from its target may be 1: that takes a copy.
 Tensor broadcast(const Tensor &x, ArrayRef<Extent> shape);
+
+/// The shape of `x` with another extent along `axis`.
+Shape withExtent(const Tensor &x, int64_t axis, Extent extent);
 
 /// Gives each position along `axis` `times` in a row.
 Tensor repeat(const Tensor &x, int64_t axis, Extent times);

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from tenon.commands.report import Report
 from tenon.errors import InputError
 from tenon.module import Module, load
-from tenon.options import ALGORITHMS, ModelOptions, Target
+from tenon.options import ALGORITHMS, Dim, ModelOptions, Size, Target
 from tenon.reports.text import quoted
 from tenon.tensors.arrays import Array, by_name, read_arrays
 
@@ -40,6 +40,23 @@ def _sizes(text: str, example: str) -> list[int]:
     if not re.fullmatch(r"\d+([x,]\d+)*", text):
         raise ArgumentTypeError(f"'{text}' is not like {example}")
     return [int(size) for size in re.split("[x,]", text)]
+
+
+def _open_sizes(text: str, example: str) -> list[Size]:
+    """Each is a number, or MIN..MAX@TYPICAL with any of its three numbers left out."""
+    sizes: list[Size] = []
+    for part in re.split("[x,]", text):
+        found = re.fullmatch(r"(?:(\d*)\.\.(\d*))?(?:@(\d+))?", part)
+        if part.isdecimal():
+            sizes.append(int(part))
+        elif part and found:
+            try:
+                sizes.append(Dim(*(int(it) if it else None for it in found.groups())))
+            except InputError as error:
+                raise ArgumentTypeError(f"'{part}': {error}") from None
+        else:
+            raise ArgumentTypeError(f"'{text}' is not like {example}")
+    return sizes
 
 
 def block(text: str) -> tuple[int, int]:
@@ -78,24 +95,25 @@ def add_sizes(parser: ArgumentParser) -> None:
     add_list(
         parser,
         "--shape",
-        type=_named(lambda text: _sizes(text, "1x3x224x224") if text else [], "x=1x3x224x224"),
+        type=_named(lambda text: _open_sizes(text, "1x3x224x224") if text else [], "x=1x3x224x224"),
         metavar="NAME=SHAPE",
-        help="an input's shape, such as x=1x3x224x224",
+        help="an input's shape, such as x=1x3x224x224; each size may be a range, as in --dim",
     )
     add_list(
         parser,
         "--dim",
-        type=_named(lambda text: _sizes(text, "128 or 32,64,128"), "seq=128"),
+        type=_named(lambda text: _open_sizes(text, "128 or 32,64,128 or 1..512@32"), "seq=128"),
         metavar="NAME=SIZE",
-        help="a named dimension's size, such as seq=128; seq=32,64 compiles a variant for each",
+        help="a named dimension's size, such as seq=128; seq=32,64 compiles a variant for each; "
+        "seq=1..512@32 leaves it open, with bounds and a typical size that are each optional",
     )
 
 
-def shapes(options: Namespace) -> dict[str, list[int]]:
+def shapes(options: Namespace) -> dict[str, list[Size]]:
     return _once_each("--shape", options.shape)
 
 
-def dims(options: Namespace) -> dict[str, list[int]]:
+def dims(options: Namespace) -> dict[str, list[Size]]:
     return _once_each("--dim", options.dim)
 
 
