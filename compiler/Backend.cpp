@@ -12,8 +12,8 @@ KernelCode describeCode(const Kernel &kernel, Operation *function) {
   });
   // LLVM splits a vector that is wider than the target's into several.
   vectorWidth = std::min(vectorWidth, kernel.target.lanes);
-  return {mlir::SymbolTable::getSymbolName(function).str(), kernel.tasks.fixed(),
-          kernel.scratchBytes.fixed(), vectorWidth};
+  return {mlir::SymbolTable::getSymbolName(function).str(), kernel.tasks, kernel.scratchBytes,
+          vectorWidth, kernel.symbols};
 }
 
 } // namespace tenon

@@ -20,9 +20,10 @@ struct ArchiveRequest {
 /// What is known of a kernel once it is generated.
 struct KernelCode {
   std::string name;
-  int64_t tasks;
-  int64_t scratchBytes; ///< for one task at a time
-  int64_t vectorWidth;  ///< the widest in its code
+  Extent tasks;
+  Extent scratchBytes; ///< for one task at a time
+  int64_t vectorWidth; ///< the widest in its code
+  SmallVector<Extent> symbols;
 };
 
 /// For each variant, the first three functions are called in order, and as often as they say.

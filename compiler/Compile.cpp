@@ -4,6 +4,7 @@
 #include "compiler/Pipeline.h"
 #include "compiler/Targets.h"
 #include "compiler/onnx/Import.h"
+#include "ir/ControlFlow.h"
 #include "ir/support/Invariant.h"
 
 namespace tenon {
@@ -23,12 +24,16 @@ Error addTarget(Compilation &compilation, ModuleBuilder &builder, const ModelSou
         });
       }))
     return error;
+  if (llvm::any_of(sizes, [](auto &module) { return hasOpenSizes(modelFunctionOf(*module)); }))
+    builder.expectOpenSizes();
   for (auto [number, module] : llvm::enumerate(sizes)) {
-    FuncOp function = *kept.emplace_back(std::move(module))->getOps<FuncOp>().begin();
-    if (Error error = compilation.verify(function, "import"))
-      return error;
-    if (Error error = compilation.dump("import", function))
-      return error;
+    FuncOp function = modelFunctionOf(*kept.emplace_back(std::move(module)));
+    for (FuncOp reached : functionsFrom(function)) {
+      if (Error error = compilation.verify(reached, "import"))
+        return error;
+      if (Error error = compilation.dump("import", reached))
+        return error;
+    }
     if (Error error = runPasses(compilation, graphPasses(), function, target))
       return error;
     auto dims = options.dims.empty() ? std::map<std::string, int64_t>() : options.dims[number];

@@ -1,6 +1,9 @@
 #include "compiler/Describe.h"
 
 #include "ir/Choices.h"
+#include "ir/ControlFlow.h"
+#include "ir/Places.h"
+#include "ir/Seed.h"
 #include "ir/support/Invariant.h"
 #include "ir/weights/Sparsity.h"
 #include "schedules/Description.h"
@@ -11,16 +14,12 @@
 namespace tenon {
 namespace {
 
-/// Names come from the model, and JSON must be UTF-8.
-std::string text(StringRef name) {
-  return llvm::json::isUTF8(name) ? name.str() : llvm::json::fixUTF8(name);
-}
+using manifest::text;
 
 manifest::Port describePort(Value tensor, mlir::DictionaryAttr attributes) {
-  ArrayRef<int64_t> shape = fixed(shapeOf(tensor));
   manifest::Port described{.name = text(attributes.getAs<mlir::StringAttr>(port::name)),
                            .dtype = attributes.getAs<mlir::StringAttr>(port::dtype).str(),
-                           .shape = {shape.begin(), shape.end()}};
+                           .shape = Shape(shapeOf(tensor))};
   if (auto limit = attributes.getAs<mlir::IntegerAttr>(port::limit))
     described.limit = limit.getInt();
   return described;
@@ -46,7 +45,7 @@ int64_t bytesMovedBy(Operation *kernel) {
   int64_t bytes = 0;
   for (Value argument : argumentsOf(kernel))
     bytes += unwrap(layoutOf(argument)).footprint().typical() * bytesOf(elementOf(argument));
-  return bytes;
+  return std::max<int64_t>(bytes, 0);
 }
 
 /// The model's nodes that no kernel computes.
@@ -64,10 +63,27 @@ std::vector<std::string> elidedNodesOf(FuncOp function) {
   return elided;
 }
 
+void describeOpenSizes(FuncOp function, manifest::Variant &variant) {
+  manifest::OpenSizes &open = variant.open.emplace();
+  for (const manifest::Port &input : variant.inputs)
+    for (Extent extent : input.shape)
+      extent.collectSymbols(open.symbols);
+  for (manifest::Port &output : variant.outputs) {
+    SmallVector<Extent> symbols = open.symbols;
+    for (Extent extent : output.shape)
+      extent.collectSymbols(symbols);
+    output.isFromData = symbols.size() > open.symbols.size();
+  }
+  open.hasControlFlow = llvm::any_of(function.getOps(), llvm::IsaPred<SizeOp, BranchOp, LoopOp>);
+}
+
 } // namespace
 
 SmallVector<Operation *> kernelsOf(FuncOp function) {
-  return llvm::filter_to_vector(llvm::make_pointer_range(function.front()), isKernel);
+  SmallVector<Operation *> kernels;
+  for (FuncOp reached : functionsFrom(function))
+    llvm::copy_if(llvm::make_pointer_range(reached.front()), std::back_inserter(kernels), isKernel);
+  return kernels;
 }
 
 manifest::Module describeModule(ArrayRef<Target> targets) {
@@ -81,16 +97,19 @@ manifest::Module describeModule(ArrayRef<Target> targets) {
           .threads = first.threads};
 }
 
-manifest::Variant describeVariant(FuncOp function, const std::map<std::string, int64_t> &dims) {
-  auto arenaBytes = function->getAttrOfType<mlir::IntegerAttr>(arenaBytesAttr);
-  invariant(arenaBytes != nullptr, "the function's memory is planned");
-  manifest::Variant variant{.arenaBytes = arenaBytes.getInt(), .elided = elidedNodesOf(function)};
+manifest::Variant describeVariant(FuncOp function, const std::map<std::string, int64_t> &dims,
+                                  bool hasOpenSizes) {
+  manifest::Variant variant{.elided = elidedNodesOf(function), .takesSeed = takesSeed(function)};
   for (const auto &[name, size] : dims)
     variant.dims[text(name)] = size;
-  for (mlir::BlockArgument input : function.getArguments())
+  for (mlir::BlockArgument input : function.getArguments().drop_back(variant.takesSeed))
     variant.inputs.push_back(describePort(input, function.getArgAttrDict(input.getArgNumber())));
   for (auto [number, output] : llvm::enumerate(function.front().getTerminator()->getOperands()))
     variant.outputs.push_back(describePort(output, function.getResultAttrDict(number)));
+  if (hasOpenSizes)
+    describeOpenSizes(function, variant);
+  else
+    variant.arenaBytes = arenasOf(function).front().fixed();
   return variant;
 }
 
@@ -103,11 +122,12 @@ manifest::Kernel describeKernel(Operation *kernel, const KernelCode &code) {
                         .schedule = choice.schedule.str(),
                         .sparse = static_cast<bool>(bsr),
                         .tuned = choice.tuned,
-                        .tasks = code.tasks,
+                        .tasks = std::max<int64_t>(code.tasks.typical(), 0),
                         .vectorWidth = code.vectorWidth,
-                        .flops = flopsOf(kernel).typical(),
+                        .flops = std::max<int64_t>(flopsOf(kernel).typical(), 0),
                         .bytes = bytesMovedBy(kernel),
-                        .failure = describeFailure(kernel)};
+                        .failure = describeFailure(kernel),
+                        .repeats = repeatsOf(kernel)};
   for (StringRef node : nodesOf(kernel->getLoc()))
     step.nodes.push_back(text(node));
   if (std::optional<Sparsity> sparsity = sparsityOf(kernel)) {

@@ -5,14 +5,15 @@
 
 namespace tenon {
 
-/// The ops of a lowered function that launch code, in order.
+/// The ops that launch code, in order: those of a lowered function, and then of those it calls.
 SmallVector<Operation *> kernelsOf(FuncOp function);
 
 /// Without variants.
 manifest::Module describeModule(ArrayRef<Target> targets);
 
 /// A lowered function, without its kernels.
-manifest::Variant describeVariant(FuncOp function, const std::map<std::string, int64_t> &dims);
+manifest::Variant describeVariant(FuncOp function, const std::map<std::string, int64_t> &dims,
+                                  bool hasOpenSizes);
 
 manifest::Kernel describeKernel(Operation *kernel, const KernelCode &code);
 

@@ -2,24 +2,23 @@
 
 #include "compiler/WeightPool.h"
 #include "ir/Choices.h"
+#include "ir/Places.h"
 #include "ir/support/Invariant.h"
 
 namespace tenon {
-namespace {
 
 Argument locate(Value tensor, WeightPool &weights) {
-  int64_t offset = (unwrap(layoutOf(tensor)).offset * bytesOf(elementOf(tensor))).fixed();
+  Extent offset = unwrap(layoutOf(tensor)).offset * bytesOf(elementOf(tensor));
   ByteRange range = byteRangeOf(tensor);
   if (auto weight = rootOf(tensor).getDefiningOp<ConstantOp>())
-    return {BufferKind::Weights, 0, static_cast<int64_t>(weights.offsetOf(weight)) + offset, range};
+    return {BufferKind::Weights, 0, static_cast<int64_t>(weights.offsetOf(weight)) + offset, range,
+            tensor};
   Place place = placeOf(tensor);
   if (place.space == MemorySpace::Arena)
-    return {BufferKind::Arena, 0, (place.position + offset).fixed(), range};
+    return {BufferKind::Arena, arenaNumberOf(tensor), place.position + offset, range, tensor};
   BufferKind port = place.space == MemorySpace::Input ? BufferKind::Input : BufferKind::Output;
-  return {port, place.position.fixed(), offset, range};
+  return {port, place.position.fixed(), offset, range, tensor};
 }
-
-} // namespace
 
 SmallVector<Argument, 4> locateArguments(Operation *kernel, WeightPool &weights) {
   SmallVector<Argument, 4> arguments;

@@ -7,22 +7,30 @@ namespace tenon {
 
 class WeightPool;
 
-enum class BufferKind { Input, Output, Weights, Arena };
+/// Inputs, outputs and arenas are those of the function that a kernel is in. `Scratch` is for a
+/// device that takes it as an argument.
+enum class BufferKind { Input, Output, Weights, Arena, Scratch };
 
 struct Argument {
   BufferKind buffer;
-  int64_t index;  ///< of the input or output
-  int64_t offset; ///< the bytes from the start of the buffer to the address that the kernel gets
+  int64_t index; ///< of the input, the output or the arena
+  Extent offset; ///< the bytes from the start of the buffer to the address that the kernel gets
   ByteRange range;
+  Value tensor; ///< null for scratch
 };
 
 struct Launch {
   std::string kernel;
-  int64_t tasks;
+  Extent tasks;
   SmallVector<Argument, 4> arguments;
+  SmallVector<Extent> sizes; ///< passed after the arguments
+  Extent scratchBytes = 0;   ///< for each thread, or all that a `Scratch` argument takes
 };
 
-/// Where the first element of each of a lowered kernel's tensors is. Its weights join the pool.
+/// Where the first element of a lowered function's tensor is. A weight joins the pool.
+Argument locate(Value tensor, WeightPool &weights);
+
+/// The same for each of a kernel's tensors.
 SmallVector<Argument, 4> locateArguments(Operation *kernel, WeightPool &weights);
 
 } // namespace tenon

@@ -1,5 +1,6 @@
 #include "compiler/Manifest.h"
 
+#include "ir/extents/Formula.h"
 #include "runtime/file/ModuleFormat.h"
 
 using llvm::json::Array;
@@ -16,8 +17,33 @@ Array listOf(const Items &items, ToJson toJson) {
   return list;
 }
 
+/// Whether each of its symbols has a bound of its own.
+bool isBounded(Extent extent) {
+  SmallVector<Extent> symbols;
+  extent.collectSymbols(symbols);
+  return extent.highest() < INT64_MAX &&
+         llvm::all_of(symbols, [](Extent symbol) { return symbol.highest() < largestSize; });
+}
+
+int64_t typicalSize(Extent extent) { return std::max<int64_t>(extent.typical(), 0); }
+int64_t largestOf(Extent extent) { return std::max<int64_t>(extent.highest(), 0); }
+
+llvm::json::Value extentJson(Extent extent) {
+  if (extent.isFixed())
+    return extent.fixed();
+  return text(extent.str());
+}
+
 Object portJson(const Port &port) {
-  Object json{{"name", port.name}, {"dtype", port.dtype}, {"shape", Array(port.shape)}};
+  Object json{
+      {"name", port.name}, {"dtype", port.dtype}, {"shape", listOf(port.shape, extentJson)}};
+  if (!isFixed(port.shape)) {
+    json["typical_shape"] = listOf(port.shape, typicalSize);
+    if (llvm::all_of(port.shape, isBounded))
+      json["max_shape"] = listOf(port.shape, largestOf);
+  }
+  if (port.isFromData)
+    json["from_data"] = true;
   if (port.limit)
     json["limit"] = *port.limit;
   return json;
@@ -27,10 +53,10 @@ Object argumentJson(const Argument &argument) {
   if (argument.buffer == BufferKind::Input || argument.buffer == BufferKind::Output)
     return Object{{"space", argument.buffer == BufferKind::Input ? "input" : "output"},
                   {"index", argument.index},
-                  {"offset", argument.offset}};
+                  {"offset", typicalSize(argument.offset)}};
   return Object{{"space", argument.buffer == BufferKind::Weights ? "weights" : "arena"},
-                {"offset", argument.offset},
-                {"bytes", argument.range.bytes}};
+                {"offset", typicalSize(argument.offset)},
+                {"bytes", typicalSize(argument.range.bytes)}};
 }
 
 Object launchJson(const Kernel::OpenCl &step, bool canFail) {
@@ -38,7 +64,7 @@ Object launchJson(const Kernel::OpenCl &step, bool canFail) {
   if (canFail)
     arguments.push_back(Object{{"space", "failure"}});
   return Object{{"kernel", step.launch.kernel},
-                {"global", Array{step.launch.tasks * step.workGroup}},
+                {"global", Array{typicalSize(step.launch.tasks) * step.workGroup}},
                 {"local", Array{step.workGroup}},
                 {"arguments", std::move(arguments)}};
 }
@@ -54,6 +80,10 @@ Object kernelJson(const Kernel &kernel) {
                               {"density", sparsity->density},
                               {"block", Array(sparsity->block)},
                               {"reason", sparsity->reason}};
+  if (kernel.sizes > 0)
+    json["sizes"] = kernel.sizes;
+  if (kernel.repeats)
+    json["repeats"] = *kernel.repeats;
   if (kernel.openCl) {
     json["work_group"] = kernel.openCl->workGroup;
     json["launches"] = Array{launchJson(*kernel.openCl, !kernel.failure.empty())};
@@ -62,6 +92,41 @@ Object kernelJson(const Kernel &kernel) {
 }
 
 Array rangeJson(const std::array<int64_t, 2> &range) { return Array(range); }
+
+Object symbolJson(Extent extent) {
+  const Symbol &symbol = *extent.symbol();
+  Object json{{"name", text(symbol.name)}, {"min", symbol.min}, {"typical", symbol.typical}};
+  if (isBounded(extent))
+    json["max"] = symbol.max;
+  return json;
+}
+
+Object arenaJson(Extent bytes) {
+  Object json{{"bytes", typicalSize(bytes)}};
+  if (isBounded(bytes))
+    json["max_bytes"] = largestOf(bytes);
+  return json;
+}
+
+void addOpenSizes(const OpenSizes &open, Object &variant) {
+  variant["symbols"] = listOf(open.symbols, symbolJson);
+  variant["checks"] =
+      listOf(open.checks, [](StringRef message) { return Object{{"message", text(message)}}; });
+  variant["arenas"] = listOf(open.arenas, arenaJson);
+  int64_t arenaBytes = 0, scratchBytes = 0, mostScratchBytes = 0;
+  for (Extent bytes : open.arenas)
+    arenaBytes = saturatingAdd(arenaBytes, typicalSize(bytes));
+  for (Extent bytes : open.scratchBytes) {
+    scratchBytes = std::max(scratchBytes, typicalSize(bytes));
+    mostScratchBytes = std::max(mostScratchBytes, largestOf(bytes));
+  }
+  variant["arena_bytes"] = arenaBytes;
+  variant["scratch_bytes"] = scratchBytes;
+  if (llvm::all_of(open.scratchBytes, isBounded))
+    variant["max_scratch_bytes"] = mostScratchBytes;
+  if (open.hasControlFlow)
+    variant["control_flow"] = true;
+}
 
 Object variantJson(const Variant &variant) {
   Object dims;
@@ -76,6 +141,10 @@ Object variantJson(const Variant &variant) {
               {"scratch_bytes", variant.scratchBytes},
               {"kernels", listOf(variant.kernels, kernelJson)},
               {"elided", Array(variant.elided)}};
+  if (variant.open)
+    addOpenSizes(*variant.open, json);
+  if (variant.takesSeed)
+    json["seed_input"] = true;
   if (!variant.weightRanges.empty())
     json["weight_ranges"] = listOf(variant.weightRanges, rangeJson);
   if (!variant.arenaRanges.empty())
@@ -93,10 +162,23 @@ Object targetJson(const TargetInfo &target) {
   return json;
 }
 
+Array requiredFeatures(ArrayRef<Variant> variants) {
+  Array features;
+  if (llvm::any_of(variants, [](const Variant &variant) { return variant.open.has_value(); }))
+    features.push_back("open_sizes");
+  if (llvm::any_of(variants, std::mem_fn(&Variant::takesSeed)))
+    features.push_back("random");
+  return features;
+}
+
 } // namespace
 
+std::string text(StringRef name) {
+  return llvm::json::isUTF8(name) ? name.str() : llvm::json::fixUTF8(name);
+}
+
 llvm::json::Value toJSON(const Module &module) {
-  return Object{{"format", format::version},   {"requires", Array()},
+  return Object{{"format", format::version},   {"requires", requiredFeatures(module.variants)},
                 {"producer", module.producer}, {"target", targetJson(module.target)},
                 {"threads", module.threads},   {"variants", listOf(module.variants, variantJson)}};
 }

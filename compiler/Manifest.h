@@ -13,8 +13,9 @@ namespace tenon::manifest {
 
 struct Port {
   std::string name, dtype;
-  std::vector<int64_t> shape;
+  Shape shape;
   std::optional<int64_t> limit;
+  bool isFromData = false; ///< the inputs' shapes do not decide the shape
 };
 
 struct SparseWeight {
@@ -33,12 +34,23 @@ struct Kernel {
   int64_t tasks, vectorWidth, flops, bytes;
   std::string failure;
   std::optional<SparseWeight> sparsity;
+  int64_t sizes = 0;              ///< how many its launch passes after the addresses
+  std::optional<int64_t> repeats; ///< if it is in a loop
 
   struct OpenCl {
     int64_t workGroup;
     Launch launch; ///< only for people and tools: the runtime follows the host program
   };
   std::optional<OpenCl> openCl;
+};
+
+/// What only a variant with open sizes or control flow has.
+struct OpenSizes {
+  SmallVector<Extent> symbols; ///< of the inputs
+  std::vector<std::string> checks;
+  SmallVector<Extent> arenas;       ///< the bytes of each
+  SmallVector<Extent> scratchBytes; ///< of the steps that have any
+  bool hasControlFlow = false;
 };
 
 struct Variant {
@@ -49,6 +61,8 @@ struct Variant {
   int64_t arenaBytes = 0, scratchBytes = 0;
   std::vector<Kernel> kernels;
   std::vector<std::string> elided;
+  std::optional<OpenSizes> open;
+  bool takesSeed = false;
 
   /// For OpenCL: the ranges [begin, end) that must each lie in one of the device's buffers.
   using Ranges = std::set<std::array<int64_t, 2>>;
@@ -68,6 +82,9 @@ struct Module {
   int64_t threads;
   std::vector<Variant> variants;
 };
+
+/// Names come from the model, and JSON must be UTF-8.
+std::string text(StringRef name);
 
 llvm::json::Value toJSON(const Module &module);
 

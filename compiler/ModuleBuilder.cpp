@@ -1,17 +1,26 @@
 #include "compiler/ModuleBuilder.h"
 
 #include "compiler/Describe.h"
-#include "compiler/HostProgram.h"
 #include "compiler/Pipeline.h"
+#include "compiler/codegen/Architecture.h"
 #include "compiler/codegen/CpuBackend.h"
+#include "compiler/host/FixedProgram.h"
+#include "compiler/host/OpenProgram.h"
 #include "compiler/opencl/OpenClBackend.h"
 #include "ir/Attributes.h"
 #include "ir/Choices.h"
+#include "ir/ControlFlow.h"
 #include "ir/support/Invariant.h"
 #include "schedules/Description.h"
 
 namespace tenon {
 namespace {
+
+/// Tells open extents apart, which their text does not: two symbols may have one name.
+void appendIdentity(Extent extent, std::string &key) {
+  if (extent.isOpen())
+    key += llvm::formatv(" {0}", static_cast<const void *>(extent.formula()));
+}
 
 /// Equal for two kernels of one target exactly if they can share their code.
 std::string codeKeyOf(Operation *kernel) {
@@ -23,9 +32,24 @@ std::string codeKeyOf(Operation *kernel) {
     // The code depends neither on a tensor's offset nor on the lengths of a packed weight's arrays.
     bool isPacked =
         !llvm::is_contained(kernel->getOperands(), argument) && argument.getDefiningOp() != kernel;
-    key += isPacked ? " packed" : Layout{unwrap(layoutOf(argument)).dimensions}.str();
+    Layout layout{unwrap(layoutOf(argument)).dimensions};
+    key += isPacked ? " packed" : layout.str();
+    for (const Factors &factors : layout.dimensions) {
+      for (Factor factor : factors) {
+        appendIdentity(factor.extent, key);
+        appendIdentity(factor.stride, key);
+      }
+    }
   }
+  if (auto program = dyn_cast<ProgramOp>(kernel))
+    for (Extent extent : program.getGrid())
+      appendIdentity(extent, key);
+  kernel->walk([&](ExtentOp op) { appendIdentity(op.getValue(), key); });
   return key;
+}
+
+int64_t pointerBytesOf(const Target &target) {
+  return target.device == Device::Cpu ? architectureOf(target.arch).pointerBytes : 8;
 }
 
 } // namespace
@@ -47,16 +71,19 @@ ModuleBuilder::ModuleBuilder(Compilation &compilation, ArrayRef<Target> targets,
 
 Error ModuleBuilder::addVariant(FuncOp function, const Target &target,
                                 const std::map<std::string, int64_t> &dims) {
+  hasOpenSizes_ = hasOpenSizes_ || hasOpenSizes(function);
   if (Error error = runPasses(compilation_, loweringPasses(), function, target))
     return error;
-  manifest::Variant variant = describeVariant(function, dims);
+  manifest::Variant variant = describeVariant(function, dims, hasOpenSizes_);
   variant.entry = llvm::formatv("{0}_run_{1}", backend_->entryPrefix(), manifest_.variants.size());
   Expected<std::vector<Launch>> launches = addKernels(function, target, variant);
   if (!launches)
     return launches.takeError();
 
   mlir::OwningOpRef<mlir::ModuleOp> program =
-      buildHostProgram(compilation_.context, variant.entry, *launches);
+      hasOpenSizes_
+          ? buildOpenProgram(function, *launches, pointerBytesOf(target), weights_, variant)
+          : buildFixedProgram(compilation_.context, variant.entry, *launches);
   if (Error error = compilation_.verify(*program, "building the host program"))
     return error;
   if (Error error = compilation_.dump("host", *program))
@@ -80,6 +107,7 @@ Expected<std::vector<Launch>> ModuleBuilder::addKernels(FuncOp function, const T
     manifest::Kernel step = describeKernel(kernel, *code);
     launches.push_back(
         backend_->planLaunch(*code, locateArguments(kernel, weights_), step, variant));
+    step.sizes = std::ssize(launches.back().sizes);
     variant.kernels.push_back(std::move(step));
   }
   return launches;

@@ -21,6 +21,10 @@ public:
   Error addVariant(FuncOp function, const Target &target,
                    const std::map<std::string, int64_t> &dims = {});
 
+  /// Has all variants ask for their memory, as those with open sizes do. A module's variants agree
+  /// in that, so call this before adding any if only some of them are open.
+  void expectOpenSizes() { hasOpenSizes_ = true; }
+
   /// `descriptor` is an empty file that can seek.
   Error write(int descriptor);
 
@@ -35,6 +39,7 @@ private:
   manifest::Module manifest_;
   WeightPool weights_;
   llvm::StringMap<KernelCode> generated_;
+  bool hasOpenSizes_ = false;
 };
 
 } // namespace tenon

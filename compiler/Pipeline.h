@@ -38,8 +38,8 @@ Error checkDisabledPasses(const CompileOptions &options);
 
 bool isDisabled(const Pass &pass, const CompileOptions &options);
 
-/// Runs those of `passes` that are not disabled under MLIR's pass manager. After an error,
-/// `function` is fit only to be erased.
+/// Runs those of `passes` that are not disabled, under MLIR's pass manager, on `function` and on
+/// the functions that it calls. After an error, they are fit only to be erased.
 Error runPasses(Compilation &compilation, ArrayRef<Pass> passes, FuncOp function,
                 const Target &target);
 

@@ -1,6 +1,7 @@
-// Runs passes under MLIR's pass manager, which verifies the IR after each. Instrumentation adds the
-// progress reports, through which Ctrl-C arrives, and the dump with its times.
+// Runs passes under MLIR's pass manager, which verifies the IR after each. Ctrl-C arrives through
+// the progress reports, and instrumentation adds the dump with its times.
 #include "compiler/FunctionPass.h"
+#include "ir/ControlFlow.h"
 
 #include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Pass/PassManager.h"
@@ -11,17 +12,14 @@ namespace {
 /// What one run of the pass manager has come to.
 struct RunState {
   Compilation &compilation;
-  int64_t passesDone = 0;
   Error error = Error::success();
 
   void addError(Error added) { error = llvm::joinErrors(std::move(error), std::move(added)); }
 };
 
-class ProgressInstrumentation : public mlir::PassInstrumentation {
+class FailureInstrumentation : public mlir::PassInstrumentation {
 public:
-  explicit ProgressInstrumentation(RunState &state) : state_(state) {}
-
-  void runAfterPass(mlir::Pass *, Operation *) override { ++state_.passesDone; }
+  explicit FailureInstrumentation(RunState &state) : state_(state) {}
 
   /// A pass that fails gives its own error. Without one, it was the verifier that failed.
   void runAfterPassFailed(mlir::Pass *pass, Operation *) override {
@@ -57,27 +55,36 @@ private:
 Error runPasses(Compilation &compilation, ArrayRef<Pass> passes, FuncOp function,
                 const Target &target) {
   const CompileOptions &options = compilation.options;
-  auto manager = mlir::PassManager::on<FuncOp>(&compilation.context);
+  auto enabled = llvm::filter_to_vector(llvm::make_pointer_range(passes), [&](const Pass *pass) {
+    return !isDisabled(*pass, options) || pass->fallback;
+  });
+  int64_t done = 0;
   RunState state{compilation};
   PassContext context{.target = target,
                       .options = options,
                       .shouldStop =
                           [&] {
-                            auto total = static_cast<int64_t>(manager.size());
                             return llvm::errorToBool(
-                                compilation.report("optimising", state.passesDone, total));
+                                compilation.report("optimising", done, std::ssize(enabled)));
                           },
                       .onFailure = [&](FuncOp, Error error) { state.addError(std::move(error)); }};
 
-  for (const Pass &pass : passes)
-    if (!isDisabled(pass, options) || pass.fallback)
-      manager.addPass(std::make_unique<FunctionPass>(pass, context));
-  manager.addInstrumentation(std::make_unique<ProgressInstrumentation>(state));
-  if (!options.dump.empty())
-    manager.addInstrumentation(std::make_unique<DumpInstrumentation>(state));
-
-  if (failed(manager.run(function)) && !state.error)
-    return fail(Fault::Bug, "the pass manager failed before any pass ran");
+  // One pass at a time, since a pass may add a function, or drop the last call of one.
+  for (const Pass *pass : enabled) {
+    auto manager = mlir::PassManager::on<FuncOp>(&compilation.context);
+    manager.addPass(std::make_unique<FunctionPass>(*pass, context));
+    manager.addInstrumentation(std::make_unique<FailureInstrumentation>(state));
+    if (!options.dump.empty())
+      manager.addInstrumentation(std::make_unique<DumpInstrumentation>(state));
+    for (FuncOp reached : functionsFrom(function)) {
+      if (succeeded(manager.run(reached)))
+        continue;
+      if (!state.error)
+        return fail(Fault::Bug, "the pass manager failed before {0} ran", pass->name);
+      return std::move(state.error);
+    }
+    ++done;
+  }
   return std::move(state.error);
 }
 

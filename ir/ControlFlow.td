@@ -8,6 +8,7 @@
 //   `tenon.loop`, that is just that symbol, and where it has no value yet. It takes the size of the
 //   tensor that arrives there. So the model's inputs give its open dimensions, two branches may
 //   differ in shape, and a carried value may grow.
+// Any other dimension of those is checked at run time against the tensor that arrives.
 // No op that uses a symbol may move above that place, or above a `tenon.require` of it.
 
 include "ir/Types.td"
@@ -33,6 +34,7 @@ def SizeOp : Tenon_Op<"size", [MemoryEffects<[MemWrite]>]> {
   }];
   let arguments = (ins TensorWithExtentsOf<[I64]>:$input, ExtentAttr:$symbol, StrAttr:$message);
   let assemblyFormat = "$symbol `=` $input `,` $message attr-dict `:` type($input)";
+  let hasVerifier = 1;
 }
 
 def BranchOp : Tenon_Op<"if", [AttrSizedOperandSegments, MemoryEffects<[MemWrite]>]> {
@@ -48,6 +50,7 @@ def BranchOp : Tenon_Op<"if", [AttrSizedOperandSegments, MemoryEffects<[MemWrite
     ($condition^)? (`test` $test^)? `then` $then_function `else` $else_function `(` $inputs `)`
     attr-dict `:` functional-type(operands, results)
   }];
+  let hasVerifier = 1;
 }
 
 def LoopOp : Tenon_Op<"loop", [AttrSizedOperandSegments, MemoryEffects<[MemWrite]>]> {
@@ -59,6 +62,8 @@ def LoopOp : Tenon_Op<"loop", [AttrSizedOperandSegments, MemoryEffects<[MemWrite
 
     The results are the last carried values, and then each scan output stacked along a new first
     dimension. Its extent is `trips` if there is no condition, and otherwise a symbol of its own.
+    A result of the same rank as the body's scan output is their concatenation along the first
+    dimension instead, so the parts may differ in length.
   }];
   let arguments = (ins Optional<TensorWithExtentsOf<[I8]>>:$condition,
                        OptionalAttr<ExtentAttr>:$trips, ExtentAttr:$counter,
@@ -69,4 +74,5 @@ def LoopOp : Tenon_Op<"loop", [AttrSizedOperandSegments, MemoryEffects<[MemWrite
     $body `(` $inputs `)` `counting` $counter (`to` $trips^)? (`while` $condition^)?
     `carrying` `(` $initial `)` attr-dict `:` functional-type(operands, results)
   }];
+  let hasVerifier = 1;
 }

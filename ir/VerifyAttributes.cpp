@@ -1,6 +1,9 @@
 // Which `tenon.*` attributes there are, what may carry each, and how it must fit its carrier.
 #include "ir/Attributes.h"
+#include "ir/ControlFlow.h"
 #include "ir/Exactness.h"
+#include "ir/Places.h"
+#include "ir/Seed.h"
 #include "ir/weights/WellScaled.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -123,11 +126,25 @@ LogicalResult verifyPreferences(const Use &use) {
                  succeeded(verifyFirst(preferences.getInput(), use.op->getOperands())));
 }
 
-/// The bytes from `place` to the end of its buffer. Null if the function has no such buffer.
-std::optional<Extent> bytesAt(FuncOp function, PlaceAttr place) {
+LogicalResult verifyArenaBytes(const Use &use) {
+  return isa<ExtentsAttr>(use.value) ? success() : verifyCount(use);
+}
+
+LogicalResult verifyArenaNumbers(const Use &use) {
+  auto numbers = dyn_cast<mlir::DenseI64ArrayAttr>(use.value);
+  return use.require(numbers && numbers.size() == use.op->getNumResults(),
+                     "to list a number for each result");
+}
+
+/// The bytes from the `place` of `result` to the end of its buffer. Null if the function has no
+/// such buffer.
+std::optional<Extent> bytesAt(FuncOp function, Value result, PlaceAttr place) {
   if (place.getSpace() == MemorySpace::Arena) {
-    std::optional<int64_t> arena = toCount(function->getDiscardableAttr(arenaBytesAttr));
-    return arena ? std::optional(*arena - place.getPosition()) : std::nullopt;
+    SmallVector<Extent> arenas = arenasOf(function);
+    auto number = static_cast<size_t>(arenaNumberOf(result));
+    if (number >= arenas.size())
+      return std::nullopt;
+    return arenas[number] - place.getPosition();
   }
   if (place.getSpace() != MemorySpace::Output || place.getPosition() >= function.getNumResults())
     return std::nullopt;
@@ -146,7 +163,7 @@ LogicalResult verifyPlaces(const Use &use) {
   for (mlir::OpResult result : use.op->getResults()) {
     unsigned number = result.getResultNumber();
     std::optional<Extent> room =
-        function ? bytesAt(function, cast<PlaceAttr>(places[number])) : std::nullopt;
+        function ? bytesAt(function, result, cast<PlaceAttr>(places[number])) : std::nullopt;
     if (!room)
       return use.needs() << "to name an output or the arena of its function";
     Extent elements = productOf(shapeOf(result));
@@ -202,8 +219,9 @@ struct Carrier {
 
 constexpr Carrier aFunction{"a function", [](Operation *op) { return isa<FuncOp>(op); }};
 constexpr Carrier aKernel{"a kernel", isKernel};
-constexpr Carrier aProducer{"a kernel or a concat",
-                            [](Operation *op) { return isKernel(op) || isa<ConcatOp>(op); }};
+constexpr Carrier aProducer{"a kernel, a concat, a branch or a loop", [](Operation *op) {
+                              return isKernel(op) || isa<ConcatOp>(op) || isCall(op);
+                            }};
 constexpr Carrier aContraction{"a matmul or a convolution",
                                [](Operation *op) { return isa<MatmulOp, ConvOp>(op); }};
 constexpr Carrier aMatmul{"a matmul with no batch", isUnbatchedMatmul};
@@ -215,20 +233,19 @@ struct Rule {
 };
 
 constexpr Rule opRules[] = {
-    {nodesAttr, aFunction, verifyStrings},      {arenaBytesAttr, aFunction, verifyCount},
+    {nodesAttr, aFunction, verifyStrings},      {arenaBytesAttr, aFunction, verifyArenaBytes},
     {exactAttr, aContraction, verifyUnit},      {sparsityAttr, aMatmul, verifySparsity},
     {wellScaledAttr, aMatmul, verifyUnit},      {keyAttr, aKernel, verifyString},
     {scheduleAttr, aKernel, verifySchedule},    {tunedAttr, aKernel, verifyUnit},
     {reasonAttr, aKernel, verifyString},        {preferencesAttr, aKernel, verifyPreferences},
     {packingAttr, aContraction, verifyPacking}, {layoutAttr, aProducer, verifyResultLayouts},
-    {placeAttr, aProducer, verifyPlaces},
+    {placeAttr, aProducer, verifyPlaces},       {arenaNumbersAttr, aProducer, verifyArenaNumbers},
 };
 
 /// For a function's arguments and results.
 constexpr Rule portRules[] = {
-    {port::name, aFunction, verifyString},
-    {port::dtype, aFunction, verifyString},
-    {port::limit, aFunction, verifyCount},
+    {port::name, aFunction, verifyString},     {port::dtype, aFunction, verifyString},
+    {port::limit, aFunction, verifyCount},     {port::seed, aFunction, verifyUnit},
     {layoutAttr, aFunction, verifyPortLayout},
 };
 

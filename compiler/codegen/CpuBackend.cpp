@@ -59,8 +59,11 @@ public:
 
   Launch planLaunch(const KernelCode &code, SmallVector<Argument, 4> arguments, manifest::Kernel &,
                     manifest::Variant &variant) override {
-    variant.scratchBytes = std::max(variant.scratchBytes, code.scratchBytes);
-    return {code.name, code.tasks, std::move(arguments)};
+    if (!variant.open)
+      variant.scratchBytes = std::max(variant.scratchBytes, code.scratchBytes.fixed());
+    else if (code.scratchBytes != 0)
+      variant.open->scratchBytes.push_back(code.scratchBytes);
+    return {code.name, code.tasks, std::move(arguments), code.symbols, code.scratchBytes};
   }
 
   /// The program joins the variant's last kernels, which saves starting LLVM once more.
@@ -68,6 +71,7 @@ public:
                        manifest::Variant &variant) override {
     target_ = target;
     variant.features = target.features;
+    hasOpenSizes_ = variant.open.has_value();
     if (Error error = checkKernels())
       return error;
     Block &batch = *batch_.code->getBody();
@@ -102,6 +106,8 @@ private:
     llvm::Module imports("imports", context);
     setTarget(imports, target_);
     wasm::addHost(imports);
+    if (hasOpenSizes_)
+      wasm::addMemory(imports);
     if (Error error = addObject(imports))
       return error;
     return linkWebAssembly(objects_, wasm::lowestAddress);
@@ -146,6 +152,7 @@ private:
   Target target_; ///< of the latest variant; all have the same architecture
   Batch batch_;
   std::vector<std::string> objects_;
+  bool hasOpenSizes_ = false;
 };
 
 } // namespace

@@ -51,9 +51,12 @@ void addTaskLoop(Function &kernel) {
   returnIf(builder, builder.CreateICmpSGE(task, loop->getArg(End)), builder.getInt32(0));
 
   llvm::SmallVector<llvm::Value *> arguments;
-  for (size_t position = 0; position + 2 < kernel.arg_size(); ++position)
-    arguments.push_back(builder.CreateLoad(
-        pointer, builder.CreateConstGEP1_64(pointer, loop->getArg(Arguments), position)));
+  for (auto [position, type] : llvm::enumerate(kernel.getFunctionType()->params().drop_back(2))) {
+    llvm::Value *slot = builder.CreateConstGEP1_64(pointer, loop->getArg(Arguments), position);
+    // The sizes that follow the addresses are as wide as those.
+    arguments.push_back(type == pointer ? builder.CreateLoad(pointer, slot)
+                                        : builder.CreateZExt(builder.CreateLoad(word, slot), type));
+  }
   arguments.append({loop->getArg(Scratch), builder.CreateZExt(task, builder.getInt64Ty())});
   llvm::Value *status = builder.CreateCall(&kernel, arguments);
   returnIf(builder, builder.CreateIsNotNull(status), status);

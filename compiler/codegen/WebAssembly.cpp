@@ -4,6 +4,19 @@
 #include "llvm/IR/Module.h"
 
 namespace tenon::wasm {
+namespace {
+
+llvm::Function *declareImport(llvm::Module &module, llvm::StringRef name, llvm::Type *result,
+                              llvm::ArrayRef<llvm::Type *> parameters) {
+  llvm::Function *function =
+      llvm::Function::Create(llvm::FunctionType::get(result, parameters, false),
+                             llvm::Function::ExternalLinkage, "tenon_" + name, module);
+  function->addFnAttr("wasm-import-module", "env");
+  function->addFnAttr("wasm-import-name", name);
+  return function;
+}
+
+} // namespace
 
 void foldOffsets(llvm::Module &module) {
   for (llvm::Function &function : module) {
@@ -35,12 +48,22 @@ void foldOffsets(llvm::Module &module) {
 void addHost(llvm::Module &module) {
   llvm::IRBuilder<> builder(module.getContext());
   llvm::Type *word = builder.getInt32Ty(), *pointer = builder.getPtrTy();
-  llvm::Function *launch = llvm::Function::Create(
-      llvm::FunctionType::get(word, {pointer, word, pointer, pointer, word}, false),
-      llvm::Function::ExternalLinkage, "tenon_launch", module);
-  launch->addFnAttr("wasm-import-module", "env");
-  launch->addFnAttr("wasm-import-name", "launch");
+  llvm::Function *launch =
+      declareImport(module, "launch", word, {pointer, word, pointer, pointer, word});
   module.getOrInsertGlobal("tenon_host", pointer)->setInitializer(launch);
+}
+
+void addMemory(llvm::Module &module) {
+  llvm::IRBuilder<> builder(module.getContext());
+  llvm::Type *word = builder.getInt32Ty(), *bytes = builder.getInt64Ty();
+  llvm::PointerType *pointer = builder.getPtrTy();
+  llvm::Constant *memory = llvm::ConstantStruct::getAnon(
+      {declareImport(module, "output", pointer, {pointer, word, pointer}),
+       declareImport(module, "reserve", pointer, {pointer, word, bytes, bytes}),
+       declareImport(module, "reserve_scratch", pointer, {pointer, bytes}),
+       llvm::ConstantPointerNull::get(pointer),
+       llvm::Constant::getNullValue(llvm::ArrayType::get(bytes, 3))});
+  module.getOrInsertGlobal("tenon_memory", memory->getType())->setInitializer(memory);
 }
 
 } // namespace tenon::wasm

@@ -25,26 +25,37 @@ constexpr int64_t mostPrivateBytes = 1 << 20;
 /// leaves room for the partial sums of an address.
 constexpr int64_t smallOffsetBytes = 1 << 30;
 
+/// A kernel gets a tensor's lowest address, and finds the first element from there. Where the way
+/// is open it gets the first element's address, and a weight is kept whole.
+int64_t firstElementOf(const ByteRange &range) {
+  return range.firstElement.isFixed() ? range.firstElement.fixed() : 0;
+}
+
 opencl::Signature signatureOf(const gpu::WorkGroup &kernel) {
   bool isGpu = kernel.target.device == Device::OpenClGpu;
   opencl::Signature signature{
-      .tasks = kernel.tasks.fixed(),
-      .groups = kernel.tasks.fixed(),
+      .tasks = kernel.tasks,
+      .groups = kernel.tasks,
       .items = kernel.items,
       .scratch = isGpu ? AddressSpace::Local : AddressSpace::Private,
-      .scratchBytes = kernel.scratchBytes.fixed(),
+      .scratchBytes = kernel.scratchBytes.highest(),
       .canFail =
           kernel.op->walk([](CheckOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted(),
       .hasSmallOffsets = isGpu,
-      .mayUnroll = isGpu};
-  if (!isGpu && kernel.scratchBytes > mostPrivateBytes) {
+      .mayUnroll = isGpu,
+      .sizes = kernel.symbols};
+  if (!isGpu && kernel.scratchBytes.highest() > mostPrivateBytes) {
     signature.scratch = AddressSpace::Global;
-    signature.groups = std::min(kernel.tasks.fixed(), kernel.target.threads);
+    signature.scratchBytes = kernel.scratchBytes;
+    signature.groups = minimum(kernel.tasks, kernel.target.threads);
+    for (Extent count : {kernel.tasks, kernel.scratchBytes})
+      if (count.isOpen())
+        signature.sizes.push_back(count);
   }
   for (Value argument : argumentsOf(kernel.op)) {
     ByteRange range = byteRangeOf(argument);
-    signature.firstElements.push_back(range.firstElement);
-    signature.hasSmallOffsets &= range.bytes < smallOffsetBytes;
+    signature.firstElements.push_back(firstElementOf(range));
+    signature.hasSmallOffsets &= range.bytes.highest() < smallOffsetBytes;
   }
   return signature;
 }
@@ -58,15 +69,34 @@ bool usesDoubles(Operation *function) {
   return search.wasInterrupted();
 }
 
-/// Tells the runtime not to split the argument between two of the device's buffers.
+Extent startOfRoot(const Argument &argument) {
+  Value tensor = argument.tensor;
+  return argument.offset - unwrap(layoutOf(tensor)).offset * bytesOf(elementOf(tensor));
+}
+
+/// Tells the runtime not to split the argument between two of the device's buffers. An arena whose
+/// size is open is never split.
 void keepWhole(const Argument &argument, manifest::Variant &variant) {
-  if (argument.range.bytes == 0)
+  Extent start = argument.offset - argument.range.firstElement, bytes = argument.range.bytes;
+  if (bytes == 0)
     return;
-  std::array range{argument.offset, argument.offset + argument.range.bytes};
-  if (argument.buffer == BufferKind::Weights)
-    variant.weightRanges.insert(range);
-  else if (argument.buffer == BufferKind::Arena)
-    variant.arenaRanges.insert(range);
+  if (argument.buffer == BufferKind::Weights) {
+    if (variant.open) {
+      start = startOfRoot(argument);
+      bytes = bytesOf(rootOf(argument.tensor));
+    }
+    variant.weightRanges.insert({start.fixed(), (start + bytes).fixed()});
+  } else if (argument.buffer == BufferKind::Arena && !variant.open) {
+    variant.arenaRanges.insert({start.fixed(), (start + bytes).fixed()});
+  }
+}
+
+/// What the kernel gets. The offset of an empty view may lie outside its buffer.
+Extent offsetToPass(const Argument &argument) {
+  if (argument.range.bytes == 0)
+    return 0;
+  return ifEqual(productOf(shapeOf(argument.tensor)), 0, startOfRoot(argument),
+                 argument.offset - firstElementOf(argument.range));
 }
 
 class OpenClBackend : public Backend {
@@ -107,18 +137,13 @@ public:
                     manifest::Kernel &step, manifest::Variant &variant) override {
     const opencl::Signature &signature = signatures_.at(code.name);
     invariant(signature.canFail != step.failure.empty(), "every check has a message");
-    // A kernel gets each tensor's lowest address, and finds the first element from there.
-    for (Argument &argument : arguments)
-      argument.offset = argument.range.bytes ? argument.offset - argument.range.firstElement : 0;
-    if (signature.scratch == AddressSpace::Global) {
-      int64_t bytes = signature.groups * signature.scratchBytes;
-      arguments.push_back({BufferKind::Arena, 0, variant.arenaBytes, {.bytes = bytes}});
-      globalScratchBytes_ = std::max(globalScratchBytes_, bytes);
-    }
-    for (const Argument &argument : arguments)
+    for (Argument &argument : arguments) {
       keepWhole(argument, variant);
-
-    Launch launch{code.name, signature.groups, std::move(arguments)};
+      argument.offset = offsetToPass(argument);
+    }
+    Launch launch{code.name, signature.groups, std::move(arguments), signature.sizes};
+    if (signature.scratch == AddressSpace::Global)
+      addScratch(launch, signature.groups * signature.scratchBytes, variant);
     step.openCl = {signature.items, launch};
     return launch;
   }
@@ -148,6 +173,17 @@ public:
   }
 
 private:
+  void addScratch(Launch &launch, Extent bytes, manifest::Variant &variant) {
+    if (variant.open) {
+      launch.arguments.push_back({BufferKind::Scratch, 0, 0, {.bytes = bytes}});
+      launch.scratchBytes = bytes;
+      return;
+    }
+    launch.arguments.push_back({BufferKind::Arena, 0, variant.arenaBytes, {.bytes = bytes}});
+    variant.arenaRanges.insert({variant.arenaBytes, variant.arenaBytes + bytes.fixed()});
+    globalScratchBytes_ = std::max(globalScratchBytes_, bytes.fixed());
+  }
+
   Compilation &compilation_;
   llvm::StringMap<opencl::Signature> signatures_; ///< by the kernel's name
   std::string source_ = opencl::prelude().str();

@@ -90,15 +90,19 @@ public:
       pointers_[function.getArgument(number)] = {AddressSpace::Global, formatv("t{0}", number), "",
                                                  firstElement};
     }
-    pointers_[function.getArgument(signature_.firstElements.size())] = printScratch();
+    auto symbols = function.getArguments().drop_front(signature_.firstElements.size()).drop_back(2);
+    for (auto [number, symbol] : llvm::enumerate(symbols))
+      names_[symbol] = formatv("size{0}", number);
+    pointers_[function.getArgument(function.getNumArguments() - 2)] = printScratch();
     // The task. Another name would change the source, and so void every cached binary.
     names_[function.getArguments().back()] = "tile";
     if (signature_.groups == signature_.tasks) {
       line("ulong tile = (uint)get_group_id(0);");
       print(function.front());
     } else {
-      line("for (ulong tile = get_group_id(0); tile < {0}; tile += {1}) {{", signature_.tasks,
-           signature_.groups);
+      line("for (ulong tile = get_group_id(0); tile < {0}; tile += {1}) {{",
+           countOf(signature_.tasks),
+           signature_.groups.isFixed() ? signature_.groups.str() : "get_num_groups(0)");
       printNested(function.front(), {});
       line("}");
     }
@@ -128,18 +132,27 @@ private:
       add("_scratch");
     if (signature_.canFail)
       add("_failure");
+    for (size_t number = 0; number < signature_.sizes.size(); ++number)
+      parameters.push_back(formatv("ulong size{0}", number));
     line("\n__kernel __attribute__((reqd_work_group_size({0}, 1, 1)))", signature_.items);
     line("void {0}(\n    {1}) {{", name, llvm::join(parameters, ",\n    "));
+  }
+
+  /// The tasks or the scratch bytes, as a number or as a parameter.
+  Text countOf(Extent count) const {
+    if (count.isFixed())
+      return count.str();
+    return formatv("size{0}", llvm::find(signature_.sizes, count) - signature_.sizes.begin());
   }
 
   Pointer printScratch() {
     StringRef space = qualifierOf(signature_.scratch);
     if (signature_.scratch == AddressSpace::Global) {
       line("__global char *scratch = buffer_scratch + offset_scratch + get_group_id(0) * {0};",
-           signature_.scratchBytes);
+           countOf(signature_.scratchBytes));
     } else if (signature_.scratchBytes > 0) {
       line("{0} float memory[{1}] __attribute__((aligned(64)));", space,
-           signature_.scratchBytes / 4);
+           signature_.scratchBytes.fixed() / 4);
       line("{0} char *scratch = ({0} char *)memory;", space);
     }
     return {signature_.scratch, "scratch"};

@@ -9,17 +9,19 @@ namespace tenon::opencl {
 enum class AddressSpace { Private, Local, Global };
 
 /// How a kernel is launched. Its parameters are those of docs/formats.md, for the tensors, then for
-/// the scratch if that is global, and then for the failure flag if it can fail.
+/// the scratch if that is global, and then for the failure flag if it can fail, and then the sizes.
 struct Signature {
-  int64_t tasks;
-  int64_t groups; ///< fewer than the tasks only if the scratch is global, with a slice for each
-  int64_t items;  ///< in a work-group
+  Extent tasks;
+  Extent groups; ///< fewer than the tasks only if the scratch is global, with a slice for each
+  int64_t items; ///< in a work-group
   SmallVector<int64_t> firstElements; ///< for each tensor, as in `ByteRange`
   AddressSpace scratch;
-  int64_t scratchBytes;
+  Extent scratchBytes; ///< open only if the scratch is global
   bool canFail;
   bool hasSmallOffsets; ///< addresses are computed in 32 bits
   bool mayUnroll;       ///< whether the driver's compiler is left to unroll loops
+  /// The function's symbols; then if the scratch is global, `tasks` and `scratchBytes` where open.
+  SmallVector<Extent> sizes;
 };
 
 /// What a program starts with.

@@ -3,7 +3,10 @@
 // 2. Backwards, a user that needs a particular layout pins its producer's result to it. Outputs
 //    come first, and each result can be pinned once.
 // 3. Forwards, a copy is inserted wherever a view or a preference is still not satisfied.
+// Tensors go to and from the functions of branches and loops in the plain layout.
 #include "ir/Choices.h"
+#include "ir/ControlFlow.h"
+#include "ir/Stages.h"
 #include "ir/support/Invariant.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
@@ -40,6 +43,11 @@ std::optional<Layout> unmetInputPreference(Operation *op) {
   if (actual && isAsGoodAs(*actual, *preferences.input, preferences.orVectorsOf))
     return std::nullopt;
   return preferences.input;
+}
+
+/// Whether `layout` is the plain one, at any offset.
+bool isPlain(const Layout &layout) {
+  return layout.dimensions == Layout::plain(layout.shape()).dimensions;
 }
 
 //===--- 1. Propagation -------------------------------------------------------------------===//
@@ -116,28 +124,38 @@ void insertCopy(mlir::OpOperand &use, const Layout &layout) {
 
 class PinnedLayouts {
 public:
-  /// Has the producer of `value` write it in `layout`. Fails if another user pinned it first, or if
-  /// the views in between do not allow it.
-  bool tryPin(Value value, const Layout &layout) {
+  explicit PinnedLayouts(FuncOp function) : stages_(function) {}
+
+  /// Has the producer of `value` write it in `layout`, into a buffer whose size is known from
+  /// `stage` on. Fails if another user pinned it first, if the views in between do not allow it, or
+  /// if the producer runs before that stage.
+  bool tryPin(Value value, const Layout &layout, int64_t stage = 0) {
     Value root = rootOf(value);
+    Operation *producer = root.getDefiningOp();
     auto concat = root.getDefiningOp<ConcatOp>();
-    if ((!concat && !isKernel(root.getDefiningOp())) || pinned_.contains(root))
+    bool isPlacedCall = isCall(producer) && !stages_.hasOwnArena(root);
+    if ((!concat && !isKernel(producer) && !isPlacedCall) || pinned_.contains(root))
+      return false;
+    stage = std::max(stage, stages_.of(shapeOf(value)));
+    if (stage > stages_.at(producer))
       return false;
     std::optional<Layout> rootLayout = layoutBefore(viewsOf(value), layout);
     // A concat that is tiled along its axis could not give each input a slice to write.
     if (!rootLayout || (concat && rootLayout->dimensions[concat.getAxis()].size() > 1))
       return false;
+    if (isPlacedCall && !isPlain(*rootLayout))
+      return false;
     setLayout(root, *rootLayout);
-    pinned_.insert(root);
+    pinned_[root] = stage;
     return true;
   }
 
   /// Has `use` written in `layout`, by its producer or else by a copy.
-  void pinOrCopy(mlir::OpOperand &use, const Layout &layout) {
-    if (tryPin(use.get(), layout))
+  void pinOrCopy(mlir::OpOperand &use, const Layout &layout, int64_t stage = 0) {
+    if (tryPin(use.get(), layout, stage))
       return;
     insertCopy(use, layout);
-    pinned_.insert(use.get());
+    pinned_[use.get()] = stage;
   }
 
   /// Has each input written straight into its slice of the result.
@@ -145,19 +163,22 @@ public:
     Layout whole = unwrap(layoutOf(concat));
     Shape starts(rankOf(concat), 0);
     Integers steps(rankOf(concat), 1);
+    int64_t stage = std::max(pinned_.lookup(concat), stages_.of(shapeOf(concat)));
     for (mlir::OpOperand &use : concat->getOpOperands()) {
-      pinOrCopy(use, unwrap(whole.sliced(starts, steps, shapeOf(use.get()))));
+      pinOrCopy(use, unwrap(whole.sliced(starts, steps, shapeOf(use.get()))), stage);
       starts[concat.getAxis()] += shapeOf(use.get())[concat.getAxis()];
     }
   }
 
 private:
-  llvm::DenseSet<Value> pinned_;
+  Stages stages_;
+  llvm::DenseMap<Value, int64_t> pinned_; ///< with the stage of each one's buffer
 };
 
 void pinLayouts(FuncOp function) {
-  PinnedLayouts pinned;
-  for (mlir::OpOperand &output : function.front().getTerminator()->getOpOperands())
+  PinnedLayouts pinned(function);
+  auto outputs = function.front().getTerminator()->getOpOperands();
+  for (mlir::OpOperand &output : outputs.drop_front(returnsCondition(function) ? 1 : 0))
     if (productOf(shapeOf(output.get())) != 0)
       pinned.pinOrCopy(output, outputLayoutOf(function, output.getOperandNumber()));
   for (Operation *op = &function.front().back(); op; op = op->getPrevNode()) {
@@ -165,6 +186,9 @@ void pinLayouts(FuncOp function) {
       pinned.pinInputsOf(concat);
     else if (std::optional<Layout> preferred = unmetInputPreference(op))
       pinned.tryPin(op->getOperand(0), *preferred);
+    else if (isCall(op))
+      for (Value operand : op->getOperands())
+        pinned.tryPin(operand, Layout::plain(shapeOf(operand)));
   }
 }
 
@@ -176,6 +200,10 @@ void insertCopies(FuncOp function) {
       insertCopy(op.getOpOperand(0), Layout::plain(shapeOf(op.getOperand(0))));
     else if (std::optional<Layout> preferred = unmetInputPreference(&op))
       insertCopy(op.getOpOperand(0), *preferred);
+    else if (isCall(&op))
+      for (mlir::OpOperand &use : op.getOpOperands())
+        if (productOf(shapeOf(use.get())) != 0 && !isPlain(unwrap(layoutOf(use.get()))))
+          insertCopy(use, Layout::plain(shapeOf(use.get())));
   }
 }
 

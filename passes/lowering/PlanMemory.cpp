@@ -1,9 +1,15 @@
-// A linear scan over the kernels: a buffer is allocated in the arena when it is first written, and
-// released after the last kernel that uses it.
+// A buffer is live from when it is first written until the last op that uses it. Those of fixed
+// size are placed by a linear scan, at the bottom of arena 0. Those of open size share slots, which
+// lie one above the other in the arena of the stage at which their sizes are known.
 #include "ir/Choices.h"
+#include "ir/ControlFlow.h"
+#include "ir/Places.h"
+#include "ir/Stages.h"
+#include "ir/extents/LargeSizes.h"
+#include "ir/support/Invariant.h"
 #include "passes/Passes.h"
 
-#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/MapVector.h"
 
 namespace tenon {
 namespace {
@@ -12,7 +18,7 @@ constexpr int64_t cacheLine = 64;
 
 /// A first-fit allocator. It hands out the lowest gap that fits, so that the same few addresses
 /// stay in cache.
-class Arena {
+class FirstFit {
 public:
   int64_t allocate(int64_t bytes) {
     auto gap =
@@ -42,9 +48,16 @@ private:
   int64_t size_ = 0;
 };
 
-int64_t paddedBytes(Value tensor) {
-  return roundUp(std::max<int64_t>(bytesOf(tensor).fixed(), 1), cacheLine);
-}
+bool needsPlaces(Operation *op) { return isKernel(op) || isa<ConcatOp>(op) || isCall(op); }
+
+struct Buffer {
+  Extent bytes;        ///< padded to whole cache lines
+  int64_t first, last; ///< the positions of the ops at which it is live
+  std::optional<Place> place;
+  int64_t arena = 0;
+
+  bool overlaps(const Buffer &other) const { return first <= other.last && other.first <= last; }
+};
 
 /// Which tensors share a buffer, and how long each buffer is live.
 class Liveness {
@@ -53,61 +66,194 @@ public:
     for (Operation &op : llvm::reverse(body))
       if (auto concat = dyn_cast<ConcatOp>(op))
         for (Value input : concat.getInputs())
-          concats_[rootOf(input)] = bufferOf(concat);
-    for (Operation &op : body)
-      if (isKernel(&op))
-        for (Value argument : argumentsOf(&op))
-          lastUsers_[bufferOf(argument)] = &op;
+          concats_[rootOf(input)] = ownerOf(concat);
+    for (auto [position, op] : llvm::enumerate(body))
+      visit(&op, static_cast<int64_t>(position));
+    // After no trip, a loop's result is its initial value itself.
+    for (Operation &op : llvm::reverse(body))
+      if (auto loop = dyn_cast<LoopOp>(op))
+        for (auto [initial, result] : llvm::zip(loop.getInitial(), loop.getResults()))
+          keepUntil(initial, bufferOf(result)->last);
   }
 
-  /// The tensor whose buffer holds `value`: its root, or the outermost concat that takes that.
-  Value bufferOf(Value value) const { return concats_.lookup_or(rootOf(value), rootOf(value)); }
+  /// Null for an argument or a constant.
+  Buffer *bufferOf(Value value) {
+    auto *found = buffers.find(ownerOf(value));
+    return found == buffers.end() ? nullptr : &found->second;
+  }
 
-  /// The buffers that `op` is the last to use.
-  llvm::SmallSetVector<Value, 4> deadAfter(Operation *op) const {
-    llvm::SmallSetVector<Value, 4> dead;
-    for (Value argument : argumentsOf(op))
-      if (lastUsers_.lookup(bufferOf(argument)) == op)
-        dead.insert(bufferOf(argument));
-    return dead;
+  /// By the tensor that owns each, in the order in which they are first written.
+  llvm::MapVector<Value, Buffer> buffers;
+
+private:
+  /// The root of `value`, or the outermost concat that takes that.
+  Value ownerOf(Value value) const { return concats_.lookup_or(rootOf(value), rootOf(value)); }
+
+  void visit(Operation *op, int64_t position) {
+    if (needsPlaces(op)) {
+      for (Value result : op->getResults()) {
+        Extent bytes = bytesOf(ownerOf(result));
+        buffers.insert({ownerOf(result),
+                        {bytes == 0 ? cacheLine : roundUp(bytes, cacheLine), position, position}});
+      }
+    }
+    if (!isView(op) && !isa<ConcatOp>(op))
+      for (Value argument : argumentsOf(op))
+        keepUntil(argument, position);
+  }
+
+  void keepUntil(Value value, int64_t position) {
+    if (Buffer *buffer = bufferOf(value))
+      buffer->last = std::max(buffer->last, position);
+  }
+
+  llvm::DenseMap<Value, Value> concats_;
+};
+
+/// Gives the bytes that the buffers take. They are in the order in which they are first written.
+int64_t placeFixed(ArrayRef<Buffer *> buffers) {
+  FirstFit arena;
+  std::multimap<int64_t, std::pair<int64_t, int64_t>> live; // a start and bytes, by their last use
+  for (Buffer *buffer : buffers) {
+    for (; !live.empty() && live.begin()->first < buffer->first; live.erase(live.begin()))
+      arena.release(live.begin()->second.first, live.begin()->second.second);
+    int64_t bytes = buffer->bytes.fixed(), start = arena.allocate(bytes);
+    buffer->place = {MemorySpace::Arena, start};
+    live.emplace(buffer->last, std::pair(start, bytes));
+  }
+  return arena.size();
+}
+
+/// Deals buffers to slots, the largest first ("greedy by size" in Pisarchyk and Lee, 2020). A slot
+/// holds one buffer at a time, and is as large as the largest at the size at hand. So the plan is
+/// right at every size, and its offsets are a few short sums however many buffers there are.
+class Slots {
+public:
+  explicit Slots(ArrayRef<Buffer *> buffers) {
+    llvm::DenseMap<const Formula *, int64_t> estimates;
+    for (Buffer *buffer : buffers)
+      if (!estimates.contains(buffer->bytes.formula()))
+        estimates[buffer->bytes.formula()] = atLargeSizes(buffer->bytes);
+    SmallVector<Buffer *> bySize(buffers);
+    llvm::sort(bySize, [&](const Buffer *a, const Buffer *b) {
+      return std::pair(-estimates.at(a->bytes.formula()), a) <
+             std::pair(-estimates.at(b->bytes.formula()), b);
+    });
+    for (Buffer *buffer : bySize)
+      add(*buffer);
+  }
+
+  /// Starts the first slot at `start`, and each other where the one beneath ends. Gives the end.
+  Extent place(int64_t arena, Extent start) const {
+    for (const Slot &slot : slots_) {
+      for (Buffer *buffer : slot.buffers) {
+        buffer->place = {MemorySpace::Arena, start};
+        buffer->arena = arena;
+      }
+      Extent bytes = slot.sizes.front();
+      for (Extent size : llvm::drop_begin(slot.sizes))
+        bytes = maximum(bytes, size);
+      start += bytes;
+    }
+    return start;
   }
 
 private:
-  llvm::DenseMap<Value, Value> concats_;
-  llvm::DenseMap<Value, Operation *> lastUsers_;
+  struct Slot {
+    SmallVector<Buffer *> buffers;
+    SmallVector<Extent> sizes; ///< of which any may be the largest
+  };
+
+  /// Prefers a slot that is surely large enough already.
+  void add(Buffer &buffer) {
+    Slot *chosen = nullptr;
+    for (Slot &slot : slots_) {
+      if (llvm::any_of(slot.buffers, [&](const Buffer *other) { return other->overlaps(buffer); }))
+        continue;
+      if (llvm::any_of(slot.sizes, [&](Extent size) { return fits(buffer.bytes, size); })) {
+        slot.buffers.push_back(&buffer);
+        return;
+      }
+      chosen = chosen ? chosen : &slot;
+    }
+    chosen = chosen ? chosen : &slots_.emplace_back();
+    chosen->buffers.push_back(&buffer);
+    chosen->sizes.push_back(buffer.bytes);
+  }
+
+  bool fits(Extent bytes, Extent room) {
+    auto [known, isNew] = fits_.try_emplace({bytes.formula(), room.formula()});
+    if (isNew)
+      known->second = bytes == room || isSurelyAtMost(bytes, room);
+    return known->second;
+  }
+
+  std::vector<Slot> slots_;
+  llvm::DenseMap<std::pair<const Formula *, const Formula *>, bool> fits_;
 };
+
+/// Appends the arenas of a result that has its own. A carried value has two, of the size that the
+/// loop's body gives it.
+void placeInOwnArena(mlir::OpResult result, Buffer &buffer, SmallVector<Extent> &arenas) {
+  buffer.place = {MemorySpace::Arena, 0};
+  buffer.arena = std::ssize(arenas);
+  if (!isCarried(result)) {
+    arenas.push_back(buffer.bytes);
+    return;
+  }
+  ArrayRef<Type> returned = calleesOf(result.getOwner()).front().getResultTypes();
+  Type next = returned.take_back(result.getOwner()->getNumResults())[result.getResultNumber()];
+  arenas.append(2, productOf(shapeOf(next)) * bytesOf(elementOf(result)));
+}
+
+void attachPlaces(Operation *op, Liveness &liveness) {
+  SmallVector<Place> places;
+  SmallVector<int64_t> arenas;
+  for (Value result : op->getResults()) {
+    places.push_back(unwrap(liveness.bufferOf(result)->place));
+    arenas.push_back(liveness.bufferOf(result)->arena);
+  }
+  setPlaces(op, places);
+  setArenaNumbers(op, arenas);
+}
 
 } // namespace
 
 void planMemory(FuncOp function) {
   Block &body = function.front();
   Liveness liveness(body);
+  Stages stages(function);
 
-  llvm::DenseMap<Value, Place> places;
-  for (auto [number, output] : llvm::enumerate(body.getTerminator()->getOperands()))
-    if (bytesOf(output) > 0)
-      places[liveness.bufferOf(output)] = {MemorySpace::Output, static_cast<int64_t>(number)};
+  auto outputs = body.getTerminator()->getOpOperands();
+  for (mlir::OpOperand &output : outputs.drop_front(returnsCondition(function) ? 1 : 0))
+    if (Buffer *buffer = liveness.bufferOf(output.get()); buffer && bytesOf(output.get()) != 0)
+      buffer->place = {MemorySpace::Output, output.getOperandNumber()};
 
-  Arena arena;
-  for (Operation &op : body) {
-    if (!isKernel(&op) && !isa<ConcatOp>(op))
+  SmallVector<Extent> arenas{0};
+  SmallVector<Buffer *> fixed;
+  std::map<int64_t, SmallVector<Buffer *>> openByStage;
+  for (auto &[owner, buffer] : liveness.buffers) {
+    if (buffer.place)
       continue;
-    SmallVector<Place> resultPlaces;
-    for (Value result : op.getResults()) {
-      Value buffer = liveness.bufferOf(result);
-      if (!places.contains(buffer))
-        places[buffer] = {MemorySpace::Arena, arena.allocate(paddedBytes(buffer))};
-      resultPlaces.push_back(places[buffer]);
-    }
-    setPlaces(&op, resultPlaces);
-
-    for (Value buffer : liveness.deadAfter(&op)) {
-      auto place = places.find(buffer);
-      if (place != places.end() && place->second.space == MemorySpace::Arena)
-        arena.release(place->second.position.fixed(), paddedBytes(buffer));
-    }
+    if (stages.hasOwnArena(owner))
+      placeInOwnArena(cast<mlir::OpResult>(owner), buffer, arenas);
+    else if (buffer.bytes.isFixed())
+      fixed.push_back(&buffer);
+    else
+      openByStage[stages.of(buffer.bytes)].push_back(&buffer);
   }
-  function->setAttr(arenaBytesAttr, mlir::Builder(function).getI64IntegerAttr(arena.size()));
+  arenas.front() = placeFixed(fixed);
+  for (const auto &[stage, buffers] : openByStage) {
+    int64_t arena = stage == 0 ? 0 : std::ssize(arenas);
+    if (stage > 0)
+      arenas.push_back(0);
+    arenas[arena] = Slots(buffers).place(arena, arenas[arena]);
+  }
+
+  for (Operation &op : body)
+    if (needsPlaces(&op))
+      attachPlaces(&op, liveness);
+  setArenas(function, arenas);
 }
 
 } // namespace tenon

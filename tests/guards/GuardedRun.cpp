@@ -63,17 +63,17 @@ struct StepBuffers {
 int32_t runStep(const StepBuffers &step, TenonKernel kernel, void *const *arguments, intptr_t tasks,
                 Side side) {
   auto homeOf = [&](size_t at) {
-    return static_cast<char *>(arguments[at]) - step.spans[at].firstElement;
+    return static_cast<char *>(arguments[at]) - step.spans[at].firstElement.fixed();
   };
   size_t operands = step.spans.size() - step.results;
   std::deque<Guarded> copies;
   std::vector<void *> moved;
   for (auto [at, span] : llvm::enumerate(step.spans)) {
-    Guarded &copy = copies.emplace_back(span.bytes, side);
-    std::copy_n(homeOf(at), span.bytes, copy.data);
+    Guarded &copy = copies.emplace_back(span.bytes.fixed(), side);
+    std::copy_n(homeOf(at), span.bytes.fixed(), copy.data);
     if (at < operands)
       copy.allow(PROT_READ);
-    moved.push_back(copy.data + span.firstElement);
+    moved.push_back(copy.data + span.firstElement.fixed());
   }
 
   Guarded scratch(step.scratchBytes, side);
@@ -84,7 +84,7 @@ int32_t runStep(const StepBuffers &step, TenonKernel kernel, void *const *argume
     failed |= kernel(moved.data(), task, task + 1, scratch.data);
   }
   for (size_t at = operands; at < copies.size(); ++at)
-    std::copy_n(copies[at].data, step.spans[at].bytes, homeOf(at));
+    std::copy_n(copies[at].data, step.spans[at].bytes.fixed(), homeOf(at));
   return failed;
 }
 

@@ -25,7 +25,7 @@ func.func @main(%x: tensor<4xf32>) {
 // -----
 
 func.func @main(%x: tensor<4xf32>) {
-  // expected-error @+1 {{cannot have 'tenon.layout', which is for a kernel or a concat}}
+  // expected-error @+1 {{cannot have 'tenon.layout', which is for a kernel, a concat, a branch or a loop}}
   %y = tenon.reshape %x {tenon.layout = [#tenon.layout<[4:1]>]} : tensor<4xf32> -> tensor<4xf32>
   return
 }

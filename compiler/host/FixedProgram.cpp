@@ -1,4 +1,4 @@
-#include "compiler/HostProgram.h"
+#include "compiler/host/FixedProgram.h"
 
 #include "ir/host/HostOps.h"
 
@@ -30,7 +30,8 @@ public:
       for (const Argument &argument : launch.arguments)
         addresses.push_back(addressOf(argument));
       host::LaunchOp::create(builder_, location_, call(), firstStep + number, launch.kernel,
-                             addresses, constant(launch.tasks));
+                             addresses, constant(launch.tasks.fixed()), /*sizes=*/{},
+                             /*scratch=*/nullptr);
     }
   }
 
@@ -56,7 +57,7 @@ private:
     if (argument.offset == 0)
       return start;
     return host::OffsetOp::create(builder_, location_, start.getType(), start,
-                                  constant(argument.offset));
+                                  constant(argument.offset.fixed()));
   }
 
   Value startOf(const Argument &argument) {
@@ -71,6 +72,7 @@ private:
         weights_ = host::WeightsOp::create(builder_, location_, address, call());
       return weights_;
     case BufferKind::Arena:
+    case BufferKind::Scratch:
       break;
     }
     if (!arena_)
@@ -86,8 +88,8 @@ private:
 
 } // namespace
 
-mlir::OwningOpRef<mlir::ModuleOp> buildHostProgram(mlir::MLIRContext &context, StringRef entry,
-                                                   ArrayRef<Launch> launches) {
+mlir::OwningOpRef<mlir::ModuleOp> buildFixedProgram(mlir::MLIRContext &context, StringRef entry,
+                                                    ArrayRef<Launch> launches) {
   context.loadDialect<host::HostDialect>();
   mlir::OwningOpRef<mlir::ModuleOp> program =
       mlir::ModuleOp::create(mlir::UnknownLoc::get(&context));
