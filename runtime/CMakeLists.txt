@@ -15,8 +15,9 @@ set_target_properties(tenon_runtime_objects PROPERTIES
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 # JSON, loading and error messages are most of the code, and none of a run's time.
 set_source_files_properties(DeviceList.cpp Failures.cpp MemoryBudget.cpp ShapeMismatch.cpp
-  file/Manifest.cpp format1/Format1.cpp opencl/Discovery.cpp opencl/HostCode.cpp
-  opencl/OpenClProgram.cpp system/Cgroups.cpp system/MemoryLimit.cpp timing/ProfileJson.cpp
+  api/Jobs.cpp api/Loading.cpp api/Timing.cpp file/Manifest.cpp format1/Format1.cpp
+  opencl/Discovery.cpp opencl/HostCode.cpp opencl/OpenClProgram.cpp system/Cgroups.cpp
+  system/MemoryLimit.cpp timing/ProfileJson.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
 # For Tenon's own programs, extensions and tests, which may also use the C++ classes behind the ABI.

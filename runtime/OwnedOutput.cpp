@@ -38,4 +38,11 @@ void OwnedOutput::resize(const TensorSpec &spec, Shape newShape, size_t bytes,
   used = std::max(used, bytes);
 }
 
+OwnedOutputs ownAll(const Variant &variant) {
+  OwnedOutputs outputs(variant.outputs.size());
+  for (std::optional<OwnedOutput> &output : outputs)
+    output.emplace();
+  return outputs;
+}
+
 } // namespace tenon::runtime

@@ -21,8 +21,10 @@ public:
   TenonTensor view() const {
     return {data.get(), type, static_cast<int32_t>(shape.size()), shape.data(), buffer.get()};
   }
-  bool overlaps(const void *address, size_t bytes) const {
-    return overlap(address, bytes, data.get(), capacity);
+  /// Whether the tensor's elements or its shape lie in this.
+  bool holds(const TenonTensor &tensor) const {
+    return overlap(tensor.data, 1, data.get(), capacity) ||
+           (tensor.shape && tensor.shape == shape.data());
   }
 
   struct Free {
@@ -43,5 +45,8 @@ private:
 
 /// One for each of a module's outputs. The caller gives the memory of those that are absent.
 using OwnedOutputs = std::vector<std::optional<OwnedOutput>>;
+
+/// All of them, on the host.
+OwnedOutputs ownAll(const Variant &variant);
 
 } // namespace tenon::runtime

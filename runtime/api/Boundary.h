@@ -1,8 +1,8 @@
 // What the functions of the C ABI share: the handles, and the checks on what crosses over.
 #pragma once
 
-#include "runtime/Context.h"
 #include "runtime/Error.h"
+#include "runtime/Module.h"
 
 #include <algorithm>
 #include <cstring>
@@ -13,11 +13,6 @@ struct TenonPool {
 
 struct TenonModule {
   std::shared_ptr<tenon::runtime::Module> module;
-};
-
-struct TenonContext {
-  std::shared_ptr<tenon::runtime::Module> module;
-  tenon::runtime::Context context{*module};
 };
 
 namespace tenon::runtime {

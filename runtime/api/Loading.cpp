@@ -28,7 +28,8 @@ static TenonStatus load(const TenonLoadOptions *given, TenonModule **module, Ope
         open(), LoadOptions{.threads = options.threads,
                             .inspectOnly = options.inspect_only != 0,
                             .pool = options.pool ? options.pool->pool : nullptr,
-                            .device = options.device ? options.device : ""})};
+                            .device = options.device ? options.device : "",
+                            .seed = options.seed ? std::optional(*options.seed) : std::nullopt})};
   });
 }
 
@@ -79,25 +80,49 @@ static const Item &itemAt(const std::vector<Item> &items, size_t index, const ch
   return items[index];
 }
 
-static TenonStatus describeTensor(const TenonModule *module, size_t variant,
-                                  std::vector<TensorSpec> Variant::*specs, const char *role,
-                                  size_t index, const char **name, TenonTensor *tensor) {
-  return guard([&] {
-    const Variant *chosen = itemAt(required(module, "module").module->variants, variant, "variant");
-    const TensorSpec &spec = itemAt(chosen->*specs, index, role);
-    if (name)
-      *name = spec.name.c_str();
-    if (tensor)
-      *tensor = spec.view();
-  });
+static const Variant &variantAt(const TenonModule *module, size_t variant) {
+  return *itemAt(required(module, "module").module->variants, variant, "variant");
+}
+
+static const TensorSpec &inputAt(const TenonModule *module, size_t variant, size_t index) {
+  return itemAt(variantAt(module, variant).inputs, index, "input");
+}
+
+static const TensorSpec &outputAt(const TenonModule *module, size_t variant, size_t index) {
+  return itemAt(variantAt(module, variant).outputs, index, "output");
+}
+
+static void describeTensor(const TensorSpec &spec, const char **name, TenonTensor *tensor) {
+  if (name)
+    *name = spec.name.c_str();
+  if (tensor)
+    *tensor = spec.view();
+}
+
+static void describeDimension(const TensorSpec &spec, size_t axis, TenonDimension *dimension) {
+  if (axis >= spec.dimensions.size())
+    fail(TENON_BAD_ARGUMENT, "there is no axis ", axis, ": ", quote(spec.name), " has ",
+         spec.dimensions.size());
+  const auto &[name, min, max, typical] = spec.dimensions[axis];
+  required(dimension, "dimension") = {name.empty() ? nullptr : name.c_str(), min, max, typical};
 }
 
 TenonStatus tenon_module_input(const TenonModule *module, size_t variant, size_t index,
                                const char **name, TenonTensor *tensor) {
-  return describeTensor(module, variant, &Variant::inputs, "input", index, name, tensor);
+  return guard([&] { describeTensor(inputAt(module, variant, index), name, tensor); });
 }
 
 TenonStatus tenon_module_output(const TenonModule *module, size_t variant, size_t index,
                                 const char **name, TenonTensor *tensor) {
-  return describeTensor(module, variant, &Variant::outputs, "output", index, name, tensor);
+  return guard([&] { describeTensor(outputAt(module, variant, index), name, tensor); });
+}
+
+TenonStatus tenon_module_input_dimension(const TenonModule *module, size_t variant, size_t index,
+                                         size_t axis, TenonDimension *dimension) {
+  return guard([&] { describeDimension(inputAt(module, variant, index), axis, dimension); });
+}
+
+TenonStatus tenon_module_output_dimension(const TenonModule *module, size_t variant, size_t index,
+                                          size_t axis, TenonDimension *dimension) {
+  return guard([&] { describeDimension(outputAt(module, variant, index), axis, dimension); });
 }

@@ -1,11 +1,9 @@
-// The C ABI: runs, their buffers, and asynchronous runs.
+// The C ABI: contexts, their runs, and buffers.
+#include "runtime/OutputShapes.h"
 #include "runtime/api/Boundary.h"
+#include "runtime/api/ContextHandle.h"
 
 using namespace tenon::runtime;
-
-struct TenonJob {
-  std::shared_ptr<Job> job;
-};
 
 size_t tenon_tensor_bytes(const TenonTensor *tensor) {
   const ElementType *type = tensor ? findType(tensor->type) : nullptr;
@@ -13,14 +11,14 @@ size_t tenon_tensor_bytes(const TenonTensor *tensor) {
     return 0;
   size_t bytes = type->bytes;
   for (int32_t axis = 0; axis < tensor->rank; ++axis)
-    bytes *= tensor->shape[axis];
+    bytes *= std::max<int64_t>(tensor->shape[axis], 0);
   return bytes;
 }
 
 TenonStatus tenon_context_create(const TenonModule *module, TenonContext **context) {
   return guard([&] {
     TenonContext *&result = resultIn(context, "context");
-    result = new TenonContext{required(module, "module").module};
+    result = new TenonContext(required(module, "module").module);
   });
 }
 
@@ -32,9 +30,15 @@ TenonStatus tenon_describe_outputs(TenonContext *context, const TenonTensor *inp
     const Module &module = *required(context, "context").module;
     const Variant &variant = module.select(listOf(inputs, inputCount, "inputs"));
     checkCount(variant.outputs, listOf(outputs, outputCount, "outputs").size(), "output");
+    findOutputShapes(module.program(), variant, {inputs, inputCount}, context->describedExtents);
+    const int64_t *extents = context->describedExtents.data();
     for (size_t index = 0; index < outputCount; ++index) {
-      TenonTensor described = variant.outputs[index].view(outputs[index].data);
+      const TensorSpec &spec = variant.outputs[index];
+      TenonTensor described = spec.view(outputs[index].data);
       described.buffer = outputs[index].buffer;
+      if (spec.isOpen)
+        described.shape = extents;
+      extents += described.rank;
       outputs[index] = described;
     }
   });
@@ -43,9 +47,34 @@ TenonStatus tenon_describe_outputs(TenonContext *context, const TenonTensor *inp
 TenonStatus tenon_run(TenonContext *context, const TenonTensor *inputs, size_t inputCount,
                       const TenonTensor *outputs, size_t outputCount) {
   return guard([&] {
-    required(context, "context")
-        .context.run(listOf(inputs, inputCount, "inputs"), listOf(outputs, outputCount, "outputs"));
+    Context &runner = required(context, "context").context;
+    Tensors given = listOf(inputs, inputCount, "inputs"),
+            wanted = listOf(outputs, outputCount, "outputs");
+    if (!runner.runIfPlain(given, wanted)) [[unlikely]]
+      runner.run(given, wanted, context->beginRun());
   });
+}
+
+TenonStatus tenon_run_allocating(TenonContext *context, const TenonTensor *inputs,
+                                 size_t inputCount, TenonTensor *outputs, size_t outputCount) {
+  return guard([&] {
+    const Module &module = *required(context, "context").module;
+    Tensors given = listOf(inputs, inputCount, "inputs");
+    checkCount(module.variants.front()->outputs, listOf(outputs, outputCount, "outputs").size(),
+               "output");
+    context->context.run(given, {}, context->beginAllocatingRun(given));
+    std::ranges::transform(context->outputs, outputs, [](auto &output) { return output->view(); });
+  });
+}
+
+void tenon_context_cancel(TenonContext *context) {
+  if (context)
+    context->cancelled = true;
+}
+
+void tenon_context_seed(TenonContext *context, uint64_t seed) {
+  if (context)
+    context->nextSeed = {seed, 0};
 }
 
 TenonStatus tenon_buffer_create(const TenonModule *module, size_t bytes, TenonBuffer **buffer) {
@@ -75,44 +104,4 @@ TenonStatus tenon_buffer_read(const TenonBuffer *buffer, void *data, size_t byte
     checkCopy(buffer, data, bytes);
     buffer->read(data, bytes);
   });
-}
-
-TenonStatus tenon_run_async(const TenonModule *module, const TenonTensor *inputs, size_t inputCount,
-                            const TenonTensor *outputs, size_t outputCount, TenonCallback callback,
-                            void *user, TenonJob **job) {
-  return guard([&] {
-    if (job)
-      *job = nullptr;
-    Job::Callback report;
-    if (callback)
-      report = [callback, user](const Error *error) {
-        callback(user, error ? error->status : TENON_OK, error ? error->what() : "");
-      };
-    // Nothing may fail once the run is queued.
-    auto handle = std::make_unique<TenonJob>();
-    handle->job =
-        Job::submit(required(module, "module").module, listOf(inputs, inputCount, "inputs"),
-                    listOf(outputs, outputCount, "outputs"), std::move(report));
-    if (callback || !job)
-      handle->job->hasten();
-    if (job)
-      *job = handle.release();
-  });
-}
-
-TenonStatus tenon_job_wait(TenonJob *job) {
-  return guard([&] { required(job, "job").job->wait(); });
-}
-
-int32_t tenon_job_wait_for(TenonJob *job, double seconds) {
-  // If waiting is impossible, tenon_job_wait returns at once and says why.
-  bool over = true;
-  guard([&] { over = required(job, "job").job->waitFor(seconds); });
-  return over;
-}
-
-void tenon_job_free(TenonJob *job) {
-  if (job)
-    job->job->hasten();
-  delete job;
 }

@@ -1,6 +1,7 @@
 // The C ABI: timers, measurements and reports.
 #include "runtime/DeviceList.h"
 #include "runtime/api/Boundary.h"
+#include "runtime/api/ContextHandle.h"
 #include "runtime/timing/Measure.h"
 #include "runtime/timing/Profile.h"
 
@@ -42,6 +43,10 @@ struct OwningMeasurement : TenonMeasurement {
   std::vector<double> values;
 };
 
+RunOptions beginRuns(TenonContext &context, Tensors inputs, Tensors outputs) {
+  return outputs.empty() ? context.beginAllocatingRun(inputs) : context.beginRun();
+}
+
 char *copyText(const std::string &text) {
   return static_cast<char *>(std::memcpy(new char[text.size() + 1], text.c_str(), text.size() + 1));
 }
@@ -66,9 +71,11 @@ TenonStatus tenon_benchmark(TenonContext *context, const TenonTensor *inputs, si
                             const TenonMeasureOptions *options, TenonMeasurement **measurement) {
   return guard([&] {
     TenonMeasurement *&result = resultIn(measurement, "measurement");
+    Context &runner = required(context, "context").context;
+    Tensors given = listOf(inputs, inputCount, "inputs"),
+            wanted = listOf(outputs, outputCount, "outputs");
     result = new OwningMeasurement(
-        benchmark(required(context, "context").context, listOf(inputs, inputCount, "inputs"),
-                  listOf(outputs, outputCount, "outputs"), readOptions(options)));
+        benchmark(runner, given, wanted, readOptions(options), beginRuns(*context, given, wanted)));
   });
 }
 
@@ -81,9 +88,11 @@ TenonStatus tenon_profile(TenonContext *context, const TenonTensor *inputs, size
                           const TenonMeasureOptions *options, char **json) {
   return guard([&] {
     char *&result = resultIn(json, "json");
+    Context &runner = required(context, "context").context;
+    Tensors given = listOf(inputs, inputCount, "inputs"),
+            wanted = listOf(outputs, outputCount, "outputs");
     Profile measured =
-        profile(required(context, "context").context, listOf(inputs, inputCount, "inputs"),
-                listOf(outputs, outputCount, "outputs"), readOptions(options));
+        profile(runner, given, wanted, readOptions(options), beginRuns(*context, given, wanted));
     result = copyText(toJson(measured, *context->module));
   });
 }

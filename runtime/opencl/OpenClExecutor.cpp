@@ -131,11 +131,11 @@ OpenClExecutor::Command OpenClExecutor::createCommand(const Plan &plan, size_t s
   if (parameters < described.sizes + flagParameters)
     fail(TENON_BAD_MODULE, program.file.name, " is damaged: the kernel ", quote(described.name),
          " has too few parameters");
-  // The last argument of a kernel that can fail is its flag, which the host program does not pass.
-  parameters -= flagParameters;
+  // The last buffer of a kernel that can fail is its flag, which the host program does not pass.
+  size_t firstSize = parameters - described.sizes, flag = firstSize - flagParameters;
   if (flagParameters)
-    bind(kernel.get(), parameters, {plan.failures.get(), step * sizeof(cl_int)});
-  return {std::move(kernel), std::vector<const void *>((parameters - described.sizes) / 2)};
+    bind(kernel.get(), flag, {plan.failures.get(), step * sizeof(cl_int)});
+  return {std::move(kernel), std::vector<const void *>(flag / 2), firstSize};
 }
 
 cl_mem OpenClExecutor::grow(Slot &slot, size_t bytes, size_t kept, const TensorSpec *tensor) const {
@@ -242,7 +242,7 @@ void OpenClExecutor::enqueueKernel(Plan &plan, size_t step, void *const *argumen
   }
   const Step &described = plan.variant->steps[step];
   for (size_t size = 0; size < described.sizes; ++size)
-    setParameter<cl_long>(kernel, 2 * addresses + size,
+    setParameter<cl_long>(kernel, command.firstSize + size,
                           reinterpret_cast<intptr_t>(arguments[addresses + size]));
 
   size_t items = groups * described.workGroup;

@@ -21,6 +21,7 @@ private:
   struct Command {
     Kernel kernel;
     std::vector<const void *> bound; ///< each argument's address at the last launch
+    size_t firstSize;                ///< among the kernel's parameters
   };
 
   /// What a variant needs, made at its first run.

@@ -58,6 +58,13 @@ FIELD(TenonLoadOptions, threads, 8, int32_t);
 FIELD(TenonLoadOptions, inspect_only, 12, int32_t);
 FIELD(TenonLoadOptions, pool, 16, TenonPool *);
 FIELD(TenonLoadOptions, device, 24, const char *);
+FIELD(TenonLoadOptions, seed, 32, const uint64_t *);
+
+VALUE(sizeof(TenonDimension), 32);
+FIELD(TenonDimension, name, 0, const char *);
+FIELD(TenonDimension, min, 8, int64_t);
+FIELD(TenonDimension, max, 16, int64_t);
+FIELD(TenonDimension, typical, 24, int64_t);
 
 FIELD(TenonMeasureOptions, size, 0, size_t);
 FIELD(TenonMeasureOptions, min_seconds, 8, double);
@@ -120,3 +127,15 @@ FUNCTION(TenonStatus, tenon_profile, TenonContext *, TENSORS, TENSORS, const Ten
          char **);
 FUNCTION(TenonStatus, tenon_devices, char **);
 FUNCTION(void, tenon_json_free, char *);
+
+#define AXIS const TenonModule *, size_t, size_t, size_t, TenonDimension *
+
+FUNCTION(TenonStatus, tenon_module_input_dimension, AXIS);
+FUNCTION(TenonStatus, tenon_module_output_dimension, AXIS);
+FUNCTION(TenonStatus, tenon_run_allocating, TenonContext *, TENSORS, TenonTensor *, size_t);
+FUNCTION(void, tenon_context_cancel, TenonContext *);
+FUNCTION(void, tenon_context_seed, TenonContext *, uint64_t);
+FUNCTION(TenonStatus, tenon_run_async_allocating, const TenonModule *, TENSORS,
+         void (*)(void *, TenonStatus, const char *, TENSORS), void *, TenonJob **);
+FUNCTION(TenonStatus, tenon_job_outputs, TenonJob *, TenonTensor *, size_t);
+FUNCTION(void, tenon_job_cancel, TenonJob *);

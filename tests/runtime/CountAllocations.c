@@ -1,5 +1,6 @@
 // A program outside the tree. It prints how often loading a module allocates, and how often a
-// hundred runs do, the first among them.
+// hundred runs do, the first among them. Each further argument is a size for the input's open first
+// axis, and gets a count of its own.
 #define _GNU_SOURCE
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,22 +33,35 @@ static void require(TenonStatus status) {
   }
 }
 
-int main(int argc, char **argv) {
-  TenonModule *module;
-  TenonContext *context;
-  TenonTensor input, output = {0};
-  TenonLoadOptions options = {.size = sizeof options, .threads = atoi(argv[2])};
-  require(tenon_module_load(argv[1], &options, &module));
-  require(tenon_context_create(module, &context));
-  require(tenon_module_input(module, 0, 0, NULL, &input));
+static void countRuns(TenonContext *context, TenonTensor input, int alsoAllocating) {
+  TenonTensor output = {0}, allocated;
   require(tenon_describe_outputs(context, &input, 1, &output, 1));
   input.data = calloc(1, tenon_tensor_bytes(&input));
   output.data = malloc(tenon_tensor_bytes(&output));
 
-  int loading = allocations;
-  for (int run = 0; run < 100; ++run)
+  int before = allocations;
+  for (int run = 0; run < 100; ++run) {
     require(tenon_run(context, &input, 1, &output, 1));
-  int running = allocations - loading;
-  printf("%d %d\n", loading, running);
+    if (alsoAllocating)
+      require(tenon_run_allocating(context, &input, 1, &allocated, 1));
+  }
+  printf(" %d", allocations - before);
+}
+
+int main(int argc, char **argv) {
+  TenonModule *module;
+  TenonContext *context;
+  TenonTensor input;
+  TenonLoadOptions options = {.size = sizeof options, .threads = atoi(argv[2])};
+  require(tenon_module_load(argv[1], &options, &module));
+  require(tenon_context_create(module, &context));
+  require(tenon_module_input(module, 0, 0, NULL, &input));
+  printf("%d", allocations);
+  if (argc == 3)
+    countRuns(context, input, 0);
+  for (int at = 3; at < argc; ++at) {
+    int64_t shape[] = {atoi(argv[at]), input.shape[1]};
+    countRuns(context, (TenonTensor){NULL, input.type, 2, shape}, 1);
+  }
   return 0;
 }

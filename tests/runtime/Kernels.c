@@ -75,3 +75,80 @@ int32_t hook(const TenonCall *call) {
   }
   return failed;
 }
+
+// What follows has open sizes. Each program's checks are numbered after its one step.
+
+enum { StepFailed = 1, FirstCheckFailed };
+
+static int32_t failCheck(const TenonCall *call, int32_t check, int64_t value, int64_t low,
+                         int64_t high) {
+  call->memory->failed[0] = value;
+  call->memory->failed[1] = low;
+  call->memory->failed[2] = high;
+  return FirstCheckFailed + check;
+}
+
+/// A task copies one element to the other end, through its scratch, at an offset that grows.
+static int32_t mirror(void *const *arguments, intptr_t begin, intptr_t end, void *scratch) {
+  const float *from = arguments[0];
+  float *to = arguments[1];
+  intptr_t count = (intptr_t)arguments[2];
+  for (intptr_t index = begin; index < end; ++index) {
+    volatile float *staged = (float *)scratch + index;
+    *staged = from[count - 1 - index];
+    to[index] = *staged;
+  }
+  return 0;
+}
+
+/// y = x reversed, by way of three reversals.
+int32_t reverseAny(const TenonCall *given) {
+  TenonCall call = *given;
+  TenonMemory *memory = call.memory;
+  int64_t count = call.shapes[0][0];
+  if (count > LongestReversed)
+    return failCheck(&call, 0, count, 0, LongestReversed);
+  void *y, *arena;
+  if (!(y = memory->output(memory, 0, call.shapes[0])) ||
+      !(arena = memory->reserve(memory, 0, count * 4, 0)) ||
+      !(call.scratch = memory->reserve_scratch(memory, count * 4)))
+    return TENON_REFUSED;
+  void *size = (void *)count; // NOLINT(performance-no-int-to-ptr)
+  void *steps[3][3] = {{(void *)call.inputs[0], y, size}, {y, arena, size}, {arena, y, size}};
+  for (int32_t step = 0; step < 3; ++step)
+    if (launch(&call, 0, mirror, steps[step], count))
+      return StepFailed;
+  return 0;
+}
+
+static int32_t store(void *const *arguments, intptr_t begin, intptr_t end, void *scratch) {
+  *(int64_t *)arguments[0] = *(const int64_t *)arguments[1];
+  return 0;
+}
+
+/// Gives the numbers below `end`, which a loop appends one by one, and the seed.
+int32_t countUp(const TenonCall *call) {
+  TenonMemory *memory = call->memory;
+  int64_t two = 2, count = 0, *seed = memory->output(memory, 1, &two), *numbers = NULL;
+  if (!seed || !memory->reserve(memory, 0, 0, 0))
+    return TENON_REFUSED;
+  for (int32_t word = 0; word < 2; ++word)
+    seed[word] = ((const int64_t *)call->inputs[1])[word];
+
+  int64_t end = *(const int64_t *)call->inputs[0];
+  if (end > MostCounted)
+    return memory->output(memory, 0, &end) ? StepFailed : TENON_REFUSED;
+  for (; count != end; count += end > 0) {
+    if (call->cancel && *call->cancel)
+      return TENON_CANCELLED;
+    if (!(numbers = memory->reserve(memory, 0, 8 * count + 8, 8 * count)))
+      return TENON_REFUSED;
+    void *arguments[] = {numbers + count, &count};
+    if (launch(call, 0, store, arguments, 1))
+      return StepFailed;
+  }
+  volatile int64_t *result = memory->output(memory, 0, &count);
+  for (int64_t index = 0; result && index < count; ++index)
+    result[index] = numbers[index];
+  return result ? 0 : TENON_REFUSED;
+}

@@ -11,6 +11,7 @@ typedef struct Settings {
 } Settings;
 
 enum { TableOffset = 256, TableSize = 8, ScratchBytes = 256 };
+enum { LongestReversed = 100000, MostCounted = 1000000 };
 
 /// The module `hook` takes a pointer to one of these, and calls it for each task.
 typedef struct Hook {

@@ -84,6 +84,14 @@ ModuleParts assemble(Device device, const std::vector<Json> &variants, Settings 
           .openCl = onCpu ? "" : openClSource};
 }
 
+ModuleParts assembleOpen(const Json &variant) {
+  ModuleParts parts = assemble(Device::Cpu, {variant});
+  Json manifest = Json::parse(parts.manifest);
+  manifest["requires"] = {"open_sizes", "random"};
+  parts.manifest = manifest.dump();
+  return parts;
+}
+
 } // namespace
 
 ModuleParts scaleModule(Device device, int count, int tasks, float factor) {
@@ -139,6 +147,28 @@ ModuleParts hookModule(int steps, int tasks) {
                   {"scratch_bytes", +ScratchBytes},
                   {"kernels", std::vector<Json>(steps, step("callHook", "/hook", tasks))}};
   return assemble(Device::Cpu, {variant}, {steps, tasks});
+}
+
+ModuleParts reverseModule() {
+  return assembleOpen(Json::parse(R"({
+    "entry": "reverseAny",
+    "symbols": [{"name": "n", "min": 0, "max": 100000, "typical": 8}],
+    "inputs": [{"name": "x", "dtype": "float32", "shape": ["n"], "typical_shape": [8]}],
+    "outputs": [{"name": "y", "dtype": "float32", "shape": ["n"], "typical_shape": [8]}],
+    "checks": [{"message": "input '{{x}}' has n = {value}, but it must be from {low} to {high}"}],
+    "arenas": [{"bytes": 32}],
+    "kernels": [{"name": "mirror", "sizes": 1, "tiles": 1, "flops": 8}]})"));
+}
+
+ModuleParts countModule() {
+  return assembleOpen(Json::parse(R"json({
+    "entry": "countUp", "control_flow": true, "seed_input": true,
+    "inputs": [{"name": "end", "dtype": "int64", "shape": []}],
+    "outputs": [{"name": "numbers", "dtype": "int64", "shape": ["count"], "typical_shape": [8],
+                 "from_data": true},
+                {"name": "seed", "dtype": "int64", "shape": [2]}],
+    "arenas": [{"bytes": 64}],
+    "kernels": [{"name": "store", "tiles": 1}]})json"));
 }
 
 void replace(std::string &text, std::string_view from, std::string_view to) {

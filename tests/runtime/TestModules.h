@@ -27,6 +27,11 @@ ModuleParts lookupModule(Device device = Device::Cpu);
 ModuleParts idleModule(Device device = Device::Cpu);
 /// Runs a HookCall's function for each task.
 ModuleParts hookModule(int steps, int tasks);
+/// y = x reversed, for any length up to LongestReversed.
+ModuleParts reverseModule();
+/// From `end`, the numbers below it, and the run's seed. A negative end is never reached, and one
+/// above MostCounted only asks for the memory.
+ModuleParts countModule();
 
 /// Replaces the first `from` in `text`, which must have one.
 void replace(std::string &text, std::string_view from, std::string_view to);

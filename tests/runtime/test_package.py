@@ -51,11 +51,30 @@ def test_a_cpp_program_builds_with_find_package(prefix, tmp_path):
     assert printed.startswith(f"class {module(x)[0].argmax()} scores")
 
 
-def test_a_run_from_c_allocates_nothing(prefix, heavy, tmp_path):
+@pytest.fixture(scope="module")
+def count_allocations(prefix):
+    """Gives how often runs allocate, for each size of the open batch if there are any."""
     flags = output_of("pkg-config", "--cflags", "--libs", prefix / "lib/pkgconfig/tenon.pc").split()
-    program, path = tmp_path / "count", tmp_path / "model.so"
+    program, path = prefix / "count", prefix / "model.so"
     output_of("cc", Path(__file__).with_name("CountAllocations.c"), *flags, "-o", program)
-    for module, threads in [(tenon.compile(perceptron()), "1"), (heavy, "2")]:
+
+    def count(module, threads, *sizes):
         module.save(path)
-        loading, running = map(int, output_of(program, path, threads).split())
-        assert loading > 0 and running == 0
+        loading, *runs = map(int, output_of(program, path, *map(str, [threads, *sizes])).split())
+        assert loading > 0
+        return runs
+
+    return count
+
+
+def test_a_run_from_c_allocates_nothing(count_allocations, heavy):
+    assert count_allocations(tenon.compile(perceptron()), 1) == [0]
+    assert count_allocations(heavy, 2) == [0]
+
+
+def test_a_run_allocates_only_for_a_new_size_beyond_the_bounds(count_allocations):
+    model, sizes = perceptron(batch="batch"), [3, 3, 2000, 3, 1999, 2000]
+    unbounded = count_allocations(tenon.compile(model, threads=2), 2, *sizes)
+    assert [count > 0 for count in unbounded] == [True, False, True, False, False, False]
+    bounded = tenon.compile(model, dims={"batch": tenon.Dim(max=2000)}, threads=2)
+    assert count_allocations(bounded, 2, *sizes) == [0] * len(sizes)

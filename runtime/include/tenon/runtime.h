@@ -30,7 +30,7 @@ typedef enum TenonStatus {
   TENON_UNSUPPORTED = 4,  ///< a module that needs another CPU, a device or a newer runtime
   TENON_DEVICE_ERROR = 5, ///< the OpenCL driver failed
   TENON_SYSTEM_ERROR = 6, ///< out of memory, threads or descriptors
-  TENON_STOPPED = 7,      ///< a callback asked to stop
+  TENON_STOPPED = 7,      ///< a callback asked to stop, or the run was cancelled
 } TenonStatus;
 
 /// The message of this thread's latest failure, valid until its next one.
@@ -67,7 +67,7 @@ typedef struct TenonTensor {
   TenonBuffer *buffer; ///< if not null, it holds the elements, and `data` is ignored
 } TenonTensor;
 
-/// The size of the tensor's elements, or 0 if its type is unknown.
+/// The size of the tensor's elements, or 0 if its type or an extent is unknown.
 TENON_API size_t tenon_tensor_bytes(const TenonTensor *tensor);
 
 // Thread pools
@@ -105,6 +105,9 @@ typedef struct TenonLoadOptions {
   int32_t inspect_only;
   TenonPool *pool;    ///< a pool to share, in place of `threads`
   const char *device; ///< for OpenCL: "gpu", "cpu", "accelerator", an index or a part of a name
+  /// For a model that draws random numbers. Each run draws others; with a seed, the module's runs
+  /// are the same each time that it is loaded.
+  const uint64_t *seed;
 } TenonLoadOptions;
 
 /// Maps the file. Replace a loaded file by renaming another over it, never by writing to it.
@@ -125,39 +128,74 @@ TENON_API TenonStatus tenon_module_check_weights(const TenonModule *module);
 /// The manifest as JSON, valid as long as the module.
 TENON_API const char *tenon_module_manifest(const TenonModule *module);
 
-/// A variant is one set of input shapes. All variants have the same names and types.
+/// A variant is one set of input shapes, in which dimensions may be open. All variants have the
+/// same names and types.
 TENON_API size_t tenon_module_variant_count(const TenonModule *module);
 TENON_API size_t tenon_module_input_count(const TenonModule *module);
 TENON_API size_t tenon_module_output_count(const TenonModule *module);
 
 /// Gives a name, and a tensor without data. Either may be null. Both last as long as the module.
+/// An extent is -1 where it is open.
 TENON_API TenonStatus tenon_module_input(const TenonModule *module, size_t variant, size_t index,
                                          const char **name, TenonTensor *tensor);
 TENON_API TenonStatus tenon_module_output(const TenonModule *module, size_t variant, size_t index,
                                           const char **name, TenonTensor *tensor);
 
+/// One axis of an input or an output. Inputs must agree in the size of dimensions of one name.
+typedef struct TenonDimension {
+  const char *name; ///< or a formula of names; null if it is fixed. It lasts as long as the module.
+  int64_t min, max; ///< `max` is INT64_MAX if there is no bound
+  int64_t typical;  ///< what the module was compiled to be fastest for
+} TenonDimension;
+
+TENON_API TenonStatus tenon_module_input_dimension(const TenonModule *module, size_t variant,
+                                                   size_t index, size_t axis,
+                                                   TenonDimension *dimension);
+TENON_API TenonStatus tenon_module_output_dimension(const TenonModule *module, size_t variant,
+                                                    size_t index, size_t axis,
+                                                    TenonDimension *dimension);
+
 // Running
 
-/// The working memory of one run at a time. Give each thread its own.
+/// The working memory of one run at a time. Give each thread its own. It grows to the largest sizes
+/// that it has served, and allocates nothing for a size that it has seen, or that is within bounds
+/// which the module was compiled with.
 typedef struct TenonContext TenonContext;
 
 TENON_API TenonStatus tenon_context_create(const TenonModule *module, TenonContext **context);
 TENON_API void tenon_context_free(TenonContext *context);
 
 /// Sets the type, rank and shape that each output has for these inputs, and leaves its data alone.
+/// It runs nothing, and needs only the inputs' shapes. An extent that depends on their data is -1.
 /// The shapes are valid until the next call of this function with `context`, or until that is
 /// freed.
 TENON_API TenonStatus tenon_describe_outputs(TenonContext *context, const TenonTensor *inputs,
                                              size_t input_count, TenonTensor *outputs,
                                              size_t output_count);
 
-/// Runs the variant that has the inputs' shapes. Tensors come in the model's order. An output may
-/// overlap inputs, but not another output. On the CPU a run allocates nothing, except once for a
-/// copy of a tensor that overlaps or is not aligned to its element. Denormal numbers count as zero
-/// during the run; the caller's floating-point mode is restored.
+/// Runs the variant that has the inputs' shapes. Tensors come in the model's order, and outputs
+/// must have the shapes that they turn out to need. An output may overlap inputs, but not another
+/// output. A tensor that overlaps or is not aligned to its element is copied, to memory that the
+/// context keeps. Denormal numbers count as zero during the run; the caller's floating-point mode
+/// is restored.
 TENON_API TenonStatus tenon_run(TenonContext *context, const TenonTensor *inputs,
                                 size_t input_count, const TenonTensor *outputs,
                                 size_t output_count);
+
+/// Runs, and sets all fields of `outputs`, whatever sizes they turn out to have. Their data and
+/// shapes belong to the context. They may be the inputs of its next run, and are valid until that
+/// is over.
+TENON_API TenonStatus tenon_run_allocating(TenonContext *context, const TenonTensor *inputs,
+                                           size_t input_count, TenonTensor *outputs,
+                                           size_t output_count);
+
+/// Makes the context's run end with TENON_STOPPED in its next turn of a loop. Any thread may call
+/// this, and so may a signal handler. It does nothing to a run that has not begun.
+TENON_API void tenon_context_cancel(TenonContext *context);
+
+/// Gives the context random numbers of its own, in place of the module's. The runs that follow are
+/// the same after each call with the same seed, on any number of threads.
+TENON_API void tenon_context_seed(TenonContext *context, uint64_t seed);
 
 // Device buffers
 
@@ -184,11 +222,28 @@ TENON_API TenonStatus tenon_run_async(const TenonModule *module, const TenonTens
                                       size_t input_count, const TenonTensor *outputs,
                                       size_t output_count, TenonCallback callback, void *user,
                                       TenonJob **job);
+
+/// As a TenonCallback. There are no `outputs` if the run failed. They last for the call, and as
+/// long as the job.
+typedef void (*TenonOutputsCallback)(void *user, TenonStatus status, const char *message,
+                                     const TenonTensor *outputs, size_t output_count);
+
+/// As tenon_run_async, but the run allocates its outputs.
+TENON_API TenonStatus tenon_run_async_allocating(const TenonModule *module,
+                                                 const TenonTensor *inputs, size_t input_count,
+                                                 TenonOutputsCallback callback, void *user,
+                                                 TenonJob **job);
+/// Waits for such a run, and sets all fields of `outputs`. Their data and shapes belong to the job.
+TENON_API TenonStatus tenon_job_outputs(TenonJob *job, TenonTensor *outputs, size_t output_count);
+
 /// Returns the run's status once it is over and its callback has returned. If the run is next and
 /// has not begun, this thread does it.
 TENON_API TenonStatus tenon_job_wait(TenonJob *job);
 /// Returns 1 if the run is over within `seconds`, and 0 if not.
 TENON_API int32_t tenon_job_wait_for(TenonJob *job, double seconds);
+/// Makes the run end with TENON_STOPPED, before it begins or in its next turn of a loop. It does
+/// not wait for that. Any thread may call this, and so may a signal handler.
+TENON_API void tenon_job_cancel(TenonJob *job);
 /// Neither waits for the run nor cancels it.
 TENON_API void tenon_job_free(TenonJob *job);
 
@@ -216,14 +271,15 @@ TENON_API void tenon_timer_free(TenonTimer *timer);
 /// Measuring ends when both minima are met or any maximum is, and gives at least one sample.
 typedef struct TenonMeasureOptions {
   size_t size;
-  double min_seconds;          ///< 0.2
-  double max_seconds;          ///< 10, or twice `min_seconds` if that is more
-  int64_t min_samples;         ///< 5, or 15 for a profile
-  int64_t max_samples;         ///< 1,000
-  int64_t max_repeats;         ///< of the work in all: 1,000,000,000
-  int64_t (*now)(void *user);  ///< a clock in nanoseconds, in place of the system's
-  int32_t (*stop)(void *user); ///< asked between samples; nonzero ends with TENON_STOPPED
-  void *user;                  ///< for `now` and `stop`
+  double min_seconds;         ///< 0.2
+  double max_seconds;         ///< 10, or twice `min_seconds` if that is more
+  int64_t min_samples;        ///< 5, or 15 for a profile
+  int64_t max_samples;        ///< 1,000
+  int64_t max_repeats;        ///< of the work in all: 1,000,000,000
+  int64_t (*now)(void *user); ///< a clock in nanoseconds, in place of the system's
+  /// Asked between samples, and during long runs that have loops. Nonzero ends with TENON_STOPPED.
+  int32_t (*stop)(void *user);
+  void *user; ///< for `now` and `stop`
 } TenonMeasureOptions;
 
 /// Only the runtime makes these, so fields can be added.
@@ -240,7 +296,7 @@ typedef TenonStatus (*TenonWork)(void *user, int64_t repeats);
 /// Warms up, then times `work`, in batches if it is too short for the clock.
 TENON_API TenonStatus tenon_measure(TenonWork work, void *user, const TenonMeasureOptions *options,
                                     TenonMeasurement **measurement);
-/// Measures tenon_run.
+/// Measures tenon_run, or with no outputs tenon_run_allocating.
 TENON_API TenonStatus tenon_benchmark(TenonContext *context, const TenonTensor *inputs,
                                       size_t input_count, const TenonTensor *outputs,
                                       size_t output_count, const TenonMeasureOptions *options,
@@ -249,7 +305,8 @@ TENON_API void tenon_measurement_free(TenonMeasurement *measurement);
 
 // Reports
 
-/// Measures where a run spends its time, and gives it as JSON: see docs/profiling.md.
+/// Measures where a run spends its time, and gives it as JSON: see docs/profiling.md. It takes
+/// outputs as tenon_benchmark does.
 TENON_API TenonStatus tenon_profile(TenonContext *context, const TenonTensor *inputs,
                                     size_t input_count, const TenonTensor *outputs,
                                     size_t output_count, const TenonMeasureOptions *options,

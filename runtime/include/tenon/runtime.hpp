@@ -8,6 +8,7 @@
 #include <chrono>
 #include <exception>
 #include <initializer_list>
+#include <iterator>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -75,19 +76,39 @@ constexpr TenonType typeOf() {
   return integers[std::is_signed_v<Plain>][sizeof(Plain) == 8 ? 3 : sizeof(Plain) / 2];
 }
 
+/// A tensor over `data`. It points to `shape` too, which must outlive it.
+template <typename Element, typename Extents>
+TenonTensor makeTensor(Element *data, const Extents &shape) {
+  return {const_cast<std::remove_cv_t<Element> *>(data), typeOf<Element>(),
+          static_cast<int32_t>(std::size(shape)), std::data(shape), nullptr};
+}
+template <typename Element, typename Extents>
+TenonTensor makeTensor(Element *data, const Extents &&shape) = delete;
+
+/// How many elements the tensor has, or 0 if an extent is open.
+inline size_t elementCount(const TenonTensor &tensor) {
+  size_t product = 1;
+  for (int32_t axis = 0; axis < tensor.rank; ++axis)
+    product *= tensor.shape[axis] < 0 ? 0 : static_cast<size_t>(tensor.shape[axis]);
+  return product;
+}
+
+/// The tensor's data, which must be of this type.
+template <typename Element>
+Element *elementsOf(const TenonTensor &tensor) {
+  if (tensor.type != typeOf<Element>())
+    throw RuntimeError(TENON_BAD_ARGUMENT, "the tensor's elements are of another type");
+  return static_cast<Element *>(tensor.data);
+}
+
 /// An input or an output of a module. It lasts as long as the module, and so do its views.
 struct TensorInfo {
   const char *name;
-  TenonTensor tensor; ///< without data
+  TenonTensor tensor; ///< without data, and with -1 for each open extent
 
   std::vector<int64_t> shape() const { return {tensor.shape, tensor.shape + tensor.rank}; }
   size_t bytes() const { return tenon_tensor_bytes(&tensor); }
-  size_t count() const {
-    size_t product = 1;
-    for (int32_t axis = 0; axis < tensor.rank; ++axis)
-      product *= static_cast<size_t>(tensor.shape[axis]);
-    return product;
-  }
+  size_t count() const { return elementCount(tensor); }
 
   /// A tensor of this shape over `data`. A run checks the element type.
   template <typename Element>
@@ -147,10 +168,18 @@ private:
 /// that memory declared before it is never freed under the run.
 class Future {
 public:
-  explicit Future(TenonJob *job) : handle(job) {}
+  explicit Future(TenonJob *job, size_t outputCount = 0) : handle(job), outputCount(outputCount) {}
 
   /// Waits, and throws the run's error if it had one.
   void get() const { detail::check(tenon_job_wait(handle.get())); }
+  /// Likewise, for a run that allocates its outputs. They last as long as this future.
+  std::vector<TenonTensor> outputs() const & {
+    std::vector<TenonTensor> tensors(outputCount);
+    detail::check(tenon_job_outputs(handle.get(), tensors.data(), tensors.size()));
+    return tensors;
+  }
+  std::vector<TenonTensor> outputs() && = delete;
+  void cancel() const { tenon_job_cancel(handle.get()); }
   bool waitFor(std::chrono::duration<double> time) const {
     return tenon_job_wait_for(handle.get(), time.count());
   }
@@ -165,6 +194,7 @@ private:
   }
 
   detail::Unique<TenonJob, finish> handle;
+  size_t outputCount;
 };
 
 class Timer {
@@ -201,6 +231,16 @@ public:
   std::vector<TensorInfo> outputs(size_t variant = 0) const {
     return list(tenon_module_output, variant, tenon_module_output_count(get()));
   }
+  TenonDimension inputDimension(size_t index, size_t axis, size_t variant = 0) const {
+    TenonDimension dimension;
+    detail::check(tenon_module_input_dimension(get(), variant, index, axis, &dimension));
+    return dimension;
+  }
+  TenonDimension outputDimension(size_t index, size_t axis, size_t variant = 0) const {
+    TenonDimension dimension;
+    detail::check(tenon_module_output_dimension(get(), variant, index, axis, &dimension));
+    return dimension;
+  }
   const char *manifest() const { return tenon_module_manifest(get()); }
   void checkWeights() const { detail::check(tenon_module_check_weights(get())); }
 
@@ -214,6 +254,12 @@ public:
                                 void *user = nullptr) const {
     return Future(detail::create<TenonJob>(tenon_run_async, get(), inputs.data, inputs.size,
                                            outputs.data, outputs.size, callback, user));
+  }
+  /// The run allocates its outputs: see Future::outputs.
+  [[nodiscard]] Future runAsync(Tensors inputs) const {
+    return Future(detail::create<TenonJob>(tenon_run_async_allocating, get(), inputs.data,
+                                           inputs.size, nullptr, nullptr),
+                  tenon_module_output_count(get()));
   }
 
   TenonModule *get() const { return handle.get(); }
@@ -251,11 +297,11 @@ class Context {
 public:
   explicit Context(const Module &module)
       : handle(detail::create<TenonContext>(tenon_context_create, module.get())),
-        outputCount(tenon_module_output_count(module.get())) {}
+        results(tenon_module_output_count(module.get())) {}
 
-  /// The outputs for these inputs, without data.
+  /// The outputs for these inputs, without data. An extent that depends on data is -1.
   std::vector<TenonTensor> describeOutputs(Tensors inputs) {
-    std::vector<TenonTensor> outputs(outputCount);
+    std::vector<TenonTensor> outputs(results.size());
     detail::check(
         tenon_describe_outputs(get(), inputs.data, inputs.size, outputs.data(), outputs.size()));
     return outputs;
@@ -263,6 +309,16 @@ public:
   void run(Tensors inputs, Tensors outputs) {
     detail::check(tenon_run(get(), inputs.data, inputs.size, outputs.data, outputs.size));
   }
+  /// Gives outputs of their real sizes, in the context's memory. They last until its next run.
+  const std::vector<TenonTensor> &run(Tensors inputs) {
+    detail::check(
+        tenon_run_allocating(get(), inputs.data, inputs.size, results.data(), results.size()));
+    return results;
+  }
+  /// For another thread, or a signal handler.
+  void cancel() const noexcept { tenon_context_cancel(get()); }
+  void seed(uint64_t value) { tenon_context_seed(get(), value); }
+
   Measurement benchmark(Tensors inputs, Tensors outputs, TenonMeasureOptions options = {}) {
     options = detail::sized(options);
     return detail::takeMeasurement(detail::create<TenonMeasurement>(
@@ -279,7 +335,7 @@ public:
 
 private:
   detail::Unique<TenonContext, tenon_context_free> handle;
-  size_t outputCount;
+  std::vector<TenonTensor> results;
 };
 
 /// Times `work()`. What that throws comes out of here.
