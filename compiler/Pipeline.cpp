@@ -42,6 +42,11 @@ Error runFindSparsity(const PassInput &input) {
   return findSparsity(input.function, input.options.sparse.automatic, forced, input.shouldStop);
 }
 
+Error runBoundIntegerWeights(const PassInput &input) {
+  boundIntegerWeights(input.function, input.target, input.shouldStop);
+  return Error::success();
+}
+
 Error runChooseSchedules(const PassInput &input) {
   return chooseSchedules(input.function, input.target, input.options, input.shouldStop);
 }
@@ -79,6 +84,7 @@ constexpr Pass graph[] = {
     {"split-batches", runOnCpu<splitBatches>, "Tile and fuse along the batch"},
     {"tile-and-fuse-rows", runOnCpu<tileAndFuseRows>, "Tile and fuse inverted bottlenecks"},
     {"find-well-scaled-weights", run<findWellScaledWeights>, "Mark matmuls safe for Strassen"},
+    {"bound-integer-weights", runBoundIntegerWeights, "Bound the sums with 8-bit weights"},
 };
 
 constexpr bool optional = true, required = false;

@@ -3,6 +3,7 @@
 #include "compiler/codegen/Architecture.h"
 #include "compiler/codegen/ObjectCode.h"
 #include "compiler/opencl/Devices.h"
+#include "ir/target/Dots.h"
 #include "runtime/CpuFeatureNames.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -10,17 +11,46 @@
 #include "llvm/TargetParser/Triple.h"
 #include "llvm/TargetParser/X86TargetParser.h"
 
+#include <sys/auxv.h>
 #include <unistd.h>
 
 namespace tenon {
 namespace {
 
-constexpr llvm::StringLiteral x86Levels[] = {"x86-64-v2", "x86-64-v3", "x86-64-v4"};
+/// An instruction set that can share a module with others of its architecture.
+struct Level {
+  llvm::StringLiteral name, arch;
+  std::string_view dotFeatures[2]; ///< what follows the "+" of its name, in LLVM's words
+};
+
+/// Of two that a CPU has, the later is the faster.
+constexpr Level levels[] = {
+    {"x86-64-v2", "x86_64"},
+    {"x86-64-v3", "x86_64"},
+    {"x86-64-v3+vnni", "x86_64", {"avxvnni"}},
+    {"x86-64-v4", "x86_64"},
+    {"x86-64-v4+vnni", "x86_64", {"avx512vnni"}},
+    {"aarch64", "aarch64"},
+    {"aarch64+dotprod", "aarch64", {"dotprod"}},
+    {"aarch64+i8mm", "aarch64", {"dotprod", "i8mm"}},
+};
+
 constexpr llvm::StringLiteral optionalAlgorithms[] = {"strassen", "winograd"};
 constexpr int64_t mostThreads = 1024;
 
 bool has(const Target &target, StringRef feature) {
   return llvm::is_contained(target.features, feature);
+}
+
+/// The end of `levels` if there is none of that name.
+const Level *levelNamed(StringRef name) {
+  return llvm::find_if(levels, [&](const Level &level) { return level.name == name; });
+}
+
+std::string namesOfLevels(StringRef arch) {
+  auto own =
+      llvm::make_filter_range(levels, [&](const Level &level) { return level.arch == arch; });
+  return llvm::join(llvm::map_to_vector(own, [](const Level &level) { return level.name; }), ", ");
 }
 
 /// The features of an x86 level that the runtime can check.
@@ -39,18 +69,23 @@ std::vector<std::string> featuresOfLevel(StringRef level) {
   return features;
 }
 
-/// Kernels use nothing beyond the highest level, so "native" is the host's detected features that
-/// lie within it.
+/// Kernels use nothing beyond the levels, so "native" is those of their features that the host has.
 Expected<Target> hostTarget() {
   Target target{.arch = llvm::Triple(llvm::sys::getProcessTriple()).getArchName().str(),
                 .cpu = llvm::sys::getHostCPUName().str()};
   if (target.arch == "x86_64") {
     llvm::StringMap<bool> detected = llvm::sys::getHostCPUFeatures();
-    target.features = featuresOfLevel(std::end(x86Levels)[-1]);
+    target.features = featuresOfLevel("x86-64-v4");
+    target.features.emplace_back(detected.lookup("avx512vnni") ? "avx512vnni" : "avxvnni");
     std::erase_if(target.features, [&](const std::string &name) { return !detected.lookup(name); });
     if (!has(target, "sse4.1"))
       return badInput("this CPU lacks SSE4.1, which Tenon's code needs");
-  } else if (target.arch != "aarch64") {
+  } else if (target.arch == "aarch64") {
+    for (const runtime::ArmFeature &feature : runtime::armFeatures)
+      if (isDotFeature(feature.name) &&
+          (getauxval(feature.word == 1 ? AT_HWCAP : AT_HWCAP2) >> feature.bit & 1))
+        target.features.emplace_back(feature.name);
+  } else {
     return badInput("Tenon has no target for this machine's architecture, {0}", target.arch);
   }
   if (int64_t bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE); bytes > 0)
@@ -76,25 +111,48 @@ Target wasmTarget(bool isRelaxed) {
   return target;
 }
 
+Target levelTarget(const Level &level) {
+  StringRef base = level.name.split('+').first;
+  Target target =
+      level.arch == "aarch64"
+          ? Target{.arch = "aarch64", .cpu = "generic", .l1Bytes = 64 << 10}
+          : Target{.arch = "x86_64", .cpu = base.str(), .features = featuresOfLevel(base)};
+  for (std::string_view feature : level.dotFeatures)
+    if (!feature.empty())
+      target.features.emplace_back(feature);
+  return target;
+}
+
 Expected<Target> namedTarget(StringRef name) {
   if (name == "native" || opencl::isTargetName(name))
     return hostTarget();
-  if (name == "aarch64")
-    return Target{.arch = "aarch64", .cpu = "generic", .l1Bytes = 64 << 10};
   if (name == "wasm32" || name == "wasm32-relaxed")
     return wasmTarget(name != "wasm32");
-  if (llvm::is_contained(x86Levels, name))
-    return Target{.arch = "x86_64", .cpu = name.str(), .features = featuresOfLevel(name)};
-  return badInput("unknown target '{0}'; the targets are native, {1}, aarch64, wasm32, "
+  if (const Level *level = levelNamed(name); level != std::end(levels))
+    return levelTarget(*level);
+  return badInput("unknown target '{0}'; the targets are native, {1}, {2}, wasm32, "
                   "wasm32-relaxed and opencl",
-                  name, llvm::join(ArrayRef(x86Levels), ", "));
+                  name, namesOfLevels("x86_64"), namesOfLevels("aarch64"));
+}
+
+Error checkCanShareModule(ArrayRef<std::string> names) {
+  const Level *first = levelNamed(names.front());
+  for (const std::string &name : names) {
+    const Level *level = levelNamed(name);
+    if (names.size() > 1 && (level == std::end(levels) || level->arch != first->arch))
+      return badInput(
+          "'{0}' cannot share a module; a list of targets may hold only {1}; or only {2}", name,
+          namesOfLevels("x86_64"), namesOfLevels("aarch64"));
+  }
+  return Error::success();
 }
 
 void describeCores(Target &target) {
   if (!isNative(target))
     return;
   if (target.arch == "aarch64") {
-    target.features = {"fp-armv8", "neon"};
+    target.features.insert(target.features.end(), {"fp-armv8", "neon"});
+    llvm::sort(target.features);
     target.lanes = 4;
     target.registers = 32;
     target.machine = machineModelOf(target.cpu, target.lanes);
@@ -125,12 +183,11 @@ Expected<std::vector<Target>> resolveTargets(const CompileOptions &compileOption
   Expected<Device> device = opencl::deviceOf(options);
   if (!device)
     return device.takeError();
+  if (Error error = checkCanShareModule(options.names))
+    return error;
 
   std::vector<Target> targets;
   for (const std::string &name : options.names) {
-    if (options.names.size() > 1 && !llvm::is_contained(x86Levels, name))
-      return badInput("'{0}' cannot share a module; a list of targets may hold only {1}", name,
-                      llvm::join(ArrayRef(x86Levels), ", "));
     Expected<Target> target = namedTarget(name);
     if (!target)
       return target.takeError();
@@ -148,7 +205,9 @@ Expected<std::vector<Target>> resolveTargets(const CompileOptions &compileOption
     target->disabledAlgorithms = compileOptions.disabledAlgorithms;
     targets.push_back(std::move(*target));
   }
-  llvm::sort(targets, [](const Target &a, const Target &b) { return a.name > b.name; });
+  llvm::sort(targets, [](const Target &a, const Target &b) {
+    return levelNamed(a.name) > levelNamed(b.name);
+  });
   return targets;
 }
 

@@ -216,6 +216,13 @@ LogicalResult SparsityAttr::verify(EmitError emitError, Sparsity sparsity) {
   return mlir::success();
 }
 
+LogicalResult WeightBoundsAttr::verify(EmitError emitError, int64_t excess, int64_t excessTwice,
+                                       int64_t largestSum) {
+  if (std::min({excess, excessTwice, largestSum}) < 0)
+    return emitError() << "a weight's bounds cannot be negative";
+  return mlir::success();
+}
+
 //===--- Packings -------------------------------------------------------------------------===//
 
 LogicalResult PanelPackingAttr::verify(EmitError emitError, int64_t width, int64_t groups,
@@ -233,8 +240,15 @@ LogicalResult WinogradPackingAttr::verify(EmitError emitError, int64_t width, in
   return mlir::success();
 }
 
+LogicalResult DotPackingAttr::verify(EmitError emitError, Dot dot, int64_t width, int64_t lanes,
+                                     int64_t groups, int64_t run) {
+  if (dot == Dot::None || std::min({width, lanes, groups, run}) < 1 || width % lanes != 0)
+    return emitError() << "a dot packing needs a dot product, positive sizes and whole vectors";
+  return mlir::success();
+}
+
 LogicalResult BsrPackingAttr::verify(EmitError emitError, int64_t rows, int64_t columns,
-                                     int64_t depth, int64_t span, int64_t parts) {
+                                     int64_t depth, int64_t span, int64_t parts, Dot) {
   if (std::min({rows, columns, depth, span, parts}) < 1)
     return emitError() << "every size of a BSR packing must be positive";
   if (span % rows != 0)
@@ -248,9 +262,12 @@ Attribute toAttribute(mlir::MLIRContext *context, const Packing &packing) {
                                          panels->narrowing.storage, panels->narrowing.bias);
   if (const auto *winograd = std::get_if<WinogradPacking>(&packing))
     return getVerified<WinogradPackingAttr>(context, winograd->width, winograd->tile);
+  if (const auto *words = std::get_if<DotPacking>(&packing))
+    return getVerified<DotPackingAttr>(context, words->dot, words->width, words->lanes,
+                                       words->groups, words->run);
   const auto &bsr = std::get<BsrPacking>(packing);
-  return getVerified<BsrPackingAttr>(context, bsr.rows, bsr.columns, bsr.depth, bsr.span,
-                                     bsr.parts);
+  return getVerified<BsrPackingAttr>(context, bsr.rows, bsr.columns, bsr.depth, bsr.span, bsr.parts,
+                                     bsr.dot);
 }
 
 std::optional<Packing> toPacking(Attribute attribute) {
@@ -259,9 +276,12 @@ std::optional<Packing> toPacking(Attribute attribute) {
         panels.getWidth(), panels.getGroups(), {panels.getStorage(), panels.getBias()}};
   if (auto winograd = llvm::dyn_cast_or_null<WinogradPackingAttr>(attribute))
     return WinogradPacking{winograd.getWidth(), winograd.getTile()};
+  if (auto words = llvm::dyn_cast_or_null<DotPackingAttr>(attribute))
+    return DotPacking{words.getDot(), words.getWidth(), words.getLanes(), words.getGroups(),
+                      words.getRun()};
   if (auto bsr = llvm::dyn_cast_or_null<BsrPackingAttr>(attribute))
-    return BsrPacking{bsr.getRows(), bsr.getColumns(), bsr.getDepth(), bsr.getSpan(),
-                      bsr.getParts()};
+    return BsrPacking{bsr.getRows(), bsr.getColumns(), bsr.getDepth(),
+                      bsr.getSpan(), bsr.getParts(),   bsr.getDot()};
   return std::nullopt;
 }
 

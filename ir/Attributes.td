@@ -11,6 +11,14 @@ def Storage : I32Enum<"Storage", "the type in which a packed weight's elements a
   let cppNamespace = "::tenon";
 }
 
+def Dot : I32Enum<"Dot", "an instruction that multiplies small integers (see target/Dots.h)", [
+    I32EnumCase<"None", 0, "none">, I32EnumCase<"Int8", 1, "int8">,
+    I32EnumCase<"Int16", 2, "int16">, I32EnumCase<"Maddubs", 3, "maddubs">,
+    I32EnumCase<"MaddubsTwice", 4, "maddubs2">, I32EnumCase<"Mmla", 5, "mmla">,
+    I32EnumCase<"Mull", 6, "mull">, I32EnumCase<"Int32", 7, "int32">]> {
+  let cppNamespace = "::tenon";
+}
+
 def MemorySpace : I32Enum<"MemorySpace", "the kind of buffer that holds a tensor", [
     I32EnumCase<"Input", 0, "input">, I32EnumCase<"Output", 1, "output">,
     I32EnumCase<"Arena", 2, "arena">]> {
@@ -78,6 +86,15 @@ def SparsityAttr : StructAttr<"Sparsity", "sparsity"> {
   }];
 }
 
+def WeightBoundsAttr : Tenon_Attr<"WeightBounds", "weight_bounds"> {
+  let summary = "how large the sums with a weight of bytes can get (see weights/WeightBounds.h)";
+  let description = [{
+        #tenon.weight_bounds<excess = 12, excess_twice = 340, largest_sum = 29000>
+  }];
+  let parameters = (ins "int64_t":$excess, "int64_t":$excess_twice, "int64_t":$largest_sum);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
 //===--- Packings: weights/Packing.h defines each format ----------------------------------===//
 
 class PackingAttr<string name, string keyword> : Tenon_Attr<name, keyword> {
@@ -101,11 +118,20 @@ def WinogradPackingAttr : PackingAttr<"WinogradPacking", "winograd_packing"> {
   let parameters = (ins "int64_t":$width, "int64_t":$tile);
 }
 
+def DotPackingAttr : PackingAttr<"DotPacking", "dot_packing"> {
+  let summary = "a dense weight of bytes in column panels, as an integer dot product reads B";
+  let description = [{
+        #tenon.dot_packing<dot = int8, width = 64, lanes = 16, groups = 1, run = 768>
+  }];
+  let parameters = (ins EnumParameter<Dot>:$dot, "int64_t":$width, "int64_t":$lanes,
+                        "int64_t":$groups, "int64_t":$run);
+}
+
 def BsrPackingAttr : PackingAttr<"BsrPacking", "bsr_packing"> {
   let summary = "a weight in block sparse row form";
   let description = [{
         #tenon.bsr_packing<rows = 4, columns = 1, depth = 256, span = 16, parts = 2>
   }];
   let parameters = (ins "int64_t":$rows, "int64_t":$columns, "int64_t":$depth, "int64_t":$span,
-                        "int64_t":$parts);
+                        "int64_t":$parts, DefaultValuedParameter<"Dot", "Dot::None">:$dot);
 }

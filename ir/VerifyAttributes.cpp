@@ -4,6 +4,7 @@
 #include "ir/Exactness.h"
 #include "ir/Places.h"
 #include "ir/Seed.h"
+#include "ir/weights/WeightBounds.h"
 #include "ir/weights/WellScaled.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -182,21 +183,31 @@ bool isUnbatchedMatmul(Operation *op) { return isa<MatmulOp>(op) && rankOf(op->g
 LogicalResult verifyPacking(const Use &use) {
   std::optional<Packing> packing = toPacking(use.value);
   if (!packing)
-    return use.needs() << "to be a #tenon.panel_packing, winograd_packing or bsr_packing";
+    return use.needs()
+           << "to be a #tenon.panel_packing, winograd_packing, dot_packing or bsr_packing";
   Value weight = use.op->getOperand(1);
-  if (!elementOf(weight).isF32())
-    return use.needs() << "to pack an f32 weight";
+  const auto *words = std::get_if<DotPacking>(&*packing);
+  if (multipliesBytes(use.op) ? std::holds_alternative<WinogradPacking>(*packing)
+                              : words || !elementOf(weight).isF32())
+    return use.needs() << (words ? "to pack an i8 weight" : "to pack an f32 weight");
 
   auto conv = dyn_cast<ConvOp>(use.op);
   int64_t groups = conv ? static_cast<int64_t>(conv.getGroups()) : 1;
   if (const auto *panels = std::get_if<PanelPacking>(&*packing))
     return use.require(panels->groups == 1 || panels->groups == groups,
                        "to have one group, or those of its convolution");
+  if (words)
+    return use.require(words->groups == groups, "to have the groups of its op");
   if (const auto *bsr = std::get_if<BsrPacking>(&*packing))
     return use.require(isUnbatchedMatmul(use.op) && bsr->columns <= shapeOf(weight)[0],
                        "to be BSR only on a matmul with no batch, in blocks no longer than K");
   return use.require(conv && groups == 1 && shapeOf(weight).drop_front(2).equals({3, 3}),
                      "to be Winograd's only on a 3x3 convolution of one group");
+}
+
+LogicalResult verifyWeightBounds(const Use &use) {
+  return use.require(isa<WeightBoundsAttr>(use.value) && multipliesBytes(use.op),
+                     "to be a #tenon.weight_bounds, on a product of bytes");
 }
 
 LogicalResult verifySparsity(const Use &use) {
@@ -233,13 +244,21 @@ struct Rule {
 };
 
 constexpr Rule opRules[] = {
-    {nodesAttr, aFunction, verifyStrings},      {arenaBytesAttr, aFunction, verifyArenaBytes},
-    {exactAttr, aContraction, verifyUnit},      {sparsityAttr, aMatmul, verifySparsity},
-    {wellScaledAttr, aMatmul, verifyUnit},      {keyAttr, aKernel, verifyString},
-    {scheduleAttr, aKernel, verifySchedule},    {tunedAttr, aKernel, verifyUnit},
-    {reasonAttr, aKernel, verifyString},        {preferencesAttr, aKernel, verifyPreferences},
-    {packingAttr, aContraction, verifyPacking}, {layoutAttr, aProducer, verifyResultLayouts},
-    {placeAttr, aProducer, verifyPlaces},       {arenaNumbersAttr, aProducer, verifyArenaNumbers},
+    {nodesAttr, aFunction, verifyStrings},
+    {arenaBytesAttr, aFunction, verifyArenaBytes},
+    {exactAttr, aContraction, verifyUnit},
+    {sparsityAttr, aMatmul, verifySparsity},
+    {wellScaledAttr, aMatmul, verifyUnit},
+    {keyAttr, aKernel, verifyString},
+    {scheduleAttr, aKernel, verifySchedule},
+    {tunedAttr, aKernel, verifyUnit},
+    {reasonAttr, aKernel, verifyString},
+    {preferencesAttr, aKernel, verifyPreferences},
+    {packingAttr, aContraction, verifyPacking},
+    {layoutAttr, aProducer, verifyResultLayouts},
+    {placeAttr, aProducer, verifyPlaces},
+    {arenaNumbersAttr, aProducer, verifyArenaNumbers},
+    {weightBoundsAttr, aContraction, verifyWeightBounds},
 };
 
 /// For a function's arguments and results.

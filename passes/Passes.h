@@ -60,6 +60,10 @@ Error findSparsity(FuncOp function, bool automatic, const std::map<std::string, 
 /// ir/weights/WellScaled.h defines.
 void findWellScaledWeights(FuncOp function, ShouldStop shouldStop);
 
+/// Gives each product with a constant weight of bytes the bounds of ir/weights/WeightBounds.h, if
+/// an algorithm of `target` could use them.
+void boundIntegerWeights(FuncOp function, const Target &target, ShouldStop shouldStop);
+
 //===--- fusion/ --------------------------------------------------------------------------===//
 
 /// Fuses each map into the map that is its only user, across views too.

@@ -59,6 +59,10 @@ std::string explain(Operation *op, const Schedule &sparse, double ratio) {
 
 } // namespace
 
+bool isDisabled(StringRef algorithm, const Target &target) {
+  return llvm::is_contained(target.disabledAlgorithms, algorithm.split('_').first);
+}
+
 SmallVector<const Algorithm *> algorithmsFor(Workload workload) {
   std::optional<Sparsity> sparsity = sparsityOf(workload.op);
   bool isForcedSparse = sparsity && sparsity->forced;
@@ -69,8 +73,9 @@ SmallVector<const Algorithm *> algorithmsFor(Workload workload) {
     llvm::append_range(algorithms, cpuAlgorithms());
   llvm::erase_if(algorithms, [&](const Algorithm *algorithm) {
     bool suitsWeight = algorithm->isSparse() ? sparsity.has_value() : !isForcedSparse;
-    bool isDisabled = llvm::is_contained(workload.target.disabledAlgorithms, algorithm->name());
-    return !suitsWeight || isDisabled || !algorithm->applies(workload);
+    bool suitsOperands = algorithm->isForBytes() == multipliesBytes(workload.op);
+    return !suitsWeight || !suitsOperands || isDisabled(algorithm->name(), workload.target) ||
+           !algorithm->applies(workload);
   });
   return algorithms;
 }

@@ -28,6 +28,9 @@ public:
   /// Whether it stores the weight in blocks, whose shape `blockOf` reads from its schedule.
   virtual bool isSparse() const { return false; }
 
+  /// Whether it is for products of 8-bit operands, which no other algorithm is offered.
+  virtual bool isForBytes() const { return false; }
+
   virtual std::vector<Knob> knobs(Workload workload) const = 0;
   virtual Schedule defaultSchedule(Workload workload) const = 0;
 
@@ -45,6 +48,9 @@ inline constexpr int64_t mostUnrolled = 4096;
 
 /// Changes whenever a generator changes enough for its measurements to go stale.
 inline constexpr int generatorVersion = 1;
+
+/// Whether the user has ruled out `algorithm`. "winograd" also stands for "winograd_int16".
+bool isDisabled(StringRef algorithm, const Target &target);
 
 /// Those that apply. With none, the op has to be decomposed.
 SmallVector<const Algorithm *> algorithmsFor(Workload workload);

@@ -5,6 +5,7 @@
 #include "ir/Exactness.h"
 #include "ir/weights/Packing.h"
 #include "ir/weights/Sparsity.h"
+#include "ir/weights/WeightBounds.h"
 #include "ir/weights/WellScaled.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -91,6 +92,14 @@ void printSparsity(llvm::raw_ostream &out, Operation *kernel, const Sparsity &sp
       << std::lround(2 * std::log2(std::max(densityOf(kernel, block), 1e-3)));
 }
 
+/// All that schedules ask of a weight's bounds.
+void printBounds(llvm::raw_ostream &out, Operation *kernel) {
+  for (Dot dot : {Dot::Maddubs, Dot::MaddubsTwice})
+    out << " excess " << std::ilogb(excessShareOf(kernel, dot));
+  for (int64_t tile : {2, 4})
+    out << " fits " << sumsFit(kernel, winogradSumBits(tile));
+}
+
 } // namespace
 
 bool isDepthwise(Operation *kernel) {
@@ -123,13 +132,15 @@ std::string keyOf(Operation *kernel) {
   std::string text;
   llvm::raw_string_ostream out(text);
   Printer(out).print(kernel);
-  if (constantWeight(kernel))
+  if (packableWeight(kernel))
     out << " weight " << static_cast<int>(narrowingOf(kernel->getOperand(1)).storage);
   // These two decide whether Strassen's and Winograd's algorithms apply. The words are in records.
   if (kernel->hasAttr(wellScaledAttr) && !isExact(kernel))
     out << " even";
   if (isa<ConvOp>(kernel) && isExact(kernel))
     out << " exact";
+  if (weightBoundsOf(kernel))
+    printBounds(out, kernel);
   if (std::optional<Sparsity> sparsity = sparsityOf(kernel))
     printSparsity(out, kernel, *sparsity);
   return llvm::formatv("{0}.{1:x-16}", describe(kernel), llvm::xxh3_64bits(text));

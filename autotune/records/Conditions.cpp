@@ -1,5 +1,7 @@
 #include "autotune/records/Conditions.h"
 
+#include "ir/target/Dots.h"
+
 namespace tenon::autotune {
 namespace {
 
@@ -19,7 +21,7 @@ std::string disabledAlgorithmsOf(Workload workload) {
   unrestricted.disabledAlgorithms.clear();
   std::set<StringRef> names;
   for (const Algorithm *algorithm : algorithmsFor({workload.op, unrestricted}))
-    if (llvm::is_contained(workload.target.disabledAlgorithms, algorithm->name()))
+    if (isDisabled(algorithm->name(), workload.target))
       names.insert(algorithm->name());
   return llvm::join(names, ",");
 }
@@ -32,7 +34,10 @@ StringRef nameOf(const Platform &platform) {
 
 Platform Platform::of(const Target &target) {
   constexpr const char *devices[] = {"cpu", "opencl:cpu", "opencl:gpu"};
-  return {target.arch, devices[static_cast<int>(target.device)], llvm::join(target.features, ",")};
+  // Dot products change no float32 kernel, and a schedule that uses one has it in its name.
+  std::vector<std::string> features = target.features;
+  std::erase_if(features, isDotFeature);
+  return {target.arch, devices[static_cast<int>(target.device)], llvm::join(features, ",")};
 }
 
 std::string Hardware::str() const { return driver.empty() ? name : name + " with " + driver; }

@@ -63,7 +63,22 @@ Layout weightMatrix(Operation *kernel, const Layout &weight) {
 }
 
 std::optional<ConstantView> constantWeight(Operation *kernel) {
-  if (!isa<MatmulOp, ConvOp>(kernel) || !elementOf(kernel->getOperand(1)).isF32())
+  return multipliesBytes(kernel) ? std::nullopt : packableWeight(kernel);
+}
+
+bool multipliesBytes(Operation *kernel) {
+  return isa<MatmulOp, ConvOp>(kernel) && elementOf(kernel->getOperand(0)).isInteger(8);
+}
+
+bool hasUnsignedInput(Operation *kernel) {
+  if (auto matmul = dyn_cast<MatmulOp>(kernel))
+    return matmul.getUnsignedInput();
+  return cast<ConvOp>(kernel).getUnsignedInput();
+}
+
+std::optional<ConstantView> packableWeight(Operation *kernel) {
+  if (!isa<MatmulOp, ConvOp>(kernel) ||
+      !(multipliesBytes(kernel) || elementOf(kernel->getOperand(1)).isF32()))
     return std::nullopt;
   std::optional<ConstantView> view = viewConstant(kernel->getOperand(1));
   if (!view || !view->layout.isFixed())

@@ -35,20 +35,38 @@ struct WinogradPacking {
   int64_t tile;
 };
 
+/// Bytes in column panels: [groups][N / width][steps][width / lanes][words][lanes][depth], with the
+/// words and the depth of `dot`. K is cut into runs, and zeros fill each up to whole steps.
+///
+/// If `dot` is bounded, the weights are clipped to its bound, and the residual follows, in int32:
+/// - for each vector of columns, the number of its first entry, and then one past the last;
+/// - the entries: `k * lanes + lane` for a word that starts at k, and then that word's excess.
+struct DotPacking {
+  Dot dot;
+  int64_t width, lanes;
+  int64_t groups;
+  int64_t run; ///< divides K
+};
+
 /// The three arrays of `tenon.bsr`. K is cut into sections of `depth`, and N into block rows.
 /// - `values`: each stored block as [columns][rows], ordered by section, block row and position.
 /// - `columns`: each block's first k, unsigned. The last block of a row is moved back to end at K.
 /// - `starts`: the row pointers, that is the first block of each block row, section by section, and
 ///   one past the last block. Then come `parts` + 1 bounds for load balancing: they divide N, in
 ///   units of `span`, into `parts` ranges that hold about equally many blocks.
+///
+/// With a `dot`, the columns of a row's blocks are stored in groups, of as many as make a word:
+/// `values` holds [rows][depth] for each such group, `columns` its `depth` ks, and `starts` counts
+/// groups. Columns of zeros fill the gaps.
 struct BsrPacking {
   int64_t rows, columns;
   int64_t depth;
   int64_t span; ///< a multiple of `rows`
   int64_t parts;
+  Dot dot = Dot::None;
 };
 
-using Packing = std::variant<PanelPacking, WinogradPacking, BsrPacking>;
+using Packing = std::variant<PanelPacking, WinogradPacking, DotPacking, BsrPacking>;
 
 /// A weight's layout as [batch, K, N]. For a convolution, K runs over the window and then, fastest,
 /// the input channels of a group.
@@ -57,5 +75,12 @@ Layout weightMatrix(Operation *kernel, const Layout &weight);
 /// The weight of a matmul or convolution as `weightMatrix` sees it, if it is a float32 constant
 /// that no batch dimension repeats.
 std::optional<ConstantView> constantWeight(Operation *kernel);
+
+/// The same for a constant of float32 or of bytes.
+std::optional<ConstantView> packableWeight(Operation *kernel);
+
+/// True for a matmul or convolution of 8-bit operands, and if the first of those is unsigned.
+bool multipliesBytes(Operation *kernel);
+bool hasUnsignedInput(Operation *kernel);
 
 } // namespace tenon

@@ -1,6 +1,7 @@
 #include "ir/weights/Sparsity.h"
 
 #include "ir/Attributes.h"
+#include "ir/weights/WeightMatrix.h"
 
 namespace tenon {
 
@@ -11,7 +12,7 @@ Pattern::Pattern(const ConstantView &matrix) : depth_(matrix.layout.shape()[1].f
   for (int64_t first = 0; first < depth_; first += 64)
     for (auto [feature, output] : llvm::zip(features_, outputs))
       for (int64_t k = first; k < std::min(first + 64, depth_); ++k)
-        if (matrix.at<float>(matrix.layout.offset.fixed() + output + inputs[k]) != 0)
+        if (!isZeroAt(matrix, matrix.layout.offset.fixed() + output + inputs[k]))
           feature.set(k);
 }
 

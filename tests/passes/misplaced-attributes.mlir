@@ -208,7 +208,7 @@ func.func @main(%x: tensor<4x4xf32>) -> tensor<4x4xf32> {
 // -----
 
 func.func @main(%x: tensor<4x4xf32>) {
-  // expected-error @+1 {{needs 'tenon.packing' to be a #tenon.panel_packing, winograd_packing or bsr_packing}}
+  // expected-error @+1 {{needs 'tenon.packing' to be a #tenon.panel_packing, winograd_packing, dot_packing or bsr_packing}}
   %y = tenon.matmul %x, %x {tenon.packing = "bsr"}
       : (tensor<4x4xf32>, tensor<4x4xf32>) -> tensor<4x4xf32>
   return

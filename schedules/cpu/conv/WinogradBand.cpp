@@ -15,7 +15,7 @@ namespace {
 
 Expr plusTimes(Expr sum, double factor, Expr x) { return multiplyAdd(x, x.like(factor), sum); }
 
-/// B' d, for the points that passes/lowering/PackWeights.cpp transforms the filters with.
+/// B' d, for the points that passes/lowering/packing/Panels.cpp transforms the filters with.
 Values transformData(const Values &d) {
   if (d.size() == 4)
     return {d[0] - d[2], d[1] + d[2], d[2] - d[1], d[1] - d[3]};

@@ -1,0 +1,46 @@
+// Weights are known ahead of time, and with them how large a sum can get, whatever the activations.
+// That makes some narrow arithmetic exact which would otherwise overflow.
+#pragma once
+
+#include "ir/target/Dots.h"
+#include "ir/weights/WeightMatrix.h"
+
+namespace tenon {
+
+/// Unsigned bytes times weights fit an int16 if the positive weights add up to at most this, and
+/// the negative ones likewise.
+inline constexpr int largestBoundedSum = 128;
+
+/// The weights of one column for one step of a dot product, and zeros after them.
+using StepWeights = std::array<int8_t, 8>;
+
+/// Clips `weights` until no 16-bit sum of the bounded `dot` can overflow, and gives the excess.
+StepWeights clipExcess(StepWeights &weights, Dot dot);
+
+struct WeightBounds {
+  static WeightBounds of(const WeightMatrix &matrix);
+
+  int64_t excess;      ///< how many words have an excess for `Dot::Maddubs`
+  int64_t excessTwice; ///< and for `Dot::MaddubsTwice`
+  /// The largest sum of one column's positive weights, or of its negative ones.
+  int64_t largestSum;
+};
+
+/// On a matmul or a convolution with a constant weight of bytes, where a schedule depends on it.
+inline constexpr llvm::StringLiteral weightBoundsAttr = "tenon.weight_bounds";
+
+std::optional<WeightBounds> weightBoundsOf(Operation *kernel);
+void setWeightBounds(Operation *kernel, const WeightBounds &bounds);
+
+/// The share of the words of a kernel's weight that have an excess, rounded up to a power of two so
+/// that like layers share their schedules. It is 1 if the weight has no bounds.
+double excessShareOf(Operation *kernel, Dot dot);
+
+/// True if the kernel's sums are sure to fit a signed integer of `bits`.
+bool sumsFit(Operation *kernel, int bits);
+
+/// The bits that the sums must fit for Winograd's F(`tile`, 3) to be exact. It computes 4 or 576
+/// times each sum modulo 2^32, and the powers of two in that factor cannot be undone.
+constexpr int winogradSumBits(int64_t tile) { return tile == 2 ? 30 : 26; }
+
+} // namespace tenon
