@@ -1,15 +1,20 @@
-// The spatial side of a pool or a convolution. Its extents are numbers, since generators work out
-// the borders at compile time.
+// The spatial side of a pool or a convolution. Its input and output may be open, but its window is
+// fixed, since generators unroll the taps.
 #pragma once
 
 #include "ir/Ops.h"
 
 namespace tenon {
 
+/// False for a convolution whose weight has an open spatial extent, which has no `Window`.
+inline bool hasFixedWindow(Operation *op) {
+  return !isa<ConvOp>(op) || isFixed(shapeOf(op->getOperand(1)).drop_front(2));
+}
+
 struct Window {
   explicit Window(Operation *op)
-      : input(fixed(shapeOf(op->getOperand(0)).drop_front(2))),
-        output(fixed(shapeOf(op->getResult(0)).drop_front(2))) {
+      : input(shapeOf(op->getOperand(0)).drop_front(2)),
+        output(shapeOf(op->getResult(0)).drop_front(2)) {
     auto read = [&](auto windowed) {
       strides = windowed.getStrides();
       dilations = windowed.getDilations();
@@ -34,12 +39,20 @@ struct Window {
     return column * strides.back() + tap * dilations.back() - pads.back();
   }
 
+  /// The input columns, padding included, that one window spans.
+  int64_t span() const { return (extents.back() - 1) * dilations.back() + 1; }
+
+  /// If so, only the size at hand tells which columns meet the padding.
+  bool hasOpenWidth() const { return input.back().isOpen() || output.back().isOpen(); }
+
+  /// Expects a fixed width.
   bool isInterior(int64_t first, int64_t count) const {
     return columnOf(first, 0) >= 0 &&
            columnOf(first + count - 1, extents.back() - 1) < input.back();
   }
 
-  ArrayRef<int64_t> input, output, extents, strides, dilations, pads;
+  ArrayRef<Extent> input, output;
+  ArrayRef<int64_t> extents, strides, dilations, pads;
 };
 
 } // namespace tenon

@@ -175,8 +175,8 @@ private:
     for (Operation &op : block)
       llvm::TypeSwitch<Operation *>(&op)
           .Case<mlir::arith::ConstantOp, scf::ForOp, scf::IfOp, LLVM::AllocaOp, LLVM::GEPOp,
-                LLVM::LoadOp, LLVM::StoreOp, LLVM::Prefetch, LLVM::CallOp, LLVM::ReturnOp>(
-              [&](auto known) { printOp(known); })
+                LLVM::LoadOp, LLVM::StoreOp, LLVM::MaskedLoadOp, LLVM::MaskedStoreOp,
+                LLVM::Prefetch, LLVM::CallOp, LLVM::ReturnOp>([&](auto known) { printOp(known); })
           .Case([](scf::YieldOp) {})
           .Default([&](Operation *) {
             if (std::optional<Text> expression = expressionOf(&op, namesOf(op.getOperands())))
@@ -277,6 +277,27 @@ private:
       line(piece.count == 1 ? "{0} = {1};" : "STORE({0}, {1});", access(op.getAddr(), type, piece),
            value);
     }
+  }
+
+  /// OpenCL C has no masked accesses, so each lane has a test of its own.
+  void forEachLane(Value mask, function_ref<Text(int64_t)> statement) {
+    for (int64_t lane : llvm::seq(cast<mlir::VectorType>(mask.getType()).getNumElements()))
+      line("if ({0}) {1};", swizzle(nameOf(mask), lane), statement(lane));
+  }
+
+  void printOp(LLVM::MaskedLoadOp op) {
+    Text name = define(op, nameOf(op.getPassThru()));
+    forEachLane(op.getMask(), [&](int64_t lane) {
+      return swizzle(name, lane) + " = " + access(op.getData(), op.getType(), {lane, 1});
+    });
+  }
+
+  void printOp(LLVM::MaskedStoreOp op) {
+    Value vector = op.getValue();
+    forEachLane(op.getMask(), [&](int64_t lane) {
+      return access(op.getData(), vector.getType(), {lane, 1}) + " = " +
+             swizzle(nameOf(vector), lane);
+    });
   }
 
   void printOp(LLVM::Prefetch op) {

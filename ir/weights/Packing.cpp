@@ -56,10 +56,11 @@ Layout weightMatrix(Operation *kernel, const Layout &weight) {
   Shape shape = weight.shape();
   if (!isa<ConvOp>(kernel))
     return unwrap(weight.reshaped(
-        {countOf(ArrayRef(shape).drop_back(2)), shape[shape.size() - 2], shape.back()}));
+        {productOf(ArrayRef(shape).drop_back(2)), shape[shape.size() - 2], shape.back()}));
   auto order = llvm::to_vector(llvm::seq<int64_t>(2, std::ssize(shape)));
   order.append({1, 0});
-  return unwrap(weight.transposed(order).reshaped({1, countOf(shape) / shape[0], shape[0]}));
+  return unwrap(
+      weight.transposed(order).reshaped({1, productOf(ArrayRef(shape).drop_front()), shape[0]}));
 }
 
 std::optional<ConstantView> constantWeight(Operation *kernel) {

@@ -1,6 +1,7 @@
 #include "schedules/gpu/DenseGemm.h"
 
 #include "schedules/Description.h"
+#include "schedules/Window.h"
 #include "schedules/emit/Widening.h"
 
 namespace tenon::gpu {
@@ -17,7 +18,8 @@ constexpr double tapInstructions = 4;
 } // namespace
 
 bool isDenseGemm(Operation *op) {
-  return isa<MatmulOp, ConvOp>(op) && !isDepthwise(op) && elementOf(op->getOperand(0)).isF32();
+  return isa<MatmulOp, ConvOp>(op) && !isDepthwise(op) && hasFixedWindow(op) &&
+         elementOf(op->getOperand(0)).isF32();
 }
 
 Tiling denseTiling(Operation *op, const TileKnobs<int64_t> &knobs, int64_t slices) {
@@ -31,16 +33,18 @@ LayoutPreferences densePreferences(Workload workload, const Tiling &tiling) {
   bool isConv = isa<ConvOp>(op);
   LayoutPreferences preferences{isConv ? Layout::blocked(shape, 1, 0, 1) : Layout::plain(shape)};
   if (constantWeight(op))
-    preferences.packing = PanelPacking{tiling.tileColumns(), isConv ? tiling.batch : 1,
+    preferences.packing = PanelPacking{tiling.tileColumns(), isConv ? tiling.batch.fixed() : 1,
                                        narrowingFor(op, workload.target)};
   return preferences;
 }
 
-SumBlocking denseBlocking(const WorkGroup &kernel, int64_t rounds, int64_t terms) {
+SumBlocking denseBlocking(const WorkGroup &kernel, Extent rounds, int64_t terms) {
   bool hasWeight = isa<MatmulOp>(kernel.op) && choiceOf(kernel.op).preferences.packing;
-  if (rounds * terms <= (hasWeight ? longestSumOfWeight : longestSum))
+  if ((rounds * terms).highest() <= (hasWeight ? longestSumOfWeight : longestSum))
     return SumBlocking::none();
-  return {rounds, ceilDiv(blockTerms, terms)};
+  // Each further level of blocks would take another set of accumulators, so an open K has just one.
+  int64_t block = ceilDiv(blockTerms, terms);
+  return {rounds.isOpen() ? block + 1 : rounds.fixed(), block};
 }
 
 double instructionsForA(Operation *op) {

@@ -14,7 +14,7 @@ Tiling denseTiling(Operation *op, const TileKnobs<int64_t> &knobs, int64_t slice
 LayoutPreferences densePreferences(Workload workload, const Tiling &tiling);
 
 /// How a work-item sums a loop over K of `rounds`, each of which adds `terms` to an accumulator.
-SumBlocking denseBlocking(const WorkGroup &kernel, int64_t rounds, int64_t terms);
+SumBlocking denseBlocking(const WorkGroup &kernel, Extent rounds, int64_t terms);
 
 /// The instructions that fetch one element of A and one of B, with their addresses.
 double instructionsForA(Operation *op);

@@ -86,7 +86,7 @@ class DirectGemm : public GpuAlgorithm<DirectKnobs> {
       return accumulators;
     };
 
-    int64_t steps = gemmOf(kernel.op).k.fixed() / kStep;
+    Extent steps = gemmOf(kernel.op).k / kStep;
     SumBlocking blocking = denseBlocking(kernel, ceilDiv(steps, knobs.slices), kStep);
     Values accumulators =
         kernel.stridedLoop(steps, tile.slice(), knobs.slices, blocking, tile.zeros(), addStep);

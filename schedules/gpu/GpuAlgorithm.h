@@ -50,10 +50,10 @@ public:
 /// Leaves a knob just the value `wanted`, or its largest if that is less.
 inline void pin(KnobValues &values, int64_t wanted) { values = {std::min(wanted, values.back())}; }
 
-/// 1, 2, 4, ..., up to `most`, or to the first that covers `count`.
+/// 1, 2, 4, ..., up to `most`, or to the first that covers a fixed `count`.
 inline KnobValues powersFor(Extent count, int64_t most) {
   KnobValues powers{1};
-  while (powers.back() < minimum(count, most))
+  while (powers.back() < (count.isOpen() ? most : minimum(count, most)))
     powers.push_back(2 * powers.back());
   return powers;
 }

@@ -17,18 +17,19 @@ TileKnobs<KnobValues> tileSpace(Extent m, Extent n) {
           .groupColumns = powersFor(n, 64)};
 }
 
-Tiling::Tiling(int64_t batch, Extent m, Extent n, const TileKnobs<int64_t> &knobs, int64_t slices)
+Tiling::Tiling(Extent batch, Extent m, Extent n, const TileKnobs<int64_t> &knobs, int64_t slices)
     : batch(batch), m(m), n(n), itemRows(knobs.rows), vectors(knobs.vectors),
       width(widthFor(n, knobs.width)), groupRows(knobs.groupRows), groupColumns(knobs.groupColumns),
       slices(slices) {}
 
 Work Tiling::work(Operation *op, double steps) const {
-  int64_t coveredRows = roundUp(m, tileRows()).fixed();
-  int64_t coveredColumns = roundUp(n, tileColumns()).fixed();
+  int64_t coveredRows = roundUp(typicalOf(m), tileRows());
+  int64_t coveredColumns = roundUp(typicalOf(n), tileColumns());
   int64_t accumulators = itemRows * itemColumns(), operands = itemRows + itemColumns();
   double finishing =
       epilogueInstructions(op) + real(sliceInstructions * std::min(slices, flatSlices));
-  return {.groups = batch * (coveredRows / tileRows()) * (coveredColumns / tileColumns()),
+  return {.groups =
+              typicalOf(batch) * (coveredRows / tileRows()) * (coveredColumns / tileColumns()),
           .items = slices * groupRows * groupColumns,
           .instructions = real(accumulators) * (steps + finishing),
           .waits = 1,
@@ -37,7 +38,7 @@ Work Tiling::work(Operation *op, double steps) const {
           .registers = accumulators + operands,
           .unrolled = accumulators,
           .loadsPerStep = real(operands) / real(accumulators),
-          .usefulShare = real(m * n) / real(coveredRows * coveredColumns)};
+          .usefulShare = real(typicalOf(m) * typicalOf(n)) / real(coveredRows * coveredColumns)};
 }
 
 ItemTile::ItemTile(WorkGroup &kernel, const Tiling &tiling)
@@ -74,7 +75,7 @@ void ItemTile::store(Values accumulators, const Epilogue &epilogue) const {
   RegisterTile tile =
       micro_.total(kernel_.combineAcross(team, Combiner::Sum, std::move(accumulators)));
   // This many rows are all inside the matrix or all outside.
-  int64_t together = std::gcd(tiling_.m.fixed(), tiling_.itemRows);
+  int64_t together = std::gcd(commonDivisorOf(tiling_.m), tiling_.itemRows);
   auto storeRows = [&](int64_t first, int64_t vector) {
     Values values;
     for (int64_t r = first; r < first + together; ++r)

@@ -31,7 +31,7 @@ TileKnobs<KnobValues> tileSpace(Extent m, Extent n);
 
 /// `batch` results of [m, n], and how they are cut.
 struct Tiling {
-  Tiling(int64_t batch, Extent m, Extent n, const TileKnobs<int64_t> &knobs, int64_t slices = 1);
+  Tiling(Extent batch, Extent m, Extent n, const TileKnobs<int64_t> &knobs, int64_t slices = 1);
 
   int64_t tileRows() const { return itemRows * groupRows; }
   int64_t tileColumns() const { return itemColumns() * groupColumns; }
@@ -40,8 +40,7 @@ struct Tiling {
   /// Everything but the operands' loads, if each work-item makes `steps` steps along K.
   Work work(Operation *op, double steps) const;
 
-  int64_t batch;
-  Extent m, n;
+  Extent batch, m, n;
   int64_t itemRows, vectors, width;
   int64_t groupRows, groupColumns; ///< work-items
   int64_t slices;                  ///< work-items that share one register tile, and split its K

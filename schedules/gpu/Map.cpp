@@ -28,7 +28,7 @@ constexpr int64_t placingInstructions = 16, accessInstructions = 4;
 
 Work workOf(Operation *op, int64_t items, int64_t width) {
   int64_t tensors = op->getNumOperands() + 1;
-  return {.groups = ceilDiv(countOf(gridOf(op)), items * width),
+  return {.groups = ceilDiv(typicalOf(productOf(gridOf(op))), items * width),
           .items = items,
           .instructions = real(placingInstructions + accessInstructions * tensors +
                                width * operationsIn(op->getRegion(0))),

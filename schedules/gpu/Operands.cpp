@@ -11,7 +11,7 @@ namespace {
 
 Operand matrixOperand(const Kernel &kernel, const Buffer &matrix, Extent rows,
                       Narrowing narrowing = {}) {
-  int64_t along = matrix.layout().runAlong(0) > 1 ? 0 : 1;
+  int64_t along = matrix.layout().runAlong(0).highest() > 1 ? 0 : 1;
   return {rows, along, along == 0 ? rows : matrix.extent(1),
           [=, &kernel](const Point &point, Lanes lanes) {
             return kernel.splat(widen(matrix.load(point, lanes), narrowing), lanes.width);
@@ -32,7 +32,7 @@ Operand windowsOperand(const Kernel &kernel, const Index &group) {
   Shape pixels{input.extent(0)}, taps(window.extents);
   llvm::append_range(pixels, window.output);
   taps.push_back(channels);
-  bool isChannelsLast = channels > 1 && input.layout().runAlong(1) > 1;
+  bool isChannelsLast = channels.highest() > 1 && input.layout().runAlong(1).highest() > 1;
   return {shape.m, isChannelsLast, isChannelsLast ? channels : 1,
           [=, &kernel](const Point &point, Lanes lanes) {
             Point pixel = kernel.split(point[0], pixels), tap = kernel.split(point[1], taps);

@@ -32,7 +32,7 @@ constexpr int64_t coalescedRows = 16;
 
 /// Up to this length, a row's first element is near enough to its mean to measure the others from:
 /// no element lies more than sqrt(length) standard deviations away.
-constexpr Extent longestShiftedByFirst = 1024;
+constexpr int64_t longestShiftedByFirst = 1024;
 
 // Instructions, counted roughly.
 constexpr double loopInstructions = 4;     ///< for each vector of each pass
@@ -57,13 +57,13 @@ public:
     SmallVector<int64_t> others = memoryOrder(layout);
     llvm::erase(others, axis_);
     Shape counts(llvm::map_range(others, [&](int64_t d) { return input_.extent(d); }));
-    rows_ = countOf(counts);
+    rows_ = productOf(counts);
 
     bool isAlong = layout.innerDimension().value_or(axis_) == axis_;
     width_ = isAlong ? widthFor(length(), knobs.width) : 1;
-    int64_t fewestTeams = isAlong ? 1 : std::min(coalescedRows, rows_);
+    int64_t fewestTeams = isAlong ? 1 : std::min(coalescedRows, rows_.highest());
     int64_t members = std::min(knobs.members, knobs.items / fewestTeams);
-    int64_t teams = std::min(knobs.items / members, rows_);
+    int64_t teams = std::min(knobs.items / members, rows_.highest());
     Point place = isAlong ? kernel.item({teams, members}) : kernel.item({members, teams});
     team_ = {place[isAlong], members, place[!isAlong], teams};
 
@@ -82,7 +82,7 @@ public:
     Expr identity = splat(
         identityOf(kernel_.builder, kernel_.location, combiner, kernel_.builder.getF32Type()));
     SumBlocking blocking =
-        blockingFor(combiner, identity, ceilDiv(length().fixed() / width_, team_.members));
+        blockingFor(combiner, identity, ceilDiv(length() / width_, team_.members));
     Expr own = pass(blocking, {identity}, [&](const Point &point, Values accumulator) {
       return Values{vectorCombine(combiner, term(load(point)), accumulator[0])};
     })[0];
@@ -127,7 +127,8 @@ private:
 
   WorkGroup &kernel_;
   const Buffer &input_;
-  int64_t axis_, rows_, width_;
+  int64_t axis_, width_;
+  Extent rows_;
   Team team_;
   Index number_;
   Point origin_;
@@ -146,7 +147,7 @@ void emitSoftmax(const Row &row) {
 /// A value near the row's mean. Measured from it, a large and nearly constant row keeps its digits.
 Expr shiftFor(const Row &row) {
   Expr first = row.first();
-  if (row.length() <= longestShiftedByFirst)
+  if (row.length().highest() <= longestShiftedByFirst)
     return first;
   return first + row.mean([&](Expr x) { return x - first; });
 }
@@ -187,7 +188,9 @@ class RowReduction : public GpuAlgorithm<RowKnobs> {
 
   Work work(Operation *op, const Knobs &knobs) const override {
     Extent length = lengthOf(op);
-    int64_t rows = countOf(shapeOf(op->getOperand(0))) / length.fixed();
+    Shape others(shapeOf(op->getOperand(0)));
+    others[axisOf(op)] = 1;
+    int64_t rows = typicalOf(productOf(others));
     int64_t members = std::min(knobs.members, knobs.items);
     int64_t teams = std::min(knobs.items / members, rows), width = widthFor(length, knobs.width);
     double passes = real(reductionsOf(op) + (isa<ReduceOp>(op) ? 0 : 1));

@@ -101,8 +101,8 @@ class SlidingWindow : public GpuAlgorithm<WindowKnobs> {
   StringRef name() const override { return "gpu_window"; }
 
   bool applies(Workload workload) const override {
-    return isa<PoolOp>(workload.op) ||
-           (isDepthwise(workload.op) && elementOf(workload.op->getOperand(0)).isF32());
+    return isa<PoolOp>(workload.op) || (isDepthwise(workload.op) && hasFixedWindow(workload.op) &&
+                                        elementOf(workload.op->getOperand(0)).isF32());
   }
 
   Space space(Workload workload) const override {
@@ -135,7 +135,7 @@ class SlidingWindow : public GpuAlgorithm<WindowKnobs> {
     int64_t rounds = ceilDiv(plan.taps, plan.unroll), accumulators = plan.columns * plan.width;
     int64_t reach = (plan.columns - 1) * plan.window.strides.back() + plan.unroll;
     int64_t loads = rounds * std::min(plan.columns * plan.unroll, reach);
-    return {.groups = ceilDiv(countOf(plan.grid), knobs.items),
+    return {.groups = ceilDiv(typicalOf(productOf(plan.grid)), knobs.items),
             .items = knobs.items,
             .instructions =
                 real(placingInstructions + loadInstructions * loads + accumulators * plan.taps) +

@@ -26,7 +26,7 @@ struct SparseKnobs {
 };
 
 /// With fewer tokens, their run of memory is too short to be worth a change of layout.
-constexpr Extent fewestTransposed = 8;
+constexpr int64_t fewestTransposed = 8;
 
 /// This many work-items along the tokens take one path together on any GPU.
 constexpr int64_t narrowestWarp = 32;
@@ -66,7 +66,7 @@ class SparseGemm : public GpuAlgorithm<SparseKnobs> {
     space.block = {{block.rows}, {block.columns}};
     pin(space.tile.vectors, 1);
     pin(space.tile.width, width);
-    pin(space.tile.groupColumns, minimum(tokens / width, narrowestWarp).fixed());
+    pin(space.tile.groupColumns, std::min(tokens.highest() / width, narrowestWarp));
     return space;
   }
 
@@ -93,7 +93,7 @@ class SparseGemm : public GpuAlgorithm<SparseKnobs> {
     LayoutPreferences preferences{.packing = BsrPacking{block.rows, block.columns,
                                                         roundUp(shape.k, block.columns).fixed(),
                                                         block.rows, 1}};
-    if (shape.tokens >= fewestTransposed) {
+    if (shape.tokens.highest() >= fewestTransposed) {
       preferences.result = Layout::blocked({shape.tokens, shape.features}, 0, 0, 0);
       preferences.input = Layout::blocked({shape.tokens, shape.k}, 0, 0, 0);
     }

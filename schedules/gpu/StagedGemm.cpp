@@ -31,7 +31,7 @@ class Stage {
 public:
   Stage(WorkGroup &kernel, const Operand &operand, Index firstRow, int64_t rows, int64_t kStep)
       : memory(kernel.scratch({kStep, rows + skew}).transposed({1, 0})), kernel_(kernel),
-        operand_(operand), firstRow_(std::move(firstRow)), rows_(rows) {}
+        operand_(operand), firstRow_(std::move(firstRow)), rows_(rows), k_(gemmOf(kernel.op).k) {}
 
   static int64_t bytesFor(int64_t rows, int64_t kStep) {
     return localBytesOf(kStep * (rows + skew));
@@ -41,7 +41,7 @@ public:
   void fill(const Index &item, const Index &firstK, int64_t count) const {
     int64_t along = operand_.along;
     std::array<int64_t, 2> extents{rows_, count};
-    int64_t width = widthFor(std::gcd(extents[along], operand_.run.fixed()));
+    int64_t width = widthFor(std::gcd(extents[along], commonDivisorOf(operand_.run)));
     Shape vectors{extents[1 - along], extents[along] / width};
     Lanes lanes{along, width, width};
     kernel_.loop(ceilDiv(countOf(vectors), kernel_.items), [&](const Index &round) {
@@ -51,7 +51,7 @@ public:
         point[1 - along] = digits[0];
         point[along] = digits[1] * width;
         Index row = kernel_.clamp(firstRow_ + point[0], operand_.rows, along == 0 ? width : 1);
-        memory.store(operand_.load({row, firstK + point[1]}, lanes), point, lanes);
+        memory.store(load(row, firstK + point[1], lanes), point, lanes);
       });
     });
   }
@@ -59,10 +59,20 @@ public:
   Buffer memory; ///< [rows, k], with the rows adjacent
 
 private:
+  /// The last step of an open K is as long as the others, and is filled up with zeros.
+  Expr load(const Index &row, const Index &k, Lanes lanes) const {
+    if (k_.isFixed())
+      return operand_.load({row, k}, lanes);
+    Index held = kernel_.clamp(k, k_, lanes.dimension == 1 ? lanes.width : 1);
+    Expr value = operand_.load({row, held}, lanes);
+    return select(kernel_.value(k) < k_, value, value.like(0));
+  }
+
   const WorkGroup &kernel_;
   const Operand &operand_;
   Index firstRow_;
   int64_t rows_;
+  Extent k_;
 };
 
 class StagedGemm : public GpuAlgorithm<StagedKnobs> {
@@ -138,7 +148,8 @@ class StagedGemm : public GpuAlgorithm<StagedKnobs> {
       });
     };
 
-    int64_t k = gemmOf(kernel.op).k.fixed(), steps = k / knobs.kStep, rest = k % knobs.kStep;
+    Extent k = gemmOf(kernel.op).k, steps = k.isOpen() ? ceilDiv(k, knobs.kStep) : k / knobs.kStep;
+    int64_t rest = k.isOpen() ? 0 : k.fixed() % knobs.kStep;
     Values accumulators = blockedSum(kernel, steps, denseBlocking(kernel, steps, knobs.kStep),
                                      tile.zeros(), addSteps);
     if (rest > 0)

@@ -21,6 +21,11 @@ struct Work {
   double loadsPerStep = 0, usefulShare = 1;
 };
 
+/// What estimates count for an extent: its typical size, but never nothing if it is open.
+inline int64_t typicalOf(Extent extent) {
+  return std::max<int64_t>(extent.typical(), extent.isOpen());
+}
+
 /// How many loads a driver's compiler is taken to have in flight, by unrolling a loop of its own.
 inline constexpr int64_t loadsInFlight = 4;
 

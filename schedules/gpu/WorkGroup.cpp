@@ -44,9 +44,9 @@ Point WorkGroup::item(ArrayRef<Extent> counts) {
 }
 
 void WorkGroup::forEachPoint(ArrayRef<Extent> grid, int64_t size, function_ref<void(Point)> body) {
-  int64_t points = countOf(grid);
-  size = std::clamp<int64_t>(points, 1, size);
-  Index number = task({std::max<int64_t>(ceilDiv(points, size), 1)})[0] * size + item({size})[0];
+  Extent points = productOf(grid);
+  size = std::clamp<int64_t>(points.highest(), 1, size);
+  Index number = task({maximum(ceilDiv(points, size), 1)})[0] * size + item({size})[0];
   ifInside(number, points, [&] { body(split(Index::of(value(number), 0, points - 1), grid)); });
 }
 
@@ -90,10 +90,11 @@ Index WorkGroup::clamp(const Index &start, Extent extent, int64_t width) const {
   return min(divide(start, width).first, extent / width - 1) * width;
 }
 
-SumBlocking blockingFor(Combiner combiner, Expr like, int64_t rounds, int64_t terms) {
+SumBlocking blockingFor(Combiner combiner, Expr like, Extent rounds, int64_t terms) {
   if (combiner != Combiner::Sum || !like.isFloat())
     return SumBlocking::none();
-  return {rounds, std::max<int64_t>(longestSum / terms, 1)};
+  return {std::min<int64_t>(rounds.highest(), largestSize),
+          std::max<int64_t>(longestSum / terms, 1)};
 }
 
 int64_t localBytesOf(int64_t floats) { return roundUp(floats * floatBytes, scratchAlignment); }
@@ -106,7 +107,7 @@ int64_t combiningBytes(int64_t floats, int64_t members) {
 }
 
 int64_t widthFor(Extent extent, int64_t most) {
-  return std::gcd(extent.fixed(), static_cast<int64_t>(llvm::bit_floor<uint64_t>(most)));
+  return std::gcd(commonDivisorOf(extent), static_cast<int64_t>(llvm::bit_floor<uint64_t>(most)));
 }
 
 int64_t divisorOf(Extent extent, int64_t most) {

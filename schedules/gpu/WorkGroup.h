@@ -55,7 +55,7 @@ private:
 
 /// How a work-item reduces `rounds` of `terms` values each, which have the type of `like`. Only a
 /// sum of floats needs blocks.
-SumBlocking blockingFor(Combiner combiner, Expr like, int64_t rounds, int64_t terms = 1);
+SumBlocking blockingFor(Combiner combiner, Expr like, Extent rounds, int64_t terms = 1);
 
 /// The local memory that a scratch of `floats` takes.
 int64_t localBytesOf(int64_t floats);
@@ -63,7 +63,8 @@ int64_t localBytesOf(int64_t floats);
 /// The local memory that `combineAcross` takes, if the group has `floats` for each of `members`.
 int64_t combiningBytes(int64_t floats, int64_t members);
 
-/// The widest vector of at most `most` lanes that divides `extent`, so that none is partly filled.
+/// The widest vector of at most `most` lanes that divides `extent` at every size, so that none is
+/// partly filled.
 int64_t widthFor(Extent extent, int64_t most = widestVector);
 
 /// The largest divisor of `extent` that is at most `most`.

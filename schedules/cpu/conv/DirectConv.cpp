@@ -3,7 +3,11 @@
 //
 //   fill the band of input rows that this block's pixels see
 //   compute the block of the GEMM
+//
+// With fixed sizes each image is a product of its own. With open ones all the pixels of the batch
+// make one, whose bands are those of OpenBands.h.
 #include "schedules/Window.h"
+#include "schedules/cpu/conv/OpenBands.h"
 #include "schedules/cpu/conv/PaddedBand.h"
 #include "schedules/cpu/gemm/GemmBlock.h"
 
@@ -15,8 +19,8 @@ namespace {
 struct BandGeometry {
   explicit BandGeometry(ConvOp conv) : BandGeometry(Window(conv), shapeOf(conv.getWeight())[1]) {}
   BandGeometry(const Window &of, Extent channels)
-      : input(asExtents(of.input)), output(asExtents(of.output)), window(asExtents(of.extents)),
-        strides(of.strides), dilations(of.dilations), pads(of.pads), channels(channels) {
+      : input(of.input), output(of.output), window(asExtents(of.extents)), strides(of.strides),
+        dilations(of.dilations), pads(of.pads), channels(channels) {
     if (input.size() == 1) {
       for (Shape *shape : {&input, &output, &window})
         shape->push_back(1);
@@ -69,24 +73,108 @@ struct BandGeometry {
   Extent channels; ///< that a group reads
 };
 
+/// The same for open sizes. Each line of the output stages its own input lines, one for each row of
+/// the window, and after those of the line before. Gives them as the GEMM's A.
+Buffer gatherOpenA(Kernel &kernel, const GemmPlan &plan, const Index &group,
+                   const Range &rowTiles) {
+  Window window(kernel.op);
+  Extent channels = shapeOf(kernel.op->getOperand(1))[1], width = window.output.back();
+  Shape lines{kernel.arguments[0].extent(0)};
+  llvm::append_range(lines, window.output.drop_back());
+  int64_t stride = window.strides.back(), halo = window.span() - stride;
+  Extent pitch = width * stride + halo;
+
+  Extent mostPixels = minimum(plan.mostRowsInBlock(), plan.problem.m);
+  Extent mostLines = minimum(minimum(mostPixels, mostPixels / width + 2), productOf(lines));
+  Buffer band =
+      scratchForLines(kernel, window.tapRows(),
+                      mostPixels * stride + mostLines * std::max<int64_t>(halo, 0), channels);
+  Range pixels = pixelsOf(kernel, plan.rowTiles, rowTiles);
+  auto [firstLine, firstColumn] = kernel.divide(pixels.begin, width);
+  band = band.from(1, (firstLine * pitch + firstColumn * stride) * -1);
+
+  forEachLine(kernel, pixels, width, [&](const Index &line, const Range &columns) {
+    Point place = kernel.split(line, lines), corner;
+    place.push_back(columns.begin);
+    for (size_t d = 0; d < window.output.size(); ++d)
+      corner.push_back(place[d + 1] * window.strides[d] - window.pads[d]);
+    stageLines(kernel, kernel.arguments[0].fixed(0, place[0]).from(0, group * channels),
+               band.from(1, line * pitch + columns.begin * stride), corner,
+               window.extents.drop_back(), window.dilations,
+               (columns.end - columns.begin) * stride + halo);
+  });
+
+  auto merged = [](ArrayRef<Factor> factors) {
+    Layout layout;
+    for (Factor factor : factors)
+      if (factor.extent != 1)
+        layout.dimensions.push_back({factor});
+    return unwrap(layout.reshaped(productOf(layout.shape()))).dimensions[0];
+  };
+  Extent lineStride = window.tapRows() > 1 ? band.layout().dimensions[0][0].stride : 0;
+  return band.viewed({{merged({{productOf(lines), pitch * channels}, {width, stride * channels}}),
+                       merged({{window.tapRows(), lineStride},
+                               {window.extents.back(), window.dilations.back() * channels},
+                               {channels, 1}})}});
+}
+
+/// [images, channels, spatial...] as [pixels of all images, channels].
+Buffer asPixels(const Buffer &tensor) {
+  Layout pixels = tensor.layout();
+  pixels.dimensions.erase(pixels.dimensions.begin() + 1);
+  Layout matrix = unwrap(pixels.reshaped(productOf(pixels.shape())));
+  matrix.dimensions.push_back(tensor.layout().dimensions[1]);
+  return tensor.viewed(matrix);
+}
+
 class DirectConv : public GemmAlgorithm {
   StringRef name() const override { return "direct"; }
 
-  bool applies(Workload workload) const override { return isa<ConvOp>(workload.op); }
+  bool applies(Workload workload) const override {
+    return isa<ConvOp>(workload.op) && hasFixedWindow(workload.op);
+  }
 
-  /// Each image is a product of its own.
   GemmProblem problemOf(Operation *op) const override {
     auto conv = cast<ConvOp>(op);
     BandGeometry geometry(conv);
     GemmShape shape = GemmShape::of(conv);
+    Type element = elementOf(conv.getInput());
+    if (hasOpenSizes(conv))
+      return {shape, element,
+              shape.m * stagedForPixel(conv) * geometry.channels * bytesOf(element)};
     shape.batch *= shapeOf(conv)[0].fixed();
     shape.m = productOf(geometry.output);
-    Type element = elementOf(conv.getInput());
     return {shape, element, countOf(geometry.bandShape(geometry.output[0])) * bytesOf(element)};
+  }
+
+  /// The input positions that an open band holds for each of its pixels.
+  static int64_t stagedForPixel(Operation *conv) {
+    Window window(conv);
+    return window.tapRows() * window.strides.back();
+  }
+
+  Estimate estimate(Workload workload, const Knobs &knobs) const override {
+    Estimate estimate = GemmAlgorithm::estimate(workload, knobs);
+    if (!hasOpenSizes(workload.op))
+      return estimate;
+    GemmProblem problem = problemOf(workload.op), planned = problem.planned();
+    Time ofPlanned = estimate.time * (1 / problem.typicalShare());
+    estimate.time = timeOverSizes(workload.op, [&](ArrayRef<Extent> result) {
+      Time time = ofPlanned * (real(productOf(result) / result[1]) / real(planned.m));
+      time.memory = ofPlanned.memory;
+      time.launch = ofPlanned.launch;
+      return time;
+    });
+    return estimate;
   }
 
   double copyingCycles(Workload workload, const GemmPlan &plan) const override {
     BandGeometry geometry(cast<ConvOp>(workload.op));
+    if (hasOpenSizes(workload.op)) {
+      Extent vectors = ceilDiv(plan.problem.k / Window(workload.op).taps(), workload.target.lanes);
+      return real(plan.problem.m * stagedForPixel(workload.op) * vectors) *
+             workload.target.machine.copyCyclesPerVector;
+    }
     Shape band = geometry.bandShape(geometry.rowsOfBlock(plan));
     band.back() = ceilDiv(band.back(), workload.target.lanes);
     return real(countOf(band) * plan.rowBlocks) * workload.target.machine.copyCyclesPerVector;
@@ -121,16 +209,22 @@ class DirectConv : public GemmAlgorithm {
     auto conv = cast<ConvOp>(kernel.op);
     GemmPlan plan(problemOf(conv), kernel.target, knobs);
     int64_t groups = GemmShape::of(conv).batch.fixed();
-    Point task = kernel.task({shapeOf(conv)[0], plan.rowBlocks, groups, plan.columnBlocks});
+    bool isOpen = hasOpenSizes(conv);
+    plan.limitTasks(kernel);
+    Point task =
+        kernel.task({isOpen ? 1 : shapeOf(conv)[0], plan.rowBlocks, groups, plan.columnBlocks});
     Index image = task[0], rowBlock = task[1], group = task[2], columnBlock = task[3];
     Range rowTiles = kernel.share(rowBlock, plan.rowBlocks, plan.rowTiles.count());
-    Buffer a = gatherA(kernel, plan, image, group, rowTiles);
+    Buffer a = isOpen ? gatherOpenA(kernel, plan, group, rowTiles)
+                      : gatherA(kernel, plan, image, group, rowTiles);
 
     Index firstColumn = group * plan.problem.n;
     Buffer b = kernel.arguments[1];
     if (!packedNarrowingOf(kernel))
       b = b.viewed(weightMatrix(conv, b.layout())).fixed(0, 0).from(1, firstColumn);
     Epilogue epilogue = kernel.epilogue().viewed([&](const Buffer &tensor) {
+      if (isOpen)
+        return asPixels(tensor).from(1, firstColumn);
       Buffer one = tensor.fixed(0, image);
       return one.viewed(unwrap(one.layout().reshaped({one.extent(0), plan.problem.m})))
           .transposed({1, 0})

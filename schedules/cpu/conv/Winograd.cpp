@@ -1,7 +1,9 @@
-// The space, the default and the estimate of Winograd's algorithm. WinogradBand.cpp generates it.
+// The space, the default and the estimate of Winograd's algorithm. WinogradBand.cpp generates it
+// for fixed sizes, and WinogradOpenBand.cpp for open ones.
 #include "schedules/cpu/conv/Winograd.h"
 
 #include "ir/Exactness.h"
+#include "schedules/cpu/conv/OpenBands.h"
 #include "schedules/cpu/conv/PaddedBand.h"
 #include "schedules/emit/MicroKernel.h"
 #include "schedules/model/Bytes.h"
@@ -25,12 +27,15 @@ constexpr int64_t writeStallInL2 = 6, writeStallBeyondL2 = 16;
 /// Weights over this many times L2 are read from a part of L3 that is this many times as slow.
 constexpr int64_t nearWeightsInL2s = 4, farWeightStall = 3;
 
+/// With open sizes there is code for a register tile of each height, so by default it is no taller.
+constexpr int64_t tallestOpenTile = 8;
+
+constexpr int64_t mostTilesInOpenBand = 32;
+
 /// The sizes of the transformed tensors, in bytes.
 struct Footprints {
   explicit Footprints(const Plan &plan)
-      : weights((plan.positions() * plan.inChannels * plan.panels.count() * plan.panelWidth *
-                 floatBytes)
-                    .fixed()),
+      : weights(plan.weightBytes()),
         data(plan.positions() * plan.patches * plan.inChannels * floatBytes),
         sums(plan.positions() * plan.patches * plan.panelWidth * floatBytes) {}
 
@@ -64,6 +69,57 @@ double bandStalls(const Target &target, const Plan &plan, const Footprints &byte
          reloadCycles(target, real(bytes.weights * weightReads), bytes.weights + bytes.data);
 }
 
+/// Expects fixed sizes.
+Estimate estimateOf(mlir::MLIRContext *context, const Target &target, const Plan &plan) {
+  Footprints bytes(plan);
+  MicroKernel micro = MicroKernel::float32(context, target, std::min(plan.knobs.rows, plan.patches),
+                                           plan.panelWidth / target.lanes);
+
+  // Each task copies two rows of the input more than its patches cover.
+  int64_t tasksOfImage = (plan.bands.count() * plan.columnBlocks).fixed();
+  Extent haloVectors = 2 * tasksOfImage * plan.width * ceilDiv(plan.inChannels, target.lanes);
+  double compute = real(haloVectors) * target.machine.copyCyclesPerVector;
+  for (Chunks::Group band : plan.bands.groups)
+    if (band.count > 0)
+      compute += real(band.count) *
+                 bandCycles(target, plan, micro, band.size * plan.patchesAcross.fixed());
+  TaskCycles work{.compute = real(plan.images) * compute,
+                  .cache =
+                      real(plan.images * plan.bands.count()) * bandStalls(target, plan, bytes)};
+
+  int64_t images = plan.images.fixed(), tasks = images * tasksOfImage;
+  // Threads that share bands rather than channels each read all the weights, the first of them
+  // from memory and the others about twice as fast.
+  int64_t readers = ceilDiv(std::min(target.threads, tasks), plan.columnBlocks);
+  // Weights that outgrow L3 come from memory again for each image.
+  int64_t passes = bytes.weights > target.machine.l3InL2s * target.l2Bytes ? images : 1;
+  return {.time = elapsedTime(target, work, tasks, bytes.weights * passes * (1 + readers) / 2),
+          .tasks = tasks,
+          .registers = micro.registers(target),
+          .unrolled = micro.rows * micro.vectors * plan.knobs.unroll,
+          .loadsPerStep = micro.loadsPerMultiplyAdd(),
+          .usefulShare =
+              real(plan.height * plan.width) /
+              real(roundUp(plan.height, plan.knobs.tile) * plan.patchesAcross * plan.knobs.tile),
+          .innerBytes = plan.inChannels * (plan.panelWidth + plan.patches) * floatBytes,
+          .outerBytes = bytes.data + bytes.sums,
+          .streamedBytes = (bytes.weights * images * plan.bands.count()).fixed()};
+}
+
+/// A plan of fixed sizes that costs what the open `plan` does when its result has `shape`.
+Plan asColumnOfPatches(Plan plan, const Target &target, ArrayRef<Extent> shape) {
+  int64_t tile = plan.knobs.tile;
+  Extent patches = shape[0] * ceilDiv(shape[2], tile) * ceilDiv(shape[3], tile);
+  plan.images = plan.patchesAcross = 1;
+  plan.height = patches * tile;
+  plan.width = tile;
+  OpenBlocks blocks(plan, target, target.threads);
+  plan.bands = Chunks::among(patches, blocks.bands.fixed());
+  plan.columnBlocks = blocks.columnBlocks.fixed();
+  plan.patches = plan.bands.largest();
+  return plan;
+}
+
 class WinogradConv : public TypedAlgorithm<winograd::Knobs, Kernel> {
   StringRef name() const override { return "winograd"; }
 
@@ -82,7 +138,8 @@ class WinogradConv : public TypedAlgorithm<winograd::Knobs, Kernel> {
             .rows = allUpTo(workload.target.registers / 2 - 1),
             .vectors = allUpTo(minimum(vectors, 4)),
             .unroll = {2, 4, 8},
-            .band = countsUpTo(ceilDiv(output[2], 2)),
+            .band =
+                countsUpTo(hasOpenSizes(workload.op) ? mostTilesInOpenBand : ceilDiv(output[2], 2)),
             .columnBlocks = countsUpTo(vectors),
             .prefetch = {0, 1},
             .channelBlock = {0, 16, 32, 64}};
@@ -96,6 +153,10 @@ class WinogradConv : public TypedAlgorithm<winograd::Knobs, Kernel> {
 
   Knobs defaultKnobs(Workload workload) const override {
     Space all = space(workload);
+    if (hasOpenSizes(workload.op)) {
+      all.rows = allUpTo(std::min(all.rows.back(), tallestOpenTile));
+      all.columnBlocks = {1};
+    }
     Cheapest cheapest(*this, workload);
     for (int64_t tile : all.tile) {
       for (int64_t vectors : all.vectors) {
@@ -116,41 +177,22 @@ class WinogradConv : public TypedAlgorithm<winograd::Knobs, Kernel> {
   }
 
   Estimate estimate(Workload workload, const Knobs &knobs) const override {
+    mlir::MLIRContext *context = workload.op->getContext();
     const Target &target = workload.target;
     Plan plan(workload.op, target, knobs);
-    Footprints bytes(plan);
-    MicroKernel micro =
-        MicroKernel::float32(workload.op->getContext(), target, std::min(knobs.rows, plan.patches),
-                             plan.panelWidth / target.lanes);
-
-    // Each task copies two rows of the input more than its patches cover.
-    int64_t tasksOfImage = (plan.bands.count() * plan.columnBlocks).fixed();
-    Extent haloVectors = 2 * tasksOfImage * plan.width * ceilDiv(plan.inChannels, target.lanes);
-    double compute = real(haloVectors) * target.machine.copyCyclesPerVector;
-    for (Chunks::Group band : plan.bands.groups)
-      if (band.count > 0)
-        compute +=
-            real(band.count) * bandCycles(target, plan, micro, band.size * plan.patchesAcross);
-    TaskCycles work{.compute = real(plan.images) * compute,
-                    .cache =
-                        real(plan.images * plan.bands.count()) * bandStalls(target, plan, bytes)};
-
-    int64_t images = plan.images.fixed(), tasks = images * tasksOfImage;
-    // Threads that share bands rather than channels each read all the weights, the first of them
-    // from memory and the others about twice as fast.
-    int64_t readers = ceilDiv(std::min(target.threads, tasks), plan.columnBlocks);
-    // Weights that outgrow L3 come from memory again for each image.
-    int64_t passes = bytes.weights > target.machine.l3InL2s * target.l2Bytes ? images : 1;
-    return {.time = elapsedTime(target, work, tasks, bytes.weights * passes * (1 + readers) / 2),
-            .tasks = tasks,
-            .registers = micro.registers(target),
-            .unrolled = micro.rows * micro.vectors * knobs.unroll,
-            .loadsPerStep = micro.loadsPerMultiplyAdd(),
-            .usefulShare = real(plan.height * plan.width) /
-                           real(roundUp(plan.height, knobs.tile) * plan.patchesAcross * knobs.tile),
-            .innerBytes = plan.inChannels * (plan.panelWidth + plan.patches) * floatBytes,
-            .outerBytes = bytes.data + bytes.sums,
-            .streamedBytes = (bytes.weights * images * plan.bands.count()).fixed()};
+    if (!plan.isOpen)
+      return estimateOf(context, target, plan);
+    Estimate largest;
+    Time time = timeOverSizes(workload.op, [&](ArrayRef<Extent> result) {
+      largest = estimateOf(context, target, asColumnOfPatches(plan, target, result));
+      return largest.time;
+    });
+    largest.time = time;
+    // Any tile may be needed, however few the patches were.
+    largest.registers =
+        MicroKernel::float32(context, target, knobs.rows, plan.panelWidth / target.lanes)
+            .registers(target);
+    return largest;
   }
 
   LayoutPreferences preferences(Workload workload, const Knobs &knobs) const override {
@@ -161,25 +203,42 @@ class WinogradConv : public TypedAlgorithm<winograd::Knobs, Kernel> {
   }
 
   void generate(Kernel &kernel, const Knobs &knobs) const override {
-    winograd::generate(kernel, Plan(kernel.op, kernel.target, knobs));
+    Plan plan(kernel.op, kernel.target, knobs);
+    (plan.isOpen ? generateOpen : generateFixed)(kernel, plan);
   }
 };
 
 } // namespace
 
-Plan::Plan(Operation *conv, const Target &target, const Knobs<int64_t> &knobs) : knobs(knobs) {
+Plan::Plan(Operation *conv, const Target &target, const Knobs<int64_t> &knobs)
+    : knobs(knobs), isOpen(hasOpenSizes(conv)) {
   ArrayRef<Extent> output = shapeOf(conv->getResult(0));
   images = output[0];
   inChannels = shapeOf(conv->getOperand(0))[1].fixed();
   outChannels = output[1].fixed();
   height = output[2];
   width = output[3];
-  patchesAcross = ceilDiv(width, knobs.tile).fixed();
+  patchesAcross = ceilDiv(width, knobs.tile);
   panelWidth = std::min(knobs.vectors * target.lanes, roundUp(outChannels, target.lanes));
   bands = Chunks::even(ceilDiv(height, knobs.tile), knobs.band);
   panels = Chunks::fixed(outChannels, panelWidth);
   columnBlocks = std::min(knobs.columnBlocks, panels.count().fixed());
-  patches = bands.largest() * patchesAcross;
+  patches = isOpen ? knobs.band * knobs.rows : bands.largest() * patchesAcross.fixed();
+}
+
+int64_t Plan::weightBytes() const {
+  return positions() * inChannels * panels.count().fixed() * panelWidth * floatBytes;
+}
+
+OpenBlocks::OpenBlocks(const Plan &plan, const Target &target, Extent threads) {
+  Extent rowTiles = ceilDiv(plan.allPatches(), plan.knobs.rows);
+  Extent fewest = ceilDiv(rowTiles, plan.knobs.band);
+  // Threads that share a band each transform it, and those that do not each read all the weights.
+  bool areWeightsLarge = plan.weightBytes() > target.l2Bytes;
+  Extent sharers = threads / maximum(areWeightsLarge ? fewest : rowTiles, 1);
+  columnBlocks = minimum(maximum(sharers, plan.columnBlocks), plan.panels.count());
+  // As many bands for one thread as for another.
+  bands = maximum(minimum(roundUp(fewest, maximum(threads / columnBlocks, 1)), rowTiles), 1);
 }
 
 } // namespace winograd

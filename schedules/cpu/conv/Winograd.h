@@ -13,8 +13,8 @@ struct Knobs {
   T rows;         ///< patches in the register tile
   T vectors;      ///< of output channels in the register tile, and so in a panel
   T unroll;       ///< input channels in the hot loop's body
-  T band;         ///< rows of patches in a task
-  T columnBlocks; ///< how many blocks the panels are dealt into
+  T band;         ///< rows of patches in a task; with open sizes, row tiles
+  T columnBlocks; ///< how many blocks the panels are dealt into; with open sizes, the fewest
   T prefetch;     ///< 1 fetches the next position's weights while these are in use
   T channelBlock; ///< the result's channels lie in blocks of this many; 0 is one block
 
@@ -37,17 +37,29 @@ struct Plan {
   int64_t side() const { return knobs.tile + 2; }
   int64_t positions() const { return side() * side(); }
 
+  Extent allPatches() const { return images * ceilDiv(height, knobs.tile) * patchesAcross; }
+  int64_t weightBytes() const;
+
   Knobs<int64_t> knobs;
+  bool isOpen;
   Extent images, height, width; ///< of the output
   int64_t inChannels, outChannels;
-  int64_t patchesAcross;
+  Extent patchesAcross;
   int64_t panelWidth;
-  Chunks bands;  ///< of rows of patches
+  Chunks bands;  ///< of rows of patches, for fixed sizes
   Chunks panels; ///< of output channels
   int64_t columnBlocks;
   int64_t patches; ///< in the largest band
 };
 
-void generate(Kernel &kernel, const Plan &plan);
+/// The tasks of a plan with open sizes, when `threads` share them.
+struct OpenBlocks {
+  OpenBlocks(const Plan &plan, const Target &target, Extent threads);
+
+  Extent bands, columnBlocks;
+};
+
+void generateFixed(Kernel &kernel, const Plan &plan);
+void generateOpen(Kernel &kernel, const Plan &plan);
 
 } // namespace tenon::winograd

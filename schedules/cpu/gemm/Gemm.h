@@ -83,6 +83,9 @@ struct GemmPlan {
 
   Extent rowTilesInBlock() const { return ceilDiv(rowTiles.count(), rowBlocks); }
 
+  /// No block has more rows, at any size.
+  int64_t mostRowsInBlock() const;
+
   /// Gives `staging` and `streams`, where they are unset, the values that suit the rest. `packed`
   /// is how B is stored if it is a packed weight.
   void fillOptionalKnobs(const Target &target, std::optional<Narrowing> packed);

@@ -31,13 +31,17 @@ Extent wantedTasks(const GemmProblem &problem, const Target &target) {
   return tasksAtRunTime(target, std::max(real(work), 1.0) * cycles, work);
 }
 
+int64_t mostTilesInOpenBlock(const GemmKnobs<int64_t> &knobs) {
+  return ceilDiv(plannedRows, knobs.rows * knobs.rowBlocks);
+}
+
 /// Cuts the rows into blocks that stay in cache, and then the columns until there are enough tasks.
 void cutForSizeAtHand(GemmPlan &plan, const Target &target) {
   Extent tiles = plan.rowTiles.count(), threads = target.threads;
   Extent tasks = ceilDiv(wantedTasks(plan.problem, target), maximum(plan.problem.batch, 1));
   Extent mostColumnBlocks = plan.columnBlocks;
 
-  Extent blocks = ceilDiv(tiles, ceilDiv(plannedRows, plan.knobs.rows * plan.knobs.rowBlocks));
+  Extent blocks = ceilDiv(tiles, mostTilesInOpenBlock(plan.knobs));
   if (threads > 1) {
     Extent most = plan.problem.m / (rowsThatRepayAThread * threads) * threads;
     blocks = maximum(blocks, minimum(roundUp(blocks, threads), most));
@@ -100,6 +104,11 @@ GemmPlan GemmPlan::planned(const GemmProblem &problem, const Target &target,
   if (problem.m.isOpen())
     cutForSizeAtHand(plan, target);
   return plan;
+}
+
+int64_t GemmPlan::mostRowsInBlock() const {
+  return rowTiles.largest() *
+         (problem.m.isOpen() ? mostTilesInOpenBlock(knobs) : rowTilesInBlock().fixed());
 }
 
 void GemmPlan::fillOptionalKnobs(const Target &target, std::optional<Narrowing> packed) {

@@ -8,8 +8,8 @@ namespace tenon {
 namespace {
 
 /// The input columns, padding included, that the windows of `columns` output columns span.
-int64_t spanOf(const Window &window, int64_t columns) {
-  return window.columnOf(columns - 1, window.extents.back() - 1) - window.columnOf(0, 0) + 1;
+Index spanOf(const Window &window, const Index &columns) {
+  return (columns - 1) * window.strides.back() + window.span();
 }
 
 /// The taps along `d` that the windows of `rows` output rows have between them.
@@ -29,7 +29,7 @@ Shape stagedShapeOf(Operation *op, PlanarTiling tiling, int64_t columns, int64_t
     for (size_t d = 0; d + 1 < window.extents.size(); ++d)
       shape.push_back(sharedTapsOf(window, d, tiling.rows));
   // The last vector to be stored or loaded may start at the last element.
-  shape.push_back(roundUp(spanOf(window, columns), lanes) + lanes);
+  shape.push_back(roundUp(spanOf(window, columns).fixed(), lanes) + lanes);
   return shape;
 }
 
@@ -47,70 +47,85 @@ PlanarEmitter::PlanarEmitter(Kernel &kernel, const Buffer &staged, Point origin,
   }
 }
 
-void PlanarEmitter::emit(const Chunk &segment) const {
+void PlanarEmitter::emit(const Columns &segment) const {
   Buffer plane = kernel_.arguments[0].fixed(ArrayRef(origin_).take_front(2));
-  Chunks tiles = Chunks::fixed(segment.size, tileColumns_);
   if (isa<PoolOp>(kernel_.op)) {
-    stageRow(staged_.fixed(0, 0), segment, [&](const Index &column, int64_t count) {
+    stageRow(staged_.fixed(0, 0), segment, [&](const Index &column, const Index &count) {
       return combineRows(plane, 0, column, count, identities(vectorsIn(count)));
     });
     for (int64_t level = 1; level <= levels_; ++level)
       stageGroups(level, segment);
-    kernel_.loop(tiles, [&](const Chunk &tile) {
-      store(poolTile(tile), segment.start + tile.start, tile.size);
+    forEachTile(segment.count, [&](const Columns &tile) {
+      store(poolTile(tile), segment.start + tile.start, tile.count);
     });
     return;
   }
   stageRows(plane, staged_, 0, segment);
   Buffer weights = kernel_.arguments[1].fixed(Point{origin_[1], 0});
-  kernel_.loop(tiles, [&](const Chunk &tile) {
-    Values zeros = identities(rows_ * vectorsIn(tile.size));
-    store(convolveRows(staged_, weights, 0, tile, zeros), segment.start + tile.start, tile.size);
+  forEachTile(segment.count, [&](const Columns &tile) {
+    Values zeros = identities(rows_ * vectorsIn(tile.count));
+    store(convolveRows(staged_, weights, 0, tile, zeros), segment.start + tile.start, tile.count);
   });
 }
 
+void PlanarEmitter::forEachTile(const Index &count,
+                                function_ref<void(const Columns &)> body) const {
+  forEachPiece(kernel_, count, tileColumns_, lanes_,
+               [&](const Index &start, const Index &size) { body({start, size}); });
+}
+
+int64_t PlanarEmitter::vectorsIn(const Index &tileColumns) const {
+  return tileColumns.isConstant() ? ceilDiv(tileColumns.fixed(), lanes_) : 1;
+}
+
+void PlanarEmitter::forEachVector(const Index &count,
+                                  function_ref<void(const Index &)> body) const {
+  Index vectors = kernel_.divide(kernel_.max(count, 0) + (lanes_ - 1), lanes_).first;
+  kernel_.loop({0, vectors}, [&](const Index &number) { body(number * lanes_); });
+}
+
 /// Every store is a whole vector. What one writes past its part, the next part writes again.
-void PlanarEmitter::stageRow(const Buffer &stagedRow, const Chunk &segment,
+void PlanarEmitter::stageRow(const Buffer &stagedRow, const Columns &segment,
                              ColumnSource source) const {
   Index first = cornerOf(window_, corners_.size(), segment.start);
-  int64_t span = spanOf(window_, segment.size), before = 0, inside = span;
-  if (first.isConstant()) {
-    before = std::clamp<int64_t>(-first.fixed(), 0, span);
-    inside = std::clamp<int64_t>(window_.input.back() - first.fixed() - before, 0, span - before);
+  Index span = spanOf(window_, segment.count), before = 0, inside = span;
+  if (first.isConstant() || window_.hasOpenWidth()) {
+    before = kernel_.min(kernel_.max(first * -1, 0), span);
+    inside = kernel_.max(kernel_.min(window_.input.back() - first, span) - before, 0);
   }
   Lanes whole{0, lanes_, lanes_};
-  auto pad = [&](int64_t begin, int64_t end) {
-    kernel_.loop(vectorsIn(std::max<int64_t>(end - begin, 0)), [&](const Index &number) {
-      stagedRow.store(identity_, {number * lanes_ + begin}, whole);
-    });
+  auto pad = [&](const Index &begin, const Index &end) {
+    forEachVector(end - begin,
+                  [&](const Index &start) { stagedRow.store(identity_, {start + begin}, whole); });
   };
 
   pad(0, before);
-  kernel_.loop(Chunks::fixed(inside, tileColumns_), [&](const Chunk &run) {
+  forEachTile(inside, [&](const Columns &run) {
     int64_t done = 0;
-    for (Expr vector : source(first + before + run.start, run.size)) {
-      stagedRow.store(kernel_.keepFirst(vector, run.size - done, identity_),
+    for (Expr vector : source(first + before + run.start, run.count)) {
+      stagedRow.store(kernel_.keepFirst(vector, run.count - done, identity_),
                       {run.start + before + done}, whole);
       done += lanes_;
     }
   });
-  pad(before + roundUp(inside, lanes_), span);
+  pad(before + kernel_.divide(inside + (lanes_ - 1), lanes_).first * lanes_, span);
 }
 
 /// Rows in the padding are neither staged nor read.
 void PlanarEmitter::stageRows(const Buffer &input, const Buffer &staged, size_t d,
-                              const Chunk &segment) const {
+                              const Columns &segment) const {
   if (d == corners_.size())
-    return stageRow(staged, segment,
-                    [&](const Index &column, int64_t count) { return load(input, column, count); });
+    return stageRow(staged, segment, [&](const Index &column, const Index &count) {
+      return load(input, column, count);
+    });
   kernel_.loop(inputRows_[d], [&](const Index &tap) {
     stageRows(input.fixed(0, corners_[d] + tap * window_.dilations[d]), staged.fixed(0, tap), d + 1,
               segment);
   });
 }
 
-Values PlanarEmitter::combineRows(const Buffer &input, size_t d, const Index &column, int64_t count,
-                                  Values accumulators) const {
+Values PlanarEmitter::combineRows(const Buffer &input, size_t d, const Index &column,
+                                  const Index &count, Values accumulators) const {
   if (d == corners_.size())
     return combined(std::move(accumulators), load(input, column, count));
   return kernel_.loop(inputRows_[d], accumulators, [&](const Index &tap, Values before) {
@@ -119,12 +134,11 @@ Values PlanarEmitter::combineRows(const Buffer &input, size_t d, const Index &co
   });
 }
 
-void PlanarEmitter::stageGroups(int64_t level, const Chunk &segment) const {
+void PlanarEmitter::stageGroups(int64_t level, const Columns &segment) const {
   Buffer below = staged_.fixed(0, level - 1), groups = staged_.fixed(0, level);
   int64_t dilation = window_.dilations.back(), distance = tapsInGroup(level - 1) * dilation;
-  int64_t count = spanOf(window_, segment.size) - (tapsInGroup(level) - 1) * dilation;
-  kernel_.loop(vectorsIn(count), [&](const Index &number) {
-    Index column = number * lanes_;
+  Index count = spanOf(window_, segment.count) - (tapsInGroup(level) - 1) * dilation;
+  forEachVector(count, [&](const Index &column) {
     Values group = load(below, column, lanes_);
     for (int64_t member = 1; member < tapRadix; ++member)
       group = combined(group, load(below, column + member * distance, lanes_));
@@ -133,13 +147,13 @@ void PlanarEmitter::stageGroups(int64_t level, const Chunk &segment) const {
 }
 
 /// Covers the window with as many of the largest groups as fit, and then with ever smaller ones.
-Values PlanarEmitter::poolTile(const Chunk &tile) const {
+Values PlanarEmitter::poolTile(const Columns &tile) const {
   auto withGroup = [&](Values accumulators, int64_t level, const Index &firstTap) {
     return combined(std::move(accumulators), loadTap(staged_.fixed(0, level), tile, firstTap));
   };
   int64_t taps = window_.extents.back(), largest = tapsInGroup(levels_);
   Values accumulators =
-      accumulate(kernel_, combiner_, taps / largest, identities(vectorsIn(tile.size)),
+      accumulate(kernel_, combiner_, taps / largest, identities(vectorsIn(tile.count)),
                  [&](const Index &group, Values before) {
                    return withGroup(std::move(before), levels_, group * largest);
                  });
@@ -151,7 +165,7 @@ Values PlanarEmitter::poolTile(const Chunk &tile) const {
 }
 
 Values PlanarEmitter::convolveRows(const Buffer &staged, const Buffer &weights, size_t d,
-                                   const Chunk &tile, Values accumulators) const {
+                                   const Columns &tile, Values accumulators) const {
   if (corners_.empty())
     return convolveRow(staged, weights, tile, accumulators);
   if (d + 1 == corners_.size())
@@ -165,9 +179,9 @@ Values PlanarEmitter::convolveRows(const Buffer &staged, const Buffer &weights, 
 /// A staged row is loaded once for all the output rows whose windows hold it. There is a loop for
 /// each run of staged rows that the same output rows share.
 Values PlanarEmitter::convolveSharedRows(const Buffer &staged, const Buffer &weights,
-                                         const Chunk &tile, Values accumulators) const {
+                                         const Columns &tile, Values accumulators) const {
   size_t d = corners_.size() - 1;
-  int64_t stride = window_.strides[d], taps = window_.extents[d], vectors = vectorsIn(tile.size);
+  int64_t stride = window_.strides[d], taps = window_.extents[d], vectors = vectorsIn(tile.count);
   // The output rows [firstRow, endRow) hold the staged rows [begin, end).
   int64_t firstRow = 0, endRow = 1, begin = 0;
   while (firstRow < rows_) {
@@ -196,7 +210,7 @@ Values PlanarEmitter::convolveSharedRows(const Buffer &staged, const Buffer &wei
 
 /// `accumulators` has the vectors of an output row for each of `weightRows`.
 Values PlanarEmitter::convolveRow(const Buffer &stagedRow, ArrayRef<Buffer> weightRows,
-                                  const Chunk &tile, const Values &accumulators) const {
+                                  const Columns &tile, const Values &accumulators) const {
   auto addTap = [&](const Index &tap, Values sums) {
     Values inputs = loadTap(stagedRow, tile, tap);
     Expr *sum = sums.begin();
@@ -216,14 +230,17 @@ Values PlanarEmitter::convolveRow(const Buffer &stagedRow, ArrayRef<Buffer> weig
   return combined(accumulators, accumulate(kernel_, Combiner::Sum, taps, zeros, addTap));
 }
 
-Values PlanarEmitter::loadTap(const Buffer &stagedRow, const Chunk &tile, const Index &tap) const {
+Values PlanarEmitter::loadTap(const Buffer &stagedRow, const Columns &tile,
+                              const Index &tap) const {
   int64_t stride = window_.strides.back();
   // Scratch has room for a whole last vector, which is quicker to load than a part of one.
-  int64_t count = stride == 1 ? roundUp(tile.size, lanes_) : tile.size;
+  Index count =
+      stride == 1 || !tile.count.isConstant() ? vectorsIn(tile.count) * lanes_ : tile.count;
   return load(stagedRow, tile.start * stride + tap * window_.dilations.back(), count, stride);
 }
 
-void PlanarEmitter::store(const Values &accumulators, const Index &column, int64_t columns) const {
+void PlanarEmitter::store(const Values &accumulators, const Index &column,
+                          const Index &columns) const {
   Epilogue epilogue = kernel_.epilogue();
   int64_t columnAxis = std::ssize(origin_), rowAxis = columnAxis - 1, vectors = vectorsIn(columns);
   for (int64_t number = 0; number < vectors; ++number) {
@@ -233,7 +250,7 @@ void PlanarEmitter::store(const Values &accumulators, const Index &column, int64
     Point point = origin_;
     point.push_back(column + number * lanes_);
     epilogue.store(ofEachRow, point, rowAxis,
-                   {columnAxis, std::min(lanes_, columns - number * lanes_), lanes_});
+                   Lanes::upTo(columnAxis, kernel_.min(columns - number * lanes_, lanes_), lanes_));
   }
 }
 
@@ -244,11 +261,12 @@ Values PlanarEmitter::combined(Values accumulators, const Values &terms) const {
 }
 
 /// `count` elements of `row`, `step` apart, as vectors.
-Values PlanarEmitter::load(const Buffer &row, const Index &column, int64_t count,
+Values PlanarEmitter::load(const Buffer &row, const Index &column, const Index &count,
                            int64_t step) const {
   Values vectors;
-  for (int64_t done = 0; done < count; done += lanes_) {
-    Lanes lanes{0, std::min(lanes_, count - done), lanes_, step};
+  for (int64_t done = 0; done < vectorsIn(count) * lanes_; done += lanes_) {
+    Lanes lanes = Lanes::upTo(0, kernel_.min(count - done, lanes_), lanes_);
+    lanes.step = step;
     vectors.push_back(kernel_.splat(row.load({column + done * step}, lanes), lanes_));
   }
   return vectors;

@@ -15,6 +15,11 @@ struct PlanarTiling {
   int64_t levels;  ///< of groups of taps that a pool stages
 };
 
+/// Some adjacent columns. Only the size at hand tells the count of the last ones of an open width.
+struct Columns {
+  Index start, count;
+};
+
 /// The groups of level 1 are this many taps, those of level 2 this many of level 1, and so on.
 inline constexpr int64_t tapRadix = 4;
 
@@ -32,35 +37,41 @@ public:
   /// `origin` is the image, the channel, and the output position but for its last dimension.
   PlanarEmitter(Kernel &kernel, const Buffer &staged, Point origin, PlanarTiling tiling);
 
-  /// If the start of `segment` is not a constant, its windows meet no padding along the columns.
-  void emit(const Chunk &segment) const;
+  /// If the width is fixed and the start of `segment` is not a constant, its windows meet no
+  /// padding along the columns.
+  void emit(const Columns &segment) const;
 
 private:
   /// Gives the vectors that hold `count` elements, from input column `column` on.
-  using ColumnSource = function_ref<Values(const Index &column, int64_t count)>;
+  using ColumnSource = function_ref<Values(const Index &column, const Index &count)>;
 
   // Staging.
-  void stageRow(const Buffer &stagedRow, const Chunk &segment, ColumnSource source) const;
-  void stageRows(const Buffer &input, const Buffer &staged, size_t d, const Chunk &segment) const;
-  Values combineRows(const Buffer &input, size_t d, const Index &column, int64_t count,
+  void stageRow(const Buffer &stagedRow, const Columns &segment, ColumnSource source) const;
+  void stageRows(const Buffer &input, const Buffer &staged, size_t d, const Columns &segment) const;
+  Values combineRows(const Buffer &input, size_t d, const Index &column, const Index &count,
                      Values accumulators) const;
-  void stageGroups(int64_t level, const Chunk &segment) const;
+  void stageGroups(int64_t level, const Columns &segment) const;
 
   // One register tile: `tile` is columns of the segment, and accumulators are [rows, vectors].
-  Values poolTile(const Chunk &tile) const;
-  Values convolveRows(const Buffer &staged, const Buffer &weights, size_t d, const Chunk &tile,
+  Values poolTile(const Columns &tile) const;
+  Values convolveRows(const Buffer &staged, const Buffer &weights, size_t d, const Columns &tile,
                       Values accumulators) const;
-  Values convolveSharedRows(const Buffer &staged, const Buffer &weights, const Chunk &tile,
+  Values convolveSharedRows(const Buffer &staged, const Buffer &weights, const Columns &tile,
                             Values accumulators) const;
-  Values convolveRow(const Buffer &stagedRow, ArrayRef<Buffer> weightRows, const Chunk &tile,
+  Values convolveRow(const Buffer &stagedRow, ArrayRef<Buffer> weightRows, const Columns &tile,
                      const Values &accumulators) const;
-  Values loadTap(const Buffer &stagedRow, const Chunk &tile, const Index &tap) const;
-  void store(const Values &accumulators, const Index &column, int64_t columns) const;
+  Values loadTap(const Buffer &stagedRow, const Columns &tile, const Index &tap) const;
+  void store(const Values &accumulators, const Index &column, const Index &columns) const;
 
-  Values load(const Buffer &row, const Index &column, int64_t count, int64_t step = 1) const;
+  Values load(const Buffer &row, const Index &column, const Index &count, int64_t step = 1) const;
   Values combined(Values accumulators, const Values &terms) const;
   Values identities(int64_t count) const { return Values(count, identity_); }
-  int64_t vectorsIn(int64_t columns) const { return ceilDiv(columns, lanes_); }
+
+  /// Goes through `count` columns in tiles. One whose count is not a constant is a single vector.
+  void forEachTile(const Index &count, function_ref<void(const Columns &)> body) const;
+  int64_t vectorsIn(const Index &tileColumns) const;
+  /// Goes through the starts of the whole vectors that cover `count` columns.
+  void forEachVector(const Index &count, function_ref<void(const Index &)> body) const;
 
   Kernel &kernel_;
   Window window_;

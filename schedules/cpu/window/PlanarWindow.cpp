@@ -53,10 +53,18 @@ struct Pieces {
   /// code of its own, and neighbours overlap by a window, so they are at least as long as either.
   int64_t segmentColumns() const {
     constexpr int64_t stagedColumns = 1024;
-    int64_t lastColumn = window.columnOf(window.output.back() - 1, window.extents.back() - 1);
-    int64_t padding = std::max(window.pads.back(), lastColumn + 1 - window.input.back());
-    int64_t overlap = (window.extents.back() - 1) * window.dilations.back();
-    return ceilDiv(std::max({stagedColumns, padding, overlap}), window.strides.back());
+    int64_t padding = 0;
+    if (!window.hasOpenWidth()) {
+      int64_t last = window.columnOf(window.output.back().fixed() - 1, window.extents.back() - 1);
+      padding = std::max(window.pads.back(), last + 1 - window.input.back().fixed());
+    }
+    return ceilDiv(std::max({stagedColumns, padding, window.span() - 1}), window.strides.back());
+  }
+
+  /// The last tile of an open width reads whole vectors.
+  Shape stagedShape(Operation *op, PlanarTiling tiling, int64_t lanes) const {
+    int64_t columns = roundUp(segments.largest(), segments.extent.isOpen() ? lanes : 1);
+    return stagedShapeOf(op, tiling, columns, lanes);
   }
 
   Window window;
@@ -133,21 +141,26 @@ class PlanarWindow : public TypedAlgorithm<PlanarWindowKnobs, Kernel> {
   bool applies(Workload workload) const override {
     // With one channel in and one out, any convolution is depthwise.
     auto conv = dyn_cast<ConvOp>(workload.op);
-    return isa<PoolOp>(workload.op) || isDepthwise(workload.op) ||
-           (conv && shapeOf(conv.getInput())[1] == 1 && shapeOf(conv)[1] == 1);
+    return !conv ? isa<PoolOp>(workload.op)
+                 : hasFixedWindow(conv) &&
+                       (isDepthwise(conv) ||
+                        (shapeOf(conv.getInput())[1] == 1 && shapeOf(conv)[1] == 1));
   }
 
   Space space(Workload workload) const override {
-    constexpr int64_t mostRows = 6, mostVectors = 8;
+    constexpr int64_t mostVectors = 8;
     Window window(workload.op);
     bool sharesRows =
         isa<ConvOp>(workload.op) && window.output.size() > 1 && window.dilations.end()[-2] == 1;
-    int64_t rowVectors = ceilDiv(window.output.back(), workload.target.lanes);
+    Extent height = sharesRows ? window.output.end()[-2] : 1;
+    // An open height needs code for each smaller count of rows too.
+    int64_t mostRows = height.isOpen() ? 3 : 6;
+    Extent rowVectors = ceilDiv(window.output.back(), workload.target.lanes);
     KnobValues levels{0};
     while (isa<PoolOp>(workload.op) && tapsInGroup(std::ssize(levels)) <= window.extents.back())
       levels.push_back(std::ssize(levels));
-    return {.rows = allUpTo(sharesRows ? std::min<int64_t>(mostRows, window.output.end()[-2]) : 1),
-            .vectors = allUpTo(std::min(mostVectors, rowVectors)),
+    return {.rows = allUpTo(height, mostRows),
+            .vectors = allUpTo(rowVectors, mostVectors),
             .levels = levels,
             .tasks = taskCounts()};
   }
@@ -173,10 +186,9 @@ class PlanarWindow : public TypedAlgorithm<PlanarWindowKnobs, Kernel> {
     int64_t lanes = workload.target.lanes;
     Pieces pieces(workload.op, knobs.rows, knobs.vectors * lanes);
     double elements = 1;
-    for (Extent count :
-         stagedShapeOf(workload.op, knobs.tiling(), pieces.segments.largest(), lanes))
+    for (Extent count : pieces.stagedShape(workload.op, knobs.tiling(), lanes))
       elements *= real(count);
-    if (elements > alwaysAllowed + timesInput * real(llvm::product_of(pieces.window.input)))
+    if (elements > alwaysAllowed + timesInput * real(productOf(pieces.window.input)))
       return fail(Fault::IllegalSchedule, "{0} would stage far more elements than its input has",
                   describe(workload.op));
     return Error::success();
@@ -185,10 +197,11 @@ class PlanarWindow : public TypedAlgorithm<PlanarWindowKnobs, Kernel> {
   Estimate estimate(Workload workload, const Knobs &knobs) const override {
     const Target &target = workload.target;
     Pieces pieces(workload.op, knobs.rows, knobs.vectors * target.lanes);
-    double planes = real(countOf(pieces.grid) / pieces.rows.count() / pieces.segments.count());
+    int64_t columns = plannedOf(pieces.segments.extent), height = plannedOf(pieces.rows.extent);
+    double planes = real(productOf(shapeOf(workload.op->getResult(0)))) / real(columns * height);
     TaskCycles work{.cache = relayoutCycles(workload, VectorsAlong::Columns)};
-    for (Chunks::Group rows : pieces.rows.groups) {
-      for (Chunks::Group segments : pieces.segments.groups) {
+    for (Chunks::Group rows : Chunks::fixed(height, knobs.rows).groups) {
+      for (Chunks::Group segments : Chunks::fixed(columns, pieces.segments.size).groups) {
         if (rows.count == 0 || segments.count == 0)
           continue;
         double stored = real(rows.size * ceilDiv(segments.size, target.lanes));
@@ -201,11 +214,9 @@ class PlanarWindow : public TypedAlgorithm<PlanarWindowKnobs, Kernel> {
       }
     }
 
-    int64_t tasks = std::min(knobs.tasks, countOf(pieces.grid));
+    int64_t tasks = std::clamp<int64_t>(productOf(pieces.grid).typical(), 1, knobs.tasks);
     int64_t accumulators = knobs.rows * knobs.vectors;
-    int64_t columns = pieces.window.output.back();
-    Shape staged =
-        stagedShapeOf(workload.op, knobs.tiling(), pieces.segments.largest(), target.lanes);
+    Shape staged = pieces.stagedShape(workload.op, knobs.tiling(), target.lanes);
     return {.time = elapsedTime(target, work, tasks),
             .tasks = tasks,
             .registers = accumulators + knobs.vectors + 1, // with the inputs, and a weight
@@ -223,7 +234,7 @@ class PlanarWindow : public TypedAlgorithm<PlanarWindowKnobs, Kernel> {
   void generate(Kernel &kernel, const Knobs &knobs) const override {
     int64_t lanes = kernel.target.lanes;
     Pieces pieces(kernel.op, knobs.rows, knobs.vectors * lanes);
-    Shape stagedShape = stagedShapeOf(kernel.op, knobs.tiling(), pieces.segments.largest(), lanes);
+    Shape stagedShape = pieces.stagedShape(kernel.op, knobs.tiling(), lanes);
     Buffer staged = kernel.scratch(Layout::plain(stagedShape), kernel.arguments[0].element());
 
     forEachInTask(kernel, knobs.tasks, pieces.grid, [&](const Point &piece) {
@@ -234,19 +245,23 @@ class PlanarWindow : public TypedAlgorithm<PlanarWindowKnobs, Kernel> {
           origin.back() = rows.start;
         PlanarEmitter emitter(kernel, staged, origin, {rows.size, knobs.vectors, knobs.levels});
         withSegment(kernel, pieces, piece.back(),
-                    [&](const Chunk &segment) { emitter.emit(segment); });
+                    [&](const Columns &segment) { emitter.emit(segment); });
       });
     });
   }
 
   /// Branches to the code for segment `number`, in which one that meets the padding is a constant.
   static void withSegment(const Emitter &emitter, const Pieces &pieces, const Index &number,
-                          function_ref<void(Chunk)> body) {
+                          function_ref<void(const Columns &)> body) {
+    auto emit = [&](const Index &known) {
+      inPiece(emitter, pieces.segments.extent, pieces.segments.size, known,
+              [&](const Index &start, const Index &count) { body({start, count}); });
+    };
+    if (pieces.window.hasOpenWidth())
+      return emit(number);
     for (Stretch stretch : stretchesOf(pieces.window, pieces.segments)) {
       emitter.ifInside(number - stretch.first, stretch.count, [&] {
-        Index known =
-            Index::of(emitter.value(number), stretch.first, stretch.first + stretch.count - 1);
-        emitter.loop(pieces.segments, {known, known + 1}, body);
+        emit(Index::of(emitter.value(number), stretch.first, stretch.first + stretch.count - 1));
       });
     }
   }

@@ -1,6 +1,7 @@
 #include "schedules/cpu/window/WindowLoops.h"
 
 #include "ir/builders/SumBlocks.h"
+#include "schedules/cpu/gemm/Gemm.h"
 
 namespace tenon {
 namespace {
@@ -46,7 +47,7 @@ Index cornerOf(const Window &window, size_t d, const Index &output) {
 Range tapsInside(const Emitter &emitter, const Window &window, size_t d, const Index &corner,
                  int64_t taps) {
   int64_t dilation = window.dilations[d];
-  auto tapsBefore = [&](int64_t position) {
+  auto tapsBefore = [&](Extent position) {
     Index distance = emitter.max(Index(position) - corner, 0);
     return emitter.divide(distance + (dilation - 1), dilation).first;
   };
@@ -54,6 +55,8 @@ Range tapsInside(const Emitter &emitter, const Window &window, size_t d, const I
 }
 
 SmallVector<Stretch> stretchesOf(const Window &window, const Chunks &runs) {
+  if (window.hasOpenWidth())
+    return {{0, runs.count()}};
   SmallVector<Stretch> stretches;
   int64_t number = 0, start = 0;
   bool wasInterior = false;
@@ -61,13 +64,18 @@ SmallVector<Stretch> stretchesOf(const Window &window, const Chunks &runs) {
     for (int64_t i = 0; i < group.count; ++i, ++number, start += group.size) {
       bool isInterior = window.isInterior(start, group.size);
       if (isInterior && wasInterior)
-        ++stretches.back().count;
+        stretches.back().count += 1;
       else
         stretches.push_back({number, 1});
       wasInterior = isInterior;
     }
   }
   return stretches;
+}
+
+int64_t plannedOf(Extent extent) {
+  constexpr int64_t planned = 64;
+  return plannedSize(extent, planned);
 }
 
 double relayoutCycles(Workload workload, VectorsAlong vectors) {
@@ -77,7 +85,7 @@ double relayoutCycles(Workload workload, VectorsAlong vectors) {
   bool isOneChannel = shapeOf(input)[1] == 1;
   if (isOneChannel || arrivesChannelsLast(input) == (vectors == VectorsAlong::Channels))
     return 0;
-  return cyclesPerElement * real(countOf(shapeOf(input)) + countOf(shapeOf(result)));
+  return cyclesPerElement * real(productOf(shapeOf(input)) + productOf(shapeOf(result)));
 }
 
 } // namespace tenon

@@ -26,12 +26,18 @@ Range tapsInside(const Emitter &emitter, const Window &window, size_t d, const I
                  int64_t taps);
 
 /// Consecutive runs of output columns that share their code: some whose windows all lie inside the
-/// input, or one that meets the padding.
+/// input, or one that meets the padding. An open width is one stretch, which minds the padding at
+/// run time.
 struct Stretch {
-  int64_t first, count;
+  int64_t first;
+  Extent count;
 };
 
 SmallVector<Stretch> stretchesOf(const Window &window, const Chunks &runs);
+
+/// The extent that register tiles are chosen for. An open one counts as a few vectors,
+/// whatever is typical, since a tile for those also serves fewer.
+int64_t plannedOf(Extent extent);
 
 enum class VectorsAlong { Channels, Columns };
 

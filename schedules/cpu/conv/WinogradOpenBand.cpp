@@ -1,0 +1,100 @@
+// The loop nest of one task of a Winograd convolution with open sizes: a band of patches, as
+// OpenBands.h cuts them, and a block of panels.
+//
+//   for line of patches:  stage its input;  for patch:  transform that
+//   for panel:
+//     for position of the transformed patch:  for row tile:  sums = data * weights
+//     for patch:  for vector:  transform its sums;  epilogue, of the pixels that exist
+#include "schedules/cpu/conv/OpenBands.h"
+#include "schedules/cpu/conv/WinogradSteps.h"
+
+namespace tenon::winograd {
+namespace {
+
+/// Some adjacent patches.
+struct Line {
+  Index image, top;
+  Range columns;    ///< counted in patches
+  Index firstPatch; ///< the number of the one in column 0
+};
+
+void forEachLineOf(const Kernel &kernel, const Plan &plan, const Range &patches,
+                   function_ref<void(const Line &)> body) {
+  forEachLine(kernel, patches, plan.patchesAcross, [&](const Index &line, const Range &columns) {
+    Point place = kernel.split(line, {plan.images, ceilDiv(plan.height, plan.knobs.tile)});
+    body({place[0], place[1] * plan.knobs.tile, columns, line * plan.patchesAcross});
+  });
+}
+
+void transformLine(const Kernel &kernel, const Plan &plan, const Line &line, const Buffer &padded,
+                   const Buffer &data) {
+  int64_t tile = plan.knobs.tile;
+  ArrayRef<int64_t> pads = cast<ConvOp>(kernel.op).getPads();
+  Index first = line.columns.begin;
+  stageLines(kernel, kernel.arguments[0].fixed(0, line.image), padded,
+             {line.top - pads[0], first * tile - pads[1]}, plan.side(), 1,
+             (line.columns.end - first) * tile + 2);
+  kernel.loop(line.columns, [&](const Index &column) {
+    transformInput(kernel, plan, padded, 0, (column - first) * tile, data,
+                   line.firstPatch + column);
+  });
+}
+
+void finishLine(const Kernel &kernel, const Plan &plan, const Line &line, const Buffer &sums,
+                const Chunk &panel) {
+  int64_t lanes = kernel.target.lanes, tile = plan.knobs.tile;
+  Epilogue epilogue = kernel.epilogue();
+  // Only whole rows of a patch can be transposed in registers.
+  bool storesRows = kernel.arguments.back().isAcross(3, 1);
+  kernel.loop(line.columns, [&](const Index &column) {
+    kernel.loop(Chunks::fixed(panel.size, lanes), [&](const Chunk &channels) {
+      auto finishRow = [&](int64_t y, const Values &row) {
+        auto store = [&](int64_t x, int64_t count) {
+          epilogue.store(
+              ArrayRef(row).slice(x, count),
+              {line.image, panel.start + channels.start, line.top + y, column * tile + x}, 3,
+              {1, channels.size, lanes});
+        };
+        auto storeEach = [&] {
+          for (int64_t x = 0; x < tile; ++x)
+            kernel.ifInside(column * tile + x, plan.width, [&] { store(x, 1); });
+        };
+        kernel.ifInside(line.top + y, plan.height, [&] {
+          if (!storesRows)
+            return storeEach();
+          kernel.ifInside(
+              column * tile + (tile - 1), plan.width, [&] { store(0, tile); }, storeEach);
+        });
+      };
+      transformResult(kernel, plan, sums, line.firstPatch + column, channels.start, finishRow);
+    });
+  });
+}
+
+} // namespace
+
+void generateOpen(Kernel &kernel, const Plan &plan) {
+  Chunks rowTiles = Chunks::even(plan.allPatches(), plan.knobs.rows);
+  int64_t threads = kernel.target.threads;
+  OpenBlocks blocks(plan, kernel.target, minimum(kernel.mostTasks.value_or(threads), threads));
+  Point task = kernel.task({blocks.columnBlocks, blocks.bands});
+  Range panels = kernel.share(task[0], blocks.columnBlocks, plan.panels.count());
+  Range band = kernel.share(task[1], blocks.bands, rowTiles.count());
+  Range patches = pixelsOf(kernel, rowTiles, band);
+
+  Buffer padded =
+      scratchForLines(kernel, plan.side(), plan.patches * plan.knobs.tile + 2, plan.inChannels);
+  Buffer data = transformedScratch(kernel, plan, plan.inChannels).from(1, patches.begin * -1);
+  Buffer sums = transformedScratch(kernel, plan, plan.panelWidth).from(1, patches.begin * -1);
+
+  forEachLineOf(kernel, plan, patches,
+                [&](const Line &line) { transformLine(kernel, plan, line, padded, data); });
+  kernel.loop(plan.panels, panels, [&](const Chunk &panel) {
+    multiplyPanel(kernel, plan, data, sums, panel, rowTiles, band,
+                  ceilDiv(rowTiles.count(), blocks.bands));
+    forEachLineOf(kernel, plan, patches,
+                  [&](const Line &line) { finishLine(kernel, plan, line, sums, panel); });
+  });
+}
+
+} // namespace tenon::winograd

@@ -1,0 +1,114 @@
+#include "schedules/cpu/conv/WinogradSteps.h"
+
+#include "schedules/emit/KLoop.h"
+#include "schedules/emit/VectorMath.h"
+
+namespace tenon::winograd {
+namespace {
+
+Expr plusTimes(Expr sum, double factor, Expr x) { return multiplyAdd(x, x.like(factor), sum); }
+
+/// B' d, for the points that passes/lowering/packing/Panels.cpp transforms the filters with.
+Values transformData(const Values &d) {
+  if (d.size() == 4)
+    return {d[0] - d[2], d[1] + d[2], d[2] - d[1], d[1] - d[3]};
+  Expr even = plusTimes(d[4], -4, d[2]), odd = plusTimes(d[3], -4, d[1]);
+  Expr wideEven = d[4] - d[2], wideOdd = d[3] - d[1];
+  return {plusTimes(wideEven, 4, d[0] - d[2]),
+          even + odd,
+          even - odd,
+          plusTimes(wideEven, 2, wideOdd),
+          plusTimes(wideEven, -2, wideOdd),
+          plusTimes(d[5] - d[3], -4, wideOdd)};
+}
+
+/// A' m.
+Values transformSums(const Values &m) {
+  Expr sum = m[1] + m[2], difference = m[1] - m[2];
+  if (m.size() == 4)
+    return {m[0] + sum, difference - m[3]};
+  Expr wideSum = m[3] + m[4], wideDifference = m[3] - m[4];
+  return {m[0] + sum + wideSum, plusTimes(difference, 2, wideDifference),
+          plusTimes(sum, 4, wideSum), plusTimes(difference + m[5], 8, wideDifference)};
+}
+
+/// Transforms a square along its columns and then its rows, and hands each row to `take`.
+void transformSquare(int64_t size, function_ref<Expr(int64_t, int64_t)> at,
+                     Values (*transform)(const Values &),
+                     function_ref<void(int64_t, const Values &)> take) {
+  std::vector<Values> columns;
+  for (int64_t x = 0; x < size; ++x)
+    columns.push_back(
+        transform(Values(llvm::map_range(llvm::seq(size), [&](int64_t y) { return at(y, x); }))));
+  for (int64_t y = 0; y < std::ssize(columns[0]); ++y)
+    take(y, transform(
+                Values(llvm::map_range(columns, [&](const Values &column) { return column[y]; }))));
+}
+
+/// For the tiles of a few rows that an open size may leave, whose code should be short.
+constexpr int64_t remainderUnroll = 2;
+
+} // namespace
+
+Buffer transformedScratch(Kernel &kernel, const Plan &plan, int64_t columns) {
+  Layout layout = Layout::plain({plan.positions(), plan.patches, columns});
+  layout.dimensions[0][0].stride = offCacheSets(plan.patches * columns);
+  return kernel.scratch(layout);
+}
+
+void transformInput(const Kernel &kernel, const Plan &plan, const Buffer &padded, const Index &top,
+                    const Index &left, const Buffer &data, const Index &patch) {
+  int64_t lanes = kernel.target.lanes;
+  kernel.loop(Chunks::fixed(plan.inChannels, lanes), [&](const Chunk &channels) {
+    Lanes along{2, channels.size, lanes};
+    transformSquare(
+        plan.side(),
+        [&](int64_t y, int64_t x) {
+          return padded.load({top + y, left + x, channels.start}, along);
+        },
+        transformData,
+        [&](int64_t y, const Values &row) {
+          data.store(row, {y * plan.side(), patch, channels.start}, 0, along);
+        });
+  });
+}
+
+void multiplyPanel(const Kernel &kernel, const Plan &plan, const Buffer &data, const Buffer &sums,
+                   const Chunk &panel, const Chunks &rowTiles, const Range &some, Extent tiles) {
+  int64_t positions = plan.positions();
+  Buffer weights =
+      kernel.arguments[1]
+          .viewed(Layout::plain({plan.panels.count(), positions, plan.inChannels, plan.panelWidth}))
+          .fixed(0, panel.number);
+  kernel.loop(positions, [&](const Index &position) {
+    Buffer matrix = weights.fixed(0, position);
+    kernel.loop(rowTiles, some, [&](const Chunk &rows) {
+      // The row tiles between them fetch the next position's weights.
+      auto prefetch = [&](const Index &k, int64_t steps) {
+        prefetchShare(kernel, weights.fixed(0, position + 1), rows.number - some.begin, tiles, k,
+                      steps);
+      };
+      KLoopOptions options{.unroll = plan.knobs.unroll, .longestSum = 2 * longestGemmSum};
+      if (plan.isOpen && rows.size + 1 < plan.knobs.rows)
+        options.unroll = remainderUnroll;
+      if (plan.knobs.prefetch)
+        options.prefetch = prefetch;
+      multiplyTile(kernel, data.fixed(0, position), rows, matrix,
+                   roundUp(panel.size, kernel.target.lanes), options)
+          .store(sums.fixed(0, position), rows.start, 0);
+    });
+  });
+}
+
+void transformResult(const Kernel &kernel, const Plan &plan, const Buffer &sums, const Index &patch,
+                     const Index &column, function_ref<void(int64_t, const Values &)> take) {
+  int64_t lanes = kernel.target.lanes;
+  transformSquare(
+      plan.side(),
+      [&](int64_t y, int64_t x) {
+        return sums.load({y * plan.side() + x, patch, column}, {2, lanes, lanes});
+      },
+      transformSums, take);
+}
+
+} // namespace tenon::winograd

@@ -1,0 +1,26 @@
+// The three steps of a Winograd convolution, which the loop nests for fixed and open sizes share.
+// B and A are the matrices that transform the data and the sums, as in Lavin and Gray's paper.
+#pragma once
+
+#include "schedules/cpu/conv/Winograd.h"
+
+namespace tenon::winograd {
+
+/// Scratch of [positions, patches, columns], for the data or the sums of one band.
+Buffer transformedScratch(Kernel &kernel, const Plan &plan, int64_t columns);
+
+/// data = B' d B, for the patch whose corner is at `top` and `left` of `padded`, which is [rows,
+/// columns, channels].
+void transformInput(const Kernel &kernel, const Plan &plan, const Buffer &padded, const Index &top,
+                    const Index &left, const Buffer &data, const Index &patch);
+
+/// sums = data * weights at each position, for those of the `rowTiles` whose numbers are in `some`.
+/// Those are about `tiles` in number.
+void multiplyPanel(const Kernel &kernel, const Plan &plan, const Buffer &data, const Buffer &sums,
+                   const Chunk &panel, const Chunks &rowTiles, const Range &some, Extent tiles);
+
+/// A' sums A, for the vector of one patch from `column` on. Hands each row of it to `take`.
+void transformResult(const Kernel &kernel, const Plan &plan, const Buffer &sums, const Index &patch,
+                     const Index &column, function_ref<void(int64_t y, const Values &row)> take);
+
+} // namespace tenon::winograd
