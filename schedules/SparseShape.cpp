@@ -1,5 +1,7 @@
 #include "schedules/SparseShape.h"
 
+#include "schedules/model/PlannedSizes.h"
+
 #include <set>
 
 namespace tenon {
@@ -30,6 +32,16 @@ SparseShape::SparseShape(Operation *matmul, BlockKnobs<int64_t> knobs)
       blockRows(ceilDiv(features, block.rows).fixed()),
       storedBlocks(unwrap(sparsityOf(matmul)).blocks[block]),
       storedBytes(storedBlocks * (block.size() * floatBytes + indexBytes)) {}
+
+SparseShape SparseShape::planned() const {
+  SparseShape shape = *this;
+  shape.tokens = plannedSize(tokens, plannedRows);
+  return shape;
+}
+
+double SparseShape::typicalShare() const {
+  return std::max(real(tokens), 1.0) / real(planned().tokens);
+}
 
 bool SparseShape::isDeep() const { return k > longestStretch; }
 

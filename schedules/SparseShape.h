@@ -26,6 +26,10 @@ BlockKnobs<KnobValues> blockSpace(Operation *matmul);
 struct SparseShape {
   SparseShape(Operation *matmul, BlockKnobs<int64_t> knobs);
 
+  /// With `plannedRows` for open tokens, and the share of that which is typical.
+  SparseShape planned() const;
+  double typicalShare() const;
+
   /// Of the K loop, over all block rows: one for each column of each stored block.
   int64_t steps() const { return storedBlocks * block.columns; }
 

@@ -8,13 +8,17 @@
 //     for key:               largest;  then scores = exp(scores - largest), and their sum
 //     for tile of features:  results = values * scores / sum
 //     store the results, transposed
+//
+// Of open queries, those after the last whole panel are taken one masked vector at a time.
 #include "schedules/cpu/Algorithms.h"
+#include "schedules/cpu/Tasks.h"
 #include "schedules/emit/BlockedSum.h"
 #include "schedules/emit/KLoop.h"
 #include "schedules/emit/ScalarBody.h"
 #include "schedules/emit/VectorMath.h"
 #include "schedules/model/Bytes.h"
 #include "schedules/model/Costs.h"
+#include "schedules/model/PlannedSizes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -26,7 +30,7 @@ struct AttentionKnobs {
   T rows;        ///< keys, or features of the values, in a register tile
   T vectors;     ///< of queries in a register tile, and so in a panel
   T unroll;      ///< of both products' loops over K
-  T queryBlocks; ///< tasks for each head; each stages the keys and values anew
+  T queryBlocks; ///< tasks for each head, which each stage its keys and values; if open, the most
 
   void forEach(auto &&knob) {
     knob("rows", rows);
@@ -47,27 +51,48 @@ constexpr int64_t longestDenominator = 256, denominatorBlock = 64;
 constexpr double stagedBytesPerCycle = 16;
 constexpr double softmaxCycles = 8; ///< for each vector of scores
 
-struct Plan {
-  Plan(Operation *op, const Target &target, const AttentionKnobs<int64_t> &knobs)
-      : heads(countOf(shapeOf(op->getOperand(0)).drop_back(2))),
-        queries(shapeOf(op->getOperand(0)).end()[-2]), keys(shapeOf(op->getOperand(2)).end()[-2]),
-        keyFeatures(shapeOf(op->getOperand(0)).back()),
-        valueFeatures(shapeOf(op->getOperand(2)).back()), width(knobs.vectors * target.lanes),
-        panels(Chunks::fixed(queries, width)),
-        queryBlocks(std::min(knobs.queryBlocks, panels.count().fixed())) {}
+struct AttentionShape {
+  static AttentionShape of(Operation *op) {
+    ArrayRef<Extent> query = shapeOf(op->getOperand(0)), value = shapeOf(op->getOperand(2));
+    return {productOf(query.drop_back(2)), query.end()[-2], value.end()[-2], query.back(),
+            value.back()};
+  }
 
-  int64_t heads;
-  Extent queries, keys, keyFeatures, valueFeatures;
-  int64_t width; ///< queries in a panel
-  Chunks panels;
-  int64_t queryBlocks;
+  AttentionShape planned() const {
+    return {plannedBatch(heads), plannedSize(queries), plannedSize(keys), plannedSize(keyFeatures),
+            plannedSize(valueFeatures)};
+  }
+
+  double multiplyAdds() const {
+    return std::max(real(heads) * real(queries) * real(keys) * real(keyFeatures + valueFeatures),
+                    1.0);
+  }
+
+  Extent heads, queries, keys, keyFeatures, valueFeatures;
 };
 
-/// A copy of a matrix in scratch, with the same inner dimension and no gaps.
-Buffer staged(Kernel &kernel, const Buffer &matrix) {
+struct Plan : AttentionShape {
+  Plan(const AttentionShape &shape, const Target &target, const AttentionKnobs<int64_t> &knobs)
+      : AttentionShape(shape), width(knobs.vectors * target.lanes),
+        panels(Chunks::fixed(queries, width)),
+        queryBlocks(maximum(minimum(knobs.queryBlocks, panels.count()), 1)) {}
+
+  /// For open queries: cuts them only as far as the heads do not already make `tasks`.
+  void cutInto(Extent tasks) {
+    queryBlocks = maximum(minimum(queryBlocks, ceilDiv(tasks, maximum(heads, 1))), 1);
+  }
+
+  int64_t width; ///< queries in a panel
+  Chunks panels;
+  Extent queryBlocks;
+};
+
+/// A copy of a matrix in scratch, with the same inner dimension and no gaps. It has room for
+/// `rows`.
+Buffer staged(Kernel &kernel, const Buffer &matrix, Extent rows) {
   Shape shape = matrix.layout().shape();
-  Buffer copy =
-      kernel.scratch(Layout::blocked(shape, matrix.layout().innerDimension().value_or(1), 0, 0));
+  int64_t inner = matrix.layout().innerDimension().value_or(1);
+  Buffer copy = kernel.scratch(Layout::blocked({rows, shape[1]}, inner, 0, 0));
   copyMatrix(kernel, matrix, copy, shape[0], shape[1]);
   return copy;
 }
@@ -75,10 +100,9 @@ Buffer staged(Kernel &kernel, const Buffer &matrix) {
 /// The scores of one vector of queries, against all keys.
 class ScoreColumn {
 public:
-  ScoreColumn(const Kernel &kernel, const Buffer &scores, int64_t vector)
-      : kernel_(kernel), scores_(scores), keys_(scores.extent(0).fixed()),
-        column_(vector * kernel.target.lanes), whole_{1, kernel.target.lanes, kernel.target.lanes} {
-  }
+  ScoreColumn(const Kernel &kernel, const Buffer &scores, Extent keys, int64_t vector)
+      : kernel_(kernel), scores_(scores), keys_(keys), column_(vector * kernel.target.lanes),
+        whole_{1, kernel.target.lanes, kernel.target.lanes} {}
 
   /// Replaces each score with exp(score - largest), and gives the sum of those.
   Expr exponentiate() const {
@@ -96,13 +120,15 @@ public:
         return sum;
       });
     };
-    SumBlocking blocking = keys_ <= longestDenominator
+    SumBlocking blocking = keys_.highest() <= longestDenominator
                                ? SumBlocking::none()
                                : SumBlocking{keys_ / unroll, denominatorBlock / unroll};
     Expr sum = blockedSum(kernel_, keys_ / unroll, blocking, {kernel_.floats(0)}, addRounds)[0];
-    for (int64_t key = keys_ - keys_ % unroll; key < keys_; ++key)
-      sum = addKey(key, sum);
-    return sum;
+    sum = kernel_.loop({keys_ - keys_ % unroll, keys_}, {sum}, [&](const Index &key, Values last) {
+      return Values{addKey(key, last[0])};
+    })[0];
+    // With no keys, the result is an empty sum: 0, and not 0 / 0.
+    return keys_.lowest() > 0 ? sum : select(equal(sum, 0), sum.like(1), sum);
   }
 
   /// Gives weights of 0 to the queries whose `sum` is NaN, and gives the sum with 1 for those. They
@@ -136,17 +162,17 @@ private:
 
   const Kernel &kernel_;
   const Buffer &scores_;
-  int64_t keys_;
+  Extent keys_;
   int64_t column_;
   Lanes whole_;
 };
 
 /// Turns `scores` into the numerators of their softmax, and gives the reciprocal of the denominator
 /// for each vector of queries.
-Values emitSoftmax(const Kernel &kernel, const Buffer &scores, int64_t vectors) {
+Values emitSoftmax(const Kernel &kernel, const Buffer &scores, Extent keys, int64_t vectors) {
   Values scales;
   for (int64_t vector = 0; vector < vectors; ++vector) {
-    ScoreColumn column(kernel, scores, vector);
+    ScoreColumn column(kernel, scores, keys, vector);
     Expr sum = column.exponentiate();
     if (cast<AttentionOp>(kernel.op).getZeroNan())
       sum = column.zeroNanQueries(sum);
@@ -154,6 +180,97 @@ Values emitSoftmax(const Kernel &kernel, const Buffer &scores, int64_t vectors) 
   }
   return scales;
 }
+
+/// One head, with its keys and values staged.
+class Head {
+public:
+  Head(Kernel &kernel, const Plan &plan, const AttentionKnobs<int64_t> &knobs, Point head)
+      : kernel_(kernel), plan_(plan), rows_(knobs.rows), options_{.unroll = knobs.unroll},
+        head_(std::move(head)),
+        paddedKeys_(plan.keys.isOpen() ? roundUp(plan.keys, rows_) : plan.keys),
+        keys_(staged(kernel, transposed(kernel.arguments[1]), paddedKeys_)),
+        values_(staged(kernel, transposed(kernel.arguments[2]), plan.valueFeatures)),
+        queries_(kernel.scratch({plan.keyFeatures, plan.width})),
+        scores_(kernel.scratch({paddedKeys_, plan.width})),
+        results_(kernel.scratch({plan.valueFeatures, plan.width})) {}
+
+  void emitPanels(const Range &panels) const {
+    if (plan_.queries.isFixed())
+      return kernel_.loop(plan_.panels, panels,
+                          [&](const Chunk &panel) { emitPanel(panel.start, panel.size); });
+    int64_t width = plan_.width, lanes = kernel_.target.lanes;
+    Index wholeEnd = kernel_.min(panels.end, plan_.queries / width);
+    kernel_.loop({panels.begin, wholeEnd},
+                 [&](const Index &panel) { emitPanel(panel * width, width); });
+    Range vectors{kernel_.max(panels.begin, wholeEnd) * (width / lanes),
+                  kernel_.min(panels.end * (width / lanes), ceilDiv(plan_.queries, lanes))};
+    kernel_.loop(vectors, [&](const Index &vector) {
+      inPiece(kernel_, plan_.queries, lanes, vector,
+              [&](const Index &start, const Index &size) { emitPanel(start, size); });
+    });
+  }
+
+private:
+  Buffer transposed(const Buffer &tensor) const { return tensor.fixed(head_).transposed({1, 0}); }
+
+  /// A `size` that is known only at run time is at most one vector.
+  void emitPanel(const Index &start, const Index &size) const {
+    auto op = cast<AttentionOp>(kernel_.op);
+    auto ofPanel = [&](const Buffer &tensor) { return transposed(tensor).from(1, start); };
+    int64_t vectors = ceilDiv(size.high().fixed(), kernel_.target.lanes);
+    int64_t columns = vectors * kernel_.target.lanes;
+    copyMatrix(kernel_, ofPanel(kernel_.arguments[0]), queries_, plan_.keyFeatures, size);
+
+    ArrayRef<Buffer> extras =
+        ArrayRef(kernel_.arguments).drop_back().take_back(op.getExtras().size());
+    emitScores({kernel_, op.getScore(), {llvm::map_to_vector<4>(extras, ofPanel), scores_}}, size,
+               columns);
+
+    Values scales = emitSoftmax(kernel_, scores_, plan_.keys, vectors);
+    kernel_.loop(Chunks::even(plan_.valueFeatures, rows_), [&](const Chunk &rows) {
+      RegisterTile tile = multiplyTile(kernel_, values_, rows, scores_, columns, options_);
+      for (auto [i, accumulator] : llvm::enumerate(tile.accumulators))
+        accumulator = accumulator * scales[i % vectors];
+      tile.store(results_, rows.start, 0);
+    });
+    copyMatrix(kernel_, results_, ofPanel(kernel_.arguments.back()), plan_.valueFeatures, size);
+  }
+
+  /// Open keys are multiplied in whole tiles. Of the last, only the rows that exist are scored.
+  void emitScores(const Epilogue &scoring, const Index &queries, int64_t columns) const {
+    auto multiply = [&](const Chunk &rows) {
+      return multiplyTile(kernel_, keys_, rows, queries_, columns, options_);
+    };
+    if (plan_.keys.isFixed() && queries.isConstant())
+      return kernel_.loop(Chunks::fixed(plan_.keys, rows_), [&](const Chunk &rows) {
+        scoring.store(multiply(rows), rows.start, 0, queries.fixed());
+      });
+    auto scoreInScratch = [&](const Chunk &rows, const Index &existing) {
+      multiply(rows).store(scores_, rows.start, 0);
+      scoring.storeFrom(scores_.from(0, rows.start), {rows.start, 0}, existing, queries);
+    };
+    if (plan_.keys.isFixed())
+      return kernel_.loop(Chunks::fixed(plan_.keys, rows_),
+                          [&](const Chunk &rows) { scoreInScratch(rows, rows.size); });
+    Extent scoredInline = queries.isConstant() ? plan_.keys / rows_ : 0;
+    kernel_.loop(scoredInline, [&](const Index &tile) {
+      scoring.store(multiply({tile, tile * rows_, rows_}), tile * rows_, 0, queries.fixed());
+    });
+    kernel_.loop({scoredInline, paddedKeys_ / rows_}, [&](const Index &tile) {
+      inPiece(kernel_, plan_.keys, rows_, tile, [&](const Index &start, const Index &existing) {
+        scoreInScratch({tile, start, rows_}, existing);
+      });
+    });
+  }
+
+  Kernel &kernel_;
+  const Plan &plan_;
+  int64_t rows_;
+  KLoopOptions options_;
+  Point head_;
+  Extent paddedKeys_;
+  Buffer keys_, values_, queries_, scores_, results_;
+};
 
 class FusedAttention : public TypedAlgorithm<AttentionKnobs, Kernel> {
   StringRef name() const override { return "attention"; }
@@ -165,13 +282,18 @@ class FusedAttention : public TypedAlgorithm<AttentionKnobs, Kernel> {
   Space space(Workload workload) const override {
     Extent vectors = ceilDiv(shapeOf(workload.op->getOperand(0)).end()[-2], workload.target.lanes);
     return {.rows = allUpTo(workload.target.registers / 2 - 1),
-            .vectors = allUpTo(minimum(vectors, mostVectors)),
+            .vectors = allUpTo(vectors, mostVectors),
             .unroll = {2, 4, 8},
             .queryBlocks = countsUpTo(vectors)};
   }
 
   Knobs defaultKnobs(Workload workload) const override {
     Space space = this->space(workload);
+    if (AttentionShape::of(workload.op).queries.isOpen()) {
+      // What is left after the whole panels is slower, so they are narrow.
+      space.vectors = {1, 2};
+      space.queryBlocks = {space.queryBlocks.back()};
+    }
     Cheapest cheapest(*this, workload);
     for (int64_t rows : space.rows)
       for (int64_t vectors : space.vectors)
@@ -196,7 +318,10 @@ class FusedAttention : public TypedAlgorithm<AttentionKnobs, Kernel> {
 
   Estimate estimate(Workload workload, const Knobs &knobs) const override {
     const Target &target = workload.target;
-    Plan plan(workload.op, target, knobs);
+    AttentionShape shape = AttentionShape::of(workload.op);
+    Plan plan(shape.planned(), target, knobs);
+    if (shape.queries.isOpen())
+      plan.cutInto(target.threads);
     int64_t rowBytes = (plan.keyFeatures + plan.valueFeatures).fixed() * floatBytes;
     double scoringCycles = real(operationsIn(cast<AttentionOp>(workload.op).getScore())) /
                            target.machine.simpleOpsPerCycle;
@@ -210,14 +335,15 @@ class FusedAttention : public TypedAlgorithm<AttentionKnobs, Kernel> {
                                real(plan.keys * vectors) * (softmaxCycles + scoringCycles));
     }
     double staging = real(plan.queryBlocks * plan.keys * rowBytes) / stagedBytesPerCycle;
-    double exchanging = exchangeCycles(target, plan.queries.fixed() * rowBytes, plan.queryBlocks);
+    double exchanging =
+        exchangeCycles(target, plan.queries.fixed() * rowBytes, plan.queryBlocks.fixed());
     double heads = real(plan.heads);
     TaskCycles work{
         .compute = heads * computing, .cache = heads * staging, .crossCore = heads * exchanging};
 
     auto micro = MicroKernel::float32(workload.op->getContext(), target, knobs.rows, knobs.vectors);
-    int64_t tasks = plan.heads * plan.queryBlocks;
-    return {.time = elapsedTime(target, work, tasks),
+    int64_t tasks = (plan.heads * plan.queryBlocks).fixed();
+    return {.time = elapsedTime(target, work, tasks) * (shape.multiplyAdds() / plan.multiplyAdds()),
             .tasks = tasks,
             .registers = micro.registers(target),
             .unrolled = knobs.rows * knobs.vectors * knobs.unroll,
@@ -227,43 +353,13 @@ class FusedAttention : public TypedAlgorithm<AttentionKnobs, Kernel> {
   }
 
   void generate(Kernel &kernel, const Knobs &knobs) const override {
-    auto op = cast<AttentionOp>(kernel.op);
-    Plan plan(op, kernel.target, knobs);
+    Plan plan(AttentionShape::of(kernel.op), kernel.target, knobs);
+    if (plan.queries.isOpen())
+      plan.cutInto(unwrap(kernel.mostTasks));
     Point task = kernel.task({plan.queryBlocks, plan.heads});
-    Point head = kernel.split(task[1], shapeOf(op).drop_back(2));
-    auto transposed = [&](const Buffer &tensor) { return tensor.fixed(head).transposed({1, 0}); };
-    ArrayRef<Buffer> extras =
-        ArrayRef(kernel.arguments).drop_back().take_back(op.getExtras().size());
-
-    Buffer keys = staged(kernel, transposed(kernel.arguments[1]));
-    Buffer values = staged(kernel, transposed(kernel.arguments[2]));
-    Buffer queries = kernel.scratch({plan.keyFeatures, plan.width});
-    Buffer scores = kernel.scratch({plan.keys, plan.width});
-    Buffer results = kernel.scratch({plan.valueFeatures, plan.width});
-    KLoopOptions options{.unroll = knobs.unroll};
-
-    Range ownPanels = kernel.share(task[0], plan.queryBlocks, plan.panels.count());
-    kernel.loop(plan.panels, ownPanels, [&](const Chunk &panel) {
-      auto ofPanel = [&](const Buffer &tensor) { return transposed(tensor).from(1, panel.start); };
-      int64_t vectors = ceilDiv(panel.size, kernel.target.lanes);
-      int64_t columns = vectors * kernel.target.lanes;
-      copyMatrix(kernel, ofPanel(kernel.arguments[0]), queries, plan.keyFeatures, panel.size);
-
-      Epilogue scoring(kernel, op.getScore(), {llvm::map_to_vector<4>(extras, ofPanel), scores});
-      kernel.loop(Chunks::fixed(plan.keys, knobs.rows), [&](const Chunk &rows) {
-        RegisterTile tile = multiplyTile(kernel, keys, rows, queries, columns, options);
-        scoring.store(tile, rows.start, 0, panel.size);
-      });
-
-      Values scales = emitSoftmax(kernel, scores, vectors);
-      kernel.loop(Chunks::even(plan.valueFeatures, knobs.rows), [&](const Chunk &rows) {
-        RegisterTile tile = multiplyTile(kernel, values, rows, scores, columns, options);
-        for (auto [i, accumulator] : llvm::enumerate(tile.accumulators))
-          accumulator = accumulator * scales[i % vectors];
-        tile.store(results, rows.start, 0);
-      });
-      copyMatrix(kernel, results, ofPanel(kernel.arguments.back()), plan.valueFeatures, panel.size);
-    });
+    Head head(kernel, plan, knobs,
+              kernel.split(task[1], shapeOf(kernel.op->getResult(0)).drop_back(2)));
+    head.emitPanels(kernel.share(task[0], plan.queryBlocks, plan.panels.count()));
   }
 };
 

@@ -4,13 +4,18 @@ namespace tenon {
 
 void forEachPanel(const Emitter &emitter, const Chunks &panels, const Range &range,
                   function_ref<void(const Panel &)> body) {
-  if (panels.extent.isFixed())
-    return emitter.loop(panels, range,
+  forEachPanel(emitter, panels.extent, panels.size, range, body);
+}
+
+void forEachPanel(const Emitter &emitter, Extent columns, Extent width, const Range &range,
+                  function_ref<void(const Panel &)> body) {
+  if (isFixed({columns, width}))
+    return emitter.loop(Chunks::fixed(columns, width), range,
                         [&](const Chunk &panel) { body({panel.number, panel.start, panel.size}); });
   emitter.loop(range, [&](const Index &number) {
-    Index start = number * panels.size;
-    Value size = minimum(emitter.value(panels.extent - start), panels.size);
-    body({number, start, Index::of(size, 0, panels.size)});
+    Index start = number * width;
+    Value size = minimum(emitter.value(columns - start), emitter.value(width));
+    body({number, start, Index::of(size, 0, width)});
   });
 }
 

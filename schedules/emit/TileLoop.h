@@ -17,6 +17,10 @@ struct Panel {
 void forEachPanel(const Emitter &emitter, const Chunks &panels, const Range &range,
                   function_ref<void(const Panel &)> body);
 
+/// The same for `columns` in panels of a `width` that may be open too.
+void forEachPanel(const Emitter &emitter, Extent columns, Extent width, const Range &range,
+                  function_ref<void(const Panel &)> body);
+
 struct TileLoop {
   /// The height of the lowest of `rowTiles` whenever there are at least `count`.
   static int64_t lowestOf(const Chunks &rowTiles, int64_t count);

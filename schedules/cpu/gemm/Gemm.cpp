@@ -6,9 +6,6 @@
 namespace tenon {
 namespace {
 
-/// Open rows have code for a register tile of each height, so theirs is no taller by default.
-constexpr int64_t tallestOpenTile = 8;
-
 /// A K this long repays the longer of the two default unroll factors.
 constexpr Extent longK = 64;
 

@@ -11,18 +11,9 @@
 #include "schedules/GemmShape.h"
 #include "schedules/cpu/Algorithms.h"
 #include "schedules/emit/MicroKernel.h"
+#include "schedules/model/PlannedSizes.h"
 
 namespace tenon {
-
-/// An open number of rows is scheduled as if it were this many, whatever is typical of it. Most
-/// heights of a register tile divide it.
-inline constexpr int64_t plannedRows = 288;
-
-/// The size that stands for `extent` when a schedule is chosen: `wanted`, if its bounds allow.
-int64_t plannedSize(Extent extent, int64_t wanted);
-
-/// The same for a count of independent products, which may be as low as its bounds allow.
-int64_t plannedBatch(Extent batch);
 
 template <typename T>
 struct GemmKnobs {
@@ -70,9 +61,6 @@ struct GemmProblem : GemmShape {
   Extent aBytes;
 };
 
-/// The time of work that is `share` of that which takes `time`.
-Time operator*(Time time, double share);
-
 /// How some knobs cut a problem.
 struct GemmPlan {
   GemmPlan(const GemmProblem &problem, const Target &target, const GemmKnobs<int64_t> &knobs);
@@ -101,6 +89,9 @@ struct GemmPlan {
 };
 
 inline constexpr int64_t mostStreams = 8;
+
+/// Open rows have code for a register tile of each height, so theirs is no taller by default.
+inline constexpr int64_t tallestOpenTile = 8;
 
 /// From this many row tiles on, a panel is worth copying into the form that the hot loop likes.
 inline constexpr int64_t rowTilesThatRepayStaging = 4;

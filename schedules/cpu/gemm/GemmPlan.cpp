@@ -10,9 +10,6 @@ namespace {
 /// Hardware prefetchers need a stream this long to get up to speed.
 constexpr int64_t shortestStreamBytes = 16 << 10;
 
-/// What an open K or N is scheduled for.
-constexpr int64_t plannedLength = 128;
-
 /// Threads that each take rows keep them in their caches from layer to layer, but each reads all
 /// of B. That pays from this many rows for each.
 constexpr int64_t rowsThatRepayAThread = 48;
@@ -53,22 +50,10 @@ void cutForSizeAtHand(GemmPlan &plan, const Target &target) {
 
 } // namespace
 
-int64_t plannedSize(Extent extent, int64_t wanted) {
-  if (extent.isFixed())
-    return extent.fixed();
-  return std::max<int64_t>(std::clamp(wanted, extent.lowest(), extent.highest()), 1);
-}
-
-int64_t plannedBatch(Extent batch) {
-  Extent least = batch.substituted([](Extent symbol) { return plannedSize(symbol, 1); });
-  return std::max<int64_t>(least.fixed(), 1);
-}
-
 GemmProblem GemmProblem::planned() const {
   if (!isOpen(*this))
     return *this;
-  GemmShape shape{plannedBatch(batch), plannedSize(m, plannedRows), plannedSize(k, plannedLength),
-                  plannedSize(n, plannedLength)};
+  GemmShape shape{plannedBatch(batch), plannedSize(m, plannedRows), plannedSize(k), plannedSize(n)};
   double bytesForEach = real(m * k) > 0 ? real(aBytes) / real(m * k) : real(bytesOf(element));
   return {shape, element, static_cast<int64_t>(bytesForEach * real(shape.m * shape.k))};
 }
@@ -78,13 +63,6 @@ double GemmProblem::typicalShare() const {
     return std::max(real(shape.batch) * real(shape.m) * real(shape.k) * real(shape.n), 1.0);
   };
   return workOf(*this) / workOf(planned());
-}
-
-Time operator*(Time time, double share) {
-  for (double *cycles : {&time.compute, &time.cache, &time.crossCore, &time.imbalance,
-                         &time.scheduling, &time.memory, &time.launch})
-    *cycles *= share;
-  return time;
 }
 
 GemmPlan::GemmPlan(const GemmProblem &problem, const Target &target,

@@ -9,6 +9,7 @@
 #include "schedules/cpu/Algorithms.h"
 #include "schedules/emit/BlockedSum.h"
 #include "schedules/emit/KLoop.h"
+#include "schedules/emit/TileLoop.h"
 #include "schedules/model/Costs.h"
 
 namespace tenon {
@@ -23,7 +24,7 @@ constexpr int64_t stretch = 2048;
 template <typename T>
 struct GemvKnobs {
   T streams; ///< rows or columns of the matrix that are read side by side
-  T tasks;   ///< for each matrix of the batch
+  T tasks;   ///< for each matrix of the batch; with open sizes, the most
 
   void forEach(auto &&knob) {
     knob("streams", streams);
@@ -36,14 +37,13 @@ struct GemvShape {
   explicit GemvShape(Operation *matmul) {
     GemmShape gemm = GemmShape::of(cast<MatmulOp>(matmul));
     isRow = gemm.m == 1;
-    batch = gemm.batch.fixed();
+    batch = gemm.batch;
     length = isRow ? gemm.n : gemm.m;
     k = gemm.k;
   }
 
   bool isRow; ///< whether the result is one row, and the matrix is B transposed
-  int64_t batch;
-  Extent length, k;
+  Extent batch, length, k;
 };
 
 /// Computes some of one product's results into `sums`, which is [1, results].
@@ -52,9 +52,9 @@ public:
   GemvLoops(const Kernel &kernel, Buffer matrix, Buffer x, Buffer sums, int64_t streams)
       : kernel_(kernel), matrix_(std::move(matrix)), x_(std::move(x)), sums_(std::move(sums)),
         multiplyAdd_(MultiplyAdd::of(x_.element(), kernel.target)), lanes_(multiplyAdd_.lanes),
-        k_(x_.extent(0).fixed()), streams_(streams) {}
+        k_(x_.extent(0)), streams_(streams) {}
 
-  void emit(const Chunk &results) const {
+  void emit(const Panel &results) const {
     if (matrix_.layout().innerDimension() == 0)
       emitScaledColumns(results);
     else
@@ -62,15 +62,17 @@ public:
   }
 
 private:
-  void emitDotProducts(const Chunk &results) const {
-    kernel_.loop(Chunks::fixed(results.size, streams_), [&](const Chunk &rows) {
-      Buffer group = matrix_.from(0, results.start + rows.start);
-      Values accumulators = dotWholeVectors(group, rows.size);
-      if (int64_t left = k_ % lanes_; left > 0)
-        accumulators = addProducts(group, k_ - left, left, std::move(accumulators));
-      for (int64_t row = 0; row < rows.size; ++row)
+  void emitDotProducts(const Panel &results) const {
+    forEachPiece(kernel_, results.size, streams_, 1, [&](const Index &first, const Index &rows) {
+      Buffer group = matrix_.from(0, results.start + first);
+      Values accumulators =
+          kernel_.loop({k_ / lanes_, ceilDiv(k_, lanes_)}, dotWholeVectors(group, rows.fixed()),
+                       [&](const Index &last, Values carried) {
+                         return addProducts(group, last * lanes_, k_ % lanes_, std::move(carried));
+                       });
+      for (int64_t row = 0; row < rows.fixed(); ++row)
         sums_.store(kernel_.lane(kernel_.acrossLanes(Combiner::Sum, accumulators[row]), 0),
-                    {0, rows.start + row});
+                    {0, first + row});
     });
   }
 
@@ -80,17 +82,18 @@ private:
         return addProducts(group, vector * lanes_, lanes_, std::move(carried));
       });
     };
-    int64_t count = k_ / lanes_;
+    Extent count = k_ / lanes_;
     bool isFloat = isa<mlir::FloatType>(multiplyAdd_.accumulator);
-    return blockedSum(kernel_, count, {count, isFloat ? longestGemmSum : count},
+    return blockedSum(kernel_, count,
+                      isFloat ? SumBlocking{count, longestGemmSum} : SumBlocking::none(),
                       Values(rows, kernel_.zeros(multiplyAdd_.accumulator)), addVectors);
   }
 
   /// Adds to each row's accumulator its products at `count` positions from `k` on.
-  Values addProducts(const Buffer &group, const Index &k, int64_t count,
+  Values addProducts(const Buffer &group, const Index &k, const Index &count,
                      Values accumulators) const {
     auto load = [&](const Buffer &line) {
-      Expr vector = kernel_.splat(line.load({k}, {0, count, lanes_}), lanes_);
+      Expr vector = kernel_.splat(line.load({k}, Lanes::upTo(0, count, lanes_)), lanes_);
       return kernel_.keepFirst(vector, count, vector.like(0));
     };
     Expr x = load(x_);
@@ -99,24 +102,23 @@ private:
     return accumulators;
   }
 
-  void emitScaledColumns(const Chunk &results) const {
-    Chunks vectors = Chunks::fixed(results.size, lanes_);
+  void emitScaledColumns(const Panel &results) const {
     Expr zeros = kernel_.zeros(multiplyAdd_.accumulator);
     Lanes whole{1, lanes_, lanes_};
-    kernel_.loop(vectors, [&](const Chunk &at) { sums_.store(zeros, {0, at.start}, whole); });
+    forEachPiece(kernel_, results.size, lanes_, lanes_,
+                 [&](const Index &at, const Index &) { sums_.store(zeros, {0, at}, whole); });
 
-    kernel_.loop(Chunks::fixed(k_, streams_), [&](const Chunk &ks) {
+    forEachPiece(kernel_, k_, streams_, 1, [&](const Index &k, const Index &count) {
       Values scales;
-      for (int64_t i = 0; i < ks.size; ++i)
-        scales.push_back(kernel_.splat(x_.load({ks.start + i}), lanes_));
-      kernel_.loop(vectors, [&](const Chunk &at) {
+      for (int64_t i = 0; i < count.fixed(); ++i)
+        scales.push_back(kernel_.splat(x_.load({k + i}), lanes_));
+      forEachPiece(kernel_, results.size, lanes_, lanes_, [&](const Index &at, const Index &size) {
         Expr sum = zeros;
-        for (int64_t i = 0; i < ks.size; ++i) {
-          Expr column =
-              matrix_.load({results.start + at.start, ks.start + i}, {0, at.size, lanes_});
+        for (int64_t i = 0; i < count.fixed(); ++i) {
+          Expr column = matrix_.load({results.start + at, k + i}, Lanes::upTo(0, size, lanes_));
           sum = multiplyAdd_.emit(kernel_.splat(column, lanes_), scales[i], sum);
         }
-        sums_.store(sums_.load({0, at.start}, whole) + sum, {0, at.start}, whole);
+        sums_.store(sums_.load({0, at}, whole) + sum, {0, at}, whole);
       });
     });
   }
@@ -125,7 +127,7 @@ private:
   Buffer matrix_, x_, sums_;
   MultiplyAdd multiplyAdd_;
   int64_t lanes_;
-  int64_t k_;
+  Extent k_;
   int64_t streams_;
 };
 
@@ -137,10 +139,9 @@ class Gemv : public TypedAlgorithm<GemvKnobs, Kernel> {
     if (!matmul)
       return false;
     GemmShape shape = GemmShape::of(matmul);
-    if (!isFixed({shape.batch, shape.m, shape.k, shape.n}))
-      return false;
     bool hasVector = shape.n == 1 || (shape.m == 1 && !constantWeight(matmul));
-    return hasVector && shape.m * shape.k * shape.n >= fewestElements;
+    Extent elements = shape.m * shape.k * shape.n;
+    return hasVector && (elements.isOpen() || elements >= fewestElements);
   }
 
   Space space(Workload workload) const override {
@@ -148,16 +149,21 @@ class Gemv : public TypedAlgorithm<GemvKnobs, Kernel> {
             .tasks = countsUpTo(ceilDiv(GemvShape(workload.op).length, workload.target.lanes))};
   }
 
-  Knobs defaultKnobs(Workload workload) const override {
-    Space all = space(workload);
+  static int64_t wantedTasks(Workload workload) {
     int64_t wanted = tasksFor(workload.target, cyclesOf(workload));
     GemvShape shape(workload.op);
     // Pieces of rows that are shorter than this are read much more slowly.
     int64_t most = shape.isRow
                        ? maximum(workload.target.threads, ceilDiv(shape.length, stretch)).fixed()
-                       : all.tasks.back();
-    Knobs knobs{.streams = all.streams.back(),
-                .tasks = std::min({ceilDiv(wanted, shape.batch), most, all.tasks.back()})};
+                       : wanted;
+    return std::min(ceilDiv(wanted, shape.batch.fixed()), most);
+  }
+
+  Knobs defaultKnobs(Workload workload) const override {
+    Space all = space(workload);
+    Knobs knobs{.streams = all.streams.back(), .tasks = all.tasks.back()};
+    if (GemvShape shape(workload.op); isFixed({shape.batch, shape.length, shape.k}))
+      knobs.tasks = std::min(knobs.tasks, wantedTasks(workload));
     while (knobs.streams > 1 && estimate(workload, knobs).registers > workload.target.registers)
       knobs.streams /= 2;
     return knobs;
@@ -175,7 +181,10 @@ class Gemv : public TypedAlgorithm<GemvKnobs, Kernel> {
   }
 
   Estimate estimate(Workload workload, const Knobs &knobs) const override {
-    int64_t tasks = GemvShape(workload.op).batch * knobs.tasks;
+    GemvShape shape(workload.op);
+    int64_t tasks = std::max<int64_t>(shape.batch.typical(), 1) * knobs.tasks;
+    if (!isFixed({shape.batch, shape.length, shape.k}))
+      tasks = std::min(tasks, tasksFor(workload.target, cyclesOf(workload)));
     MultiplyAdd multiplyAdd = multiplyAddOf(workload);
     return {.time = elapsedTime(workload.target, {.compute = cyclesOf(workload)}, tasks),
             .tasks = tasks,
@@ -187,9 +196,13 @@ class Gemv : public TypedAlgorithm<GemvKnobs, Kernel> {
   void generate(Kernel &kernel, const Knobs &knobs) const override {
     GemvShape shape(kernel.op);
     int64_t lanes = kernel.target.lanes;
-    Extent size = minimum(stretch, roundUp(ceilDiv(shape.length, knobs.tasks), lanes));
-    Chunks stretches = Chunks::fixed(shape.length, size);
-    int64_t tasks = std::min(knobs.tasks, stretches.count().fixed());
+    Extent tasks = knobs.tasks;
+    if (!kernel.symbols.empty())
+      tasks = minimum(tasks, ceilDiv(unwrap(kernel.mostTasks), maximum(shape.batch, 1)));
+    Extent size =
+        lanes * maximum(minimum(stretch / lanes, ceilDiv(shape.length, tasks * lanes)), 1);
+    Extent stretches = ceilDiv(shape.length, size);
+    tasks = minimum(tasks, stretches);
     Point task = kernel.task({shape.batch, tasks});
 
     // Everything is seen as if the result were one row.
@@ -203,11 +216,11 @@ class Gemv : public TypedAlgorithm<GemvKnobs, Kernel> {
     Epilogue epilogue = kernel.epilogue().viewed(oriented);
 
     GemvLoops loops(kernel, matrix, x, sums, knobs.streams);
-    kernel.loop(stretches, kernel.share(task[1], tasks, stretches.count()),
-                [&](const Chunk &results) {
-                  loops.emit(results);
-                  epilogue.storeFrom(sums, {0, 0, 1}, results);
-                });
+    forEachPanel(kernel, shape.length, size, kernel.share(task[1], tasks, stretches),
+                 [&](const Panel &results) {
+                   loops.emit(results);
+                   epilogue.storeFrom(sums, {0, results.start}, 1, results.size);
+                 });
   }
 };
 

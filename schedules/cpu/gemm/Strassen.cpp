@@ -29,6 +29,26 @@ GemmKnobs<int64_t> plainKnobs(const Knobs<int64_t> &knobs) {
           .channelBlock = knobs.channelBlock};
 }
 
+Plan planOf(Workload workload, const Knobs<int64_t> &knobs) {
+  return {matmulProblemOf(workload.op), workload.target, knobs};
+}
+
+int64_t openPairsInBlock(const Knobs<int64_t> &knobs) {
+  return ceilDiv(plannedRows, 2 * knobs.rows * knobs.rowBlocks);
+}
+
+/// The blocks of rows and of columns for the size at hand. Each block of columns stages the sums
+/// again, so there are no more than the threads need.
+std::pair<Extent, Extent> blocksAtHand(Extent m, int64_t panelPairs, const Target &target,
+                                       const Knobs<int64_t> &knobs) {
+  Extent pairs = ceilDiv(m, 2 * knobs.rows), threads = target.threads;
+  Extent blocks = ceilDiv(pairs, openPairsInBlock(knobs));
+  Extent shared = m / (fewestOpenRows * 3 / 4 * threads) * threads;
+  blocks = maximum(maximum(blocks, minimum(roundUp(blocks, threads), shared)), 1);
+  Extent columns = ifEqual(blocks % threads, 0, 1, threads);
+  return {blocks, minimum(columns, std::min(knobs.columnBlocks, panelPairs))};
+}
+
 class StrassenMatmul : public TypedAlgorithm<strassen::Knobs, Kernel> {
   StringRef name() const override { return "strassen"; }
 
@@ -36,8 +56,7 @@ class StrassenMatmul : public TypedAlgorithm<strassen::Knobs, Kernel> {
     Operation *op = workload.op;
     // An engine that hoists loads would spill the first tile's accumulators.
     return isa<MatmulOp>(op) && op->hasAttr(wellScaledAttr) && !isExact(op) &&
-           matmulProblemOf(op).m.isFixed() && matmulProblemOf(op).k % (2 * run) == 0 &&
-           !workload.target.machine.hoistsLoads;
+           matmulProblemOf(op).k % (2 * run) == 0 && !workload.target.machine.hoistsLoads;
   }
 
   Space space(Workload workload) const override {
@@ -47,14 +66,14 @@ class StrassenMatmul : public TypedAlgorithm<strassen::Knobs, Kernel> {
     rows.erase(rows.begin());
     return {.rows = rows,
             .vectors = allUpTo(minimum(vectorPairs, 6)),
-            .rowBlocks = countsUpTo(problem.m / 16),
+            .rowBlocks = countsUpTo((problem.m.isOpen() ? plannedRows : problem.m) / 16),
             .columnBlocks = countsUpTo(minimum(vectorPairs, 16)),
             .prefetch = {0, 1},
             .channelBlock = {0, 16, 32, 64}};
   }
 
   Error check(Workload workload, const Knobs &knobs) const override {
-    int64_t bytes = Plan(workload.op, workload.target, knobs).sumsBytes();
+    int64_t bytes = planOf(workload, knobs).sumsBytes();
     if (bytes > mostSumsBytes)
       return fail(Fault::IllegalSchedule, "'{0}' stages {1} bytes, and the most is {2}",
                   toSchedule(name(), knobs).str(), bytes, mostSumsBytes);
@@ -63,6 +82,11 @@ class StrassenMatmul : public TypedAlgorithm<strassen::Knobs, Kernel> {
 
   Knobs defaultKnobs(Workload workload) const override {
     Space all = space(workload);
+    bool isOpen = matmulProblemOf(workload.op).m.isOpen();
+    if (isOpen) {
+      llvm::erase_if(all.rows, [](int64_t rows) { return rows > tallestOpenTile; });
+      all.columnBlocks = {all.columnBlocks.back()};
+    }
     Cheapest cheapest(*this, workload);
     for (int64_t vectors : all.vectors) {
       MicroKernel micro = MicroKernel::float32(workload.op->getContext(), workload.target,
@@ -71,7 +95,7 @@ class StrassenMatmul : public TypedAlgorithm<strassen::Knobs, Kernel> {
       for (int64_t rowBlocks : all.rowBlocks)
         for (int64_t columnBlocks : all.columnBlocks)
           // A module for one thread may still be loaded with more.
-          if (rowBlocks * columnBlocks > 1)
+          if (rowBlocks * columnBlocks > 1 || isOpen)
             cheapest.offer({.rows = rows,
                             .vectors = vectors,
                             .rowBlocks = rowBlocks,
@@ -121,14 +145,16 @@ class StrassenMatmul : public TypedAlgorithm<strassen::Knobs, Kernel> {
 
   Estimate estimate(Workload workload, const Knobs &knobs) const override {
     const Target &target = workload.target;
-    Plan plan(workload.op, target, knobs);
+    GemmProblem problem = matmulProblemOf(workload.op);
+    Plan plan = Plan::planned(problem, target, knobs);
     const GemmPlan &plain = plan.plain;
     MicroKernel micro = MicroKernel::float32(workload.op->getContext(), target,
                                              plan.rowPairs.largest(), plain.width / target.lanes);
     int64_t tasks = (plain.rowBlocks * plain.columnBlocks).fixed();
     int64_t weightBytes = bytesOf(workload.op->getOperand(1)).fixed();
     int64_t coldBytes = weightBytes * std::min(target.threads, plain.rowBlocks.fixed());
-    return {.time = elapsedTime(target, workOf(workload, plan, micro), tasks, coldBytes),
+    return {.time = elapsedTime(target, workOf(workload, plan, micro), tasks, coldBytes) *
+                    problem.typicalShare(),
             .tasks = tasks,
             .registers = micro.registers(target),
             .unrolled = micro.rows * micro.vectors * run,
@@ -140,40 +166,57 @@ class StrassenMatmul : public TypedAlgorithm<strassen::Knobs, Kernel> {
   }
 
   LayoutPreferences preferences(Workload workload, const Knobs &knobs) const override {
-    LayoutPreferences preferences =
-        matmulPreferences(workload, Plan(workload.op, workload.target, knobs).plain);
+    LayoutPreferences preferences = matmulPreferences(workload, planOf(workload, knobs).plain);
     preferences.input = Layout::plain(shapeOf(workload.op->getOperand(0)));
     return preferences;
   }
 
   void generate(Kernel &kernel, const Knobs &knobs) const override {
-    strassen::generate(kernel, Plan(kernel.op, kernel.target, knobs));
+    strassen::generate(kernel, planOf({kernel.op, kernel.target}, knobs));
   }
 };
 
 } // namespace
 
-Plan::Plan(Operation *matmul, const Target &target, const Knobs<int64_t> &knobs)
-    : plain(matmulProblemOf(matmul), target, plainKnobs(knobs)), k(plain.problem.k.fixed() / 2),
-      wholePairs(plain.problem.n.fixed() / (2 * plain.width)),
-      panelPairs(ceilDiv(plain.panels.count(), 2).fixed()) {
-  plain.rowTiles = Chunks::among(plain.problem.m, roundUp(plain.rowTiles.count(), 2).fixed());
+Plan::Plan(const GemmProblem &problem, const Target &target, const Knobs<int64_t> &knobs)
+    : plain(problem, target, plainKnobs(knobs)), k(problem.k.fixed() / 2),
+      wholePairs(problem.n.fixed() / (2 * plain.width)),
+      panelPairs(ceilDiv(plain.panels.count(), 2).fixed()), rows(plain.rowTiles.largest()),
+      pairsInBlock(openPairsInBlock(knobs)) {
+  if (problem.m.isOpen()) {
+    auto [rowBlocks, columnBlocks] = blocksAtHand(problem.m, panelPairs, target, knobs);
+    group = 1 + minimum(problem.m / fewestOpenRows, 1);
+    plain.rowBlocks = ifEqual(group, 1, plain.rowBlocks, rowBlocks);
+    plain.columnBlocks = ifEqual(group, 1, plain.columnBlocks, columnBlocks);
+    return;
+  }
+  plain.rowTiles = Chunks::among(problem.m, roundUp(plain.rowTiles.count(), 2).fixed());
   auto [larger, smaller] = plain.rowTiles.groups;
   rowPairs = {{{{ceilDiv(larger.count, 2), larger.size}, {smaller.count / 2, smaller.size}}}};
+  rows = rowPairs.largest();
   plain.rowBlocks = minimum(plain.rowBlocks, rowPairs.count());
   plain.columnBlocks = minimum(plain.columnBlocks, panelPairs);
   pairsInBlock = ceilDiv(rowPairs.count(), plain.rowBlocks).fixed();
 }
 
+Plan Plan::planned(const GemmProblem &problem, const Target &target, Knobs<int64_t> knobs) {
+  GemmProblem fixed = problem.planned();
+  if (problem.m.isOpen()) {
+    auto [rowBlocks, columnBlocks] = blocksAtHand(fixed.m, knobs.columnBlocks, target, knobs);
+    knobs.rowBlocks = rowBlocks.fixed();
+    knobs.columnBlocks = columnBlocks.fixed();
+  }
+  return {fixed, target, knobs};
+}
+
 Layout Plan::sumsLayout() const {
-  int64_t rows = rowPairs.largest();
   Layout layout = Layout::plain({products, pairsInBlock, k / run, rows, run});
   layout.dimensions[0][0].stride = offCacheSets(pairsInBlock * rows * k);
   return unwrap(layout.transposed({0, 1, 3, 2, 4}).reshaped({products, pairsInBlock, rows, k}));
 }
 
 int64_t Plan::sumsBytes() const {
-  return products * pairsInBlock * rowPairs.largest() * k * bytesOf(plain.problem.element);
+  return products * pairsInBlock * rows * k * bytesOf(plain.problem.element);
 }
 
 } // namespace strassen

@@ -1,6 +1,8 @@
 // Matmul by one level of Strassen's algorithm: seven products of quarters in place of eight. The
 // halves are two neighbouring row tiles, the two ends of K, and two neighbouring panels. The weight
 // is packed as for `tiled`, and its quarters are subtracted on their way into the cache.
+//
+// Open rows take the seven products only when there are enough of them, and are otherwise `tiled`.
 #pragma once
 
 #include "schedules/cpu/gemm/Gemm.h"
@@ -11,6 +13,9 @@ inline constexpr int64_t products = 7;
 
 /// A row tile's staged sums lie in runs of this many along K, so that it reads them as one stream.
 inline constexpr int64_t run = 16;
+
+/// With fewer open rows, the sums and differences cost more than the product that they save.
+inline constexpr int64_t fewestOpenRows = 64;
 
 /// Each means what it does in `GemmKnobs`, but that blocks hold pairs of row tiles and of panels.
 template <typename T>
@@ -28,18 +33,24 @@ struct Knobs {
 };
 
 struct Plan {
-  Plan(Operation *matmul, const Target &target, const Knobs<int64_t> &knobs);
+  Plan(const GemmProblem &problem, const Target &target, const Knobs<int64_t> &knobs);
+
+  /// The plan for `problem.planned()`, whose sizes are all fixed.
+  static Plan planned(const GemmProblem &problem, const Target &target, Knobs<int64_t> knobs);
 
   /// The sums of the quarters of A that one task stages: [products][pairs of a block][rows][k].
   Layout sumsLayout() const;
   int64_t sumsBytes() const;
 
-  GemmPlan plain;     ///< for what is left over; it has an even number of row tiles
+  GemmPlan plain;     ///< for what is left over; fixed rows have an even number of tiles
   int64_t k;          ///< of one of the seven products
   int64_t wholePairs; ///< of panels, both of them full
   int64_t panelPairs; ///< with a last one that is not
-  Chunks rowPairs; ///< each as high as its first tile; a lower second tile overlaps that by a row
-  int64_t pairsInBlock;
+  /// Of fixed rows. Each is as high as its first tile; a lower second tile overlaps that by a row.
+  Chunks rowPairs;
+  int64_t rows;         ///< of the highest pair
+  int64_t pairsInBlock; ///< at most
+  Extent group = 2;     ///< tiles, and panels, that are dealt together: 1 for too few open rows
 };
 
 void generate(Kernel &kernel, Plan plan);

@@ -14,6 +14,7 @@
 #include "schedules/cpu/gemm/GemmBlock.h"
 #include "schedules/cpu/gemm/Strassen.h"
 #include "schedules/emit/KLoop.h"
+#include "schedules/emit/TileLoop.h"
 #include "schedules/emit/Widening.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -55,22 +56,22 @@ public:
       : kernel_(kernel), plan_(plan), pairs_(std::move(pairs)), lanes_(kernel.target.lanes),
         width_(plan.plain.width), narrowing_(unwrap(packedNarrowingOf(kernel))),
         sums_(kernel.scratch(plan.sumsLayout())), difference_(kernel.scratch({plan.k, width_})),
-        products_(kernel.scratch({products, plan.pairsInBlock, plan.rowPairs.largest(), width_})) {}
+        products_(kernel.scratch({products, plan.pairsInBlock, plan.rows, width_})) {}
 
   /// Stages the sums of A. Gives an i1 that says whether all paired rows are alike in magnitude.
   Expr stageSums() const {
     Buffer foundUnlike = kernel_.scratch(Shape());
     Expr zero = kernel_.lane(kernel_.floats(0), 0);
     foundUnlike.store(zero, {});
-    kernel_.loop(plan_.rowPairs, pairs_, [&](const Chunk &pair) {
+    forEachPair(pairs_, [&](const Pair &pair) {
       Buffer top = kernel_.arguments[0].from(0, firstRowOf(pair, 0));
       Buffer bottom = kernel_.arguments[0].from(0, firstRowOf(pair, 1));
-      kernel_.loop(pair.size, [&](const Index &row) {
+      kernel_.loop({0, pair.size}, [&](const Index &row) {
         Expr alike = areAlike(top.fixed(0, row), bottom.fixed(0, row));
         foundUnlike.store(select(alike, foundUnlike.load({}), zero.like(1)), {});
       });
       kernel_.loop(plan_.k / run, [&](const Index &step) {
-        kernel_.loop(pair.size, [&](const Index &row) {
+        kernel_.loop({0, pair.size}, [&](const Index &row) {
           for (int64_t first = 0; first < run; first += lanes_)
             stageVector(top, bottom, {placeOf(pair), row, step * run + first});
         });
@@ -87,10 +88,10 @@ public:
   }
 
   void emitResults(const Index &panelPair) const {
-    Buffer results = kernel_.scratch({2, plan_.rowPairs.largest(), 2 * width_});
+    Buffer results = kernel_.scratch({2, plan_.rows, 2 * width_});
     Lanes whole{2, lanes_, lanes_};
-    kernel_.loop(plan_.rowPairs, pairs_, [&](const Chunk &pair) {
-      kernel_.loop(pair.size, [&](const Index &row) {
+    forEachPair(pairs_, [&](const Pair &pair) {
+      kernel_.loop({0, pair.size}, [&](const Index &row) {
         for (int64_t column = 0; column < width_; column += lanes_) {
           Values all =
               products_.fixed(1, placeOf(pair)).load({0, row, column}, {0, products}, whole);
@@ -99,20 +100,42 @@ public:
         }
       });
       kernel_.loop(2, [&](const Index &half) {
-        kernel_.epilogue().storeFrom(results.fixed(0, half), {0, firstRowOf(pair, half), pair.size},
-                                     {0, panelPair * 2 * width_, 2 * width_});
+        kernel_.epilogue().storeFrom(results.fixed(0, half),
+                                     {firstRowOf(pair, half), panelPair * 2 * width_}, pair.size,
+                                     2 * width_);
       });
     });
   }
 
 private:
+  /// A pair of row tiles, and the height of each.
+  struct Pair {
+    Index number, size;
+  };
+
+  void forEachPair(const Range &pairs, function_ref<void(const Pair &)> body) const {
+    const Chunks &tiles = plan_.plain.rowTiles;
+    if (tiles.extent.isFixed())
+      return kernel_.loop(plan_.rowPairs, pairs,
+                          [&](const Chunk &pair) { body({pair.number, pair.size}); });
+    int64_t lowest = TileLoop::lowestOf(tiles, ceilDiv(fewestOpenRows, tiles.size));
+    kernel_.loop(pairs, [&](const Index &number) {
+      Index size = kernel_.startOf(tiles, number * 2 + 1) - kernel_.startOf(tiles, number * 2);
+      body({number, Index::of(kernel_.value(size), lowest, plan_.rows)});
+    });
+  }
+
   /// Where a pair of row tiles lies in this task's scratch.
-  Index placeOf(const Chunk &pair) const {
+  Index placeOf(const Pair &pair) const {
     return plan_.pairsInBlock == 1 ? 0 : pair.number - pairs_.begin;
   }
 
-  Index firstRowOf(const Chunk &pair, const Index &half) const {
-    return kernel_.startOf(plan_.plain.rowTiles, (pair.number + half) * 2) - half * pair.size;
+  Index firstRowOf(const Pair &pair, const Index &half) const {
+    Index bound = kernel_.startOf(plan_.plain.rowTiles, (pair.number + half) * 2);
+    if (pair.size.isConstant())
+      return bound - half * pair.size.constant;
+    Value row = kernel_.value(bound) - kernel_.value(half) * kernel_.value(pair.size);
+    return Index::of(row, 0, plan_.plain.problem.m);
   }
 
   /// False too if either row is not finite.
@@ -164,29 +187,34 @@ private:
     };
 
     Index second = pairs_.begin + 1;
-    kernel_.loop(plan_.rowPairs, {pairs_.begin, second}, [&](const Chunk &pair) {
+    forEachPair({pairs_.begin, second}, [&](const Pair &pair) {
       kernel_.ifInside(
           minuend - subtrahend, 1,
           [&] { emitTile(product, pair, quarters.fixed(0, minuend), next, keepQuarter); },
           [&] { emitTile(product, pair, quarters.fixed(0, minuend), next, keepDifference); });
     });
-    kernel_.loop(plan_.rowPairs, {second, pairs_.end},
-                 [&](const Chunk &pair) { emitTile(product, pair, difference_, next, nullptr); });
+    forEachPair({second, pairs_.end},
+                [&](const Pair &pair) { emitTile(product, pair, difference_, next, nullptr); });
   }
 
   /// One register tile of one product. The tiles between them fetch the `next` product's quarters.
-  void emitTile(const Index &product, const Chunk &pair, const Buffer &b, ArrayRef<Buffer> next,
+  void emitTile(const Index &product, const Pair &pair, const Buffer &b, ArrayRef<Buffer> next,
                 KLoopOptions::Convert stage) const {
+    const GemmPlan &plain = plan_.plain;
+    Extent pairs =
+        plain.problem.m.isFixed() ? plan_.pairsInBlock : maximum(plain.rowTilesInBlock() / 2, 1);
     auto prefetchNext = [&](const Index &k, int64_t steps) {
       for (const Buffer &quarter : next)
-        prefetchShare(quarter, placeOf(pair), plan_.pairsInBlock, k, steps);
+        prefetchShare(kernel_, quarter, placeOf(pair), pairs, k, steps);
     };
     KLoopOptions options{.unroll = stage ? stagingUnroll : run, .convert = stage};
-    if (plan_.plain.knobs.prefetch)
+    if (plain.knobs.prefetch)
       options.prefetch = prefetchNext;
     Point place{product, placeOf(pair)};
-    multiplyTile(kernel_, sums_.fixed(place), {0, 0, pair.size}, b, width_, options)
-        .store(products_.fixed(place), 0, 0);
+    kernel_.switchOn(pair.size, 1, plan_.rows, [&](int64_t rows) {
+      multiplyTile(kernel_, sums_.fixed(place), {0, 0, rows}, b, width_, options)
+          .store(products_.fixed(place), 0, 0);
+    });
   }
 
   Kernel &kernel_;
@@ -198,10 +226,7 @@ private:
   Buffer sums_, difference_, products_;
 };
 
-} // namespace
-
-void generate(Kernel &kernel, Plan plan) {
-  plan.plain.fillOptionalKnobs(kernel.target, packedNarrowingOf(kernel));
+void emitFixedRows(Kernel &kernel, const Plan &plan) {
   Point task = kernel.task({plan.plain.rowBlocks, plan.plain.columnBlocks});
   Range rowPairs = kernel.share(task[0], plan.plain.rowBlocks, plan.rowPairs.count());
   Range panelPairs = kernel.share(task[1], plan.plain.columnBlocks, plan.panelPairs);
@@ -218,6 +243,46 @@ void generate(Kernel &kernel, Plan plan) {
   emitGemmBlock(kernel, plan.plain,
                 {kernel.arguments[0], kernel.arguments[1], 0, kernel.epilogue()},
                 {rowPairs.begin * 2, rowPairs.end * 2}, {end * 2, panelPairs.end * 2});
+}
+
+/// `tiled` takes what is left of each group of panels while they are still in cache: an odd last
+/// row tile, or all of them.
+void emitOpenRows(Kernel &kernel, const Plan &plan) {
+  const GemmPlan &plain = plan.plain;
+  Extent group = plan.group, tiles = plain.rowTiles.count(), panels = plain.panels.count();
+  plain.limitTasks(kernel);
+  Point task = kernel.task({plain.rowBlocks, plain.columnBlocks});
+  Range rowGroups = kernel.share(task[0], plain.rowBlocks, ceilDiv(tiles, group));
+  Range panelGroups = kernel.share(task[1], plain.columnBlocks, ceilDiv(panels, group));
+
+  Index pairsEnd = kernel.min(rowGroups.end, tiles / 2 * (group - 1));
+  RowBlock block(kernel, plan, {rowGroups.begin, pairsEnd});
+  Expr begin = kernel.value(rowGroups.begin), end = kernel.value(pairsEnd);
+  Expr hasProducts = block.stageSums() & (begin < end);
+  Index panelPairs = Index::of(select(hasProducts, begin.like(plan.wholePairs), begin.like(0)), 0,
+                               plan.wholePairs);
+
+  kernel.loop(panelGroups, [&](const Index &number) {
+    kernel.ifInside(number, panelPairs, [&] {
+      block.emitProducts(number);
+      block.emitResults(number);
+    });
+    Expr isDone = kernel.value(number) < kernel.value(panelPairs);
+    Index firstLeft = Index::of(select(isDone, end, begin) * group, 0, tiles);
+    emitGemmBlock(kernel, plain, {kernel.arguments[0], kernel.arguments[1], 0, kernel.epilogue()},
+                  {firstLeft, kernel.min(rowGroups.end * group, tiles)},
+                  {number * group, kernel.min((number + 1) * group, panels)});
+  });
+}
+
+} // namespace
+
+void generate(Kernel &kernel, Plan plan) {
+  plan.plain.fillOptionalKnobs(kernel.target, packedNarrowingOf(kernel));
+  if (plan.plain.problem.m.isFixed())
+    emitFixedRows(kernel, plan);
+  else
+    emitOpenRows(kernel, plan);
 }
 
 } // namespace tenon::strassen

@@ -6,13 +6,11 @@
 
 namespace tenon {
 
-RowGroup::RowGroup(Kernel &kernel, Point origin, int64_t laneDimension, int64_t rows,
-                   int64_t vectors)
+RowGroup::RowGroup(Kernel &kernel, Point origin, int64_t laneDimension, Index rows, int64_t vectors)
     : kernel_(kernel), input_(kernel.arguments[0]), origin_(std::move(origin)),
       axis_(axisOf(kernel.op)), laneDimension_(laneDimension), lanes_(kernel.target.lanes),
-      vectors_(std::min(vectors, ceilDiv(isOneRow() ? length().fixed() : rows, lanes_))),
-      stepElements_(isOneRow() ? vectors_ * lanes_ : rows),
-      tailElements_(isOneRow() ? length().fixed() % stepElements_ : 0) {}
+      vectors_(std::min(vectors, ceilDiv(isOneRow() ? length() : rows.high(), lanes_).highest())),
+      stepElements_(isOneRow() ? vectors_ * lanes_ : std::move(rows)) {}
 
 Values RowGroup::firsts() const {
   Values firsts;
@@ -31,22 +29,20 @@ SmallVector<Values, 2> RowGroup::reduce(Combiner combiner, int64_t count,
   Expr identity = identityOf(kernel_.builder, kernel_.location, combiner,
                              kernel_.vectorOf(input_.element(), lanes_));
   // There is an accumulator for each term and each vector of a step.
-  auto combineStep = [&](const Index &step, int64_t elements, Values accumulators) {
-    forEachVector(step, elements, [&](const RowVector &vector) {
-      for (auto [which, term] : llvm::enumerate(terms(vector))) {
-        Expr value = isOneRow() ? kernel_.keepFirst(term, vector.lanes.count, identity) : term;
-        Expr &accumulator = accumulators[which * vectors_ + vector.number];
-        accumulator = vectorCombine(combiner, value, accumulator);
-      }
-    });
+  auto combineVector = [&](const RowVector &vector, Values accumulators) {
+    for (auto [which, term] : llvm::enumerate(terms(vector))) {
+      Expr value = isOneRow() ? kernel_.keepFirst(term, vector.lanes.used(), identity) : term;
+      Expr &accumulator = accumulators[which * vectors_ + vector.number];
+      accumulator = vectorCombine(combiner, value, accumulator);
+    }
     return accumulators;
   };
   Values accumulators =
       accumulate(kernel_, combiner, wholeSteps(), Values(count * vectors_, identity),
                  [&](const Index &step, Values before) {
-                   return combineStep(step, stepElements_, std::move(before));
+                   return visitStep(step, std::move(before), combineVector);
                  });
-  accumulators = combineStep(wholeSteps(), tailElements_, std::move(accumulators));
+  accumulators = visitTail(std::move(accumulators), combineVector);
 
   SmallVector<Values, 2> statistics;
   for (int64_t which = 0; which < count; ++which)
@@ -57,11 +53,12 @@ SmallVector<Values, 2> RowGroup::reduce(Combiner combiner, int64_t count,
 
 void RowGroup::storeElements(function_ref<Expr(const RowVector &)> value) const {
   Epilogue epilogue = kernel_.epilogue();
-  auto store = [&](const RowVector &vector) {
+  auto store = [&](const RowVector &vector, Values nothing) {
     epilogue.store(value(vector), vector.point, axis_, vector.lanes);
+    return nothing;
   };
-  kernel_.loop(wholeSteps(), [&](const Index &step) { forEachVector(step, stepElements_, store); });
-  forEachVector(wholeSteps(), tailElements_, store);
+  kernel_.loop(wholeSteps(), [&](const Index &step) { visitStep(step, {}, store); });
+  visitTail({}, store);
 }
 
 void RowGroup::storeRows(const Values &statistic) const {
@@ -73,23 +70,39 @@ void RowGroup::storeRows(const Values &statistic) const {
                    lanesOf(number, stepElements_));
 }
 
-int64_t RowGroup::wholeSteps() const { return length().fixed() / (isOneRow() ? stepElements_ : 1); }
-
-Lanes RowGroup::lanesOf(int64_t number, int64_t elements) const {
-  return {laneDimension_, std::min(lanes_, elements - number * lanes_), lanes_};
+Lanes RowGroup::lanesOf(int64_t number, const Index &elements) const {
+  return Lanes::upTo(laneDimension_, kernel_.min(elements - number * lanes_, lanes_), lanes_);
 }
 
-RowVector RowGroup::load(const Index &step, int64_t number, int64_t elements) const {
-  Point point = moved(origin_, axis_, step * (isOneRow() ? stepElements_ : 1));
-  point = moved(point, laneDimension_, number * lanes_);
+RowVector RowGroup::load(const Index &first, int64_t number, const Index &elements) const {
+  Point point = moved(moved(origin_, axis_, first), laneDimension_, number * lanes_);
+  Index slot = first * (isOneRow() ? 1 : vectors_ * lanes_) + number * lanes_;
   Lanes lanes = lanesOf(number, elements);
-  return {kernel_.splat(input_.load(point, lanes), lanes_), step, number, point, lanes};
+  return {kernel_.splat(input_.load(point, lanes), lanes_), slot, number, point, lanes};
 }
 
-void RowGroup::forEachVector(const Index &step, int64_t elements,
-                             function_ref<void(const RowVector &)> visit) const {
-  for (int64_t number = 0; number * lanes_ < elements; ++number)
-    visit(load(step, number, elements));
+Values RowGroup::visitStep(const Index &step, Values carried, Visit visit) const {
+  Index first = step * (isOneRow() ? vectors_ * lanes_ : 1);
+  for (int64_t number = 0; number < vectors_; ++number)
+    carried = visit(load(first, number, stepElements_), std::move(carried));
+  return carried;
+}
+
+Values RowGroup::visitTail(Values carried, Visit visit) const {
+  if (!isOneRow())
+    return carried;
+  Extent first = wholeSteps() * vectors_ * lanes_, left = length() - first;
+  if (left.isFixed()) {
+    for (int64_t number = 0; number * lanes_ < left; ++number)
+      carried = visit(load(first, number, left), std::move(carried));
+    return carried;
+  }
+  return kernel_.loop({first / lanes_, ceilDiv(length(), lanes_)}, carried,
+                      [&](const Index &vector, Values before) {
+                        Value active = minimum(kernel_.value(length() - vector * lanes_), lanes_);
+                        return visit(load(vector * lanes_, 0, Index::of(active, 1, lanes_)),
+                                     std::move(before));
+                      });
 }
 
 Values RowGroup::statisticOf(Combiner combiner, ArrayRef<Expr> accumulators) const {

@@ -11,7 +11,7 @@ namespace tenon {
 /// One vector of a pass.
 struct RowVector {
   Expr x;
-  Index step;
+  Index slot;     ///< its first lane's place, if the vectors of all steps lay one after another
   int64_t number; ///< among the vectors of its step
   Point point;
   Lanes lanes;
@@ -22,8 +22,9 @@ struct RowVector {
 class RowGroup {
 public:
   /// Vectors run along `laneDimension`. If that is the axis, this is the one row at `origin`, and
-  /// otherwise `rows` rows from there. A step has at most `vectors`.
-  RowGroup(Kernel &kernel, Point origin, int64_t laneDimension, int64_t rows, int64_t vectors);
+  /// otherwise `rows` rows from there. A step has at most `vectors`. Rows whose count is
+  /// known only at run time must fit in one vector.
+  RowGroup(Kernel &kernel, Point origin, int64_t laneDimension, Index rows, int64_t vectors);
 
   Extent length() const { return input_.extent(axis_); }
 
@@ -45,13 +46,17 @@ public:
 
 private:
   bool isOneRow() const { return laneDimension_ == axis_; }
-  int64_t wholeSteps() const;
-  Lanes lanesOf(int64_t number, int64_t elements) const;
-  RowVector load(const Index &step, int64_t number, int64_t elements) const;
+  using Visit = function_ref<Values(const RowVector &, Values carried)>;
 
-  /// `elements` is `stepElements_` in a whole step, and `tailElements_` in the one after those.
-  void forEachVector(const Index &step, int64_t elements,
-                     function_ref<void(const RowVector &)> visit) const;
+  Extent wholeSteps() const { return length() / (isOneRow() ? vectors_ * lanes_ : 1); }
+  Lanes lanesOf(int64_t number, const Index &elements) const;
+
+  /// Vector `number` of the `elements` that start at position `first` along the axis.
+  RowVector load(const Index &first, int64_t number, const Index &elements) const;
+
+  /// These two visit the vectors of one whole step, and those that are left after the whole steps.
+  Values visitStep(const Index &step, Values carried, Visit visit) const;
+  Values visitTail(Values carried, Visit visit) const;
 
   /// Joins accumulators that hold parts of one row.
   Values statisticOf(Combiner combiner, ArrayRef<Expr> accumulators) const;
@@ -60,7 +65,8 @@ private:
   const Buffer &input_;
   Point origin_;
   int64_t axis_, laneDimension_, lanes_;
-  int64_t vectors_, stepElements_, tailElements_;
+  int64_t vectors_;
+  Index stepElements_;
 };
 
 } // namespace tenon

@@ -9,6 +9,7 @@
 #include "schedules/cpu/reduction/RowGroup.h"
 #include "schedules/emit/VectorMath.h"
 #include "schedules/model/Costs.h"
+#include "schedules/model/PlannedSizes.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -32,19 +33,18 @@ Values mapped(const Values &values, function_ref<Expr(Expr)> function) {
   return Values(llvm::map_range(values, function));
 }
 
-/// `powers` is scratch of [steps, elements of a step].
+/// `powers` is scratch with a slot for each vector of each step.
 void emitSoftmax(const RowGroup &rows, const Buffer &powers, int64_t lanes) {
-  Lanes whole{1, lanes, lanes};
-  auto slotOf = [&](const RowVector &vector) { return Point{vector.step, vector.number * lanes}; };
+  Lanes whole{0, lanes, lanes};
   Values largest = rows.reduce(Combiner::Max, itself);
   Values sums = rows.reduce(Combiner::Sum, [&](const RowVector &vector) {
     Expr power = vectorExpOfNegative(vector.x - largest[vector.number]);
-    powers.store(power, slotOf(vector), whole);
+    powers.store(power, {vector.slot}, whole);
     return power;
   });
   Values scales = mapped(sums, [](Expr sum) { return 1 / sum; });
   rows.storeElements([&](const RowVector &vector) {
-    return powers.load(slotOf(vector), whole) * scales[vector.number];
+    return powers.load({vector.slot}, whole) * scales[vector.number];
   });
 }
 
@@ -109,11 +109,11 @@ void emitCorrected(const RowGroup &rows, NormalizeOp op, const Mean &rough) {
 void emitNormalize(const RowGroup &rows, NormalizeOp op) {
   // A row's first element lies at most sqrt(length) standard deviations from its mean, and the
   // rounding of distances from it grows in proportion. Past this length that needs correcting.
-  constexpr Extent longestUncorrected = 1024;
+  constexpr int64_t longestUncorrected = 1024;
   if (!op.getCentered())
     return emitScaled(rows, op, itself);
   Mean mean = meanFromFirst(rows);
-  if (rows.length() > longestUncorrected)
+  if (rows.length().highest() > longestUncorrected)
     return emitCorrected(rows, op, mean);
   emitScaled(rows, op, [&](const RowVector &vector) { return mean.deviationOf(vector); });
 }
@@ -122,7 +122,7 @@ double cyclesOf(Workload workload) {
   // For each vector, over all the passes but for the store.
   constexpr double reduceCycles = 1.5, normalizeCycles = 3, softmaxCycles = 8;
   Operation *op = workload.op;
-  double vectors = real(ceilDiv(countOf(shapeOf(op->getOperand(0))), workload.target.lanes));
+  double vectors = real(ceilDiv(productOf(shapeOf(op->getOperand(0))), workload.target.lanes));
   if (isa<ReduceOp>(op))
     return vectors * reduceCycles;
   return vectors *
@@ -136,7 +136,24 @@ int64_t shortestRunOf(Workload workload) {
   auto reduce = dyn_cast<ReduceOp>(workload.op);
   bool compares =
       reduce && (reduce.getCombiner() == Combiner::Max || reduce.getCombiner() == Combiner::Min);
-  return compares && shapeOf(reduce.getInput())[reduce.getAxis()] < 2 * lanes ? 2 * lanes : lanes;
+  return compares && plannedSize(shapeOf(reduce.getInput())[reduce.getAxis()]) < 2 * lanes
+             ? 2 * lanes
+             : lanes;
+}
+
+/// Gives `body` piece `number` of some `rows` that are cut into pieces of `vectors`. The last piece
+/// of open rows comes one masked vector at a time.
+void forEachGroup(const Kernel &kernel, Extent rows, int64_t vectors, const Index &number,
+                  function_ref<void(const Index &start, const Index &size)> body) {
+  int64_t lanes = kernel.target.lanes, size = vectors * lanes;
+  if (rows.isFixed())
+    return inPiece(kernel, rows, size, number, body);
+  kernel.ifInside(
+      number, rows / size, [&] { body(number * size, size); },
+      [&] {
+        kernel.loop({number * vectors, ceilDiv(rows, lanes)},
+                    [&](const Index &vector) { inPiece(kernel, rows, lanes, vector, body); });
+      });
 }
 
 class RowReduction : public TypedAlgorithm<RowReductionKnobs, Kernel> {
@@ -161,7 +178,8 @@ class RowReduction : public TypedAlgorithm<RowReductionKnobs, Kernel> {
             .tasks = knobs.tasks,
             .registers = knobs.vectors + temporaries,
             .unrolled = knobs.vectors,
-            .innerBytes = shapeOf(input)[axisOf(workload.op)].fixed() * bytesOf(elementOf(input))};
+            .innerBytes =
+                shapeOf(input)[axisOf(workload.op)].typical() * bytesOf(elementOf(input))};
   }
 
   /// Any layout with long enough runs will do. Failing that, the input is copied into one with the
@@ -169,11 +187,11 @@ class RowReduction : public TypedAlgorithm<RowReductionKnobs, Kernel> {
   LayoutPreferences preferences(Workload workload, const Knobs &) const override {
     constexpr int64_t fewestWorthCopying = 4096;
     ArrayRef<Extent> shape = shapeOf(workload.op->getOperand(0));
-    if (countOf(shape) < fewestWorthCopying)
+    if (productOf(shape).highest() < fewestWorthCopying)
       return {};
     int64_t shortest = shortestRunOf(workload), inner = axisOf(workload.op);
-    for (int64_t d = std::ssize(shape) - 1; d >= 0 && shape[inner] < shortest; --d)
-      if (shape[d] > shape[inner])
+    for (int64_t d = std::ssize(shape) - 1; d >= 0 && plannedSize(shape[inner]) < shortest; --d)
+      if (plannedSize(shape[d]) > plannedSize(shape[inner]))
         inner = d;
     return {.input = Layout::blocked(shape, inner, 0, 0), .orVectorsOf = shortest};
   }
@@ -184,32 +202,32 @@ class RowReduction : public TypedAlgorithm<RowReductionKnobs, Kernel> {
             laneDimension = input.layout().innerDimension().value_or(axis);
     int64_t lanes = kernel.target.lanes, vectors = knobs.vectors;
     if (laneDimension != axis)
-      vectors = minimum(vectors, ceilDiv(input.layout().runAlong(laneDimension), lanes)).fixed();
+      vectors = std::min(vectors, ceilDiv(input.layout().runAlong(laneDimension), lanes).highest());
 
     Shape counts = input.layout().shape();
     Extent length = std::exchange(counts[axis], 1);
-    Chunks groups = Chunks::fixed(counts[laneDimension], vectors * lanes);
-    counts[laneDimension] = groups.count();
+    Extent across = counts[laneDimension];
+    counts[laneDimension] = ceilDiv(across, vectors * lanes);
 
     std::optional<Buffer> powers;
     if (isa<SoftmaxOp>(kernel.op)) {
       Extent steps = laneDimension == axis ? ceilDiv(length, vectors * lanes) : length;
-      powers = kernel.scratch(Layout::plain({steps, vectors * lanes}), input.element());
+      powers = kernel.scratch(Layout::plain({steps * vectors * lanes}), input.element());
     }
 
+    auto emitGroup = [&](Point origin, const Index &start, const Index &size) {
+      origin[laneDimension] = start;
+      RowGroup rows(kernel, origin, laneDimension, size, vectors);
+      if (auto reduce = dyn_cast<ReduceOp>(kernel.op))
+        rows.storeRows(rows.reduce(reduce.getCombiner(), itself));
+      else if (auto normalize = dyn_cast<NormalizeOp>(kernel.op))
+        emitNormalize(rows, normalize);
+      else
+        emitSoftmax(rows, unwrap(powers), lanes);
+    };
     forEachInTask(kernel, knobs.tasks, counts, [&](const Point &place) {
-      kernel.loop(groups, {place[laneDimension], place[laneDimension] + 1},
-                  [&](const Chunk &group) {
-                    Point origin = place;
-                    origin[laneDimension] = group.start;
-                    RowGroup rows(kernel, origin, laneDimension, group.size, vectors);
-                    if (auto reduce = dyn_cast<ReduceOp>(kernel.op))
-                      rows.storeRows(rows.reduce(reduce.getCombiner(), itself));
-                    else if (auto normalize = dyn_cast<NormalizeOp>(kernel.op))
-                      emitNormalize(rows, normalize);
-                    else
-                      emitSoftmax(rows, unwrap(powers), lanes);
-                  });
+      forEachGroup(kernel, across, vectors, place[laneDimension],
+                   [&](const Index &start, const Index &size) { emitGroup(place, start, size); });
     });
   }
 };

@@ -7,11 +7,17 @@
 //       for stored block:  for its column k:
 //         accumulators[token][features] += input[token, k] * weights[features]
 //       epilogue
+//
+// Open tokens have no other kernel to turn to when they are many. Each tile of them is therefore
+// staged, transposed, so that a step reads one cache line of the input and not one for each token.
 #include "schedules/SparseShape.h"
 #include "schedules/cpu/Algorithms.h"
+#include "schedules/cpu/sparse/SparseTasks.h"
 #include "schedules/emit/BsrArrays.h"
 #include "schedules/emit/MicroKernel.h"
+#include "schedules/emit/TileLoop.h"
 #include "schedules/model/Costs.h"
+#include "schedules/model/PlannedSizes.h"
 
 namespace tenon {
 namespace {
@@ -22,7 +28,7 @@ struct FeatureKnobs {
   T rows;        ///< tokens in a register tile
   T vectors;     ///< of features in a register tile
   T partials;    ///< sets of accumulators that take turns at the stored blocks
-  T tokenBlocks; ///< tasks along the tokens
+  T tokenBlocks; ///< tasks along the tokens; if they are open, the most
   T parts;       ///< tasks along the features, with equally many stored blocks
 
   void forEach(auto &&knob) {
@@ -44,18 +50,25 @@ constexpr int64_t inputDominates = 4;
 /// A part's weights are read again for each tile of tokens, so this many parts should fit in L2.
 constexpr int64_t partsInL2 = 4;
 
+/// Tokens are transposed this many at a time. A tile of no more is read where it lies.
+constexpr int64_t transposedTokens = 4;
+
 // The costs of this kernel's own loops, fitted to measurements.
 constexpr double indexLoads = 1.5;      ///< in each step: its k, and the addresses that follow
 constexpr double partVectorLoads = 3;   ///< the moves that load a part of a vector
 constexpr double blockRowCycles = 4;    ///< to look up a block row's range of blocks
 constexpr double indexStall = 0.25;     ///< the share by which waiting for its k slows a step
 constexpr double inputInL2Stall = 0.45; ///< a further share, once the tile's tokens outgrow L1
+constexpr double stagingCycles = 4;     ///< for each vector of the input, with its transpose
 
 struct Plan : SparseShape {
   Plan(Operation *op, const Target &target, const FeatureKnobs<int64_t> &knobs)
-      : SparseShape(op, knobs.block), tokenTiles(Chunks::even(tokens, knobs.rows)),
+      : Plan(SparseShape(op, knobs.block), op, target, knobs) {}
+  Plan(const SparseShape &shape, Operation *op, const Target &target,
+       const FeatureKnobs<int64_t> &knobs)
+      : SparseShape(shape), tokenTiles(Chunks::even(tokens, knobs.rows)),
         width(std::min(knobs.vectors * target.lanes, block.rows)),
-        tokenBlocks(std::min(knobs.tokenBlocks, tokenTiles.count().fixed())),
+        tokenBlocks(std::min(knobs.tokenBlocks, tokenTiles.count().highest())),
         parts(std::min(knobs.parts, blockRows)), partials(knobs.partials),
         multiplyAdd(MultiplyAdd::of(elementOf(op->getOperand(0)), target)) {}
 
@@ -71,12 +84,15 @@ struct Plan : SparseShape {
 
 /// Sums the stored `blocks` of one block row, for some of its `features`.
 RegisterTile emitTile(Kernel &kernel, const Plan &plan, const BsrArrays &weight,
-                      const Range &blocks, const Chunk &tokens, const Chunk &features) {
-  int64_t lanes = kernel.target.lanes, partials = plan.partials;
+                      const Range &blocks, const Buffer &input, const Chunk &tokens,
+                      const Chunk &features) {
   MicroKernel micro = plan.microKernel(tokens.size, features.size);
+  if (plan.tokens.isOpen() && tokens.size < plan.tokenTiles.size)
+    micro.partials = micro.usefulPartials(kernel.target);
+  int64_t lanes = kernel.target.lanes, partials = micro.partials;
   SmallVector<Buffer, 8> inputRows;
   for (int64_t row = 0; row < tokens.size; ++row)
-    inputRows.push_back(kernel.arguments[0].fixed(0, tokens.start + row));
+    inputRows.push_back(input.fixed(0, tokens.start + row));
 
   auto addBlock = [&](const Index &block, int64_t turn, Values initial) {
     return weight.forEachColumn(
@@ -110,6 +126,79 @@ RegisterTile emitTile(Kernel &kernel, const Plan &plan, const BsrArrays &weight,
   return micro.total(accumulators);
 }
 
+/// Gives `body` each tile of `features` of some block rows, with its row's stored `blocks` and its
+/// `first` column of the result.
+void forEachFeatureTile(
+    const Kernel &kernel, const Plan &plan, const BsrArrays &weight, const Range &blockRows,
+    function_ref<void(const Range &blocks, const Chunk &features, const Index &first)> body) {
+  kernel.loop(Chunks::fixed(plan.features, plan.block.rows), blockRows, [&](const Chunk &blockRow) {
+    Range blocks = weight.blocksOf(0, blockRow.number);
+    kernel.loop(Chunks::fixed(blockRow.size, plan.width), [&](const Chunk &features) {
+      body(blocks, features, blockRow.start + features.start);
+    });
+  });
+}
+
+void emitFixedTokens(Kernel &kernel, const Plan &plan, const BsrArrays &weight,
+                     const SparseTask &task) {
+  Epilogue epilogue = kernel.epilogue();
+  kernel.loop(plan.tokenTiles, task.tiles, [&](const Chunk &tokens) {
+    forEachFeatureTile(kernel, plan, weight, task.spans,
+                       [&](const Range &blocks, const Chunk &features, const Index &first) {
+                         epilogue.store(emitTile(kernel, plan, weight, blocks, kernel.arguments[0],
+                                                 tokens, features),
+                                        tokens.start, first, features.size);
+                       });
+  });
+}
+
+/// Copies the input's rows from `tokens` into `staged`. The last is repeated to fill its group.
+void stageTokens(const Kernel &kernel, const Range &tokens, const Buffer &staged) {
+  int64_t lanes = kernel.target.lanes;
+  Index count = tokens.end - tokens.begin;
+  kernel.ifInside(transposedTokens, count, [&] {
+    Value groups = (kernel.value(count) + (transposedTokens - 1)) / transposedTokens;
+    Range all{0, Index::of(groups, 0, staged.extent(0) / transposedTokens)};
+    kernel.loop(Chunks::fixed(staged.extent(1), lanes), [&](const Chunk &ks) {
+      kernel.loop(all, [&](const Index &group) {
+        Values rows;
+        for (int64_t row = 0; row < transposedTokens; ++row) {
+          Index token = kernel.min(tokens.begin + group * transposedTokens + row, tokens.end - 1);
+          rows.push_back(kernel.arguments[0].load(
+              {Index::of(kernel.value(token), 0, kernel.arguments[0].extent(0)), ks.start},
+              {1, ks.size, lanes}));
+        }
+        staged.store(rows, {group * transposedTokens, ks.start}, 0, {1, ks.size, lanes});
+      });
+    });
+  });
+}
+
+void emitOpenTokens(Kernel &kernel, const Plan &plan, const BsrArrays &weight,
+                    const SparseTask &task) {
+  Shape shape{roundUp(plan.tokenTiles.largest(), transposedTokens), plan.k};
+  Buffer staged = kernel.scratch(Layout::blocked(shape, 0, 0, 0));
+  kernel.loop(task.tiles, [&](const Index &tile) {
+    stageTokens(kernel,
+                {kernel.startOf(plan.tokenTiles, tile), kernel.startOf(plan.tokenTiles, tile + 1)},
+                staged);
+    forEachFeatureTile(
+        kernel, plan, weight, task.spans,
+        [&](const Range &blocks, const Chunk &features, const Index &first) {
+          TileLoop loop{kernel,
+                        plan.tokenTiles,
+                        {0, first, features.size},
+                        kernel.epilogue(),
+                        plan.multiplyAdd.accumulator};
+          loop.emit({tile, tile + 1}, [&](const Chunk &tokens) {
+            if (tokens.size <= transposedTokens)
+              return emitTile(kernel, plan, weight, blocks, kernel.arguments[0], tokens, features);
+            return emitTile(kernel, plan, weight, blocks, staged, {0, 0, tokens.size}, features);
+          });
+        });
+  });
+}
+
 class SparseAlongFeatures : public TypedAlgorithm<FeatureKnobs, Kernel> {
   StringRef name() const override { return "bsr_features"; }
   bool isSparse() const override { return true; }
@@ -123,7 +212,7 @@ class SparseAlongFeatures : public TypedAlgorithm<FeatureKnobs, Kernel> {
     Extent tokens = shapeOf(workload.op->getOperand(0))[0];
     BlockKnobs<KnobValues> block = blockSpace(workload.op);
     return {.block = block,
-            .rows = allUpTo(minimum(tokens, workload.target.registers / 2)),
+            .rows = allUpTo(tokens, workload.target.registers / 2),
             .vectors = vectorsFor(block.rows.back(), workload.target),
             .partials = {1, 2, 4},
             .tokenBlocks = countsUpTo(tokens),
@@ -133,6 +222,11 @@ class SparseAlongFeatures : public TypedAlgorithm<FeatureKnobs, Kernel> {
   /// `knobs`, which have one task, with as many as the threads and the cache call for.
   Knobs withTasks(Workload workload, Knobs knobs) const {
     SparseShape shape(workload.op, knobs.block);
+    if (shape.tokens.isOpen()) {
+      knobs.tokenBlocks = countsUpTo(shape.tokens).back();
+      knobs.parts = std::clamp<int64_t>(workload.target.threads, 2, mostParts);
+      return knobs;
+    }
     int64_t tasks = tasksFor(workload.target, estimate(workload, knobs).time.cycles());
     if (shape.tokens > knobs.rows)
       tasks = std::max(tasks, ceilDiv(shape.storedBytes, workload.target.l2Bytes / partsInL2));
@@ -166,7 +260,9 @@ class SparseAlongFeatures : public TypedAlgorithm<FeatureKnobs, Kernel> {
 
   Estimate estimate(Workload workload, const Knobs &knobs) const override {
     const Target &target = workload.target;
-    Plan plan(workload.op, target, knobs);
+    SparseShape shape(workload.op, knobs.block);
+    Plan plan(shape.planned(), workload.op, target, knobs);
+    bool isStaged = shape.tokens.isOpen() && knobs.rows > transposedTokens;
     MicroKernel largest = plan.microKernel(plan.tokenTiles.largest(), plan.width);
     bool loadsWhole = llvm::isPowerOf2_64(plan.width) || plan.width % target.lanes == 0;
     double extraLoads = indexLoads + (loadsWhole ? 0 : partVectorLoads);
@@ -183,12 +279,15 @@ class SparseAlongFeatures : public TypedAlgorithm<FeatureKnobs, Kernel> {
       double finishing = real(micro.rows * micro.vectors) * epilogueCycles(workload);
       work.compute += passes * (multiplying * (1 + indexStall) +
                                 real(plan.blockRows) * (loopCycles + finishing));
-      if (inputBytes > target.l1Bytes)
+      if (isStaged)
+        work.cache += real(tokens.count * roundUp(tokens.size, transposedTokens) * plan.k) *
+                      stagingCycles / real(target.lanes);
+      else if (inputBytes > target.l1Bytes)
         work.cache += passes * multiplying * inputInL2Stall;
     }
 
     int64_t tasks = plan.tokenBlocks * plan.parts, tile = largest.rows * largest.vectors;
-    return {.time = elapsedTime(target, work, tasks, plan.storedBytes),
+    return {.time = elapsedTime(target, work, tasks, plan.storedBytes) * shape.typicalShare(),
             .tasks = tasks,
             .registers = largest.registers(target),
             .unrolled = tile * plan.partials * std::min(plan.block.columns, BsrArrays::unroll),
@@ -209,21 +308,12 @@ class SparseAlongFeatures : public TypedAlgorithm<FeatureKnobs, Kernel> {
   void generate(Kernel &kernel, const Knobs &knobs) const override {
     Plan plan(kernel.op, kernel.target, knobs);
     BsrArrays weight(kernel);
-    Epilogue epilogue = kernel.epilogue();
-    Point task = kernel.task({plan.tokenBlocks, plan.parts});
-    Range ownBlockRows = weight.spansOf(task[1]);
-    Range ownTokens = kernel.share(task[0], plan.tokenBlocks, plan.tokenTiles.count());
-    Chunks blockRows = Chunks::fixed(plan.features, plan.block.rows);
-
-    kernel.loop(plan.tokenTiles, ownTokens, [&](const Chunk &tokens) {
-      kernel.loop(blockRows, ownBlockRows, [&](const Chunk &blockRow) {
-        Range blocks = weight.blocksOf(0, blockRow.number);
-        kernel.loop(Chunks::fixed(blockRow.size, plan.width), [&](const Chunk &features) {
-          RegisterTile tile = emitTile(kernel, plan, weight, blocks, tokens, features);
-          epilogue.store(tile, tokens.start, blockRow.start + features.start, features.size);
-        });
-      });
-    });
+    SparseTask task =
+        sparseTask(kernel, weight, plan, plan.tokenTiles.count(), plan.tokenBlocks, plan.parts);
+    if (plan.tokens.isFixed())
+      emitFixedTokens(kernel, plan, weight, task);
+    else
+      emitOpenTokens(kernel, plan, weight, task);
   }
 };
 

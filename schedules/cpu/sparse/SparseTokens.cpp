@@ -10,9 +10,12 @@
 //       epilogue
 #include "schedules/SparseShape.h"
 #include "schedules/cpu/Algorithms.h"
+#include "schedules/cpu/sparse/SparseTasks.h"
 #include "schedules/emit/BsrArrays.h"
 #include "schedules/emit/MicroKernel.h"
+#include "schedules/emit/TileLoop.h"
 #include "schedules/model/Costs.h"
+#include "schedules/model/PlannedSizes.h"
 
 namespace tenon {
 namespace {
@@ -24,7 +27,7 @@ struct TokenKnobs {
   T vectors;     ///< of tokens in a register tile, and so in a panel
   T span;        ///< features that are summed in scratch before their epilogue
   T sections;    ///< pieces of K, so that the rows of the panel that are in use stay in L1
-  T tokenBlocks; ///< tasks along the tokens
+  T tokenBlocks; ///< tasks along the tokens; if they are open, the most
   T parts;       ///< tasks along the features, with equally many stored blocks
 
   void forEach(auto &&knob) {
@@ -56,15 +59,20 @@ constexpr double l3GatherSlowdown = 2;
 constexpr int64_t weightReloadCost = 3; ///< over a dense kernel's, which prefetches its weights
 /// A panel that does not divide the tokens makes the next kernel stage its input.
 constexpr double raggedPanelCost = 1.06;
+/// Open tokens are ragged, and often too few to fill a vector.
+constexpr double openTokensCost = 1.4;
 
 struct Plan : SparseShape {
   Plan(Operation *op, const Target &target, const TokenKnobs<int64_t> &knobs)
-      : SparseShape(op, knobs.block), width(knobs.vectors * target.lanes),
+      : Plan(SparseShape(op, knobs.block), op, target, knobs) {}
+  Plan(const SparseShape &shape, Operation *op, const Target &target,
+       const TokenKnobs<int64_t> &knobs)
+      : SparseShape(shape), width(knobs.vectors * target.lanes),
         panels(Chunks::fixed(tokens, width)), featureTiles(Chunks::even(block.rows, knobs.rows)),
         span(roundUp(minimum(knobs.span, features).fixed(), block.rows)),
         section(roundUp(ceilDiv(k.fixed(), knobs.sections), block.columns)),
         sections(ceilDiv(k.fixed(), section)),
-        tokenBlocks(std::min(knobs.tokenBlocks, panels.count().fixed())),
+        tokenBlocks(std::min(knobs.tokenBlocks, panels.count().highest())),
         parts(std::min(knobs.parts, ceilDiv(features.fixed(), span))),
         multiplyAdd(MultiplyAdd::of(elementOf(op->getOperand(0)), target)) {}
 
@@ -190,15 +198,15 @@ class SparseAlongTokens : public TypedAlgorithm<TokenKnobs, Kernel> {
   StringRef name() const override { return "bsr_tokens"; }
   bool isSparse() const override { return true; }
   bool applies(Workload workload) const override {
-    return shapeOf(workload.op->getOperand(0))[0] > 1;
+    return shapeOf(workload.op->getOperand(0))[0].highest() > 1;
   }
 
   Space space(Workload workload) const override {
     ArrayRef<Extent> input = shapeOf(workload.op->getOperand(0));
-    int64_t vectors = ceilDiv(input[0], workload.target.lanes).fixed();
+    Extent vectors = ceilDiv(input[0], workload.target.lanes);
     return {.block = blockSpace(workload.op),
             .rows = allUpTo(workload.target.registers / 2 - 1),
-            .vectors = allUpTo(std::min(vectors, mostVectors)),
+            .vectors = allUpTo(vectors, mostVectors),
             .span = {16, 32, 64, 128, 256, 512},
             .sections = countsUpTo(ceilDiv(input[1], shortestSection)),
             .tokenBlocks = countsUpTo(vectors),
@@ -208,6 +216,9 @@ class SparseAlongTokens : public TypedAlgorithm<TokenKnobs, Kernel> {
   /// The block, the register tile and the sections that are cheapest in one task.
   Knobs cheapestTile(Workload workload) const {
     Space space = this->space(workload);
+    // Open tokens have code for each width up to the panel's.
+    if (shapeOf(workload.op->getOperand(0))[0].isOpen())
+      space.vectors = allUpTo(mostVectors / 2);
     Sparsity sparsity = unwrap(sparsityOf(workload.op));
     Extent features = shapeOf(workload.op->getResult(0))[1];
     Cheapest cheapest(*this, workload);
@@ -237,6 +248,11 @@ class SparseAlongTokens : public TypedAlgorithm<TokenKnobs, Kernel> {
     // Then the tasks: one if that is all that the work repays, and else up to two for each thread.
     Plan plan(workload.op, target, knobs);
     int64_t spans = minimum(ceilDiv(plan.features, plan.span), mostParts).fixed();
+    if (plan.tokens.isOpen()) {
+      knobs.tokenBlocks = space(workload).tokenBlocks.back();
+      knobs.parts = std::min(spans, std::max<int64_t>(target.threads, 2));
+      return knobs;
+    }
     int64_t wanted = tasksFor(target, estimate({workload.op, oneThread}, knobs).time.cycles());
     wanted = std::min({wanted, plan.panels.count().fixed() * spans, 2 * target.threads});
     if (wanted == 1)
@@ -255,10 +271,13 @@ class SparseAlongTokens : public TypedAlgorithm<TokenKnobs, Kernel> {
 
   Estimate estimate(Workload workload, const Knobs &knobs) const override {
     const Target &target = workload.target;
-    Plan plan(workload.op, target, knobs);
+    SparseShape shape(workload.op, knobs.block);
+    Plan plan(shape.planned(), workload.op, target, knobs);
+    double share = shape.typicalShare() * (shape.tokens.isOpen() ? openTokensCost : 1);
     MicroKernel largest = plan.microKernel(plan.featureTiles.largest(), plan.width);
     int64_t tasks = plan.tokenBlocks * plan.parts, tile = largest.rows * largest.vectors;
-    return {.time = elapsedTime(target, taskCycles(workload, plan), tasks, plan.storedBytes),
+    return {.time =
+                elapsedTime(target, taskCycles(workload, plan), tasks, plan.storedBytes) * share,
             .tasks = tasks,
             .registers = largest.registers(target),
             .unrolled = tile * std::min(plan.block.columns, BsrArrays::unroll),
@@ -288,17 +307,21 @@ class SparseAlongTokens : public TypedAlgorithm<TokenKnobs, Kernel> {
     Buffer sums = kernel.scratch({plan.span, plan.width});
     Epilogue epilogue = kernel.epilogue();
 
-    Point task = kernel.task({plan.tokenBlocks, plan.parts});
-    Range ownSpans = weight.spansOf(task[1]);
-    Range ownPanels = kernel.share(task[0], plan.tokenBlocks, plan.panels.count());
-    kernel.loop(plan.panels, ownPanels, [&](const Chunk &tokens) {
+    SparseTask task =
+        sparseTask(kernel, weight, plan, plan.panels.count(), plan.tokenBlocks, plan.parts);
+    forEachPanel(kernel, plan.panels, task.tiles, [&](const Panel &tokens) {
       Buffer source = input.from(1, tokens.start);
       Buffer panel = staged ? *staged : source.viewed(ofPanel);
       if (staged)
         copyMatrix(kernel, source, panel, plan.k, tokens.size);
-      kernel.loop(Chunks::fixed(plan.features, plan.span), ownSpans, [&](const Chunk &span) {
-        emitSpan(kernel, plan, weight, span, panel, tokens.size, sums);
-        epilogue.storeFrom(sums.transposed({1, 0}), tokens, span);
+      int64_t lanes = kernel.target.lanes;
+      Index vectors = kernel.divide(tokens.size + (lanes - 1), lanes).first;
+      kernel.loop(Chunks::fixed(plan.features, plan.span), task.spans, [&](const Chunk &span) {
+        kernel.switchOn(vectors, 1, knobs.vectors, [&](int64_t known) {
+          emitSpan(kernel, plan, weight, span, panel, known * lanes, sums);
+        });
+        epilogue.storeFrom(sums.transposed({1, 0}), {tokens.start, span.start}, tokens.size,
+                           span.size);
       });
     });
   }
