@@ -20,6 +20,11 @@ Error run(const PassInput &input) {
   return Error::success();
 }
 
+Error runFormIntegerProducts(const PassInput &input) {
+  formIntegerProducts(input.function, input.target, input.shouldStop);
+  return Error::success();
+}
+
 /// On a GPU, the two matmuls and the softmax each need a different tiling to fill the device.
 Error runFormAttention(const PassInput &input) {
   if (input.target.device != Device::OpenClGpu)
@@ -61,14 +66,23 @@ Error runScheduleCopies(const PassInput &input) {
   return Error::success();
 }
 
+constexpr bool optional = true, required = false;
+
 constexpr Pass graph[] = {
     {"eliminate-dead-code", run<eliminateDeadCode>, "Erase unused ops"},
     {"fold-constants", run<foldConstants>, "Evaluate ops whose operands are constant"},
     {"elide-no-ops", run<elideNoOps>, "Erase views and maps that change nothing"},
     // Before any pattern is matched, so that equal values are the same SSA value.
     {"tenon-cse", run<eliminateCommonSubexpressions>, "Eliminate common subexpressions"},
-    // These three match maps of one operation each.
+    {"propagate-quantization", run<propagateQuantization>, "Keep tensors narrow between layers"},
+    {"form-integer-products", runFormIntegerProducts, "Multiply bytes in place of their floats"},
+    {"fold-requantization", run<foldRequantization>, "Merge the arithmetic before a quantise"},
+    {"widen-weights", run<widenWeights>, "Give float kernels their narrow weights"},
+    {"lower-half-floats", run<lowerHalfFloats>, "Turn half floats into their bits", required},
+    // While a quantise is still an op, and does not look like a test of the product before it.
     {"find-exact-products", run<findExactProducts>, "Mark products that need plain sums"},
+    {"lower-quantization", run<lowerQuantization>, "Turn conversions into maps", required},
+    // These two match maps of one operation each.
     {"fold-batch-norms", run<foldBatchNorms>, "Fold per-channel scales into weights"},
     {"form-normalizations", run<formNormalizations>, "Recognise layer and RMS normalisation"},
     {"canonicalize-matmuls", run<canonicalizeMatmuls>, "Make matmuls with a constant B"},
@@ -86,8 +100,6 @@ constexpr Pass graph[] = {
     {"find-well-scaled-weights", run<findWellScaledWeights>, "Mark matmuls safe for Strassen"},
     {"bound-integer-weights", runBoundIntegerWeights, "Bound the sums with 8-bit weights"},
 };
-
-constexpr bool optional = true, required = false;
 
 constexpr Pass lowering[] = {
     {"choose-schedules", runChooseSchedules, "Schedule each kernel", optional, runChoosePlainLoops},

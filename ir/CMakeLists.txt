@@ -24,6 +24,8 @@ generate(AllAttributes.td Attributes.cpp.inc attrdef-defs)
 generate(extents/Attributes.td ExtentAttributes.h.inc attrdef-decls)
 generate(ControlFlow.td ControlFlow.h.inc op-decls)
 generate(ControlFlow.td ControlFlow.cpp.inc op-defs)
+generate(Quantization.td Quantization.h.inc op-decls)
+generate(Quantization.td Quantization.cpp.inc op-defs)
 add_custom_target(tenon_generated DEPENDS ${outputs})
 
 file(CONFIGURE OUTPUT ${generated}/Precompiled.cpp CONTENT "")

@@ -1,6 +1,7 @@
 #include "ir/Ops.h"
 
 #include "ir/ControlFlow.h"
+#include "ir/Quantization.h"
 #include "ir/extents/Syntax.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -24,6 +25,7 @@ void TenonDialect::initialize() {
   registerAttributes();
   registerExtents();
   registerControlFlow(*this);
+  registerQuantization(*this);
 }
 
 ArrayRef<Extent> shapeOf(Type tensor) {

@@ -3,6 +3,7 @@
 #include "ir/ControlFlow.h"
 #include "ir/Exactness.h"
 #include "ir/Places.h"
+#include "ir/Quantization.h"
 #include "ir/Seed.h"
 #include "ir/weights/WeightBounds.h"
 #include "ir/weights/WellScaled.h"
@@ -210,6 +211,12 @@ LogicalResult verifyWeightBounds(const Use &use) {
                      "to be a #tenon.weight_bounds, on a product of bytes");
 }
 
+LogicalResult verifyWidenedFrom(const Use &use) {
+  auto narrow = dyn_cast<mlir::TypeAttr>(use.value);
+  return use.require(narrow && (isHalfFloat(narrow.getValue()) || narrow.getValue().isInteger(8)),
+                     "to be f16, bf16 or i8");
+}
+
 LogicalResult verifySparsity(const Use &use) {
   auto sparsity = dyn_cast<SparsityAttr>(use.value);
   if (!sparsity)
@@ -229,6 +236,9 @@ struct Carrier {
 };
 
 constexpr Carrier aFunction{"a function", [](Operation *op) { return isa<FuncOp>(op); }};
+constexpr Carrier aWeight{"a float32 constant", [](Operation *op) {
+                            return isa<ConstantOp>(op) && elementOf(op->getResult(0)).isF32();
+                          }};
 constexpr Carrier aKernel{"a kernel", isKernel};
 constexpr Carrier aProducer{"a kernel, a concat, a branch or a loop", [](Operation *op) {
                               return isKernel(op) || isa<ConcatOp>(op) || isCall(op);
@@ -259,6 +269,7 @@ constexpr Rule opRules[] = {
     {placeAttr, aProducer, verifyPlaces},
     {arenaNumbersAttr, aProducer, verifyArenaNumbers},
     {weightBoundsAttr, aContraction, verifyWeightBounds},
+    {widenedFromAttr, aWeight, verifyWidenedFrom},
 };
 
 /// For a function's arguments and results.

@@ -12,6 +12,30 @@ namespace tenon {
 /// Replaces kernels whose operands are all constant with their results.
 void foldConstants(FuncOp function, ShouldStop shouldStop);
 
+//===--- quantization/: the ops of ir/Quantization.td -------------------------------------===//
+
+/// Keeps tensors narrow through views, gathers, max pools and concats, and erases each quantise
+/// that undoes a dequantise.
+void propagateQuantization(FuncOp function);
+
+/// Turns each matmul, convolution and small sum pool of dequantised bytes into one of the bytes,
+/// whose exact sums are then dequantised. The input gets the sign that `target` multiplies fastest.
+void formIntegerProducts(FuncOp function, const Target &target, ShouldStop shouldStop);
+
+/// Expects maps that are not yet fused. Makes one multiply-add for each input of the scales, biases
+/// and sums before a quantise, and lets its range do the work of a ReLU or a clip.
+void foldRequantization(FuncOp function);
+
+/// Turns each constant that is still dequantised into float32, and marks it with the narrow type
+/// that it can be packed in.
+void widenWeights(FuncOp function, ShouldStop shouldStop);
+
+/// Leaves no f16 or bf16: their tensors hold i16, and their conversions are maps.
+void lowerHalfFloats(FuncOp function, ShouldStop shouldStop);
+
+/// Leaves no quantise or dequantise: each is a map.
+void lowerQuantization(FuncOp function, ShouldStop shouldStop);
+
 //===--- graph/: simplifications and analyses ---------------------------------------------===//
 
 /// Leaves no op whose results nothing uses.

@@ -53,6 +53,12 @@ std::vector<Tensor> Node::inputs() const {
   return tensors;
 }
 
+Node Node::withOperands(std::vector<Tensor> operands) const {
+  Node other = *this;
+  other.operands_ = std::move(operands);
+  return other;
+}
+
 StringRef Node::inputName(size_t index) const { return proto_.input(static_cast<int>(index)); }
 StringRef Node::outputName(size_t index) const { return proto_.output(static_cast<int>(index)); }
 size_t Node::outputCount() const { return proto_.output_size(); }

@@ -38,6 +38,9 @@ public:
   ArrayRef<Tensor> operands() const { return operands_; }
   StringRef inputName(size_t index) const;
 
+  /// This node with other inputs, for an operator that is built from another.
+  Node withOperands(std::vector<Tensor> operands) const;
+
   size_t outputCount() const;
   StringRef outputName(size_t index) const;
   bool wants(size_t output) const;

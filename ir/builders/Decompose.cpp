@@ -1,11 +1,11 @@
 #include "ir/builders/Decompose.h"
 
 #include "ir/SumType.h"
+#include "ir/builders/Conversions.h"
 #include "ir/builders/Elementary.h"
 #include "ir/builders/GraphBuilder.h"
 #include "ir/builders/SumBlocks.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -88,10 +88,7 @@ Expr sumOfProducts(const Body &body, ArrayRef<Extent> extents, Step step) {
 
 /// A factor in the type of the sum.
 Expr widened(Expr factor, bool isUnsigned = false) {
-  Type sum = sumTypeOf(factor.type());
-  if (sum == factor.type())
-    return factor;
-  return isUnsigned ? factor.to<mlir::arith::ExtUIOp>(sum) : factor.to<mlir::arith::ExtSIOp>(sum);
+  return factor.type().isInteger(8) ? widenInteger(factor, isUnsigned) : factor;
 }
 
 /// The map's own position, but for `index` along `axis`.
@@ -229,6 +226,10 @@ Value decompose(OpBuilder &builder, Operation *op) {
   GraphBuilder graph = GraphBuilder::before(builder, op);
   if (auto attention = dyn_cast<AttentionOp>(op))
     return plainAttention(graph, attention);
+  if (auto quantize = dyn_cast<QuantizeOp>(op))
+    return plainQuantize(graph, quantize);
+  if (auto dequantize = dyn_cast<DequantizeOp>(op))
+    return plainDequantize(graph, dequantize);
   auto fusible = dyn_cast<Fusible>(op);
   if (!fusible)
     return nullptr;

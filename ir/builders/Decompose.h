@@ -8,7 +8,7 @@ namespace tenon {
 
 /// Builds, just before `op`, maps and views that compute its result, epilogue included. `op` itself
 /// stays, for the caller to replace. Null unless it is a matmul, conv, pool, reduce, softmax,
-/// normalize or attention.
+/// normalize, attention, quantize or dequantize.
 Value decompose(OpBuilder &builder, Operation *op);
 
 } // namespace tenon

@@ -1,8 +1,7 @@
 #include "ir/weights/Packing.h"
 
+#include "ir/Quantization.h"
 #include "ir/support/Invariant.h"
-
-#include <bit>
 
 namespace tenon {
 namespace {
@@ -10,40 +9,29 @@ namespace {
 /// Smaller weights gain nothing from narrow storage, and would pay for the conversion.
 constexpr int64_t smallestNarrowed = 4096;
 
-bool fitsFloat16(float value) {
-  float magnitude = std::fabs(value);
-  if (magnitude >= 0x1p-14F)
-    return magnitude <= 65504 && (std::bit_cast<uint32_t>(value) & 0x1fff) == 0;
-  // A subnormal float16 is a whole multiple of 2^-24.
-  float multiple = magnitude * 0x1p24F;
-  return multiple == std::floor(multiple);
+/// Differences of two bytes fit in one if they span no more than it does, and always in bfloat16.
+Narrowing narrowingOfBytes(const ConstantView &weight) {
+  float lowest = 0, highest = 0;
+  for (int64_t i = 0, count = weight.layout.footprint().fixed(); i < count; ++i) {
+    lowest = std::min(lowest, weight.at<float>(i));
+    highest = std::max(highest, weight.at<float>(i));
+  }
+  if (highest - lowest > UINT8_MAX)
+    return {Storage::BFloat16};
+  bool isSigned = lowest >= INT8_MIN && highest <= INT8_MAX;
+  return {Storage::Int8, isSigned ? 0 : static_cast<int64_t>(lowest) - INT8_MIN};
 }
-
-bool fitsBFloat16(float value) { return (std::bit_cast<uint32_t>(value) & 0xffff) == 0; }
 
 } // namespace
 
 Narrowing narrowingOf(Value weight) {
-  Value root = rootOf(weight);
-  std::optional<ConstantView> view = viewConstant(root);
-  if (!view || !elementOf(root).isF32() || view->layout.footprint() < smallestNarrowed)
+  auto constant = rootOf(weight).getDefiningOp<ConstantOp>();
+  auto narrow = constant ? constant->getAttrOfType<mlir::TypeAttr>(widenedFromAttr) : nullptr;
+  if (!narrow || countOf(shapeOf(constant)) < smallestNarrowed)
     return {};
-  bool allInt8 = true, allFloat16 = true, allBFloat16 = true;
-  float lowest = 0, highest = 0;
-  for (int64_t i = 0, count = view->layout.footprint().fixed(); i < count; ++i) {
-    auto value = view->at<float>(i);
-    lowest = std::min(lowest, value);
-    highest = std::max(highest, value);
-    allInt8 = allInt8 && value == std::floor(value) && highest - lowest <= 255;
-    allFloat16 = allFloat16 && fitsFloat16(value);
-    allBFloat16 = allBFloat16 && fitsBFloat16(value);
-    if (!allFloat16 && !allBFloat16)
-      return {};
-  }
-  if (allInt8)
-    return {Storage::Int8,
-            lowest >= -128 && highest <= 127 ? 0 : static_cast<int64_t>(lowest) + 128};
-  return {allBFloat16 ? Storage::BFloat16 : Storage::Float16};
+  if (isHalfFloat(narrow.getValue()))
+    return {narrow.getValue().isF16() ? Storage::Float16 : Storage::BFloat16};
+  return narrowingOfBytes(unwrap(viewConstant(constant)));
 }
 
 Type storedType(OpBuilder &builder, Storage storage) {

@@ -1,5 +1,7 @@
 // Replaces each op whose operands are all constant with its result, unless that takes too much work
 // or would bloat the module. Views of constants stay, if `viewConstant` can read through them.
+// So does a `tenon.dequantize`, which says how narrow a weight can be stored.
+#include "ir/Quantization.h"
 #include "ir/builders/GraphBuilder.h"
 #include "ir/support/Invariant.h"
 #include "passes/Passes.h"
@@ -115,7 +117,7 @@ void foldConstants(FuncOp function, ShouldStop shouldStop) {
   for (ConstantOp constant : function.getOps<ConstantOp>())
     spareBytes += countOf(shapeOf(constant)) * budgetPerElement.bytes;
   for (Operation &op : llvm::make_early_inc_range(function.front())) {
-    if (!isKernel(&op) && !isa<ConcatOp>(op) && !isView(&op))
+    if (!isKernel(&op) && !isa<ConcatOp, QuantizeOp>(op) && !isView(&op))
       continue;
     std::optional<int64_t> elements = constantElements(&op);
     if (!elements || (isView(&op) && viewConstant(op.getResult(0))) || !isSameAtEverySize(&op))

@@ -55,9 +55,10 @@ Word leastNormal(Type type) {
 /// A float below `least` in magnitude becomes a zero of its sign, as it does in kernels.
 Word flushed(Word word, Word least) { return (word & INT64_MAX) < least ? word & INT64_MIN : word; }
 
-/// Calls `action` with a value of the C++ type that stores `element`.
+/// Calls `action` with a value of the C++ type that stores `element`. A half float is its bits: a
+/// body only moves or bitcasts one.
 void withStorage(Type element, auto action) {
-  if (isa<mlir::FloatType>(element))
+  if (element.isF32() || element.isF64())
     return element.isF32() ? action(float{}) : action(double{});
   if (bytesOf(element) <= 2)
     return bytesOf(element) == 1 ? action(int8_t{}) : action(int16_t{});

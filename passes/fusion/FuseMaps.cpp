@@ -23,10 +23,34 @@ bool viewsCommute(MapOp producer, Value input) {
          });
 }
 
+/// True for a map that could be the epilogue of a product of bytes.
+bool readsIntegerSums(MapOp map) {
+  return llvm::any_of(map.getInputs(), [&](Value input) {
+    Operation *product = rootOf(input).getDefiningOp();
+    return llvm::isa_and_nonnull<MatmulOp, ConvOp>(product) &&
+           elementOf(product->getOperand(0)).isInteger(8) &&
+           llvm::none_of(viewsOf(input), llvm::IsaPred<BroadcastOp>);
+  });
+}
+
+/// The same, once the few maps before it are fused into it.
+bool leadsToIntegerSums(MapOp map, int maps = 6) {
+  return readsIntegerSums(map) || llvm::any_of(map.getInputs(), [&](Value input) {
+           auto producer = rootOf(input).getDefiningOp<MapOp>();
+           return maps > 0 && producer && isOnlyUsedBy(input, map) &&
+                  leadsToIntegerSums(producer, maps - 1);
+         });
+}
+
 bool canFuseProducer(MapOp consumer, Value input) {
   auto producer = rootOf(input).getDefiningOp<MapOp>();
   if (!producer || !isOnlyUsedBy(input, consumer) ||
       llvm::is_contained(consumer.getTables(), input))
+    return false;
+  // Only one product can take the fused map as its epilogue. The other would store its 32-bit sums
+  // in place of these bytes.
+  if (elementOf(producer).isInteger(8) && readsIntegerSums(consumer) &&
+      leadsToIntegerSums(producer))
     return false;
   return producer->getNumOperands() + consumer->getNumOperands() <= mostOperands &&
          sizeOf(producer) + sizeOf(consumer) <= mostOperations && viewsCommute(producer, input);

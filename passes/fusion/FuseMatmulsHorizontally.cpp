@@ -1,10 +1,13 @@
 // Horizontal fusion: A B1, A B2, ... become slices of A [B1 B2 ...]. The fused matmul has a single
-// epilogue, so each one's must come to `sum * scale + shift`, with constants for each column.
+// epilogue. For floats, each one's must come to `sum * scale + shift`, with constants for each
+// column. For bytes, whose epilogues may round, they must be alike (JoinEpilogues.h).
 #include "ir/Choices.h"
 #include "ir/Exactness.h"
+#include "ir/Quantization.h"
 #include "ir/support/Invariant.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
+#include "passes/fusion/JoinEpilogues.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"
@@ -74,11 +77,16 @@ bool isWrittenInPlace(Value value) {
   });
 }
 
-std::optional<AffineMatmul> candidateOf(MatmulOp matmul) {
+bool canBeSliced(MatmulOp matmul) {
   // Whole cache lines keep each slice of the result aligned. A shared weight would be stored twice.
   constexpr int64_t floatsPerLine = 16;
-  if (rankOf(matmul) != 2 || shapeOf(matmul)[1] % floatsPerLine != 0 || !constantWeight(matmul) ||
-      sparsityOf(matmul) || !isOnlyUsedBy(matmul.getRhs(), matmul) || isWrittenInPlace(matmul))
+  return rankOf(matmul) == 2 && isFixed(shapeOf(matmul.getRhs())) &&
+         shapeOf(matmul)[1] % floatsPerLine == 0 && viewConstant(matmul.getRhs()) &&
+         !sparsityOf(matmul) && isOnlyUsedBy(matmul.getRhs(), matmul) && !isWrittenInPlace(matmul);
+}
+
+std::optional<AffineMatmul> candidateOf(MatmulOp matmul) {
+  if (!canBeSliced(matmul) || !constantWeight(matmul))
     return std::nullopt;
   Region &epilogue = matmul.getEpilogue();
   return affineForm(matmul,
@@ -86,20 +94,39 @@ std::optional<AffineMatmul> candidateOf(MatmulOp matmul) {
 }
 
 /// The weights side by side.
-Value concatWeights(const GraphBuilder &graph, llvm::MutableArrayRef<AffineMatmul> members,
-                    int64_t width) {
-  int64_t rows = shapeOf(members[0].matmul.getRhs())[0].fixed(), first = 0;
-  std::vector<float> joined(rows * width), weight;
-  for (AffineMatmul &member : members) {
-    int64_t count = std::ssize(member.scales);
-    weight.resize(rows * count);
-    unwrap(viewConstant(member.matmul.getRhs())).copyTo(reinterpret_cast<char *>(weight.data()));
+Value concatWeights(const GraphBuilder &graph, ArrayRef<Operation *> members) {
+  auto weights = llvm::map_to_vector(members, [](Operation *it) { return it->getOperand(1); });
+  int64_t rows = shapeOf(weights[0])[0].fixed(), width = 0, first = 0;
+  for (Value weight : weights)
+    width += shapeOf(weight)[1].fixed();
+  int64_t size = bytesOf(elementOf(weights[0]));
+  std::vector<char> joined(rows * width * size), bytes;
+  for (Value weight : weights) {
+    int64_t count = shapeOf(weight)[1].fixed();
+    bytes.resize(rows * count * size);
+    unwrap(viewConstant(weight)).copyTo(bytes.data());
     for (int64_t k = 0; k < rows; ++k)
-      std::copy_n(&weight[k * count], count, &joined[k * width + first]);
+      std::copy_n(&bytes[k * count * size], count * size, &joined[(k * width + first) * size]);
     first += count;
   }
-  return createConstant(graph.builder, graph.location, withShape(members[0].matmul, {rows, width}),
-                        std::move(joined));
+  Value result = createConstant(graph.builder, graph.location, withShape(weights[0], {rows, width}),
+                                std::move(joined));
+  auto narrow = llvm::map_to_vector(
+      weights, [](Value it) { return rootOf(it).getDefiningOp()->getAttr(widenedFromAttr); });
+  if (narrow[0] && llvm::all_equal(narrow))
+    result.getDefiningOp()->setAttr(widenedFromAttr, narrow[0]);
+  return result;
+}
+
+void replaceWithSlices(const GraphBuilder &graph, ArrayRef<Operation *> members, Value fused) {
+  Extent start = 0;
+  for (Operation *member : members) {
+    Extent count = shapeOf(member->getResult(0))[1];
+    member->getResult(0).replaceAllUsesWith(graph.sliceAlong(fused, 1, start, count));
+    start += count;
+  }
+  for (Operation *member : members)
+    eraseWithOperands(member);
 }
 
 void fuse(llvm::MutableArrayRef<AffineMatmul> members) {
@@ -118,7 +145,7 @@ void fuse(llvm::MutableArrayRef<AffineMatmul> members) {
     return graph.broadcast(
         createConstant(builder, graph.location, withShape(first, {1, shape[1]}), columns), shape);
   };
-  Value weight = concatWeights(graph, members, std::ssize(scales));
+  Value weight = concatWeights(graph, ops);
   SmallVector<Value> extras{extraOf(scales), extraOf(shifts)};
   auto fused = graph.matmul(first.getLhs(), weight).getDefiningOp<MatmulOp>();
   if (isExact(first))
@@ -129,14 +156,39 @@ void fuse(llvm::MutableArrayRef<AffineMatmul> members) {
   fused.getExtrasMutable().append(
       moveBodyTo(fused.getEpilogue(), epilogue.getDefiningOp<MapOp>(), fused));
   epilogue.getDefiningOp()->erase();
+  replaceWithSlices(graph, ops, fused);
+}
 
-  int64_t start = 0;
-  for (AffineMatmul &member : members) {
-    member.matmul.replaceAllUsesWith(graph.sliceAlong(fused, 1, start, std::ssize(member.scales)));
-    start += std::ssize(member.scales);
-  }
-  for (Operation *op : ops)
-    eraseWithOperands(op);
+/// Moves above `first` the views, constants and few maps that `value` comes from. Returns false if
+/// it comes from anything else that is not there yet.
+bool hoistAbove(Operation *first, Value value, int maps = 4) {
+  Operation *op = value.getDefiningOp();
+  if (!op || op->isBeforeInBlock(first))
+    return true;
+  if (!isView(op) && !isa<ConstantOp>(op) && !(isElementwise(op) && maps-- > 0))
+    return false;
+  if (!llvm::all_of(op->getOperands(), [&](Value it) { return hoistAbove(first, it, maps); }))
+    return false;
+  op->moveBefore(first);
+  return true;
+}
+
+/// The extras of a dynamically quantised layer are computed as the model runs.
+void fuseProductsOfBytes(ArrayRef<MatmulOp> members) {
+  MatmulOp first = members[0];
+  for (MatmulOp member : members)
+    if (!llvm::all_of(member.getExtras(), [&](Value it) { return hoistAbove(first, it); }))
+      return;
+  SmallVector<Operation *> ops(members);
+  OpBuilder builder(first);
+  GraphBuilder graph(builder, locationOf(ops));
+  auto fused = graph.matmul(first.getLhs(), concatWeights(graph, ops)).getDefiningOp<MatmulOp>();
+  fused.setUnsignedInput(first.getUnsignedInput());
+  builder.setInsertionPoint(fused);
+  if (!joinEpilogues(graph, members, fused))
+    return eraseWithOperands(fused);
+  builder.setInsertionPointAfter(fused);
+  replaceWithSlices(graph, ops, fused);
 }
 
 } // namespace
@@ -157,8 +209,11 @@ void fuseMatmulsHorizontally(FuncOp function, ShouldStop shouldStop) {
     // Only weights that are stored alike, so that none has to be widened; and exact sums apart, so
     // that the others keep their choice of algorithms.
     std::map<std::tuple<Storage, int64_t, bool>, SmallVector<AffineMatmul>> groups;
+    llvm::MapVector<std::pair<Type, unsigned>, SmallVector<MatmulOp>> groupsOfBytes;
     for (MatmulOp matmul : matmuls) {
-      if (std::optional<AffineMatmul> member = candidateOf(matmul)) {
+      if (elementOf(matmul.getLhs()).isInteger(8) && canBeSliced(matmul)) {
+        groupsOfBytes[{elementOf(matmul), matmul.getUnsignedInput()}].push_back(matmul);
+      } else if (std::optional<AffineMatmul> member = candidateOf(matmul)) {
         Narrowing narrowing = narrowingOf(matmul.getRhs());
         groups[{narrowing.storage, narrowing.bias, isExact(matmul)}].push_back(*member);
       }
@@ -166,7 +221,11 @@ void fuseMatmulsHorizontally(FuncOp function, ShouldStop shouldStop) {
     for (auto &members : llvm::make_second_range(groups))
       if (members.size() > 1)
         fuse(members);
+    for (auto &members : llvm::make_second_range(groupsOfBytes))
+      if (members.size() > 1)
+        fuseProductsOfBytes(members);
   }
+  eliminateDeadCode(function);
 }
 
 } // namespace tenon

@@ -141,11 +141,13 @@ Tensor bitCast(const Node &node) {
   DType to = dtypeOf(node.integer("to"));
   require(bitsOf(to) == bitsOf(x.type) && bitsOf(to) >= 8, "the bits of {0} cannot be read as {1}",
           nameOf(x.type), nameOf(to));
-  Tensor bits = x.with(toStored(x));
+  Value bits = toStored(x);
   Type element = storedElement(node.graph().builder, to);
-  if (elementOf(bits.value) != element)
-    bits = mapTo(to, bits, [&](ArrayRef<Expr> it) { return it[0].to<arith::BitcastOp>(element); });
-  return fromStored(node.graph(), bits.value, to);
+  if (elementOf(bits) != element)
+    bits = node.graph().ops().map(x.shape(), bits, {}, [&](const Body &body) {
+      return body.inputs[0].to<arith::BitcastOp>(element);
+    });
+  return fromStored(node.graph(), bits, to);
 }
 
 } // namespace

@@ -2,7 +2,6 @@
 #include "compiler/onnx/operators/Activations.h"
 #include "compiler/onnx/operators/Heads.h"
 #include "compiler/onnx/operators/Operators.h"
-#include "compiler/onnx/operators/Quantization.h"
 
 namespace tenon::onnx {
 namespace {
@@ -145,13 +144,6 @@ Results attention(const Node &node) {
   return attendPacked(node, packed, node.optional(3), node.optional(4), node.optional(5));
 }
 
-Results quantizedAttention(const Node &node) {
-  Tensor packed = realProduct({node.input(0), node.input(3), node.optional(6)},
-                              {node.input(1), node.input(4), node.optional(7)});
-  packed = plus(precisionOf(node.floatInput(2), packed), node.input(2));
-  return attendPacked(node, packed, node.optional(5), node.optional(8), {});
-}
-
 Results multiHeadAttention(const Node &node) {
   require(!node.optional(8) && !node.optional(9), "a shared cache is not supported");
   Tensor biases = node.optional(3);
@@ -187,7 +179,6 @@ Family microsoftOperators() {
            {"com.microsoft.Gelu", biasGelu<false>},
            {"com.microsoft.MultiHeadAttention", multiHeadAttention, "",
             "No packed inputs or shared cache."},
-           {"com.microsoft.QAttention", quantizedAttention, "", attentionNote},
            {"com.microsoft.QuickGelu", quickGelu},
            {"com.microsoft.SkipLayerNormalization", skipLayerNormalization, "", skipNote},
            {"com.microsoft.SkipSimplifiedLayerNormalization", skipSimplifiedLayerNormalization, "",

@@ -1,17 +1,22 @@
-// Quantised tensors are computed with as whole numbers in floats, and scaled afterwards. That keeps
-// the weights within a byte's range, and so small in the module.
+// What the quantised operators of ONNX and of ONNX Runtime share.
 #pragma once
 
-#include "compiler/onnx/tensors/Tensor.h"
+#include "compiler/onnx/operators/Operators.h"
+#include "compiler/onnx/tensors/Quantized.h"
 
 namespace tenon::onnx {
 
-/// Stands for (integers - zero) * scale. The zero point may be absent.
-struct Quantized {
-  Tensor integers, scale, zero;
-};
+/// The floats that the node's input `first` stands for. Its scale and its zero point follow it.
+Tensor realInput(const Node &node, size_t first, int64_t axis = -1);
 
-/// The matrix product of what `a` and `b` stand for, in float32.
-Tensor realProduct(const Quantized &a, const Quantized &b);
+/// Quantises `real` with the node's input `scale` and the zero point after that. Without a zero
+/// point, it takes the type of the input `typed`.
+Tensor requantize(const Node &node, size_t scale, const Tensor &real, size_t typed = 0);
+
+/// The floats of an int32 bias, whose scale is the product of those of its layer's two factors.
+Tensor realBias(const Tensor &bias, const Tensor &inputScale, const Tensor &weightScale);
+
+/// The rows of `quantizationOperators` in the domain com.microsoft.
+std::vector<Operator> microsoftQuantizedOperators();
 
 } // namespace tenon::onnx

@@ -76,7 +76,9 @@ ArrayRef<Extent> spatialOf(const Tensor &x) {
 Tensor convolve(const Tensor &x, const Tensor &weight, const Window &window, int64_t groups) {
   if (Extent channels = weight.extent(1) * groups; channels.isFixed() && x.extent(1).isOpen())
     return convolve(conform(x, 1, channels, "the input"), weight, window, groups);
-  require(isFloat(x.type), "it needs floats, but was given {0}", nameOf(x.type));
+  // ConvInteger's factors are int32, once their zero points are taken off.
+  require(isFloat(x.type) || x.type == DType::Int32, "it needs floats, but was given {0}",
+          nameOf(x.type));
   checkSameType(x, weight);
   if (weight.extent(1) * groups != x.extent(1) || weight.extent(0) % groups != 0)
     refuse("a weight of shape {0} in {1} groups does not fit an input of shape {2}",

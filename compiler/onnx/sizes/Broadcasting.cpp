@@ -99,10 +99,7 @@ Tensor broadcast(const Tensor &x, ArrayRef<Extent> shape) {
   Tensor source = assumeShape(x, own);
   if (own != full)
     source = stretch(source, full);
-  Tensor result = source.with(graph.ops().broadcast(source.value, shape));
-  if (source.bits)
-    result.bits = graph.ops().broadcast(source.bits, shape);
-  return result;
+  return source.with(graph.ops().broadcast(source.value, shape));
 }
 
 } // namespace tenon::onnx

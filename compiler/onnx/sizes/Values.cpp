@@ -125,7 +125,7 @@ Shape offsetsFrom(const Tensor &x, StringRef role) {
 }
 
 Tensor simplified(const Tensor &x) {
-  if (!x.value || !x.graph->symbols.any() || isHalf(x.type) || x.quantized || isKnown(x))
+  if (!x.value || !x.graph->symbols.any() || isHalf(x.type) || isKnown(x))
     return x;
   std::optional<Shape> extents = extentsIfKnown(x);
   if (!extents || extents->empty())

@@ -48,7 +48,9 @@ Type computedElement(mlir::Builder &builder, DType type) {
 }
 
 Type storedElement(mlir::Builder &builder, DType type) {
-  return isHalf(type) ? builder.getI16Type() : computedElement(builder, type);
+  if (isHalf(type))
+    return type == DType::Float16 ? Type(builder.getF16Type()) : builder.getBF16Type();
+  return computedElement(builder, type);
 }
 
 } // namespace tenon::onnx

@@ -42,7 +42,7 @@ bool isUnsigned(DType type);
 /// What a tensor of `type` is computed in: f32 for half floats, and i8 for 4-bit integers.
 Type computedElement(mlir::Builder &builder, DType type);
 
-/// What it is stored in: the same, but i16 for half floats.
+/// What it is stored in: the same, but f16 or bf16 for half floats.
 Type storedElement(mlir::Builder &builder, DType type);
 
 } // namespace tenon::onnx

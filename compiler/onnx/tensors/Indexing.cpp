@@ -106,10 +106,6 @@ Tensor checkCoordinates(const Tensor &indices, ArrayRef<Extent> shape) {
 
 Tensor gather(const Tensor &x, const Tensor &indices, int64_t axis) {
   axis = x.axis(axis);
-  // Widening afterwards keeps a table of half floats small.
-  if (x.bits)
-    return fromStored(*x.graph, gather({x.graph, x.bits, DType::Int16}, indices, axis).value,
-                      x.type);
   if (Tensor view = sliceAt(x, indices, axis))
     return view;
   ArrayRef<Extent> trailing = x.shape().drop_front(axis + 1);

@@ -214,15 +214,9 @@ Tensor castTo(const Tensor &x, DType type) {
   if (x.type == type)
     return x;
   if (type == DType::Float32 && isHalf(x.type))
-    return {x.graph, x.value, type, nullptr, x.quantized, x.scale};
-  if (type == DType::Float32 && x.quantized && !x.scale)
-    return {x.graph, x.quantized, type};
-  if (isHalf(type)) {
-    Tensor bits = mapTo(DType::Int16, x, [&](ArrayRef<Expr> it) {
-      return narrow(convert(it[0], x.type, DType::Float32), type);
-    });
-    return fromStored(*x.graph, bits.value, type);
-  }
+    return {x.graph, x.value, type};
+  if (isHalf(type))
+    return fromStored(*x.graph, toStored({x.graph, castTo(x, DType::Float32).value, type}), type);
   Tensor result = mapTo(type, x, [&](ArrayRef<Expr> it) { return convert(it[0], x.type, type); });
   if (!isFloat(x.type) && !isFloat(type) && type != DType::Bool)
     x.graph->castFrom[result.value] = x.value;
@@ -231,11 +225,7 @@ Tensor castTo(const Tensor &x, DType type) {
 
 Tensor saturate(const Tensor &x, DType type) {
   double range = std::ldexp(1.0, bitsOf(type)), low = isUnsigned(type) ? 0 : -range / 2;
-  Tensor clamped = map(x, [&](Expr it) { return clamp(it, low, low + range - 1); });
-  Tensor result = castTo(clamped, type);
-  if (elementOf(x.value).isF32())
-    result.quantized = clamped.value;
-  return result;
+  return castTo(map(x, [&](Expr it) { return clamp(it, low, low + range - 1); }), type);
 }
 
 Tensor precisionOf(const Tensor &model, const Tensor &x) {
@@ -378,9 +368,6 @@ Tensor matmul(const Tensor &a, const Tensor &b) {
   // Sums of bytes are 32 bits wide, and ONNX's wrap around.
   if (elementOf(a.value).isInteger(8))
     return castTo(matmul(castTo(a, DType::Int32), castTo(b, DType::Int32)), a.type);
-  // Scaling the product leaves the weight its quantised values, which are stored in a byte each.
-  if (b.scale && b.with(b.scale).extent(-2) == 1)
-    return matmulOfMatrices(a, b.with(b.quantized)) * b.with(b.scale);
   return matmulOfMatrices(a, b);
 }
 

@@ -3,6 +3,7 @@
 #include "compiler/onnx/sizes/Requirements.h"
 #include "compiler/onnx/tensors/Kernels.h"
 #include "compiler/onnx/tensors/Views.h"
+#include "ir/Quantization.h"
 
 namespace tenon::onnx {
 namespace {
@@ -25,6 +26,13 @@ Numbers read(const Tensor &x, DType as) {
   return numbers;
 }
 
+Value emptyOf(Graph &graph, Type element, ArrayRef<Extent> shape) {
+  Shape stored(llvm::map_range(shape, [](Extent it) { return it.isOpen() ? 1 : it; }));
+  Value empty =
+      createConstant(graph.builder, graph.location, tensorOf(stored, element), ArrayRef<char>());
+  return graph.ops().broadcast(empty, shape);
+}
+
 const Tensor &checkSingle(const Tensor &x) {
   require(x.count() == 1, "one number is needed, but shape {0} was given", toString(x.shape()));
   return x;
@@ -37,27 +45,31 @@ Tensor fromStored(Graph &graph, Value stored, DType type) {
     return fill(graph, type, shapeOf(stored), 0);
   if (!isHalf(type))
     return {&graph, stored, type};
-  Tensor wide = mapTo(type, Tensor{&graph, stored, DType::Int16},
-                      [&](ArrayRef<Expr> bits) { return widen(bits[0], type); });
-  wide.bits = stored;
-  return wide;
+  auto wide = tensorOf(shapeOf(stored), computedElement(graph.builder, type));
+  return {&graph,
+          DequantizeOp::create(graph.builder, graph.location, wide, stored, Value(), Value()),
+          type};
 }
 
 Value toStored(const Tensor &x) {
-  if (x.bits || !isHalf(x.type))
-    return x.bits ? x.bits : x.value;
-  return mapTo(DType::Int16, x, [&](ArrayRef<Expr> it) { return narrow(it[0], x.type); }).value;
+  if (!isHalf(x.type))
+    return x.value;
+  Graph &graph = *x.graph;
+  Type half = storedElement(graph.builder, x.type);
+  if (x.count() == 0)
+    return emptyOf(graph, half, x.shape());
+  if (auto widened = x.value.getDefiningOp<DequantizeOp>();
+      widened && elementOf(widened.getInput()) == half)
+    return widened.getInput();
+  return QuantizeOp::create(graph.builder, graph.location, tensorOf(x.shape(), half), x.value,
+                            Value(), Value());
 }
 
 Tensor fill(Graph &graph, DType type, ArrayRef<Extent> shape, double number) {
   requireShape(graph, shape);
   Type element = computedElement(graph.builder, type);
-  if (productOf(shape) == 0) {
-    Shape stored(llvm::map_range(shape, [](Extent it) { return it.isOpen() ? 1 : it; }));
-    Value empty =
-        createConstant(graph.builder, graph.location, tensorOf(stored, element), ArrayRef<char>());
-    return {&graph, graph.ops().broadcast(empty, shape), type};
-  }
+  if (productOf(shape) == 0)
+    return {&graph, emptyOf(graph, element, shape), type};
   mlir::Attribute scalar;
   if (isFloat(type))
     scalar = graph.builder.getFloatAttr(element, number);
@@ -92,9 +104,9 @@ bool isKnownFinite(const Tensor &x) {
   if (x.count() == 0)
     return true;
   // Converting a quantised or half-float weight would spend the folding budget.
-  if (x.scale)
-    return isKnownFinite(x.with(x.scale));
-  Value source = x.bits ? x.bits : x.value;
+  Value source = x.value;
+  if (auto widened = rootOf(source).getDefiningOp<DequantizeOp>())
+    source = widened.getScale() ? Value(widened.getScale()) : widened.getInput();
   ConstantView view = x.graph->evaluate(source);
   auto allFinite = [&]<typename Bits>(Bits exponentMask) {
     std::vector<Bits> elements(countOf(shapeOf(source)));
@@ -102,7 +114,7 @@ bool isKnownFinite(const Tensor &x) {
     return llvm::none_of(elements, [&](Bits it) { return (it & exponentMask) == exponentMask; });
   };
   if (view.elementBytes == 2)
-    return allFinite(uint16_t(x.type == DType::Float16 ? 0x7c00 : 0x7f80));
+    return allFinite(uint16_t(elementOf(source).isF16() ? 0x7c00 : 0x7f80));
   return view.elementBytes == 4 ? allFinite(uint32_t{0xff} << 23)
                                 : allFinite(uint64_t{0x7ff} << 52);
 }

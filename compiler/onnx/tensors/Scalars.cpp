@@ -1,5 +1,7 @@
 #include "compiler/onnx/tensors/Scalars.h"
 
+#include "ir/builders/Conversions.h"
+
 #include <numbers>
 
 namespace arith = mlir::arith;
@@ -7,14 +9,7 @@ namespace arith = mlir::arith;
 namespace tenon::onnx {
 namespace {
 
-constexpr int32_t singleInfinity = 0x7f800000, halfInfinity = 0x7c00;
-
-/// What turns the exponent of a float16, shifted into place, into that of a float32.
-constexpr int32_t rebias = (127 - 15) << 23;
-
 unsigned widthOf(Expr x) { return x.type().getIntOrFloatBitWidth(); }
-Expr asSingle(Expr bits) { return bits.to<arith::BitcastOp>(bits.builder().getF32Type()); }
-Expr asBits(Expr x) { return x.to<arith::BitcastOp>(x.builder().getI32Type()); }
 
 Expr resize(Expr x, Type element, bool isUnsigned) {
   if (x.type() == element)
@@ -22,27 +17,6 @@ Expr resize(Expr x, Type element, bool isUnsigned) {
   if (widthOf(x) > element.getIntOrFloatBitWidth())
     return x.to<arith::TruncIOp>(element);
   return isUnsigned ? x.to<arith::ExtUIOp>(element) : x.to<arith::ExtSIOp>(element);
-}
-
-/// Drops the low `count` bits, rounding to even.
-Expr roundOff(Expr bits, int count) {
-  return (bits + ((1 << (count - 1)) - 1) + ((bits >> count) & 1)) >> count;
-}
-
-/// The nearest float16, in the low 16 bits, to the positive float32 whose bits are `size`.
-///
-/// Adding a float 2^13 times as large rounds the significand to 11 bits, and leaves it in the low
-/// bits of the sum. A float16 subnormal has the exponent of the least normal, and so rounds to
-/// fewer.
-Expr roundToFloat16(Expr size) {
-  constexpr int32_t leastNormal = rebias + (1 << 23), overflow = rebias + (31 << 23);
-  // The addend's exponent field exceeds the result's by 112 of bias, 13 of scale, and 1 for the
-  // significand's leading bit. This, in the addend's own low bits, takes that off modulo 2^16.
-  constexpr int32_t correction = -(126 << 10) & 0xffff;
-  size = minimum(size, overflow);
-  Expr addend = maximum(size & singleInfinity, leastNormal) + ((13 << 23) + correction);
-  Expr sum = asBits(asSingle(size) + asSingle(addend));
-  return sum + (addend >> 13);
 }
 
 Expr toInteger(Expr x, DType to) {
@@ -76,25 +50,6 @@ Expr singleGelu(Expr x) {
 
 } // namespace
 
-Expr widen(Expr bits, DType half) {
-  Expr wide = resize(bits, bits.builder().getI32Type(), true);
-  if (half == DType::BFloat16)
-    return asSingle(wide << 16);
-  Expr size = wide & 0x7fff, shifted = size << 13;
-  Expr subnormal = asBits(size.to<arith::SIToFPOp>(bits.builder().getF32Type()) * 0x1p-24);
-  Expr normal = select(size < halfInfinity, shifted + rebias, shifted | singleInfinity);
-  return asSingle(select(size < 0x400, subnormal, normal) | ((wide & 0x8000) << 16));
-}
-
-Expr narrow(Expr x, DType half) {
-  Expr bits = asBits(x), size = bits & INT32_MAX;
-  Expr rounded =
-      half == DType::Float16 ? roundToFloat16(size) : roundOff(minimum(size, singleInfinity), 16);
-  Expr nan = bits.like(half == DType::Float16 ? 0x7e00 : 0x7fc0);
-  Expr result = select(size > singleInfinity, nan, rounded) | ((bits >> 16) & 0x8000);
-  return resize(result, x.builder().getI16Type(), true);
-}
-
 Expr convert(Expr x, DType from, DType to) {
   Type element = computedElement(x.builder(), to);
   if (from == to)
@@ -111,7 +66,8 @@ Expr convert(Expr x, DType from, DType to) {
     x = resize(x, x.builder().getI32Type(), isUnsigned(from)).to<arith::SIToFPOp>(element);
   else
     x = isUnsigned(from) ? x.to<arith::UIToFPOp>(element) : x.to<arith::SIToFPOp>(element);
-  return isHalf(to) ? widen(narrow(x, to), to) : x;
+  Type stored = storedElement(x.builder(), to);
+  return isHalf(to) ? widenHalf(narrowToHalf(x, stored), stored) : x;
 }
 
 Expr isTrue(Expr x) { return notEqual(x, 0); }

@@ -8,10 +8,6 @@ namespace tenon::onnx {
 
 using namespace elementary;
 
-/// The f32 that the i16 `bits` of a half float stand for, and the nearest half float's bits.
-Expr widen(Expr bits, DType half);
-Expr narrow(Expr x, DType half);
-
 /// As ONNX's Cast. A float that does not fit a 32 or 64-bit integer saturates, and NaN gives 0.
 Expr convert(Expr x, DType from, DType to);
 

@@ -141,13 +141,7 @@ Tensor assumeShape(const Tensor &x, ArrayRef<Extent> shape) {
   if (productOf(shape) == 0 || x.count() == 0)
     return fill(*x.graph, x.type, shape, 0);
   // A slice, unlike a reshape, suits every layout.
-  auto whole = [&](Value value) {
-    return x.graph->ops().slice(value, Shape(x.rank(), 0), Integers(x.rank(), 1), shape);
-  };
-  Tensor result = x.with(whole(x.value));
-  if (x.bits)
-    result.bits = whole(x.bits);
-  return result;
+  return x.with(x.graph->ops().slice(x.value, Shape(x.rank(), 0), Integers(x.rank(), 1), shape));
 }
 
 void limitRank(size_t rank) {

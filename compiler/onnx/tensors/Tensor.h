@@ -22,13 +22,6 @@ struct Tensor {
   Value value;
   DType type = DType::Float32;
 
-  /// For a half float that is already rounded: its 16 bits, from which `value` is widened.
-  Value bits;
-
-  /// For a quantised tensor: the quantised values less their zero point, as f32. `value` is these
-  /// times `scale`, if there is one, which has their rank.
-  Value quantized, scale;
-
   /// Set, in place of `value`, on a sequence.
   std::shared_ptr<const std::vector<Tensor>> items;
 

@@ -18,14 +18,6 @@ void checkRange(const Tensor &x, int64_t begin, int64_t end) {
     refuse("shape {0} has too few dimensions", toString(x.shape()));
 }
 
-/// Applies `view` to `x`, and to its stored bits, so that moving half floats converts nothing.
-Tensor viewed(const Tensor &x, function_ref<Value(Value)> view) {
-  Tensor result = x.with(view(x.value));
-  if (x.bits)
-    result.bits = view(x.bits);
-  return result;
-}
-
 /// Pads by counts whose signs only the run tells, as an indexed copy.
 Tensor padEitherWay(const Tensor &x, int64_t axis, Extent before, Extent total,
                     const Tensor &filler) {
@@ -68,7 +60,7 @@ Tensor reshape(const Tensor &x, ArrayRef<Extent> shape) {
     return x;
   if (x.count() == 0 || productOf(shape) == 0)
     return empty(x, shape);
-  return viewed(x, [&](Value it) { return x.graph->ops().reshape(it, shape); });
+  return x.with(x.graph->ops().reshape(x.value, shape));
 }
 
 Tensor regroup(const Tensor &x, int64_t begin, int64_t end, ArrayRef<Extent> extents) {
@@ -115,11 +107,7 @@ Tensor transpose(const Tensor &x, ArrayRef<int64_t> permutation) {
   Integers order = checkAxes(permutation, x.rank());
   if (x.count() == 0)
     return empty(x, mlir::applyPermutation(x.shape(), ArrayRef(order)));
-  Tensor result = x;
-  for (Value *value : {&result.value, &result.bits, &result.quantized, &result.scale})
-    if (*value)
-      *value = x.graph->ops().transpose(*value, order);
-  return result;
+  return x.with(x.graph->ops().transpose(x.value, order));
 }
 
 Tensor moveAxis(const Tensor &x, int64_t from, int64_t to) {
@@ -148,7 +136,7 @@ Tensor slice(const Tensor &x, int64_t axis, Extent start, Extent count, int64_t 
            count, start);
   if (x.count() == 0)
     return empty(x, shape);
-  return viewed(x, [&](Value it) { return x.graph->ops().slice(it, starts, steps, shape); });
+  return x.with(x.graph->ops().slice(x.value, starts, steps, shape));
 }
 
 Tensor reverse(const Tensor &x, int64_t axis) {
@@ -205,7 +193,7 @@ Tensor concat(ArrayRef<Tensor> parts, int64_t axis) {
       shape[d] = d == axis ? shape[d] + part.extent(d) : simplerOf(shape[d], part.extent(d));
     }
   }
-  SmallVector<Value> values, bits;
+  SmallVector<Value> values;
   for (const Tensor &given : present) {
     Shape own = shape;
     own[axis] = given.extent(axis);
@@ -213,16 +201,11 @@ Tensor concat(ArrayRef<Tensor> parts, int64_t axis) {
     if (part.count() == 0)
       continue;
     values.push_back(part.value);
-    if (part.bits && part.type == first->type)
-      bits.push_back(part.bits);
   }
   checkShape(shape);
   if (values.empty())
     return empty(*first, shape);
-  Tensor result = first->with(first->graph->ops().concat(values, axis));
-  if (bits.size() == values.size())
-    result.bits = first->graph->ops().concat(bits, axis);
-  return result;
+  return first->with(first->graph->ops().concat(values, axis));
 }
 
 Tensor stack(ArrayRef<Tensor> parts, int64_t axis) {

@@ -1,7 +1,8 @@
 """Check a module's outputs against ONNX Runtime's.
 
-An output may be off by ATOL plus RTOL times its largest magnitude. If one is off by more, this
-compiles parts of the model to name the first node that differs, and exits with status 1.
+An output may be off by ATOL plus RTOL times its largest magnitude. Without RTOL, a model that
+quantises its activations is also allowed what their rounding explains. If an output is off by more,
+this compiles parts of the model to name the first node that differs, and exits with status 1.
 """
 
 from argparse import ArgumentParser, Namespace

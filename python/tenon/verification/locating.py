@@ -11,7 +11,8 @@ from tenon.models.graph import nodes_before, operands
 from tenon.models.reference import run_reference
 from tenon.options import Options
 from tenon.tensors.arrays import Array
-from tenon.tensors.differences import Difference, Tolerance, difference
+from tenon.tensors.differences import Difference, Tolerance
+from tenon.verification.allowances import compare
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,6 @@ class Search:
             return None
         module = compile(self.source, **(self.options | Options(outputs=tensors, dims=None)))
         actual = module.run({port.name: self.inputs[port.name] for port in module.inputs})
-        for name in tensors:
-            found = difference(name, actual[name], expected[name])
-            if found.error > self.tolerance.allowance(found, actual[name].dtype):
-                return found
-        return None
+        wanted = {name: expected[name] for name in tensors}
+        checks = compare(self.model, self.inputs, actual, wanted, self.tolerance)
+        return next((check for check in checks if not check.passed), None)

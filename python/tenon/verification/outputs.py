@@ -17,21 +17,17 @@ from tenon.module import Module, opened
 from tenon.options import ALGORITHMS, Options, Target, by_keyword, dim_variants
 from tenon.reports.text import format_shape, format_table, printable, quoted
 from tenon.tensors.arrays import Array, Arrays, by_name
-from tenon.tensors.differences import Difference, Tolerance, difference
+from tenon.tensors.differences import Tolerance
 from tenon.tensors.inputs import complete
+from tenon.verification.allowances import Allowed, compare
 from tenon.verification.locating import Culprit, Search
 
 
 @dataclass(frozen=True)
-class Check(Difference):
+class Check(Allowed):
     """One output, of one variant."""
 
-    allowed: float
     dims: dict[str, int]
-
-    @property
-    def passed(self) -> bool:
-        return self.error <= self.allowed
 
 
 @dataclass(frozen=True)
@@ -91,6 +87,10 @@ def verify(
     for float32, 1e-2 for float16, 5e-2 for bfloat16 and 0 for integers. `reference` holds expected
     outputs to use in place of ONNX Runtime's. Without `inputs`, every variant runs on seeded ones.
 
+    If the model quantises activations and `rtol` is not given, an output may also be off by one
+    step of its own quantisation, or by three times as much as ONNX Runtime's own moves when the
+    model's scales are changed by up to one part in 4096.
+
     If outputs differ, `locate` compiles parts of the model to find the first node that does.
     `options` are those of `compile`: for these parts, and for the module if none is given. Sizes
     that they and the model leave open are then taken from `inputs`.
@@ -115,10 +115,9 @@ def verify(
         own = {port.name for port in module.inputs}
         fixed = (feeds.keys() - own) & tensor_names(proto.graph)
         actual = module.run({name: feeds[name] for name in feeds.keys() - fixed})
-        for name, array in (given or run_reference(proto, feeds, names)).items():
-            found = difference(name, actual[name], array)
-            allowed = tolerance.allowance(found, actual[name].dtype)
-            checks.append(Check(**vars(found), allowed=allowed, dims=dims))
+        expected = given or run_reference(proto, feeds, names)
+        for found in compare(proto, feeds, actual, expected, tolerance):
+            checks.append(Check(**vars(found), dims=dims))
         failed = [check.name for check in checks if not check.passed]
         if failed and locate:
             again = _options_like(module, feeds, fixed) | options
@@ -166,12 +165,12 @@ def _cases(
     if every_variant:
         return [(complete({}, variant.inputs), variant.dims) for variant in module.variants]
     feeds = module.sample_inputs(inputs)
-    return [(feeds, module._variant_for(feeds).dims)]
+    return [(feeds, module._variant_for(feeds, {}).dims)]
 
 
 def _options_like(module: Module, feeds: dict[str, Array], fixed: set[str]) -> Options:
     """The options that `module` seems to have been compiled with, for the shapes of `feeds`."""
-    used = {kernel.schedule.partition(" ")[0] for kernel in module._variant_for(feeds).kernels}
+    used = {kernel.schedule.partition(" ")[0] for kernel in module._variant_for(feeds, {}).kernels}
     target = module.manifest["target"]
     device = f"opencl:{target['prefers']}" if "prefers" in target else target["device"]
     return Options(

@@ -1,0 +1,54 @@
+#include "ir/Quantization.h"
+
+#define GET_OP_CLASSES
+#include "ir/Quantization.cpp.inc"
+
+using mlir::LogicalResult;
+
+namespace tenon {
+namespace {
+
+template <typename Conversion>
+LogicalResult verifyShapes(Conversion op) {
+  ArrayRef<Extent> shape = shapeOf(op.getInput());
+  if (shapeOf(op.getResult()) != shape)
+    return op.emitOpError("needs a result of its input's shape");
+  auto repeats = [](Extent own, Extent whole) { return own == 1 || own == whole; };
+  for (Value parameter : op->getOperands().drop_front())
+    if (!std::ranges::equal(shapeOf(parameter), shape, repeats))
+      return op.emitOpError("needs a scale and a zero point whose extents are its input's or 1");
+  return mlir::success();
+}
+
+} // namespace
+
+LogicalResult QuantizeOp::verify() {
+  Type narrow = elementOf(*this);
+  bool isWhole = (narrow.isInteger(8) || narrow.isInteger(16)) && getScale() && getZero();
+  if (!elementOf(getInput()).isF32() || !(isHalfFloat(narrow) ? getNumOperands() == 1 : isWhole))
+    return emitOpError(
+        "needs to make of f32 half floats, or i8 or i16 with a scale and a zero point");
+  int64_t count = int64_t{getHigh()} - getLow() + 1;
+  if (count < 1 || count > int64_t{1} << narrow.getIntOrFloatBitWidth())
+    return emitOpError("needs a range that its result can hold");
+  return verifyShapes(*this);
+}
+
+LogicalResult DequantizeOp::verify() {
+  Type narrow = elementOf(getInput()), wide = elementOf(*this);
+  bool isWhole = narrow.isInteger() && !narrow.isInteger(64) && getZero();
+  if (!(isHalfFloat(narrow) ? getNumOperands() == 1 : isWhole))
+    return emitOpError("needs half floats, or integers of up to 32 bits with a zero point");
+  if (isWhole && !getScale() ? !wide.isInteger(32) : !wide.isF32())
+    return emitOpError("needs to give i32 for integers with no scale, and otherwise f32");
+  return verifyShapes(*this);
+}
+
+void registerQuantization(TenonDialect &dialect) {
+  dialect.addOperations<
+#define GET_OP_LIST
+#include "ir/Quantization.cpp.inc"
+      >();
+}
+
+} // namespace tenon

@@ -1,0 +1,104 @@
+"""Finds where an ONNX model rounds its activations to integers, and with which scales."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from tenon.models.graph import subgraphs
+
+# The operators that ONNX Runtime computes with its kernels for integer products.
+_INTEGER_PRODUCTS = {
+    *("MatMulInteger", "ConvInteger", "QLinearMatMul", "QLinearConv", "QGemm", "QAttention"),
+    *("MatMulIntegerToFloat", "DynamicQuantizeMatMul", "DynamicQuantizeLSTM"),
+}
+# Each element of their output is one of their first input's.
+_MOVES = {
+    *("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Split"),
+    *("Gather", "MaxPool", "Concat"),
+}
+
+
+def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    yield graph
+    for node in graph.node:
+        for inner in subgraphs(node):
+            yield from _graphs(inner)
+
+
+def _nodes(model: onnx.ModelProto) -> Iterator[onnx.NodeProto]:
+    return (node for graph in _graphs(model.graph) for node in graph.node)
+
+
+def _constants(model: onnx.ModelProto) -> dict[str, onnx.TensorProto]:
+    found = {tensor.name: tensor for graph in _graphs(model.graph) for tensor in graph.initializer}
+    for node in _nodes(model):
+        if node.op_type == "Constant" and node.attribute and node.attribute[0].HasField("t"):
+            found[node.output[0]] = node.attribute[0].t
+    return found
+
+
+def _rounds(node: onnx.NodeProto) -> bool:
+    return node.op_type.startswith(("QuantizeLinear", "DynamicQuantize", "QLinear", "QGemm"))
+
+
+def has_integer_products(model: onnx.ModelProto) -> bool:
+    return any(node.op_type in _INTEGER_PRODUCTS for node in _nodes(model))
+
+
+def rounds_activations(model: onnx.ModelProto) -> bool:
+    """False for a model in which only weights are quantised."""
+    constants = _constants(model)
+    return any(_rounds(node) and node.input[0] not in constants for node in _nodes(model))
+
+
+def step_of(model: onnx.ModelProto, tensor: str) -> float:
+    """How far apart the values of a tensor are, if they were just rounded to integers; else 0."""
+    producers = {name: node for node in model.graph.node for name in node.output}
+    step = 1.0
+    while node := producers.pop(tensor, None):
+        if _rounds(node):
+            gives_floats = node.op_type in ("DynamicQuantizeMatMul", "DynamicQuantizeLSTM") or (
+                node.op_type == "QGemm" and len(node.input) <= 7
+            )
+            return step if tensor == node.output[0] and not gives_floats else 0.0
+        if node.op_type == "DequantizeLinear" and (scale := _constants(model).get(node.input[1])):
+            # A little more, since the two neighbours are rounded to floats.
+            step = 1.001 * float(np.abs(numpy_helper.to_array(scale)).max(initial=0))
+        elif node.op_type not in _MOVES:
+            break
+        tensor = node.input[0]
+    return 0.0
+
+
+def _scales(model: onnx.ModelProto) -> list[onnx.TensorProto]:
+    """The float32 constants of quantised operators, and those that multiply a dynamic scale."""
+    dynamic = {
+        name
+        for node in _nodes(model)
+        if node.op_type == "DynamicQuantizeLinear"
+        for name in node.output[1:2]
+    }
+    names = dict.fromkeys(
+        name
+        for node in _nodes(model)
+        if _rounds(node)
+        or node.op_type in {"DequantizeLinear", *_INTEGER_PRODUCTS}
+        or (node.op_type == "Mul" and dynamic.intersection(node.input))
+        for name in node.input
+    )
+    constants = _constants(model)
+    used = [constants[name] for name in names if name in constants]
+    return [tensor for tensor in used if tensor.data_type == onnx.TensorProto.FLOAT]
+
+
+def with_scales_nudged(model: onnx.ModelProto, share: float, seed: int) -> onnx.ModelProto:
+    """A copy in which each scale is larger or smaller, at random, by up to `share` of itself."""
+    random, copy = np.random.default_rng(seed), onnx.ModelProto()
+    copy.CopyFrom(model)
+    for tensor in _scales(copy):
+        values = numpy_helper.to_array(tensor)
+        nudged = values * (1 + random.uniform(-share, share, values.shape))
+        tensor.CopyFrom(numpy_helper.from_array(np.asarray(nudged, np.float32), tensor.name))
+    return copy

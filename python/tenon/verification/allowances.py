@@ -1,0 +1,67 @@
+"""How far each tensor may be from the reference's.
+
+Where a model rounds activations to integers, the last bit of a float can decide a whole step, and
+later layers spread that. Two correct engines then differ by as much as the reference differs from
+itself when its scales are nudged, so that is what is measured and allowed.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import onnx
+
+from tenon.models.quantization import rounds_activations, step_of, with_scales_nudged
+from tenon.models.reference import run_reference
+from tenon.tensors.arrays import Array
+from tenon.tensors.differences import Difference, Tolerance, difference
+
+NUDGE = 2**-12  # of each scale: it changes the rounding of about one value in a hundred
+NUDGED_RUNS = 8  # at most
+MARGIN = 3  # times the furthest that any of those runs moved a tensor
+
+
+@dataclass(frozen=True)
+class Allowed(Difference):
+    allowed: float
+
+    @property
+    def passed(self) -> bool:
+        return self.error <= self.allowed
+
+
+def compare(
+    model: onnx.ModelProto,
+    inputs: Mapping[str, Array],
+    actual: Mapping[str, Array],
+    expected: Mapping[str, Array],
+    tolerance: Tolerance,
+) -> list[Allowed]:
+    """One for each of `expected`. An `rtol` that the user gave replaces the rule for rounding."""
+    found = {name: difference(name, actual[name], array) for name, array in expected.items()}
+    allowed = {name: tolerance.allowance(found[name], actual[name].dtype) for name in found}
+    if tolerance.rtol is None and rounds_activations(model):
+        allowed = {name: max(limit, step_of(model, name)) for name, limit in allowed.items()}
+        _allow_for_rounding(model, inputs, found, allowed)
+    return [Allowed(**vars(found[name]), allowed=allowed[name]) for name in found]
+
+
+def _allow_for_rounding(
+    model: onnx.ModelProto,
+    inputs: Mapping[str, Array],
+    found: dict[str, Difference],
+    allowed: dict[str, float],
+) -> None:
+    """Raises `allowed` until it covers the errors, or the runs are spent."""
+
+    def failing() -> list[str]:
+        return [name for name in found if allowed[name] < found[name].error < float("inf")]
+
+    steady = run_reference(model, inputs, failing()) if failing() else {}
+    for seed in range(NUDGED_RUNS):
+        if not failing():
+            return
+        nudged = run_reference(with_scales_nudged(model, NUDGE, seed), inputs, failing())
+        for name, array in nudged.items():
+            moved = difference(name, array, steady[name]).error
+            if moved < float("inf"):
+                allowed[name] = max(allowed[name], MARGIN * moved)
