@@ -2,6 +2,7 @@
 
 #include "compiler/ModuleBuilder.h"
 #include "compiler/Pipeline.h"
+#include "compiler/SharedPackings.h"
 #include "compiler/Targets.h"
 #include "compiler/onnx/Import.h"
 #include "ir/ControlFlow.h"
@@ -11,6 +12,40 @@ namespace tenon {
 namespace {
 
 using Modules = std::vector<mlir::OwningOpRef<mlir::ModuleOp>>;
+
+/// The variant that chooses the weights' packings, which then suit the others best.
+FuncOp middleSizeOf(ArrayRef<FuncOp> functions) {
+  std::multimap<int64_t, FuncOp> bySize;
+  for (FuncOp function : functions) {
+    int64_t bytes = 0;
+    for (Value input : function.getArguments())
+      bytes += bytesOf(input).typical();
+    bySize.emplace(bytes, function);
+  }
+  return std::next(bySize.begin(), std::ssize(bySize) / 2)->second;
+}
+
+/// Takes an imported function as far as the choice of its schedules. `packings` may be null.
+Error schedule(Compilation &compilation, FuncOp function, const Target &target,
+               SharedPackings *packings) {
+  for (FuncOp reached : functionsFrom(function)) {
+    if (Error error = compilation.verify(reached, "import"))
+      return error;
+    if (Error error = compilation.dump("import", reached))
+      return error;
+  }
+  for (ArrayRef<Pass> passes : {graphPasses(), loweringPasses().take_front()})
+    if (Error error = runPasses(compilation, passes, function, target))
+      return error;
+  if (!packings)
+    return Error::success();
+  return compilation.reportDuring("optimising", 0, 1, [&](ShouldStop shouldStop) {
+    return compilation.timed("share-packings", [&] {
+      packings->share(function, shouldStop);
+      return Error::success();
+    });
+  });
+}
 
 /// Adds a variant for each size. `kept` keeps the functions alive, since the builder reads their
 /// weights only when it writes the module.
@@ -24,20 +59,23 @@ Error addTarget(Compilation &compilation, ModuleBuilder &builder, const ModelSou
         });
       }))
     return error;
-  if (llvm::any_of(sizes, [](auto &module) { return hasOpenSizes(modelFunctionOf(*module)); }))
+  SmallVector<FuncOp> functions;
+  for (auto &module : sizes)
+    functions.push_back(modelFunctionOf(*kept.emplace_back(std::move(module))));
+  if (llvm::any_of(functions, hasOpenSizes))
     builder.expectOpenSizes();
-  for (auto [number, module] : llvm::enumerate(sizes)) {
-    FuncOp function = modelFunctionOf(*kept.emplace_back(std::move(module)));
-    for (FuncOp reached : functionsFrom(function)) {
-      if (Error error = compilation.verify(reached, "import"))
+
+  SharedPackings packings(target);
+  SharedPackings *shared = functions.size() > 1 ? &packings : nullptr;
+  FuncOp first = middleSizeOf(functions);
+  if (Error error = schedule(compilation, first, target, shared))
+    return error;
+  for (auto [number, function] : llvm::enumerate(functions)) {
+    if (function != first)
+      if (Error error = schedule(compilation, function, target, shared))
         return error;
-      if (Error error = compilation.dump("import", reached))
-        return error;
-    }
-    if (Error error = runPasses(compilation, graphPasses(), function, target))
-      return error;
     auto dims = options.dims.empty() ? std::map<std::string, int64_t>() : options.dims[number];
-    if (Error error = builder.addVariant(function, target, dims))
+    if (Error error = builder.addVariant(function, target, dims, loweringPasses().drop_front()))
       return error;
   }
   return Error::success();

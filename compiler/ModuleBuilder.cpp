@@ -1,7 +1,6 @@
 #include "compiler/ModuleBuilder.h"
 
 #include "compiler/Describe.h"
-#include "compiler/Pipeline.h"
 #include "compiler/codegen/Architecture.h"
 #include "compiler/codegen/CpuBackend.h"
 #include "compiler/host/FixedProgram.h"
@@ -70,9 +69,9 @@ ModuleBuilder::ModuleBuilder(Compilation &compilation, ArrayRef<Target> targets,
     : compilation_(compilation), backend_(std::move(backend)), manifest_(describeModule(targets)) {}
 
 Error ModuleBuilder::addVariant(FuncOp function, const Target &target,
-                                const std::map<std::string, int64_t> &dims) {
+                                const std::map<std::string, int64_t> &dims, ArrayRef<Pass> passes) {
   hasOpenSizes_ = hasOpenSizes_ || hasOpenSizes(function);
-  if (Error error = runPasses(compilation_, loweringPasses(), function, target))
+  if (Error error = runPasses(compilation_, passes, function, target))
     return error;
   manifest::Variant variant = describeVariant(function, dims, hasOpenSizes_);
   variant.entry = llvm::formatv("{0}_run_{1}", backend_->entryPrefix(), manifest_.variants.size());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/Backend.h"
+#include "compiler/Pipeline.h"
 
 namespace tenon {
 
@@ -16,10 +17,11 @@ public:
   ModuleBuilder(Compilation &compilation, ArrayRef<Target> targets,
                 std::unique_ptr<Backend> backend);
 
-  /// Runs the lowering passes on a function that has been through the graph passes, and generates
-  /// its kernels and its host program. The function must outlive the builder.
+  /// Runs the remaining `passes` on a function that has been through the graph passes, and
+  /// generates its kernels and its host program. The function must outlive the builder.
   Error addVariant(FuncOp function, const Target &target,
-                   const std::map<std::string, int64_t> &dims = {});
+                   const std::map<std::string, int64_t> &dims = {},
+                   ArrayRef<Pass> passes = loweringPasses());
 
   /// Has all variants ask for their memory, as those with open sizes do. A module's variants agree
   /// in that, so call this before adding any if only some of them are open.

@@ -27,7 +27,7 @@ struct Pass {
 /// These leave the kernels as the tuner sees them: fused, and with no choice made.
 ArrayRef<Pass> graphPasses();
 
-/// These choose schedules and apply them.
+/// The first of these chooses schedules, and the others apply them.
 ArrayRef<Pass> loweringPasses();
 
 /// The name that `pass` had in an earlier release, which still works; empty if it had no other.

@@ -1,13 +1,17 @@
 #include "tests/guards/GuardedRun.h"
 
+#include "compiler/Describe.h"
 #include "compiler/codegen/ByteRange.h"
 #include "ir/Choices.h"
+#include "ir/ControlFlow.h"
 #include "runtime/ModuleAbi.h"
 #include "runtime/cpu/FloatMode.h"
 #include "runtime/cpu/SharedObject.h"
 #include "schedules/cpu/Algorithms.h"
 
+#include <bit>
 #include <deque>
+#include <span>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -46,53 +50,67 @@ private:
 
 struct StepBuffers {
   /// Only the generator knows how much of the variant's scratch is this kernel's.
-  StepBuffers(Operation *op, const Target &target) : results(op->getNumResults()) {
-    for (Value argument : argumentsOf(op))
-      spans.push_back(byteRangeOf(argument));
+  StepBuffers(Operation *op, const Target &target)
+      : tensors(argumentsOf(op)), symbols(symbolsOf(op)), results(op->getNumResults()) {
     mlir::OwningOpRef<mlir::ModuleOp> code = mlir::ModuleOp::create(op->getLoc());
     OpBuilder builder = OpBuilder::atBlockEnd(code->getBody());
     Kernel kernel(builder, op, target, "measured");
     generateKernel(kernel);
-    scratchBytes = kernel.scratchBytes.fixed();
+    scratchBytes = kernel.scratchBytes;
   }
 
-  std::vector<ByteRange> spans;
-  size_t results, scratchBytes;
+  SmallVector<Value> tensors;
+  SmallVector<Extent> symbols;
+  size_t results;
+  Extent scratchBytes;
 };
 
 int32_t runStep(const StepBuffers &step, TenonKernel kernel, void *const *arguments, intptr_t tasks,
                 Side side) {
-  auto homeOf = [&](size_t at) {
-    return static_cast<char *>(arguments[at]) - step.spans[at].firstElement.fixed();
+  if (tasks == 0)
+    return 0;
+  ArrayRef sizes(arguments + step.tensors.size(), step.symbols.size());
+  auto valueOf = [&](Extent extent) {
+    auto sizeOf = [&](Extent symbol) {
+      return Extent(
+          std::bit_cast<intptr_t>(sizes[llvm::find(step.symbols, symbol) - step.symbols.begin()]));
+    };
+    return extent.substituted(sizeOf).fixed();
   };
-  size_t operands = step.spans.size() - step.results;
+
+  size_t operands = step.tensors.size() - step.results;
   std::deque<Guarded> copies;
+  std::vector<std::span<char>> homes;
   std::vector<void *> moved;
-  for (auto [at, span] : llvm::enumerate(step.spans)) {
-    Guarded &copy = copies.emplace_back(span.bytes.fixed(), side);
-    std::copy_n(homeOf(at), span.bytes.fixed(), copy.data);
+  for (auto [at, tensor] : llvm::enumerate(step.tensors)) {
+    ByteRange range = valueOf(bytesOf(tensor)) == 0 ? ByteRange() : byteRangeOf(tensor);
+    int64_t firstElement = valueOf(range.firstElement);
+    homes.emplace_back(static_cast<char *>(arguments[at]) - firstElement, valueOf(range.bytes));
+    Guarded &copy = copies.emplace_back(homes.back().size(), side);
+    llvm::copy(homes.back(), copy.data);
     if (at < operands)
       copy.allow(PROT_READ);
-    moved.push_back(copy.data + span.firstElement.fixed());
+    moved.push_back(copy.data + firstElement);
   }
+  llvm::append_range(moved, sizes);
 
-  Guarded scratch(step.scratchBytes, side);
+  int64_t scratchBytes = valueOf(step.scratchBytes);
+  Guarded scratch(scratchBytes, side);
   int32_t failed = 0;
   for (intptr_t turn = 0; turn < tasks; ++turn) {
     intptr_t task = side == Side::Below ? turn : tasks - 1 - turn;
-    std::fill_n(scratch.data, step.scratchBytes, notANumber);
+    std::fill_n(scratch.data, scratchBytes, notANumber);
     failed |= kernel(moved.data(), task, task + 1, scratch.data);
   }
   for (size_t at = operands; at < copies.size(); ++at)
-    std::copy_n(copies[at].data, step.spans[at].bytes.fixed(), homeOf(at));
+    std::copy_n(copies[at].data, homes[at].size(), homes[at].data());
   return failed;
 }
 
 struct GuardingHost : TenonHost {
   GuardingHost(FuncOp function, const Target &target) {
-    for (Operation &op : function.front())
-      if (isKernel(&op))
-        steps.emplace_back(&op, target);
+    for (Operation *kernel : kernelsOf(function))
+      steps.emplace_back(kernel, target);
     launch = [](TenonHost *host, int32_t step, TenonKernel kernel, void *const *arguments,
                 intptr_t tasks) {
       auto &self = *static_cast<GuardingHost *>(host);
@@ -104,10 +122,42 @@ struct GuardingHost : TenonHost {
   Side side = Side::Below;
 };
 
+struct GuardingMemory : TenonMemory {
+  GuardingMemory(FuncOp function, Side side)
+      : TenonMemory{placeOutput, reserveArena, reserveScratch}, function(function), side(side),
+        outputs(function.getNumResults()) {}
+
+  std::span<char> allocate(size_t bytes) { return {buffers.emplace_back(bytes, side).data, bytes}; }
+
+  static void *placeOutput(TenonMemory *memory, int32_t number, const int64_t *shape) {
+    auto &self = *static_cast<GuardingMemory *>(memory);
+    Value output = self.function.front().getTerminator()->getOperand(number);
+    int64_t elements = llvm::product_of(ArrayRef(shape, rankOf(output)));
+    return (self.outputs[number] = self.allocate(elements * bytesOf(elementOf(output)))).data();
+  }
+
+  static void *reserveArena(TenonMemory *memory, int32_t number, int64_t bytes, int64_t kept) {
+    auto &self = *static_cast<GuardingMemory *>(memory);
+    auto moved = std::make_unique<Guarded>(bytes, self.side);
+    if (kept > 0)
+      std::copy_n(self.arenas.at(number)->data, kept, moved->data);
+    return (self.arenas[number] = std::move(moved))->data;
+  }
+
+  /// Each step gets scratch of its own.
+  static void *reserveScratch(TenonMemory *memory, int64_t) { return memory; }
+
+  FuncOp function;
+  Side side;
+  std::deque<Guarded> buffers;
+  std::vector<std::span<char>> outputs;
+  std::map<int32_t, std::unique_ptr<Guarded>> arenas;
+};
+
 } // namespace
 
 Expected<Contents> runGuarded(FuncOp function, const Target &target, int descriptor,
-                              const Contents &inputs) {
+                              const Contents &inputs, const Shapes &shapes) {
   auto file = runtime::ModuleFile::fromDescriptor(descriptor);
   const runtime::Variant &variant = file->manifest.variants.front();
   runtime::SharedObject code(*file);
@@ -119,27 +169,32 @@ Expected<Contents> runGuarded(FuncOp function, const Target &target, int descrip
   int32_t failure = 0;
   for (Side side : {Side::Below, Side::Above}) {
     // These guards catch a step whose argument lies outside the buffer that it is a part of.
-    std::deque<Guarded> buffers;
-    auto place = [&](size_t bytes) { return buffers.emplace_back(bytes, side).data; };
+    GuardingMemory memory(function, side);
     auto copy = [&](const auto &contents) {
-      return std::memcpy(place(contents.size()), contents.data(), contents.size());
+      return std::memcpy(memory.allocate(contents.size()).data(), contents.data(), contents.size());
     };
     auto given = llvm::map_to_vector(inputs, copy);
-    auto results =
-        llvm::map_to_vector(variant.outputs, [&](const runtime::TensorSpec &spec) -> void * {
-          return place(spec.bytes);
-        });
+    auto dimensions = llvm::map_to_vector(shapes, [](const auto &shape) { return shape.data(); });
     host.side = side;
     TenonCall call{.size = sizeof call,
                    .inputs = given.data(),
-                   .outputs = results.data(),
                    .weights = copy(file->container.weights),
-                   .arena = place(variant.arenaBytes),
-                   .host = &host};
+                   .host = &host,
+                   .shapes = dimensions.data(),
+                   .memory = &memory};
+    std::vector<void *> results;
+    if (!hasOpenSizes(function)) {
+      for (auto [output, spec] : llvm::zip_equal(memory.outputs, variant.outputs))
+        results.push_back((output = memory.allocate(spec.bytes)).data());
+      call.outputs = results.data();
+      call.arena = memory.allocate(variant.arenaBytes).data();
+    }
     failure = entry(&call);
-    for (auto [result, spec] : llvm::zip_equal(results, variant.outputs))
-      outputs[side].emplace_back(static_cast<char *>(result), spec.bytes);
+    for (std::span<char> output : memory.outputs)
+      outputs[side].emplace_back(output.begin(), output.end());
   }
+  if (failure > std::ssize(variant.steps))
+    return badInput("check {0} of the sizes failed", failure - 1 - std::ssize(variant.steps));
   if (failure)
     return badInput("{0}", variant.steps[failure - 1].failure);
   if (outputs[Side::Below] != outputs[Side::Above])

@@ -1,6 +1,7 @@
 """Runs whole models with each buffer of each kernel against a page that faults."""
 
 import subprocess
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -93,8 +94,8 @@ def run_guarded(case, folder, *arguments):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
 
-def random_input(graph, port):
-    shape = [dim.dim_value for dim in port.type.tensor_type.shape.dim]
+def random_input(graph, port, sizes=None):
+    shape = [dim.dim_value or sizes[dim.dim_param] for dim in port.type.tensor_type.shape.dim]
     if port.name == "ids":
         return graph.random.integers(-1, 1, shape)  # the last row and the first
     return graph.random.standard_normal(shape, np.float32)
@@ -112,6 +113,60 @@ def test_kernels_of_awkward_sizes_stay_inside_their_buffers(family, full, tmp_pa
         result = run_guarded(case, tmp_path, targets[seed % len(targets)], *block)
         assert result.returncode == 0, f"seed {seed}: {result.stderr}"
         case.check_files(tmp_path)
+
+
+def run_at_sizes(model, feeds, folder, target):
+    """Runs a model with open sizes on each of `feeds`, against ONNX Runtime."""
+    onnx.save(model, folder / "model.onnx")
+    runs = {folder / f"run{at}": cases.case_of(model, feed) for at, feed in enumerate(feeds)}
+    for place, case in runs.items():
+        place.mkdir()
+        case.write_inputs(place)
+        for at, array in enumerate(case.inputs.values()):
+            np.array(array.shape, np.int64).tofile(place / f"shape{at}")
+    command = [PROGRAM, "model.onnx", target]
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    for place, case in runs.items():
+        case.check_files(place)
+
+
+def open_inputs(graph):
+    """Opens each dimension of the inputs that no weight decides. Equal ones get one name."""
+    decided = {extent for weight in graph.initializers for extent in weight.dims}
+    for port in graph.inputs:
+        for dim in port.type.tensor_type.shape.dim:
+            if dim.dim_value not in decided:
+                dim.dim_param = f"was{dim.dim_value}"
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_kernels_of_open_sizes_stay_inside_their_buffers(family, full, tmp_path):
+    targets = cases.runnable_targets()
+    for seed in range(12 if full else 1):
+        graph = Graph(seed)
+        distinct = iter(graph.random.permutation(SIZES[2:]).tolist())
+        output = FAMILIES[family](graph, distinct.__next__)
+        open_inputs(graph)
+        feeds = []
+        for choices in ([1], SIZES[:4], SIZES[:5], SIZES[:-1]):
+            sizes = defaultdict(lambda g=graph, choices=choices: int(g.random.choice(choices)))
+            feeds.append({port.name: random_input(graph, port, sizes) for port in graph.inputs})
+        (tmp_path / str(seed)).mkdir()
+        run_at_sizes(
+            graph.model(output), feeds, tmp_path / str(seed), targets[~seed % len(targets)]
+        )
+
+
+def test_loops_and_sizes_from_data_stay_inside_their_buffers(tmp_path):
+    graph = Graph()
+    x = graph.input("x", ("steps", "batch", 5))
+    states = graph.GRU(x, graph.weight(1, 21, 5), graph.weight(1, 21, 7), hidden_size=7)
+    positive = graph.GatherND(x, graph.Transpose(graph.NonZero(graph.Greater(x, 0.0))))
+    model = graph.model(graph.Concat(graph.Reshape(states, [-1]), graph.Exp(positive), axis=0))
+    shapes = [(1, 1, 5), (4, 3, 5), (17, 2, 5)]
+    feeds = [{"x": graph.random.standard_normal(shape, np.float32)} for shape in shapes]
+    run_at_sizes(model, feeds, tmp_path, "native")
 
 
 @pytest.mark.parametrize("make_case", cases.ALL)

@@ -52,6 +52,34 @@ def test_a_module_follows_the_schema(target):
     jsonschema.validate(tenon.compile(model(), target=target, **OPTIONS).manifest, closed(SCHEMA))
 
 
+@pytest.mark.parametrize("target", ["native", "wasm32", "opencl:gpu"])
+def test_a_module_with_open_sizes_follows_the_schema(target):
+    manifest = tenon.compile(
+        model(), target=target, dims={"n": tenon.Dim(max=9, typical=4)}
+    ).manifest
+    jsonschema.validate(manifest, closed(SCHEMA))
+    assert manifest["requires"] == ["open_sizes"]
+    (variant,) = manifest["variants"]
+    assert variant["symbols"] == [{"name": "n", "min": 0, "max": 9, "typical": 4}]
+    shapes = [variant["outputs"][0][key] for key in ("shape", "typical_shape", "max_shape")]
+    assert shapes == [["n", 8], [4, 8], [9, 8]]
+    assert variant["arenas"] == [{"bytes": 128, "max_bytes": 320}]
+
+
+def test_a_module_with_loops_and_random_numbers_follows_the_schema():
+    graph = Graph()
+    x = graph.RandomUniformLike(graph.input("x", ("steps", 1, 4)))
+    states = graph.RNN(x, graph.weight(1, 3, 4), graph.weight(1, 3, 3), hidden_size=3)
+    model = graph.model(graph.NonZero(states))
+    manifest = tenon.compile(model, dims={"steps": tenon.Dim(typical=50)}).manifest
+    jsonschema.validate(manifest, closed(SCHEMA))
+    assert manifest["requires"] == ["open_sizes", "random"]
+    (variant,) = manifest["variants"]
+    assert variant["control_flow"] and variant["seed_input"] and variant["outputs"][0]["from_data"]
+    assert [port["name"] for port in variant["inputs"]] == ["x"]
+    assert {kernel.get("repeats") for kernel in variant["kernels"]} == {None, 50}
+
+
 def test_a_static_library_follows_the_schema():
     with tempfile.TemporaryFile() as file:
         manifest, _ = compile_archive(file.fileno(), model(), "prefix", OPTIONS)
