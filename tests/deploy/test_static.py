@@ -221,14 +221,24 @@ def test_sizes_and_awkward_names_reach_cpp(emit):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="emulates from x86")
-def test_a_cpu_that_is_too_old_gets_a_status(emit):
-    emit(perceptron(), "tiny", "--target", "x86-64-v3")
+@pytest.mark.parametrize(
+    ("target", "machine"),
+    [
+        ("x86-64-v3", ["qemu-x86_64", "-cpu", "Nehalem"]),
+        ("x86-64-v3+vnni", ["qemu-x86_64", "-cpu", "max"]),
+        ("aarch64+dotprod", ["qemu-aarch64", "-cpu", "cortex-a53"]),
+        ("aarch64+i8mm", ["qemu-aarch64", "-cpu", "cortex-a76"]),
+    ],
+)
+def test_a_cpu_that_is_too_old_gets_a_status(emit, target, machine):
+    emit(perceptron(), "tiny", "--target", target)
     source = """#include "tiny.h"
         #include <stdio.h>
         int main(void) { char byte; puts(tiny_error(tiny_run(NULL, NULL, &byte, NULL))); }\n"""
-    build(source, "libtiny.a")
-    (message,) = printed("qemu-x86_64", "-cpu", "Nehalem", "./main")
-    assert "this CPU lacks features of x86-64-v3" in message
+    flags = ["--target=aarch64-linux-gnu", "-fuse-ld=lld", "-static"] if "aarch64" in target else []
+    build(source, "libtiny.a", *flags, compiler="clang")
+    (message,) = printed(*machine, "./main")
+    assert f"this CPU lacks features of {target}" in message
 
 
 @pytest.mark.parametrize(
