@@ -21,7 +21,8 @@ export interface Tensor {
 export interface Port {
   readonly name: string;
   readonly dtype: string;
-  readonly shape: readonly number[];
+  /** It has a name, or a formula of names, where it is open. */
+  readonly shape: readonly (number | string)[];
 }
 
 /** One set of sizes that the model was compiled for. */
@@ -30,7 +31,7 @@ export interface Variant {
   readonly outputs: readonly Port[];
 }
 
-/** By name, or in the model's order. Shapes may be left out if lengths pick one variant. */
+/** By name, or in the model's order. Shapes may be left out if lengths decide them. */
 export type Inputs = Readonly<Record<string, Tensor | Elements>> | readonly (Tensor | Elements)[];
 
 /** By name. Each run gives new arrays. */
@@ -41,6 +42,18 @@ export interface LoadOptions {
   threads?: number;
   /** Whether loading waits for the engine to optimise the kernels. True by default. */
   warmUp?: boolean;
+  /** Each run draws other random numbers. With a seed, the runs are the same after each load. */
+  seed?: number | bigint;
+}
+
+export interface RunOptions {
+  /** Runs with the same seed draw the same random numbers. */
+  seed?: number | bigint;
+}
+
+export interface AsyncRunOptions extends RunOptions {
+  /** Ends the run before its next step, and rejects it with the signal's reason. */
+  signal?: AbortSignal;
 }
 
 /** Its `inputs` and `outputs` are the first variant's. */
@@ -50,9 +63,9 @@ export interface Model extends Variant {
   readonly threads: number;
 
   /** Runs on this thread, with the help of the workers. */
-  run(inputs: Inputs): Outputs;
+  run(inputs: Inputs, options?: RunOptions): Outputs;
   /** Copies the inputs, and runs on a worker. Runs finish in the order of their calls. */
-  runAsync(inputs: Inputs): Promise<Outputs>;
+  runAsync(inputs: Inputs, options?: AsyncRunOptions): Promise<Outputs>;
   /** Ends the workers, and rejects the runs that are pending. */
   close(): void;
 }

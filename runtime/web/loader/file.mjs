@@ -3,6 +3,7 @@ import { require, TenonError } from "./errors.mjs";
 import { builtIn, IN_NODE } from "./platform.mjs";
 
 const NEWEST_FORMAT = 2;
+const FEATURES = ["open_sizes", "random"];
 const MAGIC = 0x4e4f4e54;
 
 export async function read(source) {
@@ -78,12 +79,13 @@ export function parse(file) {
   const weights = custom.get(".tenon.weights");
   require(weights, () => "the module is damaged: it is truncated");
   const manifest = parseManifest(custom.get(".tenon.manifest"));
-  const lacking = manifest.requires ?? [];
+  const lacking = (manifest.requires ?? []).filter((feature) => !FEATURES.includes(feature));
   require(
     lacking.length === 0,
     () => `the module needs features that this tenon.mjs lacks: ${lacking.join(", ")}`,
   );
-  return { version, code, weights, manifest };
+  const isOpen = manifest.requires?.includes("open_sizes") ?? false;
+  return { version, code, weights, manifest, isOpen };
 }
 
 function parseManifest(bytes) {

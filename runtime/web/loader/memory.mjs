@@ -1,55 +1,64 @@
 // Lays out the one memory that all of a model's threads use.
 import { TenonError } from "./errors.mjs";
-import { bytesOf } from "./tensors.mjs";
+import { aligned, PAGE_BYTES } from "./heap.mjs";
+import { bytesOf, inputsOf } from "./tensors.mjs";
 import { BOARD_WORDS, CALL_WORDS } from "./threads.mjs";
 
-const PAGE_BYTES = 65536;
+const MOST_PAGES = 65536;
 const STACK_BYTES = 65536;
 
-/** Gives everything its address. The memory never grows, so views of it stay valid. */
-export function planMemory(firstPage, { weights, manifest: { variants } }, threads, contexts) {
+/** Gives an address to all that has a fixed size. Open sizes get theirs from a `Heap` above that. */
+export function planMemory(firstPage, { weights, manifest, isOpen }, threads, contexts) {
+  const { variants } = manifest;
   let end = firstPage * PAGE_BYTES;
   const allocate = (bytes) => {
     const start = end;
-    end += Math.ceil(bytes / 128) * 128;
+    end += aligned(bytes);
     return start;
   };
-  const largest = (measure) => allocate(Math.max(...variants.map(measure)));
-  const buffers = (role) =>
-    variants[0][role].map((_, index) => largest((variant) => bytesOf(variant[role][index])));
-  const thread = () => ({
-    stack: allocate(STACK_BYTES) + STACK_BYTES,
-    scratch: largest((variant) => variant.scratch_bytes),
-  });
-  const arenaBytes = Math.max(...variants.map((variant) => variant.arena_bytes));
+  const most = (measure) => (isOpen ? 0 : Math.max(...variants.map(measure)));
+  const largest = (measure) => allocate(most(measure));
+  const buffers = (portsOf) =>
+    portsOf(variants[0]).map((_, index) => largest((variant) => bytesOf(portsOf(variant)[index])));
+  const thread = (number) => ({ number, stack: allocate(STACK_BYTES) + STACK_BYTES });
+  const scratchStride = aligned(most((variant) => variant.scratch_bytes));
+  const arenaBytes = most((variant) => variant.arena_bytes);
   const context = () => ({
-    ...thread(),
+    ...thread(0),
+    scratch: allocate(scratchStride * threads),
     arena: allocate(arenaBytes),
-    inputs: buffers("inputs"),
-    outputs: buffers("outputs"),
+    inputs: buffers(inputsOf),
+    outputs: buffers((variant) => variant.outputs),
     call: allocate(4 * CALL_WORDS),
-    pointers: largest((variant) => 4 * (variant.inputs.length + variant.outputs.length)),
+    pointers: largest((variant) => 4 * (inputsOf(variant).length + variant.outputs.length)),
   });
   return {
     threads,
     arenaBytes,
+    scratchStride,
+    grows: isOpen,
     weightBytes: weights.length,
     board: allocate(4 * BOARD_WORDS),
     weights: allocate(weights.length),
-    helpers: Array.from({ length: threads - 1 }, thread),
+    helpers: Array.from({ length: threads - 1 }, (_, at) => thread(at + 1)),
     contexts: Array.from({ length: contexts }, context),
     pages: Math.ceil(end / PAGE_BYTES),
   };
 }
 
-export function createMemory(plan, weights, shared) {
-  let memory;
+/** Some engines set aside the most that a memory may grow to, and refuse a large one. */
+function allocateMemory(initial, maximum, shared) {
   try {
-    memory = new WebAssembly.Memory({ initial: plan.pages, maximum: plan.pages, shared });
+    return new WebAssembly.Memory({ initial, maximum, shared });
   } catch (cause) {
-    const mebibytes = Math.ceil((plan.pages * PAGE_BYTES) / 2 ** 20);
+    if (maximum > initial) return allocateMemory(initial, Math.max(initial, maximum >> 1), shared);
+    const mebibytes = Math.ceil((initial * PAGE_BYTES) / 2 ** 20);
     throw new TenonError(`cannot allocate the ${mebibytes} MiB that the model needs`, { cause });
   }
+}
+
+export function createMemory(plan, weights, shared) {
+  const memory = allocateMemory(plan.pages, plan.grows ? MOST_PAGES : plan.pages, shared);
   new Uint8Array(memory.buffer).set(weights, plan.weights);
   return memory;
 }

@@ -2,10 +2,20 @@
 import { require } from "./errors.mjs";
 import { compile, declareMemory, parse, read } from "./file.mjs";
 import { createMemory, planMemory } from "./memory.mjs";
+import { startRunner } from "./open.mjs";
 import { builtIn, canShareMemory, countCores, IN_NODE } from "./platform.mjs";
-import { ARRAYS, jobOf } from "./tensors.mjs";
-import { Runner } from "./threads.mjs";
+import { ARRAYS, inputsOf, jobOf } from "./tensors.mjs";
 import { Remote } from "./workers.mjs";
+
+function checkSeed(seed) {
+  const isWhole = typeof seed === "bigint" || Number.isSafeInteger(seed);
+  require(
+    seed === undefined || (isWhole && seed >= 0 && seed < 2n ** 64n),
+    () => `seed must be a whole number from 0 to 2**64 - 1, not ${seed}`,
+  );
+}
+
+const anySeed = () => Math.floor(Math.random() * 2 ** 53);
 
 class Model {
   #setup;
@@ -13,18 +23,21 @@ class Model {
   #runner;
   #remoteRunner;
   #remotes = [];
+  #seed;
+  #runs = 0;
 
-  static async start(setup, warmUp) {
+  static async start(setup, warmUp, seed) {
     const model = new Model();
     const { variants, plan } = setup;
     model.variants = variants.map(({ inputs, outputs }) => ({ inputs, outputs }));
     Object.assign(model, model.variants[0], { threads: plan.threads });
     model.#setup = setup;
+    model.#seed = seed;
     model.#NodeWorker = IN_NODE ? (await builtIn("worker_threads")).Worker : undefined;
     try {
       const helpers = plan.helpers.map((place) => ({ ...setup, variants: [], place }));
       await Promise.all(helpers.map((helper) => model.#addRemote().ask({ helper })));
-      model.#runner = await Runner.start({ ...setup, place: plan.contexts[0] });
+      model.#runner = await startRunner({ ...setup, place: plan.contexts[0] });
       if (warmUp) await model.#runner.warmUp();
     } catch (error) {
       model.close();
@@ -33,24 +46,36 @@ class Model {
     return model;
   }
 
-  run(inputs) {
-    const job = this.#jobOf(inputs);
-    return this.#named(job, this.#runner.run(job));
+  run(inputs, { seed } = {}) {
+    const job = this.#jobOf(inputs, seed);
+    return this.#named(this.#runner.run(job));
   }
 
-  async runAsync(inputs) {
-    const job = this.#jobOf(inputs);
+  async runAsync(inputs, { seed, signal } = {}) {
+    signal?.throwIfAborted();
+    const job = this.#jobOf(inputs, seed);
     const request = { job, ...(this.#remoteRunner ? {} : this.#remoteSetup()) };
-    this.#remoteRunner ??= this.#addRemote();
-    if (canShareMemory() && this.#remoteRunner.isIdle) {
+    const remote = (this.#remoteRunner ??= this.#addRemote());
+    if (canShareMemory() && remote.isIdle && !this.#setup.isOpen) {
       this.#runner.writeInputs(job, this.#setup.plan.contexts.at(-1));
       job.arrays = [];
     }
     // A view would take its whole buffer along, or share it.
-    job.arrays = job.arrays.map((array, at) => new ARRAYS[this.inputs[at].dtype](array));
+    const ports = inputsOf(this.#setup.variants[job.number]);
+    job.arrays = job.arrays.map((array, at) => new ARRAYS[ports[at].dtype](array));
     const copies = request.weights ? [...job.arrays, request.weights] : job.arrays;
     const buffers = copies.map((array) => array.buffer);
-    return this.#named(job, await this.#remoteRunner.ask(request, buffers));
+
+    if (signal && canShareMemory()) job.aborted = new Int32Array(new SharedArrayBuffer(4));
+    const abort = () => (job.aborted ? Atomics.store(job.aborted, 0, 1) : this.#replace(remote));
+    signal?.addEventListener("abort", abort);
+    try {
+      return this.#named(await remote.ask(request, buffers));
+    } catch (error) {
+      throw signal?.aborted ? signal.reason : error;
+    } finally {
+      signal?.removeEventListener("abort", abort);
+    }
   }
 
   close() {
@@ -72,18 +97,32 @@ class Model {
     return { setup, weights: new Uint8Array(memory.buffer, weights, weightBytes).slice() };
   }
 
-  #jobOf(inputs) {
-    require(this.#runner, () => "the model was closed");
-    return jobOf(this.variants, inputs);
+  /** Without shared memory, nothing reaches a worker that is running, so it has to go. */
+  #replace(remote) {
+    remote.end("a run that was queued with this one was cancelled");
+    this.#remotes = this.#remotes.filter((other) => other !== remote);
+    if (this.#remoteRunner === remote) this.#remoteRunner = undefined;
   }
 
-  #named({ number }, arrays) {
-    const entry = ({ name, shape }, at) => [name, { data: arrays[at], shape: [...shape] }];
-    return Object.fromEntries(this.variants[number].outputs.map(entry));
+  #jobOf(inputs, seed) {
+    require(this.#runner, () => "the model was closed");
+    checkSeed(seed);
+    const job = jobOf(this.variants, inputs);
+    if (this.#setup.variants[job.number].seed_input) {
+      const words = seed === undefined ? [this.#seed, this.#runs++] : [seed, 0];
+      job.arrays.push(BigUint64Array.from(words, BigInt));
+      job.shapes.push([words.length]);
+    }
+    return job;
+  }
+
+  #named(tensors) {
+    return Object.fromEntries(this.outputs.map(({ name }, at) => [name, tensors[at]]));
   }
 }
 
-export async function load(source, { threads, warmUp = true } = {}) {
+export async function load(source, { threads, warmUp = true, seed = anySeed() } = {}) {
+  checkSeed(seed);
   require(
     threads === undefined || (Number.isInteger(threads) && threads >= 1 && threads <= 1024),
     () => `threads must be a whole number from 1 to 1024, not ${threads}`,
@@ -94,6 +133,7 @@ export async function load(source, { threads, warmUp = true } = {}) {
   const plan = planMemory(declareMemory(file.code, shared), file, threads, shared ? 2 : 1);
   const module = await compile(file.code, file.manifest);
   const memory = createMemory(plan, file.weights, shared);
-  const setup = { version: file.version, module, memory, plan, variants: file.manifest.variants };
-  return Model.start(setup, warmUp);
+  const { version, isOpen, manifest } = file;
+  const setup = { version, isOpen, module, memory, plan, variants: manifest.variants };
+  return Model.start(setup, warmUp, seed);
 }

@@ -20,6 +20,25 @@ export const ARRAYS = {
 export const countOf = (shape) => shape.reduce((product, extent) => product * extent, 1);
 export const bytesOf = (port) => countOf(port.shape) * ARRAYS[port.dtype].BYTES_PER_ELEMENT;
 
+/** What a variant's program takes: one that draws random numbers also takes a seed. */
+export const inputsOf = ({ inputs, seed_input }) =>
+  seed_input ? [...inputs, { dtype: "uint64", shape: [2] }] : inputs;
+
+const isNamed = (extent) => typeof extent === "string";
+
+/** The port's shape for a bare array, whose length can decide one open extent. */
+function inferShape({ shape }, { length }) {
+  const known = countOf(shape.filter((extent) => !isNamed(extent)));
+  return shape.map((extent) => (isNamed(extent) ? length / (known || 1) : extent));
+}
+
+function admits(port, { data, shape = inferShape(port, data) }) {
+  const suits = (extent, axis) =>
+    isNamed(extent) ? Number.isSafeInteger(shape[axis]) && shape[axis] >= 0 : shape[axis] == extent;
+  const hasShape = shape?.length === port.shape.length && port.shape.every(suits);
+  return hasShape && countOf(Array.from(shape, Number)) === data.length;
+}
+
 function inOrder(ports, inputs) {
   const names = ports.map((port) => port.name);
   const given = Object.keys(ArrayBuffer.isView(inputs) ? {} : (inputs ?? {}));
@@ -49,20 +68,30 @@ function describeMisfit(variants, tensors, fits) {
 /** Checks the inputs, and finds their variant. */
 export function jobOf(variants, inputs) {
   const ports = variants[0].inputs;
-  const tensors = inOrder(ports, inputs).map((input) => (input?.data ? input : { data: input }));
-  ports.forEach(({ name, dtype }, at) => {
+  const tensors = inOrder(ports, inputs).map((input) =>
+    input?.data ? { data: input.data, shape: input.shape ?? undefined } : { data: input },
+  );
+  ports.forEach(({ name, dtype, shape }, at) => {
     const found = Object.prototype.toString.call(tensors[at].data).slice(8, -1);
     const wanted = ARRAYS[dtype].name;
     require(found === wanted, () => `input '${name}' is ${dtype}: give a ${wanted}, not ${found}`);
+    require(
+      tensors[at].shape || shape.filter(isNamed).length <= 1,
+      () => `input '${name}' has several open dimensions, [${shape}]; give it as {data, shape}`,
+    );
   });
 
-  const fits = ({ shape }, at) =>
-    tensors[at].data.length === countOf(shape) && `${tensors[at].shape ?? shape}` === `${shape}`;
+  const fits = (port, at) => admits(port, tensors[at]);
   const fitting = variants.filter((variant) => variant.inputs.every(fits));
   require(fitting.length > 0, () => describeMisfit(variants, tensors, fits));
   require(
     fitting.length === 1 || tensors.every((tensor) => tensor.shape),
     () => "several variants have inputs of these lengths; give each input as {data, shape}",
   );
-  return { number: variants.indexOf(fitting[0]), arrays: tensors.map((tensor) => tensor.data) };
+  const shapeOf = ({ data, shape }, at) => [...(shape ?? inferShape(fitting[0].inputs[at], data))];
+  return {
+    number: variants.indexOf(fitting[0]),
+    arrays: tensors.map((tensor) => tensor.data),
+    shapes: tensors.map(shapeOf),
+  };
 }

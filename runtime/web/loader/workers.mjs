@@ -1,8 +1,9 @@
 // Both ends of a worker. The loader is its own workers' script, so that a site has only one to serve.
 import { TenonError } from "./errors.mjs";
 import { createMemory } from "./memory.mjs";
+import { startRunner } from "./open.mjs";
 import { builtIn, IN_NODE } from "./platform.mjs";
-import { Runner, Thread } from "./threads.mjs";
+import { Thread } from "./threads.mjs";
 
 const WORKER_NAME = "tenon";
 
@@ -63,10 +64,10 @@ function serve(port) {
     }
     if (setup) {
       setup.memory ??= createMemory(setup.plan, weights, false);
-      runner = await Runner.start(setup);
+      runner = await startRunner(setup);
     }
     const value = runner.run(job);
-    const buffers = value.map((array) => array.buffer);
+    const buffers = value.map(({ data }) => data.buffer);
     port.postMessage({ value }, buffers);
   }
   let queue = Promise.resolve();
