@@ -15,7 +15,7 @@ void failInStep(const Step &step) {
 
 void failAsCancelled() { fail(TENON_STOPPED, "the run was cancelled"); }
 
-/// A brace that is part of the text is doubled.
+/// An opening brace that is part of the text is doubled.
 static std::string fillIn(std::string_view message, std::span<const int64_t, 3> numbers) {
   static constexpr std::string_view fields[] = {"{value}", "{low}", "{high}"};
   std::string text;
@@ -27,7 +27,7 @@ static std::string fillIn(std::string_view message, std::span<const int64_t, 3> 
       message.remove_prefix(field->size());
     } else {
       text += message.front();
-      message.remove_prefix(message.starts_with("{{") || message.starts_with("}}") ? 2 : 1);
+      message.remove_prefix(message.starts_with("{{") ? 2 : 1);
     }
   }
   return text;

@@ -74,6 +74,11 @@ struct TensorSpec {
   /// The size for `extents` that it admits. The error for too large a one calls this a `role`.
   size_t bytesAt(const int64_t *extents, std::string_view role) const;
 
+  /// A fixed tensor of this name and type, with those `extents`.
+  TensorSpec at(const int64_t *extents, std::string_view role) const {
+    return {name, type, {extents, extents + shape.size()}, bytesAt(extents, role)};
+  }
+
   bool hasShapeOf(const TenonTensor &tensor) const {
     if (static_cast<size_t>(tensor.rank) != shape.size() || (tensor.rank && !tensor.shape))
       return false;

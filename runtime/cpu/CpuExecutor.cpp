@@ -37,8 +37,10 @@ CpuExecutor::CpuExecutor(const CpuProgram &program)
                 .outputs = results,
                 .weights = program.file.container.weights.data(),
                 .arena = workspace.fixedArena.data(),
-                .scratch = workspace.scratch.data,
-                .memory = this} {}
+                .scratch = workspace.scratch.data} {
+  if (program.variants.front()->isOpen)
+    settled.emplace(*program.variants.front(), workspace, results);
+}
 
 void *CpuExecutor::placeOutput(int32_t index, const int64_t *shape) {
   const Operand &operand = current->settle(index, shape);
@@ -65,7 +67,11 @@ inline int32_t CpuExecutor::call(TenonHost *host) {
 
 [[gnu::noinline]] int32_t CpuExecutor::callThroughHost() {
   PoolHost host(entry.pool, workspace.scratch, variant->isOpen ? current : nullptr);
-  return call(&host);
+  int32_t status = call(&host);
+  // A plain run at the same sizes will have nothing to share either, and is faster without a host.
+  if (!host.hasUsedPool())
+    entry.pool = nullptr;
+  return status;
 }
 
 int32_t CpuExecutor::callRecorded(Recording &recording) {
@@ -97,7 +103,7 @@ bool CpuExecutor::runIfPlain(Tensors inputs, Tensors outputs) {
   };
 
   void **address = addresses.data() + inputs.size();
-  for (const TensorSpec *spec = variant->outputs.data(); const TenonTensor &output : outputs) {
+  for (const TensorSpec *spec = plainOutputs; const TenonTensor &output : outputs) {
     if (!take(output, *spec, *address++)) [[unlikely]]
       return false;
     auto begin = reinterpret_cast<uintptr_t>(output.data);
@@ -105,7 +111,7 @@ bool CpuExecutor::runIfPlain(Tensors inputs, Tensors outputs) {
     outputsEnd = std::max(outputsEnd, begin + spec++->bytes);
   }
   address = addresses.data();
-  for (const TensorSpec *spec = variant->inputs.data(); const TenonTensor &input : inputs)
+  for (const TensorSpec *spec = plainInputs; const TenonTensor &input : inputs)
     if (!take(input, *spec++, *address++)) [[unlikely]]
       return false;
 
@@ -118,10 +124,8 @@ void CpuExecutor::run(Run &run, Recording *recording) {
   current = &run;
   variant = run.variant;
   entry = program.entries[variant->index];
-  if (!variant->isOpen && !variant->takesSeed) {
-    inputCount = run.inputs.size();
-    outputCount = run.outputs.size();
-  }
+  inputCount = outputCount = SIZE_MAX;
+  arguments.memory = this;
   run.describeTo(arguments);
   bind();
   run.conclude(recording                          ? callRecorded(*recording)
@@ -132,6 +136,20 @@ void CpuExecutor::run(Run &run, Recording *recording) {
     if (char *address = addressOf(operand.tensor); address != *result)
       std::memcpy(address, *result, operand.bytes);
     ++result;
+  }
+  if (!variant->takesSeed && !variant->hasControlFlow)
+    allowPlainRuns();
+}
+
+void CpuExecutor::allowPlainRuns() {
+  inputCount = current->inputs.size();
+  outputCount = current->outputs.size();
+  plainInputs = (settled ? settled->inputs : variant->inputs).data();
+  plainOutputs = (settled ? settled->outputs : variant->outputs).data();
+  if (settled) {
+    settled->take(*current);
+    arguments.shapes = settled->shapes.data();
+    arguments.memory = &*settled;
   }
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/cpu/CpuProgram.h"
-#include "runtime/cpu/Workspace.h"
+#include "runtime/cpu/SettledSizes.h"
 
 namespace tenon::runtime {
 
@@ -20,6 +20,7 @@ private:
   void *growArena(int32_t arena, int64_t bytes, int64_t kept);
   void *growScratch(int64_t bytes);
 
+  void allowPlainRuns();
   void bind();
   char *copyFor(size_t slot, size_t bytes);
 
@@ -40,8 +41,11 @@ private:
   Run *current = nullptr;
   const Variant *variant = nullptr;
   CpuProgram::Entry entry;
-  /// No tensors match these unless that run's like can be repeated with nothing but new addresses.
+
+  // For repeating that run with nothing but new addresses. If that cannot be, no tensors match.
   size_t inputCount = SIZE_MAX, outputCount = SIZE_MAX;
+  const TensorSpec *plainInputs = nullptr, *plainOutputs = nullptr;
+  std::optional<SettledSizes> settled; ///< of a module with open sizes
 };
 
 } // namespace tenon::runtime

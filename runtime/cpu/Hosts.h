@@ -14,6 +14,8 @@ public:
   /// `open` is the run, if its sizes are open. The scratch may then move between launches.
   PoolHost(Pool *pool, const Scratch &scratch, Run *open);
 
+  bool hasUsedPool() const { return session && session->hasWokenWorkers(); }
+
 protected:
   bool shouldStop() const { return stoppable && stoppable->shouldStop(); }
   int32_t run(TenonKernel kernel, void *const *arguments, intptr_t tasks);

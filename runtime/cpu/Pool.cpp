@@ -107,12 +107,12 @@ static void workForHost(void *shares, int32_t thread) {
 }
 
 int32_t Pool::Session::launch(const Launch &launch) {
+  if (launch.tasks > 1 && !hasWoken)
+    wake();
   if (launch.tasks <= 1 || launch.tasks > TaskShares::maxTasks ||
       team.busy.exchange(true, std::memory_order_acquire))
     return launch.kernel(launch.arguments, 0, launch.tasks, launch.scratch);
 
-  if (!hasWoken)
-    wake();
   team.shares.publish(launch);
   if (pool.parallelFor) {
     auto threads = static_cast<int32_t>(std::min<intptr_t>(pool.threads, launch.tasks));

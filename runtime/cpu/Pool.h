@@ -27,6 +27,7 @@ public:
 
     /// Runs all tasks, alone if another run is using the threads. Returns nonzero if any failed.
     int32_t launch(const Launch &launch);
+    bool hasWokenWorkers() const { return hasWoken; }
 
   private:
     void wake();

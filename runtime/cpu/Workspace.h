@@ -19,6 +19,7 @@ public:
       grow(bytes, kept, budget);
     return pages.data();
   }
+  char *data() const { return pages.data(); }
 
 private:
   void grow(size_t bytes, size_t kept, MemoryBudget &budget);
@@ -41,6 +42,7 @@ public:
   char *growArena(size_t arena, size_t bytes, size_t kept, MemoryBudget &budget) {
     return arenas.at(arena).growTo(bytes, kept, budget);
   }
+  char *startOfArena(size_t arena) const { return arenas[arena].data(); }
   char *growScratch(size_t bytes, MemoryBudget &budget);
 
   Pages fixedArena; ///< of a module that has no open sizes

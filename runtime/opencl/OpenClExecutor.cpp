@@ -143,8 +143,8 @@ cl_mem OpenClExecutor::grow(Slot &slot, size_t bytes, size_t kept, const TensorS
     return slot.own.get();
   const Connection &connection = *program.connection;
   kept = std::min(kept, slot.ownBytes);
-  // Doubling keeps the copies of a value that grows in a loop linear in its size.
-  if (kept)
+  // A value that grows in a loop asks for a little more on each trip.
+  if (!tensor)
     bytes = std::max<size_t>(bytes,
                              std::min<size_t>(2 * slot.ownBytes, connection.device.maxBufferBytes));
   Memory larger = connection.allocate(bytes, tensor ? concat("the tensor ", quote(tensor->name))

@@ -155,7 +155,7 @@ ModuleParts reverseModule() {
     "symbols": [{"name": "n", "min": 0, "max": 100000, "typical": 8}],
     "inputs": [{"name": "x", "dtype": "float32", "shape": ["n"], "typical_shape": [8]}],
     "outputs": [{"name": "y", "dtype": "float32", "shape": ["n"], "typical_shape": [8]}],
-    "checks": [{"message": "input '{{x}}' has n = {value}, but it must be from {low} to {high}"}],
+    "checks": [{"message": "input '{{x}' has n = {value}, but it must be from {low} to {high}"}],
     "arenas": [{"bytes": 32}],
     "kernels": [{"name": "mirror", "sizes": 1, "tiles": 1, "flops": 8}]})"));
 }

@@ -154,11 +154,11 @@ HeldTensor allocateOnHost(const TensorSpec &spec, Shape shape, const py::dtype &
   return hold(py::reinterpret_steal<py::array>(checked(array).release()), spec);
 }
 
-HeldTensor allocateOnDevice(const TensorSpec &spec, Shape shape, const Program &program) {
+HeldTensor allocateOnDevice(const TensorSpec &spec, const Program &program) {
+  if (!program.memory())
+    MemoryBudget().claim(spec.bytes, spec.name);
   return holdDeviceArray(
-      py::cast(DeviceArray{program.createBuffer(spec.bytesAt(shape.data(), "output")),
-                           spec.type,
-                           {shape.begin(), shape.end()}}));
+      py::cast(DeviceArray{program.createBuffer(spec.bytes), spec.type, spec.shape}));
 }
 
 py::object adopt(OwnedOutput output, const TensorSpec &spec, const py::dtype &dtype) {

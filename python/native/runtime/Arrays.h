@@ -37,8 +37,7 @@ HeldTensor holdOutput(py::handle object, const runtime::TensorSpec &spec, const 
 
 HeldTensor allocateOnHost(const runtime::TensorSpec &spec, runtime::Shape shape,
                           const py::dtype &dtype);
-HeldTensor allocateOnDevice(const runtime::TensorSpec &spec, runtime::Shape shape,
-                            const runtime::Program &program);
+HeldTensor allocateOnDevice(const runtime::TensorSpec &spec, const runtime::Program &program);
 
 /// An array, or a DeviceArray, that takes over the output's memory.
 py::object adopt(runtime::OwnedOutput output, const runtime::TensorSpec &spec,

@@ -2,16 +2,12 @@
 
 #include "python/native/runtime/Outputs.h"
 #include "runtime/Context.h"
-#include "runtime/OutputShapes.h"
 
 namespace tenon::python {
 
 using namespace runtime;
 
 namespace {
-
-/// A run with less work than this keeps the GIL: releasing and retaking it would take as long.
-constexpr double tinyWork = 100'000;
 
 using Slots = std::span<py::object>;
 
@@ -120,56 +116,35 @@ void Call::bind(LoadedModule &loaded, py::handle keep) {
     tensors[index] = held.tensor;
     objects[index] = std::move(held.owner);
   }
-  variant = &runnable->select(inputs());
+  sizes = loaded.recentSizes.find(*runnable, inputs());
   // Another thread may reshape an array while we run, so no tensor keeps its array's own shape.
-  if (variant->isOpen)
-    findShapes();
-  else
-    for (size_t index = 0; index < inputCount; ++index)
-      tensors[index].shape = variant->inputs[index].shape.data();
+  for (size_t index = 0; index < inputCount; ++index)
+    tensors[index].shape = sizes->inputs[index].shape.data();
 
   std::vector<bool> kept;
   if (!keep.is_none())
     kept = listKept(loaded.outputs, keep);
   results = createOutputs(loaded.outputs.names);
-  for (size_t index = 0, next = 0; index < loaded.outputs.size(); ++index) {
-    const TensorSpec &spec = variant->outputs[index];
-    bindOutput(index, loaded, spec.isOpen ? &extents[next] : nullptr, !kept.empty() && kept[index]);
-    next += spec.shape.size();
-  }
+  for (size_t index = 0; index < loaded.outputs.size(); ++index)
+    bindOutput(index, loaded, !kept.empty() && kept[index]);
 }
 
-/// Puts the outputs' shapes in `extents`, and copies of the inputs' after them.
-void Call::findShapes() {
-  size_t count = variant->outputExtents;
-  for (const TenonTensor &input : inputs())
-    count += input.rank;
-  extents.resize(count);
-  int64_t *next = extents.data() + variant->outputExtents;
-  for (TenonTensor &input : std::span(tensors).first(inputCount))
-    input.shape = std::exchange(next, std::copy_n(input.shape, input.rank, next));
-  findOutputShapes(runnable->program(), *variant, inputs(), extents);
-}
-
-/// `openShape` is the output's place in `extents`, or null if its shape is fixed.
-void Call::bindOutput(size_t index, LoadedModule &loaded, int64_t *openShape, bool onDevice) {
+void Call::bindOutput(size_t index, LoadedModule &loaded, bool onDevice) {
   const py::dtype &dtype = loaded.outputs.dtypes[index];
-  const TensorSpec &spec = variant->outputs[index];
-  Shape shape(openShape ? openShape : spec.shape.data(), spec.shape.size());
+  const TensorSpec &spec = sizes->outputs[index];
   py::object &object = objects[inputCount + index];
   bool isGiven = object && !object.is_none();
-  if (!isGiven && openShape && std::ranges::count(shape, openExtent))
+  if (!isGiven && spec.isOpen)
     return leaveToRun(index, dtype, onDevice);
 
   py::object destination;
   HeldTensor held = isGiven    ? holdOutput(object, spec, dtype, destination)
-                    : onDevice ? allocateOnDevice(spec, shape, runnable->program())
-                               : loaded.recyclers[index].allocate(spec, shape, dtype, budget);
-  if (spec.admits(held.tensor)) {
-    if (isGiven && openShape)
-      std::copy_n(held.tensor.shape, shape.size(), openShape);
-    held.tensor.shape = shape.data();
-  }
+                    : onDevice ? allocateOnDevice(spec, runnable->program())
+                               : loaded.recyclers[index].allocate(spec, dtype, budget);
+  Shape shape = shapeOf(held.tensor);
+  held.tensor.shape = spec.hasShapeOf(held.tensor)
+                          ? spec.shape.data()
+                          : givenShapes.emplace_back(shape.begin(), shape.end()).data();
   tensors[inputCount + index] = held.tensor;
   object = std::move(held.owner);
   if (destination)
@@ -181,32 +156,16 @@ void Call::bindOutput(size_t index, LoadedModule &loaded, int64_t *openShape, bo
 /// The run allocates it, without the GIL, and `finish` makes the array.
 void Call::leaveToRun(size_t index, const py::dtype &dtype, bool onDevice) {
   objects[inputCount + index] = dtype;
-  owned.resize(variant->outputs.size());
+  owned.resize(sizes->outputs.size());
   owned[index].emplace(onDevice ? &runnable->program() : nullptr);
   runOptions.owned = &owned;
-  tensors[inputCount + index] = variant->outputs[index].view();
-}
-
-bool Call::isTiny() const {
-  if (variant->hasControlFlow || runnable->program().memory())
-    return false;
-  if (!variant->isOpen)
-    return variant->work < tinyWork;
-  // The work is known for the typical sizes. Below them it may shrink no faster than the inputs do;
-  // above them it may grow as their square, as attention's does.
-  double scale = 0;
-  for (size_t index = 0; index < inputCount; ++index)
-    if (const TensorSpec &spec = variant->inputs[index]; spec.isOpen)
-      scale = std::max(scale, static_cast<double>(spec.bytesAt(tensors[index].shape, "input")) /
-                                  static_cast<double>(std::max<size_t>(spec.bytes, 1)));
-  auto weightBytes = static_cast<double>(runnable->file->container.weights.size());
-  return std::max(variant->work * scale * std::max(scale, 1.0), weightBytes) < tinyWork;
+  tensors[inputCount + index] = sizes->outputs[index].view();
 }
 
 py::object Call::run() {
   runOptions.stop = {checkSignals};
   auto work = [this] { Module::Lease(*runnable)->run(inputs(), outputs(), runOptions); };
-  if (isTiny())
+  if (sizes->isTiny)
     work();
   else
     withoutGil(work);
@@ -219,7 +178,7 @@ py::object Call::finish() {
   for (size_t index = 0; index < owned.size(); ++index)
     if (std::optional<OwnedOutput> output = std::exchange(owned[index], std::nullopt))
       PyList_SetItem(results.ptr(), static_cast<Py_ssize_t>(index),
-                     adopt(std::move(*output), variant->outputs[index], objects[inputCount + index])
+                     adopt(std::move(*output), sizes->outputs[index], objects[inputCount + index])
                          .release()
                          .ptr());
   return results;

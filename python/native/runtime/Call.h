@@ -23,7 +23,7 @@ public:
   runtime::Tensors outputs() const { return runtime::Tensors(tensors).subspan(inputCount); }
   const runtime::RunOptions &options() const { return runOptions; }
   /// Whether its inputs' shapes do not bound its time.
-  bool mayNeverEnd() const { return variant->hasControlFlow; }
+  bool mayNeverEnd() const { return sizes->variant.hasControlFlow; }
 
   /// Runs on this thread, and returns finish().
   py::object run();
@@ -35,19 +35,17 @@ public:
 private:
   explicit Call(LoadedModule &loaded);
   void bind(LoadedModule &loaded, py::handle keep);
-  void findShapes();
-  void bindOutput(size_t index, LoadedModule &loaded, int64_t *openShape, bool onDevice);
+  void bindOutput(size_t index, LoadedModule &loaded, bool onDevice);
   void leaveToRun(size_t index, const py::dtype &dtype, bool onDevice);
-  bool isTiny() const;
 
   std::shared_ptr<runtime::Module> runnable;
   size_t inputCount;
-  const runtime::Variant *variant = nullptr;
+  std::shared_ptr<const Sizes> sizes;
   /// Inputs, then outputs: first as given, then their owners. An owned output has its dtype.
   std::vector<py::object> objects;
   std::vector<TenonTensor> tensors;
   std::vector<std::pair<py::object, py::object>> copies; ///< to and from, after the run
-  std::vector<int64_t> extents;                          ///< of all the tensors, if sizes are open
+  std::vector<std::vector<int64_t>> givenShapes;         ///< of outputs, for the run to check
   runtime::OwnedOutputs owned;                           ///< those whose size comes from data
   runtime::RunOptions runOptions;
   runtime::MemoryBudget budget;

@@ -11,6 +11,9 @@ using namespace runtime;
 
 namespace {
 
+/// A wait ends as soon as its run does. It is cut into slices, of these seconds, to answer Ctrl-C.
+constexpr double signalSlice = 0.25;
+
 /// Keeps the interpreter alive until the runs that use its arrays are over.
 class RunsInFlight {
 public:
@@ -32,10 +35,21 @@ public:
       drained.notify_all();
   }
 
+  /// Waits for all. After Ctrl-C, those that have loops are told to stop.
   void drain() {
     std::unique_lock lock(mutex);
     exiting = true;
-    drained.wait(lock, [this] { return count == 0; });
+    while (!drained.wait_for(lock, std::chrono::duration<double>(signalSlice),
+                             [this] { return count == 0; })) {
+      lock.unlock();
+      interrupted = interrupted || checkSignals(nullptr);
+      lock.lock();
+    }
+  }
+
+  StopRequest stopRequest() {
+    return {[](void *self) -> int32_t { return static_cast<RunsInFlight *>(self)->interrupted; },
+            this};
   }
 
 private:
@@ -43,6 +57,7 @@ private:
   std::condition_variable drained;
   size_t count = 0;
   bool exiting = false;
+  std::atomic<bool> interrupted = false;
 };
 
 /// One asynchronous run. Every method but complete() needs the GIL.
@@ -56,12 +71,14 @@ public:
       error = mistake;
       return;
     }
+    RunOptions options = call->options();
+    options.stop = RunsInFlight::get().stopRequest();
     bool mayOutlast = RunsInFlight::get().add();
     try {
       state = State::Running;
       job = Job::submit(
           call->module(), call->inputs(), call->outputs(),
-          [this](const Error *failure) { complete(failure); }, call->options());
+          [this](const Error *failure) { complete(failure); }, options);
     } catch (...) {
       state = State::Over;
       RunsInFlight::get().remove();
@@ -77,14 +94,13 @@ public:
       withoutGil([&] { job->help({checkSignals}); });
     if (PyErr_Occurred())
       throw py::error_already_set();
-    // The wait ends as soon as the run does. It is cut into slices only to answer Ctrl-C.
-    for (constexpr double slice = 0.25; state != State::Over; seconds -= slice) {
-      withoutGil([&] { job->waitFor(std::min(seconds, slice)); });
+    for (; state != State::Over; seconds -= signalSlice) {
+      withoutGil([&] { job->waitFor(std::min(seconds, signalSlice)); });
       if (PyErr_CheckSignals() != 0) {
         abandon();
         throw py::error_already_set();
       }
-      if (!(seconds > slice))
+      if (!(seconds > signalSlice))
         break;
     }
     return state == State::Over;
@@ -241,8 +257,10 @@ void bindJobs(py::module_ &extension) {
   addMethod(type, "_notify", [](py::handle self, py::object callback) {
     submissionOf(self).notify(std::move(callback));
   });
-  py::module_::import("atexit").attr("register")(
-      py::cpp_function([] { withoutGil([] { RunsInFlight::get().drain(); }); }));
+  py::module_::import("atexit").attr("register")(py::cpp_function([] {
+    withoutGil([] { RunsInFlight::get().drain(); });
+    PyErr_Clear(); // the interruption has had its effect
+  }));
 }
 
 } // namespace tenon::python

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "python/native/runtime/Recycler.h"
-#include "runtime/Module.h"
+#include "python/native/runtime/Sizes.h"
 #include "runtime/cpu/CpuProgram.h"
 
 namespace tenon::python {
@@ -43,6 +43,7 @@ public:
   const std::vector<const runtime::Variant *> variants;
   const Signature inputs, outputs;
   std::vector<Recycler> recyclers{outputs.size()};
+  RecentSizes recentSizes;
 
   int threads() const { return runtime::threadsFor(file->manifest, options); }
 

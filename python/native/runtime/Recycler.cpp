@@ -9,11 +9,11 @@ static constexpr size_t smallestRecycled = 32 << 10;
 /// A caller may keep a small result for good, and with it all the memory that it lies in.
 static constexpr size_t mostWaste = 8;
 
-HeldTensor Recycler::allocate(const runtime::TensorSpec &spec, runtime::Shape shape,
-                              const py::dtype &dtype, runtime::MemoryBudget &budget) {
-  size_t bytes = spec.bytesAt(shape.data(), "output");
+HeldTensor Recycler::allocate(const runtime::TensorSpec &spec, const py::dtype &dtype,
+                              runtime::MemoryBudget &budget) {
+  size_t bytes = spec.bytes;
   if (bytes < smallestRecycled)
-    return allocateOnHost(spec, shape, dtype);
+    return allocateOnHost(spec, spec.shape, dtype);
   // Every view refers to the array that owns its memory, so a count of 1 means that none is left.
   auto *chosen = std::ranges::find_if(recent, [&](const py::object &memory) {
     if (!memory || memory.ref_count() > 1)
@@ -27,7 +27,7 @@ HeldTensor Recycler::allocate(const runtime::TensorSpec &spec, runtime::Shape sh
   }
   std::rotate(recent.begin(), chosen, chosen + 1);
   auto memory = py::reinterpret_borrow<py::array>(recent.front());
-  return hold(py::array(dtype, shape, memory.mutable_data(), memory), spec);
+  return hold(py::array(dtype, spec.shape, memory.mutable_data(), memory), spec);
 }
 
 } // namespace tenon::python

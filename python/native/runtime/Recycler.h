@@ -9,7 +9,7 @@ namespace tenon::python {
 class Recycler {
 public:
   /// A new array, in the memory of a recent one if nothing refers to that any more.
-  HeldTensor allocate(const runtime::TensorSpec &spec, runtime::Shape shape, const py::dtype &dtype,
+  HeldTensor allocate(const runtime::TensorSpec &spec, const py::dtype &dtype,
                       runtime::MemoryBudget &budget);
 
 private:
