@@ -1,8 +1,10 @@
 import os
 import subprocess
 import sys
+import wave
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from benchmarks.zoo import export_python
@@ -10,6 +12,8 @@ from benchmarks.zoo import export_python
 TUTORIALS = Path(__file__).parents[2] / "tutorials"
 TRACKING = TUTORIALS / "05_track_regressions.sh"
 PYTORCH = TUTORIALS / "04_from_pytorch.py"
+EMBEDDINGS = TUTORIALS / "09_embed_sentences"
+SPEECH = TUTORIALS / "10_speak"
 
 
 @pytest.fixture
@@ -35,7 +39,9 @@ def follow(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "tutorial", sorted(set(TUTORIALS.glob("[0-9]*")) - {TRACKING, PYTORCH}), ids=lambda p: p.stem
+    "tutorial",
+    sorted(set(TUTORIALS.glob("[0-9]*")) - {TRACKING, PYTORCH, EMBEDDINGS, SPEECH}),
+    ids=lambda p: p.stem,
 )
 def test_a_tutorial_passes_its_own_checks(follow, tutorial):
     assert follow(tutorial).stdout
@@ -45,6 +51,19 @@ def test_a_tutorial_passes_its_own_checks(follow, tutorial):
 def test_the_pytorch_tutorial(follow):
     # PyTorch is gigabytes, and the benchmarks keep an environment that has it.
     assert "images: float32[1, 3, 32, 32]" in follow(PYTORCH, python=export_python()).stdout
+
+
+@pytest.mark.full
+def test_the_embeddings_tutorial(follow):
+    assert "input_ids: int64[batch_size, sequence_length]" in follow(EMBEDDINGS).stdout
+
+
+@pytest.mark.full
+def test_the_speech_tutorial_writes_audible_sound(follow):
+    with wave.open(follow(SPEECH).stdout.splitlines()[-1]) as sound:
+        samples = np.frombuffer(sound.readframes(sound.getnframes()), np.int16)
+        assert 1 < len(samples) / sound.getframerate() < 4
+    assert 300 < samples.std() < 10_000
 
 
 def test_the_tracking_tutorial_finds_the_commit_that_lost_the_sparsity(follow, tmp_path):
