@@ -2,6 +2,7 @@
 
 #include "compiler/codegen/WebAssembly.h"
 #include "ir/support/Invariant.h"
+#include "ir/target/Dots.h"
 
 #include "llvm-c/Transforms/PassBuilder.h"
 #include "llvm/ADT/StringExtras.h"
@@ -57,8 +58,11 @@ std::unique_ptr<llvm::TargetMachine> machineFor(const Architecture &architecture
 }
 
 std::unique_ptr<llvm::TargetMachine> machineFor(const Target &target) {
-  return machineFor(architectureOf(target.arch), "+" + llvm::join(target.features, ",+"),
-                    llvm::CodeGenOptLevel::Default);
+  std::string features = "+" + llvm::join(target.features, ",+");
+  // LLVM would split vpdpwssd to shorten its latency, which a register tile hides anyway.
+  if (hasVnni(target))
+    features += ",+fast-dpwssd";
+  return machineFor(architectureOf(target.arch), features, llvm::CodeGenOptLevel::Default);
 }
 
 void setMachine(llvm::Module &module, const llvm::TargetMachine &machine) {

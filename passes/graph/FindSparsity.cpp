@@ -1,4 +1,5 @@
 #include "ir/weights/Packing.h"
+#include "ir/weights/WeightMatrix.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
 
@@ -23,7 +24,7 @@ bool mayBeSparse(const ConstantView &matrix) {
   for (int64_t i = 0; i < samples; ++i) {
     auto position = static_cast<int64_t>(llvm::xxh3_64bits({reinterpret_cast<uint8_t *>(&i), 8}) %
                                          countOf(shape));
-    zeros += matrix.at<float>(matrix.layout.offsetOf({0, position / n, position % n}).fixed()) == 0;
+    zeros += isZeroAt(matrix, matrix.layout.offsetOf({0, position / n, position % n}).fixed());
   }
   return zeros >= samples * leastZeros;
 }
@@ -74,7 +75,7 @@ Error findSparsity(FuncOp function, bool automatic, const std::map<std::string, 
   std::set<std::string> names;
   llvm::DenseMap<Value, Sparsity> known;
   for (MatmulOp matmul : opsOf<MatmulOp>(function)) {
-    std::optional<ConstantView> matrix = constantWeight(matmul);
+    std::optional<ConstantView> matrix = packableWeight(matmul);
     if (!matrix || rankOf(matmul) != 2)
       continue;
     if (shouldStop())

@@ -1,5 +1,6 @@
 #include "schedules/cpu/Algorithms.h"
 
+#include "ir/target/Dots.h"
 #include "schedules/Description.h"
 
 #include "schedules/model/Costs.h"
@@ -7,12 +8,23 @@
 namespace tenon {
 
 ArrayRef<const CpuAlgorithm *> cpuAlgorithms() {
-  static const CpuAlgorithm *const all[] = {
-      &vectorMap(),     &plainLoops(),     &tiledMatmul(),       &strassenMatmul(),
-      &gemv(),          &directConv(),     &winogradConv(),      &slidingWindow(),
-      &rowReduction(),  &fusedAttention(), &sparseAlongTokens(), &sparseAlongFeatures(),
-      &vectorProgram(), &planarWindow()};
+  static const std::vector<const CpuAlgorithm *> all = [] {
+    std::vector<const CpuAlgorithm *> list{
+        &vectorMap(),     &plainLoops(),     &tiledMatmul(),       &strassenMatmul(),
+        &gemv(),          &directConv(),     &winogradConv(),      &slidingWindow(),
+        &rowReduction(),  &fusedAttention(), &sparseAlongTokens(), &sparseAlongFeatures(),
+        &vectorProgram(), &planarWindow()};
+    list.push_back(&winogradConv(Dot::Int16));
+    for (Dot dot : allDots)
+      list.insert(list.end(), {&tiledMatmul(dot), &directConv(dot), &integerDepthwise(dot),
+                               &integerSparse(dot)});
+    return list;
+  }();
   return all;
+}
+
+std::string nameWith(StringRef algorithm, Dot dot) {
+  return dot == Dot::None ? algorithm.str() : (algorithm + "_" + stringifyDot(dot)).str();
 }
 
 void generateKernel(Kernel &kernel) {

@@ -2,6 +2,7 @@
 
 #include "ir/Choices.h"
 #include "ir/support/Invariant.h"
+#include "ir/target/Dots.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -51,6 +52,19 @@ BsrArrays::forEachColumn(const Index &block, Values carried,
                                 return step(first + column, values_.fixed({block, column}),
                                             std::move(values));
                               });
+}
+
+Point BsrArrays::columnsOf(const Index &group) const {
+  int64_t depth = formatOf(packing_.dot).depth;
+  Point ks;
+  for (int64_t i = 0; i < depth; ++i)
+    ks.push_back(load(columns_, group * depth + i, k_ - 1));
+  return ks;
+}
+
+Buffer BsrArrays::wordOf(const Index &group, const Index &row) const {
+  return values_.viewed(Layout::plain({anyLength, packing_.rows, formatOf(packing_.dot).depth}))
+      .fixed({group, row});
 }
 
 } // namespace tenon

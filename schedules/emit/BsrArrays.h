@@ -23,6 +23,11 @@ public:
   Values forEachColumn(const Index &block, Values carried,
                        function_ref<Values(const Index &, const Buffer &, Values)> step) const;
 
+  /// For a weight that is packed for a dot product, whose blocks are groups of columns: the k of
+  /// each, and the word of one of their rows.
+  Point columnsOf(const Index &group) const;
+  Buffer wordOf(const Index &group, const Index &row) const;
+
 private:
   Index load(const Buffer &array, const Index &position, int64_t most) const;
 

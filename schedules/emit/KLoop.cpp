@@ -1,6 +1,7 @@
 #include "schedules/emit/KLoop.h"
 
 #include "schedules/emit/BlockedSum.h"
+#include "schedules/emit/DotProduct.h"
 
 #include <numeric>
 
@@ -8,6 +9,11 @@ namespace tenon {
 namespace {
 
 constexpr int64_t cacheLineBytes = 64;
+
+/// The values of K that one step takes.
+int64_t depthOf(const KLoopOptions &options) {
+  return options.dot ? formatOf(options.dot->dot).stepDepth() : 1;
+}
 
 /// The unroll factor for a loop of `steps` along the K of `a`, given the one that is wanted.
 int64_t unrollFor(const Target &target, const Layout &a, Extent length,
@@ -24,6 +30,7 @@ int64_t unrollFor(const Target &target, const Layout &a, Extent length,
   if (steps == 1 || a.dimensions[0].empty() || a.dimensions[1].back().stride != 1)
     return unroll;
   int64_t rowDistance = a.dimensions[0].back().stride.highest();
+  rowDistance /= std::gcd(rowDistance, depthOf(wanted));
   if (rowDistance <= 0 || rowDistance >= steps)
     return unroll;
   // The loop must also stay a loop. A short one over RGB pixels takes a pixel in each round.
@@ -45,10 +52,16 @@ public:
       digits_.push_back(digit.extent);
     if (digits_.empty())
       digits_.push_back(1);
+    if (options.dot) {
+      Extent runs = digits_.pop_back_val();
+      if (runs != options.run)
+        digits_.push_back(runs / options.run);
+      digits_.push_back(ceilDiv(options.run, depthOf(options)));
+    }
     unroll_ = unrollFor(emitter.target, a.layout(), digits_.back(), options);
     if (digits_.back().isFixed())
       streams_ = std::gcd(options.streams, std::gcd(unroll_, digits_.back().fixed()));
-    micro_ = {MultiplyAdd::of(a.element(), emitter.target), rows.size,
+    micro_ = {options.dot ? *options.dot : MultiplyAdd::of(a.element(), emitter.target), rows.size,
               ceilDiv(columns, emitter.target.lanes), std::min(options.partials, unroll_)};
   }
 
@@ -126,21 +139,33 @@ private:
                   Values accumulators) const {
     Extent streamLength = digits_.back() / streams_;
     for (int64_t turn = 0; turn < count * streams_; ++turn) {
-      Index k = outer * digits_.back() + streamLength * (turn % streams_) + first + turn / streams_;
+      Index step = Index(streamLength * (turn % streams_)) + first + turn / streams_;
+      Index k = outer * digits_.back() + step;
       if (turn == 0 && options_.prefetch)
         options_.prefetch(k, unroll_);
       accumulators = micro_.step(
           emitter_, std::move(accumulators), turn,
-          [&](int64_t row) { return rowsOfA_[row].load({k}); },
+          [&](int64_t row) {
+            return options_.dot ? loadWords(row, outer, step) : rowsOfA_[row].load({k});
+          },
           [&](int64_t vector) { return loadB(k, vector); });
     }
     return accumulators;
   }
 
+  Expr loadWords(int64_t group, const Index &run, const Index &step) const {
+    int64_t rows = micro_.multiplyAdd.rows;
+    Index k = run * options_.run + step * depthOf(options_);
+    auto words =
+        llvm::map_to_vector<2>(ArrayRef(rowsOfA_).drop_front(group * rows).take_front(rows),
+                               [&](const Buffer &row) { return row.fixed(0, k); });
+    return loadRows(emitter_, micro_.multiplyAdd.dot, words);
+  }
+
   Expr loadB(const Index &k, int64_t vector) const {
-    int64_t width = micro_.multiplyAdd.lanes;
+    int64_t width = micro_.multiplyAdd.lanes * depthOf(options_);
     Point point{k, vector * width};
-    Lanes lanes{1, std::min(width, columns_ - vector * width), width};
+    Lanes lanes{1, options_.dot ? width : std::min(width, columns_ - vector * width), width};
     Expr stored = b_.load(point, lanes);
     return options_.convert ? options_.convert(stored, point, lanes) : stored;
   }

@@ -27,6 +27,11 @@ struct KLoopOptions {
   int64_t longestSum = longestGemmSum;
   Convert convert = nullptr;   ///< makes an operand of each vector that B stores
   Prefetch prefetch = nullptr; ///< called at the start of each round
+
+  /// If set, a step is this dot product. B is then [steps, N * depth], as a `DotPacking` has it,
+  /// and the K of A is made of runs that are adjacent in memory, each of which starts a new step.
+  std::optional<MultiplyAdd> dot;
+  Extent run = 1;
 };
 
 /// Some rows of `a` [M, K] by the first `columns` of `b` [K, N], in the type of `a`. K may

@@ -1,5 +1,7 @@
 #include "schedules/emit/MicroKernel.h"
 
+#include "ir/support/Invariant.h"
+#include "schedules/emit/DotProduct.h"
 #include "schedules/emit/VectorMath.h"
 #include "schedules/model/Estimate.h"
 
@@ -32,7 +34,25 @@ MultiplyAdd MultiplyAdd::of(Type element, const Target &target) {
           .registers = registers,
           .temporaries = isFused ? 0 : 1,
           .cycles = real(registers) / (isFused ? target.machine.fmasPerCycle : 1),
-          .latency = target.machine.fmaLatency};
+          .latency = target.machine.fmaLatency,
+          .registersOfB = registers};
+}
+
+MultiplyAdd MultiplyAdd::of(Dot dot, mlir::MLIRContext *context, const Target &target,
+                            bool isUnsigned) {
+  DotFormat format = formatOf(dot);
+  DotCost cost = unwrap(costOf(dot, target, isUnsigned));
+  return {.operand = valueTypeOf(dot, context),
+          .accumulator = mlir::IntegerType::get(context, 32),
+          .lanes = target.lanes,
+          .registers = format.rows,
+          .temporaries = cost.temporaries,
+          .cycles = cost.cycles,
+          .latency = cost.latency,
+          .dot = dot,
+          .rows = format.rows,
+          .registersOfA = format.words,
+          .registersOfB = format.words * format.rows};
 }
 
 MicroKernel MicroKernel::float32(mlir::MLIRContext *context, const Target &target, int64_t rows,
@@ -41,33 +61,39 @@ MicroKernel MicroKernel::float32(mlir::MLIRContext *context, const Target &targe
 }
 
 Values MicroKernel::zeros(const Emitter &emitter) const {
-  return Values(partials * rows * vectors, emitter.zeros(multiplyAdd.accumulator));
+  Type vector = emitter.vectorOf(multiplyAdd.accumulator, emitter.target.lanes * multiplyAdd.rows);
+  return Values(partials * height() * vectors,
+                Expr::integer(emitter.builder, emitter.location, vector, 0));
 }
 
 Values MicroKernel::step(const Emitter &emitter, Values accumulators, int64_t turn,
                          function_ref<Expr(int64_t)> a, function_ref<Expr(int64_t)> b) const {
+  bool isDot = multiplyAdd.dot != Dot::None, holdsRows = height() < vectors;
   auto load = [&](function_ref<Expr(int64_t)> operand, int64_t position) {
-    return emitter.splat(operand(position), multiplyAdd.lanes);
+    return isDot ? operand(position) : emitter.splat(operand(position), multiplyAdd.lanes);
   };
   auto add = [&](int64_t row, int64_t vector, Expr passing, Expr held) {
-    Expr &accumulator = accumulators[(turn % partials * rows + row) * vectors + vector];
-    accumulator = multiplyAdd.emit(passing, held, accumulator);
+    Expr &accumulator = accumulators[(turn % partials * height() + row) * vectors + vector];
+    if (isDot && holdsRows != multiplyAdd.isTransposed)
+      std::swap(passing, held);
+    accumulator = isDot ? addDot(emitter, multiplyAdd.dot, passing, held, accumulator)
+                        : multiplyAdd.emit(passing, held, accumulator);
   };
 
   // The shorter side stays in registers while the longer one passes through.
   Values held;
-  if (rows < vectors) {
-    for (int64_t row = 0; row < rows; ++row)
+  if (holdsRows) {
+    for (int64_t row = 0; row < height(); ++row)
       held.push_back(load(a, row));
     for (int64_t vector = 0; vector < vectors; ++vector) {
       Expr passing = load(b, vector);
-      for (int64_t row = 0; row < rows; ++row)
+      for (int64_t row = 0; row < height(); ++row)
         add(row, vector, passing, held[row]);
     }
   } else {
     for (int64_t vector = 0; vector < vectors; ++vector)
       held.push_back(load(b, vector));
-    for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t row = 0; row < height(); ++row) {
       Expr passing = load(a, row);
       for (int64_t vector = 0; vector < vectors; ++vector)
         add(row, vector, passing, held[vector]);
@@ -78,20 +104,25 @@ Values MicroKernel::step(const Emitter &emitter, Values accumulators, int64_t tu
 
 RegisterTile MicroKernel::total(Values accumulators) const {
   // In pairs: each round adds the upper half of the partials to the lower.
-  int64_t size = rows * vectors;
+  int64_t size = height() * vectors;
   for (int64_t left = partials; left > 1; left = ceilDiv(left, 2))
     for (int64_t i = 0; i < left / 2 * size; ++i)
       accumulators[i] = accumulators[i] + accumulators[i + ceilDiv(left, 2) * size];
-  accumulators.truncate(size);
-  return {rows, vectors, std::move(accumulators)};
+  RegisterTile tile{rows, vectors, {}};
+  for (int64_t row = 0; row < rows; ++row) {
+    for (Expr sums : ArrayRef(accumulators).slice(row / multiplyAdd.rows * vectors, vectors))
+      tile.accumulators.push_back(multiplyAdd.rows == 1 ? sums : rowOfPair(sums, row % 2));
+  }
+  return tile;
 }
 
 int64_t MicroKernel::registers(const Target &target) const {
-  int64_t accumulators = rows * vectors * partials * multiplyAdd.registers;
-  int64_t ofB = vectors * multiplyAdd.registers;
+  int64_t accumulators = height() * vectors * partials * multiplyAdd.registers;
+  int64_t ofA = height() * multiplyAdd.registersOfA, ofB = vectors * multiplyAdd.registersOfB;
   if (target.machine.hoistsLoads)
-    return accumulators + rows + ofB;
-  int64_t operands = rows < vectors ? rows + multiplyAdd.registers : ofB + 1;
+    return accumulators + ofA + ofB;
+  int64_t operands =
+      height() < vectors ? ofA + multiplyAdd.registersOfB : ofB + multiplyAdd.registersOfA;
   return accumulators + operands + multiplyAdd.temporaries;
 }
 
@@ -107,8 +138,9 @@ double MicroKernel::loadsPerMultiplyAdd() const {
 }
 
 double MicroKernel::cyclesPerStep(const Target &target, double extraLoads) const {
-  double arithmetic = real(rows * vectors) * multiplyAdd.cycles;
-  double loads = real(rows + vectors * multiplyAdd.registers) + extraLoads;
+  double arithmetic = real(height() * vectors) * multiplyAdd.cycles;
+  double loads =
+      real(rows * multiplyAdd.registersOfA + vectors * multiplyAdd.registersOfB) + extraLoads;
   double waiting = multiplyAdd.latency / real(partials);
   return softMaximum({arithmetic, loads / target.machine.loadsPerCycle, waiting});
 }
@@ -117,7 +149,7 @@ int64_t MicroKernel::usefulPartials(const Target &target) const {
   double inFlight = target.machine.fmasPerCycle * multiplyAdd.latency;
   MicroKernel trial = *this;
   for (trial.partials = mostPartials; trial.partials > 1; trial.partials /= 2)
-    if (real(rows * vectors * trial.partials * multiplyAdd.registers) <= inFlight &&
+    if (real(height() * vectors * trial.partials * multiplyAdd.registers) <= inFlight &&
         trial.registers(target) <= target.registers)
       break;
   return trial.partials;

@@ -3,6 +3,7 @@
 //   for row:  for vector:  accumulators[row][vector] += a[row] * b[vector]
 #pragma once
 
+#include "ir/target/Dots.h"
 #include "schedules/emit/RegisterTile.h"
 
 namespace tenon {
@@ -10,6 +11,8 @@ namespace tenon {
 /// The multiply-add that a micro-kernel is made of, for one type of element on one target.
 struct MultiplyAdd {
   static MultiplyAdd of(Type element, const Target &target);
+  /// The target must have `dot` for a first operand of that sign.
+  static MultiplyAdd of(Dot dot, mlir::MLIRContext *context, const Target &target, bool isUnsigned);
 
   Type operand, accumulator;
   Expr (*emit)(Expr a, Expr b, Expr accumulator);
@@ -18,6 +21,13 @@ struct MultiplyAdd {
   int64_t temporaries; ///< registers that one multiply-add needs on its way
   double cycles;       ///< for a vector, when none waits for another
   double latency;      ///< until its result can be added to
+
+  /// If set, this is emitted in place of `emit`, and its operands are vectors of words.
+  Dot dot = Dot::None;
+  int64_t rows = 1; ///< that one vector of accumulators holds
+  int64_t registersOfA = 1, registersOfB = 1;
+  bool isTransposed =
+      false; ///< the vectors are the dot product's first operand, and the rows its second
 };
 
 struct MicroKernel {
@@ -30,12 +40,15 @@ struct MicroKernel {
   /// Sets of accumulators that take turns, so that a small tile does not wait on its own additions.
   int64_t partials = 1;
 
+  /// How many groups of rows there are, of as many as one multiply-add takes.
+  int64_t height() const { return ceilDiv(rows, multiplyAdd.rows); }
+
   // Code. The accumulators of all partials are one list, which loops carry.
 
   Values zeros(const Emitter &emitter) const;
 
   /// Adds to partial number `turn`, modulo their count, the outer product of `a`, a scalar for each
-  /// row, and `b`, a vector for each column of vectors.
+  /// row or the words of each group of rows, and `b`, a vector for each column of vectors.
   Values step(const Emitter &emitter, Values accumulators, int64_t turn,
               function_ref<Expr(int64_t row)> a, function_ref<Expr(int64_t vector)> b) const;
 

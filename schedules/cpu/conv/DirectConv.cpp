@@ -10,6 +10,8 @@
 #include "schedules/cpu/conv/OpenBands.h"
 #include "schedules/cpu/conv/PaddedBand.h"
 #include "schedules/cpu/gemm/GemmBlock.h"
+#include "schedules/cpu/integer/IntegerGemm.h"
+#include "schedules/emit/StagedInput.h"
 
 namespace tenon {
 namespace {
@@ -86,9 +88,9 @@ Buffer gatherOpenA(Kernel &kernel, const GemmPlan &plan, const Index &group,
 
   Extent mostPixels = minimum(plan.mostRowsInBlock(), plan.problem.m);
   Extent mostLines = minimum(minimum(mostPixels, mostPixels / width + 2), productOf(lines));
-  Buffer band =
-      scratchForLines(kernel, window.tapRows(),
-                      mostPixels * stride + mostLines * std::max<int64_t>(halo, 0), channels);
+  Buffer band = scratchForLines(kernel, window.tapRows(),
+                                mostPixels * stride + mostLines * std::max<int64_t>(halo, 0),
+                                channels, plan.problem.element);
   Range pixels = pixelsOf(kernel, plan.rowTiles, rowTiles);
   auto [firstLine, firstColumn] = kernel.divide(pixels.begin, width);
   band = band.from(1, (firstLine * pitch + firstColumn * stride) * -1);
@@ -128,14 +130,26 @@ Buffer asPixels(const Buffer &tensor) {
 }
 
 class DirectConv : public GemmAlgorithm {
-  StringRef name() const override { return "direct"; }
+public:
+  explicit DirectConv(Dot dot) : GemmAlgorithm("direct", dot) {}
 
+private:
   bool applies(Workload workload) const override {
-    return isa<ConvOp>(workload.op) && hasFixedWindow(workload.op);
+    return isa<ConvOp>(workload.op) && hasFixedWindow(workload.op) &&
+           (!isForBytes() || canUse(workload, dot));
   }
 
   GemmProblem problemOf(Operation *op) const override {
     auto conv = cast<ConvOp>(op);
+    if (!isForBytes())
+      return inElements(conv);
+    // A row of the window is adjacent in the band, unless it is dilated.
+    Window window(conv);
+    int64_t taps = window.dilations.back() == 1 ? window.extents.back() : 1;
+    return inSteps(inElements(conv), conv, dot, shapeOf(conv.getWeight())[1] * taps);
+  }
+
+  static GemmProblem inElements(ConvOp conv) {
     BandGeometry geometry(conv);
     GemmShape shape = GemmShape::of(conv);
     Type element = elementOf(conv.getInput());
@@ -170,13 +184,14 @@ class DirectConv : public GemmAlgorithm {
 
   double copyingCycles(Workload workload, const GemmPlan &plan) const override {
     BandGeometry geometry(cast<ConvOp>(workload.op));
+    int64_t width = valuesInVector(workload.target, plan.problem.element);
     if (hasOpenSizes(workload.op)) {
-      Extent vectors = ceilDiv(plan.problem.k / Window(workload.op).taps(), workload.target.lanes);
+      Extent vectors = ceilDiv(plannedSize(geometry.channels, 128), width);
       return real(plan.problem.m * stagedForPixel(workload.op) * vectors) *
              workload.target.machine.copyCyclesPerVector;
     }
     Shape band = geometry.bandShape(geometry.rowsOfBlock(plan));
-    band.back() = ceilDiv(band.back(), workload.target.lanes);
+    band.back() = ceilDiv(band.back(), width);
     return real(countOf(band) * plan.rowBlocks) * workload.target.machine.copyCyclesPerVector;
   }
 
@@ -237,9 +252,6 @@ class DirectConv : public GemmAlgorithm {
 
 } // namespace
 
-const CpuAlgorithm &directConv() {
-  static const DirectConv algorithm;
-  return algorithm;
-}
+const CpuAlgorithm &directConv(Dot dot) { return instanceFor<DirectConv>(dot); }
 
 } // namespace tenon

@@ -1,6 +1,7 @@
 #include "schedules/cpu/conv/OpenBands.h"
 
 #include "schedules/cpu/gemm/Gemm.h"
+#include "schedules/emit/StagedInput.h"
 
 namespace tenon {
 namespace {
@@ -10,13 +11,13 @@ Index within(const Emitter &emitter, const Index &index, Extent low, Extent high
   return index.isConstant() ? index : Index::of(emitter.value(index), low, high);
 }
 
-/// Zeroes `count` columns from the first of `line` on, in whole vectors.
-void fillZeros(const Emitter &emitter, const Buffer &line, const Index &count) {
-  int64_t lanes = emitter.target.lanes;
+/// Pads `count` columns from the first of `line` on, in whole vectors.
+void fillPadding(const Kernel &kernel, const Buffer &line, const Index &count) {
+  int64_t lanes = kernel.target.lanes;
   Buffer flat = line.viewed(Layout::plain({largestSize}));
-  Index vectors = emitter.divide(count * line.extent(1) + (lanes - 1), lanes).first;
-  emitter.loop({0, vectors}, [&](const Index &number) {
-    flat.store(emitter.zeros(line.element()), {number * lanes}, {0, lanes, lanes});
+  Index vectors = kernel.divide(count * line.extent(1) + (lanes - 1), lanes).first;
+  kernel.loop({0, vectors}, [&](const Index &number) {
+    flat.store(paddingOf(kernel, line.element(), lanes), {number * lanes}, {0, lanes, lanes});
   });
 }
 
@@ -77,35 +78,36 @@ void forEachLine(const Emitter &emitter, const Range &pixels, Extent width,
   });
 }
 
-Buffer scratchForLines(Kernel &kernel, int64_t lines, Extent columns, Extent channels) {
+Buffer scratchForLines(Kernel &kernel, int64_t lines, Extent columns, Extent channels,
+                       Type element) {
   // The stride is an odd number of cache lines, as `offCacheSets` makes it.
   Extent stride = roundUp(columns * channels + kernel.target.lanes, 32) + 16;
-  Buffer memory = kernel.scratch(Layout::plain({lines, stride}), kernel.arguments[0].element());
+  Buffer memory = kernel.scratch(Layout::plain({lines, stride}), element);
   Layout layout = Layout::plain({lines, columns, channels});
   layout.dimensions[0] = memory.layout().dimensions[0];
   return memory.viewed(layout);
 }
 
-void stageLines(const Emitter &emitter, const Buffer &image, const Buffer &staged,
+void stageLines(const Kernel &kernel, const Buffer &image, const Buffer &staged,
                 const Point &corner, ArrayRef<int64_t> counts, ArrayRef<int64_t> steps,
                 const Index &columns) {
-  Expr first = emitter.value(corner.back()), length = emitter.value(columns);
+  Expr first = kernel.value(corner.back()), length = kernel.value(columns);
   Expr before = minimum(maximum(-first, 0), length);
   Expr inside = maximum(minimum(image.extent(std::ssize(corner)) - first, length) - before, 0);
   auto asIndex = [](Expr count) { return Index::of(count, 0, largestSize); };
 
-  emitter.loop(llvm::product_of(counts), [&](const Index &number) {
+  kernel.loop(llvm::product_of(counts), [&](const Index &number) {
     Buffer source = image, line = staged.fixed(0, number);
     Expr copied = inside;
-    for (auto [d, tap] : llvm::enumerate(emitter.split(number, asExtents(counts)))) {
-      Expr position = emitter.value(corner[d] + tap * steps[d]);
+    for (auto [d, tap] : llvm::enumerate(kernel.split(number, asExtents(counts)))) {
+      Expr position = kernel.value(corner[d] + tap * steps[d]);
       copied = select((position >= 0) & (position < source.extent(1)), copied, copied.like(0));
       source = source.fixed(1, asIndex(position));
     }
-    fillZeros(emitter, line, asIndex(before));
-    copyMatrix(emitter, source.from(1, asIndex(first + before)).transposed({1, 0}),
-               line.from(0, asIndex(before)), asIndex(copied), staged.extent(2));
-    fillZeros(emitter, line.from(0, asIndex(before + copied)), asIndex(length - before - copied));
+    fillPadding(kernel, line, asIndex(before));
+    copyInput(kernel, source.from(1, asIndex(first + before)).transposed({1, 0}),
+              line.from(0, asIndex(before)), asIndex(copied), staged.extent(2));
+    fillPadding(kernel, line.from(0, asIndex(before + copied)), asIndex(length - before - copied));
   });
 }
 

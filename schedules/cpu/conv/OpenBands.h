@@ -24,12 +24,13 @@ void forEachLine(const Emitter &emitter, const Range &pixels, Extent width,
                  function_ref<void(const Index &line, const Range &columns)> body);
 
 /// Scratch for `lines` of `columns` by `channels`, with the gaps that `stageLines` needs.
-Buffer scratchForLines(Kernel &kernel, int64_t lines, Extent columns, Extent channels);
+Buffer scratchForLines(Kernel &kernel, int64_t lines, Extent columns, Extent channels,
+                       Type element);
 
-/// Copies the input lines that one line of windows reads, with their padding as zeros. `image` is
+/// Copies the input lines that one line of windows reads, with their padding. `image` is
 /// [channels, spatial...] and `staged` is [lines, columns, channels]. The lines are `counts` by
-/// `steps` from `corner` on, and `columns` long. It may also zero the vector after each one.
-void stageLines(const Emitter &emitter, const Buffer &image, const Buffer &staged,
+/// `steps` from `corner` on, and `columns` long. It may also pad the vector after each one.
+void stageLines(const Kernel &kernel, const Buffer &image, const Buffer &staged,
                 const Point &corner, ArrayRef<int64_t> counts, ArrayRef<int64_t> steps,
                 const Index &columns);
 

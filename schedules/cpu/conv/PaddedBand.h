@@ -1,4 +1,4 @@
-// Copies some rows of an image into scratch, channels last and with their padding as zeros. A
+// Copies some rows of an image into scratch, channels last and with their padding. A
 // convolution then has no borders to mind, whatever layout its input came in.
 #pragma once
 
@@ -9,8 +9,8 @@ namespace tenon {
 /// `image` is [channels, spatial...], with at least two spatial dimensions, and `band` is
 /// [spatial..., channels]. Position p of the band gets position p - pads of the image, moved down
 /// by `firstRow`. Only the band's first `rows` are written.
-void fillBand(const Emitter &emitter, const Buffer &image, const Buffer &band,
-              ArrayRef<int64_t> pads, const Index &firstRow, const Index &rows);
+void fillBand(const Kernel &kernel, const Buffer &image, const Buffer &band, ArrayRef<int64_t> pads,
+              const Index &firstRow, const Index &rows);
 
 /// The layout of a convolution's result: channels last, or in blocks of that many.
 Layout channelBlocked(ArrayRef<Extent> shape, Extent block, const Target &target);

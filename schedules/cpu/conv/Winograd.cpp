@@ -3,6 +3,7 @@
 #include "schedules/cpu/conv/Winograd.h"
 
 #include "ir/Exactness.h"
+#include "ir/weights/WeightBounds.h"
 #include "schedules/cpu/conv/OpenBands.h"
 #include "schedules/cpu/conv/PaddedBand.h"
 #include "schedules/emit/MicroKernel.h"
@@ -16,6 +17,9 @@ namespace {
 /// The cycles for each vector at each position of a patch: the adds, loads and stores of the two
 /// transforms.
 constexpr double inputTransformCycles = 4.5, outputTransformCycles = 3.5;
+
+/// The same for each vector of filters that a kernel of bytes transforms.
+constexpr double filterTransformCycles = 1.5;
 
 /// To start a register tile and store it. Less than a GEMM's, since all the loops are alike.
 constexpr double tileCycles = 16;
@@ -36,7 +40,7 @@ constexpr int64_t mostTilesInOpenBand = 32;
 struct Footprints {
   explicit Footprints(const Plan &plan)
       : weights(plan.weightBytes()),
-        data(plan.positions() * plan.patches * plan.inChannels * floatBytes),
+        data(plan.positions() * plan.patches * plan.steps() * floatBytes),
         sums(plan.positions() * plan.patches * plan.panelWidth * floatBytes) {}
 
   int64_t weights;
@@ -51,12 +55,15 @@ double bandCycles(const Target &target, const Plan &plan, MicroKernel micro, int
       micro.rows = rows.size;
       micro.vectors = ceilDiv(columns.size, target.lanes);
       multiplying += real(rows.count * columns.count) *
-                     (tileCycles + real(plan.inChannels) * micro.cyclesPerStep(target));
+                     (tileCycles + real(plan.steps()) * micro.cyclesPerStep(target));
     }
   }
   // Each block of columns transforms the inputs again.
-  int64_t inputs = patches * ceilDiv(plan.inChannels, target.lanes) * plan.columnBlocks;
+  int64_t inputs = patches * ceilDiv(plan.steps(), target.lanes) * plan.columnBlocks;
   int64_t outputs = patches * ceilDiv(plan.outChannels, target.lanes);
+  if (plan.isInteger())
+    multiplying +=
+        real(plan.steps() * ceilDiv(plan.outChannels, target.lanes)) * filterTransformCycles;
   return real(plan.positions()) * (multiplying + real(inputs) * inputTransformCycles +
                                    real(outputs) * outputTransformCycles);
 }
@@ -70,10 +77,10 @@ double bandStalls(const Target &target, const Plan &plan, const Footprints &byte
 }
 
 /// Expects fixed sizes.
-Estimate estimateOf(mlir::MLIRContext *context, const Target &target, const Plan &plan) {
+Estimate estimateOf(const Target &target, const Plan &plan) {
   Footprints bytes(plan);
-  MicroKernel micro = MicroKernel::float32(context, target, std::min(plan.knobs.rows, plan.patches),
-                                           plan.panelWidth / target.lanes);
+  MicroKernel micro{plan.multiplyAdd, std::min(plan.knobs.rows, plan.patches),
+                    plan.panelWidth / target.lanes};
 
   // Each task copies two rows of the input more than its patches cover.
   int64_t tasksOfImage = (plan.bands.count() * plan.columnBlocks).fixed();
@@ -101,7 +108,7 @@ Estimate estimateOf(mlir::MLIRContext *context, const Target &target, const Plan
           .usefulShare =
               real(plan.height * plan.width) /
               real(roundUp(plan.height, plan.knobs.tile) * plan.patchesAcross * plan.knobs.tile),
-          .innerBytes = plan.inChannels * (plan.panelWidth + plan.patches) * floatBytes,
+          .innerBytes = plan.steps() * (plan.panelWidth + plan.patches) * floatBytes,
           .outerBytes = bytes.data + bytes.sums,
           .streamedBytes = (bytes.weights * images * plan.bands.count()).fixed()};
 }
@@ -120,13 +127,31 @@ Plan asColumnOfPatches(Plan plan, const Target &target, ArrayRef<Extent> shape) 
   return plan;
 }
 
+MultiplyAdd multiplyAddOf(Operation *conv, const Target &target) {
+  if (multipliesBytes(conv))
+    return MultiplyAdd::of(Dot::Int16, conv->getContext(), target, hasUnsignedInput(conv));
+  return MultiplyAdd::of(elementOf(conv->getOperand(0)), target);
+}
+
 class WinogradConv : public TypedAlgorithm<winograd::Knobs, Kernel> {
-  StringRef name() const override { return "winograd"; }
+public:
+  explicit WinogradConv(Dot dot) : dot_(dot), name_(nameWith("winograd", dot)) {}
+
+private:
+  StringRef name() const override { return name_; }
+  bool isForBytes() const override { return dot_ != Dot::None; }
+
+  bool isAccurate(Workload workload) const {
+    if (!isForBytes())
+      return !isExact(workload.op);
+    return costOf(dot_, workload.target, hasUnsignedInput(workload.op)) &&
+           sumsFit(workload.op, winogradSumBits(2));
+  }
 
   bool applies(Workload workload) const override {
     auto conv = dyn_cast<ConvOp>(workload.op);
     auto isOne = [](int64_t value) { return value == 1; };
-    return conv && conv.getGroups() == 1 && constantWeight(conv) && !isExact(conv) &&
+    return conv && conv.getGroups() == 1 && packableWeight(conv) && isAccurate(workload) &&
            shapeOf(conv.getWeight()).drop_front(2) == ArrayRef<Extent>{3, 3} &&
            llvm::all_of(conv.getStrides(), isOne) && llvm::all_of(conv.getDilations(), isOne);
   }
@@ -145,9 +170,12 @@ class WinogradConv : public TypedAlgorithm<winograd::Knobs, Kernel> {
             .channelBlock = {0, 16, 32, 64}};
   }
 
-  Error check(Workload, const Knobs &knobs) const override {
+  Error check(Workload workload, const Knobs &knobs) const override {
     if (knobs.tile == 3)
       return fail(Fault::IllegalSchedule, "a Winograd tile is 2 or 4, not 3");
+    if (isForBytes() && !sumsFit(workload.op, winogradSumBits(knobs.tile)))
+      return fail(Fault::IllegalSchedule,
+                  "with these weights a tile of 4 could overflow; 2 cannot");
     return Error::success();
   }
 
@@ -160,8 +188,7 @@ class WinogradConv : public TypedAlgorithm<winograd::Knobs, Kernel> {
     Cheapest cheapest(*this, workload);
     for (int64_t tile : all.tile) {
       for (int64_t vectors : all.vectors) {
-        MicroKernel micro = MicroKernel::float32(workload.op->getContext(), workload.target,
-                                                 all.rows.back(), vectors);
+        MicroKernel micro{multiplyAddOf(workload.op, workload.target), all.rows.back(), vectors};
         for (int64_t band : all.band)
           for (int64_t columnBlocks : all.columnBlocks)
             cheapest.offer({.tile = tile,
@@ -177,21 +204,20 @@ class WinogradConv : public TypedAlgorithm<winograd::Knobs, Kernel> {
   }
 
   Estimate estimate(Workload workload, const Knobs &knobs) const override {
-    mlir::MLIRContext *context = workload.op->getContext();
+
     const Target &target = workload.target;
     Plan plan(workload.op, target, knobs);
     if (!plan.isOpen)
-      return estimateOf(context, target, plan);
+      return estimateOf(target, plan);
     Estimate largest;
     Time time = timeOverSizes(workload.op, [&](ArrayRef<Extent> result) {
-      largest = estimateOf(context, target, asColumnOfPatches(plan, target, result));
+      largest = estimateOf(target, asColumnOfPatches(plan, target, result));
       return largest.time;
     });
     largest.time = time;
     // Any tile may be needed, however few the patches were.
     largest.registers =
-        MicroKernel::float32(context, target, knobs.rows, plan.panelWidth / target.lanes)
-            .registers(target);
+        MicroKernel{plan.multiplyAdd, knobs.rows, plan.panelWidth / target.lanes}.registers(target);
     return largest;
   }
 
@@ -199,19 +225,24 @@ class WinogradConv : public TypedAlgorithm<winograd::Knobs, Kernel> {
     Plan plan(workload.op, workload.target, knobs);
     return {.result = channelBlocked(shapeOf(workload.op->getResult(0)), knobs.channelBlock,
                                      workload.target),
-            .packing = WinogradPacking{plan.panelWidth, knobs.tile}};
+            .packing = isForBytes() ? Packing(DotPacking{dot_, plan.panelWidth,
+                                                         workload.target.lanes, 1, plan.inChannels})
+                                    : WinogradPacking{plan.panelWidth, knobs.tile}};
   }
 
   void generate(Kernel &kernel, const Knobs &knobs) const override {
     Plan plan(kernel.op, kernel.target, knobs);
     (plan.isOpen ? generateOpen : generateFixed)(kernel, plan);
   }
+
+  Dot dot_;
+  std::string name_;
 };
 
 } // namespace
 
 Plan::Plan(Operation *conv, const Target &target, const Knobs<int64_t> &knobs)
-    : knobs(knobs), isOpen(hasOpenSizes(conv)) {
+    : multiplyAdd(multiplyAddOf(conv, target)), knobs(knobs), isOpen(hasOpenSizes(conv)) {
   ArrayRef<Extent> output = shapeOf(conv->getResult(0));
   images = output[0];
   inChannels = shapeOf(conv->getOperand(0))[1].fixed();
@@ -227,7 +258,9 @@ Plan::Plan(Operation *conv, const Target &target, const Knobs<int64_t> &knobs)
 }
 
 int64_t Plan::weightBytes() const {
-  return positions() * inChannels * panels.count().fixed() * panelWidth * floatBytes;
+  constexpr int64_t taps = 9;
+  return (isInteger() ? taps : positions() * floatBytes) * inChannels * panels.count().fixed() *
+         panelWidth;
 }
 
 OpenBlocks::OpenBlocks(const Plan &plan, const Target &target, Extent threads) {
@@ -243,9 +276,6 @@ OpenBlocks::OpenBlocks(const Plan &plan, const Target &target, Extent threads) {
 
 } // namespace winograd
 
-const CpuAlgorithm &winogradConv() {
-  static const winograd::WinogradConv algorithm;
-  return algorithm;
-}
+const CpuAlgorithm &winogradConv(Dot dot) { return instanceFor<winograd::WinogradConv>(dot); }
 
 } // namespace tenon

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "schedules/cpu/Algorithms.h"
+#include "schedules/emit/MicroKernel.h"
 
 namespace tenon::winograd {
 
@@ -39,6 +40,14 @@ struct Plan {
 
   Extent allPatches() const { return images * ceilDiv(height, knobs.tile) * patchesAcross; }
   int64_t weightBytes() const;
+
+  /// The input channels that one multiply-add takes, and how many of those there are.
+  int64_t depth() const { return isInteger() ? formatOf(multiplyAdd.dot).depth : 1; }
+  int64_t steps() const { return ceilDiv(inChannels, depth()); }
+  /// If so, the operands are bytes, and integer/WinogradFilters.h applies.
+  bool isInteger() const { return multiplyAdd.dot != Dot::None; }
+
+  MultiplyAdd multiplyAdd;
 
   Knobs<int64_t> knobs;
   bool isOpen;

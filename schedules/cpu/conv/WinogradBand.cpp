@@ -39,10 +39,11 @@ void generateFixed(Kernel &kernel, const Plan &plan) {
   Point task = kernel.task({plan.columnBlocks, plan.images, plan.bands.count()});
   Index columnBlock = task[0], image = task[1], bandNumber = task[2];
   int64_t tile = plan.knobs.tile;
-  Buffer padded = kernel.scratch(
-      {plan.bands.largest() * tile + 2, plan.patchesAcross * tile + 2, plan.inChannels});
-  Buffer data = transformedScratch(kernel, plan, plan.inChannels);
-  Buffer sums = transformedScratch(kernel, plan, plan.panelWidth);
+  Buffer padded = kernel.scratch(Layout::plain({plan.bands.largest() * tile + 2,
+                                                plan.patchesAcross * tile + 2, plan.inChannels}),
+                                 kernel.arguments[0].element());
+  Buffer data = transformedScratch(kernel, plan, plan.inChannels, plan.multiplyAdd.operand);
+  Buffer sums = transformedScratch(kernel, plan, plan.panelWidth, plan.multiplyAdd.accumulator);
 
   kernel.loop(plan.bands, {bandNumber, bandNumber + 1}, [&](const Chunk &band) {
     fillBand(kernel, kernel.arguments[0].fixed(0, image), padded, cast<ConvOp>(kernel.op).getPads(),

@@ -82,10 +82,12 @@ void generateOpen(Kernel &kernel, const Plan &plan) {
   Range band = kernel.share(task[1], blocks.bands, rowTiles.count());
   Range patches = pixelsOf(kernel, rowTiles, band);
 
-  Buffer padded =
-      scratchForLines(kernel, plan.side(), plan.patches * plan.knobs.tile + 2, plan.inChannels);
-  Buffer data = transformedScratch(kernel, plan, plan.inChannels).from(1, patches.begin * -1);
-  Buffer sums = transformedScratch(kernel, plan, plan.panelWidth).from(1, patches.begin * -1);
+  Buffer padded = scratchForLines(kernel, plan.side(), plan.patches * plan.knobs.tile + 2,
+                                  plan.inChannels, kernel.arguments[0].element());
+  Buffer data = transformedScratch(kernel, plan, plan.inChannels, plan.multiplyAdd.operand)
+                    .from(1, patches.begin * -1);
+  Buffer sums = transformedScratch(kernel, plan, plan.panelWidth, plan.multiplyAdd.accumulator)
+                    .from(1, patches.begin * -1);
 
   forEachLineOf(kernel, plan, patches,
                 [&](const Line &line) { transformLine(kernel, plan, line, padded, data); });

@@ -1,12 +1,17 @@
 #include "schedules/cpu/conv/WinogradSteps.h"
 
+#include "schedules/cpu/integer/WinogradFilters.h"
+#include "schedules/emit/DotProduct.h"
 #include "schedules/emit/KLoop.h"
 #include "schedules/emit/VectorMath.h"
+#include "schedules/model/Bytes.h"
 
 namespace tenon::winograd {
 namespace {
 
-Expr plusTimes(Expr sum, double factor, Expr x) { return multiplyAdd(x, x.like(factor), sum); }
+Expr plusTimes(Expr sum, int64_t factor, Expr x) {
+  return x.isFloat() ? multiplyAdd(x, x.like(factor), sum) : sum + x * factor;
+}
 
 /// B' d, for the points that passes/lowering/packing/Panels.cpp transforms the filters with.
 Values transformData(const Values &d) {
@@ -28,8 +33,9 @@ Values transformSums(const Values &m) {
   if (m.size() == 4)
     return {m[0] + sum, difference - m[3]};
   Expr wideSum = m[3] + m[4], wideDifference = m[3] - m[4];
+  Expr last = sum.isFloat() ? m[5] : m[5] * lastScale;
   return {m[0] + sum + wideSum, plusTimes(difference, 2, wideDifference),
-          plusTimes(sum, 4, wideSum), plusTimes(difference + m[5], 8, wideDifference)};
+          plusTimes(sum, 4, wideSum), plusTimes(difference + last, 8, wideDifference)};
 }
 
 /// Transforms a square along its columns and then its rows, and hands each row to `take`.
@@ -50,21 +56,24 @@ constexpr int64_t remainderUnroll = 2;
 
 } // namespace
 
-Buffer transformedScratch(Kernel &kernel, const Plan &plan, int64_t columns) {
+Buffer transformedScratch(Kernel &kernel, const Plan &plan, int64_t columns, Type element) {
   Layout layout = Layout::plain({plan.positions(), plan.patches, columns});
-  layout.dimensions[0][0].stride = offCacheSets(plan.patches * columns);
-  return kernel.scratch(layout);
+  int64_t perFloat = floatBytes / bytesOf(element);
+  layout.dimensions[0][0].stride =
+      offCacheSets(ceilDiv(plan.patches * columns, perFloat)) * perFloat;
+  return kernel.scratch(layout, element);
 }
 
 void transformInput(const Kernel &kernel, const Plan &plan, const Buffer &padded, const Index &top,
                     const Index &left, const Buffer &data, const Index &patch) {
-  int64_t lanes = kernel.target.lanes;
+  int64_t lanes = kernel.target.lanes * plan.depth();
   kernel.loop(Chunks::fixed(plan.inChannels, lanes), [&](const Chunk &channels) {
     Lanes along{2, channels.size, lanes};
     transformSquare(
         plan.side(),
         [&](int64_t y, int64_t x) {
-          return padded.load({top + y, left + x, channels.start}, along);
+          return extend(padded.load({top + y, left + x, channels.start}, along), data.element(),
+                        hasUnsignedInput(kernel.op));
         },
         transformData,
         [&](int64_t y, const Values &row) {
@@ -73,30 +82,45 @@ void transformInput(const Kernel &kernel, const Plan &plan, const Buffer &padded
   });
 }
 
-void multiplyPanel(const Kernel &kernel, const Plan &plan, const Buffer &data, const Buffer &sums,
+void multiplyPanel(Kernel &kernel, const Plan &plan, const Buffer &data, const Buffer &sums,
                    const Chunk &panel, const Chunks &rowTiles, const Range &some, Extent tiles) {
-  int64_t positions = plan.positions();
-  Buffer weights =
-      kernel.arguments[1]
-          .viewed(Layout::plain({plan.panels.count(), positions, plan.inChannels, plan.panelWidth}))
-          .fixed(0, panel.number);
-  kernel.loop(positions, [&](const Index &position) {
-    Buffer matrix = weights.fixed(0, position);
+  auto multiplyAt = [&](const Index &position, const Buffer &weights, const Index &number) {
+    Buffer matrix = weights.fixed(0, number);
     kernel.loop(rowTiles, some, [&](const Chunk &rows) {
       // The row tiles between them fetch the next position's weights.
       auto prefetch = [&](const Index &k, int64_t steps) {
-        prefetchShare(kernel, weights.fixed(0, position + 1), rows.number - some.begin, tiles, k,
+        prefetchShare(kernel, weights.fixed(0, number + 1), rows.number - some.begin, tiles, k,
                       steps);
       };
       KLoopOptions options{.unroll = plan.knobs.unroll, .longestSum = 2 * longestGemmSum};
       if (plan.isOpen && rows.size + 1 < plan.knobs.rows)
         options.unroll = remainderUnroll;
-      if (plan.knobs.prefetch)
+      if (plan.isInteger()) {
+        options.dot = plan.multiplyAdd;
+        options.run = plan.inChannels;
+      } else if (plan.knobs.prefetch) {
         options.prefetch = prefetch;
+      }
       multiplyTile(kernel, data.fixed(0, position), rows, matrix,
                    roundUp(panel.size, kernel.target.lanes), options)
           .store(sums.fixed(0, position), rows.start, 0);
     });
+  };
+
+  if (!plan.isInteger()) {
+    Layout packed =
+        Layout::plain({plan.panels.count(), plan.positions(), plan.inChannels, plan.panelWidth});
+    Buffer weights = kernel.arguments[1].viewed(packed).fixed(0, panel.number);
+    return kernel.loop(plan.positions(),
+                       [&](const Index &position) { multiplyAt(position, weights, position); });
+  }
+  Layout layout = Layout::plain({plan.side(), plan.steps(), plan.panelWidth * plan.depth()});
+  layout.dimensions[0][0].stride = offCacheSets(plan.steps() * plan.panelWidth) * plan.depth();
+  Buffer filters = kernel.scratch(layout, data.element());
+  kernel.loop(plan.side(), [&](const Index &y) {
+    kernel.switchOn(y, 0, plan.side() - 1,
+                    [&](int64_t known) { transformFilters(kernel, plan, panel, known, filters); });
+    kernel.loop(plan.side(), [&](const Index &x) { multiplyAt(y * plan.side() + x, filters, x); });
   });
 }
 
@@ -108,7 +132,13 @@ void transformResult(const Kernel &kernel, const Plan &plan, const Buffer &sums,
       [&](int64_t y, int64_t x) {
         return sums.load({y * plan.side() + x, patch, column}, {2, lanes, lanes});
       },
-      transformSums, take);
+      transformSums,
+      [&](int64_t y, Values row) {
+        if (plan.isInteger())
+          for (Expr &sum : row)
+            sum = unscaled(sum, plan.knobs.tile);
+        take(y, row);
+      });
 }
 
 } // namespace tenon::winograd

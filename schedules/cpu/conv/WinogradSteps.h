@@ -7,7 +7,7 @@
 namespace tenon::winograd {
 
 /// Scratch of [positions, patches, columns], for the data or the sums of one band.
-Buffer transformedScratch(Kernel &kernel, const Plan &plan, int64_t columns);
+Buffer transformedScratch(Kernel &kernel, const Plan &plan, int64_t columns, Type element);
 
 /// data = B' d B, for the patch whose corner is at `top` and `left` of `padded`, which is [rows,
 /// columns, channels].
@@ -16,7 +16,7 @@ void transformInput(const Kernel &kernel, const Plan &plan, const Buffer &padded
 
 /// sums = data * weights at each position, for those of the `rowTiles` whose numbers are in `some`.
 /// Those are about `tiles` in number.
-void multiplyPanel(const Kernel &kernel, const Plan &plan, const Buffer &data, const Buffer &sums,
+void multiplyPanel(Kernel &kernel, const Plan &plan, const Buffer &data, const Buffer &sums,
                    const Chunk &panel, const Chunks &rowTiles, const Range &some, Extent tiles);
 
 /// A' sums A, for the vector of one patch from `column` on. Hands each row of it to `take`.

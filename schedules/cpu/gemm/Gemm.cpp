@@ -18,7 +18,7 @@ constexpr int64_t scatteredFootprint = 4;
 /// The cycles that one product spends in its register tiles and their epilogues.
 double computeCycles(Workload workload, const GemmPlan &plan) {
   const Target &target = workload.target;
-  MultiplyAdd multiplyAdd = MultiplyAdd::of(plan.problem.element, target);
+  MultiplyAdd multiplyAdd = plan.problem.multiplyAdd(target);
   double cycles = 0, epilogue = epilogueCycles(workload);
   for (Chunks::Group rows : plan.rowTiles.groups) {
     for (Chunks::Group columns : plan.panels.groups) {
@@ -37,7 +37,8 @@ struct Footprints {
   explicit Footprints(const GemmPlan &plan)
       : rowBlocks(plan.rowBlocks.fixed()), columnBlocks(plan.columnBlocks.fixed()),
         a(plan.problem.aBytes.fixed()), rowTile((a / plan.rowTiles.count()).fixed()),
-        panel(plan.problem.k.fixed() * plan.width * bytesOf(plan.problem.element)),
+        panel(plan.problem.k.fixed() * plan.problem.depth() * plan.width *
+              bytesOf(plan.problem.element)),
         b((panel * plan.panels.count()).fixed()), result(plan.problem.resultBytes().fixed()),
         inner(plan.knobs.rowsOuter ? rowTile : panel),
         outer(plan.knobs.rowsOuter ? b / columnBlocks : a / rowBlocks) {}
@@ -78,9 +79,10 @@ double cacheCycles(const Target &target, const GemmPlan &plan, const Footprints 
 }
 
 std::optional<Narrowing> packedAs(Workload workload) {
-  if (!constantWeight(workload.op))
+  if (!packableWeight(workload.op))
     return std::nullopt;
-  return narrowingFor(workload.op, workload.target);
+  return multipliesBytes(workload.op) ? Narrowing{Storage::Int8}
+                                      : narrowingFor(workload.op, workload.target);
 }
 
 } // namespace
@@ -107,8 +109,8 @@ auto GemmAlgorithm::defaultKnobs(Workload workload) const -> Knobs {
   // With the rows outermost, each row tile reads all of B again. That beats staging only if B need
   // not be widened, and stays in L2 even with the gaps between its panels' rows.
   GemmPlan plan = GemmPlan::planned(problemOf(workload.op), workload.target, knobs);
-  bool isCheapToReread =
-      !constantWeight(workload.op) && Footprints(plan).b <= workload.target.l2Bytes / 2;
+  bool isCheapToReread = !packableWeight(workload.op) && !isForBytes() &&
+                         Footprints(plan).b <= workload.target.l2Bytes / 2;
   if (!knobs.rowsOuter || !isCheapToReread)
     knobs.staging = unsetKnob;
   knobs.streams = unsetKnob;
@@ -133,7 +135,7 @@ auto GemmAlgorithm::chooseRegisterTile(Workload workload) const -> Knobs {
   Cheapest cheapest(*this, {workload.op, alone});
   for (int64_t rows : all.rows) {
     for (int64_t vectors : all.vectors) {
-      MicroKernel micro{MultiplyAdd::of(problem.element, target), rows, vectors};
+      MicroKernel micro{problem.multiplyAdd(target), rows, vectors};
       knobs.rows = rows;
       knobs.vectors = vectors;
       knobs.partials = micro.usefulPartials(target);
@@ -157,7 +159,7 @@ auto GemmAlgorithm::chooseBlocks(Workload workload, Knobs knobs) const -> Knobs 
   int64_t wantedTasks = std::min(tasksFor(workload.target, cycles),
                                  (batch * plan.rowTiles.count() * plan.panels.count()).fixed());
   // Each block of rows stages a B that is not packed, so spare tasks are not free there.
-  if (!constantWeight(workload.op))
+  if (!packableWeight(workload.op))
     wantedTasks = std::min(wantedTasks, std::max<int64_t>(workload.target.threads, 2));
 
   Cheapest cheapest(*this, workload);
@@ -218,7 +220,7 @@ Estimate GemmAlgorithm::estimate(Workload workload, const Knobs &knobs) const {
   int64_t tasks = batch * rowBlocks * bytes.columnBlocks;
 
   double copying = copyingCycles(workload, plan) * real(plan.columnBlocks);
-  if (!constantWeight(workload.op)) {
+  if (!packableWeight(workload.op)) {
     Extent vectorsOfB = plan.problem.k * ceilDiv(plan.problem.n, target.lanes);
     copying += real(vectorsOfB * (rowBlocks - 1)) * target.machine.copyCyclesPerVector;
   }
@@ -231,10 +233,10 @@ Estimate GemmAlgorithm::estimate(Workload workload, const Knobs &knobs) const {
 
   // Threads that share rows rather than columns each read all the weights.
   int64_t weightBytes =
-      constantWeight(workload.op) ? bytesOf(workload.op->getOperand(1)).fixed() : 0;
+      packableWeight(workload.op) ? bytesOf(workload.op->getOperand(1)).fixed() : 0;
   int64_t coldBytes = weightBytes * std::min(target.threads, rowBlocks);
 
-  MicroKernel micro{MultiplyAdd::of(plan.problem.element, target), plan.rowTiles.largest(),
+  MicroKernel micro{plan.problem.multiplyAdd(target), plan.rowTiles.largest(),
                     plan.width / target.lanes, knobs.partials};
   return {.time = elapsedTime(target, work, tasks, coldBytes) * problem.typicalShare(),
           .tasks = tasks,
@@ -251,6 +253,8 @@ std::optional<Packing> panelPackingOf(Workload workload, const GemmPlan &plan, i
   std::optional<Narrowing> narrowing = packedAs(workload);
   if (!narrowing)
     return std::nullopt;
+  if (const GemmWords &words = plan.problem.words; plan.problem.isInWords())
+    return DotPacking{words.dot, plan.width, workload.target.lanes, groups, words.run.fixed()};
   return PanelPacking{plan.width, groups, *narrowing};
 }
 

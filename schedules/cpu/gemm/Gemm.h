@@ -46,9 +46,25 @@ struct GemmKnobs {
   }
 };
 
+/// How a product of bytes is made of dot products (integer/IntegerGemm.h).
+struct GemmWords {
+  Dot dot = Dot::None;
+  Extent runs = 1, run = 1; ///< that K is made of, and the values in each
+  bool isUnsigned = false;
+  double excess = 0;       ///< the steps that the residual adds for each word
+  int64_t resultBytes = 0; ///< of one element, after the epilogue
+};
+
 /// What is multiplied, whatever the schedule.
 struct GemmProblem : GemmShape {
-  Extent resultBytes() const { return m * n * bytesOf(element); }
+  bool isInWords() const { return words.dot != Dot::None; }
+  Extent resultBytes() const {
+    return m * n * (isInWords() ? words.resultBytes : bytesOf(element));
+  }
+
+  /// The values that each of the `k` steps takes of a row or a column.
+  int64_t depth() const { return isInWords() ? formatOf(words.dot).stepDepth() : 1; }
+  MultiplyAdd multiplyAdd(const Target &target) const;
 
   /// The fixed problem that schedules are chosen and estimated for.
   GemmProblem planned() const;
@@ -59,6 +75,7 @@ struct GemmProblem : GemmShape {
   Type element;
   /// Of one product's A. A convolution's rows overlap, so there it is less than m by k.
   Extent aBytes;
+  GemmWords words;
 };
 
 /// How some knobs cut a problem.
@@ -98,6 +115,11 @@ inline constexpr int64_t rowTilesThatRepayStaging = 4;
 
 class GemmAlgorithm : public TypedAlgorithm<GemmKnobs, Kernel> {
 public:
+  /// With a `dot` it is for products of bytes, and has that in its name.
+  GemmAlgorithm(StringRef name, Dot dot) : dot(dot), name_(nameWith(name, dot)) {}
+
+  StringRef name() const final { return name_; }
+  bool isForBytes() const final { return dot != Dot::None; }
   Space space(Workload workload) const override;
   Knobs defaultKnobs(Workload workload) const override;
   void fillOptional(Workload workload, Knobs &knobs) const override;
@@ -111,13 +133,17 @@ protected:
   /// `planned` one.
   virtual double copyingCycles(Workload workload, const GemmPlan &plan) const { return 0; }
 
+  Dot dot;
+
 private:
+  std::string name_;
+
   Knobs chooseRegisterTile(Workload workload) const;
   Knobs chooseBlocks(Workload workload, Knobs knobs) const;
   Knobs chooseOpenBlocks(Workload workload, Knobs knobs) const;
 };
 
-/// How the kernel's weight is packed into the plan's panels, if it is a float32 constant.
+/// How the kernel's weight is packed into the plan's panels, if it is a constant.
 std::optional<Packing> panelPackingOf(Workload workload, const GemmPlan &plan, int64_t groups);
 
 } // namespace tenon

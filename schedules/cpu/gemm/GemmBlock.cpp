@@ -1,5 +1,7 @@
 #include "schedules/cpu/gemm/GemmBlock.h"
 
+#include "schedules/cpu/integer/IntegerGemm.h"
+#include "schedules/emit/DotProduct.h"
 #include "schedules/emit/KLoop.h"
 #include "schedules/emit/TileLoop.h"
 #include "schedules/emit/Widening.h"
@@ -13,8 +15,7 @@ public:
             Range panels)
       : kernel_(kernel), plan_(plan), knobs_(plan.knobs), operands_(operands),
         rowTiles_(std::move(rowTiles)), panels_(std::move(panels)),
-        packed_(packedNarrowingOf(kernel)),
-        multiplyAdd_(MultiplyAdd::of(plan.problem.element, kernel.target)) {}
+        packed_(packedNarrowingOf(kernel)), multiplyAdd_(plan.problem.multiplyAdd(kernel.target)) {}
 
   void emit() const {
     if (plan_.problem.m.isFixed() || needsCopy())
@@ -29,7 +30,8 @@ private:
   /// are assigned after schedules are chosen.
   bool needsCopy() const {
     Extent n = plan_.problem.n;
-    return !packed_ && (n.isOpen() || (operands_.b.layout().runAlong(1) == 1 && n > 1));
+    return !packed_ && (plan_.problem.isInWords() || n.isOpen() ||
+                        (operands_.b.layout().runAlong(1) == 1 && n > 1));
   }
 
   /// Open rows that make one tile. Each element of B is used once, so it is streamed.
@@ -86,7 +88,10 @@ private:
   void emitCopiedPanels(int64_t fewestTiles) const {
     Buffer copy = stagingBuffer();
     forEachPanel([&](const Panel &panel) {
-      copyMatrix(kernel_, storedPanel(panel), copy, plan_.problem.k, panel.size);
+      if (plan_.problem.isInWords())
+        stageWords(kernel_, plan_, storedPanel(panel), panel.size, copy);
+      else
+        copyMatrix(kernel_, storedPanel(panel), copy, plan_.problem.k, panel.size);
       forEachTile(rowTiles_, fewestTiles, panel,
                   [&](const Chunk &rows) { return multiply(rows, panel, copy, optionsOfMany()); });
     });
@@ -98,7 +103,7 @@ private:
   void emitWidenedPanels() const {
     Buffer widened = stagingBuffer();
     auto widenAndKeep = [&](Expr stored, const Point &point, Lanes lanes) {
-      Expr value = widen(stored, *packed_);
+      Expr value = asOperand(stored);
       widened.store(value, point, lanes);
       return value;
     };
@@ -146,7 +151,7 @@ private:
   /// One register tile, from B as it is stored.
   RegisterTile multiplyInPlace(const Chunk &rows, const Panel &panel, KLoopOptions options) const {
     auto convert = [&](Expr stored, const Point &, Lanes) {
-      return packed_ ? widen(stored, *packed_) : stored;
+      return packed_ ? asOperand(stored) : stored;
     };
     options.convert = convert;
     return multiply(rows, panel, storedPanel(panel), options);
@@ -172,11 +177,28 @@ private:
       operands_.epilogue.prefetch(rows, {panel.number, panel.start, columns});
     if (packed_)
       columns = roundUp(columns, kernel_.target.lanes);
-    return multiplyTile(kernel_, operands_.a, rows, b, columns, options);
+    if (!plan_.problem.isInWords())
+      return multiplyTile(kernel_, operands_.a, rows, b, columns, options);
+
+    options.dot = multiplyAdd_;
+    options.run = plan_.problem.words.run;
+    RegisterTile tile = multiplyTile(kernel_, operands_.a, rows, b, columns, options);
+    if (formatOf(multiplyAdd_.dot).isBounded)
+      addResidual(kernel_, plan_, operands_, rows, panel.number, tile);
+    return tile;
   }
 
+  /// What a vector of a packed weight stands for.
+  Expr asOperand(Expr stored) const {
+    return plan_.problem.isInWords() ? extend(stored, plan_.problem.element, /*isUnsigned=*/false)
+                                     : widen(stored, *packed_);
+  }
+
+  /// The elements of one step of a panel.
+  int64_t stepLength() const { return plan_.width * plan_.problem.depth(); }
+
   Buffer stagingBuffer() const {
-    return kernel_.scratch(Layout::plain({plan_.problem.k, plan_.width}), plan_.problem.element);
+    return kernel_.scratch(Layout::plain({plan_.problem.k, stepLength()}), plan_.problem.element);
   }
 
   Buffer storedPanel(const Panel &panel) const {
@@ -186,7 +208,7 @@ private:
   Buffer packedPanel(const Index &number) const {
     // One more than there are, for the prefetch.
     Extent count = plan_.problem.batch * plan_.panels.count() + 1;
-    return operands_.b.viewed(Layout::plain({count, plan_.problem.k, plan_.width}))
+    return operands_.b.viewed(Layout::plain({count, plan_.problem.k, stepLength()}))
         .fixed(0, operands_.packedMatrix * plan_.panels.count() + number);
   }
 
@@ -206,6 +228,9 @@ private:
 
 void emitGemmBlock(Kernel &kernel, const GemmPlan &plan, const GemmOperands &operands,
                    const Range &rowTiles, const Range &panels) {
+  // The last word of an A in scratch may reach past its end.
+  if (plan.problem.words.run % plan.problem.depth() != 0)
+    kernel.scratch(Layout::plain({plan.problem.depth()}), plan.problem.element);
   GemmBlock(kernel, plan, operands, rowTiles, panels).emit();
 }
 
@@ -213,6 +238,8 @@ std::optional<Narrowing> packedNarrowingOf(const Kernel &kernel) {
   std::optional<Packing> packing = choiceOf(kernel.op).preferences.packing;
   if (!packing)
     return std::nullopt;
+  if (std::holds_alternative<DotPacking>(*packing))
+    return Narrowing{Storage::Int8};
   invariant(std::holds_alternative<PanelPacking>(*packing), "a GEMM's weight is packed in panels");
   return std::get<PanelPacking>(*packing).narrowing;
 }

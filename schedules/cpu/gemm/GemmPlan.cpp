@@ -20,8 +20,8 @@ bool isOpen(const GemmProblem &problem) {
 
 Extent wantedTasks(const GemmProblem &problem, const Target &target) {
   // With few rows, the time goes on reading B. That takes as long as `reading` more rows would.
-  double cycles = MultiplyAdd::of(problem.element, target).cycles;
-  double bytes = real(target.lanes * bytesOf(problem.element));
+  double cycles = problem.multiplyAdd(target).cycles;
+  double bytes = real(target.lanes * problem.depth() * bytesOf(problem.element));
   auto reading = static_cast<int64_t>(bytes / target.machine.memoryBytesPerCycle / cycles);
   Extent work =
       problem.batch * problem.k * ceilDiv(problem.n, target.lanes) * (problem.m + reading);
@@ -55,7 +55,16 @@ GemmProblem GemmProblem::planned() const {
     return *this;
   GemmShape shape{plannedBatch(batch), plannedSize(m, plannedRows), plannedSize(k), plannedSize(n)};
   double bytesForEach = real(m * k) > 0 ? real(aBytes) / real(m * k) : real(bytesOf(element));
-  return {shape, element, static_cast<int64_t>(bytesForEach * real(shape.m * shape.k))};
+  return {shape, element, static_cast<int64_t>(bytesForEach * real(shape.m * shape.k)), words};
+}
+
+MultiplyAdd GemmProblem::multiplyAdd(const Target &target) const {
+  if (!isInWords())
+    return MultiplyAdd::of(element, target);
+  MultiplyAdd step = MultiplyAdd::of(words.dot, element.getContext(), target, words.isUnsigned);
+  // Each lane of a vector may have an entry of its own.
+  step.cycles *= 1 + words.excess * real(target.lanes);
+  return step;
 }
 
 double GemmProblem::typicalShare() const {
@@ -94,6 +103,8 @@ void GemmPlan::fillOptionalKnobs(const Target &target, std::optional<Narrowing> 
       isOpen(problem) ? planned(problem, target, knobs).rowTilesInBlock() : rowTilesInBlock();
   if (knobs.staging == unsetKnob) {
     bool isReady = packed ? packed->storage == Storage::Float32 : problem.n == width;
+    if (problem.isInWords())
+      isReady = packed && bytesOf(problem.element) == 1;
     knobs.staging = !isReady && tiles >= rowTilesThatRepayStaging;
     if (knobs.staging)
       knobs.rowsOuter = 0;
@@ -103,8 +114,8 @@ void GemmPlan::fillOptionalKnobs(const Target &target, std::optional<Narrowing> 
     knobs.streams = 1;
     if (packed && (problem.m.isOpen() || tiles == 1)) {
       OpBuilder builder(problem.element.getContext());
-      int64_t panelBytes =
-          problem.k.fixed() * width * bytesOf(storedType(builder, packed->storage));
+      int64_t panelBytes = problem.k.fixed() * problem.depth() * width *
+                           bytesOf(storedType(builder, packed->storage));
       knobs.streams = std::clamp<int64_t>(
           llvm::bit_floor<uint64_t>(panelBytes / shortestStreamBytes), 1, mostStreams);
     }

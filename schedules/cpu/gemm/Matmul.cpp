@@ -2,14 +2,32 @@
 #include "schedules/cpu/gemm/Matmul.h"
 
 #include "schedules/cpu/gemm/GemmBlock.h"
+#include "schedules/cpu/integer/IntegerGemm.h"
+#include "schedules/model/Bytes.h"
 
 namespace tenon {
 namespace {
 
 class TiledMatmul : public GemmAlgorithm {
-  StringRef name() const override { return "tiled"; }
-  bool applies(Workload workload) const override { return isa<MatmulOp>(workload.op); }
-  GemmProblem problemOf(Operation *op) const override { return matmulProblemOf(op); }
+public:
+  explicit TiledMatmul(Dot dot) : GemmAlgorithm("tiled", dot) {}
+
+private:
+  bool applies(Workload workload) const override {
+    return isa<MatmulOp>(workload.op) && (!isForBytes() || canUse(workload, dot));
+  }
+
+  GemmProblem problemOf(Operation *op) const override {
+    GemmProblem problem = matmulProblemOf(op);
+    return isForBytes() ? inSteps(problem, op, dot, problem.k) : problem;
+  }
+
+  double copyingCycles(Workload workload, const GemmPlan &plan) const override {
+    if (!isForBytes() || !alwaysStagesA(plan.problem))
+      return 0;
+    double vectors = real(plan.problem.aBytes) / real(workload.target.lanes * floatBytes);
+    return vectors * workload.target.machine.copyCyclesPerVector;
+  }
 
   LayoutPreferences preferences(Workload workload, const Knobs &knobs) const override {
     return matmulPreferences(workload, {problemOf(workload.op), workload.target, knobs});
@@ -30,6 +48,8 @@ class TiledMatmul : public GemmAlgorithm {
                           .epilogue = kernel.epilogue().viewed(matrixOf)};
     Range rowTiles = kernel.share(rowBlock, plan.rowBlocks, plan.rowTiles.count());
     Range panels = kernel.share(columnBlock, plan.columnBlocks, plan.panels.count());
+    if (isForBytes())
+      operands.a = inWords(kernel, plan, operands.a, rowTiles);
     emitGemmBlock(kernel, plan, operands, rowTiles, panels);
   }
 };
@@ -50,9 +70,6 @@ LayoutPreferences matmulPreferences(Workload workload, const GemmPlan &plan) {
           .packing = panelPackingOf(workload, plan, 1)};
 }
 
-const CpuAlgorithm &tiledMatmul() {
-  static const TiledMatmul algorithm;
-  return algorithm;
-}
+const CpuAlgorithm &tiledMatmul(Dot dot) { return instanceFor<TiledMatmul>(dot); }
 
 } // namespace tenon
