@@ -73,7 +73,9 @@ SmallVector<const Algorithm *> algorithmsFor(Workload workload) {
     llvm::append_range(algorithms, cpuAlgorithms());
   llvm::erase_if(algorithms, [&](const Algorithm *algorithm) {
     bool suitsWeight = algorithm->isSparse() ? sparsity.has_value() : !isForcedSparse;
-    bool suitsOperands = algorithm->isForBytes() == multipliesBytes(workload.op);
+    // A GPU's algorithms widen bytes as they load them.
+    bool suitsOperands = workload.target.device == Device::OpenClGpu ||
+                         algorithm->isForBytes() == multipliesBytes(workload.op);
     return !suitsWeight || !suitsOperands || isDisabled(algorithm->name(), workload.target) ||
            !algorithm->applies(workload);
   });

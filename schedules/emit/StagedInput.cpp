@@ -16,6 +16,12 @@ Expr paddingOf(const Kernel &kernel, Type element, int64_t width) {
   return Expr::integer(kernel.builder, kernel.location, kernel.vectorOf(element, width), value);
 }
 
+Expr asFactors(const Kernel &kernel, Expr values, int64_t operand) {
+  if (!multipliesBytes(kernel.op))
+    return values;
+  return extend(values, kernel.builder.getI32Type(), operand == 0 && hasUnsignedInput(kernel.op));
+}
+
 void copyInput(const Kernel &kernel, const Buffer &source, const Buffer &destination,
                const Index &rows, const Index &columns) {
   if (!multipliesBytes(kernel.op))

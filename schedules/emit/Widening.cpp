@@ -5,6 +5,8 @@
 namespace tenon {
 
 Narrowing narrowingFor(Operation *kernel, const Target &target) {
+  if (multipliesBytes(kernel))
+    return {Storage::Int8};
   Narrowing narrowing = narrowingOf(kernel->getOperand(1));
   return narrowing.storage == Storage::Float16 && !target.convertsHalves ? Narrowing{} : narrowing;
 }

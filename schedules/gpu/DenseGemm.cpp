@@ -19,7 +19,7 @@ constexpr double tapInstructions = 4;
 
 bool isDenseGemm(Operation *op) {
   return isa<MatmulOp, ConvOp>(op) && !isDepthwise(op) && hasFixedWindow(op) &&
-         elementOf(op->getOperand(0)).isF32();
+         (multipliesBytes(op) || elementOf(op->getOperand(0)).isF32());
 }
 
 Tiling denseTiling(Operation *op, const TileKnobs<int64_t> &knobs, int64_t slices) {
@@ -32,7 +32,7 @@ LayoutPreferences densePreferences(Workload workload, const Tiling &tiling) {
   ArrayRef<Extent> shape = shapeOf(op->getResult(0));
   bool isConv = isa<ConvOp>(op);
   LayoutPreferences preferences{isConv ? Layout::blocked(shape, 1, 0, 1) : Layout::plain(shape)};
-  if (constantWeight(op))
+  if (packableWeight(op))
     preferences.packing = PanelPacking{tiling.tileColumns(), isConv ? tiling.batch.fixed() : 1,
                                        narrowingFor(op, workload.target)};
   return preferences;

@@ -1,5 +1,7 @@
 #include "schedules/gpu/ItemTile.h"
 
+#include "ir/SumType.h"
+
 namespace tenon::gpu {
 namespace {
 
@@ -44,8 +46,8 @@ Work Tiling::work(Operation *op, double steps) const {
 ItemTile::ItemTile(WorkGroup &kernel, const Tiling &tiling)
     : kernel_(kernel), tiling_(tiling),
       place_(kernel.item({tiling.slices, tiling.groupRows, tiling.groupColumns})),
-      micro_(MicroKernel::float32(kernel.op->getContext(), kernel.target, tiling.itemRows,
-                                  tiling.vectors)) {
+      micro_{MultiplyAdd::of(sumTypeOf(kernel.arguments[0].element()), kernel.target),
+             tiling.itemRows, tiling.vectors} {
   micro_.multiplyAdd.lanes = tiling.width;
   Point task = kernel.task({tiling.batch, ceilDiv(tiling.m, tiling.tileRows()),
                             ceilDiv(tiling.n, tiling.tileColumns())});
@@ -61,7 +63,7 @@ Index ItemTile::item() const {
 Values ItemTile::zeros() const {
   Type vector = kernel_.vectorOf(micro_.multiplyAdd.accumulator, tiling_.width);
   return Values(micro_.rows * micro_.vectors,
-                Expr::constant(kernel_.builder, kernel_.location, vector, 0));
+                Expr::integer(kernel_.builder, kernel_.location, vector, 0));
 }
 
 Values ItemTile::step(Values accumulators, function_ref<Expr(int64_t)> a,

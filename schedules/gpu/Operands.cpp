@@ -3,18 +3,22 @@
 #include "ir/Choices.h"
 #include "ir/support/Invariant.h"
 #include "schedules/Window.h"
+#include "schedules/emit/StagedInput.h"
 #include "schedules/emit/Widening.h"
 #include "schedules/gpu/Taps.h"
 
 namespace tenon::gpu {
 namespace {
 
-Operand matrixOperand(const Kernel &kernel, const Buffer &matrix, Extent rows,
+Operand matrixOperand(const Kernel &kernel, int64_t operand, const Buffer &matrix, Extent rows,
                       Narrowing narrowing = {}) {
   int64_t along = matrix.layout().runAlong(0).highest() > 1 ? 0 : 1;
   return {rows, along, along == 0 ? rows : matrix.extent(1),
           [=, &kernel](const Point &point, Lanes lanes) {
-            return kernel.splat(widen(matrix.load(point, lanes), narrowing), lanes.width);
+            Expr stored = matrix.load(point, lanes);
+            return kernel.splat(multipliesBytes(kernel.op) ? asFactors(kernel, stored, operand)
+                                                           : widen(stored, narrowing),
+                                lanes.width);
           }};
 }
 
@@ -46,14 +50,14 @@ Operand packedOperand(const Kernel &kernel, const PanelPacking &panels, const In
   Extent n = roundUp(shape.n, panels.width);
   Layout stored = Layout::plain({shape.batch, n / panels.width, shape.k, panels.width});
   Layout layout = unwrap(stored.transposed({0, 1, 3, 2}).reshaped({shape.batch, n, shape.k}));
-  return matrixOperand(kernel, kernel.arguments[1].viewed(layout).fixed(0, gemm), n,
+  return matrixOperand(kernel, 1, kernel.arguments[1].viewed(layout).fixed(0, gemm), n,
                        panels.narrowing);
 }
 
 Operand operandA(const Kernel &kernel, const Index &gemm) {
   if (isa<ConvOp>(kernel.op))
     return windowsOperand(kernel, gemm);
-  return matrixOperand(kernel, matrixOf(kernel, kernel.arguments[0], gemm), gemmOf(kernel.op).m);
+  return matrixOperand(kernel, 0, matrixOf(kernel, kernel.arguments[0], gemm), gemmOf(kernel.op).m);
 }
 
 Operand operandB(const Kernel &kernel, const Index &gemm) {
@@ -65,7 +69,7 @@ Operand operandB(const Kernel &kernel, const Index &gemm) {
       isa<MatmulOp>(kernel.op)
           ? matrixOf(kernel, weight, gemm)
           : weight.viewed(weightMatrix(kernel.op, weight.layout())).fixed(0, 0).from(1, gemm * n);
-  return matrixOperand(kernel, matrix.transposed({1, 0}), n);
+  return matrixOperand(kernel, 1, matrix.transposed({1, 0}), n);
 }
 
 /// The result, or an operand of the epilogue, as [M, N].

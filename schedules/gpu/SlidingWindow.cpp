@@ -3,8 +3,11 @@
 //
 //   for tap of the window:  for pixel:  accumulators[pixel] += input[pixel, tap] * weight[tap]
 //   epilogue
+#include "ir/SumType.h"
 #include "schedules/Description.h"
 #include "schedules/Window.h"
+#include "schedules/emit/MicroKernel.h"
+#include "schedules/emit/StagedInput.h"
 #include "schedules/emit/VectorMath.h"
 #include "schedules/gpu/GpuAlgorithm.h"
 #include "schedules/gpu/Taps.h"
@@ -65,9 +68,12 @@ Buffer weightsOf(const Kernel &kernel, const Plan &plan) {
 Values reduceWindows(const WorkGroup &kernel, const Plan &plan, const Point &pixel) {
   auto pool = dyn_cast<PoolOp>(kernel.op);
   Combiner combiner = pool ? pool.getCombiner() : Combiner::Sum;
+  Type element = kernel.arguments[0].element();
+  if (!pool)
+    element = sumTypeOf(element);
   auto weightAt = [&](const Index &tap) {
     Expr weight = weightsOf(kernel, plan).load({tap, pixel[1]}, plan.alongChannels());
-    return kernel.splat(weight, plan.width);
+    return kernel.splat(asFactors(kernel, weight, 1), plan.width);
   };
   auto addTaps = [&](const Index &first, int64_t count, Values accumulators) {
     for (int64_t i = 0; i < count; ++i) {
@@ -76,8 +82,10 @@ Values reduceWindows(const WorkGroup &kernel, const Plan &plan, const Point &pix
             loadTap(kernel, moved(pixel, plan.lastDimension(), column),
                     kernel.split(first + i, asExtents(plan.window.extents)), plan.width, combiner);
         Expr &accumulator = accumulators[column];
-        accumulator = pool ? vectorCombine(combiner, x, accumulator)
-                           : multiplyAdd(x, weightAt(first + i), accumulator);
+        accumulator =
+            pool
+                ? vectorCombine(combiner, x, accumulator)
+                : MultiplyAdd::of(element, kernel.target).emit(x, weightAt(first + i), accumulator);
       }
     }
     return accumulators;
@@ -88,8 +96,8 @@ Values reduceWindows(const WorkGroup &kernel, const Plan &plan, const Point &pix
     });
   };
 
-  Expr identity = identityOf(kernel.builder, kernel.location, combiner,
-                             kernel.vectorOf(kernel.arguments[0].element(), plan.width));
+  Expr identity =
+      identityOf(kernel.builder, kernel.location, combiner, kernel.vectorOf(element, plan.width));
   int64_t rounds = plan.taps / plan.unroll, rest = plan.taps % plan.unroll;
   Values accumulators =
       blockedSum(kernel, rounds, blockingFor(combiner, identity, rounds, plan.unroll),
@@ -101,8 +109,9 @@ class SlidingWindow : public GpuAlgorithm<WindowKnobs> {
   StringRef name() const override { return "gpu_window"; }
 
   bool applies(Workload workload) const override {
-    return isa<PoolOp>(workload.op) || (isDepthwise(workload.op) && hasFixedWindow(workload.op) &&
-                                        elementOf(workload.op->getOperand(0)).isF32());
+    return isa<PoolOp>(workload.op) ||
+           (isDepthwise(workload.op) && hasFixedWindow(workload.op) &&
+            (multipliesBytes(workload.op) || elementOf(workload.op->getOperand(0)).isF32()));
   }
 
   Space space(Workload workload) const override {
@@ -152,8 +161,9 @@ class SlidingWindow : public GpuAlgorithm<WindowKnobs> {
     ArrayRef<Extent> shape = shapeOf(op->getResult(0));
     LayoutPreferences preferences{Layout::blocked(shape, 1, 0, 1),
                                   Layout::blocked(shapeOf(op->getOperand(0)), 1, 0, 1)};
-    if (constantWeight(op))
-      preferences.packing = PanelPacking{shape[1].fixed()};
+    if (packableWeight(op))
+      preferences.packing = PanelPacking{
+          shape[1].fixed(), 1, {multipliesBytes(op) ? Storage::Int8 : Storage::Float32}};
     return preferences;
   }
 

@@ -7,6 +7,7 @@
 //   add up the slices;  epilogue
 #include "schedules/SparseShape.h"
 #include "schedules/emit/BsrArrays.h"
+#include "schedules/emit/StagedInput.h"
 #include "schedules/gpu/ItemTile.h"
 
 namespace tenon::gpu {
@@ -114,12 +115,14 @@ class SparseGemm : public GpuAlgorithm<SparseKnobs> {
       return tile.step(
           std::move(accumulators),
           [&](int64_t row) {
-            return loadInVectors(kernel, values, {rowInBlock}, tiling.itemRows, row);
+            return asFactors(kernel,
+                             loadInVectors(kernel, values, {rowInBlock}, tiling.itemRows, row), 1);
           },
           [&](int64_t vector) {
             Index token =
                 kernel.clamp(tile.firstColumn + tile.column(vector), shape.tokens, tiling.width);
-            return kernel.arguments[0].load({token, k}, {0, tiling.width, tiling.width});
+            return asFactors(
+                kernel, kernel.arguments[0].load({token, k}, {0, tiling.width, tiling.width}), 0);
           });
     };
     auto addBlock = [&](const Index &block, Values accumulators) {

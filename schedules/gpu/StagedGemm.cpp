@@ -5,6 +5,7 @@
 //     for k of the step:  accumulators[row][vector] += A[row, k] * B[k, vector]
 //     barrier
 //   epilogue
+#include "ir/SumType.h"
 #include "schedules/gpu/DenseGemm.h"
 
 namespace tenon::gpu {
@@ -30,8 +31,12 @@ constexpr int64_t skew = 4;
 class Stage {
 public:
   Stage(WorkGroup &kernel, const Operand &operand, Index firstRow, int64_t rows, int64_t kStep)
-      : memory(kernel.scratch({kStep, rows + skew}).transposed({1, 0})), kernel_(kernel),
-        operand_(operand), firstRow_(std::move(firstRow)), rows_(rows), k_(gemmOf(kernel.op).k) {}
+      : memory(kernel
+                   .scratch(Layout::plain({kStep, rows + skew}),
+                            sumTypeOf(kernel.arguments[0].element()))
+                   .transposed({1, 0})),
+        kernel_(kernel), operand_(operand), firstRow_(std::move(firstRow)), rows_(rows),
+        k_(gemmOf(kernel.op).k) {}
 
   static int64_t bytesFor(int64_t rows, int64_t kStep) {
     return localBytesOf(kStep * (rows + skew));

@@ -1,10 +1,20 @@
 #include "schedules/gpu/Taps.h"
 
+#include "ir/SumType.h"
+#include "ir/weights/Packing.h"
 #include "schedules/Window.h"
+#include "schedules/emit/StagedInput.h"
 
 namespace tenon::gpu {
 
 namespace {
+
+Expr outsideOf(const Kernel &kernel, Combiner combiner, int64_t width) {
+  Type element = kernel.arguments[0].element();
+  if (multipliesBytes(kernel.op))
+    return paddingOf(kernel, sumTypeOf(element), width);
+  return identityOf(kernel.builder, kernel.location, combiner, kernel.vectorOf(element, width));
+}
 
 Expr loadClamped(const Kernel &kernel, const Point &pixel, ArrayRef<Index> tap, int64_t width,
                  Combiner padding) {
@@ -19,11 +29,11 @@ Expr loadClamped(const Kernel &kernel, const Point &pixel, ArrayRef<Index> tap, 
       inside = inside ? *inside & unmoved : unmoved;
     }
   }
-  Expr element = kernel.splat(kernel.arguments[0].load(point, {1, width, width}), width);
+  Expr element =
+      kernel.splat(asFactors(kernel, kernel.arguments[0].load(point, {1, width, width}), 0), width);
   if (!inside)
     return element;
-  return select(*inside, element,
-                identityOf(kernel.builder, kernel.location, padding, element.type()));
+  return select(*inside, element, outsideOf(kernel, padding, width));
 }
 
 } // namespace
@@ -38,11 +48,10 @@ Expr loadTap(const Kernel &kernel, const Point &pixel, ArrayRef<Index> tap, int6
       reads = minimum(reads, input);
   if (reads == 1)
     return loadClamped(kernel, pixel, tap, width, padding);
-  Expr identity = identityOf(kernel.builder, kernel.location, padding,
-                             kernel.vectorOf(kernel.arguments[0].element(), width));
-  return kernel.loop(reads, {identity}, [&](const Index &, const Values &) {
-    return Values{loadClamped(kernel, pixel, tap, width, padding)};
-  })[0];
+  return kernel.loop(reads, {outsideOf(kernel, padding, width)},
+                     [&](const Index &, const Values &) {
+                       return Values{loadClamped(kernel, pixel, tap, width, padding)};
+                     })[0];
 }
 
 } // namespace tenon::gpu

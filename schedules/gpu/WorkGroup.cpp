@@ -7,6 +7,8 @@
 
 namespace LLVM = mlir::LLVM;
 
+#include "mlir/IR/TypeUtilities.h"
+
 namespace tenon::gpu {
 namespace {
 
@@ -68,7 +70,8 @@ Values WorkGroup::combineAcross(const Team &team, Combiner combiner, Values valu
   Lanes whole{3, width, width};
   // Each round has memory of its own, so that none need wait for the reads of the one before.
   for (int64_t members = team.members, fanIn = 1; members > 1; members /= fanIn) {
-    Buffer shared = scratch({count, members, team.count, width});
+    Buffer shared = scratch(Layout::plain({count, members, team.count, width}),
+                            mlir::getElementTypeOrSelf(values.front().type()));
     ifInside(team.member, members, [&] {
       for (int64_t i = 0; i < count; ++i)
         shared.store(values[i], {i, team.member, team.number, 0}, whole);

@@ -13,9 +13,11 @@ import pytest
 
 import tenon
 from tests.deploy import cases
+from tests.integer import products
 from tests.models import Graph, perceptron
 
 ROOT = Path(__file__).parents[2]
+ARM_LEVELS = ["aarch64", "aarch64+dotprod", "aarch64+i8mm"]
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="emulates from x86")
 
@@ -70,6 +72,26 @@ def test_aarch64_matches_onnx_runtime(arm, make_case, tmp_path):
     case.check_files(tmp_path)
     with pytest.raises(tenon.InputError, match="compiled for aarch64, so it cannot run on this"):
         module.run(case.inputs)
+
+
+@pytest.mark.parametrize("make_case", products.ALL)
+@pytest.mark.parametrize("target", ARM_LEVELS)
+def test_integer_sums_are_exact_on_arm(arm, target, make_case, tmp_path, full):
+    if not full and make_case != products.matmuls and target != ARM_LEVELS[-1]:
+        pytest.skip("runs only with --full")
+    case = make_case()
+    _, result = run([*arm[:-2], "max", arm[-1]], case, target, tmp_path)
+    assert result.returncode == 0, result.stderr
+    case.check_files(tmp_path)
+
+
+def test_an_old_arm_core_picks_the_level_that_it_has(arm, tmp_path):
+    case = products.matmuls()
+    _, result = run(arm, case, ARM_LEVELS, tmp_path)
+    assert result.returncode == 0, result.stderr
+    case.check_files(tmp_path)
+    _, result = run(arm, case, "aarch64+dotprod", tmp_path)
+    assert "needs CPU features that this machine lacks: dotprod" in result.stderr
 
 
 def test_an_old_cpu_picks_the_level_that_it_has(old_x86, tmp_path):

@@ -11,6 +11,7 @@ import pytest
 import tenon
 from benchmarks.web.engines import start_script
 from tests.deploy import cases
+from tests.integer import products
 from tests.models import Graph, perceptron
 
 HERE = Path(__file__).parent
@@ -37,6 +38,11 @@ def test_node_matches_onnx_runtime(make_case, tmp_path):
     add_case(tmp_path, "case", case)
     with start_script("node", HERE / "exercise.mjs", tmp_path) as script:
         check_runs(case, script.call("exercise", "case"), threads=3)
+
+
+@pytest.mark.parametrize("make_case", products.ALL)
+def test_integer_sums_are_exact_in_node(make_case, tmp_path):
+    test_node_matches_onnx_runtime(make_case, tmp_path)
 
 
 @pytest.fixture(scope="module")

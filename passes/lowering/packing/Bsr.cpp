@@ -133,7 +133,7 @@ private:
 
 Value packBsr(const GraphBuilder &graph, Type type, const WeightMatrix &matrix,
               const BsrPacking &packing) {
-  if (packing.dot == Dot::None)
+  if (matrix.view.elementBytes == sizeof(float))
     return BsrBuilder<float>(matrix, packing).build(graph, type);
   if (packing.dot == Dot::Int16)
     return BsrBuilder<int16_t>(matrix, packing).build(graph, type);

@@ -81,8 +81,7 @@ double cacheCycles(const Target &target, const GemmPlan &plan, const Footprints 
 std::optional<Narrowing> packedAs(Workload workload) {
   if (!packableWeight(workload.op))
     return std::nullopt;
-  return multipliesBytes(workload.op) ? Narrowing{Storage::Int8}
-                                      : narrowingFor(workload.op, workload.target);
+  return narrowingFor(workload.op, workload.target);
 }
 
 } // namespace

@@ -11,6 +11,7 @@
 //       epilogue
 #include "schedules/SparseShape.h"
 #include "schedules/cpu/integer/IntegerGemm.h"
+#include "schedules/cpu/sparse/SparseTasks.h"
 #include "schedules/emit/BsrArrays.h"
 #include "schedules/emit/DotProduct.h"
 #include "schedules/emit/StagedInput.h"
@@ -41,7 +42,7 @@ struct SparseWordKnobs {
   }
 };
 
-constexpr int64_t mostParts = 64;
+constexpr int64_t mostParts = 64, indexBytes = 2;
 
 /// The words in 128 bits, beyond which x86 interleaves nothing.
 constexpr int64_t segment = 4;
@@ -57,10 +58,11 @@ struct Plan : SparseShape {
         vectors(knobs.width * depth), width(vectors * lanes), panels(Chunks::fixed(tokens, width)),
         featureTiles(Chunks::even(block.rows, knobs.rows)),
         span(roundUp(minimum(knobs.span, features).fixed(), block.rows)),
-        tokenBlocks(maximum(minimum(knobs.tokenBlocks, panels.count()), 1)),
+        tokenBlocks(std::min(knobs.tokenBlocks, panels.count().highest())),
         parts(std::min(knobs.parts, ceilDiv(features.fixed(), span))),
         multiplyAdd(MultiplyAdd::of(dot, op->getContext(), target, hasUnsignedInput(op))) {
     multiplyAdd.isTransposed = true;
+    storedBytes = steps() * (block.rows * formatOf(dot).valueBytes + indexBytes);
   }
 
   MicroKernel microKernel(int64_t tileFeatures) const {
@@ -69,7 +71,7 @@ struct Plan : SparseShape {
 
   /// A block row's last group is half empty on average.
   double groups() const { return real(steps()) / real(depth) + real(blockRows) / 2; }
-  int64_t weightBytes() const { return steps() * (block.rows * formatOf(dot).valueBytes + 2); }
+
   int64_t panelBytes() const { return k.fixed() * width * formatOf(dot).valueBytes; }
 
   Dot dot;
@@ -77,8 +79,7 @@ struct Plan : SparseShape {
   int64_t vectors, width; ///< of tokens in a panel, and those tokens
   Chunks panels, featureTiles;
   int64_t span;
-  Extent tokenBlocks;
-  int64_t parts;
+  int64_t tokenBlocks, parts;
   MultiplyAdd multiplyAdd;
 };
 
@@ -110,8 +111,8 @@ Values interleaveInSegments(const Emitter &emitter, ArrayRef<Expr> rows, int64_t
 
 class PanelEmitter {
 public:
-  PanelEmitter(Kernel &kernel, const Plan &plan)
-      : kernel_(kernel), plan_(plan), weight_(kernel),
+  PanelEmitter(Kernel &kernel, const Plan &plan, const BsrArrays &weight)
+      : kernel_(kernel), plan_(plan), weight_(weight),
         row_{1, plan.depth * plan.lanes, plan.depth * plan.lanes},
         panel_(kernel.scratch(Layout::plain({plan.k, plan.width}), plan.multiplyAdd.operand)),
         // At worst each column of a bounded dot product has a gap for its partner.
@@ -121,18 +122,17 @@ public:
         sums_(
             kernel.scratch(Layout::plain({plan.span, plan.width}), plan.multiplyAdd.accumulator)) {}
 
-  void emit(const Panel &tokens, const Index &part) const {
+  void emit(const Panel &tokens, const Range &spans) const {
     stagePanel(tokens);
     Epilogue epilogue = kernel_.epilogue();
-    kernel_.loop(
-        Chunks::fixed(plan_.features, plan_.span), weight_.spansOf(part), [&](const Chunk &span) {
-          kernel_.loop(ceilDiv(span.size, plan_.block.rows), [&](const Index &row) {
-            emitBlockRow(weight_.blocksOf(0, span.number * (plan_.span / plan_.block.rows) + row),
-                         sums_.from(0, row * plan_.block.rows));
-          });
-          epilogue.storeFrom(sums_.transposed({1, 0}), {tokens.start, span.start}, tokens.size,
-                             span.size);
-        });
+    kernel_.loop(Chunks::fixed(plan_.features, plan_.span), spans, [&](const Chunk &span) {
+      kernel_.loop(ceilDiv(span.size, plan_.block.rows), [&](const Index &row) {
+        emitBlockRow(weight_.blocksOf(0, span.number * (plan_.span / plan_.block.rows) + row),
+                     sums_.from(0, row * plan_.block.rows));
+      });
+      epilogue.storeFrom(sums_.transposed({1, 0}), {tokens.start, span.start}, tokens.size,
+                         span.size);
+    });
   }
 
 private:
@@ -204,7 +204,7 @@ private:
 
   Kernel &kernel_;
   const Plan &plan_;
-  BsrArrays weight_;
+  const BsrArrays &weight_;
   Lanes row_; ///< the values that make `depth` vectors of words, or one of those
   Buffer panel_, kept_, sums_;
 };
@@ -265,7 +265,8 @@ private:
     const Target &target = workload.target;
     Plan plan(workload.op, target, dot_, knobs);
     double panels = std::max(real(plan.panels.count()), 1.0);
-    int64_t tokenBlocks = plan.tokenBlocks.typical(), tasks = tokenBlocks * plan.parts;
+    int64_t tokenBlocks = std::min(plan.tokenBlocks, static_cast<int64_t>(panels));
+    int64_t tasks = tokenBlocks * plan.parts;
 
     double panel = real(plan.vectors) *
                    (plan.groups() * interleaveCycles + real(plan.k * plan.parts) * stagingCycles);
@@ -280,11 +281,11 @@ private:
     double gathered = panels * real(plan.steps() * plan.panelBytes() / plan.k);
     TaskCycles work{.compute = panels * panel + finishing,
                     .cache = reloadCycles(target, gathered, plan.panelBytes()) +
-                             reloadCycles(target, panels * real(plan.weightBytes()), uncached)};
+                             reloadCycles(target, panels * real(plan.storedBytes), uncached)};
 
     MicroKernel largest = plan.microKernel(plan.featureTiles.largest());
     int64_t tile = largest.rows * largest.vectors;
-    return {.time = elapsedTime(target, work, tasks, plan.weightBytes()),
+    return {.time = elapsedTime(target, work, tasks, plan.storedBytes),
             .tasks = tasks,
             // Interleaving holds all the words, and needs one register more.
             .registers = tile + plan.vectors + 2 + plan.multiplyAdd.temporaries,
@@ -292,8 +293,8 @@ private:
             .loadsPerStep = largest.loadsPerMultiplyAdd(),
             .usefulShare = real(plan.tokens) / (panels * real(plan.width)),
             .innerBytes = plan.panelBytes(),
-            .outerBytes = plan.weightBytes() / plan.parts + plan.panelBytes(),
-            .streamedBytes = plan.weightBytes() * tokenBlocks};
+            .outerBytes = plan.storedBytes / plan.parts + plan.panelBytes(),
+            .streamedBytes = plan.storedBytes * tokenBlocks};
   }
 
   LayoutPreferences preferences(Workload workload, const Knobs &knobs) const override {
@@ -306,10 +307,12 @@ private:
 
   void generate(Kernel &kernel, const Knobs &knobs) const override {
     Plan plan(kernel.op, kernel.target, dot_, knobs);
-    PanelEmitter emitter(kernel, plan);
-    Point task = kernel.task({plan.tokenBlocks, plan.parts});
-    forEachPanel(kernel, plan.panels, kernel.share(task[0], plan.tokenBlocks, plan.panels.count()),
-                 [&](const Panel &tokens) { emitter.emit(tokens, task[1]); });
+    BsrArrays weight(kernel);
+    PanelEmitter emitter(kernel, plan, weight);
+    SparseTask task =
+        sparseTask(kernel, weight, plan, plan.panels.count(), plan.tokenBlocks, plan.parts);
+    forEachPanel(kernel, plan.panels, task.tiles,
+                 [&](const Panel &tokens) { emitter.emit(tokens, task.spans); });
   }
 
   Dot dot_;

@@ -1,0 +1,45 @@
+"""Reads the assembly of the integer kernels, also for CPUs that this machine cannot time."""
+
+import re
+import subprocess
+
+import numpy as np
+import pytest
+
+import tenon
+from tests.deploy.test_targets import innermost_loops
+from tests.integer.products import Products
+
+SPILL = r"(16|32|64)-byte (Folded )?(Spill|Reload)"
+
+
+# The last column is how many of the instruction the CPU's model can issue in a cycle.
+@pytest.mark.parametrize(
+    ("target", "instruction", "cpu", "rate"),
+    [
+        ("x86-64-v4+vnni", r"vpdpbusd .*%zmm", "icelake-server", 1),
+        ("x86-64-v3+vnni", r"\{vex\} +vpdpbusd .*%ymm", "alderlake", 2),
+        ("x86-64-v3", r"vpmaddubsw .*%ymm", "skylake", 1),
+        ("aarch64+i8mm", "smmla", "neoverse-n2", 2),
+        ("aarch64+dotprod", "sdot", "neoverse-n1", 2),
+        ("aarch64", "smull", "neoverse-n1", 1),
+    ],
+)
+def test_the_hot_loop_has_the_instruction_and_keeps_it_busy(
+    target, instruction, cpu, rate, tmp_path
+):
+    one = Products()
+    one.matmul(one.values("any", (96, 512), np.uint8), one.values("trained", (512, 192)))
+    tenon.compile(one.case().model, target=target, dump=tmp_path)
+    assembly = "".join(path.read_text() for path in tmp_path.glob("*kernels.s")).expandtabs(1)
+    loop = max(innermost_loops(assembly), key=lambda loop: len(re.findall(instruction, loop)))
+    count = len(re.findall(instruction, loop))
+    assert count >= 16
+    assert not re.search(SPILL, loop), loop
+
+    triple, rounds = "aarch64" if target.startswith("aarch64") else "x86_64", 20
+    command = ["llvm-mca", f"-mtriple={triple}", f"-mcpu={cpu}", f"-iterations={rounds}"]
+    report = subprocess.check_output(command, input=loop.rpartition("\n")[0], text=True)
+    cycles = int(re.search(r"Total Cycles: +(\d+)", report)[1]) / rounds
+    print(f"{target}: {count / cycles:.2f} of {rate} a cycle")
+    assert count / cycles > 0.7 * rate, report
