@@ -1,9 +1,10 @@
 #include "compiler/onnx/Import.h"
 
+#include "compiler/onnx/Cuts.h"
 #include "compiler/onnx/Ports.h"
+#include "compiler/onnx/flow/Draft.h"
 #include "compiler/onnx/operators/Operators.h"
 #include "compiler/onnx/sizes/Symbols.h"
-#include "passes/Passes.h"
 
 #include "mlir/IR/Verifier.h"
 
@@ -19,34 +20,34 @@ public:
   UnsupportedOperators(const Functions &functions, NodeNames &names)
       : functions_(functions), names_(names) {}
 
-  void visit(const proto::NodeProto &node, int64_t depth = 0) {
+  /// True if `node` is one or holds one.
+  bool visit(const proto::NodeProto &node, int64_t depth = 0) {
     const proto::FunctionProto *function = functions_.calledBy(node);
-    if (!function && !findOperator(qualifiedType(node))) {
+    bool found = !function && !findOperator(qualifiedType(node));
+    if (found) {
       Uses &uses = found_[qualifiedType(node)];
       if (uses.count++ == 0)
         uses.first = names_.of(node, nullptr);
     }
     if (depth > limits::nesting)
-      return;
-    if (function && visited_.insert(function).second)
+      return found;
+    if (function && holdsOne_.try_emplace(function).second)
       for (const proto::NodeProto &inner : function->node())
-        visit(inner, depth + 1);
+        holdsOne_[function] |= visit(inner, depth + 1);
     for (const proto::AttributeProto &attribute : node.attribute())
       for (const proto::NodeProto &inner : attribute.g().node())
-        visit(inner, depth + 1);
+        found |= visit(inner, depth + 1);
+    return found || (function && holdsOne_[function]);
   }
 
-  void refuseAny() const {
-    std::string lines;
+  std::string message() const {
+    std::string text = "the model uses operators that are not supported:";
     for (const auto &[type, uses] : found_) {
-      lines += "\n  " + type + ", in node '" + uses.first + "'";
+      text += "\n  " + type + ", in node '" + uses.first + "'";
       if (uses.count > 1)
-        lines += llvm::formatv(" and {0} more", uses.count - 1);
+        text += llvm::formatv(" and {0} more", uses.count - 1);
     }
-    require(found_.empty(),
-            "the model uses operators that are not supported:{0}\nTo compile the part before them, "
-            "cut the graph with outputs=[...]",
-            lines);
+    return text;
   }
 
 private:
@@ -57,7 +58,7 @@ private:
 
   const Functions &functions_;
   NodeNames &names_;
-  std::set<const proto::FunctionProto *> visited_;
+  std::map<const proto::FunctionProto *, bool> holdsOne_;
   std::map<std::string, Uses> found_;
 };
 
@@ -78,7 +79,7 @@ Module importOnce(mlir::MLIRContext &context, ModelFile &file, const Functions &
   defineInputs(scope, options, shapes);
   returnOutputs(graph, outputs, scope.run(nodes, outputs));
   function->setAttr(nodesAttr, builder.getStrArrayAttr(names.all()));
-  eliminateDeadCode(function); // what only served to work out shapes
+  sweep(graph);
   return module;
 }
 
@@ -114,13 +115,19 @@ std::vector<Module> importVariants(mlir::MLIRContext &context, const ModelSource
     for (size_t variant = 0; variant < std::max<size_t>(options.dims.size(), 1); ++variant)
       modules.push_back(
           importVariant(context, file, functions, options, variant, outputs, shouldStop));
-  } catch (const Refusal &) {
+  } catch (Refusal &refusal) {
     // Only now, since a branch that is never taken may hold anything.
     NodeNames names(graph.node());
     UnsupportedOperators unsupported(functions, names);
+    std::set<const proto::NodeProto *> refused;
     for (const proto::NodeProto *node : neededNodes(graph.node(), outputs))
-      unsupported.visit(*node);
-    unsupported.refuseAny();
+      if (unsupported.visit(*node))
+        refused.insert(node);
+    if (!refused.empty())
+      refusal.text = unsupported.message();
+    if (refusal.node)
+      refused.insert(refusal.node);
+    refusal.text += suggestCuts(graph, outputs, refused);
     throw;
   }
   return modules;

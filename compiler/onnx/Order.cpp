@@ -8,29 +8,6 @@
 namespace tenon::onnx {
 namespace {
 
-/// The node's inputs, and what its subgraphs take from outside themselves.
-SmallVector<StringRef> namesRead(const proto::NodeProto &node) {
-  auto names = llvm::to_vector_of<StringRef>(node.input());
-  for (const proto::AttributeProto &attribute : node.attribute()) {
-    if (!attribute.has_g())
-      continue;
-    const proto::GraphProto &graph = attribute.g();
-    llvm::StringSet<> local;
-    for (const proto::ValueInfoProto &input : graph.input())
-      local.insert(input.name());
-    for (const proto::TensorProto &initializer : graph.initializer())
-      local.insert(initializer.name());
-    SmallVector<StringRef> read = outputNames(graph);
-    for (const proto::NodeProto &inner : graph.node()) {
-      local.insert_range(inner.output());
-      read.append(namesRead(inner));
-    }
-    llvm::copy_if(read, std::back_inserter(names),
-                  [&](StringRef it) { return !local.contains(it); });
-  }
-  return names;
-}
-
 /// The indices of the nodes that `roots` depend on and of the roots, each after its producers.
 std::vector<int> postOrder(const Nodes &nodes, const llvm::StringMap<int> &producers,
                            std::vector<int> roots) {
@@ -59,6 +36,28 @@ std::vector<int> postOrder(const Nodes &nodes, const llvm::StringMap<int> &produ
 }
 
 } // namespace
+
+SmallVector<StringRef> namesRead(const proto::NodeProto &node) {
+  auto names = llvm::to_vector_of<StringRef>(node.input());
+  for (const proto::AttributeProto &attribute : node.attribute()) {
+    if (!attribute.has_g())
+      continue;
+    const proto::GraphProto &graph = attribute.g();
+    llvm::StringSet<> local;
+    for (const proto::ValueInfoProto &input : graph.input())
+      local.insert(input.name());
+    for (const proto::TensorProto &initializer : graph.initializer())
+      local.insert(initializer.name());
+    SmallVector<StringRef> read = outputNames(graph);
+    for (const proto::NodeProto &inner : graph.node()) {
+      local.insert_range(inner.output());
+      read.append(namesRead(inner));
+    }
+    llvm::copy_if(read, std::back_inserter(names),
+                  [&](StringRef it) { return !local.contains(it); });
+  }
+  return names;
+}
 
 SmallVector<StringRef> outputNames(const proto::GraphProto &graph) {
   SmallVector<StringRef> names;

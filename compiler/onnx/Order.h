@@ -12,6 +12,9 @@ using Nodes = google::protobuf::RepeatedPtrField<proto::NodeProto>;
 /// Refuses a cycle, and a name that two nodes give.
 std::vector<const proto::NodeProto *> neededNodes(const Nodes &nodes, ArrayRef<StringRef> outputs);
 
+/// The node's inputs, and what its subgraphs take from outside themselves.
+SmallVector<StringRef> namesRead(const proto::NodeProto &node);
+
 SmallVector<StringRef> outputNames(const proto::GraphProto &graph);
 
 } // namespace tenon::onnx

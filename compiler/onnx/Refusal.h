@@ -5,6 +5,10 @@
 
 #include <string>
 
+namespace tenon::proto {
+class NodeProto;
+} // namespace tenon::proto
+
 namespace tenon::onnx {
 
 /// Unlike the rest of the compiler, the importer throws, since nearly every step of an operator can
@@ -12,7 +16,12 @@ namespace tenon::onnx {
 /// frames may be on the stack.
 struct Refusal {
   std::string text;
-  bool namesNode = false;
+
+  /// The outermost node that it has passed through. The text names the innermost.
+  const proto::NodeProto *node = nullptr;
+
+  /// Whether it holds at any sizes, so that a branch or a loop need try nothing else.
+  bool isFinal = false;
 };
 
 /// `format` is as for llvm::formatv.

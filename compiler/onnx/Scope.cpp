@@ -130,7 +130,8 @@ Results Scope::apply(const proto::NodeProto &proto, const Node &node) {
   if (const proto::FunctionProto *function = functions_.calledBy(proto))
     return callFunction(node, *function);
   const Operator *found = findOperator(qualifiedType(proto));
-  require(found, "the operator is not supported");
+  if (!found)
+    throw Refusal{.text = "the operator is not supported", .isFinal = true};
   bool isStandard = domainOf(proto.domain()).empty();
   require(!isStandard || node.opset() > 0, "the model does not say which opset it uses");
   Results results = found->import(node);
@@ -161,7 +162,7 @@ void Scope::importNode(const proto::NodeProto &proto) {
       define(output, simplified(results[index]));
     }
   } catch (Refusal &refusal) {
-    if (!std::exchange(refusal.namesNode, true))
+    if (!std::exchange(refusal.node, &proto))
       refusal.text = graph_.node + ": " + refusal.text;
     throw;
   }

@@ -1,187 +1,215 @@
-// Branches and loops. They are inlined and unrolled, so the function stays a straight list.
+// Branches and loops.
+#include "ir/ControlFlow.h"
+#include "compiler/onnx/flow/Draft.h"
+#include "compiler/onnx/flow/Loops.h"
+#include "compiler/onnx/flow/Sequence.h"
 #include "compiler/onnx/operators/Operators.h"
-
-#include "llvm/Support/SaveAndRestore.h"
 
 namespace tenon::onnx {
 namespace {
 
-Tensor asCondition(const Tensor &x) {
-  require(bool(x.value), "a condition must be a tensor");
-  return castTo(reshape(x, {}), DType::Bool);
-}
-
-/// Builds a subgraph that always runs, but whose checks count only if `condition` holds.
-Results speculate(const Node &node, StringRef name, ArrayRef<Tensor> arguments,
-                  const Tensor &condition) {
-  Tensor &taken = node.graph().taken;
-  llvm::SaveAndRestore<Tensor> restore(taken, taken ? taken * condition : condition);
-  return node.call(name, arguments);
-}
-
-/// Picks between two lists of tensors at run time, which takes equal shapes.
-Results choose(const Tensor &condition, ArrayRef<Tensor> ifTrue, ArrayRef<Tensor> ifFalse) {
-  require(ifTrue.size() == ifFalse.size(), "its branches give {0} and {1} outputs", ifTrue.size(),
-          ifFalse.size());
+/// One side of an If, or why it cannot be built.
+struct Branch {
   Results results;
-  for (auto [a, b] : llvm::zip(ifTrue, ifFalse)) {
-    if (!a.value || !b.value || a.shape() != b.shape())
-      condition.graph->refuseUnknown(condition.value);
-    results.push_back(where(condition, a, b));
+  std::vector<Tensor> tensors; ///< the results, with each sequence's items in its place
+  Callee callee;
+  std::optional<Refusal> refusal;
+
+  Branch(const Node &node, StringRef name) {
+    try {
+      Draft draft(node.graph());
+      results = node.call(name, {});
+      for (const Tensor &result : results)
+        llvm::append_range(tensors, result.items ? result.items->listed() : std::vector{result});
+      require(llvm::all_of(tensors, [](const Tensor &it) { return bool(it); }),
+              "an output is missing");
+      callee = draft.finish(tensors);
+    } catch (const Refusal &caught) {
+      if (caught.isFinal)
+        throw;
+      refusal = caught;
+    }
+  }
+};
+
+/// Whether the branches' results can be the same tensors, but for their extents.
+bool haveOneForm(const Branch &a, const Branch &b) {
+  require(a.results.size() == b.results.size(), "its branches give {0} and {1} outputs",
+          a.results.size(), b.results.size());
+  auto lengthOf = [](const Tensor &it) { return it.items ? it.items->length() : -1; };
+  return llvm::equal(llvm::map_range(a.results, lengthOf), llvm::map_range(b.results, lengthOf)) &&
+         llvm::equal(a.tensors, b.tensors,
+                     [](const Tensor &x, const Tensor &y) { return x.rank() == y.rank(); });
+}
+
+/// Fails any run that would take the other branch, for `reason`, and builds this one in place.
+Results onlyBranch(const Node &node, const Tensor &condition, bool isThen, StringRef reason) {
+  Extent test = sizeFrom(condition, "the condition", {.max = 1, .typical = isThen});
+  // Nothing is learnt from this, since a bound on an input would hide the reason.
+  {
+    llvm::SaveAndRestore conditional(node.graph().isConditional, true);
+    require(node.graph(), isEqual(test, isThen), "it takes its {0} branch, but {1}",
+            StringRef(isThen ? "else" : "then"), reason);
+  }
+  return node.call(isThen ? "then_branch" : "else_branch", {});
+}
+
+Type joinedType(const Branch &a, const Branch &b, size_t index) {
+  const Tensor &x = a.tensors[index], &y = b.tensors[index];
+  checkSameType(x, y);
+  Shape shape;
+  for (auto [one, other] : llvm::zip(x.shape(), y.shape())) {
+    SizeRange range{std::min(one.lowest(), other.lowest()),
+                    std::max(one.highest(), other.highest()),
+                    std::max(one.typical(), other.typical())};
+    shape.push_back(one == other && !a.callee.owns(one) ? one
+                                                        : newSymbol(*x.graph, "length", range));
+  }
+  return withShape(x.value, shape);
+}
+
+Results bothBranches(Graph &graph, const Tensor &condition, std::optional<Extent> test,
+                     const Branch &a, const Branch &b) {
+  auto types = llvm::map_to_vector(llvm::seq(a.tensors.size()),
+                                   [&](size_t index) { return joinedType(a, b, index); });
+  SmallVector<Value> inputs = inputsOf(graph, {a.callee, b.callee});
+  mlir::FlatSymbolRefAttr ifTrue = outline(graph, a.callee, inputs, "then");
+  auto op = BranchOp::create(graph.builder, graph.location, types, test ? Value() : condition.value,
+                             test ? ExtentAttr::get(graph.builder.getContext(), *test) : nullptr,
+                             inputs, ifTrue, outline(graph, b.callee, inputs, "else"));
+  std::vector<Tensor> tensors;
+  for (auto [like, value] : llvm::zip_equal(a.tensors, op.getOutputs()))
+    tensors.push_back(like.with(value));
+  Results results;
+  ArrayRef<Tensor> rest = tensors;
+  for (const Tensor &like : a.results) {
+    size_t count = like.items ? like.items->length().fixed() : 1;
+    results.push_back(like.items ? Sequence::of(rest.take_front(count)).in(graph) : rest[0]);
+    rest = rest.drop_front(count);
   }
   return results;
 }
 
 Results branch(const Node &node) {
   Tensor condition = asCondition(node.input(0));
-  if (isKnown(condition))
-    return node.call(knownInteger(condition) ? "then_branch" : "else_branch", {});
-  Results ifTrue = speculate(node, "then_branch", {}, condition);
-  Tensor opposite = map(condition, isFalse);
-  return choose(condition, ifTrue, speculate(node, "else_branch", {}, opposite));
+  std::optional<Extent> test = formulasOf(condition)[0];
+  if (test && test->isFixed())
+    return node.call(*test != 0 ? "then_branch" : "else_branch", {});
+  Branch a(node, "then_branch"), b(node, "else_branch");
+  if (a.refusal && b.refusal)
+    throw *a.refusal;
+  if (const std::optional<Refusal> &refusal = a.refusal ? a.refusal : b.refusal)
+    return onlyBranch(node, condition, !a.refusal, "that cannot be compiled: " + refusal->text);
+  if (haveOneForm(a, b))
+    return bothBranches(node.graph(), condition, test, a, b);
+  if (!test)
+    node.graph().refuseUnknown(condition.value);
+  // This is how PyTorch writes the squeeze of an axis that it has seen to be 1.
+  return onlyBranch(node, condition, true,
+                    "the ranks of that differ from the other's. Fix the sizes that decide between "
+                    "them with dims=");
 }
 
-/// What a loop's body gives at each step besides its state.
-class Scanned {
-public:
-  /// Keeps the tensors after the first `states`, and drops them from `results`.
-  void take(Results &results, size_t states) {
-    require(results.size() >= states, "its body gives {0} outputs, but needs at least {1}",
-            results.size(), states);
-    outputs_.resize(results.size() - states);
-    for (auto [output, result] : llvm::zip(outputs_, llvm::drop_begin(results, states))) {
-      require(bool(result.value), "a scan output must be a tensor");
-      output.push_back(result);
-    }
-    results.resize(states);
-  }
+/// Exporters write the largest integer for a loop that only its condition ends.
+std::optional<Extent> tripsOf(const Tensor &count, bool hasCondition) {
+  if (!count)
+    return std::nullopt;
+  if (isKnown(count) && knownInteger(count) > largestSize)
+    return std::nullopt;
+  if (std::optional<Extent> formula = formulasOf(reshape(count, {}))[0])
+    return maximum(*formula, 0);
+  Tensor clamped = map(castTo(count, DType::Int64), [&](Expr it) {
+    return hasCondition ? clamp(it, 0, largestSize) : maximum(it, 0);
+  });
+  return sizeFrom(clamped, "the trip count");
+}
 
-  /// Makes each a list of no steps, for a body that was built only to learn its shapes.
-  void empty() { isEmpty_ = true; }
-
-  void appendTo(Results &results, ArrayRef<int64_t> axes = {},
-                ArrayRef<int64_t> backwards = {}) const {
-    for (auto [index, steps] : llvm::enumerate(outputs_)) {
-      int64_t axis = index < axes.size() ? axes[index] : 0;
-      Tensor all = stack(steps, axis);
-      if (index < backwards.size() && backwards[index])
-        all = reverse(all, axis);
-      results.push_back(isEmpty_ ? slice(all, axis, 0, 0) : all);
-    }
-  }
-
-private:
-  std::vector<std::vector<Tensor>> outputs_;
-  bool isEmpty_ = false;
-};
+/// Splits what a subgraph gave: after `skipped` come `carried` values, and then the scan outputs.
+Trip tripOf(ArrayRef<Tensor> results, size_t skipped, size_t carried) {
+  require(results.size() >= skipped + carried, "its body gives {0} outputs, but needs at least {1}",
+          results.size(), skipped + carried);
+  return {results.slice(skipped, carried), results.drop_front(skipped + carried)};
+}
 
 Results loop(const Node &node) {
   Graph &graph = node.graph();
-  Tensor count = node.optional(0), given = node.optional(1);
-  require(count || given, "it has neither a trip count nor a condition, and would never end");
-  Tensor always = fill(graph, DType::Bool, {}, 1), running = given ? asCondition(given) : always;
-  ArrayRef<Tensor> initial =
-      node.operands().drop_front(std::min<size_t>(node.operands().size(), 2));
-  Results state(initial.begin(), initial.end());
-  int64_t steps = count ? knownInteger(count) : INT64_MAX;
-  bool scans = node.outputCount() > state.size();
-  Scanned scanned;
-
-  // Gives the next condition and state.
-  auto iterate = [&](int64_t step, const Tensor &condition) {
-    Results arguments{reshape(constant(graph, step), {}), always};
-    llvm::append_range(arguments, state);
-    Results results =
-        condition ? speculate(node, "body", arguments, condition) : node.call("body", arguments);
-    scanned.take(results, 1 + state.size());
-    return results;
+  Tensor given = node.optional(1);
+  auto body = [&](Extent counter, ArrayRef<Tensor> carried) {
+    Results arguments{scalarOf(graph, counter), fill(graph, DType::Bool, {}, 1)};
+    llvm::append_range(arguments, carried);
+    Results results = node.call("body", arguments);
+    Trip trip = tripOf(results, 1, carried.size());
+    trip.again = given ? asCondition(results[0]) : Tensor();
+    return trip;
   };
-  int64_t step = 0;
-  for (; step < steps; ++step) {
-    // Steps after the condition fails can be computed and dropped, if their number is bounded and
-    // decides no shape.
-    bool isOpen = !isKnown(running) && steps <= limits::steps && !scans;
-    if (!isOpen && !knownInteger(running))
-      break;
-    require(step < limits::steps, "it is unrolled, and passes the limit of {0} steps",
-            limits::steps);
-    Results results = iterate(step, isOpen ? running : Tensor());
-    Results next(results.begin() + 1, results.end());
-    state = isOpen ? choose(running, next, state) : next;
-    if (given)
-      running = isOpen ? running * asCondition(results[0]) : asCondition(results[0]);
-  }
-  if (step == 0 && scans) {
-    iterate(0, fill(graph, DType::Bool, {}, 0));
-    scanned.empty();
-  }
-  scanned.appendTo(state);
-  return state;
+  std::vector<Tensor> results =
+      build(graph, {tripsOf(node.optional(0), bool(given)), given ? asCondition(given) : Tensor(),
+                    node.operands().drop_front(std::min<size_t>(node.operands().size(), 2)), body});
+  return Results(results.begin(), results.end());
 }
 
-Results scanSteps(const Node &node, ArrayRef<Tensor> inputs, ArrayRef<int64_t> backwards) {
+int64_t entryOf(ArrayRef<int64_t> list, size_t index) {
+  return index < list.size() ? list[index] : 0;
+}
+
+std::vector<Tensor> scanSteps(const Node &node, ArrayRef<Tensor> inputs,
+                              ArrayRef<int64_t> backwards) {
   auto count = static_cast<size_t>(node.size("num_scan_inputs"));
   require(count <= inputs.size(), "it scans {0} inputs, but has {1}", count, inputs.size());
-  Results state(inputs.begin(), inputs.end() - count);
-  Integers axes = node.integers("scan_input_axes", Integers(count, 0));
+  Integers axes = node.integers("scan_input_axes", Integers());
   std::vector<Tensor> lines;
   for (auto [index, input] : llvm::enumerate(inputs.take_back(count))) {
-    Tensor line = moveAxis(input, index < axes.size() ? axes[index] : 0, 0);
-    lines.push_back(index < backwards.size() && backwards[index] ? reverse(line, 0) : line);
-    require(line.extent(0) == lines[0].extent(0), "its scanned inputs have lengths {0} and {1}",
-            lines[0].extent(0), line.extent(0));
+    lines.push_back(moveAxis(input, entryOf(axes, index), 0));
+    require(node.graph(), isEqual(lines.back().extent(0), lines[0].extent(0)),
+            "its scanned inputs have lengths {0} and {1}", lines[0].extent(0),
+            lines.back().extent(0));
   }
-  int64_t steps = lines[0].extent(0).fixed();
-  node.unroll(steps);
-  Scanned scanned;
-  if (steps == 0)
-    scanned.empty();
-  for (int64_t step = 0; step < std::max<int64_t>(steps, 1); ++step) {
-    Results arguments = state;
-    for (const Tensor &line : lines)
-      arguments.push_back(pick(steps == 0 ? pad(line, 0, 0, 1) : line, 0, step));
-    Results results = node.call("body", arguments);
-    scanned.take(results, state.size());
-    state = steps == 0 ? state : results;
-  }
-  scanned.appendTo(state, node.integers("scan_output_axes", Integers()),
-                   node.integers("scan_output_directions", Integers()));
-  return state;
-}
+  Extent steps = lines[0].extent(0);
+  auto body = [&](Extent step, ArrayRef<Tensor> state) {
+    std::vector<Tensor> arguments = state;
+    for (auto [index, line] : llvm::enumerate(lines))
+      arguments.push_back(pick(line, 0, entryOf(backwards, index) ? steps - 1 - step : step));
+    return tripOf(node.call("body", arguments), 0, state.size());
+  };
+  std::vector<Tensor> results =
+      build(node.graph(), {.trips = steps, .initial = inputs.drop_back(count), .body = body});
 
-/// In opset 8, everything has a batch dimension first.
-Results scanBatches(const Node &node) {
-  require(!node.optional(0), "sequence lengths are not supported");
-  int64_t batches = node.input(1).extent(0).fixed();
-  node.unroll(batches);
-  Scanned scanned;
-  for (int64_t batch = 0; batch < batches; ++batch) {
-    std::vector<Tensor> inputs;
-    for (size_t index = 1; index < node.operands().size(); ++index)
-      inputs.push_back(pick(node.input(index), 0, batch));
-    Results results = scanSteps(node, inputs, node.integers("directions", Integers()));
-    scanned.take(results, 0);
-  }
-  Results results;
-  scanned.appendTo(results);
+  axes = node.integers("scan_output_axes", Integers());
+  Integers reversed = node.integers("scan_output_directions", Integers());
+  for (auto [index, all] : llvm::enumerate(llvm::drop_begin(results, inputs.size() - count)))
+    all = moveAxis(entryOf(reversed, index) ? reverse(all, 0) : all, 0, entryOf(axes, index));
   return results;
 }
 
+/// In opset 8, everything has a batch dimension first.
+std::vector<Tensor> scanBatches(const Node &node) {
+  require(!node.optional(0), "sequence lengths are not supported");
+  Extent batches = node.input(1).extent(0);
+  std::vector<Tensor> inputs;
+  for (size_t index = 1; index < node.operands().size(); ++index)
+    inputs.push_back(conform(node.input(index), 0, batches, "each input"));
+  auto body = [&](Extent batch, ArrayRef<Tensor>) {
+    auto own = llvm::map_to_vector<4>(inputs, [&](const Tensor &it) { return pick(it, 0, batch); });
+    return Trip{.scanned = scanSteps(node, own, node.integers("directions", Integers()))};
+  };
+  return build(node.graph(), {.trips = batches, .body = body});
+}
+
 Results scan(const Node &node) {
-  return node.opset() < 9
-             ? scanBatches(node)
-             : scanSteps(node, node.inputs(), node.integers("scan_input_directions", Integers()));
+  std::vector<Tensor> results =
+      node.opset() < 9
+          ? scanBatches(node)
+          : scanSteps(node, node.inputs(), node.integers("scan_input_directions", Integers()));
+  return Results(results.begin(), results.end());
 }
 
 } // namespace
 
 Family controlFlowOperators() {
   return {"Control flow",
-          {{"If", branch, "",
-            "With a condition from the data, both branches run, and must give equal shapes."},
-           {"Loop", loop, "M",
-            "Unrolled. A condition from the data needs M, and rules out scan outputs."},
-           {"Scan", scan, "", "Unrolled."}}};
+          {{"If", branch, "", "The branches' outputs must have equal ranks."},
+           {"Loop", loop, "", "A carried value keeps its rank."},
+           {"Scan", scan}}};
 }
 
 } // namespace tenon::onnx

@@ -1,4 +1,8 @@
-// Recurrent layers, unrolled over time.
+// Recurrent layers. The input's projection is one matmul for all steps, and the steps are a loop of
+// two kernels: the state's projection, and all the gates.
+#include "compiler/onnx/operators/Recurrent.h"
+
+#include "compiler/onnx/flow/Loops.h"
 #include "compiler/onnx/operators/Activations.h"
 #include "compiler/onnx/operators/Heads.h"
 #include "compiler/onnx/operators/Operators.h"
@@ -9,24 +13,34 @@ namespace {
 /// The hidden state, and for an LSTM the cell state, each [batch, hidden].
 using State = std::vector<Tensor>;
 
+/// The elementwise end of a step: the next state, from an element of each operand.
+struct Gates {
+  std::vector<Tensor> operands;
+  std::function<SmallVector<Expr>(ArrayRef<Expr>)> formula;
+};
+
 /// One direction of a layer.
 struct Cell {
   const Node &node;
+  Projection project;
   int64_t direction;
   Extent hidden;
-  Tensor recurrence; ///< [hidden, gates * hidden]
-  Tensor bias;       ///< the part of the recurrent bias that could not join the input's
   ArrayRef<Activation> activations;
+  std::optional<double> clip;
+  Tensor bias; ///< the part of the recurrent bias that could not join the input's
+
+  Tensor recur(const Tensor &x) const { return project(x, recurrentWeights, direction); }
 
   Tensor gate(const Tensor &all, int64_t index, int64_t count = 1) const {
     return slice(all, -1, index * hidden, count * hidden);
   }
 
-  Tensor activate(size_t which, const Tensor &x) const {
-    if (!node.has("clip"))
-      return activations[which](x);
-    double bound = node.real("clip");
-    return activations[which](map(x, [&](Expr it) { return clamp(it, -bound, bound); }));
+  Expr activateUnclipped(size_t which, Expr x) const {
+    return activations[which].formula(x, activations[which].alpha, activations[which].beta);
+  }
+
+  Expr activate(size_t which, Expr x) const {
+    return activateUnclipped(which, clip ? clamp(x, -*clip, *clip) : x);
   }
 };
 
@@ -34,37 +48,92 @@ struct Cell {
 struct Layer {
   int64_t gates, states;
   std::vector<StringRef> activations;
-  State (*step)(const Cell &cell, const Tensor &projected, const State &state);
+  Gates (*step)(const Cell &cell, const Tensor &projected, ArrayRef<Tensor> state);
 };
 
-State plainStep(const Cell &cell, const Tensor &projected, const State &state) {
-  return {cell.activate(0, matmul(state[0], cell.recurrence) + projected)};
+Gates plainStep(const Cell &cell, const Tensor &projected, ArrayRef<Tensor> state) {
+  return {{cell.recur(state[0]) + projected},
+          [&cell](ArrayRef<Expr> it) { return SmallVector<Expr>{cell.activate(0, it[0])}; }};
 }
 
-State gruStep(const Cell &cell, const Tensor &projected, const State &state) {
-  const Tensor &old = state[0];
-  bool linearFirst = cell.node.flag("linear_before_reset");
-  Tensor recurrent = matmul(old, linearFirst ? cell.recurrence : cell.gate(cell.recurrence, 0, 2));
-  Tensor gates = cell.activate(0, cell.gate(recurrent, 0, 2) + cell.gate(projected, 0, 2));
-  Tensor update = cell.gate(gates, 0), reset = cell.gate(gates, 1);
-  Tensor memory = linearFirst ? plus(cell.gate(recurrent, 2), cell.bias) * reset
-                              : matmul(old * reset, cell.gate(cell.recurrence, 2));
-  Tensor candidate = cell.activate(1, memory + cell.gate(projected, 2));
-  return {map(update, candidate, old,
-              [](Expr z, Expr fresh, Expr kept) { return (1 - z) * fresh + z * kept; })};
+Expr blend(Expr update, Expr fresh, Expr kept) { return (1 - update) * fresh + update * kept; }
+
+/// The reset gate scales the state before its last product, which takes two more kernels.
+Gates gruStepResetFirst(const Cell &cell, const Tensor &projected, const Tensor &old) {
+  Tensor recurrence = swapLast(pick(cell.node.input(recurrentWeights), 0, cell.direction));
+  Tensor gates = map(matmul(old, cell.gate(recurrence, 0, 2)) + cell.gate(projected, 0, 2),
+                     [&](Expr x) { return cell.activate(0, x); });
+  Tensor candidate =
+      matmul(old * cell.gate(gates, 1), cell.gate(recurrence, 2)) + cell.gate(projected, 2);
+  return {{cell.gate(gates, 0), candidate, old}, [&cell](ArrayRef<Expr> it) {
+            return SmallVector<Expr>{blend(it[0], cell.activate(1, it[1]), it[2])};
+          }};
 }
 
-State lstmStep(const Cell &cell, const Tensor &projected, const State &state) {
-  Tensor gates = matmul(state[0], cell.recurrence) + projected, peepholes = cell.node.optional(7);
-  auto open = [&](int64_t index, const Tensor &memory) {
-    Tensor x = cell.gate(gates, index);
-    return cell.activate(
-        0, peepholes ? x + cell.gate(pick(peepholes, 0, cell.direction), index) * memory : x);
-  };
-  Tensor input = open(0, state[1]);
-  Tensor forget = cell.node.flag("input_forget") ? input * -1 + 1 : open(2, state[1]);
-  Tensor memory = forget * state[1] + input * cell.activate(1, cell.gate(gates, 3));
-  return {open(1, memory) * cell.activations[2](memory), memory};
+Gates gruStep(const Cell &cell, const Tensor &projected, ArrayRef<Tensor> state) {
+  if (!cell.node.flag("linear_before_reset"))
+    return gruStepResetFirst(cell, projected, state[0]);
+  Tensor recurrent = plus(cell.recur(state[0]), cell.bias);
+  std::vector<Tensor> operands;
+  for (int64_t index = 0; index < 3; ++index)
+    llvm::append_values(operands, cell.gate(recurrent, index), cell.gate(projected, index));
+  operands.push_back(state[0]);
+  return {operands, [&cell](ArrayRef<Expr> it) {
+            Expr update = cell.activate(0, it[0] + it[1]), reset = cell.activate(0, it[2] + it[3]);
+            return SmallVector<Expr>{blend(update, cell.activate(1, it[4] * reset + it[5]), it[6])};
+          }};
+}
+
+Gates lstmStep(const Cell &cell, const Tensor &projected, ArrayRef<Tensor> state) {
+  enum Operand : int64_t { Input, Output, Forget, Fresh, Memory, Peepholes };
+  Tensor gates = cell.recur(state[0]) + projected;
+  std::vector<Tensor> operands;
+  for (Operand index : {Input, Output, Forget, Fresh})
+    operands.push_back(cell.gate(gates, index));
+  operands.push_back(state[1]);
+  if (Tensor peepholes = cell.node.optional(7))
+    llvm::append_range(operands,
+                       split(pick(peepholes, 0, cell.direction), -1, Shape(3, cell.hidden)));
+  return {operands, [&cell, isCoupled = cell.node.flag("input_forget")](ArrayRef<Expr> it) {
+            auto open = [&](int64_t gate, Expr memory) {
+              bool peeps = it.size() > Peepholes;
+              return cell.activate(0, peeps ? it[gate] + it[Peepholes + gate] * memory : it[gate]);
+            };
+            Expr input = open(Input, it[Memory]);
+            Expr forget = isCoupled ? 1 - input : open(Forget, it[Memory]);
+            Expr memory = forget * it[Memory] + input * cell.activate(1, it[Fresh]);
+            Expr output = open(Output, memory);
+            return SmallVector<Expr>{output * cell.activateUnclipped(2, memory), memory};
+          }};
+}
+
+/// Runs `gates` in one kernel, which writes the next state and the step's output. Rows whose
+/// sequence has ended by `time` keep their state, and give zeros.
+Trip finishStep(const Gates &gates, ArrayRef<Tensor> state, const Tensor &lengths, Extent time) {
+  Shape shape(state[0].shape());
+  std::vector<Tensor> tables = gates.operands;
+  if (lengths) {
+    llvm::append_range(tables, state);
+    tables.push_back(lengths);
+  }
+  for (Tensor &table : tables)
+    table = broadcast(table, shape);
+  SmallVector<ResultType> types(state.size() + 1, {state[0].type, shape});
+  SmallVector<Tensor, 2> results = program(shape, tables, types, [&](const Body &body) {
+    SmallVector<Expr> position = positionIn(body, 2), elements;
+    for (Value table : ArrayRef(body.tables).take_front(tables.size()))
+      elements.push_back(body.read(table, position));
+    SmallVector<Expr> next = gates.formula(ArrayRef(elements).take_front(gates.operands.size()));
+    next.push_back(next[0]);
+    if (lengths) {
+      Expr running = std::exchange(elements.back(), next[0].like(0)) > time;
+      for (auto [fresh, old] : llvm::zip(next, llvm::drop_begin(elements, gates.operands.size())))
+        fresh = select(running, fresh, old);
+    }
+    for (auto [element, result] : llvm::zip(next, llvm::drop_begin(body.tables, tables.size())))
+      body.write(element, result, position);
+  });
+  return {ArrayRef(results).drop_back(), {results.back()}};
 }
 
 /// Those of each direction in turn. Each takes as many of the listed parameters as it has.
@@ -90,86 +159,85 @@ SmallVector<Activation> activationsOf(const Node &node, const Layer &layer, int6
   return activations;
 }
 
-/// The outputs of one direction: all hidden states [time, batch, hidden], then the last `State`.
-Results runDirection(const Layer &layer, Cell cell, const Tensor &x, State state, bool backwards) {
+/// The last `State` of one direction, and then all its hidden states [time, batch, hidden].
+std::vector<Tensor> runDirection(const Layer &layer, Cell cell, const Tensor &x, const State &state,
+                                 bool backwards) {
   const Node &node = cell.node;
-  int64_t steps = x.extent(0).fixed();
-  Extent width = layer.gates * cell.hidden;
-  node.unroll(steps);
-  Tensor projected = matmul(x, swapLast(pick(node.input(1), 0, cell.direction)));
+  Extent steps = x.extent(0), width = layer.gates * cell.hidden;
+  Tensor projected = conform(cell.project(x, inputWeights, cell.direction), -1, width, "X times W");
   if (Tensor biases = node.optional(3)) {
     biases = reshape(pick(biases, 0, cell.direction), {2, width});
     Tensor recurrent = pick(biases, 0, 1);
     if (node.flag("linear_before_reset")) {
-      cell.bias = cell.gate(recurrent, 2);
+      cell.bias = pad(cell.gate(recurrent, 2), 0, 2 * cell.hidden, 0);
       recurrent = pad(cell.gate(recurrent, 0, 2), 0, 0, cell.hidden);
     }
     projected = plus(projected, pick(biases, 0, 0) + recurrent);
   }
-  projected = broadcast(projected, {steps, x.extent(1), width});
-  Tensor lengths = node.optional(4), zero = fill(node.graph(), x.type, {}, 0);
+  Tensor lengths = node.optional(4);
   if (lengths)
     lengths = reshape(checkBetween(lengths, 0, steps, "a sequence's length"), {x.extent(1), 1});
 
-  std::vector<Tensor> outputs(steps);
-  for (int64_t step = 0; step < steps; ++step) {
-    int64_t time = backwards ? steps - 1 - step : step;
-    State next = layer.step(cell, pick(projected, 0, time), state);
-    outputs[time] = next[0];
-    if (lengths) {
-      Tensor running = mapTo(DType::Bool, lengths, [&](ArrayRef<Expr> it) { return it[0] > time; });
-      outputs[time] = where(running, next[0], zero);
-      for (auto [fresh, old] : llvm::zip(next, state))
-        fresh = where(running, fresh, old);
-    }
-    state = next;
-  }
-  Results results = steps > 0 ? stack(outputs, 0) : cell.gate(projected, 0);
-  llvm::append_range(results, state);
+  auto step = [&](Extent counter, ArrayRef<Tensor> before) {
+    Extent time = backwards ? steps - 1 - counter : counter;
+    return finishStep(layer.step(cell, pick(projected, 0, time), before), before, lengths, time);
+  };
+  std::vector<Tensor> results =
+      build(node.graph(), {.trips = steps, .initial = state, .body = step});
+  if (backwards)
+    results.back() = reverse(results.back(), 0);
   return results;
 }
 
-Results unrollLayer(const Node &node, const Layer &layer) {
+Results runLayer(const Node &node, const Layer &layer, Extent hidden, Projection project) {
   bool batchFirst = node.flag("layout");
   auto timeMajor = [&](const Tensor &it) { return batchFirst ? moveAxis(it, 0, 1) : it; };
   StringRef way = node.choice("direction", {"forward", "reverse", "bidirectional"});
   int64_t directions = way == "bidirectional" ? 2 : 1;
-  Tensor x = timeMajor(node.floatInput(0)), recurrence = node.input(2);
-  checkRank(x, 3, "the input");
-  checkRank(node.input(1), 3, "W");
-  Extent hidden = node.size("hidden_size", recurrence.extent(-1).fixed());
-  if (Shape wanted{directions, layer.gates * hidden, hidden};
-      recurrence.shape() != ArrayRef(wanted))
-    refuse("R has shape {0}, but must have {1}", toString(recurrence.shape()), toString(wanted));
+  checkRank(node.input(0), 3, "the input");
+  Tensor x = timeMajor(node.floatInput(0));
   SmallVector<Activation> activations = activationsOf(node, layer, directions);
+  std::optional<double> clip = node.has("clip") ? std::optional(node.real("clip")) : std::nullopt;
 
-  std::vector<std::vector<Tensor>> outputs(1 + layer.states);
+  std::vector<std::vector<Tensor>> outputs(layer.states + 1);
   for (int64_t direction = 0; direction < directions; ++direction) {
     State state;
     for (int64_t index = 0; index < layer.states; ++index) {
       Tensor given = node.optional(5 + index);
       given = given ? pick(timeMajor(given), 0, direction) : fill(node.graph(), x.type, {}, 0);
+      checkSameType(x, given);
       state.push_back(broadcast(given, {x.extent(1), hidden}));
     }
-    Cell cell{node,   direction,
-              hidden, swapLast(pick(recurrence, 0, direction)),
-              {},     ArrayRef(activations).drop_front(direction * layer.activations.size())};
-    Results results = runDirection(layer, cell, x, state, way == "reverse" || direction == 1);
-    for (auto [output, result] : llvm::zip(outputs, results))
+    auto own = ArrayRef(activations).drop_front(direction * layer.activations.size());
+    Cell cell{node, project, direction, hidden, own, clip};
+    for (auto [output, result] : llvm::zip_equal(
+             outputs, runDirection(layer, cell, x, state, way == "reverse" || direction == 1)))
       output.push_back(result);
   }
-  Results results = batchFirst ? moveAxis(stack(outputs[0], 1), 2, 0) : stack(outputs[0], 1);
-  for (const std::vector<Tensor> &states : llvm::drop_begin(outputs))
+  Tensor all = stack(outputs.back(), 1);
+  Results results = batchFirst ? moveAxis(all, 2, 0) : all;
+  for (const std::vector<Tensor> &states : ArrayRef(outputs).drop_back())
     results.push_back(stack(states, batchFirst));
   return results;
 }
 
-Results rnn(const Node &node) { return unrollLayer(node, {1, 1, {"Tanh"}, plainStep}); }
-Results gru(const Node &node) { return unrollLayer(node, {3, 1, {"Sigmoid", "Tanh"}, gruStep}); }
-
-Results lstm(const Node &node) {
-  return unrollLayer(node, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstmStep});
+Results floatLayer(const Node &node, const Layer &layer) {
+  Tensor recurrence = node.input(recurrentWeights);
+  checkRank(node.input(inputWeights), 3, "W");
+  checkRank(recurrence, 3, "R");
+  Extent hidden = node.has("hidden_size") ? node.size("hidden_size") : recurrence.extent(-1);
+  int64_t directions = node.text("direction", "") == "bidirectional" ? 2 : 1;
+  conform(recurrence, {directions, layer.gates * hidden, hidden}, "R");
+  return runLayer(node, layer, hidden, [&](const Tensor &x, size_t weights, int64_t direction) {
+    return matmul(x, swapLast(pick(node.input(weights), 0, direction)));
+  });
 }
+
+Layer lstmLayer() { return {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstmStep}; }
+
+Results rnn(const Node &node) { return floatLayer(node, {1, 1, {"Tanh"}, plainStep}); }
+Results gru(const Node &node) { return floatLayer(node, {3, 1, {"Sigmoid", "Tanh"}, gruStep}); }
+Results lstm(const Node &node) { return floatLayer(node, lstmLayer()); }
 
 /// Each head's state is a matrix from keys to values, which every step decays and adds to.
 Results linearAttention(const Node &node) {
@@ -186,30 +254,35 @@ Results linearAttention(const Node &node) {
       rule.ends_with("delta") ? splitHeads(node.input(5), node.input(5).extent(-1)) : Tensor();
   Tensor state = broadcast(past ? past : fill(node.graph(), query.type, {}, 0),
                            {query.extent(0), heads, key.extent(3), value.extent(3)});
-  int64_t steps = query.extent(2).fixed();
-  node.unroll(steps);
-  std::vector<Tensor> outputs{slice(shareHeads(value, queryHeads), 2, 0, 0)};
-  std::vector<Tensor> states{slice(unsqueeze(state, 1), 1, 0, 0)};
-  for (int64_t time = 0; time < steps; ++time) {
+  Extent steps = query.extent(2);
+  for (Tensor *each : {&key, &value, &decay, &rate})
+    if (*each)
+      *each = conform(*each, 2, steps, "each input, split into heads,");
+  auto step = [&](Extent time, ArrayRef<Tensor> before) {
     auto now = [&](const Tensor &x) { return slice(x, 2, time, 1); };
-    state = decay ? state * swapLast(now(decay)) : state;
-    Tensor written = rate ? (now(value) - matmul(now(key), state)) * now(rate) : now(value);
-    state = state + swapLast(now(key)) * written;
-    outputs.push_back(scoresOf(node, now(query), swapLast(state)));
-    states.push_back(unsqueeze(state, 1));
-  }
-  return {joinHeads(concat(outputs, 2)), state, concat(states, 1)};
+    Tensor kept = decay ? before[0] * swapLast(now(decay)) : before[0];
+    Tensor written = rate ? (now(value) - matmul(now(key), kept)) * now(rate) : now(value);
+    Tensor next = kept + swapLast(now(key)) * written;
+    Trip trip{{next}, {pick(scoresOf(node, now(query), swapLast(next)), 2, 0)}};
+    if (node.wants(2))
+      trip.scanned.push_back(next);
+    return trip;
+  };
+  std::vector<Tensor> results =
+      build(node.graph(), {.trips = steps, .initial = {state}, .body = step});
+  return {joinHeads(moveAxis(results[1], 0, 2)), results[0],
+          node.wants(2) ? moveAxis(results[2], 0, 1) : Tensor()};
 }
 
 } // namespace
 
+Results lstmWith(const Node &node, Projection project) {
+  return runLayer(node, lstmLayer(), node.size("hidden_size"), project);
+}
+
 Family recurrentOperators() {
-  StringRef note = "Unrolled.";
   return {"Recurrent layers",
-          {{"GRU", gru, "", note},
-           {"LSTM", lstm, "", note},
-           {"LinearAttention", linearAttention, "", note},
-           {"RNN", rnn, "", note}}};
+          {{"GRU", gru}, {"LSTM", lstm}, {"LinearAttention", linearAttention}, {"RNN", rnn}}};
 }
 
 } // namespace tenon::onnx

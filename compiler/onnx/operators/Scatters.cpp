@@ -1,5 +1,6 @@
 // Operators that write elements by index. Updates apply in order, so the last one wins.
 #include "compiler/onnx/operators/Operators.h"
+#include "compiler/onnx/tensors/Masks.h"
 
 namespace tenon::onnx {
 namespace {
@@ -44,6 +45,9 @@ Tensor scatterElements(const Node &node) {
 
 Tensor scatterNd(const Node &node) {
   Tensor x = node.input(0), indices = node.input(1), updates = node.input(2);
+  if (node.text("reduction", "none") == "none")
+    if (Tensor assigned = assignThroughMask(x, indices, updates))
+      return assigned;
   int64_t depth = indices.extent(-1).fixed();
   if (depth > x.rank() ||
       updates.shape() != ArrayRef(joined(indices.shape().drop_back(), x.shape().drop_front(depth))))

@@ -1,75 +1,118 @@
 // Sequences and optionals, which exist only at compile time: as lists of tensors, or as none.
+#include "compiler/onnx/flow/Sequence.h"
 #include "compiler/onnx/operators/Operators.h"
 
 namespace tenon::onnx {
 namespace {
 
-using Items = std::vector<Tensor>;
-
-Tensor sequenceOf(const Node &node, Items items) {
-  require(std::ssize(items) <= limits::steps, "a sequence of {0} tensors passes the limit of {1}",
-          items.size(), limits::steps);
-  return {.graph = &node.graph(), .items = std::make_shared<Items>(std::move(items))};
-}
-
-const Items &itemsOf(const Node &node) {
+const Sequence &sequenceOf(const Node &node) {
   require(!node.operands().empty() && node.operands()[0].items, "input 0 must be a sequence");
   return *node.operands()[0].items;
 }
 
-/// The position that `input` gives, or else `last`, which is the highest allowed.
-int64_t positionIn(const Node &node, size_t input, int64_t last) {
-  int64_t size = std::ssize(itemsOf(node));
+/// The position among `size` items that `input` gives, or else `last`, the highest allowed.
+int64_t positionIn(const Node &node, size_t input, int64_t size, int64_t last) {
   int64_t position = node.optional(input) ? knownInteger(node.input(input)) : last;
   require(position >= -size && position <= last && last >= 0,
           "position {0} is outside a sequence of {1}", position, size);
   return position < 0 ? position + size : position;
 }
 
-Tensor empty(const Node &node) { return sequenceOf(node, {}); }
-Tensor construct(const Node &node) { return sequenceOf(node, node.inputs()); }
+Tensor empty(const Node &node) { return Sequence().in(node.graph()); }
+Tensor construct(const Node &node) { return Sequence::of(node.inputs()).in(node.graph()); }
+
+/// A piece of a concatenation, where the pieces differ along `axis`.
+Tensor pieceAt(const Sequence &sequence, int64_t axis, const Tensor &position) {
+  Shape starts, sizes;
+  Extent total = 0;
+  for (const Items &item : sequence.parts) {
+    sizes.push_back(item.tensor.extent(axis));
+    starts.push_back(std::exchange(total, total + sizes.back()));
+  }
+  auto lookUp = [&](ArrayRef<Extent> table) {
+    return sizeFrom(gather(constant(*position.graph, table), position, 0), "an item's place");
+  };
+  Extent start = lookUp(starts);
+  return slice(sequence.joined(axis), axis, start, lookUp(sizes));
+}
+
+/// The first axis along which the items differ, if they are listed.
+std::optional<int64_t> unevenAxisOf(const Sequence &sequence) {
+  if (!sequence.isListed())
+    return std::nullopt;
+  for (const Items &item : sequence.parts) {
+    ArrayRef<Extent> first = sequence.parts[0].tensor.shape();
+    checkRank(item.tensor, std::ssize(first), "each item");
+    if (const Extent *other = std::ranges::mismatch(first, item.tensor.shape()).in1;
+        other != first.end())
+      return other - first.begin();
+  }
+  return std::nullopt;
+}
 
 Tensor at(const Node &node) {
-  return itemsOf(node)[positionIn(node, 1, std::ssize(itemsOf(node)) - 1)];
+  const Sequence &sequence = sequenceOf(node);
+  if (sequence.isListed() && isKnown(node.input(1))) {
+    int64_t size = std::ssize(sequence.parts);
+    return sequence.parts[positionIn(node, 1, size, size - 1)].tensor;
+  }
+  Tensor position = checkIndices(reshape(node.input(1), {}), sequence.length());
+  if (std::optional<int64_t> axis = unevenAxisOf(sequence))
+    return pieceAt(sequence, *axis, position);
+  return gather(sequence.stacked(), position, 0);
 }
 
-Tensor length(const Node &node) {
-  return reshape(constant(node.graph(), std::ssize(itemsOf(node))), {});
-}
+Tensor length(const Node &node) { return scalarOf(node.graph(), sequenceOf(node).length()); }
 
 Tensor insert(const Node &node) {
-  Items items = itemsOf(node);
-  items.insert(items.begin() + positionIn(node, 2, std::ssize(items)), node.input(1));
-  return sequenceOf(node, items);
+  Sequence sequence = node.optional(2) ? Sequence::of(sequenceOf(node).listed()) : sequenceOf(node);
+  int64_t size = std::ssize(sequence.parts);
+  sequence.parts.insert(sequence.parts.begin() + positionIn(node, 2, size, size),
+                        Items{node.input(1)});
+  return sequence.in(node.graph());
 }
 
 Tensor erase(const Node &node) {
-  Items items = itemsOf(node);
-  items.erase(items.begin() + positionIn(node, 1, std::ssize(items) - 1));
-  return sequenceOf(node, items);
+  std::vector<Tensor> items = sequenceOf(node).listed();
+  items.erase(items.begin() + positionIn(node, 1, std::ssize(items), std::ssize(items) - 1));
+  return Sequence::of(items).in(node.graph());
+}
+
+/// Pieces of one size, but for a shorter last one.
+Sequence evenPieces(const Node &node, const Tensor &x, int64_t axis, Extent each, bool keepsAxis) {
+  require(node.graph(), isBetween(each, 1, limits::elements), "pieces cannot have size {0}", each);
+  Extent extent = x.extent(axis), count = extent / each, rest = extent % each;
+  require(node.graph(), isEqual(rest.isOpen() ? rest : 0, 0),
+          "an open axis of {0} must be cut into equal pieces, but they have size {1}", extent,
+          each);
+  Tensor whole = regroup(slice(x, axis, 0, count * each), axis, axis + 1,
+                         keepsAxis ? Shape{count, each} : Shape{count});
+  Sequence sequence{{{moveAxis(whole, axis, 0), Items::Stacked, count}}};
+  if (rest.isOpen() || rest == 0)
+    return sequence;
+  sequence.parts.push_back({slice(x, axis, extent - rest, rest)});
+  return Sequence::of(sequence.listed());
 }
 
 Tensor splitToSequence(const Node &node) {
+  Graph &graph = node.graph();
   Tensor x = node.input(0), given = node.optional(1);
-  int64_t axis = node.integer("axis", 0);
-  Shape sizes = given ? knownExtents(given) : Shape{1};
-  if (!given || given.rank() == 0) {
-    int64_t each = sizes.pop_back_val().fixed(), extent = x.extent(axis).fixed();
-    require(each > 0 && each <= limits::elements, "pieces cannot have size {0}", each);
-    node.unroll(extent / each);
-    for (int64_t start = 0; start < extent; start += each)
-      sizes.push_back(std::min(each, extent - start));
-  }
+  int64_t axis = x.axis(node.integer("axis", 0));
+  bool keepsAxis = node.flag("keepdims", true) || given;
+  Shape sizes = given ? sizesFrom(given, "a piece's size") : Shape{1};
+  if (!given || given.rank() == 0)
+    return evenPieces(node, x, axis, sizes[0], keepsAxis).in(graph);
   node.unroll(std::ssize(sizes));
-  Items items = split(x, axis, sizes);
-  if (!node.flag("keepdims", true) && !given)
-    for (Tensor &item : items)
-      item = pick(item, axis, 0);
-  return sequenceOf(node, items);
+  return Sequence::of(split(x, axis, sizes)).in(graph);
 }
 
 Tensor concatFromSequence(const Node &node) {
-  return (node.flag("new_axis") ? stack : concat)(itemsOf(node), node.integer("axis"));
+  const Sequence &sequence = sequenceOf(node);
+  int64_t axis = node.integer("axis");
+  if (!node.flag("new_axis"))
+    return sequence.joined(axis);
+  return sequence.isListed() ? stack(sequence.listed(), axis)
+                             : moveAxis(sequence.stacked(), 0, axis);
 }
 
 bool hasElement(const Node &node) { return !node.operands().empty() && node.operands()[0]; }
@@ -90,13 +133,13 @@ Family sequenceOperators() {
            {"Optional", element, "", "It must have an element."},
            {"OptionalGetElement", element},
            {"OptionalHasElement", testElement},
-           {"SequenceAt", at, "position"},
+           {"SequenceAt", at},
            {"SequenceConstruct", construct},
            {"SequenceEmpty", empty},
            {"SequenceErase", erase, "position"},
            {"SequenceInsert", insert, "position"},
            {"SequenceLength", length},
-           {"SplitToSequence", splitToSequence, "split"}}};
+           {"SplitToSequence", splitToSequence}}};
 }
 
 } // namespace tenon::onnx

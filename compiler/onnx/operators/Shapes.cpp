@@ -9,14 +9,6 @@ Tensor identity(const Node &node) {
   return node.operands()[0];
 }
 
-Results dropout(const Node &node) {
-  Tensor x = node.input(0), ratio = node.optional(1), training = node.optional(2);
-  require(!training || !knownInteger(training) || (ratio && knownReal(ratio) == 0),
-          "training mode draws random numbers, which is not supported: export the model for "
-          "inference");
-  return {x, fill(node.graph(), node.opset() < 10 ? x.type : DType::Bool, x.shape(), 1)};
-}
-
 /// What the sizes that a Reshape takes from data stand for, since any may be 0 or -1.
 Shape resolveAtRunTime(const Tensor &x, const Tensor &given, bool allowsZero) {
   Graph &graph = *x.graph;
@@ -254,7 +246,6 @@ Family shapeOperators() {
           {{"CenterCropPad", centerCropPad, "shape"},
            {"Concat", concatenate},
            {"DepthToSpace", depthToSpace},
-           {"Dropout", dropout, "training_mode", "Inference only."},
            {"Expand", expand, "shape"},
            {"Flatten", flattenAt},
            {"Identity", identity},

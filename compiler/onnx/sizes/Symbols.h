@@ -28,6 +28,9 @@ public:
   /// Whether this import has any symbol.
   bool any() const { return next_ > 0; }
 
+  /// How many it has so far, which is the next one's number.
+  int64_t count() const { return next_; }
+
   /// `extent` with all that has been learnt about its symbols.
   Extent current(Extent extent) const;
 

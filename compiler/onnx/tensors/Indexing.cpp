@@ -23,7 +23,7 @@ void limitSource(const Tensor &indices, int64_t limit) {
   while (Value earlier = graph.castFrom.lookup(source))
     source = rootOf(earlier);
   auto input = dyn_cast<mlir::BlockArgument>(source);
-  if (!input || graph.taken)
+  if (!input)
     return;
   mlir::DictionaryAttr &attributes = graph.inputAttributes[input.getArgNumber()];
   if (auto other = attributes.getAs<mlir::IntegerAttr>(port::limit))
@@ -61,12 +61,9 @@ Tensor checked(const Tensor &x, Extent low, Extent high, Extent wrap, StringRef 
   limitSource(x, std::max<int64_t>(high.typical() + 1, 1));
   std::string message = llvm::formatv("{0} is out of range: it must be in [{1}, {2}]", role,
                                       toString(low), toString(high));
-  Tensor taken = graph.taken ? graph.taken : fill(graph, DType::Bool, {}, 1);
-  return mapTo(DType::Int64, {x, taken}, [&](ArrayRef<Expr> it) {
+  return mapTo(DType::Int64, x, [&](ArrayRef<Expr> it) {
     Expr given = convert(it[0], x.type, DType::Int64), inside = clamp(given, low, high);
-    Expr holds = equal(given, inside);
-    CheckOp::create(graph.builder, graph.location, graph.taken ? holds | isFalse(it[1]) : holds,
-                    message);
+    CheckOp::create(graph.builder, graph.location, equal(given, inside), message);
     return select(inside < 0, inside + wrap, inside);
   });
 }

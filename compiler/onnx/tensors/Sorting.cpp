@@ -2,6 +2,7 @@
 // elements are wanted, with a heap if it is long, and with a merge sort if many are wanted.
 #include "compiler/onnx/tensors/Sorting.h"
 
+#include "compiler/onnx/tensors/Bodies.h"
 #include "compiler/onnx/tensors/Kernels.h"
 #include "compiler/onnx/tensors/Known.h"
 #include "compiler/onnx/tensors/Views.h"
@@ -26,14 +27,9 @@ Tensor keysOf(const Tensor &x, bool largest) {
   DType type = bitsOf(x.type) == 64 ? DType::Int64 : DType::Int32;
   return mapTo(type, inSignedOrder(x), [&](ArrayRef<Expr> it) {
     Type element = computedElement(x.graph->builder, type);
-    Expr key = it[0];
-    if (key.isFloat()) {
-      Expr bits = key.to<arith::BitcastOp>(element);
-      Expr highest = bits.like(llvm::maxIntN(bitsOf(type))), magnitude = bits & highest;
-      key = select(isNan(key), highest, select(bits < 0, -magnitude, magnitude));
-    } else if (key.type() != element) {
+    Expr key = ordinalOf(it[0]);
+    if (key.type() != element)
       key = key.to<arith::ExtSIOp>(element);
-    }
     return largest ? key : key ^ -1;
   });
 }
@@ -113,11 +109,6 @@ Tensor rankRows(ArrayRef<Tensor> tables, Extent k, Extent slots,
   ResultType scratch{DType::Int64, {outer, inner, slots, bitsOf(tables[0].type) / 32}};
   return program({outer, inner}, tables, {positions, scratch},
                  [&](const Body &body) { rank(Row(body)); })[0];
-}
-
-/// 1 if `condition` holds, and otherwise 0.
-Expr oneIf(Expr condition) {
-  return condition.to<arith::ExtUIOp>(condition.builder().getI64Type());
 }
 
 /// An entry for an empty `slot`, below all those of a row of `length`.

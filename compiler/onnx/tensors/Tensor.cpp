@@ -103,8 +103,7 @@ void Graph::refuseUnknown(Value value) const {
     refuse("{0} must be known at compile time, but depends on the data", role);
   }
   refuse("a value that decides a rank or an axis must be known at compile time, but it depends "
-         "on the model's input '{0}'. Fix that with constants={{'{1}': ...}, or cut the graph "
-         "before this node with outputs=[...]",
+         "on the model's input '{0}'. Fix that with constants={{'{1}': ...}",
          llvm::join(names, "', '"), llvm::join(names, "': ..., '"));
 }
 

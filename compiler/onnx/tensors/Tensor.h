@@ -12,6 +12,7 @@
 namespace tenon::onnx {
 
 class Graph;
+struct Sequence;
 class Symbols;
 class Tracer;
 
@@ -23,7 +24,7 @@ struct Tensor {
   DType type = DType::Float32;
 
   /// Set, in place of `value`, on a sequence.
-  std::shared_ptr<const std::vector<Tensor>> items;
+  std::shared_ptr<const Sequence> items;
 
   explicit operator bool() const { return graph; }
 
@@ -37,6 +38,13 @@ struct Tensor {
   /// An axis that may count from the end, checked and made positive.
   int64_t axis(int64_t given) const;
   Extent extent(int64_t given) const { return shape()[axis(given)]; }
+};
+
+/// The elements that a mask picks (Masks.h).
+struct Selection {
+  Tensor mask, positions;
+  Value coordinates;
+  llvm::DenseMap<Value, Value> sources; ///< for each tensor of picked elements: all the elements
 };
 
 /// The function being built. Ops are only ever appended to it.
@@ -76,7 +84,7 @@ public:
   /// "node 'x' (Add)", for the messages of checks that wait until run time.
   std::string node;
 
-  /// Whether a run may skip the function. Its requirements then say nothing about the inputs.
+  /// Whether a run may skip the node. Its requirements then say nothing about the inputs.
   bool isConditional = false;
 
   /// The relations between extents that are settled or checked already.
@@ -86,13 +94,23 @@ public:
   /// never frees an attribute list that was replaced.
   SmallVector<mlir::DictionaryAttr> inputAttributes;
 
-  /// Inside a branch that runs speculatively: a bool scalar that is true if the branch is taken.
-  Tensor taken;
+  /// How many trips each of the loops around the node has made, from the outermost.
+  Shape counters;
+
+  /// The ops of drafts that have ended (flow/Draft.h).
+  llvm::DenseSet<Operation *> abandoned;
+
+  std::vector<Selection> selections;
+
+  /// Sizes from data that are never out of range, and so may go if nothing uses them.
+  Shape optionalCounts;
 
   /// The operand of each cast between integer types, by its result.
   llvm::DenseMap<Value, Value> castFrom;
 
 private:
+  friend class Draft;
+
   void notifyOperationInserted(Operation *op, OpBuilder::InsertPoint) override;
 
   int64_t nodes_ = 0, finished_ = 0, primitives_ = 0, mostViews_ = 0;
