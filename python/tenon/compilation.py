@@ -10,7 +10,7 @@ from tenon import _runtime
 from tenon.errors import InputError, TenonError
 from tenon.files import FilePath
 from tenon.module import Module
-from tenon.options import Options, native_options, native_records
+from tenon.options import ModelOptions, Options, listed_names, native_options, native_records
 from tenon.process import end_thread_if_exiting, import_lazily
 from tenon.reports.progress import Progress
 from tenon.tuning.use import RecordUse
@@ -37,6 +37,7 @@ def compile(model: Model, **options: Unpack[Options]) -> Module:
     shapes: the shapes of inputs, by name, as sizes and `tenon.Dim`s.
     constants: the values of inputs that are fixed at compile time.
     outputs: the tensors to cut the graph at.
+    start_at: inner tensors that become inputs, which cuts off the front of the graph.
     sparse: "auto" (the default), "off", or blocks by weight name, such as {"w": (16, 1)}.
     records: a file of tuned schedules. With `require_tuned`, a kernel without one is an error.
         The module's `record_use` says how many kernels used a record, and why any did not.
@@ -56,7 +57,7 @@ def compile_into(
     descriptor: int, model: Model, options: Options, progress: Progress | None = None
 ) -> Module:
     """Compiles into an empty file. The module is not checked against this CPU until it runs."""
-    source = native_source(model)
+    source = native_source(model, options)
     from tenon import _compiler
 
     records = native_records(options.get("records"))
@@ -75,7 +76,7 @@ def compile_archive(
             f"the prefix {prefix!r} must be a C identifier that starts with a letter, "
             "and is not Tenon's own; name one with --prefix"
         )
-    source = native_source(model)
+    source = native_source(model, options)
     from tenon import _compiler
 
     records = native_records(options.get("records"))
@@ -85,7 +86,7 @@ def compile_archive(
     return json.loads(text), RecordUse.from_native(use) if use else None
 
 
-def native_source(model: Model) -> "_compiler.ModelSource":
+def native_source(model: Model, options: ModelOptions) -> "_compiler.ModelSource":
     """Every use of the compiler starts here, since this is what imports it."""
     try:
         import_lazily("tenon._compiler")
@@ -96,6 +97,10 @@ def native_source(model: Model) -> "_compiler.ModelSource":
     end_thread_if_exiting()
     from tenon import _compiler
 
+    if tensors := listed_names("start_at", options.get("start_at")):
+        model = import_lazily("tenon.models.onnx_files").read_model(model)
+        outputs = listed_names("outputs", options.get("outputs"))
+        import_lazily("tenon.models.front_cut").start_at(model, tensors, outputs)
     if isinstance(model, str | os.PathLike):
         if not os.fspath(model):
             raise InputError("the model's path is empty")

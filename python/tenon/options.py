@@ -72,6 +72,7 @@ class ModelOptions(TypedDict, total=False):
     dims: Dims | Sequence[Dims] | None
     constants: Mapping[str, Any] | None
     outputs: Sequence[str] | None
+    start_at: Sequence[str] | None
     sparse: Literal["auto", "off"] | Mapping[str, tuple[int, int]] | None
     require_tuned: bool
     algorithms: Mapping[Algorithm, bool] | None
@@ -106,15 +107,15 @@ def native_options(options: ModelOptions) -> "_compiler.CompileOptions":
             for each in variants
         ],
         constants=native_arrays(dict(by_keyword("constants", options))),
-        outputs=_names("outputs", options.get("outputs")),
-        targets=_names("target", target.name),
+        outputs=listed_names("outputs", options.get("outputs")),
+        targets=listed_names("target", target.name),
         cpu=target.cpu or "",
         device=_device(target),
         threads=check_count("threads", threads, least=1),
         find_sparsity=sparse != "off",
         blocks={name: check_block(f"the block of '{name}'", blocks[name]) for name in blocks},
         require_tuned=bool(options.get("require_tuned")),
-        disabled_passes=_names("disabled_passes", options.get("disabled_passes")),
+        disabled_passes=listed_names("disabled_passes", options.get("disabled_passes")),
         disabled_algorithms=_disabled_algorithms(options),
         dump=os.fsencode(options.get("dump") or ""),
     )
@@ -122,7 +123,7 @@ def native_options(options: ModelOptions) -> "_compiler.CompileOptions":
 
 def _device(target: Target) -> str:
     """Completes a bare "opencl" with the type of the device that would run the module here."""
-    names = _names("target", target.name)
+    names = listed_names("target", target.name)
     device = target.device or ("opencl" if names == ["opencl"] else "")
     if device != "opencl" or names not in (["opencl"], ["native"]):
         return device
@@ -182,7 +183,7 @@ def by_keyword(keyword: str, options: Mapping[str, Any]) -> Iterable[tuple[str, 
     return value.items()
 
 
-def _names(keyword: str, value: object) -> list[str]:
+def listed_names(keyword: str, value: object) -> list[str]:
     names = [] if value is None else _one_or_many(value)
     if not all(isinstance(name, str) for name in names):
         raise InputError(f"{keyword} must be a name or a list of names, not {value!r}")

@@ -3,6 +3,7 @@
 import functools
 
 import numpy as np
+import onnx
 import pytest
 
 import tenon
@@ -20,6 +21,11 @@ def integers(*values, dtype=np.int64):
 def counting(*shape):
     """0, 1, 2, ... as float32."""
     return np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+
+
+def parsed(text):
+    """A model from a graph in ONNX's textual syntax."""
+    return onnx.parser.parse_model('<ir_version: 10, opset_import: ["": 21]>' + text)
 
 
 class Fed(Graph):

@@ -267,17 +267,6 @@ def test_every_unsupported_operator_is_listed_at_once():
     assert "acme.Warp, in node 'last'" in text
 
 
-@pytest.mark.parametrize("operator", ["NonZero", "Unique", "NonMaxSuppression"])
-def test_a_shape_from_data_is_refused_with_the_cut(operator):
-    graph = Fed()
-    scores = graph.Neg(graph.feed(floats(1, 0)), outputs=["scores"])
-    model = graph.model(graph.node(operator, scores, name="pick", outputs=["kept"]))
-    text = refusal(model)
-    assert f"node 'pick' ({operator}): the shape of its output 'kept' depends on the data" in text
-    assert "outputs=['scores']" in text
-    same(tenon.compile(model, outputs=["scores"]).run(graph.feeds)["scores"], [-1, 0])
-
-
 def test_a_shape_from_an_input_is_refused_with_the_fix():
     graph, outputs = single("Reshape", counting(6), np.array([2, 3]))
     assert "constants={'x1': ...}" in refusal(graph.model(*outputs))

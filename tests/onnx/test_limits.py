@@ -47,9 +47,6 @@ def case(message, operator, *operands, **keywords):
         case("passes the limit of 17179869184 elements", "Expand", floats(1), [2**40, 2**40]),
         case("pass the limit of 17179869184", "Range", 0.0, 1e30, 1.0),
         case("but the limit is 16777216", "Resize", floats([1]), None, [1e12]),
-        case(
-            "5000 steps pass the limit of 4096", "RNN", counting(5000, 1, 1), [[[1.0]]], [[[1.0]]]
-        ),
     ],
 )
 def test_a_bad_node(message, operator, operands, keywords):
@@ -94,13 +91,6 @@ def test_inlining_without_end_is_refused():
     assert "passes the limit of 250000 nodes" in refusal(calling(4, 1000))
 
 
-def test_a_loop_without_end_is_refused():
-    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 21]>
-        main (float x) => (y) <bool go = {1}>
-        { y = Loop("", go, x) <body = b (i, c, v) => (c, v) {}> }""")
-    assert "passes the limit of 4096 steps" in refusal(model)
-
-
 def test_a_shape_that_takes_too_much_memory_to_compute_is_refused():
     graph = Fed()
     size = graph.ReduceMin(graph.Range(1, 2**30, 1))
@@ -118,12 +108,12 @@ def test_a_long_run_of_views_is_refused():
     )
 
 
-def repeating(times, body, weights=""):
-    """Loops within a loop, whose `body` makes w from v."""
+def repeating(body, weights=""):
+    """Six loops within one another, short enough to be unrolled. `body` makes w from v."""
+    for _ in range(6):
+        body = f'w = Loop(n, "", v) <body = b (i, c, v) => (c, w) {{ {body} }}>'
     return onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["": 21]>
-        main (float[1, 1, 1] x) => (y) <int64 n = {{{times}}}{weights}> {{
-          y = Loop(n, "", x) <body = outer (i, c, u) => (c, t) {{
-            t = Loop(n, "", u) <body = inner (j, d, v) => (d, w) {{ {body} }}> }}> }}""")
+        main (float[1, 1, 1] v) => (w) <int64 n = {{7}}{weights}> {{ {body} }}""")
 
 
 def sparse_weights(count, size):
@@ -151,9 +141,8 @@ def long_product():
 
 BOMBS = {
     "250000 nodes": lambda: calling(4, 1000),
-    "8388608 primitive operations": lambda: repeating(300, f"w = Sum({', '.join('v' * 200)})"),
+    "8388608 primitive operations": lambda: repeating(f"w = Sum({', '.join('v' * 200)})"),
     "tables take more memory": lambda: repeating(
-        300,
         'big = Resize(v, "", "", s) <mode = "linear"> w = ReduceMax(big)',
         ", int64[3] s = {1, 1, 1000000}",
     ),

@@ -28,6 +28,10 @@ DISPUTED = re.compile(
     r"|maxunpool_export_with_output_shape|resize_downsample_scales_(cubic|linear)_align_corners"
 )
 
+# Tests that store the numbers of NumPy's generator, which the specification does not ask for.
+# test_random.py checks the values that these operators give.
+DRAWN = re.compile(r"bernoulli.*|training_dropout(_default)?(_mask)?")
+
 
 def read_refusals():
     """By test: a part of the message. A heading gives it for the tests below."""
@@ -71,6 +75,8 @@ def test_node(target, name):
             atol = 1e-4
         for actual, expected in zip(prepared.run(inputs), map(as_array, outputs), strict=True):
             assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+            if DRAWN.fullmatch(name):
+                continue
             if expected.dtype.kind == "f":
                 np.testing.assert_allclose(actual, expected, rtol=case.rtol, atol=atol)
             else:
@@ -78,4 +84,4 @@ def test_node(target, name):
 
 
 def test_the_list_of_refusals_does_not_grow():
-    assert len(REFUSALS) <= 75
+    assert len(REFUSALS) <= 26

@@ -138,6 +138,7 @@ def add_compile_options(parser: ArgumentParser) -> None:
         help="fix an input to a .npy file's array",
     )
     add_list(parser, "--outputs", metavar="TENSOR", help="cut the graph at this tensor")
+    add_list(parser, "--start-at", metavar="TENSOR", help="make an input of this inner tensor")
     parser.add_argument("--sparse", choices=["auto", "off"], default="auto", help="default: auto")
     add_list(
         parser,
@@ -162,6 +163,7 @@ def compile_options(options: Namespace) -> ModelOptions:
         dims=dims(options),
         constants=read_named("--constant", options.constant, names=[]),
         outputs=options.outputs,
+        start_at=options.start_at,
         sparse=_once_each("--block", options.block) or options.sparse,
         algorithms=dict.fromkeys(options.no_algorithm, False),
         disabled_passes=options.disable_pass,

@@ -42,6 +42,7 @@ def run_reference(
     model.ir_version = min(model.ir_version, _IR_VERSION)
     outputs = list(dict.fromkeys(outputs))
     cut(model.graph, outputs)
+    _number_labels(model.graph)
     needed = free_inputs(model.graph)
     if missing := [value.name for value in needed if value.name not in inputs]:
         raise InputError(
@@ -55,6 +56,22 @@ def run_reference(
         values = _evaluator(model, feeds, error)
     pairs = zip(outputs, values, strict=True)
     return {name: np.asarray(value) for name, value in pairs if not isinstance(value, list)}
+
+
+def _number_labels(graph: onnx.GraphProto) -> None:
+    """Has classifiers give what a module's do: tensors for maps, and positions for strings."""
+    for node in graph.node:
+        if node.domain != "ai.onnx.ml":
+            continue
+        for output in graph.output:
+            output.ClearField("type")
+        if node.op_type == "ZipMap":
+            node.CopyFrom(onnx.helper.make_node("Identity", node.input, node.output, node.name))
+        for attribute in node.attribute:
+            if attribute.name == "classlabels_strings":
+                kind = "int64s" if node.op_type == "TreeEnsembleClassifier" else "ints"
+                positions = list(range(len(attribute.strings)))
+                attribute.CopyFrom(onnx.helper.make_attribute(f"classlabels_{kind}", positions))
 
 
 def model_inputs(

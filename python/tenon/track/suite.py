@@ -91,6 +91,7 @@ _PLAIN_OPTIONS = {
     "target": _NAMES,
     "threads": Kind("a whole number above 0", lambda value: _is_count(value) and value > 0),
     "outputs": _NAMES,
+    "start_at": _NAMES,
     "require_tuned": _FLAG,
     "disabled_passes": _NAMES,
     "sparse": Kind(

@@ -45,7 +45,7 @@ class Search:
 
 def extract_tasks(model: Model, **options: Unpack[ModelOptions]) -> list[Task]:
     """The model's distinct kernels that have anything to tune. It takes `compile`'s keywords."""
-    source = native_source(model)
+    source = native_source(model, options)
     from tenon import _compiler
 
     return [Task(**task) for task in _compiler.extract_tasks(source, native_options(options))]
@@ -86,7 +86,7 @@ def tune(
 
 def run_search(model: Model, search: Search, options: ModelOptions) -> Tuning:
     start = time.monotonic()
-    source = native_source(model)
+    source = native_source(model, options)
     from tenon import _compiler
 
     settings, compile_options = _settings(search), native_options(options)

@@ -9,6 +9,7 @@ from tenon.checks import check_amount
 from tenon.compilation import Model, compile
 from tenon.errors import InputError
 from tenon.files import FilePath
+from tenon.models.front_cut import start_at
 from tenon.models.graph import free_inputs, tensor_names
 from tenon.models.onnx_files import read_model
 from tenon.models.open_sizes import open_sizes
@@ -107,6 +108,10 @@ def verify(
     module._check_weights()
     _check_origin(module, proto.graph)
     names = [port.name for port in module.outputs]
+    inner = {name for node in proto.graph.node for name in node.output}
+    if front := [port.name for port in module.inputs if port.name in inner]:
+        start_at(proto, front, names)
+        model, options = proto, options | Options(start_at=None)
     given = None if reference is None else _expected(reference, names)
 
     checks: list[Check] = []
