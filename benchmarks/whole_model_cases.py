@@ -41,7 +41,9 @@ def published(repository: str, file: str) -> Path:
 
 
 def model_of(nodes: list[onnx.NodeProto], inputs: dict[str, Any], weights: Inputs) -> Any:
-    ports = [helper.make_tensor_value_info(name, TensorProto.FLOAT, inputs[name]) for name in inputs]
+    ports = [
+        helper.make_tensor_value_info(name, TensorProto.FLOAT, inputs[name]) for name in inputs
+    ]
     constants = [numpy_helper.from_array(array, name) for name, array in weights.items()]
     output = onnx.ValueInfoProto(name=nodes[-1].output[0])
     graph = helper.make_graph(nodes, "case", ports, [output], constants)
@@ -64,7 +66,10 @@ def kokoro() -> Case:
         "speed": np.ones(1, np.float32),
     }
     model = published("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx")
-    before_sines = "/encoder/F0_proj/Conv_output_0", "/decoder/decoder/decode.3/norm2/Mul_3_output_0"
+    before_sines = (
+        "/encoder/F0_proj/Conv_output_0",
+        "/decoder/decoder/decode.3/norm2/Mul_3_output_0",
+    )
     return Case(model, {"30 phonemes": request}, checked=before_sines)
 
 
@@ -128,7 +133,9 @@ def classifier(kind: str) -> Case:
     }[kind]
     x, y = datasets.make_classification(2000, 30, n_informative=10, n_classes=3, random_state=0)
     x = x.astype(np.float32)
-    whole = pipeline.make_pipeline(preprocessing.StandardScaler(), estimator).fit(x[:1000], y[:1000])
+    whole = pipeline.make_pipeline(preprocessing.StandardScaler(), estimator).fit(
+        x[:1000], y[:1000]
+    )
     model = skl2onnx.to_onnx(whole, x[:1], options={"zipmap": False}, target_opset=18)
     return Case(model, {"1 row": {"X": x[-1:]}, "1,000 rows": {"X": x[1000:]}})
 

@@ -73,7 +73,10 @@ def test_of_branches_that_differ_in_rank_the_first_is_compiled():
     same(module(counting(2, 1))[0], [0, 1])
     with pytest.raises(tenon.TenonError, match="it takes its else branch, but the ranks"):
         module(counting(2, 3))
-    same(tenon.compile(parsed(SQUEEZE % "Squeeze(x, one)"), dims={"n": 3})(counting(2, 3))[0][1], [3, 4, 5])
+    same(
+        tenon.compile(parsed(SQUEEZE % "Squeeze(x, one)"), dims={"n": 3})(counting(2, 3))[0][1],
+        [3, 4, 5],
+    )
 
 
 DOUBLING = """main (float x) => (y) <int64 most = {%d}, bool go = {1}, float top = {100}> {

@@ -73,7 +73,7 @@ def test_suppression_matches_onnx_runtime(target, boxes, centered):
             feeds = {
                 "boxes": random.integers(0, 20, (2, count, 4)).astype(np.float32),
                 "scores": random.integers(-2, 9, (2, 3, count)).astype(np.float32) / 8,
-                **{"most": integers(most), "iou": floats(iou), "low": floats(low)},
+                "most": integers(most), "iou": floats(iou), "low": floats(low),
             }
             same(module.run(feeds)["y"], run_reference(model, feeds, ["y"])["y"])
 

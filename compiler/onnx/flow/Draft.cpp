@@ -111,7 +111,8 @@ Callee Draft::finish(ArrayRef<Tensor> results) {
     callee_.results.push_back(result.value);
   // From the end, to leave out what only served to work out shapes.
   llvm::DenseSet<Value> needed(llvm::from_range, callee_.results);
-  for (Operation *op : llvm::reverse(ops())) {
+  std::vector<Operation *> all = ops();
+  for (Operation *op : llvm::reverse(all)) {
     bool isNeeded = isa<RequireOp, SizeOp, BranchOp, LoopOp>(op) ||
                     llvm::any_of(op->getResults(), [&](Value it) {
                       return needed.contains(it) && !isRebuilt(graph_, it);
