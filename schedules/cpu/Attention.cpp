@@ -43,6 +43,9 @@ struct AttentionKnobs {
 /// With wider panels, the scores soon outgrow L1.
 constexpr int64_t mostVectors = 4;
 
+/// Open keys are padded to whole tiles, so theirs is no taller by default.
+constexpr int64_t tallestOpenTile = 8;
+
 /// The softmax's denominator is one running sum over this many keys at most, and beyond that a sum
 /// of blocks. All its terms are positive, so its error grows faster than a product's.
 constexpr int64_t longestDenominator = 256, denominatorBlock = 64;
@@ -292,6 +295,7 @@ class FusedAttention : public TypedAlgorithm<AttentionKnobs, Kernel> {
     if (AttentionShape::of(workload.op).queries.isOpen()) {
       // What is left after the whole panels is slower, so they are narrow.
       space.vectors = {1, 2};
+      space.rows = allUpTo(std::min(space.rows.back(), tallestOpenTile));
       space.queryBlocks = {space.queryBlocks.back()};
     }
     Cheapest cheapest(*this, workload);

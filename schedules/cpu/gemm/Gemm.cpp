@@ -9,6 +9,9 @@ namespace {
 /// A K this long repays the longer of the two default unroll factors.
 constexpr Extent longK = 64;
 
+/// From this K on, the rows of a matmul's A tend to fall into the same few sets of L1.
+constexpr Extent deepK = 256;
+
 /// Reads that no prefetcher follows stall this many times as long as those that one does.
 constexpr int64_t scatteredStall = 8, unprefetchedStall = 12;
 
@@ -128,8 +131,11 @@ auto GemmAlgorithm::chooseRegisterTile(Workload workload) const -> Knobs {
               .prefetchResult = problem.resultBytes() > target.l2Bytes / 4};
 
   Space all = space(workload);
-  if (problemOf(workload.op).m.isOpen())
-    all.rows = allUpTo(problem.m, std::min(tallestOpenTile, all.rows.back()));
+  bool isOpen = problemOf(workload.op).m.isOpen();
+  bool hasFarRows =
+      isa<MatmulOp>(workload.op) && !isForBytes() && problem.k >= deepK && hasWideVectors(target);
+  if (isOpen || hasFarRows)
+    all.rows = allUpTo(problem.m, std::min(tallestDefaultTile, all.rows.back()));
   Target alone = workload.target.withThreads(1);
   Cheapest cheapest(*this, {workload.op, alone});
   for (int64_t rows : all.rows) {
@@ -144,6 +150,9 @@ auto GemmAlgorithm::chooseRegisterTile(Workload workload) const -> Knobs {
   knobs = cheapest.best();
   if (knobs.partials > 1)
     knobs.unroll = all.unroll.back();
+  // The code for every height adds up, and with wide vectors a short round is long enough.
+  else if (isOpen && hasWideVectors(target))
+    knobs.unroll = 4;
   return knobs;
 }
 

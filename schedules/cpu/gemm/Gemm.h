@@ -107,8 +107,12 @@ struct GemmPlan {
 
 inline constexpr int64_t mostStreams = 8;
 
-/// Open rows have code for a register tile of each height, so theirs is no taller by default.
-inline constexpr int64_t tallestOpenTile = 8;
+/// True for AVX-512, whose many registers allow tiles that are slower than they promise.
+inline bool hasWideVectors(const Target &target) { return target.lanes >= 16; }
+
+/// A taller register tile reads more rows of A than L1 has ways. Open rows also need code for each
+/// height up to the tallest.
+inline constexpr int64_t tallestDefaultTile = 8;
 
 /// From this many row tiles on, a panel is worth copying into the form that the hot loop likes.
 inline constexpr int64_t rowTilesThatRepayStaging = 4;

@@ -116,8 +116,11 @@ void GemmPlan::fillOptionalKnobs(const Target &target, std::optional<Narrowing> 
       OpBuilder builder(problem.element.getContext());
       int64_t panelBytes = problem.k.fixed() * problem.depth() * width *
                            bytesOf(storedType(builder, packed->storage));
+      // Wide vectors empty a stream fast, and more than two then get in each other's way.
+      bool isOpen = problem.m.isOpen();
+      int64_t most = hasWideVectors(target) ? 2 : isOpen ? mostStreams / 2 : mostStreams;
       knobs.streams = std::clamp<int64_t>(
-          llvm::bit_floor<uint64_t>(panelBytes / shortestStreamBytes), 1, mostStreams);
+          llvm::bit_floor<uint64_t>(panelBytes / shortestStreamBytes), isOpen ? 2 : 1, most);
     }
   }
 }

@@ -13,6 +13,10 @@ namespace {
 /// Of the sums that one task stages.
 constexpr int64_t mostSumsBytes = 8 << 20;
 
+/// Threads that share open rows stage the weight again, and those that share columns the sums. Each
+/// needs this many of the one or of the other to repay that.
+constexpr int64_t fewestRowsOfThread = 48, fewestColumnsOfThread = 1024;
+
 /// The cycles that it takes to combine the seven products, for each vector of the result.
 constexpr double combiningCycles = 4;
 
@@ -43,7 +47,7 @@ std::pair<Extent, Extent> blocksAtHand(Extent m, int64_t panelPairs, const Targe
                                        const Knobs<int64_t> &knobs) {
   Extent pairs = ceilDiv(m, 2 * knobs.rows), threads = target.threads;
   Extent blocks = ceilDiv(pairs, openPairsInBlock(knobs));
-  Extent shared = m / (fewestOpenRows * 3 / 4 * threads) * threads;
+  Extent shared = m / (fewestRowsOfThread * threads) * threads;
   blocks = maximum(maximum(blocks, minimum(roundUp(blocks, threads), shared)), 1);
   Extent columns = ifEqual(blocks % threads, 0, 1, threads);
   return {blocks, minimum(columns, std::min(knobs.columnBlocks, panelPairs))};
@@ -83,15 +87,20 @@ class StrassenMatmul : public TypedAlgorithm<strassen::Knobs, Kernel> {
   Knobs defaultKnobs(Workload workload) const override {
     Space all = space(workload);
     bool isOpen = matmulProblemOf(workload.op).m.isOpen();
-    if (isOpen) {
-      llvm::erase_if(all.rows, [](int64_t rows) { return rows > tallestOpenTile; });
+    if (isOpen)
       all.columnBlocks = {all.columnBlocks.back()};
-    }
     Cheapest cheapest(*this, workload);
     for (int64_t vectors : all.vectors) {
       MicroKernel micro = MicroKernel::float32(workload.op->getContext(), workload.target,
                                                all.rows.back(), vectors);
       int64_t rows = std::max(micro.mostRows(workload.target), all.rows.front());
+      if (isOpen || hasWideVectors(workload.target)) {
+        // A tile that is cut down leaves registers idle, and a flat one suits only many rows.
+        bool isCutDown = rows > tallestDefaultTile + 1 && vectors < all.vectors.back();
+        if (isCutDown || (isOpen && rows < vectors))
+          continue;
+        rows = std::min(rows, tallestDefaultTile);
+      }
       for (int64_t rowBlocks : all.rowBlocks)
         for (int64_t columnBlocks : all.columnBlocks)
           // A module for one thread may still be loaded with more.
@@ -185,7 +194,10 @@ Plan::Plan(const GemmProblem &problem, const Target &target, const Knobs<int64_t
       pairsInBlock(openPairsInBlock(knobs)) {
   if (problem.m.isOpen()) {
     auto [rowBlocks, columnBlocks] = blocksAtHand(problem.m, panelPairs, target, knobs);
-    group = 1 + minimum(problem.m / fewestOpenRows, 1);
+    int64_t fewest = fewestOpenRows;
+    if (problem.n < target.threads * fewestColumnsOfThread)
+      fewest = std::max(fewest, target.threads * fewestRowsOfThread);
+    group = 1 + minimum(problem.m / fewest, 1);
     plain.rowBlocks = ifEqual(group, 1, plain.rowBlocks, rowBlocks);
     plain.columnBlocks = ifEqual(group, 1, plain.columnBlocks, columnBlocks);
     return;

@@ -8,8 +8,9 @@
 //         accumulators[token][features] += input[token, k] * weights[features]
 //       epilogue
 //
-// Open tokens have no other kernel to turn to when they are many. Each tile of them is therefore
-// staged, transposed, so that a step reads one cache line of the input and not one for each token.
+// Open tokens have no other kernel to turn to when they are many. A tile of them that outgrows L1
+// is therefore staged, transposed, so that a step reads one cache line of the input and not one for
+// each token.
 #include "schedules/SparseShape.h"
 #include "schedules/cpu/Algorithms.h"
 #include "schedules/cpu/sparse/SparseTasks.h"
@@ -50,6 +51,9 @@ constexpr int64_t inputDominates = 4;
 /// A part's weights are read again for each tile of tokens, so this many parts should fit in L2.
 constexpr int64_t partsInL2 = 4;
 
+/// Open tokens have code for a register tile of each height, so theirs is no taller by default.
+constexpr int64_t tallestOpenTile = 8;
+
 /// Tokens are transposed this many at a time. A tile of no more is read where it lies.
 constexpr int64_t transposedTokens = 4;
 
@@ -74,6 +78,12 @@ struct Plan : SparseShape {
 
   MicroKernel microKernel(int64_t tileTokens, int64_t tileFeatures) const {
     return {multiplyAdd, tileTokens, ceilDiv(tileFeatures, multiplyAdd.lanes), partials};
+  }
+
+  /// Whether open tokens are better read from a transposed copy.
+  bool outgrowsL1(const Target &target) const {
+    int64_t rows = tokenTiles.largest();
+    return rows > transposedTokens && rows * k * floatBytes > target.l1Bytes * 3 / 4;
   }
 
   Chunks tokenTiles;
@@ -177,11 +187,15 @@ void stageTokens(const Kernel &kernel, const Range &tokens, const Buffer &staged
 void emitOpenTokens(Kernel &kernel, const Plan &plan, const BsrArrays &weight,
                     const SparseTask &task) {
   Shape shape{roundUp(plan.tokenTiles.largest(), transposedTokens), plan.k};
-  Buffer staged = kernel.scratch(Layout::blocked(shape, 0, 0, 0));
+  std::optional<Buffer> staged;
+  if (plan.outgrowsL1(kernel.target))
+    staged = kernel.scratch(Layout::blocked(shape, 0, 0, 0));
   kernel.loop(task.tiles, [&](const Index &tile) {
-    stageTokens(kernel,
-                {kernel.startOf(plan.tokenTiles, tile), kernel.startOf(plan.tokenTiles, tile + 1)},
-                staged);
+    if (staged)
+      stageTokens(
+          kernel,
+          {kernel.startOf(plan.tokenTiles, tile), kernel.startOf(plan.tokenTiles, tile + 1)},
+          *staged);
     forEachFeatureTile(
         kernel, plan, weight, task.spans,
         [&](const Range &blocks, const Chunk &features, const Index &first) {
@@ -191,9 +205,9 @@ void emitOpenTokens(Kernel &kernel, const Plan &plan, const BsrArrays &weight,
                         kernel.epilogue(),
                         plan.multiplyAdd.accumulator};
           loop.emit({tile, tile + 1}, [&](const Chunk &tokens) {
-            if (tokens.size <= transposedTokens)
+            if (!staged || tokens.size <= transposedTokens)
               return emitTile(kernel, plan, weight, blocks, kernel.arguments[0], tokens, features);
-            return emitTile(kernel, plan, weight, blocks, staged, {0, 0, tokens.size}, features);
+            return emitTile(kernel, plan, weight, blocks, *staged, {0, 0, tokens.size}, features);
           });
         });
   });
@@ -241,6 +255,8 @@ class SparseAlongFeatures : public TypedAlgorithm<FeatureKnobs, Kernel> {
     const Target &target = workload.target;
     Space space = this->space(workload);
     Sparsity sparsity = unwrap(sparsityOf(workload.op));
+    if (shapeOf(workload.op->getOperand(0))[0].isOpen())
+      space.rows = allUpTo(std::min(space.rows.back(), tallestOpenTile));
     Cheapest cheapest(*this, workload);
     for (BlockShape block : llvm::make_first_range(sparsity.blocks)) {
       for (int64_t rows : space.rows) {
@@ -262,7 +278,7 @@ class SparseAlongFeatures : public TypedAlgorithm<FeatureKnobs, Kernel> {
     const Target &target = workload.target;
     SparseShape shape(workload.op, knobs.block);
     Plan plan(shape.planned(), workload.op, target, knobs);
-    bool isStaged = shape.tokens.isOpen() && knobs.rows > transposedTokens;
+    bool isStaged = shape.tokens.isOpen() && plan.outgrowsL1(target);
     MicroKernel largest = plan.microKernel(plan.tokenTiles.largest(), plan.width);
     bool loadsWhole = llvm::isPowerOf2_64(plan.width) || plan.width % target.lanes == 0;
     double extraLoads = indexLoads + (loadsWhole ? 0 : partVectorLoads);
