@@ -1,6 +1,8 @@
 // The ops that the host program carries out itself, between kernels: checks of sizes, sizes that
 // come from data, branches and loops.
 //
+// A private function belongs to the one op that calls it.
+//
 // A symbol has one meaning in the whole module, and gets its value in one place:
 // - at a `tenon.size`;
 // - as the counter of a `tenon.loop`;

@@ -1,5 +1,6 @@
 #include "ir/weights/Constants.h"
 
+#include "ir/ControlFlow.h"
 #include "ir/support/Invariant.h"
 
 #include "mlir/IR/BuiltinDialect.h"
@@ -128,7 +129,10 @@ void eraseWithOperands(Operation *op) {
     if (auto constant = dyn_cast<ConstantOp>(next))
       freeBlob(constant);
     next->erase();
-    llvm::copy_if(producers, std::back_inserter(dead), [](Operation *p) { return p->use_empty(); });
+    llvm::copy_if(producers, std::back_inserter(dead), [](Operation *producer) {
+      // A branch or a loop may also give a symbol its value.
+      return producer->use_empty() && !isCall(producer);
+    });
   }
 }
 

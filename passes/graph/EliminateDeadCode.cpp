@@ -1,15 +1,54 @@
+#include "ir/ControlFlow.h"
+#include "ir/Stages.h"
 #include "ir/weights/Constants.h"
 #include "passes/Passes.h"
 
 namespace tenon {
+namespace {
+
+/// The results of branches and loops from which a symbol gets its value. Later ops may need that
+/// without using the tensor.
+llvm::DenseSet<Value> resultsThatGiveSizes(FuncOp function) {
+  Stages stages(function);
+  llvm::DenseSet<Value> results;
+  for (Operation &op : function.front())
+    if (isCall(&op))
+      for (Value result : op.getResults())
+        if (stages.of(shapeOf(result)) > stages.at(&op))
+          results.insert(result);
+  return results;
+}
+
+/// Takes the `dropped` results from a branch or a loop, and from the functions that it calls.
+void dropResults(Operation *call, const llvm::BitVector &dropped) {
+  for (FuncOp callee : llvm::SetVector<FuncOp>(llvm::from_range, calleesOf(call))) {
+    llvm::BitVector returned(callee.getNumResults());
+    for (unsigned number : dropped.set_bits())
+      returned.set(number + returned.size() - dropped.size()); // after a loop's condition
+    callee.front().getTerminator()->eraseOperands(returned);
+    std::ignore = callee.eraseResults(returned);
+  }
+  mlir::IRRewriter(call).eraseOpResults(call, dropped);
+}
+
+} // namespace
 
 void eliminateDeadCode(FuncOp function) {
-  SmallVector<Operation *> unused;
-  for (Operation &op : function.front().without_terminator())
-    if (op.getNumResults() > 0 && op.use_empty())
-      unused.push_back(&op);
-  for (Operation *op : unused)
-    eraseWithOperands(op);
+  llvm::DenseSet<Value> givingSizes = resultsThatGiveSizes(function);
+  auto isDead = [&](Value result) { return result.use_empty() && !givingSizes.contains(result); };
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(function.front()))) {
+    if (op.getNumResults() > 0 && llvm::all_of(op.getResults(), isDead)) {
+      if (auto constant = dyn_cast<ConstantOp>(op))
+        freeBlob(constant);
+      op.erase();
+    } else if (isCall(&op)) {
+      llvm::BitVector dropped;
+      for (Value result : op.getResults())
+        dropped.push_back(isDead(result) && !isCarried(result));
+      if (dropped.any())
+        dropResults(&op, dropped);
+    }
+  }
 }
 
 } // namespace tenon
