@@ -22,14 +22,16 @@ class Value(NamedTuple):
 
 
 class RandomGraph:
+    graph_class = Fed
+
     def __init__(self, seed):
-        self.graph, self.dice = Fed(seed), random.Random(seed)
+        self.graph, self.dice = self.graph_class(seed), random.Random(seed)
         shape = self.first_shape()
         self.values = [Value(self.graph.noise(*shape), shape)]
         steps = [step for step, weight in STEPS.items() for _ in range(weight)]
         for _ in range(self.dice.randint(2, 14)):
             x = self.values[-1] if self.chance(0.8) else self.dice.choice(self.values)
-            result = self.dice.choice(steps)(self, x)
+            result = getattr(self, self.dice.choice(steps))(x)
             if result and math.prod(result[1]) <= MOST_ELEMENTS:
                 self.values.append(Value(result[0], tuple(result[1])))
         extra = [value.name for value in self.values[:-1] if self.chance(0.15)]
@@ -253,7 +255,9 @@ class RandomGraph:
 
     def tile(self, x):
         repeats = [self.dice.choice([1, 1, 2, 3]) for _ in x.shape]
-        return self.graph.Tile(x.name, repeats), np.multiply(x.shape, repeats).tolist()
+        return self.graph.Tile(x.name, repeats), [
+            it * times for it, times in zip(x.shape, repeats, strict=True)
+        ]
 
     def pad(self, x):
         mode = self.dice.choice(["constant", "constant", "edge", "reflect"])
@@ -296,8 +300,4 @@ _WEIGHTS = {
     2: "batch_norm normalize softmax attention reduce slice split gemm",
     1: "divide clip where conv_transpose expand tile pad gather resize cumulative_sum top_values",
 }
-STEPS = {
-    getattr(RandomGraph, name): weight
-    for weight, names in _WEIGHTS.items()
-    for name in names.split()
-}
+STEPS = {name: weight for weight, names in _WEIGHTS.items() for name in names.split()}

@@ -1,10 +1,11 @@
-"""ONNX's node tests, through `tenon.backend`."""
+"""ONNX's node tests, through `tenon.backend`, and again with their inputs' dimensions open."""
 
 import re
 import zlib
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 import tenon
@@ -14,6 +15,7 @@ from tests.onnx.node_cases import as_array, cases
 
 # Without --full, one test in this many runs.
 SAMPLING = {"native": 1, "opencl": 80}
+OPEN_SAMPLING = {"native": 16, "opencl": 400}
 
 # Tests whose stored outputs, in some release of onnx, are not what their model computes. ONNX
 # Runtime's outputs stand in.
@@ -49,7 +51,9 @@ REFUSALS = read_refusals()
 
 def pytest_generate_tests(metafunc):
     if "name" in metafunc.fixturenames:
-        every = dict.fromkeys(SAMPLING, 1) if metafunc.config.getoption("--full") else SAMPLING
+        every = OPEN_SAMPLING if metafunc.function is test_node_with_open_sizes else SAMPLING
+        if metafunc.config.getoption("--full"):
+            every = dict.fromkeys(every, 1)
         chosen = [
             (target, name)
             for target in SAMPLING
@@ -59,28 +63,65 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize(("target", "name"), chosen, indirect=["target"])
 
 
-def test_node(target, name):
+def check_outputs(name, inputs, actuals, outputs):
     case = cases()[name]
-    prepared = tenon.backend.prepare(case.model, target=target, threads=1)
-    for inputs, outputs in case.data_sets:
+    atol = case.atol
+    if DISPUTED.fullmatch(name):
+        graph = case.model.graph
+        feeds = {port.name: as_array(it) for port, it in zip(graph.input, inputs, strict=True)}
+        outputs = run_reference(case.model, feeds, [it.name for it in graph.output]).values()
+        atol = 1e-4
+    for actual, expected in zip(actuals, map(as_array, outputs), strict=True):
+        assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+        if DRAWN.fullmatch(name):
+            continue
+        if expected.dtype.kind == "f":
+            np.testing.assert_allclose(actual, expected, rtol=case.rtol, atol=atol)
+        else:
+            np.testing.assert_array_equal(actual, expected)
+
+
+def test_node(target, name):
+    prepared = tenon.backend.prepare(cases()[name].model, target=target, threads=1)
+    for inputs, outputs in cases()[name].data_sets:
         if name in REFUSALS:
             with pytest.raises(tenon.InputError, match=re.escape(REFUSALS[name])):
                 prepared.run(inputs)
             pytest.xfail(REFUSALS[name])
-        atol = case.atol
-        if DISPUTED.fullmatch(name):
-            graph = case.model.graph
-            feeds = {port.name: as_array(it) for port, it in zip(graph.input, inputs, strict=True)}
-            outputs = run_reference(case.model, feeds, [it.name for it in graph.output]).values()
-            atol = 1e-4
-        for actual, expected in zip(prepared.run(inputs), map(as_array, outputs), strict=True):
-            assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-            if DRAWN.fullmatch(name):
-                continue
-            if expected.dtype.kind == "f":
-                np.testing.assert_allclose(actual, expected, rtol=case.rtol, atol=atol)
-            else:
-                np.testing.assert_array_equal(actual, expected)
+        check_outputs(name, inputs, prepared.run(inputs), outputs)
+
+
+def compile_open(model, feeds, **options):
+    """Opens every dimension of every input, and then fixes only what a refusal asks for."""
+    opened = onnx.ModelProto()
+    opened.CopyFrom(model)
+    sizes, dims, constants = {}, {}, {}
+    for port in opened.graph.input:
+        shape = port.type.tensor_type.shape
+        del shape.dim[:]
+        for axis, size in enumerate(feeds[port.name].shape):
+            sizes[shape.dim.add(dim_param=f"{port.name}.{axis}").dim_param] = size
+    while True:
+        try:
+            return tenon.compile(opened, dims=dims, constants=constants, **options)
+        except tenon.InputError as error:
+            needed = {name: size for name, size in sizes.items() if f"'{name}': N" in str(error)}
+            values = {name: it for name, it in feeds.items() if f"'{name}': ..." in str(error)}
+            if not needed and not values:
+                raise
+            dims |= needed
+            constants |= values
+
+
+def test_node_with_open_sizes(target, name):
+    if name in REFUSALS:
+        pytest.skip(REFUSALS[name])
+    model = cases()[name].model
+    inputs, outputs = cases()[name].data_sets[0]
+    feeds = {port.name: as_array(it) for port, it in zip(model.graph.input, inputs, strict=True)}
+    module = compile_open(model, feeds, target=target, threads=1)
+    actuals = module.run({port.name: feeds[port.name] for port in module.inputs})
+    check_outputs(name, inputs, actuals, outputs)
 
 
 def test_the_list_of_refusals_does_not_grow():

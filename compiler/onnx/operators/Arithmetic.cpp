@@ -61,8 +61,30 @@ Tensor average(const Node &node) {
   return variadic<add>(node) / static_cast<double>(node.inputs().size());
 }
 
+/// The quotients or remainders of sizes that are not negative, as formulas; otherwise nothing. An
+/// open divisor then cancels, though it may be 0.
+Tensor divideSizes(const Node &node, function_ref<Extent(Extent, Extent)> divide) {
+  Tensor a = node.input(0), b = node.input(1);
+  if (isFloat(a.type) || isKnown(b) || a.count() != 1 || b.count() != 1)
+    return {};
+  std::optional<Shape> dividend = extentsIfKnown(a), divisor = extentsIfKnown(b);
+  if (!dividend || !divisor || !isSurelyAtMost(0, dividend->front()) ||
+      divisor->front().isFixed() || !isSurelyAtMost(0, divisor->front()))
+    return {};
+  Tensor result = scalarOf(node.graph(), divide(dividend->front(), divisor->front()));
+  return reshape(castTo(result, a.type), (a.rank() < b.rank() ? b : a).shape());
+}
+
+Tensor division(const Node &node) {
+  Tensor sizes = divideSizes(node, std::divides());
+  return sizes ? sizes : binary<quotient>(node);
+}
+
 Tensor mod(const Node &node) {
-  return node.flag("fmod") ? binary<truncatedRemainder>(node) : binary<flooredRemainder>(node);
+  bool truncates = node.flag("fmod");
+  if (Tensor sizes = divideSizes(node, std::modulus()))
+    return sizes;
+  return truncates ? binary<truncatedRemainder>(node) : binary<flooredRemainder>(node);
 }
 
 Tensor bitShift(const Node &node) {
@@ -94,7 +116,7 @@ Expr integerPower(Expr base, Expr exponent) {
 
 Tensor power(const Node &node) {
   Tensor x = node.input(0), y = node.input(1);
-  if (knownScalar(y) && y.count() == 1) {
+  if (y.count() == 1 && isKnown(y)) {
     double exponent = knownReal(y);
     x = broadcast(x, commonShape(node.graph(), x.shape(), y.shape()));
     bool inverse = exponent < 0;
@@ -165,7 +187,7 @@ Family arithmeticOperators() {
        {"Cast", cast, "", "A float too large for a 32 or 64-bit integer saturates; NaN gives 0."},
        {"CastLike", castLike},
        {"Clip", clip},
-       {"Div", binary<quotient>, "", "An integer divided by 0 gives 0."},
+       {"Div", division, "", "An integer divided by 0 gives 0."},
        {"Equal", comparison<same>},
        {"Greater", comparison<greater>},
        {"GreaterOrEqual", comparison<atLeast>},

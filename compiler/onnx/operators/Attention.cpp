@@ -14,9 +14,12 @@ Tensor attentionBias(const Node &node, const Tensor &scores) {
     mask =
         mask.type == DType::Bool ? maskAsBias(scores, mask, -HUGE_VAL) : precisionOf(scores, mask);
     Extent missing = maximum(scores.extent(3) - mask.extent(-1), 0);
-    add(pad(mask, -1, 0, missing, fill(graph, scores.type, {}, -HUGE_VAL)));
+    require(graph, isAtMost(mask.extent(-1), scores.extent(3)).unlessEqual(mask.extent(-1), 1),
+            "its mask of shape {0} is longer than the {1} keys", mask.shape(), scores.extent(3));
+    mask = pad(mask, -1, 0, missing, fill(graph, scores.type, {}, -HUGE_VAL));
+    add(assumeShape(mask, withExtent(mask, -1, scores.extent(3))));
   }
-  Tensor offset = constant(graph, past ? past.extent(2) : 0);
+  Tensor offset = constant(graph, past ? past.extent(2) : Extent(0));
   if (lengths) {
     add(maskAsBias(scores, visibleUpTo(scores, lengths), -HUGE_VAL));
     offset = past ? offset : castTo(lengths, DType::Int64) + -scores.extent(2);
@@ -106,15 +109,16 @@ Tensor rotaryEmbedding(const Node &node) {
   auto perPosition = [&](const Tensor &cache) {
     Tensor rows = positions ? gather(cache, checkIndices(positions, cache.extent(0)), 0) : cache;
     checkRank(rows, 3, "a cache, once indexed by position,");
-    return unsqueeze(slice(rows, 2, 0, width / 2), 1);
+    return unsqueeze(sliceWithin(rows, 2, 0, width / 2), 1);
   };
   Tensor cosine = perPosition(node.input(1)), sine = perPosition(node.input(2));
   int64_t pairs = node.flag("interleaved") ? 4 : 3;
-  Tensor turned = slice(x, 3, 0, width);
+  Tensor turned = sliceWithin(x, 3, 0, width);
   turned = divide(turned, 3, pairs == 4 ? width / 2 : 2);
   Tensor real = pick(turned, pairs, 0), imaginary = pick(turned, pairs, 1);
   turned = stack({real * cosine - imaginary * sine, real * sine + imaginary * cosine}, pairs);
-  Tensor y = concat({merge(turned, 3, 5), slice(x, 3, width, x.extent(3) - width)}, 3);
+  turned = conform(merge(turned, 3, 5), withExtent(x, 3, width), "what it rotates");
+  Tensor y = concat({turned, slice(x, 3, width, x.extent(3) - width)}, 3);
   return given.rank() == 3 ? joinHeads(y) : y;
 }
 

@@ -21,11 +21,13 @@ Tensor gatherNd(const Node &node) {
   Tensor x = node.input(0), indices = node.input(1);
   if (Tensor picked = node.flag("batch_dims") ? Tensor() : gatherThroughMask(x, indices))
     return picked;
-  int64_t batch = node.integer("batch_dims", 0), depth = indices.extent(-1).fixed();
-  if (batch < 0 || batch >= indices.rank() || batch + depth > x.rank() ||
-      x.shape().take_front(batch) != indices.shape().take_front(batch))
+  int64_t batch = node.integer("batch_dims", 0);
+  int64_t depth = fixedSize(node.graph(), indices.extent(-1), "the number of coordinates");
+  if (batch < 0 || batch >= indices.rank() || batch + depth > x.rank())
     refuse("indices of shape {0} with {1} batch dimensions do not fit data of shape {2}",
            toString(indices.shape()), batch, toString(x.shape()));
+  indices = conform(indices, joined(x.shape().take_front(batch), indices.shape().drop_front(batch)),
+                    "the indices");
   ArrayRef<Extent> batches = x.shape().take_front(batch), indexed = x.shape().slice(batch, depth);
   Tensor rows = checkCoordinates(indices, indexed);
   Tensor firsts = iota(node.graph(), productOf(batches)) * productOf(indexed);

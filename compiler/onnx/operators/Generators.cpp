@@ -1,5 +1,6 @@
 // Operators that make a tensor from numbers, shapes or positions.
 #include "compiler/onnx/operators/Operators.h"
+#include "compiler/onnx/tensors/Ranges.h"
 
 namespace tenon::onnx {
 namespace {
@@ -37,22 +38,9 @@ Tensor size(const Node &node) {
   return reshape(constant(node.graph(), productOf(node.input(0).shape())), {});
 }
 
-Extent lengthOfRange(const Tensor &start, const Tensor &limit, const Tensor &delta) {
-  require(knownReal(delta) != 0, "its step is 0");
-  double length = std::ceil((knownReal(limit) - knownReal(start)) / knownReal(delta));
-  if (!isFloat(start.type)) {
-    __int128 span = __int128{knownInteger(limit)} - knownInteger(start), step = knownInteger(delta);
-    __int128 count = span / step + (span % step != 0 && (span < 0) == (step < 0));
-    length = static_cast<double>(count);
-  }
-  require(length <= limits::elements, "its {0:e} elements pass the limit of {1}", length,
-          limits::elements);
-  return static_cast<int64_t>(std::max(length, 0.0));
-}
-
 Tensor range(const Node &node) {
   Tensor start = reshape(node.input(0), {}), delta = reshape(node.input(2), {});
-  Tensor steps = iota(node.graph(), lengthOfRange(start, node.input(1), delta));
+  Tensor steps = iota(node.graph(), lengthOfRange(start, reshape(node.input(1), {}), delta));
   return start + castTo(steps, isHalf(start.type) ? DType::Float32 : start.type) * delta;
 }
 
@@ -82,7 +70,8 @@ Tensor triangle(const Node &node) {
 
 Tensor oneHot(const Node &node) {
   Tensor indices = castTo(node.input(0), DType::Int64), values = reshape(node.input(2), {2});
-  int64_t depth = knownInteger(node.input(1)), axis = node.integer("axis", -1);
+  Extent depth = sizeFrom(node.input(1), "the depth");
+  int64_t axis = node.integer("axis", -1);
   Tensor classes = along(iota(node.graph(), depth), axis, indices.rank() + 1);
   Tensor hot = mapTo(DType::Bool, {unsqueeze(indices, axis), classes}, [&](ArrayRef<Expr> it) {
     return equal(select(it[0] < 0, it[0] + depth, it[0]), it[1]);
@@ -95,10 +84,10 @@ Tensor oneHot(const Node &node) {
 Family generatorOperators() {
   return {"Constants and patterns",
           {{"Constant", literal},
-           {"ConstantOfShape", constantOfShape, "input"},
+           {"ConstantOfShape", constantOfShape},
            {"EyeLike", eyeLike},
-           {"OneHot", oneHot, "depth"},
-           {"Range", range, "start, limit, delta"},
+           {"OneHot", oneHot},
+           {"Range", range},
            {"Shape", shape},
            {"Size", size},
            {"Trilu", triangle}}};

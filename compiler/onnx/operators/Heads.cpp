@@ -12,9 +12,10 @@ Tensor splitHeads(const Tensor &x, Extent heads) {
 Tensor joinHeads(const Tensor &x) { return merge(moveAxis(x, 1, 2), 2, 4); }
 
 Tensor shareHeads(const Tensor &x, Extent heads) {
-  require(x.extent(1) > 0 && heads % x.extent(1) == 0, "{0} heads cannot share {1}", heads,
-          x.extent(1));
-  return repeat(x, 1, heads / x.extent(1));
+  Extent times = heads / (x.extent(1) == 0 ? 1 : x.extent(1));
+  for (Relation fits : {isAtLeast(x.extent(1), 1), isEqual(heads, times * x.extent(1))})
+    require(*x.graph, fits, "{0} heads cannot share {1}", heads, x.extent(1));
+  return assumeShape(repeat(x, 1, times), withExtent(x, 1, heads));
 }
 
 Tensor afterPast(const Tensor &past, const Tensor &x) { return past ? concat({past, x}, 2) : x; }
@@ -23,8 +24,12 @@ Tensor scoresOf(const Node &node, const Tensor &query, const Tensor &key) {
   checkRank(query, 4, "the query");
   checkRank(key, 4, "the key");
   double scale = node.real("scale", 0);
-  return matmul(query, swapLast(shareHeads(key, query.extent(1)))) *
-         (scale != 0 ? scale : 1 / std::sqrt(query.extent(3).fixed()));
+  Tensor products = matmul(query, swapLast(shareHeads(key, query.extent(1))));
+  Extent features = query.extent(3);
+  if (scale != 0 || features.isFixed())
+    return products * (scale != 0 ? scale : 1 / std::sqrt(features.fixed()));
+  return products * map(precisionOf(products, scalarOf(node.graph(), features)),
+                        [](Expr it) { return 1 / sqrt(it); });
 }
 
 Tensor visibleKeys(const Tensor &scores, const Tensor &offset, int64_t before, int64_t after) {

@@ -42,15 +42,28 @@ Tensor fusedConv(const Node &node) {
   return activation(plus(findOperator("Conv")->import(node)[0], node.optional(3)));
 }
 
+/// Gives the normalised `sum`, its mean, its inverse deviation, and `sum` itself.
+Results normalizeSum(const Node &node, const Tensor &sum, const Tensor &bias, bool centered) {
+  double epsilon = node.real("epsilon", 1e-12);
+  Results results{plus(normalize(sum, -1, epsilon, centered) * node.input(2), bias), {}, {}, sum};
+  if (!node.wants(1) && !node.wants(2))
+    return results;
+  Tensor single = castTo(sum, DType::Float32);
+  results[1] =
+      centered ? mean(single, -1) : fill(node.graph(), DType::Float32, withExtent(sum, -1, 1), 0);
+  Tensor deviation = single - results[1];
+  results[2] =
+      map(mean(deviation * deviation, -1), [&](Expr it) { return 1 / sqrt(it + epsilon); });
+  return results;
+}
+
 Results skipLayerNormalization(const Node &node) {
   Tensor sum = plus(plus(node.input(0), node.optional(4)), node.input(1));
-  Tensor y = normalize(sum, -1, node.real("epsilon", 1e-12)) * node.input(2);
-  return {plus(y, node.optional(3)), {}, {}, sum};
+  return normalizeSum(node, sum, node.optional(3), true);
 }
 
 Results skipSimplifiedLayerNormalization(const Node &node) {
-  Tensor sum = plus(plus(node.input(0), node.optional(3)), node.input(1));
-  return {normalize(sum, -1, node.real("epsilon", 1e-12), false) * node.input(2), {}, {}, sum};
+  return normalizeSum(node, plus(plus(node.input(0), node.optional(3)), node.input(1)), {}, false);
 }
 
 Results embedLayerNormalization(const Node &node) {
@@ -80,10 +93,14 @@ Tensor visibleUnder(const Tensor &scores, const Tensor &mask) {
     return unsqueeze(mask.rank() == 2 ? unsqueeze(flags, 1) : flags, 1);
   }
   Extent batch = scores.extent(0);
-  if (mask.rank() != 1 || (mask.count() != batch && mask.count() != 2 * batch))
-    refuse("a mask of shape {0} is not supported", toString(mask.shape()));
+  const char *unsupported = "a mask of shape {0} is not supported";
+  if (mask.rank() != 1)
+    refuse(unsupported, toString(mask.shape()));
+  bool hasStarts = mask.count() == 2 * batch;
+  if (!hasStarts)
+    require(*mask.graph, isEqual(mask.count(), batch), unsupported, mask.shape());
   Tensor visible = visibleUpTo(scores, slice(mask, 0, 0, batch));
-  if (mask.count() == batch)
+  if (!hasStarts)
     return visible;
   return visible * map(visibleUpTo(scores, slice(mask, 0, batch, batch)), isFalse);
 }
@@ -153,7 +170,7 @@ Results multiHeadAttention(const Node &node) {
     if (index > 0 && x.rank() == 4) // already projected and split, for cross-attention
       return x;
     if (biases)
-      x = plus(x, slice(biases, 0, std::exchange(start, start + x.extent(-1)), x.extent(-1)));
+      x = plus(x, sliceWithin(biases, 0, std::exchange(start, start + x.extent(-1)), x.extent(-1)));
     return splitHeads(x, node.size("num_heads"));
   };
   Tensor query = heads(0), newKey = heads(1), newValue = heads(2);
@@ -167,7 +184,6 @@ Results multiHeadAttention(const Node &node) {
 
 Family microsoftOperators() {
   StringRef attentionNote = "No rotary embedding, shared cache or 4-D mask.";
-  StringRef skipNote = "No mean or deviation output.";
   return {"ONNX Runtime's fused operators",
           {{"com.microsoft.Attention", attention, "", attentionNote},
            {"com.microsoft.BiasGelu", biasGelu<false>},
@@ -180,9 +196,8 @@ Family microsoftOperators() {
            {"com.microsoft.MultiHeadAttention", multiHeadAttention, "",
             "No packed inputs or shared cache."},
            {"com.microsoft.QuickGelu", quickGelu},
-           {"com.microsoft.SkipLayerNormalization", skipLayerNormalization, "", skipNote},
-           {"com.microsoft.SkipSimplifiedLayerNormalization", skipSimplifiedLayerNormalization, "",
-            skipNote}}};
+           {"com.microsoft.SkipLayerNormalization", skipLayerNormalization},
+           {"com.microsoft.SkipSimplifiedLayerNormalization", skipSimplifiedLayerNormalization}}};
 }
 
 } // namespace tenon::onnx

@@ -6,10 +6,10 @@ namespace {
 
 /// A vector of one number for each channel of `x`, shaped to broadcast against it.
 Tensor perChannel(const Tensor &vector, const Tensor &x) {
-  if (vector.count() != x.extent(1))
-    refuse("a parameter of shape {0} does not fit the {1} channels of the input",
-           toString(vector.shape()), x.extent(1));
-  return along(precisionOf(x, vector), 1, x.rank());
+  require(*x.graph, isEqual(vector.count(), x.extent(1)),
+          "a parameter of shape {0} does not fit the {1} channels of the input", vector.shape(),
+          x.extent(1));
+  return along(reshape(precisionOf(x, vector), x.extent(1)), 1, x.rank());
 }
 
 Tensor inverseDeviation(const Tensor &variance, double epsilon) {
@@ -58,7 +58,8 @@ Tensor groupNormalization(const Node &node) {
       reshape(normalize(divide(x, 1, groups), 2, node.real("epsilon", 1e-5)), x.shape());
   // Before opset 21 the parameters were per group.
   auto parameter = [&](const Tensor &it) {
-    return perChannel(it.count() == groups ? repeat(flatten(it), 0, x.extent(1) / groups) : it, x);
+    bool isPerGroup = it.count().isFixed() ? it.count() == groups : node.opset() < 21;
+    return perChannel(isPerGroup ? repeat(reshape(it, {groups}), 0, x.extent(1) / groups) : it, x);
   };
   return normal * parameter(node.input(1)) + parameter(node.input(2));
 }
@@ -78,10 +79,16 @@ Results layerNormalization(const Node &node) {
   return results;
 }
 
-Tensor rmsNormalization(const Node &node) {
+Results rmsNormalization(const Node &node) {
   Tensor x = node.floatInput(0), scale = node.floatInput(1);
-  Tensor normal = normalize(x, node.integer("axis", -1), node.real("epsilon", 1e-5), false);
-  return broadcast(scale, x.shape()) * precisionOf(scale, normal);
+  int64_t axis = x.axis(node.integer("axis", -1));
+  double epsilon = node.real("epsilon", 1e-5);
+  Results results =
+      broadcast(scale, x.shape()) * precisionOf(scale, normalize(x, axis, epsilon, false));
+  if (node.wants(1)) // only ONNX Runtime's operator has it
+    results.push_back(castTo(inverseDeviation(mean(x * x, axesBetween(axis, x.rank())), epsilon),
+                             dtypeOf(node.integer("stash_type", 1))));
+  return results;
 }
 
 Tensor meanVarianceNormalization(const Node &node) {

@@ -20,6 +20,8 @@ Window global(const Node &node) {
 Tensor positionsOfLargest(const Tensor &x, const Tensor &largest, const Window &window,
                           bool columnMajor) {
   ArrayRef<Extent> input = spatialOf(x);
+  require(*x.graph, isAtLeast(productOf(input), 1).unlessEqual(largest.count(), 0),
+          "its input is empty");
   Extent taps = productOf(window.kernel);
   return generate(*x.graph, DType::Int64, largest.shape(), largest, x, [&](const Body &body) {
     Expr plane = (body.index(0) * x.extent(1) + body.index(1)) * productOf(input);
@@ -28,7 +30,7 @@ Tensor positionsOfLargest(const Tensor &x, const Tensor &largest, const Window &
       Expr tap = taps - 1 - step, flat = plane, inside = step >= 0;
       for (size_t d = 0; d < input.size(); ++d) {
         Expr offset = tap / productOf(ArrayRef(window.kernel).drop_front(d + 1)) % window.kernel[d];
-        Expr wanted = body.index(d + 2) * window.strides[d] - window.before[d];
+        Expr wanted = body.index(d + 2) * window.strides[d] - window.leading(d);
         wanted = wanted + offset * window.dilations[d];
         position.push_back(clamp(wanted, 0, input[d] - 1));
         inside = inside & equal(wanted, position.back());
@@ -59,7 +61,7 @@ Results maxPool(const Node &node) {
 /// number, if that is the same for all.
 Tensor tapsInside(const Tensor &x, const Window &window, size_t d, Extent begin, Extent end) {
   Graph &graph = *x.graph;
-  Extent first = -window.before[d], last = first + (window.output[d] - 1) * window.strides[d];
+  Extent first = -window.leading(d), last = first + (window.output[d] - 1) * window.strides[d];
   if (isSurelyAtMost(begin, first) && isSurelyAtMost(last + window.span(d), end))
     return fill(graph, x.type, {}, 1) * window.kernel[d];
   DType type = isHalf(x.type) ? DType::Float32 : x.type;
@@ -72,7 +74,7 @@ Tensor tapsInside(const Tensor &x, const Window &window, size_t d, Extent begin,
     Expr all = tapsBefore(end);
     return convert(all - tapsBefore(begin), DType::Int64, type);
   });
-  bool isUniform = isKnown(counts) && counts.count() > 0 && llvm::all_equal(knownReals(counts));
+  bool isUniform = isKnown(counts) && counts.count() != 0 && llvm::all_equal(knownReals(counts));
   return isUniform ? slice(counts, 0, 0, 1) : counts;
 }
 
@@ -92,7 +94,7 @@ Tensor averagePool(const Node &node) {
   Tensor divisor = fill(node.graph(), x.type, {}, 1);
   for (auto [d, extent] : llvm::enumerate(spatialOf(x))) {
     Tensor counts = withPadding
-                        ? tapsInside(x, window, d, -window.before[d], extent + window.after[d])
+                        ? tapsInside(x, window, d, -window.leading(d), extent + window.after[d])
                         : tapsInside(x, window, d, 0, extent);
     divisor = divisor * along(counts, d + 2, x.rank());
   }
@@ -137,7 +139,7 @@ Family poolOperators() {
            {"GlobalMaxPool", maxPool<global>},
            {"LpPool", lpPool<local>},
            {"MaxPool", maxPool<local>},
-           {"MaxUnpool", maxUnpool, "output_shape"}}};
+           {"MaxUnpool", maxUnpool}}};
 }
 
 } // namespace tenon::onnx

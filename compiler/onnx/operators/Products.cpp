@@ -29,9 +29,8 @@ Tensor groupedMatMul(const Node &node) {
     weights = swapLast(weights);
   Tensor groups = checkBetween(node.input(2), 0, weights.extent(0) - 1, "a group index");
   Shape shape{x.extent(0), groups.extent(1), weights.extent(2)};
-  if (x.extent(1) != weights.extent(1))
-    refuse("shapes {0} and {1} cannot be multiplied", toString(x.shape()),
-           toString(weights.shape()));
+  require(node.graph(), isEqual(x.extent(1), weights.extent(1)),
+          "shapes {0} and {1} cannot be multiplied", x.shape(), weights.shape());
   checkSameType(x, weights);
   auto rowByColumn = [&](const Body &body) {
     return sumOver(body, x.extent(1), elementOf(x.value), [&](Expr k) {
@@ -77,7 +76,8 @@ Expr eliminateColumn(const Body &body, Value work, Expr column, Extent order) {
 Tensor determinant(const Node &node) {
   Tensor x = node.floatInput(0);
   Extent order = x.extent(-1);
-  require(x.extent(-2) == order, "shape {0} is not of square matrices", toString(x.shape()));
+  require(node.graph(), isEqual(x.extent(-2), order), "shape {0} is not of square matrices",
+          x.shape());
   if (order == 0)
     return fill(node.graph(), x.type, x.shape().drop_back(2), 1);
   Tensor matrices = merge(x, 0, x.rank() - 2);
@@ -141,10 +141,13 @@ Term withDistinctLabels(Term term) {
          (again = term.labels.find(term.labels[first], first + 1)) != std::string::npos;) {
       auto axis = static_cast<int64_t>(first);
       Extent extent = term.tensor.extent(axis);
-      require(term.tensor.shape()[again] == extent, "a repeated label has two extents");
-      Tensor square =
-          merge(moveAxis(term.tensor, static_cast<int64_t>(again), axis), axis, axis + 2);
-      term.tensor = slice(square, axis, 0, extent, extent.fixed() + 1);
+      auto other = static_cast<int64_t>(again);
+      require(*term.tensor.graph, isEqual(term.tensor.extent(other), extent),
+              "a repeated label has two extents");
+      Tensor square = merge(moveAxis(term.tensor, other, axis), axis, axis + 2);
+      term.tensor = extent.isFixed()
+                        ? slice(square, axis, 0, extent, extent.fixed() + 1)
+                        : gather(square, iota(*square.graph, extent) * (extent + 1), axis);
       term.labels.erase(again, 1);
     }
   }

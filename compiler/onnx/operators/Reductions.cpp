@@ -1,5 +1,6 @@
 // Operators that reduce, scan or rank along axes.
 #include "compiler/onnx/operators/Operators.h"
+#include "compiler/onnx/tensors/DataAxes.h"
 #include "compiler/onnx/tensors/Sorting.h"
 
 namespace tenon::onnx {
@@ -61,8 +62,15 @@ Tensor dropAxes(const Node &node, const Tensor &x, ArrayRef<int64_t> axes) {
 template <Reduction reduction>
 Tensor reduceOver(const Node &node) {
   Tensor x = node.input(0);
+  bool mayDoNothing = node.flag("noop_with_empty_axes");
+  if (Tensor given = node.optional(1); given && given.count() != 0 && !isKnown(given)) {
+    Tensor moved = withAxesLast(x, given);
+    int64_t kept = x.rank() - countOfAxes(given);
+    Tensor y = reduction(merge(moved, kept, x.rank()), kept);
+    return node.flag("keepdims", true) ? reshape(y, shapeWithOnes(x, given)) : pick(y, kept, 0);
+  }
   Integers axes = checkAxes(node.list("axes", 1, Integers()), x.rank());
-  if (!node.flag("noop_with_empty_axes") && axes.empty())
+  if (!mayDoNothing && axes.empty())
     axes = axesBetween(0, x.rank());
   return dropAxes(node, reduction(x, axes), axes);
 }
@@ -115,33 +123,37 @@ struct Scan {
   }
 };
 
-Tensor scan(const Node &node, int64_t axis, Combiner combiner,
+Tensor scan(const Node &node, const Tensor &axis, Combiner combiner,
             function_ref<Expr(Expr, Expr)> join) {
   Tensor x = node.input(0);
   Scan running{combiner, join, node.flag("reverse"), node.flag("exclusive")};
-  return reshape(running(around(x, axis)), x.shape());
+  return reshape(running(isKnown(axis) ? around(x, knownInteger(axis)) : around(x, axis)),
+                 x.shape());
 }
 
 template <Combiner combiner>
 Tensor cumulative(const Node &node) {
-  return scan(node, knownInteger(node.input(1)), combiner,
+  return scan(node, node.input(1), combiner,
               [](Expr a, Expr b) { return combine(combiner, a, b); });
 }
 
 Tensor logCumSumExp(const Node &node) {
   node.floatInput(0);
-  return scan(node, node.integer("axis", 0), Combiner::Max, [](Expr a, Expr b) {
-    Expr largest = maximum(a, b);
-    return select(abs(largest) < HUGE_VAL, largest + log1p(exp(-abs(a - b))), largest);
-  });
+  return scan(node, constant(node.graph(), node.integer("axis", 0)), Combiner::Max,
+              [](Expr a, Expr b) {
+                Expr largest = maximum(a, b);
+                return select(abs(largest) < HUGE_VAL, largest + log1p(exp(-abs(a - b))), largest);
+              });
 }
 
 Results topK(const Node &node) {
   Tensor x = node.input(0);
   int64_t axis = x.axis(node.integer("axis", -1));
-  Extent k = node.optional(1) ? knownInteger(node.input(1)) : node.integer("k");
-  require(k >= 0 && k <= x.extent(axis), "k is {0}, but the axis has {1} elements", k,
-          x.extent(axis));
+  Tensor given = node.optional(1) ? node.input(1) : constant(node.graph(), node.integer("k"));
+  Extent k = isKnown(given) ? knownExtents(reshape(given, {}))[0]
+                            : sizeFrom(given, "k", {.max = x.extent(axis)});
+  require(node.graph(), isBetween(k, 0, x.extent(axis)), "k is {0}, but the axis has {1} elements",
+          k, x.extent(axis));
   node.flag("sorted"); // they always are
   Tensor indices = topPositions(x, axis, k, node.flag("largest", true));
   return {gatherElements(x, indices, axis), indices};
@@ -153,21 +165,21 @@ Family reductionOperators() {
   return {"Reductions and ranking",
           {{"ArgMax", extremePosition<Combiner::Max>},
            {"ArgMin", extremePosition<Combiner::Min>},
-           {"CumProd", cumulative<Combiner::Product>, "axis"},
-           {"CumSum", cumulative<Combiner::Sum>, "axis"},
+           {"CumProd", cumulative<Combiner::Product>},
+           {"CumSum", cumulative<Combiner::Sum>},
            {"Hardmax", hardmax},
            {"LogCumSumExp", logCumSumExp},
-           {"ReduceL1", reduceOver<sumOfMagnitudes>, "axes"},
-           {"ReduceL2", reduceOver<inFloats<euclideanNorm>>, "axes"},
-           {"ReduceLogSum", reduceOver<inFloats<logSum>>, "axes"},
-           {"ReduceLogSumExp", reduceOver<inFloats<logSumExp>>, "axes"},
-           {"ReduceMax", reduceOver<plain<Combiner::Max>>, "axes"},
-           {"ReduceMean", reduceOver<mean>, "axes"},
-           {"ReduceMin", reduceOver<plain<Combiner::Min>>, "axes"},
-           {"ReduceProd", reduceOver<plain<Combiner::Product>>, "axes"},
-           {"ReduceSum", reduceOver<plain<Combiner::Sum>>, "axes"},
-           {"ReduceSumSquare", reduceOver<sumOfSquares>, "axes"},
-           {"TopK", topK, "K"}}};
+           {"ReduceL1", reduceOver<sumOfMagnitudes>},
+           {"ReduceL2", reduceOver<inFloats<euclideanNorm>>},
+           {"ReduceLogSum", reduceOver<inFloats<logSum>>},
+           {"ReduceLogSumExp", reduceOver<inFloats<logSumExp>>},
+           {"ReduceMax", reduceOver<plain<Combiner::Max>>},
+           {"ReduceMean", reduceOver<mean>},
+           {"ReduceMin", reduceOver<plain<Combiner::Min>>},
+           {"ReduceProd", reduceOver<plain<Combiner::Product>>},
+           {"ReduceSum", reduceOver<plain<Combiner::Sum>>},
+           {"ReduceSumSquare", reduceOver<sumOfSquares>},
+           {"TopK", topK}}};
 }
 
 } // namespace tenon::onnx

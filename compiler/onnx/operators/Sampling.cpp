@@ -70,7 +70,14 @@ Expr sample(const Body &body, ArrayRef<Expr> position, ArrayRef<Taps> taps,
   return *total;
 }
 
+void requirePixels(const Tensor &x) {
+  for (Extent extent : spatialOf(x))
+    if (extent.isOpen())
+      require(*x.graph, isAtLeast(extent, 1), "its image is empty");
+}
+
 ArrayRef<Extent> imageOf(const Tensor &x) {
+  requirePixels(x);
   require(spatialOf(x).size() <= 3, "it has {0} spatial dimensions, but at most 3 are supported",
           spatialOf(x).size());
   return spatialOf(x);
@@ -79,10 +86,10 @@ ArrayRef<Extent> imageOf(const Tensor &x) {
 Tensor gridSample(const Node &node) {
   Tensor x = node.floatInput(0), grid = precisionOf(x, node.floatInput(1));
   ArrayRef<Extent> image = imageOf(x);
-  if (grid.rank() != x.rank() || grid.extent(0) != x.extent(0) ||
-      grid.extent(-1) != std::ssize(image))
-    refuse("a grid of shape {0} does not fit an input of shape {1}", toString(grid.shape()),
-           toString(x.shape()));
+  checkRank(grid, x.rank(), "the grid");
+  grid = conform(
+      grid, joined(x.extent(0), grid.shape().slice(1, image.size()), Extent(std::ssize(image))),
+      "the grid");
   StringRef mode = node.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
   StringRef padding = node.choice("padding_mode", {"zeros", "border", "reflection"});
   bool aligned = node.flag("align_corners");
@@ -106,14 +113,14 @@ Tensor gridSample(const Node &node) {
 
 Tensor affineGrid(const Node &node) {
   Tensor theta = node.floatInput(0);
-  Shape size = knownExtents(node.input(1));
+  Shape size = node.extentList("size", 1);
   require(size.size() == 4 || size.size() == 5, "the size must have 4 or 5 numbers");
   ArrayRef<Extent> image = ArrayRef(size).drop_front(2);
   int64_t rank = std::ssize(image);
   bool aligned = node.flag("align_corners");
   std::vector<Tensor> coordinates;
   for (int64_t d = rank - 1; d >= 0; --d) {
-    auto steps = static_cast<double>(maximum(image[d] - aligned, 1).fixed());
+    Extent steps = maximum(image[d] - aligned, 1);
     Tensor units = map(castTo(iota(node.graph(), image[d]), DType::Float64),
                        [&](Expr index) { return (2 * index + !aligned) / steps - 1; });
     coordinates.push_back(broadcast(along(precisionOf(theta, units), d, rank), image));
@@ -164,13 +171,15 @@ Tensor roiAlign(const Node &node) {
   Tensor x = node.floatInput(0), rois = precisionOf(x, node.floatInput(1));
   checkRank(x, 4, "the input");
   checkRank(rois, 2, "the regions");
+  requirePixels(x);
   Shape bins{node.size("output_height", 1), node.size("output_width", 1)};
   Combiner combiner = node.choice("mode", {"avg", "max"}) == "avg" ? Combiner::Sum : Combiner::Max;
   bool shifted =
       node.opset() >= 16 && node.choice("coordinate_transformation_mode",
                                         {"half_pixel", "output_half_pixel"}) == "half_pixel";
   int64_t ratio = std::min(node.integer("sampling_ratio", 0), mostSamples);
-  Tensor corners = slice(rois, 1, 0, 4) * node.real("spatial_scale", 1) + (shifted ? -0.5 : 0);
+  Tensor corners =
+      sliceWithin(rois, 1, 0, 4) * node.real("spatial_scale", 1) + (shifted ? -0.5 : 0);
   Tensor batches = checkBetween(node.input(2), 0, x.extent(0) - 1, "a batch index");
   batches = broadcast(flatten(batches), rois.extent(0));
 
@@ -227,7 +236,7 @@ Tensor deformConv(const Node &node) {
     for (int64_t d = 0; d < rank; ++d) {
       Extent later = productOf(ArrayRef(window.kernel).drop_front(d + 1));
       Expr tap = at[rank + 1] / later % window.kernel[d];
-      Expr regular = at[1 + d] * window.strides[d] - window.before[d];
+      Expr regular = at[1 + d] * window.strides[d] - window.leading(d);
       regular = realOf(regular + tap * window.dilations[d], body.inputs[d]);
       around.push_back(tapsAround(regular + body.inputs[d], 2, image[d], Border::Zeros));
     }
@@ -248,7 +257,7 @@ Tensor deformConv(const Node &node) {
 
 Family samplingOperators() {
   return {"Sampling",
-          {{"AffineGrid", affineGrid, "size"},
+          {{"AffineGrid", affineGrid},
            {"DeformConv", deformConv, "", "Up to 3 spatial dimensions."},
            {"GridSample", gridSample, "", "Up to 3 spatial dimensions."},
            {"RoiAlign", roiAlign, "", "Up to 1024 samples along a side of a bin."}}};

@@ -31,11 +31,12 @@ Tensor scatterElements(const Node &node) {
   Tensor x = node.input(0), indices = node.input(1), updates = node.input(2);
   int64_t axis = x.axis(node.integer("axis", 0));
   checkRank(indices, x.rank(), "the indices");
+  updates = conform(updates, indices.shape(), "the updates");
   Tensor positions = fill(node.graph(), DType::Int64, {}, 0);
   for (int64_t d = 0; d < x.rank(); ++d) {
-    if (indices.shape() != updates.shape() || (d != axis && indices.extent(d) > x.extent(d)))
-      refuse("indices of shape {0} and updates of shape {1} do not fit data of shape {2}",
-             toString(indices.shape()), toString(updates.shape()), toString(x.shape()));
+    if (d != axis)
+      require(node.graph(), isAtMost(indices.extent(d), x.extent(d)),
+              "indices of shape {0} do not fit data of shape {1}", indices.shape(), x.shape());
     positions = positions * x.extent(d) +
                 (d == axis ? checkIndices(indices, x.extent(d))
                            : along(iota(node.graph(), indices.extent(d)), d, x.rank()));
@@ -48,11 +49,12 @@ Tensor scatterNd(const Node &node) {
   if (node.text("reduction", "none") == "none")
     if (Tensor assigned = assignThroughMask(x, indices, updates))
       return assigned;
-  int64_t depth = indices.extent(-1).fixed();
-  if (depth > x.rank() ||
-      updates.shape() != ArrayRef(joined(indices.shape().drop_back(), x.shape().drop_front(depth))))
-    refuse("indices of shape {0} and updates of shape {1} do not fit data of shape {2}",
-           toString(indices.shape()), toString(updates.shape()), toString(x.shape()));
+  int64_t depth = fixedSize(node.graph(), indices.extent(-1), "the number of coordinates");
+  if (depth > x.rank())
+    refuse("indices of shape {0} do not fit data of shape {1}", toString(indices.shape()),
+           toString(x.shape()));
+  updates = conform(updates, joined(indices.shape().drop_back(), x.shape().drop_front(depth)),
+                    "the updates");
   Tensor rows = checkCoordinates(indices, x.shape().take_front(depth));
   Extent width = productOf(x.shape().drop_front(depth));
   return scatter(node, reshape(x, {productOf(x.shape().take_front(depth)), width}), rows,
@@ -64,12 +66,12 @@ Tensor tensorScatter(const Node &node) {
   Tensor cache = node.input(0), update = node.input(1), given = node.optional(2);
   int64_t axis = cache.axis(node.integer("axis", -2));
   Extent capacity = cache.extent(axis), length = update.extent(axis);
-  update = broadcast(update, slice(cache, axis, 0, length).shape());
+  update = broadcast(update, sliceWithin(cache, axis, 0, length).shape());
   bool circular = node.choice("mode", {"linear", "circular"}) == "circular";
   if (update.count() == 0)
     return cache;
   Tensor starts =
-      given ? checkBetween(given, 0, circular ? INT64_MAX - 1 : capacity - length, "a write index")
+      given ? checkBetween(given, 0, circular ? unbounded : capacity - length, "a write index")
             : fill(node.graph(), DType::Int64, {1}, 0);
   Tensor offsets =
       map(along(iota(node.graph(), capacity), axis, cache.rank()), along(starts, 0, cache.rank()),
@@ -77,8 +79,11 @@ Tensor tensorScatter(const Node &node) {
             return flooredRemainder(DType::Int64, position - start, start.like(capacity));
           });
   Tensor sources = map(offsets, [&](Expr offset) { return minimum(offset, length - 1); });
-  return where(offsets - sources, cache,
-               gatherElements(update, broadcast(sources, cache.shape()), axis));
+  // An update that may be empty gets an element in front, which is read and not used.
+  Extent spare = length.lowest() < 1 ? 1 : 0;
+  return where(
+      offsets - sources, cache,
+      gatherElements(pad(update, axis, spare, 0), broadcast(sources + spare, cache.shape()), axis));
 }
 
 } // namespace

@@ -1,5 +1,8 @@
 // Operators that only rearrange elements. Most are views, and launch nothing.
 #include "compiler/onnx/operators/Operators.h"
+#include "compiler/onnx/sizes/Broadcasting.h"
+#include "compiler/onnx/tensors/DataAxes.h"
+#include "compiler/onnx/tensors/Ranges.h"
 
 namespace tenon::onnx {
 namespace {
@@ -29,9 +32,9 @@ Shape resolveAtRunTime(const Tensor &x, const Tensor &given, bool allowsZero) {
   }
   Shape shape;
   for (auto [d, formula] : llvm::enumerate(formulas))
-    shape.push_back(formula
-                        ? *formula
-                        : sizeFrom(pick(sizes, 0, static_cast<int64_t>(d)), "a size in 'shape'"));
+    shape.push_back(formula ? *formula
+                            : sizeFrom(pick(sizes, 0, static_cast<int64_t>(d)), "a size in 'shape'",
+                                       {.max = x.count().lowest() > 0 ? x.count() : largestSize}));
   return shape;
 }
 
@@ -50,11 +53,9 @@ Tensor reshapeTo(const Node &node) {
     *inferred = 1;
     requireShape(node.graph(), shape);
     Extent others = productOf(shape);
-    const char *mismatch = "shape {0} cannot be reshaped to {1}";
-    if (others == 0)
-      refuse(mismatch, toString(x.shape()), toString(given));
+    if (others == 0 || (isFixed({x.count(), others}) && x.count() % others != 0))
+      refuse("shape {0} cannot be reshaped to {1}", toString(x.shape()), toString(given));
     *inferred = x.count() / others;
-    require(node.graph(), isEqual(x.count(), *inferred * others), mismatch, x.shape(), given);
   }
   return reshape(x, shape);
 }
@@ -66,21 +67,47 @@ Tensor flattenAt(const Node &node) {
   return reshape(x, {productOf(x.shape().take_front(axis)), productOf(x.shape().drop_front(axis))});
 }
 
+/// The input with the node's axes, if they are known only at run time.
+Tensor axesFromData(const Node &node, size_t input) {
+  Tensor axes = node.optional(input);
+  return axes && axes.count() != 0 && !isKnown(axes) ? axes : Tensor();
+}
+
+/// Whether a Squeeze without axes drops this one. A module's ranks are fixed, so an open extent
+/// either always is 1 or never.
+bool isSqueezed(Graph &graph, Extent extent) {
+  if (isSurelyAtMost(extent, 1) && extent.typical() == 1)
+    return true;
+  if (mayBeOne(extent))
+    require(graph, isEqual(ifEqual(extent, 1, 1, 0), 0),
+            "{0} is 1, so a Squeeze without axes would change the rank. Name the axes, or compile "
+            "for that size with dims=",
+            toString(extent));
+  return false;
+}
+
 Tensor squeeze(const Node &node) {
   Tensor x = node.input(0);
+  if (Tensor axes = axesFromData(node, 1))
+    return reshape(x, shapeWithout(x, axes));
   Integers axes = checkAxes(node.list("axes", 1, Integers()), x.rank());
-  Shape shape;
-  for (auto [d, extent] : llvm::enumerate(x.shape())) {
-    if (axes.empty() ? extent != 1 : !llvm::is_contained(axes, d))
+  Shape shape, own(x.shape());
+  for (auto [d, extent] : llvm::enumerate(own)) {
+    if (axes.empty() ? !isSqueezed(node.graph(), extent) : !llvm::is_contained(axes, d)) {
       shape.push_back(extent);
-    else
-      require(extent == 1, "axis {0} has extent {1}, and cannot be squeezed", d, extent);
+      continue;
+    }
+    require(node.graph(), isEqual(extent, 1), "axis {0} has extent {1}, and cannot be squeezed", d,
+            extent);
+    extent = 1;
   }
-  return reshape(x, shape);
+  return reshape(assumeShape(x, own), shape);
 }
 
 Tensor unsqueezeAt(const Node &node) {
   Tensor x = node.input(0);
+  if (Tensor axes = axesFromData(node, 1))
+    return reshape(x, shapeWithNew(x, axes));
   Integers axes = node.list("axes", 1);
   Shape shape(x.shape());
   require(std::ssize(axes) <= limits::rank, "{0} new axes pass the limit of {1} on rank",
@@ -104,10 +131,11 @@ Tensor expand(const Node &node) {
 
 Tensor tile(const Node &node) {
   Tensor x = node.input(0);
-  Integers repeats = knownIntegers(node.input(1));
-  Shape spaced, wide, shape;
-  require(std::ssize(repeats) == x.rank(), "it needs {0} repeats, but has {1}", x.rank(),
-          repeats.size());
+  Tensor given = node.input(1);
+  require(node.graph(), isEqual(given.count(), x.rank()), "it needs {0} repeats, but has {1}",
+          x.rank(), given.count());
+  Shape repeats = sizesFrom(reshape(given, {x.rank()}), "a repeat", {.typical = 2}), spaced, wide,
+        shape;
   for (auto [times, extent] : llvm::zip(repeats, x.shape())) {
     spaced.append({1, extent});
     wide.append({times, extent});
@@ -124,25 +152,37 @@ Integers axesFor(const Node &node, size_t input, int64_t count) {
   return axes;
 }
 
+/// The int64 vector that older opsets give as the attribute `name`, and newer ones as an input.
+Tensor vectorOf(const Node &node, StringRef name, size_t input) {
+  Tensor given = node.optional(input);
+  return given ? flatten(castTo(given, DType::Int64))
+               : constant(node.graph(), node.list(name, input));
+}
+
 Tensor sliceRanges(const Node &node) {
-  Tensor x = node.input(0);
-  Integers starts = node.list("starts", 1), ends = node.list("ends", 2);
-  Integers axes = axesFor(node, 3, std::ssize(starts));
-  Integers steps = node.list("steps", 4, Integers(starts.size(), 1));
-  require(ends.size() == starts.size() && steps.size() == starts.size(),
-          "it has {0} starts, {1} ends and {2} steps", starts.size(), ends.size(), steps.size());
-  for (auto [axis, start, end, step] : llvm::zip(axes, starts, ends, steps)) {
-    require(step != 0, "a step is 0");
-    int64_t extent = x.extent(axis).fixed();
-    if (extent == 0)
-      continue;
-    step = std::clamp(step, -extent, extent);
-    int64_t last = step > 0 ? extent : extent - 1;
-    start = std::clamp<int64_t>(start < 0 ? start + extent : start, 0, last);
-    end = std::clamp<int64_t>(end < 0 ? end + extent : end, step > 0 ? 0 : -1, last);
-    int64_t span = std::max<int64_t>(step > 0 ? end - start : start - end, 0);
-    x = slice(x, axis, start, ceilDiv(span, std::abs(step)), step);
+  Graph &graph = node.graph();
+  Tensor x = node.input(0), starts = vectorOf(node, "starts", 1), ends = vectorOf(node, "ends", 2);
+  Tensor steps =
+      node.optional(4) ? vectorOf(node, "steps", 4) : fill(graph, DType::Int64, starts.shape(), 1);
+  int64_t count = fixedSize(graph, starts.count(), "the number of starts");
+  limitRank(count);
+  for (const Tensor &other : {ends, steps})
+    require(graph, isEqual(other.count(), count), "it has {0} starts, {1} ends and {2} steps",
+            count, ends.count(), steps.count());
+  Integers axes;
+  if (Tensor given = axesFromData(node, 3)) {
+    given = reshape(given, {count});
+    starts = perAxis(starts, given, x.rank(), 0);
+    ends = perAxis(ends, given, x.rank(), limits::elements);
+    steps = node.optional(4) ? perAxis(steps, given, x.rank(), 1)
+                             : fill(graph, DType::Int64, {x.rank()}, 1);
+    axes = axesBetween(0, x.rank());
+  } else {
+    axes = axesFor(node, 3, count);
   }
+  for (int64_t entry = 0; entry < std::ssize(axes); ++entry)
+    x = sliceClamped(x, axes[entry], pick(starts, 0, entry), pick(ends, 0, entry),
+                     pick(steps, 0, entry));
   return x;
 }
 
@@ -156,7 +196,7 @@ Results splitAlong(const Node &node) {
             node.outputCount(), parts);
     Extent each = ceilDiv(x.extent(axis), parts);
     for (int64_t part = 0; part < parts; ++part)
-      sizes.push_back(std::clamp<Extent>(x.extent(axis) - part * each, 0, each));
+      sizes.push_back(minimum(maximum(x.extent(axis) - part * each, 0), each));
   }
   require(sizes.size() == node.outputCount(), "it has {0} outputs, but sizes for {1}",
           node.outputCount(), sizes.size());
@@ -170,7 +210,8 @@ Tensor concatenate(const Node &node) { return concat(node.inputs(), node.integer
 Tensor padFromItself(const Tensor &x, int64_t axis, Extent before, Extent after, StringRef mode) {
   Extent extent = x.extent(axis), period = maximum(2 * extent - 2, 1);
   auto margin = [&](Extent first, Extent count) {
-    require(count == 0 || extent > 0, "an empty axis cannot be padded in mode '{0}'", mode);
+    require(*x.graph, isAtLeast(extent, 1).unlessEqual(count, 0),
+            "an empty axis cannot be padded in mode '{0}'", mode);
     Tensor sources = map(iota(*x.graph, count), [&](Expr offset) {
       Expr position = offset + first;
       if (mode == "edge")
@@ -187,15 +228,21 @@ Tensor padFromItself(const Tensor &x, int64_t axis, Extent before, Extent after,
 Tensor padEdges(const Node &node) {
   Tensor x = node.input(0), filler = node.optional(2);
   StringRef mode = node.choice("mode", {"constant", "reflect", "edge", "wrap"});
-  Integers pads = node.list(node.opset() < 2 ? "paddings" : "pads", 1);
-  int64_t count = node.optional(3)
-                      ? fixedSize(node.graph(), node.input(3).count(), "the number of axes")
-                      : x.rank();
-  require(std::ssize(pads) == 2 * count, "it needs {0} pads, but has {1}", 2 * count, pads.size());
+  Tensor pads = vectorOf(node, node.opset() < 2 ? "paddings" : "pads", 1);
+  int64_t count = node.optional(3) ? countOfAxes(node.input(3)) : x.rank();
+  require(node.graph(), isEqual(pads.count(), 2 * count), "it needs {0} pads, but has {1}",
+          2 * count, pads.count());
+  pads = reshape(pads, {2, count});
   if (!filler || filler.count() == 0)
     filler = fill(node.graph(), x.type, {}, node.real("value", 0));
+  Tensor given = axesFromData(node, 3);
+  auto side = [&](int64_t row) {
+    Tensor counts = pick(pads, 0, row);
+    return offsetsFrom(given ? perAxis(counts, given, x.rank(), 0) : counts, "a pad");
+  };
+  Shape leading = side(0), trailing = side(1);
   for (auto [axis, before, after] :
-       llvm::zip(axesFor(node, 3, count), pads, ArrayRef(pads).drop_front(count))) {
+       llvm::zip(given ? axesBetween(0, x.rank()) : axesFor(node, 3, count), leading, trailing)) {
     if (mode == "constant") {
       x = pad(x, axis, before, after, filler);
       continue;
@@ -208,7 +255,7 @@ Tensor padEdges(const Node &node) {
 
 Tensor centerCropPad(const Node &node) {
   Tensor x = node.input(0);
-  Shape shape = knownExtents(node.input(1));
+  Shape shape = node.extentList("shape", 1);
   checkShape(shape);
   for (auto [axis, extent] : llvm::zip(axesFor(node, 2, std::ssize(shape)), shape)) {
     Extent growth = extent - x.extent(axis);
@@ -243,21 +290,21 @@ Tensor spaceToDepth(const Node &node) {
 
 Family shapeOperators() {
   return {"Rearranging",
-          {{"CenterCropPad", centerCropPad, "shape"},
+          {{"CenterCropPad", centerCropPad},
            {"Concat", concatenate},
            {"DepthToSpace", depthToSpace},
-           {"Expand", expand, "shape"},
+           {"Expand", expand},
            {"Flatten", flattenAt},
            {"Identity", identity},
-           {"Pad", padEdges, "pads, axes"},
-           {"Reshape", reshapeTo, "shape"},
-           {"Slice", sliceRanges, "starts, ends, axes, steps"},
+           {"Pad", padEdges},
+           {"Reshape", reshapeTo, "", "An open size that turns out to be 0 stays 0."},
+           {"Slice", sliceRanges},
            {"SpaceToDepth", spaceToDepth},
-           {"Split", splitAlong, "split"},
-           {"Squeeze", squeeze, "axes"},
-           {"Tile", tile, "repeats"},
+           {"Split", splitAlong},
+           {"Squeeze", squeeze, "", "Without axes, an open extent must not be 1."},
+           {"Tile", tile},
            {"Transpose", permute},
-           {"Unsqueeze", unsqueezeAt, "axes"}}};
+           {"Unsqueeze", unsqueezeAt}}};
 }
 
 } // namespace tenon::onnx

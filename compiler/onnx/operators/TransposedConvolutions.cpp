@@ -138,7 +138,7 @@ bool suitsPhases(const Tensor &weight, const Window &window, int64_t groups) {
     outputs *= taps % stride == 0 ? stride : 1;
   }
   // Few output channels leave a convolution's vectors empty. In a product, the taps fill them.
-  if (outputs < fewChannels && weight.extent(0) / groups >= fewChannels)
+  if (outputs.typical() < fewChannels && weight.extent(0).typical() / groups >= fewChannels)
     return false;
   // The convolutions pad the input with zeros, which is harmless only if the weight is finite.
   return isKnownFinite(weight);
@@ -147,6 +147,8 @@ bool suitsPhases(const Tensor &weight, const Window &window, int64_t groups) {
 /// The window of a ConvTranspose. `before` is how much of the full result is cut off at the start.
 Window transposedWindow(const Node &node, ArrayRef<Extent> input, ArrayRef<Extent> kernel) {
   Window window = Window::read(node, kernel);
+  for (Extent extent : kernel)
+    fixedSize(node.graph(), extent, "the size of a window");
   StringRef padding = node.choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", ""});
   Integers extra = node.integers("output_padding", Integers(input.size(), 0));
   Shape wanted = node.extents("output_shape", Shape());
@@ -163,12 +165,16 @@ Window transposedWindow(const Node &node, ArrayRef<Extent> input, ArrayRef<Exten
     window.output.push_back(wanted.empty() ? extent * window.strides[d]
                                            : ArrayRef(wanted).take_back(input.size())[d]);
     // An output shape beyond the full result only adds zeros at the end.
-    int64_t excess = (full - window.output[d]).fixed();
+    int64_t excess =
+        fixedSize(node.graph(), full - window.output[d], "the padding that 'output_shape' implies");
     int64_t total = wanted.empty() ? excess : std::max<int64_t>(excess, 0);
     int64_t half = llvm::divideFloorSigned(total, 2);
     window.before[d] = padding == "SAME_UPPER" ? half : total - half;
   }
-  checkShape(window.output);
+  requireShape(node.graph(), window.output);
+  for (auto [from, to] : llvm::zip(input, window.output))
+    if (from.isOpen())
+      require(node.graph(), isAtLeast(from, 1).unlessEqual(to, 0), "its input is empty");
   return window;
 }
 
@@ -178,9 +184,11 @@ Tensor convTranspose(const Node &node) {
   checkSameType(x, weight);
   Window window = transposedWindow(node, spatialOf(x), spatialOf(weight));
   int64_t groups = node.size("group", 1);
-  if (weight.extent(0) != x.extent(1) || x.extent(1) % groups != 0)
-    refuse("a weight of shape {0} in {1} groups does not fit an input of shape {2}",
-           toString(weight.shape()), groups, toString(x.shape()));
+  const char *mismatch = "a weight of shape {0} in {1} groups does not fit an input of shape {2}";
+  for (Relation fits :
+       {isEqual(x.extent(1), weight.extent(0)), isEqual(weight.extent(0) % groups, 0)})
+    require(node.graph(), fits, mismatch, weight.shape(), groups, x.shape());
+  x = assumeShape(x, withExtent(x, 1, weight.extent(0)));
   Tensor y = suitsPhases(weight, window, groups) ? transposeByPhases(x, weight, window, groups)
                                                  : transposeByColumns(x, weight, window, groups);
   return plusPerChannel(y, node.optional(2));
@@ -189,7 +197,7 @@ Tensor convTranspose(const Node &node) {
 Tensor columnsToImage(const Node &node) {
   Tensor x = node.input(0);
   checkRank(x, 3, "the input");
-  Shape image = knownExtents(node.input(1)), block = knownExtents(node.input(2));
+  Shape image = node.extentList("image_shape", 1), block = node.extentList("block_shape", 2);
   checkShape(joined(image, block));
   require(!image.empty(), "the image has no dimensions");
   Window window = Window::over(node, image, block);
@@ -203,9 +211,7 @@ Tensor columnsToImage(const Node &node) {
 } // namespace
 
 Family transposedConvolutionOperators() {
-  return {
-      "Transposed convolution",
-      {{"Col2Im", columnsToImage, "image_shape, block_shape"}, {"ConvTranspose", convTranspose}}};
+  return {"Transposed convolution", {{"Col2Im", columnsToImage}, {"ConvTranspose", convTranspose}}};
 }
 
 } // namespace tenon::onnx

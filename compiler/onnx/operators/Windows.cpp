@@ -24,9 +24,17 @@ Window Window::read(const Node &node, ArrayRef<Extent> kernel) {
     return given;
   };
   Integers pads = sizes("pads", 2 * rank, 0);
-  if (Shape stated = node.extents("kernel_shape", Shape(kernel)); ArrayRef(stated) != kernel)
-    refuse("'kernel_shape' is {0}, but the weight's is {1}", toString(stated), toString(kernel));
-  checkSizes("kernel_shape", fixed(kernel), rank, 1);
+  Shape stated = node.extents("kernel_shape", Shape(kernel));
+  const char *mismatch = "'kernel_shape' is {0}, but the weight's is {1}";
+  if (stated.size() != rank)
+    refuse(mismatch, toString(stated), toString(kernel));
+  for (auto [a, b] : llvm::zip(stated, kernel)) {
+    require(node.graph(), isEqual(b, a), mismatch, stated, kernel);
+    if (a.isOpen())
+      require(node.graph(), isAtLeast(a, 1), "a window of {0} is empty", kernel);
+  }
+  if (isFixed(kernel))
+    checkSizes("kernel_shape", fixed(kernel), rank, 1);
   return {Shape(kernel), sizes("strides", rank, 1), sizes("dilations", rank, 1),
           Integers(ArrayRef(pads).take_front(rank)), Integers(ArrayRef(pads).take_back(rank))};
 }
@@ -44,9 +52,15 @@ Window Window::over(const Node &node, ArrayRef<Extent> input, ArrayRef<Extent> k
       before = after = 0;
     if (padding.starts_with("SAME")) {
       window.output.push_back(ceilDiv(extent, stride));
-      int64_t total = maximum((window.output[d] - 1) * stride + window.span(d) - extent, 0).fixed();
-      before = padding == "SAME_UPPER" ? total / 2 : total - total / 2;
-      after = total - before;
+      Extent total = maximum((window.output[d] - 1) * stride + window.span(d) - extent, 0);
+      auto inFront = [&](Extent all) { return padding == "SAME_UPPER" ? all / 2 : all - all / 2; };
+      int64_t span = fixedSize(node.graph(), window.span(d), "the size of a window");
+      before = inFront(total.isFixed() ? total : std::max<int64_t>(span - stride, 0)).fixed();
+      after = total.isFixed() ? total.fixed() - before : span - 1; // no window reaches farther
+      if (total.isOpen() && inFront(span - 1) != before) {
+        window.shift.resize(input.size(), 0);
+        window.shift[d] = maximum(inFront(total) - before, 0);
+      }
       continue;
     }
     Extent padded = before + extent + after,
@@ -67,6 +81,13 @@ Window Window::dense(ArrayRef<Extent> kernel, ArrayRef<Extent> output) {
   return {Shape(kernel), ones, ones, zeros, zeros, Shape(output)};
 }
 
+Tensor Window::shifted(const Tensor &x, const Tensor &filler) const {
+  Tensor y = x;
+  for (auto [d, count] : llvm::enumerate(shift))
+    y = pad(y, static_cast<int64_t>(d) + 2, count, 0, filler);
+  return y;
+}
+
 ArrayRef<Extent> spatialOf(const Tensor &x) {
   if (x.rank() < 3)
     refuse("shape {0} has no spatial dimension after batch and channel", toString(x.shape()));
@@ -74,23 +95,27 @@ ArrayRef<Extent> spatialOf(const Tensor &x) {
 }
 
 Tensor convolve(const Tensor &x, const Tensor &weight, const Window &window, int64_t groups) {
-  if (Extent channels = weight.extent(1) * groups; channels.isFixed() && x.extent(1).isOpen())
-    return convolve(conform(x, 1, channels, "the input"), weight, window, groups);
   // ConvInteger's factors are int32, once their zero points are taken off.
   require(isFloat(x.type) || x.type == DType::Int32, "it needs floats, but was given {0}",
           nameOf(x.type));
   checkSameType(x, weight);
-  if (weight.extent(1) * groups != x.extent(1) || weight.extent(0) % groups != 0)
-    refuse("a weight of shape {0} in {1} groups does not fit an input of shape {2}",
-           toString(weight.shape()), groups, toString(x.shape()));
   Graph &graph = *x.graph;
+  const char *mismatch = "a weight of shape {0} in {1} groups does not fit an input of shape {2}";
+  for (Relation fits :
+       {isEqual(x.extent(1), weight.extent(1) * groups), isEqual(weight.extent(0) % groups, 0)})
+    require(graph, fits, mismatch, weight.shape(), groups, x.shape());
+  for (Extent extent : spatialOf(weight))
+    fixedSize(graph, extent, "the size of a window");
+  for (int64_t d = 0; groups > 1 && d < 2; ++d)
+    fixedSize(graph, weight.extent(d), "the number of channels in a group");
+  Tensor input = window.shifted(assumeShape(x, withExtent(x, 1, weight.extent(1) * groups)));
   Shape shape = joined({x.extent(0), weight.extent(0)}, window.output);
   checkShape(shape);
   if (x.count() == 0 || productOf(shape) == 0)
     return fill(graph, x.type, shape, 0);
-  return x.with(ConvOp::create(graph.builder, graph.location, withShape(x.value, shape), x.value,
-                               weight.value, window.strides, window.dilations, window.before,
-                               groups, ValueRange()));
+  return x.with(ConvOp::create(graph.builder, graph.location, withShape(x.value, shape),
+                               input.value, weight.value, window.strides, window.dilations,
+                               window.before, groups, ValueRange()));
 }
 
 Tensor convolve(const Node &node, const Tensor &x, const Tensor &weight) {
@@ -104,13 +129,21 @@ Tensor pool(Combiner combiner, const Tensor &x, const Window &window) {
   checkShape(shape);
   if (x.count() == 0 || productOf(shape) == 0)
     return fill(graph, x.type, shape, 0);
+  Tensor input = x;
+  if (!window.shift.empty())
+    input = window.shifted(x, generate(graph, x.type, {}, {}, {}, [&](const Body &body) {
+                             return identityOf(body.builder, body.location, combiner,
+                                               elementOf(x.value));
+                           }));
   return x.with(PoolOp::create(graph.builder, graph.location, withShape(x.value, shape), combiner,
-                               x.value, fixed(window.kernel), window.strides, window.dilations,
+                               input.value, fixed(window.kernel), window.strides, window.dilations,
                                window.before, ValueRange()));
 }
 
 Tensor plusPerChannel(const Tensor &x, const Tensor &bias) {
-  return bias ? plus(x, along(bias, 1, x.rank())) : x;
+  if (!bias)
+    return x;
+  return plus(x, along(bias.count().isOpen() ? reshape(bias, x.extent(1)) : bias, 1, x.rank()));
 }
 
 } // namespace tenon::onnx

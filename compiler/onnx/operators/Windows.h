@@ -14,6 +14,10 @@ struct Window {
   Integers before, after; ///< padding
   Shape output;
 
+  /// More padding in front, which depends on an open size; empty if there is none. Ops take only
+  /// fixed padding, so `shifted` adds this to their input.
+  Shape shift;
+
   /// The attributes as `node` gives them, checked. `output` is left empty.
   static Window read(const Node &node, ArrayRef<Extent> kernel);
 
@@ -22,6 +26,12 @@ struct Window {
 
   /// A window of step 1 without padding.
   static Window dense(ArrayRef<Extent> kernel, ArrayRef<Extent> output);
+
+  /// All the padding in front.
+  Extent leading(size_t d) const { return before[d] + (shift.empty() ? 0 : shift[d]); }
+
+  /// `x` with `shift` copies of the scalar `filler`, or of 0, in front.
+  Tensor shifted(const Tensor &x, const Tensor &filler = {}) const;
 
   /// From the first tap to the last.
   Extent span(size_t d) const { return (kernel[d] - 1) * dilations[d] + 1; }

@@ -52,6 +52,9 @@ Extent commonExtent(const Graph &graph, Extent a, Extent b) {
     return a == 1 ? b : a;
   if (!mayBeOne(a) || !mayBeOne(b))
     return mayBeOne(a) ? b : mayBeOne(b) ? a : simplerOf(a, b);
+  // A slice of a table of positions is as long as the text, unless the table ends.
+  if (a.typical() == b.typical() && (isSurelyAtMost(a, b) || isSurelyAtMost(b, a)))
+    return isSurelyAtMost(a, b) ? b : a;
   Shape parts = joined(broadcastParts(a), broadcastParts(b));
   llvm::sort(parts, comesBefore);
   parts.erase(llvm::unique(parts), parts.end());

@@ -66,7 +66,7 @@ Extent choose(Extent flag, Extent a, Extent b) {
 
 /// Rounds towards zero. The divisor is positive.
 Extent truncated(Extent a, Extent b) {
-  return isSurelyAtMost(0, a) ? a / b : maximum(a, 0) / b - maximum(-a, 0) / b;
+  return b == 1 || isSurelyAtMost(0, a) ? a / b : maximum(a, 0) / b - maximum(-a, 0) / b;
 }
 
 } // namespace
@@ -191,7 +191,7 @@ private:
     if (y == 0 || !isModest(x) || !isModest(y))
       return std::nullopt;
     if (y.isOpen())
-      return y.lowest() > 0 && x % y == 0 ? from(x / y, 1, areExact(a, b)) : Scalar();
+      return y.lowest() >= 0 && x % y == 0 ? from(x / y, 1, areExact(a, b)) : Scalar();
     Scalar result = from(y < 0 ? -x : x, std::abs(y.fixed()), areExact(a, b));
     if (result && areExact(a, b) &&
         (result->accuracy_ != Fraction::Exact || !llvm::isPowerOf2_64(result->denominator_)))

@@ -57,8 +57,7 @@ void requireWorded(Graph &graph, const Relation &relation,
     return;
   if (!graph.isConditional)
     graph.symbols.learn(relation);
-  RequireOp::create(graph.builder, graph.location, value, low, high,
-                    escapeBraces(graph.node) + ": " + word(Wording(relation, true)));
+  RequireOp::create(graph.builder, graph.location, value, low, high, word(Wording(relation, true)));
 }
 
 void requireShape(Graph &graph, ArrayRef<Extent> shape) {

@@ -42,7 +42,9 @@ Extent Symbols::declare(std::string name, const Dim &given, int64_t typical) {
 Extent Symbols::create(StringRef name, int64_t min, int64_t max, int64_t typical) {
   max = std::clamp<int64_t>(max, 0, largestSize);
   min = std::clamp<int64_t>(min, 0, max);
-  return Extent::of(context_, {next_++, name.str(), min, max, std::clamp(typical, min, max)});
+  int64_t earlier = timesNamed_[name]++;
+  std::string unique = earlier == 0 ? name.str() : name.str() + std::to_string(earlier + 1);
+  return Extent::of(context_, {next_++, unique, min, max, std::clamp(typical, min, max)});
 }
 
 Extent Symbols::current(Extent extent) const {
@@ -216,6 +218,7 @@ bool Symbols::startOver() {
   if (!hasLearnt_)
     raiseTypicalSizes();
   preferred_.clear();
+  timesNamed_.clear();
   next_ = std::ssize(inputs_);
   return std::exchange(hasLearnt_, false) && ++rounds_ < mostRounds;
 }

@@ -64,6 +64,7 @@ private:
   std::vector<Input> inputs_;
   std::vector<std::pair<Extent, Extent>> yielding_;
   std::vector<Relation> preferred_;
+  llvm::StringMap<int64_t> timesNamed_;
   int64_t next_ = 0, rounds_ = 0;
   bool hasLearnt_ = false;
 };

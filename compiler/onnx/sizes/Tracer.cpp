@@ -1,5 +1,7 @@
 #include "compiler/onnx/sizes/Tracer.h"
 
+#include "compiler/onnx/tensors/Known.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -7,21 +9,29 @@
 namespace tenon::onnx {
 namespace {
 
-SmallVector<int64_t> indexOf(Element element) {
-  return mlir::delinearize(element.position, mlir::computeStrides(fixed(shapeOf(element.tensor))));
+std::optional<Shape> indexOf(Element element) {
+  ArrayRef<Extent> shape = shapeOf(element.tensor);
+  if (isFixed(shape) && element.position.isFixed())
+    return Shape(
+        asExtents(mlir::delinearize(element.position.fixed(), mlir::computeStrides(fixed(shape)))));
+  if (element.position != 0 && llvm::count(shape, 1) + 1 < std::ssize(shape))
+    return std::nullopt;
+  return Shape(llvm::map_range(shape, [&](Extent it) { return it == 1 ? 0 : element.position; }));
 }
 
-/// Null if the shape is open, or the index is outside it.
-std::optional<Element> elementAt(Value tensor, ArrayRef<int64_t> index) {
-  if (!isFixed(shapeOf(tensor)))
-    return std::nullopt;
-  int64_t position = 0;
-  for (auto [coordinate, extent] : llvm::zip_equal(index, fixed(shapeOf(tensor)))) {
-    if (coordinate < 0 || coordinate >= extent)
+/// Null if the index is surely outside the tensor.
+std::optional<Element> elementAt(Value tensor, ArrayRef<Extent> index) {
+  Extent position = 0;
+  for (auto [coordinate, extent] : llvm::zip_equal(index, shapeOf(tensor))) {
+    if (coordinate.highest() < 0 || coordinate.lowest() >= extent.highest())
       return std::nullopt;
     position = position * extent + coordinate;
   }
   return Element{tensor, position};
+}
+
+std::pair<Value, int64_t> keyOf(Element element) {
+  return {element.tensor, std::bit_cast<int64_t>(element.position)};
 }
 
 /// Whether `op` gives each integer of its one input unchanged.
@@ -37,30 +47,30 @@ std::optional<Element> sourceOf(Element element) {
   if (!op || !(isView(op) || isa<ConcatOp>(op) || isWidening(op)))
     return std::nullopt;
   Value input = op->getOperand(0);
-  if (!isFixed(shapeOf(input)))
-    return std::nullopt;
   if (isa<ReshapeOp, MapOp>(op))
     return Element{input, element.position};
-  SmallVector<int64_t> index = indexOf(element);
+  std::optional<Shape> found = indexOf(element);
+  if (!found)
+    return std::nullopt;
+  Shape &index = *found;
   if (auto transpose = dyn_cast<TransposeOp>(op))
-    index =
-        mlir::applyPermutation(index, mlir::invertPermutationVector(transpose.getPermutation()));
+    for (auto [axis, coordinate] : llvm::zip(transpose.getPermutation(), Shape(index)))
+      index[axis] = coordinate;
   if (isa<BroadcastOp>(op))
     for (auto [coordinate, extent] : llvm::zip(index, shapeOf(input)))
       coordinate = extent == 1 ? 0 : coordinate;
-  if (auto slice = dyn_cast<SliceOp>(op)) {
-    if (!isFixed(slice.getStarts()))
-      return std::nullopt;
+  if (auto slice = dyn_cast<SliceOp>(op))
     for (auto [coordinate, start, step] : llvm::zip(index, slice.getStarts(), slice.getSteps()))
-      coordinate = start.fixed() + coordinate * step;
-  }
+      coordinate = start + coordinate * step;
   if (auto concat = dyn_cast<ConcatOp>(op)) {
-    int64_t &coordinate = index[concat.getAxis()];
+    Extent &coordinate = index[concat.getAxis()];
     for (Value part : concat.getInputs()) {
       Extent extent = shapeOf(input = part)[concat.getAxis()];
-      if (extent.isOpen() || coordinate < extent)
+      if (isSurelyBelow(coordinate, extent))
         break;
-      coordinate -= extent.fixed();
+      if (!isSurelyAtMost(extent, coordinate))
+        return std::nullopt;
+      coordinate -= extent;
     }
   }
   return elementAt(input, index);
@@ -85,15 +95,14 @@ std::optional<int64_t> Tracer::estimateAt(Element element) {
 }
 
 void Tracer::bind(Element element, Extent symbol) {
-  auto [tensor, position] = originOf(element);
-  found_.insert_or_assign({tensor, position}, Fraction(symbol));
+  found_.insert_or_assign(keyOf(originOf(element)), Fraction(symbol));
   unknown_.clear();
 }
 
 Tracer::Scalar Tracer::trace(Element element) {
   constexpr int64_t deepest = 64;
   element = originOf(element);
-  std::pair key(element.tensor, element.position);
+  std::pair key = keyOf(element);
   if (auto known = found_.find(key); known != found_.end())
     return known->second;
   if (unknown_.contains(key) || depth_ > deepest)
@@ -109,7 +118,7 @@ Tracer::Scalar Tracer::trace(Element element) {
 
 Tracer::Scalar Tracer::compute(Element element) {
   if (graph_.isKnown(element.tensor))
-    return readConstant(element);
+    return element.position.isFixed() ? readConstant(element) : readSeries(element);
   if (auto map = element.tensor.getDefiningOp<MapOp>())
     return computeMap(map, element.position);
   if (auto reduce = element.tensor.getDefiningOp<ReduceOp>())
@@ -122,14 +131,35 @@ Tracer::Scalar Tracer::readConstant(Element element) {
   if (countOf(shapeOf(element.tensor)) > limits::steps)
     return std::nullopt;
   ConstantView view = graph_.evaluate(element.tensor);
-  int64_t offset = view.layout.offsetOf(asExtents(indexOf(element))).fixed();
+  int64_t offset = view.layout.offsetOf(indexOf(element).value_or(Shape())).fixed();
   ArrayRef bytes(view.data + offset * view.elementBytes, view.elementBytes);
   return Fraction::of(
       mlir::DenseElementsAttr::getFromRawBuffer(withShape(element.tensor, {}), bytes)
           .getSplatValue<mlir::TypedAttr>());
 }
 
-Tracer::Scalar Tracer::computeMap(MapOp map, int64_t position) {
+/// The element at an open position of a constant, if the elements are evenly spaced integers.
+Tracer::Scalar Tracer::readSeries(Element element) {
+  constexpr int64_t longest = 1 << 20;
+  Type type = elementOf(element.tensor);
+  int64_t count = countOf(shapeOf(element.tensor));
+  if (!(type.isInteger(64) || type.isInteger(32)) || count < 2 || count > longest)
+    return std::nullopt;
+  Integers numbers =
+      knownIntegers({&graph_, element.tensor, type.isInteger(64) ? DType::Int64 : DType::Int32});
+  if (!llvm::all_of(numbers, llvm::isInt<32>))
+    return std::nullopt;
+  int64_t step = numbers[1] - numbers[0];
+  for (auto [earlier, later] : llvm::zip(numbers, llvm::drop_begin(numbers)))
+    if (later - earlier != step)
+      return std::nullopt;
+  return Fraction(numbers[0] + step * element.position);
+}
+
+Tracer::Scalar Tracer::computeMap(MapOp map, Extent position) {
+  std::optional<Shape> place = indexOf({map, position});
+  if (!place)
+    return std::nullopt;
   Block &body = map.getBody().front();
   llvm::DenseMap<Value, Fraction> values;
   auto valueOf = [&](Value value) {
@@ -141,13 +171,13 @@ Tracer::Scalar Tracer::computeMap(MapOp map, int64_t position) {
     if (Scalar value = trace({input, position}))
       values.insert({argument, *value});
   auto read = [&](ReadOp op) -> Scalar {
-    Integers index;
+    Shape index;
     for (Value coordinate : op.getIndices()) {
       Scalar value = valueOf(coordinate);
       std::optional<Extent> whole = value ? value->whole() : std::nullopt;
-      if (!whole || whole->isOpen())
+      if (!whole)
         return std::nullopt;
-      index.push_back(whole->fixed());
+      index.push_back(*whole);
     }
     Value table = map->getOperand(cast<mlir::BlockArgument>(op.getTable()).getArgNumber());
     std::optional<Element> element = elementAt(table, index);
@@ -156,7 +186,7 @@ Tracer::Scalar Tracer::computeMap(MapOp map, int64_t position) {
   for (Operation &op : body.without_terminator()) {
     Scalar result;
     if (auto index = dyn_cast<IndexOp>(op))
-      result = Fraction(indexOf({map, position})[index.getDimension()]);
+      result = Fraction((*place)[index.getDimension()]);
     else if (auto reading = dyn_cast<ReadOp>(op))
       result = read(reading);
     else if (op.getNumResults() != 1 || op.getNumRegions() > 0)
@@ -169,14 +199,14 @@ Tracer::Scalar Tracer::computeMap(MapOp map, int64_t position) {
   return valueOf(body.getTerminator()->getOperand(0));
 }
 
-Tracer::Scalar Tracer::computeReduce(ReduceOp reduce, int64_t position) {
+Tracer::Scalar Tracer::computeReduce(ReduceOp reduce, Extent position) {
   Extent count = shapeOf(reduce.getInput())[reduce.getAxis()];
-  if (count.isOpen() || count > limits::steps)
+  std::optional<Shape> index = indexOf({reduce, position});
+  if (!index || count.isOpen() || count > limits::steps)
     return std::nullopt;
-  SmallVector<int64_t> index = indexOf({reduce, position});
   Scalar total;
-  for (int64_t &step = index[reduce.getAxis()]; step < count; ++step) {
-    std::optional<Element> element = elementAt(reduce.getInput(), index);
+  for (Extent &step = (*index)[reduce.getAxis()]; step < count; step += 1) {
+    std::optional<Element> element = elementAt(reduce.getInput(), *index);
     Scalar value = element ? trace(*element) : std::nullopt;
     total = value && total
                 ? Fraction::combine(reduce.getCombiner(), *total, *value, elementOf(reduce))

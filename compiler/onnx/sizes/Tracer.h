@@ -7,10 +7,10 @@
 
 namespace tenon::onnx {
 
-/// An element of a tensor whose shape is fixed.
+/// An element of a tensor. Its position may be open only if the tensor has one axis that is not 1.
 struct Element {
   Value tensor;
-  int64_t position; ///< in row-major order
+  Extent position; ///< in row-major order
 };
 
 class Tracer {
@@ -33,9 +33,10 @@ private:
 
   Scalar trace(Element element);
   Scalar compute(Element element);
-  Scalar computeMap(MapOp map, int64_t position);
-  Scalar computeReduce(ReduceOp reduce, int64_t position);
+  Scalar computeMap(MapOp map, Extent position);
+  Scalar computeReduce(ReduceOp reduce, Extent position);
   Scalar readConstant(Element element);
+  Scalar readSeries(Element element);
 
   Graph &graph_;
   llvm::DenseMap<std::pair<Value, int64_t>, Fraction> found_;

@@ -15,7 +15,7 @@ constexpr int64_t mostSizes = 2 * limits::rank;
 
 bool isSmall(const Tensor &x) { return x.count().isFixed() && x.count() <= mostSizes; }
 
-/// "Range_7.length", for the element that node gives.
+/// "Range_7.size", after the node that reads it.
 std::string symbolName(const Graph &graph) {
   SmallVector<StringRef> nodes = nodesOf(graph.location);
   return (nodes.empty() ? "size" : nodes.front().str()) + ".size";
@@ -80,16 +80,14 @@ Shape sizesFrom(const Tensor &x, StringRef role, const SizeRange &range) {
       formula = graph.tracer().wholeNumberAt(element);
     if (!formula) {
       // A range of one number would leave no symbol to check.
-      Extent max = std::max(range.max.highest(), range.min.lowest() + 1);
-      SizeRange wide{range.min, max, range.typical};
-      if (!wide.typical)
-        wide.typical = graph.tracer().estimateAt(element).value_or(
-            std::min(typicalLength, range.max.typical()));
+      SizeRange wide{range.min, std::max(range.max.highest(), range.min.lowest() + 1),
+                     range.typical};
+      if (std::optional<int64_t> estimate = graph.tracer().estimateAt(element))
+        wide.typical = estimate;
       formula = newSymbol(graph, symbolName(graph), wide);
       SizeOp::create(graph.builder, graph.location, pick(integers, 0, element.position).value,
                      *formula,
-                     escapeBraces(graph.node + ": " + role.str()) +
-                         " is {value}, but must be from {low} to {high}");
+                     escapeBraces(role) + " is {value}, but must be from {low} to {high}");
       graph.tracer().bind(element, *formula);
     }
     Extent max = range.max == largestSize ? unbounded : range.max;
@@ -122,6 +120,26 @@ Shape offsetsFrom(const Tensor &x, StringRef role) {
     offsets.push_back(positive - sizeFrom(above - element, role, {.typical = 0}));
   }
   return offsets;
+}
+
+std::optional<Series> seriesOf(const Tensor &x) {
+  Value line = x.value;
+  while (auto view = line.getDefiningOp<BroadcastOp>())
+    line = view.getInput();
+  Extent count = productOf(shapeOf(line));
+  if (isFloat(x.type) || isUnsigned(x.type) || count.isFixed())
+    return std::nullopt;
+  Extent place = Extent::of(x.value.getContext(), {-1, "place"});
+  std::optional<Extent> element = x.graph->tracer().wholeNumberAt({line, place});
+  if (!element)
+    return std::nullopt;
+  auto at = [&](Extent position) {
+    return element->substituted([&](Extent it) { return it == place ? position : it; });
+  };
+  Extent start = at(0), step = at(1) - start;
+  if (step.isOpen() || step == 0 || *element != start + step * place)
+    return std::nullopt;
+  return Series{start, step.fixed(), Shape(shapeOf(line))};
 }
 
 Tensor simplified(const Tensor &x) {

@@ -15,6 +15,16 @@ SmallVector<std::optional<Extent>> formulasOf(const Tensor &x);
 /// All of them, if `x` is small and all are such.
 std::optional<Shape> extentsIfKnown(const Tensor &x);
 
+/// The integers `start`, `start` + `step`, ... along the one axis of `shape` that is not 1.
+struct Series {
+  Extent start;
+  int64_t step;
+  Shape shape;
+};
+
+/// The series of open length that `x` is, or is a broadcast of, as the positions of tokens are.
+std::optional<Series> seriesOf(const Tensor &x);
+
 /// What is known of a size that comes from data. The run fails if it is outside the range.
 struct SizeRange {
   Extent min = 0, max = largestSize;

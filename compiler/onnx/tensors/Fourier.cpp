@@ -1,7 +1,9 @@
 // A length with only small prime factors takes Stockham's self-sorting FFT, with one kernel for
 // each factor. Any other length becomes a convolution of such a length, by Bluestein's algorithm.
+// So does an open length, with a power of two whose stages are a loop.
 #include "compiler/onnx/tensors/Fourier.h"
 
+#include "compiler/onnx/sizes/Values.h"
 #include "compiler/onnx/tensors/Kernels.h"
 #include "compiler/onnx/tensors/Known.h"
 #include "compiler/onnx/tensors/Views.h"
@@ -53,6 +55,16 @@ Signal tabulate(Graph &graph, int64_t length, function_ref<std::complex<double>(
   }
   return {unsqueeze(constant(graph, DType::Float64, real), 0),
           unsqueeze(constant(graph, DType::Float64, imaginary), 0)};
+}
+
+/// A row of `rootOfUnity(powerAt(index), order)`.
+Signal rootsOfUnity(Graph &graph, Extent length, Extent order, function_ref<Expr(Expr)> powerAt) {
+  Tensor angles = generate(graph, DType::Float64, {1, length}, {}, {}, [&](const Body &body) {
+    auto real = [](Expr it) { return convert(it, DType::Int64, DType::Float64); };
+    Expr whole = body.integer(maximum(order, 1)), power = real(powerAt(body.index(1)) % whole);
+    return power / real(whole) * (-2 * std::numbers::pi);
+  });
+  return {map(angles, cos), map(angles, sin)};
 }
 
 /// `x` times `rootOfUnity(power, order)`.
@@ -167,35 +179,95 @@ Signal stockham(const Signal &x, ArrayRef<int64_t> radices) {
   return widened(eachPart(y, [](const Tensor &part) { return pick(part, 2, 0); }));
 }
 
+/// Stockham's FFT of rows whose length is 2 to the power `stages`, which only the run tells. Each
+/// point of the grid takes one row to and fro between the two halves of its result.
+Signal stockhamByTwos(const Signal &x, Extent stages) {
+  Extent rows = x.real.extent(0), length = x.real.extent(1), half = length / 2;
+  Signal roots = rootsOfUnity(*x.real.graph, length, length, [](Expr index) { return index; });
+  ResultType type{DType::Float64, {rows, 2, 2, length}};
+  Tensor tables[] = {x.real, x.imaginary, roots.real, roots.imaginary};
+  Tensor y = program(rows, tables, type, [&](const Body &body) {
+    Expr row = body.index(0), zero = body.integer(0), one = body.integer(1);
+    Value work = body.tables[4];
+    auto read = [&](size_t table, Expr first, Expr second) {
+      return Complex<Expr>{body.read(body.tables[table], {first, second}),
+                           body.read(body.tables[table + 1], {first, second})};
+    };
+    auto load = [&](Expr side, Expr at) {
+      return Complex<Expr>{body.read(work, {row, side, zero, at}),
+                           body.read(work, {row, side, one, at})};
+    };
+    auto store = [&](const Complex<Expr> &point, Expr side, Expr at) {
+      body.write(point.real, work, {row, side, zero, at});
+      body.write(point.imaginary, work, {row, side, one, at});
+    };
+    Expr count = body.integer(stages);
+    forEach(body, length, [&](Expr at) { store(read(0, row, at), count & 1, at); });
+    forEach(body, count, [&](Expr stage) {
+      Expr side = (count - stage) & 1, bins = 1 << stage;
+      forEach(body, half, [&](Expr at) {
+        Expr bin = at & (bins - 1), target = 2 * at - bin;
+        Complex<Expr> even = load(side, at), root = read(2, zero, bin << (count - 1 - stage));
+        Complex<Expr> odd = load(side, at + half) * root;
+        store(even + odd, 1 - side, target);
+        store(even - odd, 1 - side, target + bins);
+      });
+    });
+  })[0];
+  y = pick(y, 1, 0);
+  return {pick(y, 1, 0), pick(y, 1, 1)};
+}
+
+/// Swapping the parts before and after a transform reverses its direction.
+Signal swapped(const Signal &x) { return {x.imaginary, x.real}; }
+
 /// Since 2 j k = j^2 + k^2 - (k - j)^2, the transform is a convolution with a chirp, between two
-/// multiplications by its conjugate.
-Signal bluestein(const Signal &x) {
+/// multiplications by its conjugate. `transform` takes rows of `padded`, at least 2 * length - 1.
+Signal bluestein(const Signal &x, Extent padded, function_ref<Signal(const Signal &)> transform) {
   Graph &graph = *x.real.graph;
-  int64_t length = x.real.extent(1).fixed(),
-          step = std::max<int64_t>(std::bit_floor<uint64_t>(length) / 4, 1);
-  int64_t padded = roundUp(2 * length - 1, step); // a power of two times a number up to 16
-  auto chirpAt = [&](int64_t index) { return rootOfUnity(index * index, 2 * length); };
-  Signal chirp = tabulate(graph, length, chirpAt);
-  Signal filter = tabulate(graph, padded, [&](int64_t index) {
-    int64_t distance = std::min(index, padded - index);
-    return distance < length ? std::conj(chirpAt(distance)) / static_cast<double>(padded) : 0;
+  Extent length = x.real.extent(1), spare = maximum(padded - length, 0);
+  Signal chirp = rootsOfUnity(graph, length, 2 * length, [](Expr index) { return index * index; });
+  // Its middle meets only the padding.
+  Signal filter = rootsOfUnity(graph, padded, 2 * length, [&](Expr index) {
+    Expr distance = minimum(index, padded - index);
+    return -distance * distance;
   });
-  Signal y = eachPart(widened(x) * chirp,
-                      [&](const Tensor &part) { return pad(part, 1, 0, padded - length); });
-  y = fourierTransform(fourierTransform(y, false) * fourierTransform(filter, false), true);
+  Signal y = eachPart(widened(x) * chirp, [&](const Tensor &part) {
+    return assumeShape(pad(part, 1, 0, spare), withExtent(part, 1, padded));
+  });
+  filter = eachPart(transform(filter), [&](const Tensor &part) { return part / padded; });
+  y = swapped(transform(swapped(transform(y) * filter)));
   return eachPart(y, [&](const Tensor &part) { return slice(part, 1, 0, length); }) * chirp;
+}
+
+Signal transformOpenLength(const Signal &x) {
+  Extent length = x.real.extent(1);
+  Tensor stages = generate(*x.real.graph, DType::Int64, {}, {}, {}, [&](const Body &body) {
+    Expr least = body.integer(2 * length - 1), count = body.integer(1);
+    for (int64_t stage = 1; stage < 33; ++stage)
+      count = select(least > int64_t{1} << stage, body.integer(stage + 1), count);
+    return count;
+  });
+  Extent padded = sizeFrom(map(stages, [](Expr it) { return 1 << it; }), "the padded length",
+                           {2, 4 * length + 2, 4 * length.typical()});
+  Extent count = sizeFrom(stages, "the number of stages", {1, 33, 8});
+  return bluestein(x, padded, [&](const Signal &it) { return stockhamByTwos(it, count); });
 }
 
 } // namespace
 
 Signal fourierTransform(const Signal &x, bool inverse) {
-  if (inverse) {
-    // Swapping the parts before and after reverses the direction.
-    Signal y = fourierTransform({x.imaginary, x.real}, false);
-    return {y.imaginary, y.real};
-  }
-  std::optional<Integers> radices = radicesOf(x.real.extent(1).fixed());
-  return radices ? stockham(x, *radices) : bluestein(x);
+  if (inverse)
+    return swapped(fourierTransform(swapped(x), false));
+  if (x.real.extent(1).isOpen())
+    return transformOpenLength(x);
+  int64_t length = x.real.extent(1).fixed();
+  if (std::optional<Integers> radices = radicesOf(length))
+    return stockham(x, *radices);
+  // A power of two times a number up to 16.
+  int64_t step = std::max<int64_t>(std::bit_floor<uint64_t>(length) / 4, 1);
+  return bluestein(x, roundUp(2 * length - 1, step),
+                   [](const Signal &it) { return fourierTransform(it, false); });
 }
 
 } // namespace tenon::onnx

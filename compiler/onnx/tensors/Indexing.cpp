@@ -33,30 +33,53 @@ void limitSource(const Tensor &indices, int64_t limit) {
   attributes = changed.getDictionary(input.getContext());
 }
 
+/// The elements of `x` as numbers or formulas, if they are few and follow from sizes.
+std::optional<Shape> inspect(const Tensor &x) {
+  return isInspectable(x) ? knownExtents(x) : extentsIfKnown(x);
+}
+
+/// `checked`, for indices that the host can check in place of a kernel.
+Tensor checkedAsSizes(const Tensor &x, Extent low, Extent high, Extent wrap, StringRef role) {
+  Graph &graph = *x.graph;
+  auto check = [&](Extent number) {
+    require(graph, isBetween(number, low, high), "{0} is {1}, outside [{2}, {3}]", role, number,
+            low, high);
+  };
+  if (std::optional<Series> series = seriesOf(x)) {
+    Extent count = productOf(series->shape), last = series->start + (count - 1) * series->step;
+    auto [least, most] =
+        series->step > 0 ? std::pair(series->start, last) : std::pair(last, series->start);
+    if (!isSurelyAtMost(0, least) || !isSurelyAtMost(low, least))
+      return {};
+    require(graph, isAtMost(most, high).unlessEqual(count, 0), "{0} is {1}, outside [{2}, {3}]",
+            role, most, low, high);
+    return castTo(x, DType::Int64);
+  }
+  std::optional<Shape> numbers = inspect(x);
+  if (!numbers || numbers->empty())
+    return {};
+  if (isFixed(*numbers)) {
+    auto [least, most] = std::ranges::minmax(*numbers);
+    check(least);
+    check(most);
+    if (least < 0 && wrap.isOpen() && x.count() > limits::rank)
+      return map(castTo(x, DType::Int64), [&](Expr it) { return select(it < 0, it + wrap, it); });
+  } else {
+    llvm::for_each(*numbers, check);
+  }
+  for (Extent &number : *numbers)
+    number = ifEqual(minimum(number, 0), 0, number, number + wrap);
+  return reshape(constant(graph, *numbers), x.shape());
+}
+
 /// Checks that `x` is in [low, high], and adds `wrap` where it is negative.
 Tensor checked(const Tensor &x, Extent low, Extent high, Extent wrap, StringRef role) {
   require(!isFloat(x.type), "{0} must be an integer, but is {1}", role, nameOf(x.type));
   Graph &graph = *x.graph;
   require(graph, isAtLeast(high - low, 0).unlessEqual(x.count(), 0),
           "it indexes an axis that is empty");
-  if (std::optional<Shape> numbers = isInspectable(x) ? knownExtents(x) : extentsIfKnown(x);
-      numbers && (isFixed(*numbers) ? wrap.isFixed() || numbers->size() <= limits::rank ||
-                                          llvm::all_of(*numbers, [](Extent it) { return it >= 0; })
-                                    : true)) {
-    if (isFixed(*numbers) && !numbers->empty()) {
-      auto [least, most] = std::ranges::minmax(*numbers);
-      for (Extent number : {least, most})
-        require(graph, isBetween(number, low, high), "{0} is {1}, outside [{2}, {3}]", role, number,
-                low, high);
-    }
-    for (Extent &number : *numbers) {
-      if (number.isOpen())
-        require(graph, isBetween(number, low, high), "{0} is {1}, outside [{2}, {3}]", role, number,
-                low, high);
-      number = ifEqual(minimum(number, 0), 0, number, number + wrap);
-    }
-    return reshape(constant(graph, *numbers), x.shape());
-  }
+  if (Tensor indices = checkedAsSizes(x, low, high, wrap, role))
+    return indices;
   // Seeded inputs have the typical sizes.
   limitSource(x, std::max<int64_t>(high.typical() + 1, 1));
   std::string message = llvm::formatv("{0} is out of range: it must be in [{1}, {2}]", role,
@@ -68,10 +91,16 @@ Tensor checked(const Tensor &x, Extent low, Extent high, Extent wrap, StringRef 
   });
 }
 
-/// The gather as a slice, if `indices` are known and evenly spaced.
+/// The gather as a slice, if `indices` are known to be evenly spaced.
 Tensor sliceAt(const Tensor &x, const Tensor &indices, int64_t axis) {
   if (std::optional<Shape> only = indices.count() == 1 ? extentsIfKnown(indices) : std::nullopt)
     return regroup(slice(x, axis, only->front(), 1), axis, axis + 1, indices.shape());
+  if (std::optional<Series> series = seriesOf(indices)) {
+    Tensor line = slice(x, axis, series->start, productOf(series->shape), series->step);
+    Shape shape =
+        joined(x.shape().take_front(axis), indices.shape(), x.shape().drop_front(axis + 1));
+    return broadcast(regroup(line, axis, axis + 1, series->shape), shape);
+  }
   if (indices.count() == 0 || !isInspectable(indices))
     return {};
   Integers numbers = knownIntegers(indices);

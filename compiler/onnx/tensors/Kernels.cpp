@@ -1,7 +1,6 @@
 #include "compiler/onnx/tensors/Kernels.h"
 
 #include "compiler/onnx/sizes/Requirements.h"
-#include "compiler/onnx/sizes/Values.h"
 #include "compiler/onnx/tensors/Known.h"
 #include "compiler/onnx/tensors/Views.h"
 
@@ -14,11 +13,14 @@ SmallVector<Value> valuesOf(ArrayRef<Tensor> tensors) {
   return llvm::map_to_vector(tensors, [](const Tensor &tensor) { return tensor.value; });
 }
 
-SmallVector<Value> readable(ArrayRef<Tensor> tables) {
-  for (const Tensor &table : tables)
-    if (table.count() == 0)
-      refuse("it reads from a tensor of shape {0}, which is empty", toString(table.shape()));
-  return valuesOf(tables);
+/// Whether to build a kernel that reads `tables` at each of `count` positions. If one is empty,
+/// there must be no positions.
+bool canRead(ArrayRef<Tensor> tables, Extent count) {
+  const Tensor *empty = llvm::find_if(tables, [](const Tensor &it) { return it.count() == 0; });
+  if (empty != tables.end())
+    require(*empty->graph, isEqual(count, 0), "it reads from a tensor of shape {0}, which is empty",
+            empty->shape());
+  return empty == tables.end() && count != 0;
 }
 
 void checkFloat(const Tensor &x) {
@@ -101,7 +103,7 @@ Expr numberLike(Expr x, DType type, Extent extent) {
 Tensor generate(Graph &graph, DType type, ArrayRef<Extent> shape, ArrayRef<Tensor> inputs,
                 ArrayRef<Tensor> tables, function_ref<Expr(const Body &)> body) {
   requireShape(graph, shape);
-  if (productOf(shape) == 0)
+  if (!canRead(tables, productOf(shape)))
     return fill(graph, type, shape, 0);
   SmallVector<mlir::TypedAttr> scalars;
   SmallVector<Value> varying;
@@ -110,7 +112,7 @@ Tensor generate(Graph &graph, DType type, ArrayRef<Extent> shape, ArrayRef<Tenso
     if (!scalars.emplace_back(knownScalar(input)))
       varying.push_back(shaped.value);
   }
-  Value result = graph.ops().map(shape, varying, readable(tables), [&](Body inner) {
+  Value result = graph.ops().map(shape, varying, valuesOf(tables), [&](Body inner) {
     for (auto [i, scalar] : llvm::enumerate(scalars))
       if (scalar)
         inner.inputs.insert(inner.inputs.begin() + i, literal(inner, scalar));
@@ -155,9 +157,9 @@ SmallVector<Tensor, 2> program(ArrayRef<Extent> grid, ArrayRef<Tensor> tables,
     tensors.push_back(fill(graph, result.type, result.shape, 0));
     types.push_back(tensors.back().value.getType());
   }
-  if (tensors[0].count() == 0)
+  if (!canRead(tables, tensors[0].count()))
     return tensors;
-  ValueRange values = graph.ops().program(grid, readable(tables), types, body);
+  ValueRange values = graph.ops().program(grid, valuesOf(tables), types, body);
   for (auto [tensor, value] : llvm::zip(tensors, values))
     tensor.value = value;
   return tensors;

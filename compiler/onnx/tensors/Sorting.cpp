@@ -2,6 +2,7 @@
 // elements are wanted, with a heap if it is long, and with a merge sort if many are wanted.
 #include "compiler/onnx/tensors/Sorting.h"
 
+#include "compiler/onnx/sizes/Requirements.h"
 #include "compiler/onnx/tensors/Bodies.h"
 #include "compiler/onnx/tensors/Kernels.h"
 #include "compiler/onnx/tensors/Known.h"
@@ -111,6 +112,19 @@ Tensor rankRows(ArrayRef<Tensor> tables, Extent k, Extent slots,
                  [&](const Body &body) { rank(Row(body)); })[0];
 }
 
+/// How many binary digits `number` has, which is below 2^32.
+Expr digitsOf(const Body &body, Extent number) {
+  if (number.isFixed())
+    return body.integer(std::bit_width<uint64_t>(number.fixed()));
+  Expr rest = body.integer(number), digits = body.integer(0);
+  for (int64_t shift : {16, 8, 4, 2, 1}) {
+    Expr dropped = oneIf((rest >> shift) > 0) * shift;
+    rest = rest >> dropped;
+    digits = digits + dropped;
+  }
+  return digits + rest;
+}
+
 /// An entry for an empty `slot`, below all those of a row of `length`.
 Entry placeholder(const Row &row, Expr slot, Extent length) {
   const Body &body = row.body;
@@ -166,15 +180,14 @@ void replaceRoot(const Row &row, const Entry &entry, Expr size, Expr levels) {
 /// skipped by their maxima, which are found in vectors.
 Tensor selectWithHeap(const Tensor &keys, Extent k) {
   Extent length = keys.extent(1);
-  int64_t block = length > longRatio * k ? 32 : 1;
+  int64_t block = length.typical() > longRatio * k.typical() ? 32 : 1;
   Extent blocks = ceilDiv(length, block);
-  int64_t levels = llvm::Log2_64(k.fixed()) + 1;
   Tensor lowest = fill(*keys.graph, keys.type, {}, -std::ldexp(1.0, bitsOf(keys.type) - 1));
   Tensor padded = pad(keys, 1, 0, blocks * block - length, lowest);
-  Tensor maxima = pick(reduce(Combiner::Max, divide(padded, 1, blocks), 2), 2, 0);
+  Tensor maxima = pick(reduce(Combiner::Max, regroup(padded, 1, 2, {blocks, block}), 2), 2, 0);
   return rankRows({padded, maxima}, k, k, [&](const Row &row) {
     const Body &body = row.body;
-    Expr root = body.integer(0);
+    Expr root = body.integer(0), levels = digitsOf(body, k);
     auto enters = [&](const Entry &entry) { return oneIf(entry.outranks(row.load(root))); };
     forEach(body, k, [&](Expr slot) { row.store(slot, placeholder(row, slot, length)); });
     forEach(body, blocks, [&](Expr number) {
@@ -187,7 +200,7 @@ Tensor selectWithHeap(const Tensor &keys, Extent k) {
     forEach(body, k, [&](Expr done) {
       Expr last = k - 1 - done;
       row.setResult(last, row.load(root));
-      replaceRoot(row, row.load(last), maximum(last, 1), body.integer(levels));
+      replaceRoot(row, row.load(last), maximum(last, 1), levels);
     });
   });
 }
@@ -216,9 +229,9 @@ void mergeRuns(const Row &row, Expr begin, Expr middle, Expr end, Expr target) {
 /// A bottom-up merge sort, to and fro between the two halves of the scratch memory.
 Tensor selectBySorting(const Tensor &keys, Extent k) {
   Extent length = keys.extent(1);
-  int64_t passes = llvm::Log2_64_Ceil(length.fixed());
   return rankRows(keys, k, 2 * length, [&](const Row &row) {
     const Body &body = row.body;
+    Expr passes = digitsOf(body, maximum(length - 1, 0));
     forEach(body, length, [&](Expr position) { row.store(position, row.entry(position)); });
     forEach(body, passes, [&](Expr pass) {
       Expr source = (pass & 1) * length, target = length - source, depth = passes - pass;
@@ -229,7 +242,8 @@ Tensor selectBySorting(const Tensor &keys, Extent k) {
                   source + startOf(2 * pair + 2), target + begin);
       });
     });
-    forEach(body, k, [&](Expr rank) { row.setResult(rank, row.load(rank + passes % 2 * length)); });
+    forEach(body, k,
+            [&](Expr rank) { row.setResult(rank, row.load(rank + (passes & 1) * length)); });
   });
 }
 
@@ -238,16 +252,17 @@ Tensor selectBySorting(const Tensor &keys, Extent k) {
 Tensor topPositions(const Tensor &x, int64_t axis, Extent k, bool largest) {
   Shape shape(x.shape());
   Extent length = std::exchange(shape[x.axis(axis)], k);
-  require(length <= longestRow, "an axis of {0} elements passes the limit of {1}", length,
-          longestRow);
-  if (countOf(shape) == 0)
+  require(*x.graph, isAtMost(length, longestRow), "an axis of {0} elements passes the limit of {1}",
+          length, longestRow);
+  if (productOf(shape) == 0)
     return fill(*x.graph, DType::Int64, shape, 0);
   Tensor keys = around(keysOf(x, largest), axis);
   if (k == 1)
     return reshape(positionOf(Combiner::Max, keys, 1), shape);
-  if (k <= mostInserted && length <= longRatio * k)
+  if (k.isFixed() && k <= mostInserted && length.typical() <= longRatio * k)
     return reshape(selectByInsertion(keys, k.fixed()), shape);
-  return reshape(k * sortingRatio > length ? selectBySorting(keys, k) : selectWithHeap(keys, k),
+  return reshape(k.typical() * sortingRatio > length.typical() ? selectBySorting(keys, k)
+                                                               : selectWithHeap(keys, k),
                  shape);
 }
 

@@ -18,6 +18,21 @@ void checkRange(const Tensor &x, int64_t begin, int64_t end) {
     refuse("shape {0} has too few dimensions", toString(x.shape()));
 }
 
+/// Reshapes to a count that is not the same formula. The extents that both shapes start and end
+/// with are left out, so that the requirement is about the others, whatever the batch is.
+Tensor reshapeIfEqual(const Tensor &x, ArrayRef<Extent> shape) {
+  ArrayRef<Extent> from = x.shape(), to = shape;
+  int64_t begin = 0;
+  for (; !from.empty() && !to.empty() && from.front() == to.front(); ++begin)
+    from = from.drop_front(), to = to.drop_front();
+  while (!from.empty() && !to.empty() && from.back() == to.back())
+    from = from.drop_back(), to = to.drop_back();
+  require(*x.graph, isEqual(productOf(from), productOf(to)), "shape {0} cannot be reshaped to {1}",
+          x.shape(), shape);
+  Tensor merged = merge(x, begin, begin + std::ssize(from));
+  return reshape(assumeShape(merged, withExtent(merged, begin, productOf(to))), shape);
+}
+
 /// Pads by counts whose signs only the run tells, as an indexed copy.
 Tensor padEitherWay(const Tensor &x, int64_t axis, Extent before, Extent total,
                     const Tensor &filler) {
@@ -54,11 +69,11 @@ Integers joined(ArrayRef<int64_t> first, ArrayRef<int64_t> second, ArrayRef<int6
 
 Tensor reshape(const Tensor &x, ArrayRef<Extent> shape) {
   requireShape(*x.graph, shape);
-  require(*x.graph, isEqual(x.count(), productOf(shape)), "shape {0} cannot be reshaped to {1}",
-          x.shape(), shape);
   if (shape == x.shape())
     return x;
-  if (x.count() == 0 || productOf(shape) == 0)
+  if (x.count() != productOf(shape))
+    return reshapeIfEqual(x, shape);
+  if (x.count() == 0)
     return empty(x, shape);
   return x.with(x.graph->ops().reshape(x.value, shape));
 }
@@ -137,6 +152,13 @@ Tensor slice(const Tensor &x, int64_t axis, Extent start, Extent count, int64_t 
   if (x.count() == 0)
     return empty(x, shape);
   return x.with(x.graph->ops().slice(x.value, starts, steps, shape));
+}
+
+Tensor sliceWithin(const Tensor &x, int64_t axis, Extent start, Extent count) {
+  require(*x.graph, isAtLeast(x.extent(axis), start + count),
+          "axis {0} of shape {1} does not hold {2} elements from {3}", x.axis(axis), x.shape(),
+          count, start);
+  return slice(x, axis, start, count);
 }
 
 Tensor reverse(const Tensor &x, int64_t axis) {
@@ -232,8 +254,9 @@ Tensor pad(const Tensor &x, int64_t axis, Extent before, Extent after, const Ten
     Shape shape = withExtent(x, axis, count);
     return filler ? broadcast(reshape(filler, {}), shape) : fill(*x.graph, x.type, shape, 0);
   };
-  return concat({margin(leading), slice(x, axis, start, kept), margin(total - leading - kept)},
-                axis);
+  Tensor padded =
+      concat({margin(leading), slice(x, axis, start, kept), margin(total - leading - kept)}, axis);
+  return assumeShape(padded, withExtent(x, axis, total));
 }
 
 } // namespace tenon::onnx

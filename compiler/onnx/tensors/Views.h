@@ -31,6 +31,10 @@ Tensor swapLast(const Tensor &x);
 /// `start` is the length that lies before the first element taken. Where the range is open, the
 /// caller sees to it that it lies inside the axis.
 Tensor slice(const Tensor &x, int64_t axis, Extent start, Extent count, int64_t step = 1);
+
+/// The same, but requires it.
+Tensor sliceWithin(const Tensor &x, int64_t axis, Extent start, Extent count);
+
 Tensor reverse(const Tensor &x, int64_t axis);
 
 /// One position along `axis`, without that dimension.
