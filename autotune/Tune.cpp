@@ -264,8 +264,8 @@ private:
   TaskResult summarize(const TaskState &state, RecordedSchedules &schedules) {
     const Task &task = state.task;
     Schedule schedule = schedules.find(task.workload(), task.key).value_or(state.baseline);
-    TaskResult result{
-        task.key, std::ssize(task.kernels), state.baseline, schedule, state.seconds, state.seconds};
+    TaskResult result{task.key, task.launches, state.baseline,
+                      schedule, state.seconds, state.seconds};
     History::Entry entry = state.history.entryOf(schedule);
     if (entry.inModel && entry.inModel->status == Status::Ok) {
       result.defaultSeconds = entry.inModel->defaultSeconds;

@@ -25,7 +25,7 @@ void fillInRecord(const TaskState &state, const Timing &baseline, const Timing &
   const Task &task = state.task;
   Output expected{baseline.outputs, task.extracted.resultLayout()};
   Output found{timing.outputs, state.space.layoutOf(record.schedule)};
-  if (auto difference = compareKernel(task.kernels.front(), expected, found)) {
+  if (auto difference = compareKernel(task.kernels.front(), task.sizes, expected, found)) {
     record.status = Status::Wrong;
     record.message = *difference;
     return;

@@ -1,6 +1,7 @@
 #include "autotune/measure/Builder.h"
 
 #include "autotune/measure/Inputs.h"
+#include "compiler/Describe.h"
 #include "compiler/ModuleBuilder.h"
 
 #include "llvm/ADT/ScopeExit.h"
@@ -94,7 +95,7 @@ Expected<std::vector<KernelModule>> buildKernels(ArrayRef<KernelBuild> builds,
 
 Expected<MemoryFile::Shared> buildInputs(const Task &task, mlir::MLIRContext &context) {
   auto module = task.extracted.instantiate(context, task.extracted.resultLayout());
-  return MemoryFile::create(makeInputs(*module->getOps<FuncOp>().begin(), {}));
+  return MemoryFile::create(makeInputs(*module->getOps<FuncOp>().begin(), {}, task.sizes));
 }
 
 Expected<std::optional<ModelModule>> buildModel(Model &model, const Graph &graph,
@@ -107,21 +108,22 @@ Expected<std::optional<ModelModule>> buildModel(Model &model, const Graph &graph
   });
 
   mlir::IRMapping mapping;
-  mlir::OwningOpRef<FuncOp> function = graph.clone(mapping);
+  mlir::OwningOpRef<mlir::ModuleOp> copy = graph.clone(mapping);
+  FuncOp function = modelFunctionOf(*copy);
   ModelModule module;
-  Error error = lower(model.compilation, *function, graph.target).moveInto(module.file);
+  Error error = lower(model.compilation, function, graph.target).moveInto(module.file);
   // The packed weights would otherwise last as long as the context.
-  for (ConstantOp constant : function->getOps<ConstantOp>())
-    freeBlob(constant);
+  copy->walk(freeBlob);
   if (error && shouldStop()) {
     consumeError(std::move(error));
     return std::nullopt;
   }
   if (error)
     return error;
-  for (Operation &op : function->front())
-    if (isKernel(&op))
-      module.keys.push_back(choiceOf(&op).key);
+  for (Operation *kernel : kernelsOf(function)) {
+    module.keys.push_back(choiceOf(kernel).key);
+    module.launches.push_back(repeatsOf(kernel).value_or(1));
+  }
   return module;
 }
 

@@ -1,5 +1,6 @@
 #include "autotune/measure/Inputs.h"
 
+#include "ir/Seed.h"
 #include "ir/support/Invariant.h"
 
 #include "llvm/ADT/APFloat.h"
@@ -13,6 +14,10 @@ StringRef textOf(FuncOp function, unsigned number, StringRef attribute) {
   auto text = function.getArgAttrOfType<mlir::StringAttr>(number, attribute);
   invariant(text != nullptr, "every input has a name and a type");
   return text.getValue();
+}
+
+auto inputNumbersOf(FuncOp function) {
+  return llvm::seq<unsigned>(function.getNumArguments() - takesSeed(function));
 }
 
 std::string describeTensor(StringRef dtype, ArrayRef<int64_t> shape) {
@@ -31,7 +36,7 @@ uint64_t bitsOf(float value, StringRef dtype) {
   return half.bitcastToAPInt().getZExtValue();
 }
 
-void appendSeeded(std::string &bytes, FuncOp function, unsigned number) {
+void appendSeeded(std::string &bytes, FuncOp function, unsigned number, const Sizes &sizes) {
   Value input = function.getArgument(number);
   StringRef dtype = textOf(function, number, port::dtype);
   bool isMask = textOf(function, number, port::name).contains_insensitive("mask");
@@ -47,7 +52,7 @@ void appendSeeded(std::string &bytes, FuncOp function, unsigned number) {
   std::minstd_rand random(number + 1);
   std::uniform_real_distribution<float> real(-1, 1);
   std::uniform_int_distribution<int64_t> integer(lowest, highest);
-  for (int64_t left = countOf(shapeOf(input)); left > 0; --left) {
+  for (int64_t left = countOf(sizes.of(shapeOf(input))); left > 0; --left) {
     uint64_t bits = isFloat  ? bitsOf(isMask ? 1 : real(random), dtype)
                     : isMask ? 1
                              : integer(random);
@@ -58,9 +63,10 @@ void appendSeeded(std::string &bytes, FuncOp function, unsigned number) {
 } // namespace
 
 Error checkInputs(FuncOp function, const Inputs &given) {
-  auto names = llvm::map_to_vector(llvm::seq(function.getNumArguments()), [&](unsigned number) {
+  auto names = llvm::map_to_vector(inputNumbersOf(function), [&](unsigned number) {
     return textOf(function, number, port::name);
   });
+  Sizes sizes = sizesToMeasure(function, given).front();
   for (const auto &[name, input] : given) {
     unsigned number = llvm::find(names, name) - names.begin();
     if (number == names.size())
@@ -68,7 +74,8 @@ Error checkInputs(FuncOp function, const Inputs &given) {
                       llvm::join(names, ", "));
     std::string found = describeTensor(input.dtype, input.shape);
     StringRef dtype = textOf(function, number, port::dtype);
-    std::string wanted = describeTensor(dtype, fixed(shapeOf(function.getArgument(number))));
+    std::string wanted =
+        describeTensor(dtype, fixed(sizes.of(shapeOf(function.getArgument(number)))));
     if (found != wanted)
       return badInput("input '{0}' must be {1}, but is {2}{3}", name, wanted, found,
                       input.dtype == dtype ? ""
@@ -77,13 +84,19 @@ Error checkInputs(FuncOp function, const Inputs &given) {
   return Error::success();
 }
 
-std::string makeInputs(FuncOp function, const Inputs &given) {
+std::string makeInputs(FuncOp function, const Inputs &given, ArrayRef<Sizes> sizes) {
   std::string bytes;
-  for (unsigned number : llvm::seq(function.getNumArguments())) {
-    if (auto found = given.find(textOf(function, number, port::name).str()); found != given.end())
-      bytes += found->second.bytes;
-    else
-      appendSeeded(bytes, function, number);
+  for (const Sizes &each : sizes) {
+    for (unsigned number : inputNumbersOf(function))
+      for (Extent extent : shapeOf(function.getArgument(number)))
+        if (int64_t size = each.of(extent); extent.isOpen())
+          bytes.append(reinterpret_cast<const char *>(&size), sizeof size);
+    for (unsigned number : inputNumbersOf(function)) {
+      if (auto found = given.find(textOf(function, number, port::name).str()); found != given.end())
+        bytes += found->second.bytes;
+      else
+        appendSeeded(bytes, function, number, each);
+    }
   }
   return bytes;
 }

@@ -22,7 +22,7 @@ bool isClearWin(const Comparison &comparison) {
 
 ModelCheck::ModelCheck(Session &session, const Graph &graph)
     : session_(session), timer_(session, graph) {
-  auto isInGraph = [&](Operation *kernel) { return kernel->getParentOp() == graph.function(); };
+  auto isInGraph = [&](Operation *kernel) { return graph.module.get()->isAncestor(kernel); };
   for (TaskState &state : session.tasks)
     if (llvm::any_of(state.task.kernels, isInGraph))
       tasks_.push_back(&state);
@@ -118,7 +118,7 @@ Error ModelCheck::tryBestSchedules() {
     if (times.candidate <= times.reference || plan[state] == before[state])
       continue;
     plan[state] = before[state];
-    secondsLost += (times.candidate - times.reference) * real(std::ssize(state->task.kernels));
+    secondsLost += (times.candidate - times.reference) * real(state->task.launches);
   }
   if (secondsLost <= leastPromise * defaultSeconds() || !canTry(plan))
     return Error::success();

@@ -29,10 +29,11 @@ private:
 /// The mean time of the task's kernels within the model.
 double kernelSeconds(const TaskState &state, const BuiltPlan &built, const Timing &timing) {
   double total = 0, count = 0;
-  for (auto [key, seconds] : llvm::zip(built.module.keys, timing.steps)) {
+  for (auto [key, launches, seconds] :
+       llvm::zip(built.module.keys, built.module.launches, timing.steps)) {
     if (key == state.task.key) {
       total += seconds;
-      ++count;
+      count += real(launches);
     }
   }
   // A step may be too short for the clock.
@@ -59,8 +60,9 @@ Expected<std::optional<BuiltPlan>> ModelTimer::build(const Plan &plan) {
 Error ModelTimer::time(ArrayRef<MemoryFile::Shared> modules, double seconds,
                        function_ref<void(const Outcome &)> finished) {
   if (!inputs_)
-    if (Error error = MemoryFile::create(makeInputs(graph_.function(), session_.options.inputs))
-                          .moveInto(inputs_))
+    if (Error error =
+            MemoryFile::create(makeInputs(graph_.function(), session_.options.inputs, graph_.sizes))
+                .moveInto(inputs_))
       return error;
   Request request{.threads = graph_.target.threads,
                   .timesSteps = 1,
@@ -124,7 +126,7 @@ Expected<std::optional<Comparison>> ModelTimer::compare(const BuiltPlan &referen
     if (outcome.status != Status::Ok)
       return;
     const Timing &before = outcome.timings[0], &after = outcome.timings[1];
-    if (compareModel(graph_.function(), before.outputs, after.outputs))
+    if (compareModel(graph_.function(), graph_.sizes, before.outputs, after.outputs))
       return;
     comparison.ratio = Ratio::of(after, before);
     comparison.referenceSeconds = before.median();

@@ -64,52 +64,71 @@ std::optional<std::string> compareElements(StringRef expected, StringRef found,
                        static_cast<double>(at(expected, first)));
 }
 
-std::optional<std::string> compareTensors(ValueRange tensors, StringRef expected, StringRef found,
-                                          Tolerance tolerance, bool floatsOnly) {
-  for (Value tensor : tensors) {
-    Type element = elementOf(tensor);
-    auto *compare = element.isF32()         ? compareElements<float>
-                    : element.isF64()       ? compareElements<double>
-                    : bytesOf(element) == 1 ? compareElements<int8_t>
-                    : bytesOf(element) == 2 ? compareElements<int16_t>
-                    : bytesOf(element) == 4 ? compareElements<int32_t>
-                                            : compareElements<int64_t>;
-    size_t size = bytesOf(tensor).fixed();
-    if (!floatsOnly || !element.isInteger())
-      if (auto difference = compare(expected.take_front(size), found.take_front(size), tolerance))
-        return difference;
-    expected = expected.substr(size);
-    found = found.substr(size);
-  }
-  return std::nullopt;
+std::optional<std::string> compareTensor(Value tensor, StringRef expected, StringRef found,
+                                         Tolerance tolerance) {
+  Type element = elementOf(tensor);
+  auto *compare = element.isF32()         ? compareElements<float>
+                  : element.isF64()       ? compareElements<double>
+                  : bytesOf(element) == 1 ? compareElements<int8_t>
+                  : bytesOf(element) == 2 ? compareElements<int16_t>
+                  : bytesOf(element) == 4 ? compareElements<int32_t>
+                                          : compareElements<int64_t>;
+  return compare(expected, found, tolerance);
 }
 
-std::string rowMajor(Value result, Output output) {
-  std::string bytes = output.bytes.str();
-  ConstantView{output.bytes.data(), output.layout, bytesOf(elementOf(result))}.copyTo(bytes.data());
+std::string rowMajor(Value result, StringRef stored, const Layout &layout) {
+  std::string bytes = stored.str();
+  ConstantView{stored.data(), layout, bytesOf(elementOf(result))}.copyTo(bytes.data());
   return bytes;
 }
 
 } // namespace
 
-std::optional<std::string> compareKernel(Operation *kernel, Output expected, Output found) {
-  Value result = kernel->getResult(0);
-  if (found.bytes.size() != expected.bytes.size() || std::ssize(found.bytes) < bytesOf(result))
-    return "the outputs have the wrong size";
+std::optional<std::string> compareKernel(Operation *kernel, ArrayRef<Sizes> sizes, Output expected,
+                                         Output found) {
   Tolerance tolerance{1e-4, outliersOf(kernel)};
-  if (expected.layout == found.layout)
-    return compareTensors(kernel->getResults(), expected.bytes, found.bytes, tolerance,
-                          /*floatsOnly=*/false);
-  return compareTensors(kernel->getResults(), rowMajor(result, expected), rowMajor(result, found),
-                        tolerance, /*floatsOnly=*/false);
+  size_t start = 0;
+  for (const Sizes &each : sizes) {
+    for (Value result : kernel->getResults()) {
+      size_t size = each.of(bytesOf(result));
+      if (found.bytes.size() != expected.bytes.size() || found.bytes.size() < start + size)
+        return "the outputs have the wrong size";
+      std::string want = expected.bytes.substr(start, size).str();
+      std::string got = found.bytes.substr(start, size).str();
+      if (result == kernel->getResult(0) && expected.layout != found.layout) {
+        want = rowMajor(result, want, each.of(expected.layout));
+        got = rowMajor(result, got, each.of(found.layout));
+      }
+      if (auto difference = compareTensor(result, want, got, tolerance))
+        return difference;
+      start += size;
+    }
+  }
+  return std::nullopt;
 }
 
-std::optional<std::string> compareModel(FuncOp function, StringRef expected, StringRef found) {
+std::optional<std::string> compareModel(FuncOp function, ArrayRef<Sizes> sizes, StringRef expected,
+                                        StringRef found) {
   if (found.size() != expected.size())
     return "the outputs have the wrong size";
-  return compareTensors(function.front().getTerminator()->getOperands(), expected, found,
-                        rounds(function) ? Tolerance{5e-2, 0.01} : Tolerance{1e-3, 0},
-                        /*floatsOnly=*/true);
+  Tolerance tolerance =
+      rounds(function->getParentOp()) ? Tolerance{5e-2, 0.01} : Tolerance{1e-3, 0};
+  ValueRange outputs = function.front().getTerminator()->getOperands();
+  size_t start = 0;
+  for (const Sizes &each : sizes) {
+    for (Value output : outputs) {
+      bool isDecided = each.decide(bytesOf(output));
+      if (!isDecided && outputs.size() > 1)
+        return std::nullopt;
+      size_t size = isDecided ? each.of(bytesOf(output)) : expected.size();
+      if (!elementOf(output).isInteger())
+        if (auto difference = compareTensor(output, expected.substr(start, size),
+                                            found.substr(start, size), tolerance))
+          return difference;
+      start += size;
+    }
+  }
+  return std::nullopt;
 }
 
 } // namespace tenon::autotune

@@ -72,7 +72,7 @@ Features featuresOf(const Task &task, const Candidate &candidate) {
   double inputBytes = op->getNumOperands() > 0 ? real(bytesOf(op->getOperand(0))) : 0;
   double weightBytes = isa<MatmulOp, ConvOp>(op) ? real(bytesOf(op->getOperand(1))) * density : 0;
   double resultBytes = real(bytesOf(op->getResult(0))), tasks = real(estimate.tasks);
-  double results = real(countOf(shapeOf(op->getResult(0))));
+  double results = real(productOf(shapeOf(op->getResult(0))));
 
   Features features{
       featureVersion,

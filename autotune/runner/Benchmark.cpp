@@ -1,11 +1,11 @@
 #include "autotune/runner/Benchmark.h"
 
 #include "autotune/runner/Caches.h"
+#include "autotune/runner/Case.h"
 #include "runtime/Error.h"
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <filesystem>
 #include <sched.h>
 
@@ -32,51 +32,6 @@ void spreadThreads() {
         sched_setaffinity(thread, sizeof *cores, cores);
 }
 
-/// Tensors in one block of memory, each on cache lines of its own.
-class TensorBlock {
-public:
-  explicit TensorBlock(const std::vector<TensorSpec> &specs) {
-    size_t total = 0;
-    for (const TensorSpec &spec : specs)
-      total += padded(spec.bytes);
-    pages_ = Pages::allocate(total);
-    char *next = pages_.data();
-    for (const TensorSpec &spec : specs) {
-      tensors.push_back(spec.view(next));
-      parts_.emplace_back(next, spec.bytes);
-      next += padded(spec.bytes);
-    }
-  }
-
-  void fill(std::string_view bytes) {
-    for (std::span<char> part : parts_) {
-      if (bytes.size() < part.size())
-        fail(TENON_BAD_INPUT, "the inputs are shorter than the module needs");
-      bytes.remove_prefix(bytes.copy(part.data(), part.size()));
-    }
-  }
-
-  /// With NaNs, so that an element which is never written shows.
-  void poison() { std::memset(pages_.data(), 0xff, pages_.size()); }
-
-  std::string contents() const {
-    std::string bytes;
-    for (std::span<char> part : parts_)
-      bytes.append(part.data(), part.size());
-    return bytes;
-  }
-
-  std::span<const char> memory() const { return {pages_.data(), pages_.size()}; }
-
-  std::vector<TenonTensor> tensors;
-
-private:
-  static size_t padded(size_t bytes) { return (bytes / cacheSpacing + 1) * cacheSpacing; }
-
-  Pages pages_;
-  std::vector<std::span<char>> parts_;
-};
-
 double fastestOf(const TimedModule &timed) { return std::ranges::min(timed.samples); }
 
 class Benchmark {
@@ -85,16 +40,16 @@ public:
             std::string_view inputs)
       : request_(request), modules_(modules), session_(pool),
         onCpu_(modules.front().module.file->manifest.device == "cpu"),
-        inputs_(modules.front().variant().inputs), outputs_(modules.front().variant().outputs),
-        caches_(pool.threads, onCpu_ ? request.coldBytes : 0, inputs_.memory()) {
-    inputs_.fill(inputs);
-  }
+        cases_(readCases(modules.front().context, inputs)),
+        caches_(pool.threads, onCpu_ ? request.coldBytes : 0) {}
 
   void run() {
     for (TimedModule &timed : modules_) {
-      outputs_.poison();
-      timed.context.run(inputs_.tensors, outputs_.tensors);
-      timed.outputs = outputs_.contents();
+      for (Case &each : cases_) {
+        each.outputs.poison();
+        each.run(timed.context);
+        timed.outputs += each.outputs.contents();
+      }
     }
     spreadThreads();
     TenonMeasureOptions options{.min_seconds = request_.seconds,
@@ -128,49 +83,54 @@ private:
   void timeRound(int64_t repeats) {
     for (size_t turn = 0; turn < modules_.size(); ++turn) {
       TimedModule &timed = modules_[(turn + rounds_) % modules_.size()];
-      timed.samples.push_back(timeTurn(timed, repeats) / static_cast<double>(repeats));
+      double seconds = 0;
+      for (Case &each : cases_)
+        seconds += timeTurn(timed, each, repeats);
+      timed.samples.push_back(seconds / static_cast<double>(repeats * std::ssize(cases_)));
     }
     ++rounds_;
   }
 
   /// The seconds that `repeats` runs take.
-  double timeTurn(TimedModule &timed, int64_t repeats) {
+  double timeTurn(TimedModule &timed, Case &each, int64_t repeats) {
     double seconds = 0;
     if (caches_.needPreparing()) {
       for (int64_t repeat = 0; repeat < repeats; ++repeat) {
-        caches_.prepare(session_, timed.module.file->container.weights);
-        seconds += time(timed, 1);
+        caches_.prepare(session_, timed.module.file->container.weights, each.inputs.memory());
+        seconds += time(timed, each, 1);
       }
       return seconds;
     }
     // An untimed run warms the caches.
     if (rounds_ > 0 && fastestOf(timed) < longRun)
-      timed.context.run(inputs_.tensors, outputs_.tensors);
+      each.run(timed.context);
     if (onCpu_ && !request_.timesSteps)
-      return time(timed, repeats);
+      return time(timed, each, repeats);
     // Timing the steps would distort the total of a tiny model, which therefore has separate runs.
-    seconds = timeSteps(timed);
+    seconds = timeSteps(timed, each);
     if (onCpu_ && seconds < longRun)
-      return time(timed, repeats);
+      return time(timed, each, repeats);
     for (int64_t repeat = 1; repeat < repeats; ++repeat)
-      seconds += timeSteps(timed);
+      seconds += timeSteps(timed, each);
     return seconds;
   }
 
-  double time(TimedModule &timed, int64_t repeats) {
+  double time(TimedModule &timed, Case &each, int64_t repeats) {
     int64_t start = clock_.now();
     for (int64_t repeat = 0; repeat < repeats; ++repeat)
-      timed.context.run(inputs_.tensors, outputs_.tensors);
+      each.run(timed.context);
     return toSeconds(clock_.now() - start);
   }
 
   /// Runs once, and notes each step's time, from its first thread's start to its last thread's end.
   /// Returns the run's time, without a device's transfers.
-  double timeSteps(TimedModule &timed) {
+  double timeSteps(TimedModule &timed, Case &each) {
     size_t count = timed.variant().steps.size();
-    Recording recording{.detailed = true, .steps = std::vector<double>(count)};
+    Recording recording{.detailed = true,
+                        .steps = std::vector<double>(count),
+                        .launches = std::vector<size_t>(count)};
     recording.spans.reserve(count * request_.threads + 256);
-    timed.context.run(inputs_.tensors, outputs_.tensors, Timers::ticket(), recording);
+    each.run(timed.context, recording);
 
     std::vector<double> starts(count, HUGE_VAL), ends(count);
     for (const Recording::Span &span : recording.spans) {
@@ -181,8 +141,11 @@ private:
     }
     double total = 0;
     timed.steps.resize(count);
-    for (size_t step = 0; step < count; ++step)
-      total += timed.steps[step].emplace_back(std::max(ends[step] - starts[step], 0.0));
+    for (size_t step = 0; step < count; ++step) {
+      bool isInLoop = recording.launches[step] > 1;
+      double seconds = isInLoop ? recording.steps[step] : std::max(ends[step] - starts[step], 0.0);
+      total += timed.steps[step].emplace_back(seconds);
+    }
     return onCpu_ ? toSeconds(recording.deviceNanoseconds) : total;
   }
 
@@ -190,7 +153,7 @@ private:
   std::deque<TimedModule> &modules_;
   Pool::Session session_; ///< keeps the workers awake, as they are between a model's steps
   bool onCpu_;
-  TensorBlock inputs_, outputs_;
+  std::deque<Case> cases_;
   Caches caches_;
   Clock clock_;
   size_t rounds_ = 0;

@@ -1,5 +1,5 @@
 # It needs only the runtime, so a machine that merely measures needs no LLVM.
-add_executable(tenon-runner Benchmark.cpp Caches.cpp Identity.cpp Main.cpp)
+add_executable(tenon-runner Benchmark.cpp Caches.cpp Case.cpp Identity.cpp Main.cpp)
 target_include_directories(tenon-runner SYSTEM PRIVATE ${TENON_OPENCL_INCLUDE})
 target_link_libraries(tenon-runner PRIVATE tenon_runtime_static)
 target_link_options(tenon-runner PRIVATE LINKER:--gc-sections)

@@ -55,8 +55,7 @@ std::span<const char> shareOf(std::span<const char> bytes, size_t part, size_t p
 
 } // namespace
 
-Caches::Caches(int threads, size_t coldBytes, std::span<const char> inputs)
-    : threads_(threads), inputs_(inputs) {
+Caches::Caches(int threads, size_t coldBytes) : threads_(threads) {
   size_t own = cacheBytes(2, 512 << 10), shared = cacheBytes(3, own);
   flushes_ = coldBytes > shared * 3 / 4;
   if (!flushes_ && coldBytes > own * threads_)
@@ -64,8 +63,10 @@ Caches::Caches(int threads, size_t coldBytes, std::span<const char> inputs)
   evictionBuffer_.assign(sweepBytes_, 1);
 }
 
-void Caches::prepare(runtime::Pool::Session &session, std::span<const char> weights) {
+void Caches::prepare(runtime::Pool::Session &session, std::span<const char> weights,
+                     std::span<const char> inputs) {
   weights_ = weights;
+  inputs_ = inputs;
   void *self = this;
   auto kernel = [](void *const *arguments, intptr_t begin, intptr_t end, void *) {
     for (intptr_t thread = begin; thread < end; ++thread)

@@ -10,12 +10,13 @@ namespace tenon::autotune {
 
 class Caches {
 public:
-  Caches(int threads, size_t coldBytes, std::span<const char> inputs);
+  Caches(int threads, size_t coldBytes);
 
   /// False if the whole model fits in a core's own cache, so that nothing needs doing.
   bool needPreparing() const { return flushes_ || sweepBytes_ > 0; }
 
-  void prepare(runtime::Pool::Session &session, std::span<const char> weights);
+  void prepare(runtime::Pool::Session &session, std::span<const char> weights,
+               std::span<const char> inputs);
 
 private:
   void prepareShare(size_t thread) const;

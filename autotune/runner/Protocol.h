@@ -2,9 +2,10 @@
 //
 //     tenon-runner REPLY REQUEST [INPUTS MODULE...]
 //
-// All are files. REQUEST holds a `Request`, and INPUTS the modules' input tensors, one after
-// another. The runner writes blocks to REPLY, each a 64-bit length and that many bytes. Standard
-// output is not used, since drivers print to it.
+// All are files. REQUEST holds a `Request`, and INPUTS one or more cases: the open extents of
+// all the modules' inputs, as 64 bits each, and then those tensors, one after another. A sample is
+// the mean over the cases. The runner writes blocks to REPLY, each a 64-bit length and that many
+// bytes. Standard output is not used, since drivers print to it.
 //
 // For `Action::Time` there are three blocks for each module: the samples, the times of the steps,
 // and the output tensors. Times are doubles, in seconds. Sample i of every module was taken in the
@@ -15,7 +16,7 @@
 
 namespace tenon::autotune {
 
-inline constexpr int64_t protocolVersion = 2;
+inline constexpr int64_t protocolVersion = 3;
 
 enum class Action : int64_t { Time, IdentifyCpu, IdentifyOpenClCpu, IdentifyOpenClGpu };
 

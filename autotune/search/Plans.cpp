@@ -23,7 +23,7 @@ LayoutStyle styleOf(const TaskState &state, const Schedule &schedule) {
   std::optional<int64_t> inner = layout.innerDimension();
   bool isBlocked = inner && layout.dimensions[*inner].size() > 1;
   return {unwrap(state.space.candidateOf(schedule)).algorithm->isSparse(),
-          isBlocked ? layout.runAlong(*inner).fixed() : 0};
+          isBlocked ? layout.runAlong(*inner).typical() : 0};
 }
 
 /// The time of the kernel by itself over the default's, or 1 if it has not been measured.

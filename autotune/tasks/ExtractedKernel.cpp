@@ -1,6 +1,8 @@
 #include "autotune/tasks/ExtractedKernel.h"
 
+#include "autotune/tasks/Sizes.h"
 #include "ir/Choices.h"
+#include "ir/extents/Uses.h"
 #include "ir/support/Invariant.h"
 
 #include "mlir/Parser/Parser.h"
@@ -70,6 +72,15 @@ ExtractedKernel::ExtractedKernel(Operation *kernel, function_ref<Layout(Value)> 
   llvm::for_each(kernel->getOperands(), copyOperand);
   mlir::func::ReturnOp::create(builder, function->getLoc(),
                                builder.clone(*kernel, mapping)->getResults());
+  symbols_ = symbolsIn(*function);
+  for (Extent symbol : symbols_) {
+    Type type = tensorOf({symbol, 0}, builder.getF32Type());
+    unsigned number = function->getNumArguments();
+    std::ignore = function->insertArgument(number, type, nullptr, function->getLoc());
+    function->setArgAttrs(number,
+                          describePort(builder, function->getArgument(number),
+                                       "size" + llvm::Twine(number), Layout::plain({symbol, 0})));
+  }
   for (auto [number, result] : llvm::enumerate(kernel->getResults()))
     function->setResultAttrs(
         number, describePort(builder, result, "y" + llvm::Twine(number), layoutOfRoot(result)));
@@ -92,7 +103,11 @@ mlir::OwningOpRef<mlir::ModuleOp> ExtractedKernel::instantiate(mlir::MLIRContext
                                                bytes, borrowed));
     std::ignore = function.eraseArgument(number);
   }
-  function.setResultAttr(0, layoutAttr, toAttribute(builder.getContext(), layout));
+  auto inContext = [&](Extent extent) {
+    return extent.substituted(
+        [&](Extent symbol) { return Extent::of(&context, *symbol.symbol()); });
+  };
+  function.setResultAttr(0, layoutAttr, toAttribute(&context, withExtents(layout, inContext)));
   return module;
 }
 

@@ -18,11 +18,15 @@ public:
   /// The layout that the first result has in the graph.
   const Layout &resultLayout() const { return resultLayout_; }
 
+  /// Those that it depends on, in the graph's context. Each has an empty input that gives its size.
+  ArrayRef<Extent> symbols() const { return symbols_; }
+
 private:
   std::string text_; ///< the IR, in which the weights are arguments
   /// By the number of the argument, the last first so that erasing one renumbers no other.
   std::map<unsigned, ArrayRef<char>, std::greater<>> weights_;
   Layout resultLayout_;
+  SmallVector<Extent> symbols_;
 };
 
 } // namespace tenon::autotune

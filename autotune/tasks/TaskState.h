@@ -29,7 +29,7 @@ public:
   double bestRatio() const;
 
   /// The time that all its kernels take in the model, by default.
-  double totalSeconds() const { return seconds * real(std::ssize(task.kernels)); }
+  double totalSeconds() const { return seconds * real(task.launches); }
 
   const Task &task;
   const Conditions conditions;

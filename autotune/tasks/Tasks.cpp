@@ -1,6 +1,6 @@
 #include "autotune/tasks/Tasks.h"
 
-#include "autotune/measure/Inputs.h"
+#include "compiler/Describe.h"
 #include "compiler/Pipeline.h"
 #include "compiler/Targets.h"
 #include "compiler/onnx/Import.h"
@@ -13,14 +13,14 @@ namespace {
 /// The bytes of weights that a run reads. Lookup tables are left out, since little of one is read.
 int64_t weightBytesOf(FuncOp function) {
   double total = 0;
-  for (Operation &op : function.front()) {
-    if (!isKernel(&op) || isa<ProgramOp>(op))
+  for (Operation *op : kernelsOf(function)) {
+    if (isa<ProgramOp>(op))
       continue;
-    double stored = storedShareOf(&op, choiceOf(&op).schedule);
+    double stored = storedShareOf(op, choiceOf(op).schedule);
     auto map = dyn_cast<MapOp>(op);
-    for (Value operand : map ? map.getInputs() : op.getOperands())
+    for (Value operand : map ? map.getInputs() : op->getOperands())
       if (rootOf(operand).getDefiningOp<ConstantOp>())
-        total += stored * real(std::min(bytesOf(operand), bytesOf(rootOf(operand))));
+        total += stored * std::min(real(bytesOf(operand)), real(bytesOf(rootOf(operand))));
   }
   return static_cast<int64_t>(total);
 }
@@ -42,17 +42,15 @@ double storedShareOf(Operation *kernel, const Schedule &schedule) {
   return densityOf(kernel, {rows->second, columns->second});
 }
 
-mlir::OwningOpRef<FuncOp> Graph::clone(mlir::IRMapping &mapping) const {
-  auto copy = cast<FuncOp>(function()->clone(mapping));
+mlir::OwningOpRef<mlir::ModuleOp> Graph::clone(mlir::IRMapping &mapping) const {
+  auto copy = cast<mlir::ModuleOp>(module.get()->clone(mapping));
   // Without an owner, no pass frees a weight that the graph still needs.
-  for (ConstantOp constant : copy.getOps<ConstantOp>())
-    constant->removeAttr("owner");
+  copy.walk([](ConstantOp constant) { constant->removeAttr("owner"); });
   return copy;
 }
 
 Expected<std::unique_ptr<Model>> Model::load(const ModelSource &source,
-                                             const CompileOptions &options,
-                                             const std::map<std::string, ConstantInput> &inputs) {
+                                             const CompileOptions &options, const Inputs &inputs) {
   if (Error error = checkDisabledPasses(options))
     return error;
   std::unique_ptr<Model> model(new Model(options));
@@ -69,9 +67,9 @@ Expected<std::unique_ptr<Model>> Model::load(const ModelSource &source,
         }))
       return error;
     for (mlir::OwningOpRef<mlir::ModuleOp> &module : sizes) {
-      if (Error error = checkInputs(*module->getOps<FuncOp>().begin(), inputs))
+      if (Error error = checkInputs(modelFunctionOf(*module), inputs))
         misfit = toString(std::move(error));
-      else if (Error failure = model->addGraph(std::move(module), target))
+      else if (Error failure = model->addGraph(std::move(module), target, inputs))
         return failure;
     }
   }
@@ -81,8 +79,10 @@ Expected<std::unique_ptr<Model>> Model::load(const ModelSource &source,
   return model;
 }
 
-Error Model::addGraph(mlir::OwningOpRef<mlir::ModuleOp> module, const Target &target) {
-  const Graph &graph = graphs.emplace_back(std::move(module), target);
+Error Model::addGraph(mlir::OwningOpRef<mlir::ModuleOp> module, const Target &target,
+                      const Inputs &inputs) {
+  std::vector<Sizes> sizes = sizesToMeasure(modelFunctionOf(*module), inputs);
+  const Graph &graph = graphs.emplace_back(std::move(module), target, std::move(sizes));
   FuncOp function = graph.function();
   // The first lowering pass chooses the default schedules. It also decomposes the ops that no
   // algorithm computes, so only then is it known what the kernels are.
@@ -92,36 +92,45 @@ Error Model::addGraph(mlir::OwningOpRef<mlir::ModuleOp> module, const Target &ta
 
   // A copy shows the layouts that the defaults lead to. The graph itself stays free of them.
   mlir::IRMapping laidOut;
-  mlir::OwningOpRef<FuncOp> copy = graph.clone(laidOut);
-  alterLayouts(*copy);
+  mlir::OwningOpRef<mlir::ModuleOp> copy = graph.clone(laidOut);
+  llvm::for_each(functionsFrom(modelFunctionOf(*copy)), alterLayouts);
   auto defaultLayout = [&](Value root) {
     return unwrap(layoutOf(laidOut.lookup(root))).compacted();
   };
 
   int64_t coldBytes = weightBytesOf(function);
-  for (Operation &op : function.front()) {
-    Choice choice = choiceOf(&op);
-    if (!isKernel(&op) || choice.schedule == plainSchedule())
-      continue;
-    auto known = llvm::find_if(
-        tasks, [&](const Task &task) { return task.key == choice.key && &task.target == &target; });
-    Value result = op.getResult(0);
-    bool isFixed = isPlaced(result) || (choice.preferences.result &&
-                                        *choice.preferences.result != defaultLayout(result));
-    if (known == tasks.end()) {
-      tasks.push_back({choice.key,
-                       target,
-                       {&op},
-                       choice.schedule,
-                       ExtractedKernel(&op, defaultLayout),
-                       isFixed,
-                       coldBytes});
-    } else {
-      known->kernels.push_back(&op);
-      known->hasFixedLayout &= isFixed;
-    }
-  }
+  for (Operation *kernel : kernelsOf(function))
+    if (choiceOf(kernel).schedule != plainSchedule())
+      addKernel(kernel, graph, defaultLayout, coldBytes);
   return Error::success();
+}
+
+void Model::addKernel(Operation *kernel, const Graph &graph,
+                      function_ref<Layout(Value)> defaultLayout, int64_t coldBytes) {
+  Choice choice = choiceOf(kernel);
+  auto task = llvm::find_if(tasks, [&](const Task &known) {
+    return known.key == choice.key && &known.target == &graph.target;
+  });
+  if (task == tasks.end()) {
+    ExtractedKernel extracted(kernel, defaultLayout);
+    // A size from data, or a loop's counter, is known to fit the others only at the typical sizes.
+    bool followsInputs = llvm::all_of(
+        extracted.symbols(), [&](Extent symbol) { return graph.sizes.front().decide(symbol); });
+    bool varies = followsInputs && !extracted.symbols().empty();
+    tasks.push_back({.key = choice.key,
+                     .target = graph.target,
+                     .defaultSchedule = choice.schedule,
+                     .extracted = std::move(extracted),
+                     .hasFixedLayout = true,
+                     .coldBytes = coldBytes,
+                     .sizes = varies ? graph.sizes : std::vector<Sizes>(1)});
+    task = std::prev(tasks.end());
+  }
+  Value result = kernel->getResult(0);
+  const std::optional<Layout> &preferred = choice.preferences.result;
+  task->kernels.push_back(kernel);
+  task->launches += repeatsOf(kernel).value_or(1);
+  task->hasFixedLayout &= isPlaced(result) || (preferred && *preferred != defaultLayout(result));
 }
 
 } // namespace tenon::autotune

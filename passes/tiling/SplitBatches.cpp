@@ -1,9 +1,12 @@
 // Tiles and fuses along the batch. A group starts at a convolution or a pool, whose first axis is
 // known to be the batch, and follows that axis through views and kernels. It ends where reading the
 // weights again for each tile costs more than keeping the activations in cache saves.
+//
+// The tiles of a fixed batch are unrolled. Those of an open batch are the trips of a loop.
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
 #include "passes/tiling/TileAndFuse.h"
+#include "passes/tiling/TileInLoop.h"
 
 namespace tenon {
 namespace {
@@ -17,9 +20,13 @@ constexpr int64_t weightDiscount = 4;
 /// Beyond its L2, a core can count on a few times as much of the shared cache.
 constexpr int64_t cachedPerL2Byte = 4;
 
-/// The most equal tiles, up to the limit, that the batch of `op` divides into.
-int64_t mostTilesOf(Operation *op) {
-  Extent batch = shapeOf(op->getResult(0))[0];
+/// What an open batch is taken to be, in judging which ops are worth tiling.
+constexpr int64_t assumedBatch = 8;
+
+/// The most equal tiles, up to the limit, that `batch` divides into.
+int64_t mostTilesOf(Extent batch) {
+  if (batch.isOpen())
+    return std::min(assumedBatch, batch.highest());
   int64_t count = minimum(batch, mostTiles).fixed();
   while (batch % count != 0)
     --count;
@@ -37,7 +44,8 @@ class BatchGroup {
 public:
   /// The longest group from `first` on that can be tiled along the batch.
   BatchGroup(Operation *first, int64_t cachedBytes)
-      : cachedBytes_(cachedBytes), mostTiles_(mostTilesOf(first)) {
+      : cachedBytes_(cachedBytes), batch_(shapeOf(first->getResult(0))[0]),
+        mostTiles_(mostTilesOf(batch_)) {
     add(first, 0);
     for (Operation *op = first->getNextNode(); op; op = op->getNextNode()) {
       if (llvm::none_of(op->getOperands(), [&](Value operand) { return contains(operand); }))
@@ -58,8 +66,10 @@ public:
 
     ops_.truncate(length);
     Operation *next = ops_.back()->getNextNode();
-    if (SmallVector<LiveOut> liveOuts = liveOutsFor(tiles); !liveOuts.empty())
-      tileAndFuse(ops_, liveOuts);
+    if (batch_.isOpen())
+      splitInLoop();
+    else
+      splitUnrolled(tiles);
     return next;
   }
 
@@ -71,14 +81,26 @@ private:
 
   bool contains(Value value) const { return batchAxes_.contains(value); }
 
+  /// The part of `tensor` that belongs to the items [begin, end) of the batch.
+  Slice sliceOf(Value tensor, int64_t axis, Extent begin, Extent end) const {
+    Extent extent = shapeOf(tensor)[axis];
+    return {axis, extent * begin / batch_, extent * end / batch_};
+  }
+
   /// The last tile, since a slice that starts at 0 would match along any axis.
   Slice probeOf(Value tensor, int64_t axis) const {
-    return equalSlice(tensor, axis, mostTiles_ - 1, mostTiles_);
+    return sliceOf(tensor, axis, batch_ - (batch_.isOpen() ? 1 : batch_ / mostTiles_), batch_);
+  }
+
+  /// At the typical sizes, and for the assumed batch if it is open.
+  int64_t bytesIn(Value tensor) const {
+    Extent bytes = bytesOf(tensor);
+    return (batch_.isOpen() ? bytes / batch_ * mostTiles_ : bytes).typical();
   }
 
   /// The axis along which a tile of `op` reads just the same tile of its operands in the group.
   std::optional<int64_t> batchAxisOf(Operation *op) const {
-    if (op->getNumResults() != 1 || !isFixed(shapeOf(op->getResult(0))))
+    if (op->getNumResults() != 1)
       return std::nullopt;
     auto isSameTile = [&](Value operand, std::optional<Slice> slice) {
       return !contains(operand) || slice == probeOf(operand, batchAxes_.at(operand));
@@ -86,7 +108,7 @@ private:
     Value result = op->getResult(0);
     int64_t candidates = isa<ConvOp, PoolOp>(op) ? 1 : rankOf(result);
     for (int64_t axis = 0; axis < candidates; ++axis) {
-      if (shapeOf(result)[axis] % mostTiles_ != 0)
+      if (shapeOf(result)[axis] % (batch_.isOpen() ? batch_ : mostTiles_) != 0)
         continue;
       std::optional<OperandSlices> slices = operandSlicesOf(op, probeOf(result, axis));
       if (slices && llvm::all_of_zip(op->getOperands(), *slices, isSameTile))
@@ -95,11 +117,14 @@ private:
     return std::nullopt;
   }
 
+  Value largestResult() const {
+    auto bytes = [&](Operation *op) { return isKernel(op) ? bytesIn(op->getResult(0)) : 0; };
+    return (*std::ranges::max_element(ops_, {}, bytes))->getResult(0);
+  }
+
   /// So that a tile of the largest result stays in cache.
   int64_t fewestTilesThatFit() const {
-    int64_t largest = 0, tiles = 1;
-    for (Operation *op : ops_)
-      largest = std::max(largest, isKernel(op) ? bytesOf(op->getResult(0)).fixed() : 0);
+    int64_t largest = bytesIn(largestResult()), tiles = 1;
     while (tiles < mostTiles_ && (mostTiles_ % tiles != 0 || largest > cachedBytes_ * tiles))
       ++tiles;
     return tiles;
@@ -123,36 +148,57 @@ private:
 
   /// The activations that no longer come from memory, less the weights that are read again.
   int64_t bytesSavedBy(Operation *kernel, int64_t tiles) const {
-    int64_t activations = bytesOf(kernel->getResult(0)).fixed();
+    int64_t activations = bytesIn(kernel->getResult(0));
     for (Value operand : kernel->getOperands())
-      activations += contains(operand) ? bytesOf(rootOf(operand)).fixed() : 0;
+      activations += contains(operand) ? bytesIn(rootOf(operand)) : 0;
     int64_t saved = activations > cachedBytes_ ? activations : 0;
     if (isa<MatmulOp, ConvOp>(kernel) && !contains(kernel->getOperand(1)))
-      saved -= bytesOf(kernel->getOperand(1)).fixed() * (tiles - 1) / weightDiscount;
+      saved -= bytesOf(kernel->getOperand(1)).typical() * (tiles - 1) / weightDiscount;
     return saved;
   }
 
-  SmallVector<LiveOut> liveOutsFor(int64_t tiles) const {
+  /// `bounds` are where each tile starts in the batch, and then where the last ends.
+  SmallVector<LiveOut> liveOutsFor(ArrayRef<Extent> bounds) const {
     SmallVector<LiveOut> liveOuts;
     for (Operation *op : ops_) {
       Value result = op->getResult(0);
       if (isView(op) || !isLiveAfter(result, ops_.back()))
         continue;
       LiveOut &liveOut = liveOuts.emplace_back(result);
-      for (int64_t tile = 0; tile < tiles; ++tile)
-        liveOut.slices.push_back(equalSlice(result, batchAxes_.at(result), tile, tiles));
+      for (auto [begin, end] : llvm::zip(bounds, bounds.drop_front()))
+        liveOut.slices.push_back(sliceOf(result, batchAxes_.at(result), begin, end));
     }
     return liveOuts;
   }
 
-  int64_t cachedBytes_, mostTiles_;
+  void splitUnrolled(int64_t tiles) const {
+    Shape bounds;
+    for (int64_t tile = 0; tile <= tiles; ++tile)
+      bounds.push_back(batch_ * tile / tiles);
+    if (SmallVector<LiveOut> liveOuts = liveOutsFor(bounds); !liveOuts.empty())
+      tileAndFuse(ops_, liveOuts);
+  }
+
+  void splitInLoop() const {
+    Extent part = maximum(cachedBytes_ / (bytesOf(largestResult()) / batch_), 1);
+    Extent trips = ceilDiv(batch_, part), counter = newCounter(ops_.front());
+    Extent first = counter * part, count = part == 1 ? part : minimum(part, batch_ - first);
+    if (SmallVector<LiveOut> liveOuts = liveOutsFor({first, first + count}); !liveOuts.empty())
+      tileAndFuseInLoop(ops_, liveOuts, counter, trips);
+  }
+
+  int64_t cachedBytes_;
+  Extent batch_;
+  int64_t mostTiles_;
   SmallVector<Operation *> ops_;
   llvm::DenseMap<Value, int64_t> batchAxes_; ///< of the results of `ops_`
 };
 
 bool startsGroup(Operation *op) {
-  return isa<ConvOp, PoolOp>(op) && isFixed(shapeOf(op->getResult(0))) &&
-         countOf(shapeOf(op->getResult(0))) > 0 && mostTilesOf(op) > 1;
+  if (!isa<ConvOp, PoolOp>(op))
+    return false;
+  ArrayRef<Extent> shape = shapeOf(op->getResult(0));
+  return productOf(shape) != 0 && mostTilesOf(shape[0]) > 1;
 }
 
 } // namespace
@@ -161,6 +207,7 @@ void splitBatches(FuncOp function, const Target &target) {
   int64_t cachedBytes = cachedPerL2Byte * l2BudgetOf(target);
   for (Operation *op = &function.front().front(); op;)
     op = startsGroup(op) ? BatchGroup(op, cachedBytes).split() : op->getNextNode();
+  eliminateDeadCode(function);
 }
 
 } // namespace tenon

@@ -26,7 +26,7 @@ struct AxisWindow {
   }
 
   /// Where in the input the window of an output starts; negative in the padding.
-  int64_t startOf(int64_t output) const { return output * stride - pad; }
+  Extent startOf(Extent output) const { return output * stride - pad; }
 
   int64_t stride = 1, pad = 0;
   int64_t span = 1; ///< from its first tap to its last, with dilation
@@ -39,9 +39,9 @@ std::optional<Slice> inputOfWindows(Operation *op, Slice slice) {
   if (slice.axis == 1)
     return std::nullopt;
   AxisWindow window(op, slice.axis);
-  int64_t extent = shapeOf(op->getOperand(0))[slice.axis].fixed();
-  Slice input{slice.axis, std::max<int64_t>(window.startOf(slice.begin), 0),
-              std::min(window.startOf(slice.end - 1) + window.span, extent)};
+  Extent extent = shapeOf(op->getOperand(0))[slice.axis];
+  Slice input{slice.axis, maximum(window.startOf(slice.begin), 0),
+              minimum(window.startOf(slice.end - 1) + window.span, extent)};
   return input.size() > 0 ? std::optional(input) : std::nullopt;
 }
 
@@ -49,11 +49,11 @@ std::optional<Slice> inputOfWindows(Operation *op, Slice slice) {
 /// whose positions the slice begins and ends.
 std::optional<Slice> inputOfReshape(ReshapeOp reshape, Slice slice) {
   ArrayRef<Extent> input = shapeOf(reshape.getInput()), result = shapeOf(reshape);
-  int64_t resultStride = countOf(result.drop_front(slice.axis + 1));
-  int64_t begin = slice.begin * resultStride, end = slice.end * resultStride;
+  Extent resultStride = productOf(result.drop_front(slice.axis + 1));
+  Extent begin = slice.begin * resultStride, end = slice.end * resultStride;
   for (int64_t axis = 0; axis < std::ssize(input); ++axis) {
-    int64_t stride = countOf(input.drop_front(axis + 1));
-    bool matches = input[axis] > 1 && stride * input[axis] == resultStride * result[slice.axis];
+    Extent stride = productOf(input.drop_front(axis + 1));
+    bool matches = input[axis] != 1 && stride * input[axis] == resultStride * result[slice.axis];
     if (matches && begin % stride == 0 && end % stride == 0)
       return Slice{axis, begin / stride, end / stride};
   }
@@ -72,7 +72,7 @@ std::optional<Slice> firstOperandSliceOf(Operation *op, Slice slice) {
       .Case([&](SliceOp view) {
         return sameIf(view.getStarts()[axis] == 0 && view.getSteps()[axis] == 1);
       })
-      .Case([&](BroadcastOp view) { return sameIf(shapeOf(view.getInput())[axis] > 1); })
+      .Case([&](BroadcastOp view) { return sameIf(shapeOf(view.getInput())[axis] != 1); })
       .Case<ConvOp, PoolOp>([&](auto) { return inputOfWindows(op, slice); })
       .Case<ConcatOp, ReduceOp, SoftmaxOp, NormalizeOp>(
           [&](auto known) { return sameIf(static_cast<int64_t>(known.getAxis()) != axis); })
@@ -82,7 +82,7 @@ std::optional<Slice> firstOperandSliceOf(Operation *op, Slice slice) {
 }
 
 /// For each result in a group, the slices of it that one tile needs.
-using NeededSlices = llvm::DenseMap<Value, std::set<Slice>>;
+using NeededSlices = llvm::DenseMap<Value, SmallVector<Slice, 1>>;
 
 /// Propagates the live-outs' slices backwards. Null if an op cannot be tiled, or needs all of a
 /// result in the group.
@@ -92,7 +92,7 @@ std::optional<NeededSlices> inferSlices(ArrayRef<Operation *> group, ArrayRef<Li
   for (Operation *op : group)
     needed[op->getResult(0)] = {};
   for (const LiveOut &liveOut : liveOuts)
-    needed[liveOut.result].insert(liveOut.slices[tile]);
+    needed[liveOut.result] = {liveOut.slices[tile]};
   for (Operation *op : llvm::reverse(group)) {
     for (Slice slice : needed[op->getResult(0)]) {
       std::optional<OperandSlices> slices = operandSlicesOf(op, slice);
@@ -104,7 +104,8 @@ std::optional<NeededSlices> inferSlices(ArrayRef<Operation *> group, ArrayRef<Li
           continue;
         if (!operandSlice)
           return std::nullopt;
-        inGroup->second.insert(*operandSlice);
+        if (!llvm::is_contained(inGroup->second, *operandSlice))
+          inGroup->second.push_back(*operandSlice);
       }
     }
   }
@@ -112,7 +113,18 @@ std::optional<NeededSlices> inferSlices(ArrayRef<Operation *> group, ArrayRef<Li
 }
 
 /// For each tensor, the values that hold its slices in one tile.
-using BuiltSlices = llvm::DenseMap<Value, std::map<Slice, Value>>;
+class BuiltSlices {
+public:
+  /// Null until it is set.
+  Value &of(Value tensor, Slice slice) {
+    auto &slices = built_[tensor];
+    auto *known = llvm::find_if(slices, [&](const auto &each) { return each.first == slice; });
+    return known == slices.end() ? slices.emplace_back(slice, nullptr).second : known->second;
+  }
+
+private:
+  llvm::DenseMap<Value, SmallVector<std::pair<Slice, Value>, 1>> built_;
+};
 
 /// Clones `op` to compute `slice` alone. Operands from outside the group are sliced with views.
 Value buildSlice(OpBuilder &builder, Operation *op, Slice slice, BuiltSlices &built) {
@@ -122,7 +134,7 @@ Value buildSlice(OpBuilder &builder, Operation *op, Slice slice, BuiltSlices &bu
   for (auto [operand, needed] : llvm::zip(operands, slices)) {
     if (!needed)
       continue;
-    Value &known = built[operand][*needed];
+    Value &known = built.of(operand, *needed);
     if (!known)
       known = graph.sliceAlong(operand, needed->axis, needed->begin, needed->size());
     operand = known;
@@ -137,45 +149,16 @@ Value buildSlice(OpBuilder &builder, Operation *op, Slice slice, BuiltSlices &bu
   if (isa<ConvOp, PoolOp>(op) && slice.axis >= 2) {
     auto pads = llvm::to_vector(op->getAttrOfType<mlir::DenseI64ArrayAttr>("pads").asArrayRef());
     pads[slice.axis - 2] =
-        unwrap(slices[0]).begin - AxisWindow(op, slice.axis).startOf(slice.begin);
+        (unwrap(slices[0]).begin - AxisWindow(op, slice.axis).startOf(slice.begin)).fixed();
     copy->setAttr("pads", builder.getDenseI64ArrayAttr(pads));
   }
   return copy->getResult(0);
 }
 
-BuiltSlices buildTile(OpBuilder &builder, ArrayRef<Operation *> group, const NeededSlices &needed) {
-  BuiltSlices built;
-  for (Operation *op : group) {
-    for (Slice slice : needed.at(op->getResult(0))) {
-      Value result = buildSlice(builder, op, slice, built);
-      built[op->getResult(0)][slice] = result;
-    }
-  }
-  return built;
-}
-
-/// Erases the untiled ops. Those still in use are views of live-outs, which move to just before
-/// `next`, and so after the concats that they now read.
-void eraseOriginals(ArrayRef<Operation *> group, Operation *next) {
-  for (Operation *op : llvm::reverse(group)) {
-    if (op->use_empty()) {
-      op->erase();
-    } else {
-      op->moveBefore(next);
-      next = op;
-    }
-  }
-}
-
 } // namespace
 
-Slice equalSlice(Value tensor, int64_t axis, int64_t number, int64_t count) {
-  int64_t size = shapeOf(tensor)[axis].fixed() / count;
-  return {axis, number * size, (number + 1) * size};
-}
-
 std::optional<OperandSlices> operandSlicesOf(Operation *op, Slice slice) {
-  if (op->getNumResults() != 1 || countOf(shapeOf(op->getResult(0))) == 0)
+  if (op->getNumResults() != 1 || productOf(shapeOf(op->getResult(0))) == 0)
     return std::nullopt;
   std::optional<Slice> first = firstOperandSliceOf(op, slice);
   if (!first)
@@ -188,29 +171,53 @@ std::optional<OperandSlices> operandSlicesOf(Operation *op, Slice slice) {
   return slices;
 }
 
-void tileAndFuse(ArrayRef<Operation *> group, ArrayRef<LiveOut> liveOuts) {
-  std::vector<NeededSlices> tiles;
-  for (size_t tile = 0; tile < liveOuts.front().slices.size(); ++tile) {
-    std::optional<NeededSlices> needed = inferSlices(group, liveOuts, tile);
-    if (!needed)
-      return;
-    tiles.push_back(std::move(*needed));
+std::optional<SmallVector<Value>> buildTile(OpBuilder &builder, ArrayRef<Operation *> group,
+                                            ArrayRef<LiveOut> liveOuts, size_t tile) {
+  std::optional<NeededSlices> needed = inferSlices(group, liveOuts, tile);
+  if (!needed)
+    return std::nullopt;
+  BuiltSlices built;
+  for (Operation *op : group) {
+    for (Slice slice : needed->at(op->getResult(0))) {
+      Value result = buildSlice(builder, op, slice, built);
+      built.of(op->getResult(0), slice) = result;
+    }
   }
+  return llvm::map_to_vector(liveOuts, [&](const LiveOut &liveOut) {
+    return built.of(liveOut.result, liveOut.slices[tile]);
+  });
+}
 
+void eraseGroup(ArrayRef<Operation *> group, Operation *next) {
+  // The ops that are still in use are views of live-outs, and move to after what they now read.
+  for (Operation *op : llvm::reverse(group)) {
+    if (op->use_empty()) {
+      op->erase();
+    } else {
+      op->moveBefore(next);
+      next = op;
+    }
+  }
+}
+
+void tileAndFuse(ArrayRef<Operation *> group, ArrayRef<LiveOut> liveOuts) {
+  auto tiles = llvm::seq(liveOuts.front().slices.size());
+  if (!llvm::all_of(tiles, [&](size_t tile) { return inferSlices(group, liveOuts, tile); }))
+    return;
   Operation *next = group.back()->getNextNode();
   OpBuilder builder(next);
   std::vector<SmallVector<Value>> pieces(liveOuts.size());
-  for (auto [tile, needed] : llvm::enumerate(tiles)) {
-    BuiltSlices built = buildTile(builder, group, needed);
-    for (auto [liveOut, values] : llvm::zip(liveOuts, pieces))
-      values.push_back(built[liveOut.result][liveOut.slices[tile]]);
+  for (size_t tile : tiles) {
+    SmallVector<Value> built = unwrap(buildTile(builder, group, liveOuts, tile));
+    for (auto [values, piece] : llvm::zip(pieces, built))
+      values.push_back(piece);
   }
   for (auto [liveOut, values] : llvm::zip(liveOuts, pieces)) {
     Value result = liveOut.result;
     result.replaceAllUsesWith(
         GraphBuilder(builder, result.getLoc()).concat(values, liveOut.slices.front().axis));
   }
-  eraseOriginals(group, next);
+  eraseGroup(group, next);
 }
 
 int64_t l2BudgetOf(const Target &target) {

@@ -11,13 +11,10 @@ namespace tenon {
 /// A tile of a tensor: the positions [begin, end) along `axis`, and all of the other dimensions.
 struct Slice {
   int64_t axis;
-  int64_t begin, end;
-  int64_t size() const { return end - begin; }
-  auto operator<=>(const Slice &) const = default;
+  Extent begin, end;
+  Extent size() const { return end - begin; }
+  bool operator==(const Slice &) const = default;
 };
-
-/// Slice `number` of `count` equal ones.
-Slice equalSlice(Value tensor, int64_t axis, int64_t number, int64_t count);
 
 /// For each operand, a slice of it, or null for all of it.
 using OperandSlices = SmallVector<std::optional<Slice>, 4>;
@@ -36,6 +33,14 @@ struct LiveOut {
 /// live-out. No other op before the group's last may use its results. It changes nothing unless
 /// every op can be tiled.
 void tileAndFuse(ArrayRef<Operation *> group, ArrayRef<LiveOut> liveOuts);
+
+/// Builds one tile at the builder's position, and gives the slice of each live-out. It builds
+/// nothing, and gives null, unless every op can be tiled.
+std::optional<SmallVector<Value>> buildTile(OpBuilder &builder, ArrayRef<Operation *> group,
+                                            ArrayRef<LiveOut> liveOuts, size_t tile);
+
+/// Erases a group whose live-outs have been replaced by ops that come just before `next`.
+void eraseGroup(ArrayRef<Operation *> group, Operation *next);
 
 /// How many bytes of activations the threads' L2 caches keep from one kernel to the next.
 int64_t l2BudgetOf(const Target &target);

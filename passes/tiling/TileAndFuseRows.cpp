@@ -60,7 +60,7 @@ bool hasSmallHalo(Operation *expansion, Operation *windowed, ArrayRef<Slice> til
     std::optional<OperandSlices> inputs = operandSlicesOf(windowed, tile);
     if (!inputs)
       return false;
-    computedRows += unwrap(inputs->front()).size();
+    computedRows += unwrap(inputs->front()).size().fixed();
   }
   Extent rows = shapeOf(windowed->getOperand(0))[rowAxis];
   return (computedRows - rows) * multiplyAddsOf(expansion) <= recomputedPerElement * rows;

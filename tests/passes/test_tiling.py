@@ -88,3 +88,15 @@ def test_tiles_of_a_batch(rest):
     x = convolve(graph, graph.input("x", (6, 3, 99, 101)), 3, 12, 3, pads=[1] * 4)
     model = graph.model(*rest(graph, x))
     assert len(check(model, threads=2).kernels) > launches(model, "split-batches")
+
+
+@pytest.mark.parametrize("side", [99, "side"])
+@pytest.mark.parametrize("rest", [squeeze_and_excite, dense_block, mix_images])
+def test_an_open_batch_goes_through_a_loop(rest, side):
+    graph = Graph()
+    x = convolve(graph, graph.input("x", ("batch", 3, side, 101)), 3, 12, 3, pads=[1] * 4)
+    model = graph.model(*rest(graph, x))
+    module = tenon.compile(model, threads=2)
+    inputs = {"x": graph.random.standard_normal((7, 3, 99, 101), "float32")}
+    assert tenon.verify(model, module, inputs=inputs, atol=1e-6)
+    assert max(row.calls or 0 for row in module.profile(0, inputs).rows) > 1

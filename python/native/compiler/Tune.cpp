@@ -99,7 +99,7 @@ py::list extractTasks(const ModelSource &source, CompileOptions options) {
   for (const Task &task : model->tasks) {
     Operation *kernel = task.kernels.front();
     tasks.append(py::dict("key"_a = task.key, "kind"_a = kindOf(kernel).str(),
-                          "count"_a = task.kernels.size(), "flops"_a = flopsOf(kernel),
+                          "count"_a = task.launches, "flops"_a = flopsOf(kernel).typical(),
                           "target"_a = task.target.name,
                           "default_schedule"_a = task.defaultSchedule.str()));
   }

@@ -42,6 +42,12 @@ def _sizes(text: str, example: str) -> list[int]:
     return [int(size) for size in re.split("[x,]", text)]
 
 
+def _size(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"'{text}' is not one size, like 128")
+    return int(text)
+
+
 def _open_sizes(text: str, example: str) -> list[Size]:
     """Each is a number, or MIN..MAX@TYPICAL with any of its three numbers left out."""
     sizes: list[Size] = []
@@ -200,6 +206,16 @@ def add_inputs(parser: ArgumentParser, default: str = "; inputs not given are se
     )
 
 
+def add_run_sizes(parser: ArgumentParser) -> None:
+    add_list(
+        parser,
+        "--dim",
+        type=_named(_size, "seq=128"),
+        metavar="NAME=SIZE",
+        help="the size of an open dimension in seeded inputs (default: its typical size)",
+    )
+
+
 def add_module(parser: ArgumentParser) -> None:
     parser.add_argument("module", help="a compiled module")
     add_load_options(parser)
@@ -212,6 +228,12 @@ def module(options: Namespace) -> Module:
 def inputs(options: Namespace, module: Module) -> dict[str, Array] | None:
     names = [port.name for port in module.inputs]
     return read_named("--input", options.input, names) or None
+
+
+def sized_inputs(options: Namespace, module: Module) -> dict[str, Array] | None:
+    """For a command that has `add_run_sizes` too."""
+    given = inputs(options, module)
+    return module.sample_inputs(given, _once_each("--dim", options.dim)) if options.dim else given
 
 
 def read_named(flag: str, values: Sequence[str], names: Sequence[str]) -> dict[str, Array]:

@@ -10,12 +10,13 @@ from tenon.reports.text import counted
 def add_arguments(parser: ArgumentParser) -> None:
     arguments.add_module(parser)
     arguments.add_inputs(parser)
+    arguments.add_run_sizes(parser)
     parser.add_argument("--min-time", type=float, default=1.0, metavar="SECONDS", help="default: 1")
 
 
 def run(options: Namespace) -> Report:
     module = arguments.module(options)
-    timing = module.benchmark(options.min_time, arguments.inputs(options, module))
+    timing = module.benchmark(options.min_time, arguments.sized_inputs(options, module))
     place = counted(module.threads, "thread") if module.device == "cpu" else module.device
     return Report(
         f"{timing} on {place}",

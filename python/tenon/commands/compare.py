@@ -27,10 +27,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     arguments.add_fail_on(parser)
     arguments.add_load_options(parser)
     arguments.add_inputs(parser)
+    arguments.add_run_sizes(parser)
 
 
 def run(options: Namespace) -> Report:
-    inputs = arguments.inputs(options, tenon.Module(options.old, lazy=True))
+    inputs = arguments.sized_inputs(options, tenon.Module(options.old, lazy=True))
     with progress_bar() as progress:
         result = tenon.compare(
             options.old,

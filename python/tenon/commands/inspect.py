@@ -45,9 +45,16 @@ def _describe(variant: Variant, features: list[str], options: Namespace) -> list
             f"{format_bytes(variant.arena_bytes)} of workspace and "
             f"{format_bytes(variant.scratch_bytes)} a thread"
         )
+        + (" at the typical sizes" if variant.open_dims else "")
         + (printable(f"; needs {' '.join(features)}") if features else ""),
         format_table(["", "name", "type", "shape"], ports),
     ]
+    if variant.open_dims:
+        ranges = [
+            (dim.name, dim.min, "any" if dim.max is None else dim.max, dim.typical)
+            for dim in variant.open_dims.values()
+        ]
+        parts.append(format_table(["open dimension", "min", "max", "typical"], ranges))
     if variant.kernels:
         parts.append(_kernel_table(variant.kernels, options.schedules))
     layers = [

@@ -95,6 +95,7 @@ def compare(
             side.open(module._bytes(), own_threads, device or own_device, inputs)
         else:
             side.open(os.fspath(module), threads, device, inputs)
+        inputs = side.shared_inputs(inputs)
     return compare_sides(*sides, threshold, max_seconds, progress)
 
 

@@ -21,6 +21,20 @@ _PROFILE_SECONDS = 0.05
 _RELOADING_SHARE = 0.3  # of the time spent on sampling
 
 
+def _with_dims(options: Mapping[str, Any]) -> dict[str, Any]:
+    """In a suite file, and in JSON, a `tenon.Dim` is a table of its fields."""
+
+    def convert(size: Any) -> Any:
+        if isinstance(size, list):
+            return list(map(convert, size))
+        return tenon.Dim(**size) if isinstance(size, dict) else size
+
+    return {
+        key: {name: convert(value[name]) for name in value} if key in ("dims", "shapes") else value
+        for key, value in options.items()
+    }
+
+
 class Subject:
     def open(
         self, module: str | bytes, threads: int | None, device: str | None, inputs: Any
@@ -31,6 +45,10 @@ class Subject:
         self._inputs = self._module.sample_inputs(inputs)
         self._module.run(self._inputs)
         self._sampling = self._reloading = 0.0
+
+    def shared_inputs(self, given: Any) -> Any:
+        """What the other side is to run on. Its own typical sizes might be others."""
+        return self._inputs if self._module.variants[0].open_dims else given
 
     def sample(self) -> float:
         """Seconds a run: the fastest of a few, since a disturbance only ever adds time."""
@@ -64,7 +82,7 @@ class Subject:
     def compile(self, model: str, output: str, options: Mapping[str, Any]) -> dict[str, Any]:
         """Saves the module, and returns the figures that describe it."""
         start = time.monotonic()
-        module = tenon.compile(model, **options)
+        module = tenon.compile(model, **_with_dims(options))
         seconds = time.monotonic() - start
         module.save(output)
         kernels = [kernel for variant in module.variants for kernel in variant.kernels]

@@ -21,8 +21,9 @@ def format_bytes(count: float) -> str:
     return _scaled(count, [(1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1, "B")])
 
 
-def format_shape(shape: Sequence[int]) -> str:
-    return "x".join(map(str, shape)) or "scalar"
+def format_shape(shape: Sequence[int | str]) -> str:
+    has_names = any(isinstance(extent, str) for extent in shape)
+    return (" x " if has_names else "x").join(map(str, shape)) or "scalar"
 
 
 def counted(count: int, noun: str) -> str:

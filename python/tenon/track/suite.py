@@ -66,6 +66,12 @@ def _is_count(value: Any) -> bool:
     return type(value) is int and value >= 0
 
 
+def _is_size(value: Any) -> bool:
+    if isinstance(value, dict):
+        return value.keys() <= {"min", "max", "typical"} and all(map(_is_count, value.values()))
+    return _is_count(value)
+
+
 def _is_text(value: Any) -> bool:
     return isinstance(value, str) and bool(value.strip()) and "\0" not in value
 
@@ -80,8 +86,11 @@ _COUNT = Kind("a whole number", _is_count)
 _POSITIVE = Kind("a number above 0", lambda value: _is_number(value) and value > 0)
 _SHARE = Kind("a share below 1, such as 0.05", lambda value: _is_number(value) and value < 1)
 _NAMES = Kind("a string or a list of them", lambda v: _is_text(v) or _is_list(v, _is_text))
-_SHAPE = Kind("a list of sizes, such as [1, 128]", lambda value: _is_list(value, _is_count))
-_SIZES = Kind("a size or a list of them", lambda v: _is_count(v) or _is_list(v, _is_count))
+_SHAPE = Kind("a list of sizes, such as [1, 128]", lambda value: _is_list(value, _is_size))
+_SIZES = Kind(
+    "a size or a list of them, or a table of min, max and typical",
+    lambda v: _is_size(v) or _is_list(v, _is_size),
+)
 _BLOCK = Kind("a block, such as [16, 1]", lambda v: _is_list(v, _is_count) and len(v) == 2)
 _GATES = Kind(f"a list out of {quoted(GATES)}", lambda value: _is_list(value, GATES.__contains__))
 _SETTINGS = ["format", "build", "python", "history", "seconds", "threshold", "fail_on"]

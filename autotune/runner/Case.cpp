@@ -1,0 +1,103 @@
+#include "autotune/runner/Case.h"
+
+#include "runtime/Error.h"
+#include "runtime/cpu/TaskShares.h"
+
+#include <cstring>
+
+namespace tenon::autotune {
+namespace {
+
+using namespace runtime;
+
+size_t padded(size_t bytes) { return (bytes / cacheSpacing + 1) * cacheSpacing; }
+
+void take(std::string_view &bytes, std::span<char> into) {
+  if (bytes.size() < into.size())
+    fail(TENON_BAD_INPUT, "the inputs are shorter than the module needs");
+  bytes.remove_prefix(bytes.copy(into.data(), into.size()));
+}
+
+const Variant &variantOf(const Context &context) { return *context.module.variants.front(); }
+
+TensorBlock::Shapes takeShapes(const std::vector<TensorSpec> &specs, std::string_view &bytes) {
+  TensorBlock::Shapes shapes;
+  for (const TensorSpec &spec : specs)
+    for (int64_t &extent : shapes.emplace_back(spec.shape))
+      if (extent == openExtent)
+        take(bytes, {reinterpret_cast<char *>(&extent), sizeof extent});
+  return shapes;
+}
+
+/// Fills the inputs on the way, since the outputs' sizes may depend on their elements.
+TensorBlock::Shapes outputShapes(Context &context, TensorBlock &inputs, std::string_view &bytes,
+                                 RunOptions options) {
+  inputs.fill(bytes);
+  const Variant &variant = variantOf(context);
+  TensorBlock::Shapes shapes;
+  if (!variant.isOpen) {
+    for (const TensorSpec &spec : variant.outputs)
+      shapes.push_back(spec.shape);
+    return shapes;
+  }
+  OwnedOutputs owned(variant.outputs.size());
+  for (std::optional<OwnedOutput> &output : owned)
+    output.emplace();
+  options.owned = &owned;
+  context.run(inputs.tensors, {}, options);
+  for (std::optional<OwnedOutput> &output : owned)
+    if (output)
+      shapes.push_back(output->shape);
+  return shapes;
+}
+
+} // namespace
+
+TensorBlock::TensorBlock(const std::vector<TensorSpec> &specs, Shapes shapes)
+    : shapes_(std::move(shapes)) {
+  std::vector<size_t> sizes;
+  size_t total = 0;
+  for (size_t number = 0; number < specs.size(); ++number)
+    total += padded(sizes.emplace_back(specs[number].bytesAt(shapes_[number].data(), "tensor")));
+  pages_ = Pages::allocate(total);
+  char *next = pages_.data();
+  for (size_t number = 0; number < specs.size(); ++number) {
+    tensors.emplace_back(specs[number].view(next)).shape = shapes_[number].data();
+    parts_.emplace_back(next, sizes[number]);
+    next += padded(sizes[number]);
+  }
+}
+
+void TensorBlock::fill(std::string_view &bytes) {
+  for (std::span<char> part : parts_)
+    take(bytes, part);
+}
+
+void TensorBlock::poison() { std::memset(pages_.data(), 0xff, pages_.size()); }
+
+std::string TensorBlock::contents() const {
+  std::string bytes;
+  for (std::span<char> part : parts_)
+    bytes.append(part.data(), part.size());
+  return bytes;
+}
+
+Case::Case(Context &context, std::string_view &bytes)
+    : inputs(variantOf(context).inputs, takeShapes(variantOf(context).inputs, bytes)),
+      outputs(variantOf(context).outputs, outputShapes(context, inputs, bytes, options_)) {}
+
+void Case::run(Context &context, Recording &recording) {
+  context.run(inputs.tensors, outputs.tensors, Timers::ticket(), recording, options_);
+}
+
+std::deque<Case> readCases(Context &context, std::string_view bytes) {
+  std::deque<Case> cases;
+  size_t left = 0;
+  do {
+    left = bytes.size();
+    cases.emplace_back(context, bytes);
+  } while (!bytes.empty() && bytes.size() < left);
+  return cases;
+}
+
+} // namespace tenon::autotune
