@@ -16,6 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", help="an ONNX file")
     arguments.add_module(parser)
     arguments.add_inputs(parser)
+    arguments.add_run_sizes(parser)
     parser.add_argument(
         "--rtol",
         type=float,
@@ -35,7 +36,7 @@ def run(options: Namespace) -> Report:
     result = tenon.verify(
         options.model,
         module,
-        inputs=arguments.inputs(options, module),
+        inputs=arguments.sized_inputs(options, module),
         reference=options.reference,
         rtol=options.rtol,
         atol=options.atol,

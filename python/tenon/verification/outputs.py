@@ -15,12 +15,12 @@ from tenon.models.onnx_files import read_model
 from tenon.models.open_sizes import open_sizes
 from tenon.models.reference import run_reference
 from tenon.module import Module, opened
-from tenon.options import ALGORITHMS, Options, Target, by_keyword, dim_variants
+from tenon.options import ALGORITHMS, Dim, Options, Target, by_keyword, dim_variants
 from tenon.reports.text import format_shape, format_table, printable, quoted
 from tenon.tensors.arrays import Array, Arrays, by_name
 from tenon.tensors.differences import Tolerance
-from tenon.tensors.inputs import complete
 from tenon.verification.allowances import Allowed, compare
+from tenon.verification.cases import given_case, seeded_cases
 from tenon.verification.locating import Culprit, Search
 
 
@@ -86,7 +86,8 @@ def verify(
 
     An output may be off by `atol` plus `rtol` times its largest magnitude. `rtol` defaults to 1e-4
     for float32, 1e-2 for float16, 5e-2 for bfloat16 and 0 for integers. `reference` holds expected
-    outputs to use in place of ONNX Runtime's. Without `inputs`, every variant runs on seeded ones.
+    outputs to use in place of ONNX Runtime's. Without `inputs`, every variant runs on seeded ones,
+    at several of the sizes that it allows if they are open.
 
     If the model quantises activations and `rtol` is not given, an output may also be off by one
     step of its own quantisation, or by three times as much as ONNX Runtime's own moves when the
@@ -115,12 +116,19 @@ def verify(
     given = None if reference is None else _expected(reference, names)
 
     checks: list[Check] = []
-    for feeds, dims in _cases(module, inputs, every_variant=inputs is None and given is None):
+    is_seeded = inputs is None and given is None
+    cases = seeded_cases(module) if is_seeded else [given_case(module, inputs)]
+    for feeds, dims, is_optional in cases:
         feeds = by_name(options.get("constants") or {}, []) | feeds
         own = {port.name for port in module.inputs}
         fixed = (feeds.keys() - own) & tensor_names(proto.graph)
-        actual = module.run({name: feeds[name] for name in feeds.keys() - fixed})
-        expected = given or run_reference(proto, feeds, names)
+        try:
+            actual = module.run({name: feeds[name] for name in feeds.keys() - fixed})
+            expected = given or run_reference(proto, feeds, names)
+        except InputError:
+            if is_optional:
+                continue
+            raise
         for found in compare(proto, feeds, actual, expected, tolerance):
             checks.append(Check(**vars(found), dims=dims))
         failed = [check.name for check in checks if not check.passed]
@@ -148,7 +156,8 @@ def _check_origin(module: Module, graph: onnx.GraphProto) -> None:
     declared = {value.name: value.type.tensor_type.shape.dim for value in graph.input}
     for port in module.inputs:
         sizes = [dim.dim_value for dim in declared.get(port.name, ())]
-        clash = any(0 < size != own for size, own in zip(sizes, port.shape, strict=False))
+        pairs = zip(sizes, port.shape, strict=False)
+        clash = any(isinstance(own, int) and 0 < size != own for size, own in pairs)
         if sizes and (clash or len(sizes) != len(port.shape)):
             raise InputError(
                 f"{problem}, whose input '{port.name}' cannot be {format_shape(port.shape)}"
@@ -164,24 +173,19 @@ def _expected(reference: Arrays, names: list[str]) -> dict[str, Array]:
     return expected
 
 
-def _cases(
-    module: Module, inputs: Arrays | None, every_variant: bool
-) -> list[tuple[dict[str, Array], dict[str, int]]]:
-    if every_variant:
-        return [(complete({}, variant.inputs), variant.dims) for variant in module.variants]
-    feeds = module.sample_inputs(inputs)
-    return [(feeds, module._variant_for(feeds, {}).dims)]
-
-
 def _options_like(module: Module, feeds: dict[str, Array], fixed: set[str]) -> Options:
     """The options that `module` seems to have been compiled with, for the shapes of `feeds`."""
-    used = {kernel.schedule.partition(" ")[0] for kernel in module._variant_for(feeds, {}).kernels}
+    variant = module._variant_for(feeds, {})
+    used = {kernel.schedule.partition(" ")[0] for kernel in variant.kernels}
     target = module.manifest["target"]
     device = f"opencl:{target['prefers']}" if "prefers" in target else target["device"]
     return Options(
         target=Target(target["name"].split(","), device=device),
         threads=module.manifest["threads"],
-        shapes={port.name: feeds[port.name].shape for port in module.inputs},
+        shapes={
+            port.name: [Dim() if isinstance(extent, str) else extent for extent in port.shape]
+            for port in variant.inputs
+        },
         constants={name: feeds[name] for name in fixed},
         algorithms={name: name in used for name in ALGORITHMS},
     )
