@@ -207,7 +207,9 @@ private:
       for (const Buffer &quarter : next)
         prefetchShare(kernel_, quarter, placeOf(pair), pairs, k, steps);
     };
-    KLoopOptions options{.unroll = stage ? stagingUnroll : run, .convert = stage};
+    // Open rows have this code for several heights.
+    int64_t unroll = plain.problem.m.isOpen() && hasWideVectors(kernel_.target) ? run / 4 : run;
+    KLoopOptions options{.unroll = stage ? stagingUnroll : unroll, .convert = stage};
     if (plain.knobs.prefetch)
       options.prefetch = prefetchNext;
     Point place{product, placeOf(pair)};
