@@ -18,22 +18,29 @@ Value returned(FuncOp function, size_t number) {
 /// trip.
 class TensorVariable {
 public:
-  TensorVariable(const HostEmitter &emitter, int64_t rank)
-      : address(emitter, emitter.addressType()) {
-    for (int64_t dimension = 0; dimension < rank; ++dimension)
-      dimensions.emplace_back(emitter, emitter.builder.getI64Type());
+  /// `forms` are the values that it stands for, in the caller and in the callees.
+  TensorVariable(Frame &caller, ArrayRef<Value> forms)
+      : address(caller.emitter, caller.emitter.addressType()) {
+    for (auto [dimension, extent] : llvm::enumerate(shapeOf(forms.front()))) {
+      auto agrees = [&](Value form) { return shapeOf(form)[dimension] == extent; };
+      dimensions.emplace_back();
+      if (!caller.sizes.knows(extent) || !llvm::all_of(forms, agrees))
+        dimensions.back().emplace(caller.emitter, caller.emitter.builder.getI64Type());
+    }
   }
 
   void set(Frame &frame, Value tensor, Value start) const {
     address.set(start);
     for (auto [variable, extent] : llvm::zip_equal(dimensions, shapeOf(tensor)))
-      variable.set(frame.sizes(extent));
+      if (variable)
+        variable->set(frame.sizes(extent));
   }
 
   /// Gives the sizes to `tensor`, which is one of the frame's.
   void giveSizes(Frame &frame, Value tensor, Location location) const {
-    auto values = llvm::map_to_vector(
-        dimensions, [](const HostVariable &variable) { return variable.get().value(); });
+    SmallVector<Value> values;
+    for (auto [variable, extent] : llvm::zip_equal(dimensions, shapeOf(tensor)))
+      values.push_back(variable ? variable->get() : frame.sizes(extent));
     frame.sizes.receive(shapeOf(tensor), values, location);
   }
 
@@ -44,14 +51,14 @@ public:
   }
 
   HostVariable address;
-  SmallVector<HostVariable> dimensions;
+  SmallVector<std::optional<HostVariable>> dimensions; ///< null where it is always the same
 };
 
 /// Each trip reads it where the trip before wrote it, and writes it to the other of two arenas.
 class Carried {
 public:
-  Carried(Frame &caller, Value initial, Value result)
-      : value(caller.emitter, rankOf(result)), arena_(caller.ownArenaOf(result)) {
+  Carried(Frame &caller, Value initial, Value argument, Value next, Value result)
+      : value(caller, {initial, argument, next, result}), arena_(caller.ownArenaOf(result)) {
     value.set(caller, initial, caller.addressOf(initial));
   }
 
@@ -81,14 +88,16 @@ private:
 class ScanOutput {
 public:
   ScanOutput(Frame &caller, Value result)
-      : value(caller.emitter, rankOf(result)), result_(result),
+      : result_(result), address_(caller.emitter, caller.emitter.addressType()),
         capacity_(caller.emitter, caller.sizes(0).value()) {
     if (caller.stages.hasOwnArena(result))
       arena_ = caller.ownArenaOf(result);
-    value.address.set(arena_ ? caller.reserve(caller.sizes(*arena_), 0) : caller.addressOf(result));
-    for (auto [variable, extent] : llvm::zip_equal(value.dimensions, shapeOf(result)))
-      variable.set(caller.sizes(caller.sizes.knows(extent) ? extent : extent.lowest()));
-    value.dimensions.front().set(caller.sizes(0));
+    address_.set(arena_ ? caller.reserve(caller.sizes(*arena_), 0) : caller.addressOf(result));
+    dimensions_.emplace_back(caller.emitter, caller.sizes(0).value());
+    for (Extent extent : shapeOf(result).drop_front())
+      dimensions_.emplace_back(
+          caller.emitter,
+          caller.sizes(caller.sizes.knows(extent) ? extent : extent.lowest()).value());
   }
 
   Value place(Frame &body, ArrayRef<Extent> part, Expr counter) const {
@@ -96,21 +105,27 @@ public:
     ArrayRef<Extent> whole = shapeOf(result_), row = part.take_back(whole.size() - 1);
     checkRow(body, row, counter);
 
-    Expr before = value.dimensions.front().get();
+    Expr before = dimensions_.front().get();
     Expr rows = before + body.sizes(part.size() == whole.size() ? part.front() : 1);
     Expr mostRows = body.sizes(arena_ ? whole.front().highest() : whole.front());
     emitter.require(rows, body.sizes(0), mostRows,
                     inNodes(result_.getLoc(), "a scan output has {value} rows, and {high} fit"));
-    value.dimensions.front().set(rows);
+    dimensions_.front().set(rows);
 
     Expr rowBytes = body.sizes(productOf(row) * bytesOf(elementOf(result_)));
     Expr start = before * rowBytes;
     if (arena_)
       grow(body, start, rows * rowBytes);
-    return emitter.offset(value.address.get(), start);
+    return emitter.offset(address_.get(), start);
   }
 
-  TensorVariable value;
+  void finish(Frame &caller) const {
+    auto values = llvm::map_to_vector(
+        dimensions_, [](const HostVariable &variable) { return variable.get().value(); });
+    caller.sizes.receive(shapeOf(result_), values, result_.getLoc());
+    if (arena_)
+      caller.setAddress(result_, address_.get());
+  }
 
 private:
   /// The first trip decides the dimensions that the caller does not know.
@@ -119,7 +134,7 @@ private:
       Extent wanted = shapeOf(result_)[dimension + 1];
       if (extent.isFixed() && extent == wanted)
         continue;
-      const HostVariable &variable = value.dimensions[dimension + 1];
+      const HostVariable &variable = dimensions_[dimension + 1];
       Expr actual = body.sizes(extent), expected = variable.get();
       if (arena_)
         expected = select(equal(counter, 0), actual, expected);
@@ -136,13 +151,14 @@ private:
     emitter.branch(needed > capacity_.get(), [&] {
       Expr bytes = maximum(needed, minimum(needed * 2, largest));
       capacity_.set(bytes);
-      value.address.set(body.reserve(emitter.integer(unwrap(arena_)), bytes, used));
+      address_.set(body.reserve(emitter.integer(unwrap(arena_)), bytes, used));
     });
   }
 
   Value result_;
   std::optional<int64_t> arena_;
-  HostVariable capacity_;
+  HostVariable address_, capacity_;
+  SmallVector<HostVariable> dimensions_; ///< so far
 };
 
 class LoopEmitter {
@@ -150,8 +166,9 @@ public:
   LoopEmitter(Frame &caller, LoopOp loop)
       : caller_(caller), emitter_(caller.emitter), loop_(loop), function_(calleesOf(loop).front()),
         firstCarried_(loop.getCondition() ? 1 : 0), counter_(emitter_, caller.sizes(0).value()) {
-    for (auto [initial, result] : llvm::zip(loop.getInitial(), loop.getResults()))
-      carried_.emplace_back(caller, initial, result);
+    for (auto [number, initial] : llvm::enumerate(loop.getInitial()))
+      carried_.emplace_back(caller, initial, function_.getArgument(number), next(number),
+                            loop.getResult(number));
     for (Value result : loop.getResults().drop_front(carried_.size()))
       scans_.emplace_back(caller, result);
     if (std::optional<Extent> trips = loop.getTrips()) {
@@ -167,8 +184,8 @@ public:
     });
     for (auto [carried, result] : llvm::zip(carried_, loop_.getResults()))
       carried.value.becomeResult(caller_, result);
-    for (auto [scan, result] : llvm::zip(scans_, loop_.getResults().drop_front(carried_.size())))
-      scan.value.becomeResult(caller_, result);
+    for (const ScanOutput &scan : scans_)
+      scan.finish(caller_);
   }
 
 private:
@@ -243,13 +260,13 @@ void emitSide(Frame caller, BranchOp branch, FuncOp function, ArrayRef<TensorVar
 } // namespace
 
 void emitBranch(Frame &frame, BranchOp branch) {
+  SmallVector<FuncOp, 2> sides = calleesOf(branch);
   SmallVector<TensorVariable> results;
-  for (Value result : branch.getResults())
-    results.emplace_back(frame.emitter, rankOf(result));
+  for (auto [number, result] : llvm::enumerate(branch.getResults()))
+    results.push_back({frame, {result, returned(sides[0], number), returned(sides[1], number)}});
   Extent test = branch.getTest().value_or(0);
   frame.sizes.requireNoOverflow(test);
   Expr condition = branch.getCondition() ? frame.read(branch.getCondition()) : frame.sizes(test);
-  SmallVector<FuncOp, 2> sides = calleesOf(branch);
   frame.emitter.branch(
       notEqual(condition, 0), [&] { emitSide(frame, branch, sides[0], results); },
       [&] { emitSide(frame, branch, sides[1], results); });

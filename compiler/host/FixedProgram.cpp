@@ -1,15 +1,12 @@
 #include "compiler/host/FixedProgram.h"
 
+#include "compiler/host/OutlineLaunches.h"
 #include "ir/host/HostOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 namespace tenon {
 namespace {
-
-/// LLVM's time grows faster than a function's length, so a longer program is split into functions
-/// of this many launches.
-constexpr size_t launchesPerFunction = 64;
 
 /// Adds a function to a host program, and then ops to the end of that function.
 class FunctionBuilder {

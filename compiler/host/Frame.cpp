@@ -163,6 +163,7 @@ void Frame::run(PlaceOutput placeOutput) {
     checkSizes();
     placeOutputs(placeOutput);
     reserveMemory();
+    scratch_ = program.scratch.get();
   };
   startStage();
   for (Operation &op : function.front()) {
@@ -198,7 +199,7 @@ Value Frame::addressOf(const Argument &argument) {
   else if (argument.buffer == BufferKind::Arena)
     start = arenas_[argument.index];
   else if (argument.buffer == BufferKind::Scratch)
-    start = program.scratch.get();
+    start = scratch_;
   invariant(start != nullptr, "the size of a buffer is known before it is used");
   return argument.offset == 0 ? start : emitter.offset(start, sizes(argument.offset));
 }
@@ -228,7 +229,7 @@ void Frame::emitLaunch(Operation *kernel) {
   SmallVector<Value> values = sizes.valuesOf(launch.sizes);
   bool hasScratch = launch.scratchBytes != 0 && !program.scratchArena;
   emitter.create<host::LaunchOp>(emitter.call, step, launch.kernel, addresses, tasks, values,
-                                 hasScratch ? program.scratch.get().value() : Value());
+                                 hasScratch ? scratch_ : Value());
 }
 
 } // namespace tenon

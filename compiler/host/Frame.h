@@ -73,6 +73,7 @@ private:
   void emitLaunch(Operation *kernel);
 
   SmallVector<Value> arenas_;
+  Value scratch_; ///< as it is in the present stage
 
   // What waits for its sizes to be known.
   SmallVector<RequireOp> requirements_;

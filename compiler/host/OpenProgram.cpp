@@ -2,6 +2,7 @@
 
 #include "compiler/Describe.h"
 #include "compiler/host/Frame.h"
+#include "compiler/host/OutlineLaunches.h"
 #include "ir/Places.h"
 #include "ir/host/HostOps.h"
 
@@ -101,6 +102,7 @@ mlir::OwningOpRef<mlir::ModuleOp> buildOpenProgram(FuncOp function, ArrayRef<Lau
   });
   emitter.create<mlir::func::ReturnOp>(
       ValueRange{emitter.create<mlir::arith::ConstantIntOp>(0, 32)});
+  outlineLaunches(entry);
   return module;
 }
 

@@ -12,6 +12,7 @@ import pytest
 
 import tenon
 from tenon.deploy.header import header_of
+from tenon.models.reference import run_reference
 from tests.models import Graph, perceptron
 
 HERE = Path(__file__).parent
@@ -112,6 +113,22 @@ def test_webassembly():
     check_rows(np.fromfile("result", np.float32))
 
 
+def test_webassembly_refuses_what_32_bits_cannot_count():
+    graph = Graph()
+    x = graph.input("x", ("n", 1))
+    model = graph.model(graph.Softmax(graph.Add(x, graph.Transpose(x))))
+    tenon.compile(model, target="wasm32").save("module")
+    script = """
+        const { load } = await import(process.argv[1]);
+        const model = await load("module", { warmUp: false });
+        model.run([{ data: new Float32Array(1 << 16), shape: [1 << 16, 1] }]);
+    """
+    loader = Path(tenon.__file__).parent / "share/web/tenon.mjs"
+    node = ["node", "--input-type=module", "--eval", script, loader.as_uri()]
+    finished = subprocess.run(node, capture_output=True, text=True)
+    assert f"need {4 << 32} bytes or tasks, and the target counts only to" in finished.stderr
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="emulates from x86")
 def test_a_static_library_for_arm():
     Path("rows.h").write_text(header_of(compile_rows("aarch64", "rows"), "rows"))
@@ -120,6 +137,18 @@ def test_a_static_library_for_arm():
     subprocess.run(["clang", *flags, "main.c", "module", "-o", "main"], check=True)
     output = subprocess.check_output(["qemu-aarch64", "main"], input=TABLE.tobytes())
     check_rows(np.frombuffer(output, np.float32))
+
+
+@pytest.mark.parametrize("target", ["native", "opencl:gpu"])
+def test_a_long_open_program_is_split_into_functions(target):
+    model = perceptron([4] * 131, batch="n")
+    module = tenon.compile(model, target=target, dump="dump")
+    (program,) = Path("dump").glob("*-host.mlir")
+    assert program.read_text().count("func.func private") == 2
+    x = np.random.default_rng(0).standard_normal((5, 4), np.float32)
+    (expected,) = run_reference(model, {"x": x}, ["y"]).values()
+    assert expected.any()
+    np.testing.assert_allclose(module(x)["y"], expected, rtol=1e-4)
 
 
 def test_a_launch_needs_a_function_that_can_report_its_failure():

@@ -63,7 +63,9 @@ def test_a_module_with_open_sizes_follows_the_schema(target):
     assert variant["symbols"] == [{"name": "n", "min": 0, "max": 9, "typical": 4}]
     shapes = [variant["outputs"][0][key] for key in ("shape", "typical_shape", "max_shape")]
     assert shapes == [["n", 8], [4, 8], [9, 8]]
-    assert variant["arenas"] == [{"bytes": 128, "max_bytes": 320}]
+    fixed = tenon.compile(model(), target=target, dims={"n": [4, 9]}).manifest["variants"]
+    typical, most = (each["arena_bytes"] for each in fixed)
+    assert variant["arenas"] == [{"bytes": typical, "max_bytes": most}]
 
 
 def test_a_module_with_loops_and_random_numbers_follows_the_schema():
