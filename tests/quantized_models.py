@@ -100,5 +100,8 @@ def quantized(model, form, activations="u1", weights="i1", **options):
             quantization.quantize_dynamic(source, result, **options)
         else:
             options |= {"quant_format": QuantFormat[form], "activation_type": TYPES[activations]}
+            # Without this the tool leaves a Where in floats, and its inputs in integers.
+            forced = {"ForceQuantizeNoInputCheck": form == "QOperator"}
+            options["extra_options"] = forced | options.get("extra_options", {})
             quantization.quantize_static(source, result, _Calibration(model), **options)
         return onnx.load(result)

@@ -112,13 +112,18 @@ TEST(Generators, MatmulWithNarrowWeights) {
     Shape shape{65, 97};
     std::vector<float> elements(countOf(shape));
     // Integers around 0 and around 100, then what only float16 and only bfloat16 hold.
-    auto [low, high, scale] = std::array{std::tuple(-128, 127, 1.0F), std::tuple(-20, 235, 1.0F),
-                                         std::tuple(-2000, 2000, 0x1p-24F),
-                                         std::tuple(-100, 100, 0x1p40F)}[trial.between(0, 3)];
+    OpBuilder &builder = trial.graph.builder;
+    Type byte = builder.getI8Type(), half = builder.getF16Type(), brain = builder.getBF16Type();
+    auto [low, high, scale, narrow] =
+        std::array{std::tuple(-128, 127, 1.0F, byte), std::tuple(-20, 235, 1.0F, byte),
+                   std::tuple(-2000, 2000, 0x1p-24F, half),
+                   std::tuple(-100, 100, 0x1p40F, brain)}[trial.between(0, 3)];
     for (float &element : elements)
       element = static_cast<float>(trial.between(low, high)) * scale;
     Value x = trial.input({trial.oneOf({1, 5, 64}), shape[0]});
-    Value y = trial.graph.matmul(x, trial.constant(shape, std::move(elements)));
+    Value weight = trial.constant(shape, std::move(elements));
+    rootOf(weight).getDefiningOp()->setAttr(widenedFromAttr, mlir::TypeAttr::get(narrow));
+    Value y = trial.graph.matmul(x, weight);
     return trial.graph.map(shapeOf(y), y, {},
                            [unit = scale](const Body &body) { return body.inputs[0] / unit; });
   });

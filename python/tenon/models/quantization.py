@@ -9,9 +9,10 @@ from onnx import numpy_helper
 from tenon.models.graph import subgraphs
 
 # The operators that ONNX Runtime computes with its kernels for integer products.
+_ZERO_POINT_THIRD = {"MatMulInteger", "ConvInteger", "QLinearMatMul", "QLinearConv", "QGemm"}
 _INTEGER_PRODUCTS = {
-    *("MatMulInteger", "ConvInteger", "QLinearMatMul", "QLinearConv", "QGemm", "QAttention"),
-    *("MatMulIntegerToFloat", "DynamicQuantizeMatMul", "DynamicQuantizeLSTM"),
+    *_ZERO_POINT_THIRD,
+    *("QAttention", "MatMulIntegerToFloat", "DynamicQuantizeMatMul", "DynamicQuantizeLSTM"),
 }
 # Each element of their output is one of their first input's.
 _MOVES = {
@@ -43,8 +44,17 @@ def _rounds(node: onnx.NodeProto) -> bool:
     return node.op_type.startswith(("QuantizeLinear", "DynamicQuantize", "QLinear", "QGemm"))
 
 
-def has_integer_products(model: onnx.ModelProto) -> bool:
-    return any(node.op_type in _INTEGER_PRODUCTS for node in _nodes(model))
+def multiplies_unsigned_bytes(model: onnx.ModelProto) -> bool:
+    """Whether it has operators for integer products, and none of them takes int8 activations."""
+    constants = _constants(model)
+
+    def is_signed(node: onnx.NodeProto) -> bool:
+        has_zero = node.op_type in _ZERO_POINT_THIRD and len(node.input) > 2
+        zero = constants.get(node.input[2]) if has_zero else None
+        return zero is not None and zero.data_type == onnx.TensorProto.INT8
+
+    products = [node for node in _nodes(model) if node.op_type in _INTEGER_PRODUCTS]
+    return bool(products) and not any(map(is_signed, products))
 
 
 def rounds_activations(model: onnx.ModelProto) -> bool:

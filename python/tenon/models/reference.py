@@ -16,7 +16,7 @@ from tenon.manifest import Port
 from tenon.models.graph import cut, free_inputs
 from tenon.models.onnx_files import write_model
 from tenon.models.open_sizes import open_sizes
-from tenon.models.quantization import has_integer_products
+from tenon.models.quantization import multiplies_unsigned_bytes
 from tenon.process import import_lazily
 from tenon.reports.text import quoted
 from tenon.tensors.arrays import Array, Arrays, by_name
@@ -123,8 +123,9 @@ def _onnx_runtime(model: onnx.ModelProto, feeds: dict[str, Array]) -> Any:
     options.log_severity_level = 4
     # The model as written is the reference, not ONNX Runtime's rewriting of it.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    if has_integer_products(model):
-        # Without VNNI its integer products saturate, unless one of its rewrites prevents that.
+    if multiplies_unsigned_bytes(model):
+        # Without VNNI, its products of unsigned by signed bytes saturate, unless this rewrite makes
+        # the weights unsigned. It has no kernel for those with signed activations.
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
         options.add_session_config_entry("session.x64quantprecision", "1")
         options.add_session_config_entry("session.disable_quant_qdq", "1")
