@@ -1,6 +1,7 @@
 #include "compiler/ChooseSchedules.h"
 
 #include "compiler/ScheduleSource.h"
+#include "ir/Quantization.h"
 #include "ir/builders/Decompose.h"
 #include "ir/support/Invariant.h"
 #include "ir/weights/Sparsity.h"
@@ -13,7 +14,7 @@ namespace {
 
 void decomposeWhere(FuncOp function, function_ref<bool(Operation *)> isWanted) {
   for (Operation &op : llvm::make_early_inc_range(function.front())) {
-    if (!isa<Fusible, AttentionOp>(op) || !isWanted(&op))
+    if (!isa<Fusible, AttentionOp, RangeOp>(op) || !isWanted(&op))
       continue;
     OpBuilder builder(&op);
     op.getResult(0).replaceAllUsesWith(decompose(builder, &op));

@@ -68,7 +68,7 @@ bool isView(Operation *op) {
 }
 
 bool isKernel(Operation *op) {
-  return llvm::isa_and_nonnull<MapOp, ProgramOp, AttentionOp, Fusible>(op);
+  return llvm::isa_and_nonnull<MapOp, ProgramOp, AttentionOp, RangeOp, Fusible>(op);
 }
 
 bool isElementwise(Operation *op) {

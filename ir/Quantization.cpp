@@ -44,6 +44,14 @@ LogicalResult DequantizeOp::verify() {
   return verifyShapes(*this);
 }
 
+LogicalResult RangeOp::verify() {
+  ArrayRef<Extent> input = shapeOf(getInput()), result = shapeOf(*this);
+  if (input.empty() || result.empty() || result.back() != 2 ||
+      result.drop_back() != input.drop_back())
+    return emitOpError("needs [..., N] to give [..., 2]");
+  return mlir::success();
+}
+
 void registerQuantization(TenonDialect &dialect) {
   dialect.addOperations<
 #define GET_OP_LIST

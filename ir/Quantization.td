@@ -1,5 +1,5 @@
 // Conversions between float32 and the narrow types that stand for it: quantised integers and half
-// floats. They launch nothing: passes/quantization/ makes integer kernels and maps of them.
+// floats. The two launch nothing: passes/quantization/ makes integer kernels and maps of them.
 //
 // A scale (f32) and a zero point (i32) have the rank of their tensor, and along each dimension
 // either its extent or 1. Half floats have neither.
@@ -39,4 +39,17 @@ def DequantizeOp : ConversionOp<"dequantize", (ins UnitAttr:$unsigned_input)> {
         %w = tenon.dequantize %q scale %s zero %z
             : (tensor<8x4xi8>, tensor<1x4xf32>, tensor<1x1xi32>) -> tensor<8x4xf32>
   }];
+}
+
+def RangeOp : Tenon_Op<"range", [Pure]> {
+  let summary = "the least and the greatest element along the last dimension, in one pass";
+  let description = [{
+    This one is a kernel. Dynamic quantisation starts with it. Whether a NaN counts is left open.
+
+        %r = tenon.range %x : (tensor<4x8xf32>) -> tensor<4x2xf32>
+  }];
+  let arguments = (ins TensorWithExtentsOf<[F32]>:$input);
+  let results = (outs TensorWithExtentsOf<[F32]>:$result);
+  let assemblyFormat = "$input attr-dict `:` functional-type(operands, results)";
+  let hasVerifier = 1;
 }

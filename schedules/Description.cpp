@@ -3,6 +3,7 @@
 #include "ir/extents/Syntax.h"
 
 #include "ir/Exactness.h"
+#include "ir/Quantization.h"
 #include "ir/weights/Packing.h"
 #include "ir/weights/Sparsity.h"
 #include "ir/weights/WeightBounds.h"
@@ -17,7 +18,8 @@ namespace {
 Shape mainExtents(Operation *kernel) {
   if (auto program = dyn_cast<ProgramOp>(kernel))
     return Shape(gridOf(program));
-  Shape shape(shapeOf(isa<ReduceOp>(kernel) ? kernel->getOperand(0) : kernel->getResult(0)));
+  Shape shape(
+      shapeOf(isa<ReduceOp, RangeOp>(kernel) ? kernel->getOperand(0) : kernel->getResult(0)));
   if (isa<MatmulOp, AttentionOp>(kernel))
     shape.insert(shape.end() - 1, shapeOf(kernel->getOperand(isa<AttentionOp>(kernel))).back());
   return shape;
@@ -108,6 +110,8 @@ bool isDepthwise(Operation *kernel) {
 }
 
 int64_t axisOf(Operation *op) {
+  if (isa<RangeOp>(op))
+    return rankOf(op->getOperand(0)) - 1;
   return llvm::TypeSwitch<Operation *, int64_t>(op).Case<ReduceOp, SoftmaxOp, NormalizeOp>(
       [](auto known) { return static_cast<int64_t>(known.getAxis()); });
 }

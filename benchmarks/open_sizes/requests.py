@@ -58,6 +58,7 @@ class Mix:
 MIXES = {
     "minilm-single": Mix("minilm-published", lambda: single_texts(40)),
     "minilm-batches": Mix("minilm-published", batches_of_texts),
+    "minilm-int8": Mix("minilm-int8", lambda: single_texts(40)),
     "bert": Mix("bert-dynamic", lambda: single_texts(10)),
     "bert-90-16x1": Mix("bert-90-16x1-dynamic", lambda: single_texts(10)),
     "wav2vec2": Mix("wav2vec2-dynamic", lambda: [speech(each) for each in (0.7, 1.9, 4.3)]),

@@ -166,6 +166,12 @@ Value plainReduce(const GraphBuilder &graph, Combiner combiner, Value input, int
   });
 }
 
+Value plainRange(const GraphBuilder &graph, Value input) {
+  int64_t last = rankOf(input) - 1;
+  Value least = plainReduce(graph, Combiner::Min, input, last);
+  return graph.concat({least, plainReduce(graph, Combiner::Max, input, last)}, last);
+}
+
 Value zip(const GraphBuilder &graph, Value a, Value b, function_ref<Expr(Expr, Expr)> formula) {
   return graph.map(shapeOf(a), {a, b}, {},
                    [&](const Body &body) { return formula(body.inputs[0], body.inputs[1]); });
@@ -230,6 +236,8 @@ Value decompose(OpBuilder &builder, Operation *op) {
     return plainQuantize(graph, quantize);
   if (auto dequantize = dyn_cast<DequantizeOp>(op))
     return plainDequantize(graph, dequantize);
+  if (auto range = dyn_cast<RangeOp>(op))
+    return plainRange(graph, range.getInput());
   auto fusible = dyn_cast<Fusible>(op);
   if (!fusible)
     return nullptr;

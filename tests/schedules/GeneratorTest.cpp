@@ -1,5 +1,7 @@
 #include "tests/schedules/Trial.h"
 
+#include "ir/Quantization.h"
+
 #include "mlir/Dialect/Math/IR/Math.h"
 
 #include <gtest/gtest.h>
@@ -207,6 +209,15 @@ TEST(Generators, ReductionsSoftmaxAndNormalization) {
               : kind <= 2 ? trial.graph.normalize(x, axis, 1e-2F, kind == 1)
                           : trial.graph.reduce(kind == 3 ? Combiner::Sum : Combiner::Min, x, axis);
     return trial.withEpilogue(y, axis);
+  });
+}
+
+TEST(Generators, Range) {
+  checkAgainstPlainLoops("lines", 10, [](Trial &trial) -> Value {
+    Shape shape = awkwardShape(trial, trial.between(1, 3), 97);
+    Value x = trial.input(shape);
+    shape.back() = 2;
+    return RangeOp::create(trial.graph.builder, trial.graph.location, withShape(x, shape), x);
   });
 }
 

@@ -1,5 +1,6 @@
 // Elementwise operators of several operands, and casts.
 #include "compiler/onnx/operators/Operators.h"
+#include "compiler/onnx/tensors/Quantized.h"
 
 namespace tenon::onnx {
 namespace {
@@ -155,7 +156,17 @@ Tensor clip(const Node &node) {
 }
 
 Tensor choose(const Node &node) { return where(node.input(0), node.input(1), node.input(2)); }
-Tensor cast(const Node &node) { return castTo(node.input(0), dtypeOf(node.integer("to"))); }
+
+Tensor cast(const Node &node) {
+  Tensor x = node.input(0);
+  DType to = dtypeOf(node.integer("to"));
+  // A matrix of bytes is a quantised weight, which a plain conversion would leave as floats.
+  bool isBytes = x.type == DType::Int8 || x.type == DType::UInt8;
+  if (to == DType::Float32 && isBytes && x.rank() > 1 && isKnown(x))
+    return dequantize(x, {fill(node.graph(), to, {}, 1)});
+  return castTo(x, to);
+}
+
 Tensor castLike(const Node &node) { return castTo(node.input(0), node.input(1).type); }
 
 Tensor bitCast(const Node &node) {

@@ -43,6 +43,13 @@ Tensor zeroOf(const Tensor &x, const Quantization &how) {
                  how);
 }
 
+/// [..., 2]: the least and the greatest along the last dimension.
+Tensor rangeOfRows(const Tensor &given) {
+  Tensor x = given.rank() == 0 ? flatten(given) : given;
+  auto result = withShape(x.value, withExtent(x, -1, 2));
+  return x.with(RangeOp::create(x.graph->builder, x.graph->location, result, x.value));
+}
+
 } // namespace
 
 Tensor dequantize(const Tensor &integers, const Quantization &how) {
@@ -84,9 +91,10 @@ Tensor quantize(const Tensor &x, const Quantization &how, DType type, DType prec
 
 DynamicallyQuantized quantizeDynamically(const Tensor &given) {
   Tensor x = castTo(given, DType::Float32);
+  // Along the rows first, which keeps the layout of `x` and can be shared between threads.
+  Tensor ranges = x.count() == 0 ? fill(*x.graph, x.type, {1, 2}, 0) : rangeOfRows(x);
   auto extreme = [&](Combiner combiner) {
-    // Along the rows first, which keeps the layout of `x` and can be shared between threads.
-    Tensor rows = x.rank() > 1 ? reduce(combiner, x, -1) : x;
+    Tensor rows = pick(ranges, -1, combiner == Combiner::Min ? 0 : 1);
     return map(reshape(reduce(combiner, flatten(rows), 0), {}),
                [&](Expr it) { return combine(combiner, it, it.like(0)); });
   };

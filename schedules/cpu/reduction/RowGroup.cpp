@@ -70,6 +70,40 @@ void RowGroup::storeRows(const Values &statistic) const {
                    lanesOf(number, stepElements_));
 }
 
+void RowGroup::storeRanges() const {
+  // The lower bounds come first, and then the upper ones.
+  static constexpr Combiner sides[] = {Combiner::Min, Combiner::Max};
+  Values identities;
+  for (Combiner side : sides)
+    identities.append(vectors_, identityOf(kernel_.builder, kernel_.location, side,
+                                           kernel_.vectorOf(input_.element(), lanes_)));
+  auto widen = [&](const RowVector &vector, Values bounds) {
+    for (auto [which, side] : llvm::enumerate(sides)) {
+      Expr &bound = bounds[which * vectors_ + vector.number];
+      Expr x = isOneRow() ? kernel_.keepFirst(vector.x, vector.lanes.used(), bound) : vector.x;
+      // One instruction, since it passes over a NaN.
+      bound = select(side == Combiner::Min ? x < bound : x > bound, x, bound);
+    }
+    return bounds;
+  };
+  Values bounds = accumulate(
+      kernel_, Combiner::Max, wholeSteps(), identities,
+      [&](const Index &step, Values before) { return visitStep(step, std::move(before), widen); });
+  bounds = visitTail(std::move(bounds), widen);
+
+  const Buffer &result = kernel_.arguments.back();
+  for (auto [which, side] : llvm::enumerate(sides)) {
+    Values found = statisticOf(side, ArrayRef(bounds).slice(which * vectors_, vectors_));
+    Point point = moved(origin_, axis_, static_cast<int64_t>(which));
+    if (isOneRow())
+      result.store(kernel_.lane(found[0], 0), point);
+    else
+      for (int64_t number = 0; number < vectors_; ++number)
+        result.store(found[number], moved(point, laneDimension_, number * lanes_),
+                     lanesOf(number, stepElements_));
+  }
+}
+
 Lanes RowGroup::lanesOf(int64_t number, const Index &elements) const {
   return Lanes::upTo(laneDimension_, kernel_.min(elements - number * lanes_, lanes_), lanes_);
 }

@@ -44,6 +44,9 @@ public:
   /// Finishes and stores a result for each row.
   void storeRows(const Values &statistic) const;
 
+  /// Finds the least and the greatest element of each row, and stores the two along the axis.
+  void storeRanges() const;
+
 private:
   bool isOneRow() const { return laneDimension_ == axis_; }
   using Visit = function_ref<Values(const RowVector &, Values carried)>;

@@ -1,8 +1,9 @@
-// Row reductions: reduce, softmax and normalize, which all make a few passes along one axis.
+// Row reductions: reduce, range, softmax and normalize, which make a few passes along one axis.
 //
 //   for each group of rows of this task:
 //     for each statistic (maximum, mean, ...):  for each step along the rows:  accumulate
 //     for each step along the rows:  compute, epilogue, store
+#include "ir/Quantization.h"
 #include "schedules/Description.h"
 #include "schedules/cpu/Algorithms.h"
 #include "schedules/cpu/Tasks.h"
@@ -123,7 +124,7 @@ double cyclesOf(Workload workload) {
   constexpr double reduceCycles = 1.5, normalizeCycles = 3, softmaxCycles = 8;
   Operation *op = workload.op;
   double vectors = real(ceilDiv(productOf(shapeOf(op->getOperand(0))), workload.target.lanes));
-  if (isa<ReduceOp>(op))
+  if (isa<ReduceOp, RangeOp>(op))
     return vectors * reduceCycles;
   return vectors *
          (epilogueCycles(workload) + (isa<SoftmaxOp>(op) ? softmaxCycles : normalizeCycles));
@@ -160,7 +161,7 @@ class RowReduction : public TypedAlgorithm<RowReductionKnobs, Kernel> {
   StringRef name() const override { return "lines"; }
 
   bool applies(Workload workload) const override {
-    return isa<ReduceOp, SoftmaxOp, NormalizeOp>(workload.op);
+    return isa<ReduceOp, RangeOp, SoftmaxOp, NormalizeOp>(workload.op);
   }
 
   Space space(Workload) const override { return {.vectors = {1, 2, 4, 8}, .tasks = taskCounts()}; }
@@ -220,6 +221,8 @@ class RowReduction : public TypedAlgorithm<RowReductionKnobs, Kernel> {
       RowGroup rows(kernel, origin, laneDimension, size, vectors);
       if (auto reduce = dyn_cast<ReduceOp>(kernel.op))
         rows.storeRows(rows.reduce(reduce.getCombiner(), itself));
+      else if (isa<RangeOp>(kernel.op))
+        rows.storeRanges();
       else if (auto normalize = dyn_cast<NormalizeOp>(kernel.op))
         emitNormalize(rows, normalize);
       else
