@@ -1,6 +1,7 @@
 // The operators that ONNX Runtime's quantiser writes. Each is a float operator between a dequantise
 // and a quantise.
 #include "compiler/onnx/operators/Quantization.h"
+#include "compiler/onnx/operators/Recurrent.h"
 
 namespace tenon::onnx {
 namespace {
@@ -76,6 +77,17 @@ Tensor dynamicQuantizeMatMul(const Node &node) {
   return plus(matmul(roundDynamically(node.floatInput(0)), realInput(node, 1)), node.optional(4));
 }
 
+/// Its weights are transposed, and have a scale for each direction or for each column too. The
+/// whole input has one range, and the hidden state a new one at each step.
+Results dynamicQuantizeLstm(const Node &node) {
+  return lstmWith(node, [&](const Tensor &x, size_t weights, int64_t direction) {
+    size_t scale = weights == inputWeights ? 8 : 10;
+    Quantization how{pick(node.floatInput(scale), 0, direction),
+                     pick(node.input(scale + 1), 0, direction)};
+    return matmul(roundDynamically(x), dequantize(pick(node.input(weights), 0, direction), how));
+  });
+}
+
 Results qAttention(const Node &node) {
   Tensor bias = node.floatInput(2);
   Tensor x = dequantize(node.input(0), {node.floatInput(3), node.optional(6)});
@@ -101,7 +113,8 @@ Results qEmbedLayerNormalization(const Node &node) {
 } // namespace
 
 std::vector<Operator> microsoftQuantizedOperators() {
-  return {{"com.microsoft.DynamicQuantizeMatMul", dynamicQuantizeMatMul},
+  return {{"com.microsoft.DynamicQuantizeLSTM", dynamicQuantizeLstm},
+          {"com.microsoft.DynamicQuantizeMatMul", dynamicQuantizeMatMul},
           {"com.microsoft.MatMulIntegerToFloat", matMulIntegerToFloat},
           {"com.microsoft.QAttention", qAttention, "", "As com.microsoft.Attention."},
           {"com.microsoft.QEmbedLayerNormalization", qEmbedLayerNormalization},

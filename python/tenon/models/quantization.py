@@ -57,6 +57,10 @@ def multiplies_unsigned_bytes(model: onnx.ModelProto) -> bool:
     return bool(products) and not any(map(is_signed, products))
 
 
+def has_dynamic_lstm(model: onnx.ModelProto) -> bool:
+    return any(node.op_type == "DynamicQuantizeLSTM" for node in _nodes(model))
+
+
 def rounds_activations(model: onnx.ModelProto) -> bool:
     """False for a model in which only weights are quantised."""
     constants = _constants(model)

@@ -16,7 +16,7 @@ from tenon.manifest import Port
 from tenon.models.graph import cut, free_inputs
 from tenon.models.onnx_files import write_model
 from tenon.models.open_sizes import open_sizes
-from tenon.models.quantization import multiplies_unsigned_bytes
+from tenon.models.quantization import has_dynamic_lstm, multiplies_unsigned_bytes
 from tenon.process import import_lazily
 from tenon.reports.text import quoted
 from tenon.tensors.arrays import Array, Arrays, by_name
@@ -129,6 +129,8 @@ def _onnx_runtime(model: onnx.ModelProto, feeds: dict[str, Array]) -> Any:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
         options.add_session_config_entry("session.x64quantprecision", "1")
         options.add_session_config_entry("session.disable_quant_qdq", "1")
+    if has_dynamic_lstm(model):
+        options.intra_op_num_threads = 1  # each would find a range for its own rows of the batch
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.onnx")
