@@ -67,7 +67,7 @@ def test_conv_integer_is_exact(channels, is_scaled):
         y = graph.Mul(graph.Cast(y, to=1), 0.375)
         expected = expected.astype(np.float32) * np.float32(0.375)
     module = tenon.compile(graph.model(y))
-    assert "direct" in algorithms_of(module)
+    assert algorithms_of(module)[-1].startswith(("direct_", "winograd_"))  # an integer kernel
     np.testing.assert_array_equal(module(x)[0], expected)
 
 
@@ -124,12 +124,9 @@ def test_an_ordinary_layer_keeps_winograd(after):
     assert algorithms_of(check(graph.model(graph.node(after, y)))) == ["winograd"]
 
 
-def test_a_quantised_layer_keeps_winograd():
+def test_a_float_layer_keeps_winograd_with_its_weight_and_result_quantised():
     graph = Graph()
-    x = graph.input("x", (1, 32, 32, 32), np.uint8)
-    weight = graph.random.integers(-127, 128, (32, 32, 3, 3), np.int8)
-    bias = graph.random.integers(-999, 999, 32, np.int32)
-    y = graph.QLinearConv(
-        *(x, 0.02, np.uint8(128), weight, 0.01, np.int8(0), 0.2, np.uint8(128), bias), pads=[1] * 4
-    )
+    weight = graph.DequantizeLinear(graph.random.integers(-127, 128, (32, 32, 3, 3), np.int8), 0.01)
+    y = graph.Conv(graph.input("x", (1, 32, 32, 32)), weight, pads=[1] * 4)
+    y = graph.QuantizeLinear(y, 0.2, np.uint8(128))
     assert "winograd" in algorithms_of(tenon.compile(graph.model(y)))
