@@ -161,13 +161,12 @@ def test_every_comparison_at_its_edges(mode, holds, nan_is_true):
     same(y, np.where(holds(x, 1) | (np.isnan(x) & bool(nan_is_true)), 10, 20))
 
 
-@pytest.mark.parametrize(
-    ("function", "expected"), [("MIN", [[11, 2], [1, -18]]), ("AVERAGE", [[11, 2], [1, -18]])]
-)
-def test_a_target_without_a_vote_is_its_base(target, function, expected):
+@pytest.mark.parametrize("function", ["MIN", "MAX", "AVERAGE"])
+def test_a_target_without_a_vote_is_its_base(target, function):
     attributes = stump(n_targets=2, target_ids=[0, 1], target_weights=[10.0, -20.0])
     attributes |= {"aggregate_function": function, "base_values": [1.0, 2.0]}
-    same(apply(target, "TreeEnsembleRegressor", floats([[0], [5]]), **attributes), expected)
+    y = apply(target, "TreeEnsembleRegressor", floats([[0], [5]]), **attributes)
+    same(y, [[11, 2], [1, -18]])
 
 
 @pytest.mark.parametrize(
@@ -183,6 +182,24 @@ def test_a_target_without_a_vote_is_its_base(target, function, expected):
 def test_a_damaged_tree_is_refused(changes, message):
     graph, outputs = single("TreeEnsembleRegressor", floats([[0]]), **stump(**changes))
     assert message in refusal(graph.model(*outputs))
+
+
+@pytest.mark.parametrize(
+    ("classes", "weights", "labels", "scores"),
+    [
+        ([0, 0], [0.25, 0.75], [3, 7], [[0.75, 0.25], [0.25, 0.75]]),
+        ([0, 0], [0.25, -1.0], [7, 3], [[-0.25, 0.25], [1, -1]]),
+        ([1, 1], [0.25, 0.75], [3, 7], [[0, 0.25], [0, 0.75]]),
+        ([0, 1], [0.25, 0.25], [3, 7], [[0.25, 0], [0, 0.25]]),
+    ],
+)
+def test_two_classes(classes, weights, labels, scores):
+    lists = stump(target_ids=classes, target_weights=weights, classlabels_int64s=[3, 7])
+    del lists["n_targets"]
+    attributes = {name.replace("target_", "class_"): value for name, value in lists.items()}
+    found = apply("native", "TreeEnsembleClassifier", floats([[0], [5]]), outputs=2, **attributes)
+    same(found[0], labels)
+    same(found[1], scores)
 
 
 @pytest.mark.parametrize("transform", ["NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"])

@@ -128,9 +128,9 @@ def test_a_carried_value_grows_until_the_data_says(target):
 
 
 def test_loops_and_branches_nest_and_share_a_weight(target):
-    model = parsed("""main (float[1, 9] x, int64 n) => (y) <int64 two = {2}> {
-        z = Loop(n, , x) <body = outer (i, c, u) => (c, summed) {
-            summed = Loop(i, , u) <body = inner (j, d, v) => (d, next) {
+    model = parsed("""main (float[1, 9] x, int64 n) => (y) <int64 two = {2}, bool go = {1}> {
+        z = Loop(n, go, x) <body = outer (i, c, u) => (c, summed) {
+            summed = Loop(i, go, u) <body = inner (j, d, v) => (d, next) {
                 odd = Mod(j, two)
                 is_odd = Cast<to = 9>(odd)
                 next = If(is_odd) <then_branch = a () => (t) { t = MatMul(v, w) },

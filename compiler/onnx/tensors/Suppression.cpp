@@ -35,19 +35,21 @@ using Box = SmallVector<Expr, Fields>;
 Expr least(Expr a, Expr b) { return select(a < b, a, b); }
 Expr greatest(Expr a, Expr b) { return select(a > b, a, b); }
 
+/// Whole vectors of them.
+Extent groupsOf(Extent boxes) { return ceilDiv(boxes, groupSize * lanes) * lanes; }
+
 /// One class of one batch.
 class Suppressor {
 public:
   Suppressor(const Body &body, const Detections &given)
-      : body_(body), given_(given), boxes_(given.scores.extent(2)),
-        groups_(ceilDiv(boxes_, groupSize)) {}
+      : body_(body), given_(given), boxes_(given.scores.extent(2)), groups_(groupsOf(boxes_)) {}
 
   void emit() const {
     Expr threshold = scalar(Overlap), zero = body_.integer(0);
     CheckOp::create(body_.builder, body_.location, (threshold >= 0) & (threshold <= 1),
                     "iou_threshold must be from 0 to 1");
     // An entry above this has a score above the threshold.
-    Expr floor = entryOf(given_.scoreThreshold ? ordinalOf(scalar(Floor)) : none(), zero);
+    Expr floor = entryOf(given_.scoreThreshold ? ordinalOf(scalar(Floor) + 0.0) : none(), zero);
     Expr most = scalar(Most);
     playAll();
     auto goesOn = [&](Expr kept) { return (kept < most) & (winner() > floor); };
@@ -102,22 +104,27 @@ private:
 
   Expr winner() const { return read(Matches, body_.integer(1)); }
 
-  Expr ordinalAt(Expr group, int64_t member) const {
-    bool isInside = isSurelyAtMost((member + 1) * groups_, boxes_);
+  /// Adding 0 turns a denormal into the zero that comparisons take it for.
+  Expr rankOf(Expr score) const { return select(isNan(score), none(), ordinalOf(score + 0.0)); }
+
+  /// NaN past the last box.
+  Expr scoreAt(Expr group, int64_t member) const {
     Expr number = group + member * groups_;
-    Expr score = read(Scores, isInside ? number : minimum(number, boxes_ - 1));
-    return select(isInside ? isNan(score) : isNan(score) | (number >= boxes_), none(),
-                  ordinalOf(score));
+    if (isSurelyAtMost((member + 1) * groups_, boxes_))
+      return read(Scores, number);
+    Expr score = read(Scores, minimum(number, boxes_ - 1));
+    return select(number < boxes_, score, score.like(std::nan("")));
   }
 
   Expr bestOf(Expr group) const {
-    Expr best = none(), place = best.like(0);
-    for (int64_t member = 0; member < groupSize; ++member) {
-      Expr ordinal = ordinalAt(group, member);
-      place = select(ordinal > best, place.like(member), place);
-      best = maximum(ordinal, best);
+    Expr best = scalar(Overlap).like(-HUGE_VAL), place = none();
+    for (int64_t member = groupSize - 1; member >= 0; --member) {
+      Expr score = scoreAt(group, member), wins = score >= best;
+      place = select(wins, place.like(member), place);
+      best = select(wins, score, best);
     }
-    return entryOf(best, group + place.to<arith::ExtUIOp>(group.type()) * groups_);
+    return entryOf(select(place < 0, none(), rankOf(best)),
+                   group + maximum(place, 0).to<arith::ExtUIOp>(group.type()) * groups_);
   }
 
   void playAll() const {
@@ -136,7 +143,7 @@ private:
     Expr taken = winner(), number = UINT32_MAX - (taken & UINT32_MAX);
     Expr group = number % maximum(groups_, 1), next = entryOf(none(), body_.integer(0));
     for (int64_t member = 0; member < groupSize; ++member) {
-      Expr entry = entryOf(ordinalAt(group, member), group + member * groups_);
+      Expr entry = entryOf(rankOf(scoreAt(group, member)), group + member * groups_);
       next = maximum(next, select(entry < taken, entry, next));
     }
     // Match 0 is lost by all, so a step beyond the final changes nothing.
@@ -256,7 +263,7 @@ Tensor suppress(const Detections &given) {
                          {given.boxes, given.scores, given.mostPerClass, given.overlapThreshold,
                           given.scoreThreshold ? given.scoreThreshold : given.overlapThreshold},
                          {each(DType::Int64, {}), each(DType::Int32, room),
-                          each(DType::Int64, 2 * ceilDiv(boxes, groupSize) + 2),
+                          each(DType::Int64, 2 * groupsOf(boxes) + 2),
                           each(DType::Float32, {int64_t{Fields}, roundUp(room, blockSize)}),
                           each(DType::Int32, Extent(lanes))},
                          [&](const Body &body) { Suppressor(body, given).emit(); });

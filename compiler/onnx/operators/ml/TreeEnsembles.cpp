@@ -154,24 +154,25 @@ Tensor regressor(const Node &node) {
   return transformed(plusBase(scores, realsOrTensor(node, "base_values")), postTransformOf(node));
 }
 
-/// Converters give a classifier of two classes one score, which is for the second class, though
-/// the file says the first. As in ONNX Runtime, it is a probability if no weight is negative, and
-/// otherwise a margin.
+/// The leaves vote for only one of two classes, and their sum is the second's score. Converters
+/// write it under the first, whose own score is then derived. As in ONNX Runtime, the sum is a
+/// probability if no weight is negative, and otherwise a margin.
 Results binaryClassifier(const Node &node, Forest forest, ArrayRef<int64_t> labels) {
-  bool isProbability = true;
+  bool isProbability = true, derivesFirst = true;
   forest.targets = 1;
-  for (TreeNode &leaf : forest.nodes)
+  for (TreeNode &leaf : forest.nodes) {
     for (Vote &vote : leaf.votes) {
-      vote.target = 0;
+      derivesFirst = std::exchange(vote.target, 0) == 0;
       isProbability &= vote.weight >= 0;
     }
-  SmallVector<double> base = realsOrTensor(node, "base_values");
+  }
+  SmallVector<double> all = realsOrTensor(node, "base_values");
+  ArrayRef<double> base = derivesFirst ? ArrayRef(all).take_front() : ArrayRef(all).take_back();
+  Tensor score = plusBase(aggregated(node, std::move(forest), Aggregate::Sum), base);
   PostTransform transform = postTransformOf(node);
-  isProbability &= transform == PostTransform::None || transform == PostTransform::Probit;
-  Tensor score =
-      plusBase(aggregated(node, std::move(forest), Aggregate::Sum), ArrayRef(base).take_front());
-  return {labelAbove(score, isProbability ? 0.5 : 0, labels),
-          transformed(withFirstClass(score, isProbability), transform)};
+  bool addsToOne = isProbability && transform != PostTransform::Logistic;
+  Tensor both = derivesFirst ? withFirstClass(score, addsToOne) : pad(score, 1, 1, 0);
+  return {labelAbove(score, isProbability ? 0.5 : 0, labels), transformed(both, transform)};
 }
 
 Results classifier(const Node &node) {
