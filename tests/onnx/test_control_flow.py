@@ -71,7 +71,7 @@ def test_sizes_decide_a_branch(target):
 def test_of_branches_that_differ_in_rank_the_first_is_compiled():
     module = tenon.compile(parsed(SQUEEZE % "Squeeze(x, one)"))
     same(module(counting(2, 1))[0], [0, 1])
-    with pytest.raises(tenon.TenonError, match="it takes its else branch, but the ranks"):
+    with pytest.raises(tenon.TenonError, match=r"the module was compiled for \(2, 1\)"):
         module(counting(2, 3))
     same(
         tenon.compile(parsed(SQUEEZE % "Squeeze(x, one)"), dims={"n": 3})(counting(2, 3))[0][1],
