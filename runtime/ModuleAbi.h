@@ -66,6 +66,7 @@ typedef struct TenonCall {
   const int64_t *const *shapes; ///< of the inputs, whose ranks and fixed extents are checked
   TenonMemory *memory;
   const volatile int32_t *cancel; ///< if not null, each loop ends the run once this is not 0
+  int32_t (*should_stop)(TenonMemory *memory); ///< likewise, once this returns nonzero
 } TenonCall;
 
 /// Runs one variant's host program. Returns 0; or 1 + the step that failed; or after those, 1 + the

@@ -25,7 +25,6 @@ void Run::prepare(Tensors given, Tensors wanted, const RunOptions &runOptions) {
   options = runOptions;
   budget = {};
   nextQuestion = 0;
-  stopped = false;
   variant = &module.select(given);
   for (size_t index = 0; index < given.size(); ++index) {
     inputs[index] = check(variant->inputs[index], given[index], "input");
@@ -112,18 +111,18 @@ void Run::describeTo(TenonCall &call) const {
 bool Run::shouldStop() {
   // Python may take some milliseconds to answer, while its other threads are busy.
   constexpr int64_t interval = 200'000'000;
+  if (!options.stop.ask)
+    return false;
   int64_t now = coarseNow();
   if (now < nextQuestion) [[likely]]
     return false;
-  if (std::exchange(nextQuestion, now + interval))
-    stopped = options.stop.ask(options.stop.user);
-  return stopped;
+  return std::exchange(nextQuestion, now + interval) && options.stop.ask(options.stop.user);
 }
 
 void Run::failWith(int32_t status, const TenonMemory &memory) {
   if (error)
     std::rethrow_exception(std::exchange(error, nullptr));
-  failWithStatus(*variant, stopped ? TENON_CANCELLED : status, memory.failed);
+  failWithStatus(*variant, status, memory.failed);
 }
 
 } // namespace tenon::runtime

@@ -44,8 +44,7 @@ public:
     }
   }
 
-  bool canBeStopped() const { return variant->hasControlFlow && options.stop.ask; }
-  /// For each launch of a run that can be stopped.
+  /// For each trip of a loop.
   bool shouldStop();
 
   /// Fails unless the host program's `status` is 0.
@@ -71,8 +70,7 @@ private:
   Seed seed{};
   std::vector<const int64_t *> shapes;
   std::exception_ptr error;
-  int64_t nextQuestion = 0; ///< when to ask whether to stop; 0 before the first launch
-  bool stopped = false;
+  int64_t nextQuestion = 0; ///< when to ask whether to stop; 0 before the first trip
 };
 
 } // namespace tenon::runtime

@@ -8,8 +8,7 @@ namespace tenon::runtime {
 /// Set from any thread or a signal handler, to end a run.
 using CancelFlag = std::atomic<int32_t>;
 
-/// Asked now and then, on the run's own thread, during a long run that has control flow. Nonzero
-/// ends the run.
+/// Asked now and then, on the run's own thread, by a loop that takes long. Nonzero ends the run.
 struct StopRequest {
   int32_t (*ask)(void *user) = nullptr;
   void *user = nullptr;

@@ -24,25 +24,26 @@ output_weight = random.standard_normal((128, 10), np.float32) / 8
 for name, weight in [("hidden_weight", hidden_weight), ("output_weight", output_weight)]:
     model.graph.initializer.append(onnx.numpy_helper.from_array(weight, name))
 
-# Tenon writes code for exact sizes. With a list of them, the module holds a variant for each, and
-# the variants share the weights.
-module = tenon.compile(model, dims={"batch": [1, 32]})
+# What the model leaves open stays open, so this module takes any batch. To fix it, or to bound it,
+# pass dims={"batch": 1} or dims={"batch": tenon.Dim(max=32)}.
+module = tenon.compile(model)
 print(module)
 print("kernels:", [kernel.name for kernel in module.kernels])
 
-# The input's shape picks the variant. Outputs come in the model's order, and also go by name.
+# Outputs come in the model's order, and also go by name.
 features = random.standard_normal((32, 64), np.float32)
 outputs = module.run({"features": features})
 assert outputs["scores"].shape == (32, 10)
 assert np.array_equal(outputs[0], module(features)[0])
+assert module(features[:5])["scores"].shape == (5, 10)
 
 # A mistake gets a message that says what would work.
 try:
-    module(features[:5])
+    module(features[:, :5])
 except tenon.TenonError as error:
     print("refused:", error)
 
-# Check every variant against ONNX Runtime, and time one.
+# Check it against ONNX Runtime, and time it.
 verification = tenon.verify(model, module)
 print(verification)
 assert verification.passed

@@ -87,6 +87,16 @@ def tiny_model(builds: list[Callers], seconds: float) -> Iterator[Row]:
     theirs = sampler(lambda: session.run(None, inputs))
     yield compare("Python: ONNX Runtime", theirs, sampler(lambda: module(x)), seconds)
 
+    for port in (*model.graph.input, *model.graph.output):
+        for batch in port.type.tensor_type.shape.dim[:1]:
+            batch.dim_param = "batch"
+    any_batch = tenon.compile(model, threads=1)
+    np.testing.assert_allclose(any_batch(x)[0], expected, atol=1e-5)
+    with_open_batch = sampler(lambda: any_batch(x))
+    yield compare(
+        "Python: Tenon, with an open batch", with_open_batch, sampler(lambda: module(x)), seconds
+    )
+
 
 def asynchronous(
     callers: Callers, case: str, module: tenon.Module, seconds: float

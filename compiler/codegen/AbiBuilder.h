@@ -20,6 +20,7 @@ enum AbiField {
   CallShapes = offsetof(TenonCall, shapes) / sizeof(void *),
   CallMemory = offsetof(TenonCall, memory) / sizeof(void *),
   CallCancel = offsetof(TenonCall, cancel) / sizeof(void *),
+  CallShouldStop = offsetof(TenonCall, should_stop) / sizeof(void *),
   HostLaunch = offsetof(TenonHost, launch) / sizeof(void *),
   MemoryOutput = offsetof(TenonMemory, output) / sizeof(void *),
   MemoryReserve = offsetof(TenonMemory, reserve) / sizeof(void *),

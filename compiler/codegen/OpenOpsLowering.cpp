@@ -63,6 +63,14 @@ Value lower(AbiBuilder &abi, host::PollOp op) {
     abi.returnIf(isCancelled, abi.constant(abi.i32, TENON_CANCELLED));
   };
   abi.branch(abi.isNonzero(flag), poll, nullptr);
+
+  Value shouldStop = abi.load(callOf(op), CallShouldStop);
+  auto ask = [&] {
+    Value answer = abi.call(abi.i32, shouldStop, {abi.load(callOf(op), CallMemory)});
+    Value isCancelled = abi.isNonzero(answer);
+    abi.returnIf(isCancelled, abi.constant(abi.i32, TENON_CANCELLED));
+  };
+  abi.branch(abi.isNonzero(shouldStop), ask, nullptr);
   return nullptr;
 }
 

@@ -38,6 +38,9 @@ CpuExecutor::CpuExecutor(const CpuProgram &program)
                 .weights = program.file.container.weights.data(),
                 .arena = workspace.fixedArena.data(),
                 .scratch = workspace.scratch.data} {
+  arguments.should_stop = [](TenonMemory *self) -> int32_t {
+    return static_cast<CpuExecutor *>(self)->current->shouldStop();
+  };
   if (program.variants.front()->isOpen)
     settled.emplace(*program.variants.front(), workspace, results);
 }
@@ -65,8 +68,8 @@ inline int32_t CpuExecutor::call(TenonHost *host) {
   return reinterpret_cast<TenonEntry *>(entry.function)(&arguments);
 }
 
-[[gnu::noinline]] int32_t CpuExecutor::callThroughHost() {
-  PoolHost host(entry.pool, workspace.scratch, variant->isOpen ? current : nullptr);
+[[gnu::noinline]] int32_t CpuExecutor::callOnPool() {
+  PoolHost host(entry.pool, workspace.scratch, variant->isOpen);
   int32_t status = call(&host);
   // A plain run at the same sizes will have nothing to share either, and is faster without a host.
   if (!host.hasUsedPool())
@@ -78,11 +81,10 @@ int32_t CpuExecutor::callRecorded(Recording &recording) {
   int64_t start = program.clock.now();
   int32_t failure;
   if (recording.detailed) {
-    RecordingHost host(entry.pool, workspace.scratch, variant->isOpen ? current : nullptr,
-                       program.clock, recording);
+    RecordingHost host(entry.pool, workspace.scratch, variant->isOpen, program.clock, recording);
     failure = call(&host);
   } else {
-    failure = entry.pool || current->canBeStopped() ? callThroughHost() : call(nullptr);
+    failure = entry.pool ? callOnPool() : call(nullptr);
   }
   recording.deviceNanoseconds = program.clock.now() - start;
   return failure;
@@ -115,7 +117,7 @@ bool CpuExecutor::runIfPlain(Tensors inputs, Tensors outputs) {
     if (!take(input, *spec++, *address++)) [[unlikely]]
       return false;
 
-  if (int32_t status = entry.pool ? callThroughHost() : call(nullptr)) [[unlikely]]
+  if (int32_t status = entry.pool ? callOnPool() : call(nullptr)) [[unlikely]]
     failWithStatus(*variant, status, failed);
   return true;
 }
@@ -128,9 +130,9 @@ void CpuExecutor::run(Run &run, Recording *recording) {
   arguments.memory = this;
   run.describeTo(arguments);
   bind();
-  run.conclude(recording                          ? callRecorded(*recording)
-               : entry.pool || run.canBeStopped() ? callThroughHost()
-                                                  : call(nullptr),
+  run.conclude(recording    ? callRecorded(*recording)
+               : entry.pool ? callOnPool()
+                            : call(nullptr),
                *this);
   for (void **result = results; const Operand &operand : run.outputs) {
     if (char *address = addressOf(operand.tensor); address != *result)

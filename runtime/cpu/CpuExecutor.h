@@ -26,7 +26,7 @@ private:
 
   // These return what the entry point does.
   int32_t call(TenonHost *host);
-  int32_t callThroughHost();
+  int32_t callOnPool();
   int32_t callRecorded(Recording &recording);
 
   const CpuProgram &program;

@@ -5,14 +5,12 @@
 
 namespace tenon::runtime {
 
-PoolHost::PoolHost(Pool *pool, const Scratch &scratch, Run *open)
-    : scratch(scratch), stoppable(open && open->canBeStopped() ? open : nullptr) {
+PoolHost::PoolHost(Pool *pool, const Scratch &scratch, bool isOpen) : scratch(scratch) {
   if (pool)
-    session.emplace(*pool, !open);
+    session.emplace(*pool, !isOpen);
   launch = [](TenonHost *host, int32_t, TenonKernel kernel, void *const *arguments,
               intptr_t tasks) {
-    auto &self = *static_cast<PoolHost *>(host);
-    return self.shouldStop() ? 1 : self.run(kernel, arguments, tasks);
+    return static_cast<PoolHost *>(host)->run(kernel, arguments, tasks);
   };
 }
 
@@ -22,9 +20,9 @@ int32_t PoolHost::run(TenonKernel kernel, void *const *arguments, intptr_t tasks
   return kernel(arguments, 0, tasks, scratch.data);
 }
 
-RecordingHost::RecordingHost(Pool *pool, const Scratch &scratch, Run *open, Clock clock,
+RecordingHost::RecordingHost(Pool *pool, const Scratch &scratch, bool isOpen, Clock clock,
                              Recording &recording)
-    : PoolHost(pool, scratch, open), clock(clock), recording(recording),
+    : PoolHost(pool, scratch, isOpen), clock(clock), recording(recording),
       tracks(pool ? pool->threads : 1) {
   constexpr int reads = 4;
   int64_t first = origin = clock.now();
@@ -61,8 +59,6 @@ void RecordingHost::addSpan(size_t step, int thread, int64_t start, int64_t end)
 
 int32_t RecordingHost::record(size_t step, TenonKernel kernel, void *const *arguments,
                               intptr_t tasks) {
-  if (shouldStop())
-    return 1;
   recording.count(step);
   bool shared = session && tasks > 1;
   timedKernel = kernel;

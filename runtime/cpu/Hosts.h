@@ -1,7 +1,7 @@
 // The implementations of `TenonHost` through which a host program launches its steps on the CPU.
 #pragma once
 
-#include "runtime/Run.h"
+#include "runtime/Device.h"
 #include "runtime/cpu/Pool.h"
 #include "runtime/cpu/Workspace.h"
 #include "runtime/system/Clock.h"
@@ -11,24 +11,22 @@ namespace tenon::runtime {
 /// Launches on a pool, or on this thread if that is null. It lives for one run.
 class PoolHost : public TenonHost {
 public:
-  /// `open` is the run, if its sizes are open. The scratch may then move between launches.
-  PoolHost(Pool *pool, const Scratch &scratch, Run *open);
+  /// With open sizes the scratch may move between launches, and no launch may need the workers.
+  PoolHost(Pool *pool, const Scratch &scratch, bool isOpen);
 
   bool hasUsedPool() const { return session && session->hasWokenWorkers(); }
 
 protected:
-  bool shouldStop() const { return stoppable && stoppable->shouldStop(); }
   int32_t run(TenonKernel kernel, void *const *arguments, intptr_t tasks);
 
   std::optional<Pool::Session> session;
   const Scratch &scratch;
-  Run *stoppable;
 };
 
 /// Also records when each thread worked on each step.
 class RecordingHost : public PoolHost {
 public:
-  RecordingHost(Pool *pool, const Scratch &scratch, Run *open, Clock clock, Recording &recording);
+  RecordingHost(Pool *pool, const Scratch &scratch, bool isOpen, Clock clock, Recording &recording);
 
 private:
   struct alignas(cacheSpacing) Track {

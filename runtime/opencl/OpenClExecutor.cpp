@@ -40,8 +40,6 @@ struct OpenClExecutor::QueueingHost : TenonHost, TenonMemory {
   static int32_t enqueue(TenonHost *host, int32_t step, TenonKernel, void *const *arguments,
                          intptr_t groups) {
     auto &self = *static_cast<QueueingHost *>(host);
-    if (self.run.canBeStopped() && self.run.shouldStop())
-      return 1;
     return !self.run.attempt([&] {
       if (groups > 0)
         self.executor.enqueueKernel(self.plan, step, arguments, groups, self.log);
@@ -50,6 +48,10 @@ struct OpenClExecutor::QueueingHost : TenonHost, TenonMemory {
       if (self.run.variant->hasControlFlow && ++self.launches % mostQueued == 0)
         self.executor.finish(self.plan);
     });
+  }
+
+  static int32_t shouldStop(TenonMemory *memory) {
+    return static_cast<QueueingHost *>(memory)->run.shouldStop();
   }
 
   static void *placeOutput(TenonMemory *memory, int32_t index, const int64_t *shape) {
@@ -223,7 +225,8 @@ void OpenClExecutor::enqueueKernels(Run &run, Plan &plan, EventLog &log) {
                  .weights = DeviceAddress::startOf(DeviceAddress::Weights),
                  .arena = DeviceAddress::startOf(DeviceAddress::Arena),
                  .host = &host,
-                 .memory = &host};
+                 .memory = &host,
+                 .should_stop = QueueingHost::shouldStop};
   run.describeTo(call);
   run.conclude(program.callEntry(*plan.variant, call), host);
 }

@@ -88,7 +88,7 @@ static inline int tenon_static_call(const TenonStaticProgram *program, const voi
   TenonStaticPool pool = {
       {tenon_static_share}, threads, scratch, program->scratch_bytes, NULL, NULL, 0, 0, 0};
   TenonHost *host = threads && threads->count > 1 ? &pool.host : NULL;
-  TenonCall call = {sizeof call, inputs, outputs, program->weights, arena, scratch, host,
+  TenonCall call = {sizeof call, inputs, outputs, program->weights, arena, scratch, host, NULL,
                     NULL,        NULL,   NULL};
   TenonFloatControl saved = tenon_float_enter();
   int32_t status = program->entry(&call);

@@ -253,8 +253,8 @@ static inline int tenon_static_call_open(const TenonStaticVariant *variant, cons
     run.start = (char *)context->workspace + (0 - (uintptr_t)context->workspace) % 64;
     run.room = context->workspace_bytes - 64;
   }
-  TenonCall call = {sizeof call, tables.inputs,  tables.outputs, weights,     NULL,
-                    NULL,        &run.pool.host, tables.shapes,  &run.memory, &context->cancel};
+  TenonCall call = {sizeof call,    tables.inputs, tables.outputs, weights,          NULL, NULL,
+                    &run.pool.host, tables.shapes, &run.memory,    &context->cancel, NULL};
   if (!variant->is_open) {
     for (int32_t index = 0; index < variant->output_count; ++index)
       tables.outputs[index] = tenon_static_output(&run.memory, index, outputs[index].shape);

@@ -139,7 +139,7 @@ int32_t countUp(const TenonCall *call) {
   if (end > MostCounted)
     return memory->output(memory, 0, &end) ? StepFailed : TENON_REFUSED;
   for (; count != end; count += end > 0) {
-    if (call->cancel && *call->cancel)
+    if ((call->cancel && *call->cancel) || (call->should_stop && call->should_stop(memory)))
       return TENON_CANCELLED;
     if (!(numbers = memory->reserve(memory, 0, 8 * count + 8, 8 * count)))
       return TENON_REFUSED;

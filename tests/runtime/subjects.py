@@ -39,6 +39,18 @@ def counting_model():
     )
 
 
+def idling_model():
+    """Launches nothing in its `trips`."""
+    return _loop(
+        "float same",
+        """same = Loop(trips, "", zero)
+        <body = body (int64 trip, bool going, float old) => (bool again, float new) {
+            new = Identity(old)
+            again = Identity(going)
+        }>""",
+    )
+
+
 def growing_model():
     """Gives the `numbers` from 0 to `trips`, in a value that grows on each trip."""
     return _loop(

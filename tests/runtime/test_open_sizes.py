@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 import tenon
 from tests.models import Graph
-from tests.runtime.subjects import counting_model, noise_model, nonzero_model
+from tests.runtime.subjects import counting_model, idling_model, noise_model, nonzero_model
 
 
 def rows(count):
@@ -135,14 +135,17 @@ def test_an_endless_run_ends_with_the_task_that_awaits_it(counter):
 
 def test_ctrl_c_ends_an_endless_run(script, counter, tmp_path):
     counter.save(tmp_path / "counter.so")
+    tenon.compile(idling_model()).save(tmp_path / "idler.so")
     printed = script("""
         import os, signal, threading
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
         counter, never = tenon.load("counter.so"), [np.array(2**62)]
+        idler = tenon.load("idler.so")
         counter(1)
         for run in (
             lambda: counter.run(never),
+            lambda: idler.run(never),
             lambda: counter.run_async(never).result(),
             lambda: counter.run_async(never).result(1000),
             lambda: counter.benchmark(inputs=never),
@@ -159,7 +162,7 @@ def test_ctrl_c_ends_an_endless_run(script, counter, tmp_path):
         timer.daemon = True
         timer.start()
     """)
-    assert printed == "2.0\n" * 4
+    assert printed == "2.0\n" * 5
 
 
 @pytest.mark.parametrize("size", [6, "n"])

@@ -7,7 +7,7 @@ const [LEFT, UNFINISHED, FAILED, TASKS, KERNEL, ARGUMENTS, SCRATCH, STRIDE, OWNE
 export const BOARD_WORDS = OWNED + 1;
 
 /** The fields of the `TenonCall` of runtime/ModuleAbi.h. */
-export const CALL_WORDS = 10;
+export const CALL_WORDS = 11;
 
 /** A helper looks this often for the next step, some tenths of a millisecond, before it sleeps. */
 const SPINS = 50000;
