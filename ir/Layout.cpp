@@ -64,7 +64,10 @@ int64_t orderOf(Extent stride) {
   constexpr int64_t many = 64;
   if (stride == 0)
     return INT64_MAX;
-  auto large = [&](Extent symbol) { return Extent(std::min(many, symbol.highest())); };
+  // Strided layers may leave only one position of the least or even the typical size.
+  auto large = [&](Extent symbol) {
+    return Extent(std::min(std::max(many, 4 * symbol.typical()), symbol.highest()));
+  };
   return std::abs(stride.substituted(large).fixed());
 }
 

@@ -87,8 +87,13 @@ Extent divideByNumber(Extent dividend, int64_t divisor) {
   invariant(divisor != 0, "an extent is not divided by 0");
   if (divisor < 0)
     return -dividend / -divisor;
-  Terms whole, rest;
-  for (const Term &term : termsOf(dividend)) {
+  // -n / 4 is -((n + 3) / 4), which is how models round a size up.
+  Terms terms = termsOf(dividend), whole, rest;
+  const Term *uneven =
+      llvm::find_if(terms, [&](const Term &it) { return it.coefficient % divisor; });
+  if (uneven != terms.end() && !uneven->atoms.empty() && uneven->coefficient < 0)
+    return -((divisor - 1 - dividend) / divisor);
+  for (const Term &term : terms) {
     whole.push_back({llvm::divideFloorSigned(term.coefficient, divisor), term.atoms});
     rest.push_back({llvm::mod(term.coefficient, divisor), term.atoms});
   }

@@ -2,9 +2,9 @@
 
 >>> outputs = tenon.backend.prepare(model).run([x])
 
-A module is compiled for each set of input shapes, when they are first seen. An input that decides a
-shape or an axis is fixed as a constant, so each new value of it compiles again. All other inputs go
-through the compiled kernels.
+A module is compiled for each set of input shapes, when they are first seen. An input that must be
+known at compile time is fixed as a constant, so each new value of it compiles again. All other
+inputs go through the compiled kernels.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
@@ -76,7 +76,7 @@ class Prepared(base.BackendRep):
             try:
                 module = compile(self._model, **options)
             except InputError as error:
-                # The compiler alone knows which inputs decide shapes, and its refusal names them.
+                # The compiler alone knows which inputs it needs, and its refusal names them.
                 needed = {name for name in arrays if f"'{name}': ..." in str(error)} - fixed
                 if not needed:
                     raise

@@ -160,17 +160,12 @@ def test_local_functions(target):
 
 
 @pytest.mark.parametrize(
-    ("extent", "message"),
-    [
-        ("batch", "[batch, 2]: bind it with --dim batch=N, or dims={'batch': N}"),
-        (-1, "[?, 2]: bind it with --shape x=Nx2, or shapes={'x': [N, 2]}"),
-        (None, "[?, 2]: bind it with --shape x=Nx2, or shapes={'x': [N, 2]}"),
-    ],
+    ("extent", "name"), [("batch", "batch"), (-1, "x[0]"), (None, "x[0]"), ("?", "x[0]")]
 )
-def test_an_unknown_dimension(extent, message):
+def test_an_unknown_dimension(extent, name):
     graph = Graph()
     model = graph.model(graph.Neg(graph.input("x", [extent, 2])))
-    assert message in refusal(model)
+    assert tenon.compile(model).outputs[0].shape == (name, 2)
     assert tenon.compile(model, shapes={"x": (3, 2)}).outputs[0].shape == (3, 2)
 
 
@@ -178,7 +173,7 @@ def test_dimensions_follow_from_shapes_and_sums():
     graph = Graph()
     inputs = graph.input("a", ["past"]), graph.input("b", ["past + 1"]), graph.input("c", None)
     model = graph.model(graph.Concat(*inputs, axis=0))
-    assert "input 'c' has shape unknown" in refusal(model, dims={"past": 2})
+    assert "the rank of input 'c' is unknown" in refusal(model, dims={"past": 2})
     assert tenon.compile(model, shapes={"a": (4,), "c": (1,)}).outputs[0].shape == (10,)
 
 
@@ -267,11 +262,11 @@ def test_every_unsupported_operator_is_listed_at_once():
     assert "acme.Warp, in node 'last'" in text
 
 
-def test_a_shape_from_an_input_is_refused_with_the_fix():
-    graph, outputs = single("Reshape", counting(6), np.array([2, 3]))
+def test_an_axis_that_must_be_known_is_refused_with_the_fix():
+    graph, outputs = single("DFT", counting(1, 2, 1), None, np.array(1))
     assert "constants={'x1': ...}" in refusal(graph.model(*outputs))
-    module = tenon.compile(graph.model(*outputs), constants={"x1": np.array([2, 3])})
-    same(module(counting(6))[0], counting(2, 3))
+    module = tenon.compile(graph.model(*outputs), constants={"x1": np.array(1)})
+    same(module(counting(1, 2, 1))[0], [[[1, 0], [-1, 0]]])
 
 
 def test_a_newer_opset_is_taken_unless_it_says_something_new():

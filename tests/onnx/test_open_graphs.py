@@ -28,7 +28,8 @@ def pytest_generate_tests(metafunc):
 def test_open_graph(target, seed):
     made = OpenGraph(seed)
     model = made.graph.model(*made.outputs)
-    print(*map(onnx.printer.to_text, [*model.graph.input, *model.graph.node]), sep="\n")
+    print(*map(onnx.helper.printable_value_info, model.graph.input), sep="\n")
+    print(*map(onnx.printer.to_text, model.graph.node), sep="\n")
     module = tenon.compile(model, target=target, threads=1 + seed % 2)
     drawn = {it.text: int(it) for it in made.values[0].shape if hasattr(it, "text")}
     anywhere = {name: made.dice.randint(1, 19) for name in drawn}

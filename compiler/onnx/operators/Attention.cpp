@@ -14,7 +14,7 @@ Tensor attentionBias(const Node &node, const Tensor &scores) {
     mask =
         mask.type == DType::Bool ? maskAsBias(scores, mask, -HUGE_VAL) : precisionOf(scores, mask);
     Extent missing = maximum(scores.extent(3) - mask.extent(-1), 0);
-    require(graph, isAtMost(mask.extent(-1), scores.extent(3)).unlessEqual(mask.extent(-1), 1),
+    require(graph, isBetween(mask.extent(-1), 0, scores.extent(3)).unlessEqual(mask.extent(-1), 1),
             "its mask of shape {0} is longer than the {1} keys", mask.shape(), scores.extent(3));
     mask = pad(mask, -1, 0, missing, fill(graph, scores.type, {}, -HUGE_VAL));
     add(assumeShape(mask, withExtent(mask, -1, scores.extent(3))));

@@ -259,7 +259,8 @@ Tensor centerCropPad(const Node &node) {
   checkShape(shape);
   for (auto [axis, extent] : llvm::zip(axesFor(node, 2, std::ssize(shape)), shape)) {
     Extent growth = extent - x.extent(axis);
-    x = pad(x, axis, growth / 2, growth - growth / 2);
+    Extent before = maximum(growth, 0) / 2 - maximum(-growth, 0) / 2;
+    x = pad(x, axis, before, growth - before);
   }
   return x;
 }

@@ -307,6 +307,9 @@ Tensor reduce(Combiner combiner, const Tensor &x, ArrayRef<int64_t> axes) {
       begin = sorted.pop_back_val();
     result = reduceAlong(combiner, merge(result, begin, end), begin);
   }
+  // No elements leave the lowest or the highest byte.
+  if (x.type == DType::Bool && x.count().lowest() < 1)
+    result = map(result, [](Expr it) { return clamp(it, 0, 1); });
   return reshape(compares ? inSignedOrder(result) : result, shape);
 }
 

@@ -23,11 +23,12 @@ Tensor aligned(Tensor parameter, const Tensor &x, const Quantization &how) {
   for (auto [own, whole] : llvm::zip(shape, x.shape())) {
     if (own == 1)
       continue;
-    require(*x.graph, isEqual(own, whole),
-            "a scale or a zero point of shape {0} does not fit shape {1}", given, x.shape());
+    if (own.isFixed()) // an open one may turn out to be 1
+      require(*x.graph, isEqual(own, whole),
+              "a scale or a zero point of shape {0} does not fit shape {1}", given, x.shape());
     own = whole;
   }
-  return assumeShape(parameter, shape);
+  return broadcast(parameter, shape);
 }
 
 Tensor scaleOf(const Tensor &x, const Quantization &how) {

@@ -14,6 +14,9 @@ namespace {
 /// Beyond every extent, and small enough to compute with.
 constexpr int64_t far = 2 * limits::elements;
 
+/// Exporters write "to the end" as this number or a larger one.
+constexpr int64_t theEnd = 1'000'000'000;
+
 /// The scalar `x` as a formula, if it has one.
 std::optional<Extent> formulaOf(const Tensor &x) {
   if (isKnown(x) && !isFloat(x.type))
@@ -25,10 +28,13 @@ std::optional<Extent> formulaOf(const Tensor &x) {
   return only.isFixed() ? std::clamp(only.fixed(), -far, far) : only;
 }
 
+bool meansTheEnd(Extent given, Extent extent) {
+  return given.isFixed() && extent.isOpen() && std::abs(given.fixed()) >= theEnd;
+}
+
 /// `use` of the position that `given` names along an axis of `extent`.
 Extent atPosition(Extent given, Extent extent, function_ref<Extent(Extent)> use) {
-  // Exporters write "to the end" as the largest integer of some width.
-  if (given.isFixed() && extent.isOpen() && std::abs(given.fixed()) >= largestSize)
+  if (meansTheEnd(given, extent))
     return use(given > 0 ? extent : -1);
   if (isSurelyAtMost(0, given))
     return use(given);
@@ -46,6 +52,10 @@ Extent overlap(Extent low, Extent high, Extent extent) {
 
 Tensor sliceByFormulas(const Tensor &x, int64_t axis, Extent start, Extent end, int64_t step) {
   Extent extent = x.extent(axis);
+  for (Extent given : {start, end})
+    if (meansTheEnd(given, extent) && std::abs(given.fixed()) < largestSize)
+      require(*x.graph, isBetween(extent, 0, std::abs(given.fixed())),
+              "it takes {0} for the end, but the axis has {1} elements", given, extent);
   auto first = [&](Extent position) {
     return step > 0 ? maximum(position, 0) : minimum(maximum(position, 0), extent - 1);
   };

@@ -10,6 +10,8 @@ import tenon
 from tenon.commands import arguments
 from tenon.commands.overwriting import check_outputs
 from tenon.commands.report import Report
+from tenon.errors import InputError
+from tenon.options import Size
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -33,6 +35,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     arguments.add_sizes(parser)
 
 
+def _numbers(sizes: list[Size]) -> list[int]:
+    numbers = [size for size in sizes if isinstance(size, int)]
+    if len(numbers) < len(sizes):
+        raise InputError("prune runs the model at one size: give --dim and --shape numbers")
+    return numbers
+
+
 def run(options: Namespace) -> Report:
     check_outputs(options, [f"{options.output}.data"])  # where a large model's weights go
     result = tenon.prune(
@@ -43,7 +52,7 @@ def run(options: Namespace) -> Report:
         include=options.include,
         exclude=options.exclude,
         inputs=arguments.read_named("--input", options.input, names=[]),
-        shapes=arguments.shapes(options),
-        dims={name: sizes[0] for name, sizes in arguments.dims(options).items()},
+        shapes={name: _numbers(shape) for name, shape in arguments.shapes(options).items()},
+        dims={name: _numbers(sizes)[0] for name, sizes in arguments.dims(options).items()},
     )
     return Report(str(result), {"output": options.output} | result.to_json())
