@@ -83,6 +83,10 @@ Error ModuleBuilder::addVariant(FuncOp function, const Target &target,
       hasOpenSizes_
           ? buildOpenProgram(function, *launches, pointerBytesOf(target), weights_, variant)
           : buildFixedProgram(compilation_.context, variant.entry, *launches);
+  // A loop or a branch may pass on any weight, so the steps' arguments do not say which are used.
+  if (hasOpenSizes_ && target.device != Device::Cpu)
+    for (const WeightSpan &span : weights_.spans())
+      variant.weightRanges.insert({int64_t(span.offset), int64_t(span.offset + span.bytes.size())});
   if (Error error = compilation_.verify(*program, "building the host program"))
     return error;
   if (Error error = compilation_.dump("host", *program))

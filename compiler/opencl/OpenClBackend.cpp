@@ -74,21 +74,16 @@ Extent startOfRoot(const Argument &argument) {
   return argument.offset - unwrap(layoutOf(tensor)).offset * bytesOf(elementOf(tensor));
 }
 
-/// Tells the runtime not to split the argument between two of the device's buffers. An arena whose
-/// size is open is never split.
+/// Tells the runtime not to split the argument between two of the device's buffers. With open
+/// sizes, no arena and no weight is ever split.
 void keepWhole(const Argument &argument, manifest::Variant &variant) {
   Extent start = argument.offset - argument.range.firstElement, bytes = argument.range.bytes;
-  if (bytes == 0)
+  if (bytes == 0 || variant.open)
     return;
-  if (argument.buffer == BufferKind::Weights) {
-    if (variant.open) {
-      start = startOfRoot(argument);
-      bytes = bytesOf(rootOf(argument.tensor));
-    }
+  if (argument.buffer == BufferKind::Weights)
     variant.weightRanges.insert({start.fixed(), (start + bytes).fixed()});
-  } else if (argument.buffer == BufferKind::Arena && !variant.open) {
+  else if (argument.buffer == BufferKind::Arena)
     variant.arenaRanges.insert({start.fixed(), (start + bytes).fixed()});
-  }
 }
 
 /// What the kernel gets. The offset of an empty view may lie outside its buffer.

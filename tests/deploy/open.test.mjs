@@ -42,7 +42,8 @@ test("sizes come from data", async () => {
 test("a signal ends an endless run", async () => {
   const model = await load("counting.wasm");
   const signal = AbortSignal.timeout(200);
-  const [endless, next] = [model.runAsync(trips(2 ** 62), { signal }), model.runAsync(trips(4))];
+  const endless = model.runAsync(trips(2 ** 31 - 1), { signal });
+  const next = model.runAsync(trips(4));
   await assert.rejects(endless, { name: "TimeoutError" });
   assert.equal((await next).total.data[0], 4);
 });

@@ -11,6 +11,8 @@ import tenon
 from tests.models import Graph
 from tests.runtime.subjects import counting_model, idling_model, noise_model, nonzero_model
 
+MANY_TRIPS = 2**31 - 1
+
 
 def rows(count):
     return np.arange(3 * count, dtype=np.float32).reshape(count, 3)
@@ -102,7 +104,7 @@ def test_sizes_from_data_are_real(nonzero):
 def test_a_profile_counts_a_kernel_as_often_as_it_ran(counter):
     for trips in (0, 7):
         profile = counter.profile(min_time=0.001, inputs=[np.array(trips)])
-        assert {row.calls for row in profile.rows if "step" in row.nodes} == {trips}
+        assert {row.calls for row in profile.rows if "Loop_0/step" in row.nodes} == {trips}
     assert "calls" in str(profile)
 
 
@@ -114,7 +116,7 @@ def test_a_profile_gives_rates_only_where_it_knows_the_work(any_pair):
 
 
 def test_a_future_cancels_an_endless_run(counter):
-    future = counter.run_async([2**62])
+    future = counter.run_async([MANY_TRIPS])
     with pytest.raises(TimeoutError):
         future.result(0.02)
     assert future.cancel()
@@ -126,7 +128,7 @@ def test_a_future_cancels_an_endless_run(counter):
 
 def test_an_endless_run_ends_with_the_task_that_awaits_it(counter):
     async def wait_briefly():
-        await asyncio.wait_for(counter.run_async([2**62]), 0.02)
+        await asyncio.wait_for(counter.run_async([MANY_TRIPS]), 0.02)
 
     with pytest.raises(TimeoutError):
         asyncio.run(wait_briefly())
@@ -140,7 +142,7 @@ def test_ctrl_c_ends_an_endless_run(script, counter, tmp_path):
         import os, signal, threading
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        counter, never = tenon.load("counter.so"), [np.array(2**62)]
+        counter, never = tenon.load("counter.so"), [np.array(2**31 - 1)]
         idler = tenon.load("idler.so")
         counter(1)
         for run in (
