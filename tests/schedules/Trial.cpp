@@ -21,7 +21,7 @@ public:
   RandomSchedules(StringRef algorithm, uint64_t seed) : algorithm_(algorithm), random_(seed) {}
 
   std::optional<Schedule> find(Workload workload, StringRef) override {
-    flops += flopsOf(workload.op).typical();
+    flops.push_back(flopsOf(workload.op));
     SmallVector<const Algorithm *> algorithms = algorithmsFor(workload);
     std::ranges::shuffle(algorithms, random_);
     bool isGpu = workload.target.device == Device::OpenClGpu;
@@ -44,7 +44,7 @@ public:
   }
 
   std::string drawn;
-  int64_t flops = 0;
+  Shape flops; ///< of each kernel
 
 private:
   StringRef algorithm_;
@@ -68,32 +68,37 @@ mlir::DictionaryAttr portAttributes(OpBuilder &builder, StringRef name, const La
        builder.getNamedAttr(layoutAttr, toAttribute(builder.getContext(), layout))});
 }
 
-Contents randomInputs(FuncOp function, uint64_t seed) {
+Contents randomInputs(const Shapes &shapes, uint64_t seed) {
   std::mt19937_64 random(seed);
   Contents inputs;
-  for (Value input : function.getArguments()) {
-    std::vector<float> elements(countOf(shapeOf(input)));
+  for (const std::vector<int64_t> &shape : shapes) {
+    std::vector<float> elements(llvm::product_of(shape));
     std::ranges::generate(elements, [&] { return std::normal_distribution<float>()(random); });
-    inputs.emplace_back(reinterpret_cast<char *>(elements.data()), bytesOf(input));
+    inputs.emplace_back(reinterpret_cast<char *>(elements.data()), elements.size() * sizeof(float));
   }
   return inputs;
 }
 
-Contents runOnDevice(int descriptor, Contents inputs) {
+Contents runOnDevice(int descriptor, Contents inputs, const Shapes &shapes,
+                     const std::vector<int64_t> &outputShape) {
   Module module = Module::fromDescriptor(descriptor);
+  auto view = [](const TensorInfo &info, std::string &contents, const std::vector<int64_t> &shape) {
+    TenonTensor tensor = info.view(static_cast<void *>(contents.data()));
+    tensor.shape = shape.data();
+    return tensor;
+  };
   std::vector<TenonTensor> tensors;
-  for (auto [info, input] : llvm::zip_equal(module.inputs(), inputs))
-    tensors.push_back(info.view(static_cast<void *>(input.data())));
-  TensorInfo info = module.outputs().front();
-  std::string output(info.bytes(), '\xff');
-  Context(module).run(tensors, info.view(static_cast<void *>(output.data())));
+  for (auto [info, input, shape] : llvm::zip_equal(module.inputs(), inputs, shapes))
+    tensors.push_back(view(info, input, shape));
+  std::string output(llvm::product_of(outputShape) * sizeof(float), '\xff');
+  Context(module).run(tensors, view(module.outputs().front(), output, outputShape));
   return {output};
 }
 
 /// Gives the trial's output, or none unless `isWorthRunning`. Prints its graph to `text`.
 Expected<Contents> runTrial(CompileOptions options, uint64_t seed,
-                            function_ref<Value(Trial &)> build, function_ref<bool()> isWorthRunning,
-                            std::string &text) {
+                            function_ref<Value(Trial &)> build,
+                            function_ref<bool(const Trial &)> isWorthRunning, std::string &text) {
   Compilation compilation(options);
   OpBuilder builder(&compilation.context);
   mlir::OwningOpRef<FuncOp> owner =
@@ -107,6 +112,12 @@ Expected<Contents> runTrial(CompileOptions options, uint64_t seed,
       0, result.getType(), portAttributes(builder, "y", trial.layoutFor(shapeOf(result))));
   llvm::raw_string_ostream out(text);
   function.print(out, mlir::OpPrintingFlags().useLocalScope().elideLargeElementsAttrs(4));
+  Shapes shapes;
+  for (Value input : function.getArguments())
+    shapes.push_back(trial.inRun(shapeOf(input)));
+  std::vector<int64_t> outputShape = trial.inRun(shapeOf(result));
+  out << "\nwhich is run for a result of ";
+  llvm::interleave(outputShape, out, "x");
   if (trial.block)
     options.sparse.blocks["w"] = {trial.block->rows, trial.block->columns};
 
@@ -119,11 +130,11 @@ Expected<Contents> runTrial(CompileOptions options, uint64_t seed,
   auto file = runtime::Descriptor::inMemory();
   if (Error error = module.write(file.get()))
     return error;
-  if (!isWorthRunning())
+  if (!isWorthRunning(trial))
     return Contents();
   if (target.device != Device::Cpu)
-    return runOnDevice(file.get(), randomInputs(function, seed));
-  return runGuarded(function, target, file.get(), randomInputs(function, seed));
+    return runOnDevice(file.get(), randomInputs(shapes, seed), shapes, outputShape);
+  return runGuarded(function, target, file.get(), randomInputs(shapes, seed), shapes);
 }
 
 } // namespace
@@ -139,6 +150,24 @@ int64_t Trial::awkward(int64_t most) {
   constexpr int64_t extents[] = {1,  2,  3,  4,  5,  7,  8,  9,  13, 15,  16,
                                  17, 24, 31, 32, 33, 48, 64, 65, 97, 128, 257};
   return oneOf(ArrayRef(extents).take_while([&](int64_t extent) { return extent <= most; }));
+}
+
+Extent Trial::open(int64_t size) {
+  Symbol symbol{std::ssize(sizes_), "n" + std::to_string(sizes_.size()),
+                oneOf({0, std::min<int64_t>(size, 1)})};
+  if (chance(0.2))
+    symbol.max = size + between(1, 40);
+  symbol.typical = std::min(oneOf({1, 7, 224, size + 1}), symbol.max);
+  sizes_.push_back(size);
+  return Extent::of(graph.builder.getContext(), symbol);
+}
+
+std::vector<int64_t> Trial::inRun(ArrayRef<Extent> shape) const {
+  auto sizeOf = [&](Extent symbol) { return sizes_[symbol.symbol()->number]; };
+  std::vector<int64_t> sizes;
+  for (Extent extent : shape)
+    sizes.push_back(extent.substituted(sizeOf).fixed());
+  return sizes;
 }
 
 Layout Trial::layoutFor(ArrayRef<Extent> shape) {
@@ -201,7 +230,9 @@ void checkAgainstPlainLoops(StringRef algorithm, int seeds, function_ref<Value(T
 
     std::string text;
     std::vector<std::vector<float>> results;
-    auto isSmall = [&] { return !mostFlops || schedules.flops <= std::atoll(mostFlops); };
+    auto isSmall = [&](const Trial &trial) {
+      return !mostFlops || llvm::sum_of(trial.inRun(schedules.flops)) <= std::atoll(mostFlops);
+    };
     for (const CompileOptions &options : {plain, scheduled}) {
       text.clear();
       Contents outputs;

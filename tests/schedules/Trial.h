@@ -24,6 +24,13 @@ public:
   /// 1, a prime, or a neighbour of a vector's width, up to `most`.
   int64_t awkward(int64_t most);
 
+  /// A new symbol, with a random typical size and perhaps bounds, which is `size` in the run. It
+  /// must be a whole extent of some input.
+  Extent open(int64_t size);
+
+  /// `shape` as it is in the run.
+  std::vector<int64_t> inRun(ArrayRef<Extent> shape) const;
+
   /// A float32 input in a random layout.
   Value input(ArrayRef<Extent> shape);
   std::vector<float> numbers(int64_t count);
@@ -41,6 +48,7 @@ public:
 private:
   FuncOp function_;
   std::mt19937_64 random_;
+  Integers sizes_; ///< of the symbols, by their numbers
 };
 
 /// Fails unless some kernel of every trial can use `algorithm`, and all results agree.
