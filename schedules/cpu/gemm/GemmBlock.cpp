@@ -39,9 +39,10 @@ private:
     forEachPanel([&](const Panel &panel) {
       forEachTile(rowTiles_, 1, panel, [&](const Chunk &rows) {
         MicroKernel micro{multiplyAdd_, rows.size, plan_.width / kernel_.target.lanes};
+        int64_t partials = micro.usefulPartials(kernel_.target);
         return multiplyInPlace(rows, panel,
-                               {.unroll = std::max(knobs_.unroll, knobs_.streams),
-                                .partials = micro.usefulPartials(kernel_.target),
+                               {.unroll = std::max({shortUnroll, partials, knobs_.streams}),
+                                .partials = partials,
                                 .streams = knobs_.streams});
       });
     });
@@ -161,6 +162,9 @@ private:
                         KLoopOptions options) const {
     if (packed_)
       options.longestSum = longestPackedSum;
+    if (plan_.problem.m.isOpen() && rows.size < plan_.rowTiles.largest())
+      options.unroll =
+          std::min(options.unroll, std::max({shortUnroll, options.partials, options.streams}));
 
     // The row tiles between them fetch the next panel, which after the last is the next layer's.
     auto prefetchNextPanel = [&](const Index &k, int64_t steps) {
@@ -211,6 +215,9 @@ private:
     return operands_.b.viewed(Layout::plain({count, plan_.problem.k, stepLength()}))
         .fixed(0, operands_.packedMatrix * plan_.panels.count() + number);
   }
+
+  /// Open rows have a tile of each height, so all but the tallest keep their code short.
+  static constexpr int64_t shortUnroll = 2;
 
   /// ONNX Runtime sums a packed weight in blocks twice as long as other operands, and so does this.
   static constexpr int64_t longestPackedSum = 2 * longestGemmSum;
