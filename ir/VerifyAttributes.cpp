@@ -202,8 +202,13 @@ LogicalResult verifyPacking(const Use &use) {
   if (const auto *bsr = std::get_if<BsrPacking>(&*packing))
     return use.require(isUnbatchedMatmul(use.op) && bsr->columns <= shapeOf(weight)[0],
                        "to be BSR only on a matmul with no batch, in blocks no longer than K");
-  return use.require(conv && groups == 1 && shapeOf(weight).drop_front(2).equals({3, 3}),
-                     "to be Winograd's only on a 3x3 convolution of one group");
+  int64_t tile = std::get<WinogradPacking>(*packing).tile;
+  bool fits =
+      conv &&
+      (rankOf(weight) == 3 ? tile >= 4 : tile <= 4 && shapeOf(weight).drop_front(2).equals({3, 3}));
+  return use.require(fits && groups == 1,
+                     "to be Winograd's only on a 3x3 convolution of one group, with a tile of 2 or "
+                     "4, or on one of one dimension, with 4 to 7");
 }
 
 LogicalResult verifyWeightBounds(const Use &use) {

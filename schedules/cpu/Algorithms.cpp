@@ -2,6 +2,7 @@
 
 #include "ir/target/Dots.h"
 #include "schedules/Description.h"
+#include "schedules/cpu/conv/Winograd.h"
 
 #include "schedules/model/Costs.h"
 
@@ -13,7 +14,7 @@ ArrayRef<const CpuAlgorithm *> cpuAlgorithms() {
         &vectorMap(),     &plainLoops(),     &tiledMatmul(),       &strassenMatmul(),
         &gemv(),          &directConv(),     &winogradConv(),      &slidingWindow(),
         &rowReduction(),  &fusedAttention(), &sparseAlongTokens(), &sparseAlongFeatures(),
-        &vectorProgram(), &planarWindow()};
+        &vectorProgram(), &planarWindow(),   &winogradLine()};
     list.push_back(&winogradConv(Dot::Int16));
     for (Dot dot : allDots)
       list.insert(list.end(), {&tiledMatmul(dot), &directConv(dot), &integerDepthwise(dot),

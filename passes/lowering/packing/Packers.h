@@ -3,6 +3,7 @@
 
 #include "ir/builders/GraphBuilder.h"
 #include "ir/weights/Packing.h"
+#include "ir/weights/TapGroups.h"
 #include "ir/weights/WeightMatrix.h"
 
 namespace tenon {
@@ -12,6 +13,9 @@ Value packData(const GraphBuilder &graph, const WeightMatrix &matrix, const Pane
 Value packData(const GraphBuilder &graph, const WeightMatrix &matrix,
                const WinogradPacking &packing);
 Value packData(const GraphBuilder &graph, const WeightMatrix &matrix, const DotPacking &packing);
+/// For a `WinogradPacking` of filters in one dimension.
+Value packLines(const GraphBuilder &graph, const WeightMatrix &matrix, int64_t width,
+                const TapGroups &groups);
 
 /// Gives a `tenon.bsr` of `type`.
 Value packBsr(const GraphBuilder &graph, Type type, const WeightMatrix &matrix,

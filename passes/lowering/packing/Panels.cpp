@@ -53,8 +53,42 @@ Value packData(const GraphBuilder &graph, const WeightMatrix &matrix, const Pane
   reportBug("a weight has an unknown storage");
 }
 
+/// Computes G g for each group g of each filter's taps. schedules/cpu/conv/WinogradLine.cpp has the
+/// matching transforms of the data.
+Value packLines(const GraphBuilder &graph, const WeightMatrix &matrix, int64_t width,
+                const TapGroups &groups) {
+  // The finite points, each with the factor that the transform of the data leaves to the filter.
+  static constexpr std::pair<double, double> points[] = {
+      {0, 1},        {1, -2. / 9},   {-1, -2. / 9},  {2, 1. / 90},
+      {-2, 1. / 90}, {.5, 32. / 45}, {-.5, 32. / 45}};
+  auto factorOf = [&](size_t position, int64_t i) -> double {
+    if (position == std::size(points))
+      return i + 1 == groups.length ? 1 : 0;
+    return points[position].second * std::pow(points[position].first, i);
+  };
+  int64_t channels = matrix.k() / groups.taps;
+  std::vector<float> packed;
+  std::vector<double> row;
+  for (int64_t first = 0; first < matrix.n(); first += width) {
+    for (int64_t position = 0; position < TapGroups::points; ++position) {
+      for (int64_t k = 0; k < groups.count() * channels; ++k) {
+        row.assign(width, 0);
+        for (int64_t i = 0; i < groups.length; ++i) {
+          int64_t tap = groups.tapOf(k / channels, i);
+          double factor = factorOf(position, i);
+          for (int64_t n = 0; tap < groups.taps && n < std::min(width, matrix.n() - first); ++n)
+            row[n] += factor * matrix(0, tap * channels + k % channels, first + n);
+        }
+        packed.insert(packed.end(), row.begin(), row.end());
+      }
+    }
+  }
+  return flatConstant(graph, std::move(packed));
+}
+
 /// Computes G g G' for each filter g. The interpolation points are 0, 1, -1, then 2, -2 for a tile
-/// of 4, and infinity; schedules/cpu/conv/Winograd.cpp has the matching transforms of the data.
+/// of 4, and infinity; schedules/cpu/conv/WinogradSteps.cpp has the matching transforms of the
+/// data.
 Value packData(const GraphBuilder &graph, const WeightMatrix &matrix,
                const WinogradPacking &packing) {
   using Row = std::array<double, 3>;

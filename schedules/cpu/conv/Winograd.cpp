@@ -64,8 +64,9 @@ double bandCycles(const Target &target, const Plan &plan, MicroKernel micro, int
   if (plan.isInteger())
     multiplying +=
         real(plan.steps() * ceilDiv(plan.outChannels, target.lanes)) * filterTransformCycles;
-  return real(plan.positions()) * (multiplying + real(inputs) * inputTransformCycles +
-                                   real(outputs) * outputTransformCycles);
+  double share = plan.isLine ? 0.5 : 1; // a square is transformed along both its sides
+  return real(plan.positions()) * (multiplying + share * real(inputs) * inputTransformCycles +
+                                   share * real(outputs) * outputTransformCycles);
 }
 
 double bandStalls(const Target &target, const Plan &plan, const Footprints &bytes) {
@@ -116,7 +117,8 @@ Estimate estimateOf(const Target &target, const Plan &plan) {
 /// A plan of fixed sizes that costs what the open `plan` does when its result has `shape`.
 Plan asColumnOfPatches(Plan plan, const Target &target, ArrayRef<Extent> shape) {
   int64_t tile = plan.knobs.tile;
-  Extent patches = shape[0] * ceilDiv(shape[2], tile) * ceilDiv(shape[3], tile);
+  plan.resize(shape);
+  Extent patches = plan.allPatches();
   plan.images = plan.patchesAcross = 1;
   plan.height = patches * tile;
   plan.width = tile;
@@ -137,7 +139,7 @@ class WinogradConv : public TypedAlgorithm<winograd::Knobs, Kernel> {
 public:
   explicit WinogradConv(Dot dot) : dot_(dot), name_(nameWith("winograd", dot)) {}
 
-private:
+protected:
   StringRef name() const override { return name_; }
   bool isForBytes() const override { return dot_ != Dot::None; }
 
@@ -204,7 +206,6 @@ private:
   }
 
   Estimate estimate(Workload workload, const Knobs &knobs) const override {
-
     const Target &target = workload.target;
     Plan plan(workload.op, target, knobs);
     if (!plan.isOpen)
@@ -235,26 +236,65 @@ private:
     (plan.isOpen ? generateOpen : generateFixed)(kernel, plan);
   }
 
+private:
   Dot dot_;
   std::string name_;
+};
+
+class WinogradLine : public WinogradConv {
+public:
+  WinogradLine() : WinogradConv(Dot::None) {}
+
+private:
+  StringRef name() const override { return "winograd_1d"; }
+
+  bool applies(Workload workload) const override {
+    // A band stages whole stretches of interleaved patches, which a wide dilation makes too long.
+    constexpr int64_t widestDilation = 32;
+    auto conv = dyn_cast<ConvOp>(workload.op);
+    if (!conv || rankOf(conv) != 3 || conv.getGroups() != 1 || !hasOpenSizes(conv) ||
+        !constantWeight(conv) || isExact(conv))
+      return false;
+    int64_t stride = conv.getStrides()[0];
+    return shapeOf(conv.getWeight())[2] > stride &&
+           conv.getDilations()[0] <= (stride == 1 ? widestDilation : 1);
+  }
+
+  Space space(Workload workload) const override {
+    Space space = WinogradConv::space(workload);
+    auto tiles = llvm::seq_inclusive(TapGroups::smallestTile, TapGroups::largestTile);
+    space.tile = {tiles.begin(), tiles.end()};
+    return space;
+  }
+
+  void generate(Kernel &kernel, const Knobs &knobs) const override {
+    generateLine(kernel, Plan(kernel.op, kernel.target, knobs));
+  }
 };
 
 } // namespace
 
 Plan::Plan(Operation *conv, const Target &target, const Knobs<int64_t> &knobs)
-    : multiplyAdd(multiplyAddOf(conv, target)), knobs(knobs), isOpen(hasOpenSizes(conv)) {
+    : multiplyAdd(multiplyAddOf(conv, target)), knobs(knobs), isOpen(hasOpenSizes(conv)),
+      isLine(rankOf(conv->getResult(0)) == 3), dilation(cast<ConvOp>(conv).getDilations().back()) {
   ArrayRef<Extent> output = shapeOf(conv->getResult(0));
-  images = output[0];
+  resize(output);
   inChannels = shapeOf(conv->getOperand(0))[1].fixed();
   outChannels = output[1].fixed();
-  height = output[2];
-  width = output[3];
-  patchesAcross = ceilDiv(width, knobs.tile);
+  if (isLine)
+    inChannels *= TapGroups(cast<ConvOp>(conv), knobs.tile).count();
   panelWidth = std::min(knobs.vectors * target.lanes, roundUp(outChannels, target.lanes));
   bands = Chunks::even(ceilDiv(height, knobs.tile), knobs.band);
   panels = Chunks::fixed(outChannels, panelWidth);
   columnBlocks = std::min(knobs.columnBlocks, panels.count().fixed());
   patches = isOpen ? knobs.band * knobs.rows : bands.largest() * patchesAcross.fixed();
+}
+
+void Plan::resize(ArrayRef<Extent> result) {
+  images = result[0];
+  height = isLine ? 1 : result[2];
+  width = result.back();
+  patchesAcross = ceilDiv(width, knobs.tile * dilation) * dilation;
 }
 
 int64_t Plan::weightBytes() const {
@@ -277,5 +317,10 @@ OpenBlocks::OpenBlocks(const Plan &plan, const Target &target, Extent threads) {
 } // namespace winograd
 
 const CpuAlgorithm &winogradConv(Dot dot) { return instanceFor<winograd::WinogradConv>(dot); }
+
+const CpuAlgorithm &winogradLine() {
+  static const winograd::WinogradLine algorithm;
+  return algorithm;
+}
 
 } // namespace tenon

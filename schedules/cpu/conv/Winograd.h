@@ -1,8 +1,11 @@
 // 3x3 convolution by Winograd's F(2, 3) or F(4, 3), which need 4/9 and 1/4 of the multiplications.
 // The output is cut into square patches. Each patch's input is transformed, and each position of
 // the transformed patch is then a GEMM of [patches, input channels] by the transformed filters.
+//
+// In one dimension the filter may have any length, as ir/weights/TapGroups.h describes.
 #pragma once
 
+#include "ir/weights/TapGroups.h"
 #include "schedules/cpu/Algorithms.h"
 #include "schedules/emit/MicroKernel.h"
 
@@ -10,7 +13,7 @@ namespace tenon::winograd {
 
 template <typename T>
 struct Knobs {
-  T tile;         ///< the side of a patch of the output: 2 or 4
+  T tile;         ///< the side of a patch of the output: 2 or 4; in one dimension, 4 to 7
   T rows;         ///< patches in the register tile
   T vectors;      ///< of output channels in the register tile, and so in a panel
   T unroll;       ///< input channels in the hot loop's body
@@ -35,11 +38,14 @@ struct Plan {
   Plan(Operation *conv, const Target &target, const Knobs<int64_t> &knobs);
 
   /// The side of a transformed patch, and its area.
-  int64_t side() const { return knobs.tile + 2; }
-  int64_t positions() const { return side() * side(); }
+  int64_t side() const { return isLine ? TapGroups::points : knobs.tile + 2; }
+  int64_t positions() const { return isLine ? side() : side() * side(); }
 
   Extent allPatches() const { return images * ceilDiv(height, knobs.tile) * patchesAcross; }
   int64_t weightBytes() const;
+
+  /// Sets the fields that follow from the shape of the result.
+  void resize(ArrayRef<Extent> result);
 
   /// The input channels that one multiply-add takes, and how many of those there are.
   int64_t depth() const { return isInteger() ? formatOf(multiplyAdd.dot).depth : 1; }
@@ -51,6 +57,9 @@ struct Plan {
 
   Knobs<int64_t> knobs;
   bool isOpen;
+  bool isLine; ///< in one dimension: the height is 1, and each group of taps has its own
+               ///< `inChannels`
+  int64_t dilation;
   Extent images, height, width; ///< of the output
   int64_t inChannels, outChannels;
   Extent patchesAcross;
@@ -70,5 +79,13 @@ struct OpenBlocks {
 
 void generateFixed(Kernel &kernel, const Plan &plan);
 void generateOpen(Kernel &kernel, const Plan &plan);
+void generateLine(Kernel &kernel, const Plan &plan);
 
 } // namespace tenon::winograd
+
+namespace tenon {
+
+/// The algorithm in one dimension.
+const CpuAlgorithm &winogradLine();
+
+} // namespace tenon

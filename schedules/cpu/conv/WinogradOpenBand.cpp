@@ -74,28 +74,14 @@ void finishLine(const Kernel &kernel, const Plan &plan, const Line &line, const 
 } // namespace
 
 void generateOpen(Kernel &kernel, const Plan &plan) {
-  Chunks rowTiles = Chunks::even(plan.allPatches(), plan.knobs.rows);
-  int64_t threads = kernel.target.threads;
-  OpenBlocks blocks(plan, kernel.target, minimum(kernel.mostTasks.value_or(threads), threads));
-  Point task = kernel.task({blocks.columnBlocks, blocks.bands});
-  Range panels = kernel.share(task[0], blocks.columnBlocks, plan.panels.count());
-  Range band = kernel.share(task[1], blocks.bands, rowTiles.count());
-  Range patches = pixelsOf(kernel, rowTiles, band);
-
+  OpenTask task(kernel, plan);
   Buffer padded = scratchForLines(kernel, plan.side(), plan.patches * plan.knobs.tile + 2,
                                   plan.inChannels, kernel.arguments[0].element());
-  Buffer data = transformedScratch(kernel, plan, plan.inChannels, plan.multiplyAdd.operand)
-                    .from(1, patches.begin * -1);
-  Buffer sums = transformedScratch(kernel, plan, plan.panelWidth, plan.multiplyAdd.accumulator)
-                    .from(1, patches.begin * -1);
-
-  forEachLineOf(kernel, plan, patches,
-                [&](const Line &line) { transformLine(kernel, plan, line, padded, data); });
-  kernel.loop(plan.panels, panels, [&](const Chunk &panel) {
-    multiplyPanel(kernel, plan, data, sums, panel, rowTiles, band,
-                  ceilDiv(rowTiles.count(), blocks.bands));
-    forEachLineOf(kernel, plan, patches,
-                  [&](const Line &line) { finishLine(kernel, plan, line, sums, panel); });
+  forEachLineOf(kernel, plan, task.patches,
+                [&](const Line &line) { transformLine(kernel, plan, line, padded, task.data); });
+  task.forEachPanel([&](const Chunk &panel) {
+    forEachLineOf(kernel, plan, task.patches,
+                  [&](const Line &line) { finishLine(kernel, plan, line, task.sums, panel); });
   });
 }
 

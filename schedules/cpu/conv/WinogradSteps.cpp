@@ -1,5 +1,6 @@
 #include "schedules/cpu/conv/WinogradSteps.h"
 
+#include "schedules/cpu/conv/OpenBands.h"
 #include "schedules/cpu/integer/WinogradFilters.h"
 #include "schedules/emit/DotProduct.h"
 #include "schedules/emit/KLoop.h"
@@ -139,6 +140,28 @@ void transformResult(const Kernel &kernel, const Plan &plan, const Buffer &sums,
             sum = unscaled(sum, plan.knobs.tile);
         take(y, row);
       });
+}
+
+OpenTask::OpenTask(Kernel &kernel, const Plan &plan)
+    : data(transformedScratch(kernel, plan, plan.inChannels, plan.multiplyAdd.operand)),
+      sums(transformedScratch(kernel, plan, plan.panelWidth, plan.multiplyAdd.accumulator)),
+      kernel_(kernel), plan_(plan), rowTiles_(Chunks::even(plan.allPatches(), plan.knobs.rows)) {
+  int64_t threads = kernel.target.threads;
+  OpenBlocks blocks(plan, kernel.target, minimum(kernel.mostTasks.value_or(threads), threads));
+  Point task = kernel.task({blocks.columnBlocks, blocks.bands});
+  panels_ = kernel.share(task[0], blocks.columnBlocks, plan.panels.count());
+  band_ = kernel.share(task[1], blocks.bands, rowTiles_.count());
+  tilesInBand_ = ceilDiv(rowTiles_.count(), blocks.bands);
+  patches = pixelsOf(kernel, rowTiles_, band_);
+  data = data.from(1, patches.begin * -1);
+  sums = sums.from(1, patches.begin * -1);
+}
+
+void OpenTask::forEachPanel(function_ref<void(const Chunk &)> finish) const {
+  kernel_.loop(plan_.panels, panels_, [&](const Chunk &panel) {
+    multiplyPanel(kernel_, plan_, data, sums, panel, rowTiles_, band_, tilesInBand_);
+    finish(panel);
+  });
 }
 
 } // namespace tenon::winograd

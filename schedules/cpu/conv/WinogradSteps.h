@@ -23,4 +23,24 @@ void multiplyPanel(Kernel &kernel, const Plan &plan, const Buffer &data, const B
 void transformResult(const Kernel &kernel, const Plan &plan, const Buffer &sums, const Index &patch,
                      const Index &column, function_ref<void(int64_t y, const Values &row)> take);
 
+/// One task of a plan with open sizes: a band of patches, and a block of panels.
+class OpenTask {
+public:
+  /// Declares the kernel's tasks.
+  OpenTask(Kernel &kernel, const Plan &plan);
+
+  /// Fills `sums` from `data` for each panel in turn, and has `finish` take them.
+  void forEachPanel(function_ref<void(const Chunk &panel)> finish) const;
+
+  Range patches = 0;
+  Buffer data, sums; ///< indexed by the numbers of the patches
+
+private:
+  Kernel &kernel_;
+  const Plan &plan_;
+  Chunks rowTiles_;
+  Range band_ = 0, panels_ = 0;
+  Extent tilesInBand_;
+};
+
 } // namespace tenon::winograd
