@@ -225,7 +225,6 @@ void fuseMatmulsHorizontally(FuncOp function, ShouldStop shouldStop) {
       if (members.size() > 1)
         fuseProductsOfBytes(members);
   }
-  eliminateDeadCode(function);
 }
 
 } // namespace tenon

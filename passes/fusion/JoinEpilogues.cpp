@@ -125,8 +125,12 @@ private:
     Value extra = llvm::all_of(tensors, [](Value it) { return isUniformAlong(it, 0); })
                       ? sideBySide(tensors)
                       : sharedColumn(tensors);
-    if (!extra)
+    if (!extra) {
+      for (Value tensor : tensors)
+        if (tensor.use_empty())
+          eraseWithOperands(tensor.getDefiningOp());
       return nullptr;
+    }
     joined_.getExtrasMutable().append(graph_.broadcast(extra, shapeOf(joined_)));
     return body_->addArgument(elementOf(extra), graph_.location);
   }
@@ -158,18 +162,21 @@ private:
       unwrap(viewConstant(part)).copyTo(end);
       end += bytesOf(part).fixed();
     }
-    return createConstant(graph_.builder, graph_.location, withShape(row, shapeOf(row)),
-                          std::move(bytes));
+    Value constant = createConstant(graph_.builder, graph_.location, withShape(row, shapeOf(row)),
+                                    std::move(bytes));
+    eraseWithOperands(row.getDefiningOp());
+    return constant;
   }
 
   /// The one column that all of `tensors` repeat, as they do the sums of their input's rows.
   Value sharedColumn(ArrayRef<Value> tensors) const {
-    Value first = graph_.sliceAlong(tensors[0], 1, 0, 1);
-    auto isShared = [&](Value tensor) {
-      return isUniformAlong(tensor, 1) && rootOf(tensor) == rootOf(first) &&
-             layoutFromPlainRoot(graph_.sliceAlong(tensor, 1, 0, 1)) == layoutFromPlainRoot(first);
+    auto columnOf = [](Value tensor) {
+      Layout layout = unwrap(layoutFromPlainRoot(tensor));
+      return std::tuple(rootOf(tensor), layout.dimensions[0], layout.offset);
     };
-    return llvm::all_of(tensors, isShared) ? first : nullptr;
+    bool isShared = llvm::all_of(tensors, [](Value it) { return isUniformAlong(it, 1); }) &&
+                    llvm::all_equal(llvm::map_to_vector(tensors, columnOf));
+    return isShared ? graph_.sliceAlong(tensors[0], 1, 0, 1) : nullptr;
   }
 
   const GraphBuilder &graph_;

@@ -43,14 +43,6 @@ struct Linear {
 
   bool isClipped() const { return low > -HUGE_VAL || high < HUGE_VAL; }
 
-  /// At least the count of any of its numbers.
-  int64_t size() const {
-    int64_t size = shift.count();
-    for (const Term &term : terms)
-      size = std::max({size, term.zero.count(), term.scale.count()});
-    return size;
-  }
-
   Linear operator*(const Numbers &factor) const {
     Linear product{terms, shift * factor};
     for (Term &term : product.terms)
@@ -65,6 +57,25 @@ struct Linear {
   }
 };
 
+/// How many numbers it takes to hold any of those of `a` and `b` combined. Parameters along
+/// different dimensions multiply in size.
+int64_t combinedCount(const Linear &a, const Linear &b) {
+  Integers shape;
+  auto include = [&](const Numbers &numbers) {
+    shape.resize(std::max(shape.size(), numbers.shape().size()), 1);
+    for (auto [extent, own] : llvm::zip(shape, numbers.shape()))
+      extent = std::max(extent, own);
+  };
+  for (const Linear *form : {&a, &b}) {
+    include(form->shift);
+    for (const Term &term : form->terms) {
+      include(term.zero);
+      include(term.scale);
+    }
+  }
+  return llvm::product_of(shape);
+}
+
 std::optional<Linear> clip(Operation *op, Linear x, const Linear &bound) {
   std::optional<double> limit = bound.shift.scalar();
   if (!bound.terms.empty() || bound.isClipped() || !limit || std::isnan(*limit))
@@ -77,9 +88,8 @@ std::optional<Linear> clip(Operation *op, Linear x, const Linear &bound) {
 std::optional<Linear> apply(Operation *op, const Linear &a, const Linear &b) {
   if (isa<arith::MaximumFOp, arith::MinimumFOp>(op))
     return b.terms.empty() ? clip(op, a, b) : clip(op, b, a);
-  // Parameters along different dimensions would multiply in size.
-  bool mayGrow = a.size() != b.size() && a.size() * b.size() > mostNumbers;
-  if (a.isClipped() || b.isClipped() || mayGrow || a.terms.size() + b.terms.size() > mostTerms)
+  if (a.isClipped() || b.isClipped() || combinedCount(a, b) > mostNumbers ||
+      a.terms.size() + b.terms.size() > mostTerms)
     return std::nullopt;
   if (isa<arith::AddFOp>(op))
     return a + b;

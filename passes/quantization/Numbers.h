@@ -23,6 +23,9 @@ public:
 
   int64_t count() const { return std::ssize(values_); }
 
+  /// Empty if there is one number.
+  ArrayRef<int64_t> shape() const { return shape_; }
+
   /// A number for each position of `shape`, which this broadcasts to, in row-major order.
   std::vector<double> over(ArrayRef<int64_t> shape) const;
 
@@ -51,7 +54,7 @@ private:
   template <typename T>
   Value asConstant(const GraphBuilder &graph, int64_t rank, Type element) const;
 
-  Integers shape_; ///< empty if there is one number
+  Integers shape_;
   std::vector<double> values_;
 };
 

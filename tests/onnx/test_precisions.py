@@ -121,3 +121,45 @@ def test_casts_round_to_the_nearest_even_half_float(target, half):
     rounded = graph.Cast(graph.feed(x), to=helper.np_dtype_to_tensor_dtype(np.dtype(half)))
     for y in graph.run(rounded, graph.Cast(rounded, to=TensorProto.FLOAT), target=target):
         same(y.astype(np.float32), expected, rtol=0)
+
+
+@pytest.mark.parametrize("half", [np.float16, ml_dtypes.bfloat16])
+def test_half_float_weights_stay_small_inside_a_loop(target, tmp_path, half):
+    graph = Fed()
+    hidden = 128
+    w, r = (graph.random.standard_normal((1, 4 * hidden, n)) / 16 for n in (8, hidden))
+    x = graph.random.standard_normal((40, 1, 8)).astype(half)
+    output = graph.LSTM(graph.feed(x), w.astype(half), r.astype(half), hidden_size=hidden)
+    y, size = run_and_measure(graph, output, target, tmp_path)
+    wide = Fed()
+    operands = (it.astype(half).astype("f") for it in (w, r))
+    (expected,) = wide.run(wide.LSTM(wide.feed(x.astype("f")), *operands, hidden_size=hidden))
+    close(y.astype("f"), expected, 1e-2)
+    assert size < r.astype(half).nbytes + 2 * SLACK
+
+
+def test_a_weight_that_is_cast_from_bytes_stays_small(target, tmp_path):
+    graph = Fed()
+    weight, x = quantised_weight(graph, "i1"), graph.noise(3, ROWS)
+    output = graph.MatMul(x, graph.Cast(weight, to=TensorProto.FLOAT))
+    y, size = run_and_measure(graph, output, target, tmp_path)
+    close(y, graph.feeds[x] @ weight.astype("f"))
+    assert size < weight.nbytes + SLACK
+
+
+def test_a_quantised_filter_stays_small_under_float_activations(tmp_path):
+    graph = Fed()
+    weight = graph.random.integers(-128, 128, (128, 128, 3, 3), "i1")
+    scales = graph.random.random(128, np.float32)
+    y = graph.Conv(graph.noise(1, 128, 5, 5), graph.DequantizeLinear(weight, scales, axis=0))
+    module = tenon.compile(graph.model(y), algorithms={"winograd": False})
+    close(module.run(graph.feeds)[y], run_reference(graph.model(y), graph.feeds, [y])[y])
+    module.save(tmp_path / "module.so")
+    assert (tmp_path / "module.so").stat().st_size < weight.nbytes + SLACK
+
+
+def test_a_half_float_constant_can_decide_a_shape(target):
+    graph = Fed()
+    count = graph.Cast(np.array([3, 2], np.float16), to=TensorProto.INT64)
+    module = tenon.compile(graph.model(graph.Reshape(graph.noise(6), count)), target=target)
+    assert module.outputs[0].shape == (3, 2)

@@ -50,7 +50,10 @@ def test_a_dynamically_quantised_lstm(target, weights, direction, per_channel):
         recurrent_network(direction), "dynamic", "u1", weights, per_channel=per_channel
     )
     assert "DynamicQuantizeLSTM" in [node.op_type for node in model.graph.node]
-    check(model, target=target, rtol=1e-5)
+    module = check(model, target=target, rtol=1e-5)
+    products = [kernel for kernel in module.kernels if kernel.name.startswith("matmul")]
+    if target == "native":  # the schedule of an integer kernel ends in its dot product
+        assert all("_" in kernel.schedule.partition(" ")[0] for kernel in products)
 
 
 @pytest.mark.parametrize("form", ["qdq", "qdq-signed", "operators", "operators-signed"])

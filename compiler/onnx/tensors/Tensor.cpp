@@ -3,6 +3,7 @@
 #include "compiler/onnx/sizes/Requirements.h"
 #include "compiler/onnx/sizes/Tracer.h"
 #include "compiler/onnx/tensors/Known.h"
+#include "ir/Quantization.h"
 #include "ir/extents/Formula.h"
 
 namespace tenon::onnx {
@@ -81,7 +82,8 @@ bool Graph::isKnown(Value value) {
   for (Operation &op : llvm::make_range(unseen, body.end())) {
     if (llvm::all_of(op.getOperands(),
                      [&](Value it) { return known_.contains(it.getDefiningOp()); }) &&
-        (isKernel(&op) || isView(&op) || isa<ConstantOp, ConcatOp>(op)) && openExtentOf(op) == 0)
+        (isKernel(&op) || isView(&op) || isa<ConstantOp, ConcatOp, QuantizeOp, DequantizeOp>(op)) &&
+        openExtentOf(op) == 0)
       known_.insert(&op);
     lastSeen_ = &op;
   }
