@@ -173,7 +173,20 @@ def test_a_loop_appends_to_a_sequence(target, item):
     same(count, 3)
 
 
-def test_a_loop_that_needs_its_counter_at_compile_time_is_unrolled():
+def test_the_first_trip_may_give_a_carried_value_its_rank(target):
+    model = parsed("""main (float[2] x, int64 n) => (sum, all) <float zero = {0}> {
+        sum, all = Loop(n, , zero) <body = step (i, c, v) => (c, next, i) { next = Add(v, x) }>
+    }""")
+    module = tenon.compile(model, target=target)
+    for steps in (1, 4):
+        total, counters = module(floats(1, 3), integers(steps))
+        same(total, [steps, 3 * steps])
+        same(counters, np.arange(steps))
+    with pytest.raises(tenon.TenonError, match="it makes no trip"):
+        module(floats(1, 3), integers(0))
+
+
+def test_a_loop_whose_every_trip_changes_a_rank_is_unrolled():
     model = parsed("""main (float[2] x, int64 n) => (y) {
         y = Loop(n, , x) <body = step (i, c, v) => (c, u) <int64[1] first = {0}> {
             u = Unsqueeze(v, first)

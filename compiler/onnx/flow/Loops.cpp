@@ -81,6 +81,9 @@ public:
     return results;
   }
 
+  /// Whether that is why `build` was refused.
+  bool changesRank() const { return changesRank_; }
+
 private:
   /// What each trip appends to a sequence. It is carried if its shape changes, and else scanned.
   struct Appended {
@@ -156,7 +159,8 @@ private:
       if (old.items)
         continue;
       checkSameType(old, next);
-      require(old.rank() == next.rank(), "a carried value changes its rank, from shape {0} to {1}",
+      changesRank_ = old.rank() != next.rank();
+      require(!changesRank_, "a carried value changes its rank, from shape {0} to {1}",
               toString(old.shape()), toString(next.shape()));
       for (int64_t axis = 0; axis < old.rank(); ++axis) {
         if (!varies[axis] && old.extent(axis) != next.extent(axis)) {
@@ -260,6 +264,7 @@ private:
   Graph &graph_;
   const Loop &loop_;
   std::vector<llvm::SmallBitVector> varies_; ///< of each carried value: the axes that change
+  bool changesRank_ = false;
 
   // Of the last draft.
   Extent counter_;
@@ -273,16 +278,50 @@ private:
   Extent made_; ///< the number of trips
 };
 
+/// A sum may start as a scalar 0, and a concatenation as an empty vector: the first trip then gives
+/// a carried value its rank. Builds that trip apart. Null if the others are no `tenon.loop` either.
+std::optional<std::vector<Tensor>> peeled(Graph &graph, const Loop &loop) {
+  Draft draft(graph);
+  const char *message = "it makes no trip, though the first gives a carried value its rank";
+  if (loop.trips)
+    require(graph, isAtLeast(*loop.trips, 1), message);
+  if (!isAlwaysTrue(loop.condition))
+    require(graph, isEqual(sizeFrom(loop.condition, "the condition", {.max = 1}), 1), message);
+  // The first trip counts as -1 for random numbers, so that it draws its own.
+  auto later = [&](Extent counter, ArrayRef<Tensor> carried) {
+    return loop.body(counter + 1, carried);
+  };
+  Trip first = buildTrip(graph, {.body = later}, -1, loop.initial);
+  Loop rest{loop.trips, first.again, first.carried, later};
+  if (rest.trips)
+    rest.trips = maximum(*rest.trips - 1, 0);
+  std::vector<Tensor> results;
+  try {
+    results = RolledLoop(graph, rest).build();
+  } catch (const Refusal &) {
+    return std::nullopt;
+  }
+  for (auto [all, own] : llvm::zip(llvm::drop_begin(results, loop.initial.size()), first.scanned))
+    all = concat({unsqueeze(own, 0), all}, 0);
+  draft.keep();
+  return results;
+}
+
 } // namespace
 
 std::vector<Tensor> build(Graph &graph, const Loop &loop) {
   if (loop.trips && isSurelyAtMost(*loop.trips, fewTrips))
     if (auto results = unrolled(graph, loop, fewTrips))
       return *results;
+  RolledLoop rolled(graph, loop);
   try {
-    return RolledLoop(graph, loop).build();
+    return rolled.build();
   } catch (const Refusal &refusal) {
-    if (auto results = refusal.isFinal ? std::nullopt : unrolled(graph, loop, limits::steps))
+    if (refusal.isFinal)
+      throw;
+    if (auto results = rolled.changesRank() ? peeled(graph, loop) : std::nullopt)
+      return *results;
+    if (auto results = unrolled(graph, loop, limits::steps))
       return *results;
     throw;
   }

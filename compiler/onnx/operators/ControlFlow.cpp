@@ -208,7 +208,7 @@ Results scan(const Node &node) {
 Family controlFlowOperators() {
   return {"Control flow",
           {{"If", branch, "", "The branches' outputs must have equal ranks."},
-           {"Loop", loop, "", "A carried value keeps its rank."},
+           {"Loop", loop, "", "A carried value keeps its rank after the first trip."},
            {"Scan", scan}}};
 }
 
