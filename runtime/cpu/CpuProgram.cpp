@@ -42,6 +42,8 @@ CpuProgram::CpuProgram(const ModuleFile &file, std::span<const Variant *const> v
       threadCount(threadsFor(file.manifest, options)) {
   for (const Variant *variant : variants)
     add(*variant);
+  // With few rows, a product waits on its weights, and with small pages on their addresses too.
+  file.pages.collapse();
 }
 
 void CpuProgram::add(const Variant &variant) {

@@ -37,15 +37,28 @@ Pages Pages::allocate(size_t bytes, Use use) {
 
 Pages Pages::map(int descriptor, size_t bytes, Access access) {
   int protection = access == Access::Execute ? PROT_READ | PROT_EXEC : PROT_READ;
-  void *address = mmap(nullptr, bytes, protection, MAP_PRIVATE, descriptor, 0);
-  if (address == MAP_FAILED)
+  // Only a mapping that starts at a huge page's boundary can have them.
+  size_t length = bytes + hugePage;
+  void *room = mmap(nullptr, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  Pages pages;
+  if (room != MAP_FAILED) {
+    pages.mapping = {static_cast<char *>(room), Unmap{length}};
+    auto first = reinterpret_cast<uintptr_t>(room);
+    pages.start = pages.mapping.get() + (roundUp(first, hugePage) - first);
+  }
+  if (!pages.start ||
+      mmap(pages.start, bytes, protection, MAP_PRIVATE | MAP_FIXED, descriptor, 0) == MAP_FAILED)
     failWithErrno(TENON_SYSTEM_ERROR, "cannot map a file of ", bytes, " bytes",
                   access == Access::Execute ? " for execution" : "");
-  Pages pages;
-  pages.mapping = {static_cast<char *>(address), Unmap{bytes}};
-  pages.start = pages.mapping.get();
   pages.bytes = bytes;
   return pages;
+}
+
+void Pages::collapse() const {
+  constexpr int madviseCollapse = 25; // older C libraries lack the name, and older kernels refuse
+  size_t whole = bytes / hugePage * hugePage;
+  madvise(start, whole, MADV_HUGEPAGE);
+  madvise(start, whole, madviseCollapse);
 }
 
 } // namespace tenon::runtime

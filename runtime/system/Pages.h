@@ -24,6 +24,10 @@ public:
   /// The first `bytes` of a file, which cannot be written.
   static Pages map(int descriptor, size_t bytes, Access access = Access::Read);
 
+  /// Has the kernel move a mapped file into huge pages, if it can. The file's other readers still
+  /// share them, and find them huge already.
+  void collapse() const;
+
   char *data() const { return start; }
   size_t size() const { return bytes; }
 
