@@ -9,6 +9,9 @@ import onnx
 import pytest
 
 import tenon
+from benchmarks.web.engines import start_script
+from tests.deploy.cases import case_of
+from tests.deploy.test_web import add_case, check_runs
 from tests.models import Graph
 from tests.runtime.subjects import counting_model, growing_model, noise_model
 
@@ -31,6 +34,21 @@ def test_the_javascript_loader(tmp_path):
     )
     shutil.copy(Path(__file__).with_name("open.test.mjs"), tmp_path)
     subprocess.run(["node", "open.test.mjs"], cwd=tmp_path, check=True, timeout=300)
+
+
+@pytest.mark.parametrize(("engine", "isolated"), [("node", True), ("chromium", False)])
+def test_kernels_with_scratch_share_a_memory_that_grows(engine, isolated, tmp_path):
+    graph = Graph()
+    image = graph.input("image", (1, 8, "height", 12))
+    maps = graph.Conv(image, graph.weight(16, 8, 3, 3, scale=0.1), pads=[1] * 4)
+    tokens = graph.Transpose(graph.Reshape(maps, [1, 16, -1]), perm=[0, 2, 1])
+    scores = graph.Mul(graph.MatMul(tokens, graph.Transpose(tokens, perm=[0, 2, 1])), 0.1)
+    model = graph.model(graph.MatMul(graph.Softmax(scores), tokens))
+    case = case_of(model, {"image": graph.random.standard_normal((1, 8, 53, 12), np.float32)})
+    add_case(tmp_path, "case", case)
+    exercise = Path(__file__).with_name("exercise.mjs")
+    with start_script(engine, exercise, tmp_path, isolated=isolated) as script:
+        check_runs(case, script.call("exercise", "case"), threads=3 if isolated else 1)
 
 
 @pytest.fixture

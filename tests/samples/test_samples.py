@@ -2,7 +2,8 @@
 
 module-N.so and the records are those of model.onnx, for x86-64-v2 and one thread. opencl-N.so and
 web-N.wasm are those of lookup.onnx, with n of 2 and 3: they pick rows of a table by `ids`, multiply
-them by a matrix, and sum the products cumulatively.
+them by a matrix, and sum the products cumulatively. open-* are those of open.onnx, with n up to 4:
+it doubles x `trips` times in a loop, finds the places that are not zero, and draws noise.
 """
 
 import json
@@ -24,6 +25,14 @@ LOOKUPS = [
 BAD_LOOKUP = "node 'pick': an index is out of range"
 
 each_module_format = pytest.mark.parametrize("version", [1, 2])
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the module holds x86 code")
+
+
+def printed_in_node(script):
+    loader = Path(tenon.__file__).parent / "share/web/tenon.mjs"
+    script = f"const {{ load }} = await import({json.dumps(loader.as_uri())}); {script}"
+    node = ["node", "--input-type=module", "--eval", script]
+    return subprocess.check_output(node, cwd=SAMPLES, text=True).splitlines()
 
 
 @each_module_format
@@ -33,7 +42,7 @@ def test_a_module_is_described(command, version):
     assert described["variants"][0]["outputs"][0]["shape"] == [1, 3]
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the module holds x86 code")
+@on_x86
 @each_module_format
 def test_a_module_runs(version):
     module = tenon.load(SAMPLES / f"module-{version}.so")
@@ -53,19 +62,34 @@ def test_an_opencl_module_runs(version):
 
 @each_module_format
 def test_a_webassembly_module_runs(version):
-    loader = Path(tenon.__file__).parent / "share/web/tenon.mjs"
     script = f"""
-        const {{ load }} = await import({json.dumps(loader.as_uri())});
         const model = await load("web-{version}.wasm");
         for (const ids of {[[0, 3]] + [ids for ids, _ in LOOKUPS]}) {{
           const run = model.runAsync([BigInt64Array.from(ids, BigInt)]);
           console.log(await run.then(({{ y }}) => `[${{y.data}}]`, (error) => error.message));
         }}"""
-    node = ["node", "--input-type=module", "--eval", script]
-    failure, *results = subprocess.check_output(node, cwd=SAMPLES, text=True).splitlines()
+    failure, *results = printed_in_node(script)
     assert failure.startswith(BAD_LOOKUP)
     for result, (_, expected) in zip(results, LOOKUPS, strict=True):
         assert json.loads(result) == np.ravel(expected).tolist()
+
+
+@pytest.mark.parametrize("name", [pytest.param("open-2.so", marks=on_x86), "open-opencl-2.so"])
+def test_a_module_with_open_sizes_runs(name):
+    module = tenon.load(SAMPLES / name)
+    doubled, places, noise = module([1, 0, 3], 2)
+    assert (doubled.tolist(), places.tolist()) == ([4, 0, 12], [[0, 2]])
+    assert noise.tolist() != module([1, 0, 3], 2)["noise"].tolist()
+    with pytest.raises(tenon.InputError, match=r"'x'.* 5\b"):
+        module([0] * 5, 0)
+
+
+def test_a_webassembly_module_with_open_sizes_runs():
+    assert printed_in_node("""
+        const model = await load("open-2.wasm");
+        const { doubled, places } = model.run([Float32Array.of(1, 0, 3), BigInt64Array.of(2n)]);
+        console.log(`${doubled.data} ${places.data} ${places.shape}`);
+    """) == ["4,0,12 0,2 1,2"]
 
 
 def test_a_history_of_format_1_is_read():

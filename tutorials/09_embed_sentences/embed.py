@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
+from tokenizers import Padding, Tokenizer, Truncation
 
 import tenon
 
@@ -15,14 +15,15 @@ REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 module = tenon.compile(hf_hub_download(REPOSITORY, "onnx/model.onnx"))
 print(module)
 
-tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
-tokenizer.enable_truncation(256)  # the model was trained on no more
-tokenizer.enable_padding()  # to the longest text of each request, and no further
+tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json")).compile()
 
 
 def embed(texts: list[str]) -> NDArray[np.float32]:
     """A vector of length 1 for each text: the mean over its tokens."""
-    encodings = tokenizer.encode_batch(texts)
+    # Texts are padded to the longest of them. The model was trained on at most 256 tokens.
+    encodings = tokenizer.encode_batch(
+        texts, padding=Padding(), truncation=Truncation(max_length=256)
+    )
     ids = np.array([encoding.ids for encoding in encodings])
     mask = np.array([encoding.attention_mask for encoding in encodings])
     inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}

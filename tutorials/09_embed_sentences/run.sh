@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Tutorial 9: sentence embeddings for texts of any length, in Python and then in C++.
-# It downloads a model of 90 MB, and needs: pip install huggingface_hub tokenizers
+# It downloads a model of 90 MB, and needs: pip install huggingface_hub 'tokenizers>=1'
 set -euo pipefail
 sources=$(cd "$(dirname "$0")" && pwd)
 cd "$(mktemp -d)"
