@@ -13,8 +13,9 @@ namespace {
 
 using Modules = std::vector<mlir::OwningOpRef<mlir::ModuleOp>>;
 
-/// The variant that chooses the weights' packings, which then suit the others best.
-FuncOp middleSizeOf(ArrayRef<FuncOp> functions) {
+/// The largest, the middle and the smallest variant, which decide the weights' packings for all.
+/// Each variant that waits for that holds its folded weights, so these are few.
+SmallVector<FuncOp> samplesOf(ArrayRef<FuncOp> functions) {
   std::multimap<int64_t, FuncOp> bySize;
   for (FuncOp function : functions) {
     int64_t bytes = 0;
@@ -22,29 +23,57 @@ FuncOp middleSizeOf(ArrayRef<FuncOp> functions) {
       bytes += bytesOf(input).typical();
     bySize.emplace(bytes, function);
   }
-  return std::next(bySize.begin(), std::ssize(bySize) / 2)->second;
+  auto sorted = llvm::to_vector(llvm::make_second_range(bySize));
+  SmallVector<FuncOp> samples{sorted.back(), sorted[sorted.size() / 2], sorted.front()};
+  samples.erase(llvm::unique(samples), samples.end());
+  return samples;
 }
 
-/// Takes an imported function as far as the choice of its schedules. `packings` may be null.
-Error schedule(Compilation &compilation, FuncOp function, const Target &target,
-               SharedPackings *packings) {
+/// Takes an imported function as far as the choice of its schedules.
+Error schedule(Compilation &compilation, FuncOp function, const Target &target) {
   for (FuncOp reached : functionsFrom(function)) {
     if (Error error = compilation.verify(reached, "import"))
       return error;
     if (Error error = compilation.dump("import", reached))
       return error;
   }
-  for (ArrayRef<Pass> passes : {graphPasses(), loweringPasses().take_front()})
-    if (Error error = runPasses(compilation, passes, function, target))
-      return error;
-  if (!packings)
-    return Error::success();
-  return compilation.reportDuring("optimising", 0, 1, [&](ShouldStop shouldStop) {
-    return compilation.timed("share-packings", [&] {
-      packings->share(function, shouldStop);
+  if (Error error = runPasses(compilation, graphPasses(), function, target))
+    return error;
+  return runPasses(compilation, loweringPasses().take_front(), function, target);
+}
+
+/// Adds the variants of `functions`, which are the model at each size.
+Error addVariants(Compilation &compilation, ModuleBuilder &builder, ArrayRef<FuncOp> functions,
+                  const Target &target) {
+  auto ifSeveral = [&](function_ref<void(ShouldStop)> step) -> Error {
+    if (functions.size() == 1)
+      return Error::success();
+    return compilation.reportDuring("optimising", 0, 1, [&](ShouldStop shouldStop) {
+      step(shouldStop);
       return Error::success();
     });
-  });
+  };
+  SmallVector<FuncOp> samples = samplesOf(functions);
+  for (FuncOp sample : samples)
+    if (Error error = schedule(compilation, sample, target))
+      return error;
+  SharedPackings packings(target);
+  if (Error error = ifSeveral([&](ShouldStop shouldStop) { packings.decide(samples, shouldStop); }))
+    return error;
+
+  const ImportOptions &options = compilation.options.import;
+  for (auto [number, function] : llvm::enumerate(functions)) {
+    if (!llvm::is_contained(samples, function))
+      if (Error error = schedule(compilation, function, target))
+        return error;
+    if (Error error =
+            ifSeveral([&](ShouldStop shouldStop) { packings.apply(function, shouldStop); }))
+      return error;
+    auto dims = options.dims.empty() ? std::map<std::string, int64_t>() : options.dims[number];
+    if (Error error = builder.addVariant(function, target, dims, loweringPasses().drop_front()))
+      return error;
+  }
+  return Error::success();
 }
 
 /// Adds a variant for each size. `kept` keeps the functions alive, since the builder reads their
@@ -64,21 +93,7 @@ Error addTarget(Compilation &compilation, ModuleBuilder &builder, const ModelSou
     functions.push_back(modelFunctionOf(*kept.emplace_back(std::move(module))));
   if (llvm::any_of(functions, hasOpenSizes))
     builder.expectOpenSizes();
-
-  SharedPackings packings(target);
-  SharedPackings *shared = functions.size() > 1 ? &packings : nullptr;
-  FuncOp first = middleSizeOf(functions);
-  if (Error error = schedule(compilation, first, target, shared))
-    return error;
-  for (auto [number, function] : llvm::enumerate(functions)) {
-    if (function != first)
-      if (Error error = schedule(compilation, function, target, shared))
-        return error;
-    auto dims = options.dims.empty() ? std::map<std::string, int64_t>() : options.dims[number];
-    if (Error error = builder.addVariant(function, target, dims, loweringPasses().drop_front()))
-      return error;
-  }
-  return Error::success();
+  return addVariants(compilation, builder, functions, target);
 }
 
 Error build(const ModelSource &model, const CompileOptions &options, ArchiveRequest *archive,

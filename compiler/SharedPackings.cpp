@@ -22,6 +22,18 @@ std::optional<std::string> weightOf(Operation *kernel) {
                        view->layout.str());
 }
 
+/// Equal for packings that store the same values in the same order. How a sparse weight is shared
+/// out among tasks changes only its small array of starts.
+mlir::Attribute essenceOf(std::optional<Packing> packing, mlir::MLIRContext *context) {
+  if (!packing)
+    return nullptr;
+  if (auto *bsr = std::get_if<BsrPacking>(&*packing)) {
+    bsr->span = bsr->rows;
+    bsr->parts = 1;
+  }
+  return toAttribute(context, *packing);
+}
+
 /// A local search among one algorithm's schedules with a given packing.
 class Search {
 public:
@@ -50,7 +62,7 @@ private:
     if (!llvm::expectedToOptional(checkSchedule(workload_, schedule)))
       return HUGE_VAL;
     std::optional<Packing> packing = algorithm.preferences(workload_, schedule).packing;
-    if ((packing ? toAttribute(workload_.op->getContext(), *packing) : nullptr) != packing_)
+    if (essenceOf(packing, workload_.op->getContext()) != packing_)
       return HUGE_VAL;
     return algorithm.estimate(workload_, schedule).time.cycles();
   }
@@ -93,49 +105,109 @@ private:
 
 } // namespace
 
-void SharedPackings::adopt(Operation *kernel, ArrayRef<Use> uses) {
+SharedPackings::Candidate SharedPackings::wantedBy(Operation *kernel) {
+  Choice choice = choiceOf(kernel);
+  return {essenceOf(choice.preferences.packing, kernel->getContext()), choice.schedule};
+}
+
+std::optional<Schedule> SharedPackings::adapted(Operation *kernel, const Candidate &candidate) {
+  Choice choice = choiceOf(kernel);
+  if (wantedBy(kernel).packing == candidate.packing)
+    return choice.schedule;
+  if (choice.tuned)
+    return std::nullopt;
+  std::string key = choice.key;
+  if (candidate.packing)
+    llvm::raw_string_ostream(key) << candidate.packing;
+  auto [known, isNew] = schedules_.try_emplace(key);
+  if (isNew) {
+    Workload workload{kernel, target_};
+    Search search(workload, candidate.packing);
+    for (const Algorithm *algorithm : algorithmsFor(workload))
+      search.tryAlgorithm(*algorithm, candidate.schedule);
+    known->second = search.best;
+  }
+  return known->second;
+}
+
+double SharedPackings::slowdownOf(Operation *kernel, const Candidate &candidate) {
+  // What it counts as that the kernel needs a copy of its own.
+  constexpr double storedAgain = 3;
+  std::optional<Schedule> schedule = adapted(kernel, candidate);
+  if (!schedule)
+    return storedAgain;
   Workload workload{kernel, target_};
-  for (const Use &use : uses) {
-    std::string key = choiceOf(kernel).key;
-    if (use.packing)
-      llvm::raw_string_ostream(key) << use.packing;
-    auto [known, isNew] = schedules_.try_emplace(key);
-    if (isNew) {
-      Search search(workload, use.packing);
-      for (const Algorithm *algorithm : algorithmsFor(workload))
-        search.tryAlgorithm(*algorithm, use.schedule);
-      known->second = search.best;
+  auto cyclesOf = [&](const Schedule &each) {
+    return unwrap(checkSchedule(workload, each))->estimate(workload, each).time.cycles();
+  };
+  // A default knows of more than its estimate does, so no other schedule counts as faster.
+  return std::max(1.0, cyclesOf(*schedule) / cyclesOf(choiceOf(kernel).schedule));
+}
+
+SmallVector<SharedPackings::Candidate>
+SharedPackings::candidatesFor(ArrayRef<Operation *> kernels) {
+  SmallVector<Candidate> candidates = llvm::map_to_vector(kernels, wantedBy);
+  auto servesAll = [&](const Candidate &candidate) {
+    return llvm::all_of(kernels,
+                        [&](Operation *kernel) { return adapted(kernel, candidate).has_value(); });
+  };
+  // A weight that is dense at one size and sparse at another may suit both as neither has it.
+  bool isSparse = sparsityOf(kernels.front()).has_value();
+  if (!isSparse && llvm::any_of(candidates, servesAll))
+    return candidates;
+  for (Operation *kernel : kernels) {
+    Workload workload{kernel, target_};
+    for (const Algorithm *algorithm : algorithmsFor(workload)) {
+      Schedule schedule = algorithm->defaultSchedule(workload);
+      if (llvm::expectedToOptional(checkSchedule(workload, schedule)))
+        candidates.push_back(
+            {essenceOf(algorithm->preferences(workload, schedule).packing, kernel->getContext()),
+             schedule});
     }
-    if (const std::optional<Schedule> &schedule = known->second) {
-      Choice choice = choose(workload, *schedule);
-      if (sparsityOf(kernel))
-        choice.reason = "it is stored as the module's other sizes read it";
-      setChoice(kernel, choice);
+  }
+  return candidates;
+}
+
+void SharedPackings::decide(ArrayRef<FuncOp> functions, ShouldStop shouldStop) {
+  std::map<std::string, SmallVector<Operation *>> readers;
+  for (FuncOp function : functions)
+    for (Operation *kernel : kernelsOf(function))
+      if (std::optional<std::string> weight = weightOf(kernel))
+        readers[*weight].push_back(kernel);
+
+  for (const auto &[weight, kernels] : readers) {
+    if (shouldStop())
       return;
+    double least = HUGE_VAL;
+    llvm::SmallDenseSet<mlir::Attribute> tried;
+    for (const Candidate &candidate : candidatesFor(kernels)) {
+      if (!tried.insert(candidate.packing).second)
+        continue;
+      double slowdowns = 0;
+      for (Operation *kernel : kernels)
+        slowdowns += slowdownOf(kernel, candidate);
+      if (slowdowns < least)
+        std::tie(decided_[weight], least) = std::pair(candidate, slowdowns);
     }
   }
 }
 
-void SharedPackings::share(FuncOp function, ShouldStop shouldStop) {
-  SmallVector<std::pair<std::string, Use>> added;
+void SharedPackings::apply(FuncOp function, ShouldStop shouldStop) {
   for (Operation *kernel : kernelsOf(function)) {
     std::optional<std::string> weight = weightOf(kernel);
     if (!weight)
       continue;
     if (shouldStop())
       return;
-    SmallVector<Use, 1> uses = uses_.lookup(*weight);
-    auto isShared = [&] {
-      return llvm::any_of(
-          uses, [&](const Use &use) { return use.packing == kernel->getAttr(packingAttr); });
-    };
-    if (!isShared() && !choiceOf(kernel).tuned)
-      adopt(kernel, uses);
-    if (!isShared())
-      added.push_back({*weight, {kernel->getAttr(packingAttr), choiceOf(kernel).schedule}});
+    const Candidate &shared = decided_.try_emplace(*weight, wantedBy(kernel)).first->second;
+    std::optional<Schedule> schedule = adapted(kernel, shared);
+    if (!schedule || schedule == choiceOf(kernel).schedule)
+      continue;
+    Choice choice = choose({kernel, target_}, *schedule);
+    if (sparsityOf(kernel))
+      choice.reason = "it is stored as the module's other sizes read it";
+    setChoice(kernel, choice);
   }
-  for (auto &[weight, use] : added)
-    uses_[weight].push_back(std::move(use));
 }
 
 } // namespace tenon

@@ -1,7 +1,6 @@
 // Has the variants of one target agree on each weight's packing, so that the module stores it once.
 #pragma once
 
-#include "ir/Choices.h"
 #include "ir/support/Interruption.h"
 #include "schedules/Algorithm.h"
 
@@ -9,25 +8,37 @@
 
 namespace tenon {
 
+/// Both functions expect choices.
 class SharedPackings {
 public:
   explicit SharedPackings(const Target &target) : target_(target) {}
 
-  /// Expects choices. A kernel that would pack its weight as no earlier variant does gets the
-  /// fastest schedule that is found with one of their packings. A tuned schedule stays as it is.
-  void share(FuncOp function, ShouldStop shouldStop);
+  /// Takes for each weight, of the packings that its kernels in `functions` want, the one that is
+  /// estimated to slow them least.
+  void decide(ArrayRef<FuncOp> functions, ShouldStop shouldStop);
+
+  /// Gives each kernel the fastest schedule that is found with its weight's packing. A tuned
+  /// schedule stays as it is.
+  void apply(FuncOp function, ShouldStop shouldStop);
 
 private:
-  /// How a kernel of an earlier variant reads a weight.
-  struct Use {
-    mlir::Attribute packing; ///< null if it reads the weight as it is
+  /// A packing, and a schedule that has it at some size.
+  struct Candidate {
+    mlir::Attribute packing; ///< null if the weight is read as it is
     Schedule schedule;
   };
 
-  void adopt(Operation *kernel, ArrayRef<Use> uses);
+  static Candidate wantedBy(Operation *kernel);
+
+  /// What the kernels want, and where that may not do, what their other algorithms would.
+  SmallVector<Candidate> candidatesFor(ArrayRef<Operation *> kernels);
+
+  /// The schedule of `kernel` with the candidate's packing, if one is found.
+  std::optional<Schedule> adapted(Operation *kernel, const Candidate &candidate);
+  double slowdownOf(Operation *kernel, const Candidate &candidate);
 
   const Target &target_;
-  llvm::StringMap<SmallVector<Use, 1>> uses_;          ///< by weight
+  llvm::StringMap<Candidate> decided_;                 ///< by weight
   llvm::StringMap<std::optional<Schedule>> schedules_; ///< by key and packing
 };
 

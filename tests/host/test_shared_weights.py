@@ -35,6 +35,19 @@ def test_a_list_of_sizes_adds_only_code(layer, sizes, target, tmp_path):
 
     graph = Graph()
     model = graph.model(layer(graph))
-    alone = tenon.compile(model, dims={"n": sizes[len(sizes) // 2]}, target=target)
+    alone = [tenon.compile(model, dims={"n": size}, target=target) for size in sizes]
     together = check(model, dims={"n": sizes}, target=target, atol=1e-4)
-    assert bytes_of(together) < 1.3 * bytes_of(alone)
+    assert bytes_of(together) < 1.3 * max(map(bytes_of, alone))
+
+
+def test_small_sizes_do_not_make_a_large_one_dense():
+    graph = Graph()
+    weight = graph.random.standard_normal((768, 768), np.float32)
+    prune_matrix(weight, 0.9, (1, 1))
+    model = graph.model(graph.MatMul(graph.input("x", ("n", 768)), graph.constant(weight)))
+    options = {"target": "x86-64-v4", "threads": 1}
+    assert not tenon.compile(model, dims={"n": 2}, **options).manifest["variants"][0]["kernels"][0][
+        "sparse"
+    ]
+    variants = tenon.compile(model, dims={"n": [1, 2, 128]}, **options).manifest["variants"]
+    assert all(variant["kernels"][0]["sparse"] for variant in variants)
