@@ -207,6 +207,9 @@ void GemmAlgorithm::fillOptional(Workload workload, Knobs &knobs) const {
   if (knobs.staging != unsetKnob && knobs.streams != unsetKnob)
     return;
   GemmPlan plan(problemOf(workload.op), workload.target, knobs);
+  // An image is seldom just a few pixels.
+  if (isa<ConvOp>(workload.op) && plan.problem.m.isOpen() && knobs.streams == unsetKnob)
+    plan.knobs.streams = 1;
   plan.fillOptionalKnobs(workload.target, packedAs(workload));
   knobs = plan.knobs;
 }
@@ -242,7 +245,9 @@ Estimate GemmAlgorithm::estimate(Workload workload, const Knobs &knobs) const {
   // Threads that share rows rather than columns each read all the weights.
   int64_t weightBytes =
       packableWeight(workload.op) ? bytesOf(workload.op->getOperand(1)).fixed() : 0;
-  int64_t coldBytes = weightBytes * std::min(target.threads, rowBlocks);
+  double coldShare = target.machine.memoryBytesPerCycle / problem.weightBytesPerCycle(target);
+  auto coldBytes =
+      static_cast<int64_t>(real(weightBytes * std::min(target.threads, rowBlocks)) * coldShare);
 
   MicroKernel micro{plan.problem.multiplyAdd(target), plan.rowTiles.largest(),
                     plan.width / target.lanes, knobs.partials};

@@ -25,7 +25,7 @@ struct GemmKnobs {
   T columnBlocks;   ///< and the panels; with open rows, the most
   T rowsOuter;      ///< 1 puts the loop over row tiles outside the loop over panels
   T staging;        ///< 1 copies each panel into scratch, widened and without gaps, before its use
-  T streams;        ///< stretches of K that are read side by side
+  T streams;        ///< stretches of K that are read side by side; if rows are open, by a lone tile
   T prefetch;       ///< 1 fetches the next packed panel while this one is in use
   T prefetchResult; ///< 1 fetches what the epilogue reads and writes while the tile is computed
   T channelBlock;   ///< the result's columns lie in blocks of this many; 0 is one block
@@ -66,6 +66,9 @@ struct GemmProblem : GemmShape {
   int64_t depth() const { return isInWords() ? formatOf(words.dot).stepDepth() : 1; }
   MultiplyAdd multiplyAdd(const Target &target) const;
 
+  /// How fast one core gets a weight: from memory, unless the last step has left it in cache.
+  double weightBytesPerCycle(const Target &target) const;
+
   /// The fixed problem that schedules are chosen and estimated for.
   GemmProblem planned() const;
 
@@ -76,6 +79,7 @@ struct GemmProblem : GemmShape {
   /// Of one product's A. A convolution's rows overlap, so there it is less than m by k.
   Extent aBytes;
   GemmWords words;
+  bool isRepeated = false; ///< as a recurrent layer's step is
 };
 
 /// How some knobs cut a problem.

@@ -18,7 +18,7 @@ public:
         packed_(packedNarrowingOf(kernel)), multiplyAdd_(plan.problem.multiplyAdd(kernel.target)) {}
 
   void emit() const {
-    if (plan_.problem.m.isFixed() || needsCopy())
+    if (!streamsFewRows())
       return emitManyRows(1);
     kernel_.ifInside(plan_.rowTiles.count(), 2, [&] { emitFewRows(); }, [&] { emitManyRows(2); });
   }
@@ -32,6 +32,11 @@ private:
     Extent n = plan_.problem.n;
     return !packed_ && (plan_.problem.isInWords() || n.isOpen() ||
                         (operands_.b.layout().runAlong(1) == 1 && n > 1));
+  }
+
+  /// Whether open rows have code of their own for when they make just one tile.
+  bool streamsFewRows() const {
+    return plan_.problem.m.isOpen() && !needsCopy() && (knobs_.streams > 1 || knobs_.staging);
   }
 
   /// Open rows that make one tile. Each element of B is used once, so it is streamed.
@@ -162,9 +167,14 @@ private:
                         KLoopOptions options) const {
     if (packed_)
       options.longestSum = longestPackedSum;
-    if (plan_.problem.m.isOpen() && rows.size < plan_.rowTiles.largest())
-      options.unroll =
-          std::min(options.unroll, std::max({shortUnroll, options.partials, options.streams}));
+    bool isAlone = plan_.problem.m.isOpen() && rows.size < TileLoop::lowestOf(plan_.rowTiles, 2);
+    if (isAlone)
+      options.partials =
+          MicroKernel{multiplyAdd_, rows.size, plan_.width / kernel_.target.lanes}.usefulPartials(
+              kernel_.target);
+    // A weight that is worth streaming often meets a few dozen rows, whose tiles are all lower.
+    if (plan_.problem.m.isOpen() && rows.size < plan_.rowTiles.largest() && knobs_.streams == 1)
+      options.unroll = std::max(std::min(options.unroll, shortUnroll), options.partials);
 
     // The row tiles between them fetch the next panel, which after the last is the next layer's.
     auto prefetchNextPanel = [&](const Index &k, int64_t steps) {
@@ -172,7 +182,7 @@ private:
                     plan_.rowTilesInBlock(), k, steps);
     };
     bool isStreamed = plan_.problem.m.isOpen() ? options.streams > 1 : plan_.rowTilesInBlock() == 1;
-    if (knobs_.prefetch && packed_ && !knobs_.rowsOuter && !isStreamed)
+    if (knobs_.prefetch && packed_ && !knobs_.rowsOuter && !isStreamed && !isAlone)
       options.prefetch = prefetchNextPanel;
 
     // A packed panel is padded with zeros to whole vectors. The copy of an open one is read whole.
@@ -216,7 +226,7 @@ private:
         .fixed(0, operands_.packedMatrix * plan_.panels.count() + number);
   }
 
-  /// Open rows have a tile of each height, so all but the tallest keep their code short.
+  /// Open rows have a tile of each height, so those that are seldom hot keep their code short.
   static constexpr int64_t shortUnroll = 2;
 
   /// ONNX Runtime sums a packed weight in blocks twice as long as other operands, and so does this.

@@ -10,6 +10,9 @@ namespace {
 /// Hardware prefetchers need a stream this long to get up to speed.
 constexpr int64_t shortestStreamBytes = 16 << 10;
 
+/// A smaller weight does not repay open rows the code that streams it.
+constexpr int64_t fewestStreamedWeights = 1 << 17;
+
 /// Threads that each take rows keep them in their caches from layer to layer, but each reads all
 /// of B. That pays from this many rows for each.
 constexpr int64_t rowsThatRepayAThread = 48;
@@ -22,7 +25,7 @@ Extent wantedTasks(const GemmProblem &problem, const Target &target) {
   // With few rows, the time goes on reading B. That takes as long as `reading` more rows would.
   double cycles = problem.multiplyAdd(target).cycles;
   double bytes = real(target.lanes * problem.depth() * bytesOf(problem.element));
-  auto reading = static_cast<int64_t>(bytes / target.machine.memoryBytesPerCycle / cycles);
+  auto reading = static_cast<int64_t>(bytes / problem.weightBytesPerCycle(target) / cycles);
   Extent work =
       problem.batch * problem.k * ceilDiv(problem.n, target.lanes) * (problem.m + reading);
   return tasksAtRunTime(target, std::max(real(work), 1.0) * cycles, work);
@@ -55,7 +58,8 @@ GemmProblem GemmProblem::planned() const {
     return *this;
   GemmShape shape{plannedBatch(batch), plannedSize(m, plannedRows), plannedSize(k), plannedSize(n)};
   double bytesForEach = real(m * k) > 0 ? real(aBytes) / real(m * k) : real(bytesOf(element));
-  return {shape, element, static_cast<int64_t>(bytesForEach * real(shape.m * shape.k)), words};
+  return {shape, element, static_cast<int64_t>(bytesForEach * real(shape.m * shape.k)), words,
+          isRepeated};
 }
 
 MultiplyAdd GemmProblem::multiplyAdd(const Target &target) const {
@@ -65,6 +69,12 @@ MultiplyAdd GemmProblem::multiplyAdd(const Target &target) const {
   // Each lane of a vector may have an entry of its own.
   step.cycles *= 1 + words.excess * real(target.lanes);
   return step;
+}
+
+double GemmProblem::weightBytesPerCycle(const Target &target) const {
+  bool staysInCache =
+      isRepeated && real(k * depth() * n * bytesOf(element)) <= real(target.l2Bytes);
+  return staysInCache ? target.machine.l3BytesPerCycle : target.machine.memoryBytesPerCycle;
 }
 
 double GemmProblem::typicalShare() const {
@@ -112,7 +122,8 @@ void GemmPlan::fillOptionalKnobs(const Target &target, std::optional<Narrowing> 
   if (knobs.streams == unsetKnob) {
     // With one row tile each weight is read once, from memory, and that is all that takes time.
     knobs.streams = 1;
-    if (packed && (problem.m.isOpen() || tiles == 1)) {
+    bool isLarge = isSurelyAtMost(fewestStreamedWeights, problem.k * problem.depth() * problem.n);
+    if (packed && (problem.m.isOpen() ? isLarge : tiles == 1)) {
       OpBuilder builder(problem.element.getContext());
       int64_t panelBytes = problem.k.fixed() * problem.depth() * width *
                            bytesOf(storedType(builder, packed->storage));

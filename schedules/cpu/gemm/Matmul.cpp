@@ -59,7 +59,10 @@ private:
 GemmProblem matmulProblemOf(Operation *matmul) {
   GemmShape shape = GemmShape::of(cast<MatmulOp>(matmul));
   Type element = elementOf(matmul->getOperand(0));
-  return {shape, element, shape.m * shape.k * bytesOf(element)};
+  // The bodies of loops are private functions.
+  auto function = matmul->getParentOfType<FuncOp>();
+  return {
+      shape, element, shape.m * shape.k * bytesOf(element), {}, function && function.isPrivate()};
 }
 
 LayoutPreferences matmulPreferences(Workload workload, const GemmPlan &plan) {
