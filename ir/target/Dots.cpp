@@ -21,17 +21,17 @@ std::optional<DotCost> costOnX86(Dot dot, const Target &target, bool isUnsigned)
   if (dot == Dot::Maddubs && isUnsigned)
     return DotCost{1.8, 1, 1};
   if (dot == Dot::MaddubsTwice && isUnsigned)
-    return DotCost{3, 1, 2};
+    return DotCost{3, 1, 3};
   return std::nullopt;
 }
 
 std::optional<DotCost> costOnArm(Dot dot, const Target &target) {
   if (dot == Dot::Mmla && has(target, "i8mm"))
-    return DotCost{2, 3, 0};
+    return DotCost{2, 3, 2};
   if (dot == Dot::Int8 && has(target, "dotprod"))
     return DotCost{1, 3, 0};
   if (dot == Dot::Mull && !has(target, "dotprod"))
-    return DotCost{2, 4, 2};
+    return DotCost{2, 4, 6};
   return std::nullopt;
 }
 

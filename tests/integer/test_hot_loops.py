@@ -10,18 +10,19 @@ import tenon
 from tests.deploy.test_targets import innermost_loops
 from tests.integer.products import Products
 
-SPILL = r"(16|32|64)-byte (Folded )?(Spill|Reload)"
+# A vector register's way to or from the stack, on x86 and on Arm.
+SPILL = r"mm\d+, -?\d*\(%rsp\)|\(%rsp\), %[xyz]mm|[qd]\d+, \[sp"
 
 
 # The last column is how many of the instruction the CPU's model can issue in a cycle.
 @pytest.mark.parametrize(
     ("target", "instruction", "cpu", "rate"),
     [
-        ("x86-64-v4+vnni", r"vpdpbusd .*%zmm", "icelake-server", 1),
+        ("x86-64-v4+vnni", r"vpdpbusd .*%zmm", "icelake-server", 2),
         ("x86-64-v3+vnni", r"\{vex\} +vpdpbusd .*%ymm", "alderlake", 2),
         ("x86-64-v3", r"vpmaddubsw .*%ymm", "skylake", 1),
         ("aarch64+i8mm", "smmla", "neoverse-n2", 2),
-        ("aarch64+dotprod", "sdot", "neoverse-n1", 2),
+        ("aarch64+dotprod", "sdot", "neoverse-n2", 2),
         ("aarch64", "smull", "neoverse-n1", 1),
     ],
 )
@@ -34,7 +35,7 @@ def test_the_hot_loop_has_the_instruction_and_keeps_it_busy(
     assembly = "".join(path.read_text() for path in tmp_path.glob("*kernels.s")).expandtabs(1)
     loop = max(innermost_loops(assembly), key=lambda loop: len(re.findall(instruction, loop)))
     count = len(re.findall(instruction, loop))
-    assert count >= 16
+    assert count >= 12
     assert not re.search(SPILL, loop), loop
 
     triple, rounds = "aarch64" if target.startswith("aarch64") else "x86_64", 20

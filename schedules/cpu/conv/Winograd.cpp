@@ -187,6 +187,9 @@ protected:
       all.rows = allUpTo(std::min(all.rows.back(), tallestOpenTile));
       all.columnBlocks = {1};
     }
+    // As in a GEMM, separate integer additions allow only a short round.
+    if (isForBytes() && !hasVnni(workload.target))
+      all.unroll.resize(1);
     Cheapest cheapest(*this, workload);
     for (int64_t tile : all.tile) {
       for (int64_t vectors : all.vectors) {

@@ -6,6 +6,9 @@
 namespace tenon {
 namespace {
 
+/// In a wider tile of dot products, LLVM loads so much of B ahead that it spills accumulators.
+constexpr int64_t widestTileOfWords = 4;
+
 /// A K this long repays the longer of the two default unroll factors.
 constexpr Extent longK = 64;
 
@@ -132,10 +135,11 @@ auto GemmAlgorithm::chooseRegisterTile(Workload workload) const -> Knobs {
 
   Space all = space(workload);
   bool isOpen = problemOf(workload.op).m.isOpen();
-  bool hasFarRows =
-      isa<MatmulOp>(workload.op) && !isForBytes() && problem.k >= deepK && hasWideVectors(target);
-  if (isOpen || hasFarRows)
+  bool hasFarRows = isa<MatmulOp>(workload.op) && problem.k >= deepK && hasWideVectors(target);
+  if (isOpen || hasFarRows || isForBytes())
     all.rows = allUpTo(problem.m, std::min(tallestDefaultTile, all.rows.back()));
+  if (isForBytes() && problem.m > tallestDefaultTile)
+    all.vectors = allUpTo(std::min(widestTileOfWords, all.vectors.back()));
   Target alone = workload.target.withThreads(1);
   Cheapest cheapest(*this, {workload.op, alone});
   for (int64_t rows : all.rows) {
@@ -153,6 +157,10 @@ auto GemmAlgorithm::chooseRegisterTile(Workload workload) const -> Knobs {
   // The code for every height adds up, and with wide vectors a short round is long enough.
   else if (isOpen && hasWideVectors(target))
     knobs.unroll = 4;
+  // Over a longer round, LLVM regroups separate integer additions until it runs out of registers.
+  int64_t temporaries = problem.multiplyAdd(target).temporaries;
+  if (isForBytes() && knobs.partials == 1 && temporaries > 0)
+    knobs.unroll = temporaries > 1 ? 1 : 2;
   return knobs;
 }
 

@@ -17,6 +17,7 @@
 #include "schedules/emit/StagedInput.h"
 #include "schedules/emit/TileLoop.h"
 #include "schedules/model/Costs.h"
+#include "schedules/model/PlannedSizes.h"
 
 #include <numeric>
 
@@ -54,7 +55,10 @@ constexpr double unstagingCycles = 1.5; ///< of the result
 
 struct Plan : SparseShape {
   Plan(Operation *op, const Target &target, Dot dot, const SparseWordKnobs<int64_t> &knobs)
-      : SparseShape(op, knobs.block), dot(dot), depth(formatOf(dot).depth), lanes(target.lanes),
+      : Plan(SparseShape(op, knobs.block), op, target, dot, knobs) {}
+  Plan(const SparseShape &shape, Operation *op, const Target &target, Dot dot,
+       const SparseWordKnobs<int64_t> &knobs)
+      : SparseShape(shape), dot(dot), depth(formatOf(dot).depth), lanes(target.lanes),
         vectors(knobs.width * depth), width(vectors * lanes), panels(Chunks::fixed(tokens, width)),
         featureTiles(Chunks::even(block.rows, knobs.rows)),
         span(roundUp(minimum(knobs.span, features).fixed(), block.rows)),
@@ -63,10 +67,6 @@ struct Plan : SparseShape {
         multiplyAdd(MultiplyAdd::of(dot, op->getContext(), target, hasUnsignedInput(op))) {
     multiplyAdd.isTransposed = true;
     storedBytes = steps() * (block.rows * formatOf(dot).valueBytes + indexBytes);
-  }
-
-  MicroKernel microKernel(int64_t tileFeatures) const {
-    return {multiplyAdd, tileFeatures, vectors};
   }
 
   /// A block row's last group is half empty on average.
@@ -82,6 +82,18 @@ struct Plan : SparseShape {
   int64_t tokenBlocks, parts;
   MultiplyAdd multiplyAdd;
 };
+
+/// For one panel, of which `vectors` hold tokens.
+double panelCycles(const Target &target, const Plan &plan, int64_t vectors) {
+  double cycles = real(plan.vectors) * plan.groups() * interleaveCycles +
+                  real(plan.k * plan.parts * (vectors + 1)) * stagingCycles;
+  for (Chunks::Group features : plan.featureTiles.groups) {
+    double start = target.machine.loopExitCycles + real(features.size * vectors);
+    double step = MicroKernel{plan.multiplyAdd, features.size, vectors}.cyclesPerStep(target);
+    cycles += real(features.count) * (real(plan.blockRows) * start + plan.groups() * step);
+  }
+  return cycles;
+}
 
 /// Takes elements from `a` and `b` by turns, from the lower or the upper half of each `run`.
 Expr unpack(const Emitter &emitter, Expr a, Expr b, int64_t run, int64_t half) {
@@ -125,10 +137,13 @@ public:
   void emit(const Panel &tokens, const Range &spans) const {
     stagePanel(tokens);
     Epilogue epilogue = kernel_.epilogue();
+    Index vectors = kernel_.divide(tokens.size + (plan_.lanes - 1), plan_.lanes).first;
     kernel_.loop(Chunks::fixed(plan_.features, plan_.span), spans, [&](const Chunk &span) {
-      kernel_.loop(ceilDiv(span.size, plan_.block.rows), [&](const Index &row) {
-        emitBlockRow(weight_.blocksOf(0, span.number * (plan_.span / plan_.block.rows) + row),
-                     sums_.from(0, row * plan_.block.rows));
+      kernel_.switchOn(vectors, 1, plan_.vectors, [&](int64_t known) {
+        kernel_.loop(ceilDiv(span.size, plan_.block.rows), [&](const Index &row) {
+          emitBlockRow(weight_.blocksOf(0, span.number * (plan_.span / plan_.block.rows) + row),
+                       known, sums_.from(0, row * plan_.block.rows));
+        });
       });
       epilogue.storeFrom(sums_.transposed({1, 0}), {tokens.start, span.start}, tokens.size,
                          span.size);
@@ -153,31 +168,31 @@ private:
     });
   }
 
-  void emitBlockRow(const Range &groups, const Buffer &sums) const {
+  void emitBlockRow(const Range &groups, int64_t vectors, const Buffer &sums) const {
     Buffer kept =
         kept_.viewed(Layout::plain({largestSize, kept_.extent(1)})).from(0, groups.begin * -1);
     Extent tiles = plan_.featureTiles.count();
     kernel_.loop(plan_.featureTiles, 1, [&](const Chunk &features) {
-      emitTile(groups, features, sums, [&](const Index &group) {
+      emitTile(groups, features, vectors, sums, [&](const Index &group) {
         Values words = wordsOf(group);
-        for (int64_t vector = 0; tiles > 1 && vector < plan_.vectors; ++vector)
+        for (int64_t vector = 0; tiles > 1 && vector < vectors; ++vector)
           kept.store(reinterpret(words[vector], kept.element()), {group, vector * row_.width},
                      row_);
         return words;
       });
     });
     kernel_.loop(plan_.featureTiles, {1, tiles}, [&](const Chunk &features) {
-      emitTile(groups, features, sums, [&](const Index &group) {
-        return Values(llvm::map_range(llvm::seq(plan_.vectors), [&](int64_t vector) {
+      emitTile(groups, features, vectors, sums, [&](const Index &group) {
+        return Values(llvm::map_range(llvm::seq(vectors), [&](int64_t vector) {
           return kept.load({group, vector * row_.width}, row_);
         }));
       });
     });
   }
 
-  void emitTile(const Range &groups, const Chunk &features, const Buffer &sums,
+  void emitTile(const Range &groups, const Chunk &features, int64_t vectors, const Buffer &sums,
                 function_ref<Values(const Index &group)> wordsOf) const {
-    MicroKernel micro = plan_.microKernel(features.size);
+    MicroKernel micro{plan_.multiplyAdd, features.size, vectors};
     Values totals =
         kernel_.loop(groups, micro.zeros(kernel_), [&](const Index &group, Values next) {
           Values words = wordsOf(group);
@@ -263,29 +278,23 @@ private:
 
   Estimate estimate(Workload workload, const Knobs &knobs) const override {
     const Target &target = workload.target;
-    Plan plan(workload.op, target, dot_, knobs);
-    double panels = std::max(real(plan.panels.count()), 1.0);
-    int64_t tokenBlocks = std::min(plan.tokenBlocks, static_cast<int64_t>(panels));
-    int64_t tasks = tokenBlocks * plan.parts;
-
-    double panel = real(plan.vectors) *
-                   (plan.groups() * interleaveCycles + real(plan.k * plan.parts) * stagingCycles);
-    for (Chunks::Group features : plan.featureTiles.groups) {
-      double start = target.machine.loopExitCycles + real(features.size * plan.vectors);
-      panel += real(features.count) *
-               (real(plan.blockRows) * start +
-                plan.groups() * plan.microKernel(features.size).cyclesPerStep(target));
-    }
+    SparseShape shape(workload.op, knobs.block);
+    Plan plan(shape.planned(), workload.op, target, dot_, knobs);
+    double panels = real(plan.panels.count()), multiplying = 0;
+    int64_t tokenBlocks = plan.tokenBlocks, tasks = tokenBlocks * plan.parts;
+    for (Chunks::Group panel : plan.panels.groups)
+      multiplying +=
+          real(panel.count) * panelCycles(target, plan, ceilDiv(panel.size, target.lanes));
     double finishing = real(plan.features * ceilDiv(plan.tokens, target.lanes)) *
                        (epilogueCycles(workload) + unstagingCycles);
     double gathered = panels * real(plan.steps() * plan.panelBytes() / plan.k);
-    TaskCycles work{.compute = panels * panel + finishing,
+    TaskCycles work{.compute = multiplying + finishing,
                     .cache = reloadCycles(target, gathered, plan.panelBytes()) +
                              reloadCycles(target, panels * real(plan.storedBytes), uncached)};
 
-    MicroKernel largest = plan.microKernel(plan.featureTiles.largest());
+    MicroKernel largest{plan.multiplyAdd, plan.featureTiles.largest(), plan.vectors};
     int64_t tile = largest.rows * largest.vectors;
-    return {.time = elapsedTime(target, work, tasks, plan.storedBytes),
+    return {.time = elapsedTime(target, work, tasks, plan.storedBytes) * shape.typicalShare(),
             .tasks = tasks,
             // Interleaving holds all the words, and needs one register more.
             .registers = tile + plan.vectors + 2 + plan.multiplyAdd.temporaries,
