@@ -94,3 +94,16 @@ def test_weights_stay_as_small_as_in_the_file(target, tmp_path):
     case = layers.case()
     compiled(case, target).save(tmp_path / "model.so")
     assert (tmp_path / "model.so").stat().st_size < 1.1 * case.model.ByteSize()
+
+
+def test_every_schedule_that_the_tuner_tries_is_exact(tmp_path):
+    layers = Products()
+    x = layers.values("any", (1, 32, 12, 12), np.uint8)
+    layers.conv(x, layers.values("trained", (32, 32, 3, 3)), zero=7)
+    layers.conv(x, layers.values("any", (32, 1, 3, 3)), zero=7)
+    layers.matmul(layers.values("any", (40, 128), np.uint8), layers.pruned("any", 128, 64, (4, 1)))
+    case, records = layers.case(), tmp_path / "records.jsonl"
+    result = tenon.tune(case.model, records, trials=6, strategy="random", threads=1)
+    assert result.trials == 6
+    assert [task.failures for task in result.tasks] == [0] * len(result.tasks)
+    case.check_module(tenon.compile(case.model, records=records, threads=1))

@@ -121,7 +121,9 @@ Expected<Contents> runTrial(CompileOptions options, uint64_t seed,
   if (trial.block)
     options.sparse.blocks["w"] = {trial.block->rows, trial.block->columns};
 
-  Target target = targetFor(options.target, seed);
+  // A dot product has one width of vectors.
+  bool hasDots = llvm::any_of(llvm::make_pointer_range(function.front()), multipliesBytes);
+  Target target = targetFor(options.target, hasDots ? 0 : seed);
   ModuleBuilder module(compilation, {target});
   if (Error error = runPasses(compilation, graphPasses(), function, target))
     return error;
