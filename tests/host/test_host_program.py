@@ -151,6 +151,28 @@ def test_a_long_open_program_is_split_into_functions(target):
     np.testing.assert_allclose(module(x)["y"], expected, rtol=1e-4)
 
 
+@pytest.mark.parametrize(
+    "target", ["opencl:cpu", "opencl:gpu", ["x86-64-v2", "x86-64-v3"]], ids=str
+)
+def test_open_scratch_and_views_whose_start_is_open(target):
+    """The product stages rows of an open length, and both slices run backwards."""
+    if isinstance(target, list) and platform.machine() != "x86_64":
+        pytest.skip("needs x86")
+    graph = Graph()
+    x = graph.input("x", ("n", "k"))
+    backwards = graph.Slice(x, [-1], [-(2**62)], [0], [-1])
+    table = graph.Slice(graph.weight(50, 1), [0], graph.Shape(x, end=1))
+    rows = graph.Add(backwards, graph.Slice(table, [-1], [-(2**62)], [0], [-1]))
+    model = graph.model(graph.MatMul(rows, graph.Transpose(x), outputs=["y"]))
+    module = tenon.compile(model, target=target, threads=2)
+    if target == "opencl:cpu":
+        assert len(module.manifest["variants"][0]["arenas"]) == 2  # one is the scratch
+    for shape in [(3, 5), (1, 1), (50, 700), (0, 4), (2, 3)]:
+        feed = {"x": graph.random.standard_normal(shape, np.float32)}
+        expected = run_reference(model, feed, ["y"])["y"]
+        np.testing.assert_allclose(module.run(feed)["y"], expected, rtol=1e-4, atol=1e-3)
+
+
 def test_a_launch_needs_a_function_that_can_report_its_failure():
     onnx.save(perceptron(), "model.onnx")
     Path("host.mlir").write_text("""
