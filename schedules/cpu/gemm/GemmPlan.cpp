@@ -35,6 +35,19 @@ int64_t mostTilesInOpenBlock(const GemmKnobs<int64_t> &knobs) {
   return ceilDiv(plannedRows, knobs.rows * knobs.rowBlocks);
 }
 
+/// For a packed weight that one row tile reads.
+int64_t streamsFor(const GemmPlan &plan, const Target &target, Storage storage) {
+  const GemmProblem &problem = plan.problem;
+  int64_t depth = problem.k.fixed() * problem.depth();
+  if (problem.m.isOpen())
+    return depth * problem.n >= fewestStreamedWeights ? 2 : 1;
+  OpBuilder builder(problem.element.getContext());
+  int64_t panelBytes = depth * plan.width * bytesOf(storedType(builder, storage));
+  // Wide vectors empty a stream fast, and more than two then get in each other's way.
+  return std::clamp<int64_t>(llvm::bit_floor<uint64_t>(panelBytes / shortestStreamBytes), 1,
+                             hasWideVectors(target) ? 2 : mostStreams);
+}
+
 /// Cuts the rows into blocks that stay in cache, and then the columns until there are enough tasks.
 void cutForSizeAtHand(GemmPlan &plan, const Target &target) {
   Extent tiles = plan.rowTiles.count(), threads = target.threads;
@@ -119,21 +132,11 @@ void GemmPlan::fillOptionalKnobs(const Target &target, std::optional<Narrowing> 
     if (knobs.staging)
       knobs.rowsOuter = 0;
   }
-  if (knobs.streams == unsetKnob) {
-    // With one row tile each weight is read once, from memory, and that is all that takes time.
-    knobs.streams = 1;
-    bool isLarge = isSurelyAtMost(fewestStreamedWeights, problem.k * problem.depth() * problem.n);
-    if (packed && (problem.m.isOpen() ? isLarge : tiles == 1)) {
-      OpBuilder builder(problem.element.getContext());
-      int64_t panelBytes = problem.k.fixed() * problem.depth() * width *
-                           bytesOf(storedType(builder, packed->storage));
-      // Wide vectors empty a stream fast, and more than two then get in each other's way.
-      bool isOpen = problem.m.isOpen();
-      int64_t most = hasWideVectors(target) ? 2 : isOpen ? mostStreams / 2 : mostStreams;
-      knobs.streams = std::clamp<int64_t>(
-          llvm::bit_floor<uint64_t>(panelBytes / shortestStreamBytes), isOpen ? 2 : 1, most);
-    }
-  }
+  // With one row tile each weight is read once, from memory, and that is all that takes time.
+  if (knobs.streams == unsetKnob)
+    knobs.streams = packed && (problem.m.isOpen() || tiles == 1)
+                        ? streamsFor(*this, target, packed->storage)
+                        : 1;
 }
 
 void GemmPlan::limitTasks(Kernel &kernel) const {
