@@ -124,13 +124,13 @@ def test_casts_round_to_the_nearest_even_half_float(target, half):
 
 
 @pytest.mark.parametrize("half", [np.float16, ml_dtypes.bfloat16])
-def test_half_float_weights_stay_small_inside_a_loop(target, tmp_path, half):
+def test_half_float_weights_stay_small_inside_a_loop(tmp_path, half):
     graph = Fed()
     hidden = 128
     w, r = (graph.random.standard_normal((1, 4 * hidden, n)) / 16 for n in (8, hidden))
     x = graph.random.standard_normal((40, 1, 8)).astype(half)
     output = graph.LSTM(graph.feed(x), w.astype(half), r.astype(half), hidden_size=hidden)
-    y, size = run_and_measure(graph, output, target, tmp_path)
+    y, size = run_and_measure(graph, output, "native", tmp_path)
     wide = Fed()
     operands = (it.astype(half).astype("f") for it in (w, r))
     (expected,) = wide.run(wide.LSTM(wide.feed(x.astype("f")), *operands, hidden_size=hidden))

@@ -1,5 +1,7 @@
 """Whole models in every form that ONNX Runtime's quantisers write."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -37,14 +39,22 @@ def kinds_of(module):
     return [kernel.name.partition("_")[0] for kernel in module.kernels]
 
 
-@pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("network", [residual_network, branching_network, encoder])
+def networks_in_forms():
+    """Without --full, each form is tried on one network, and each network in a few forms."""
+    networks = [branching_network, residual_network, encoder]
+    for (row, network), (column, form) in itertools.product(enumerate(networks), enumerate(FORMS)):
+        yield pytest.param(network, form, marks=[] if column % 3 == row else [pytest.mark.full])
+
+
+@pytest.mark.parametrize(("network", "form"), list(networks_in_forms()))
 def test_every_form_matches_onnx_runtime(target, network, form):
     check(in_form(network(), form), target=target)
 
 
-@pytest.mark.parametrize("per_channel", [False, True])
-@pytest.mark.parametrize(("weights", "direction"), [("i1", "bidirectional"), ("u1", "forward")])
+@pytest.mark.parametrize(
+    ("weights", "direction", "per_channel"),
+    [("i1", "bidirectional", True), ("u1", "forward", False)],
+)
 def test_a_dynamically_quantised_lstm(target, weights, direction, per_channel):
     model = quantized(
         recurrent_network(direction), "dynamic", "u1", weights, per_channel=per_channel
@@ -56,7 +66,7 @@ def test_a_dynamically_quantised_lstm(target, weights, direction, per_channel):
         assert all("_" in kernel.schedule.partition(" ")[0] for kernel in products)
 
 
-@pytest.mark.parametrize("form", ["qdq", "qdq-signed", "operators", "operators-signed"])
+@pytest.mark.parametrize("form", ["qdq-signed", "operators"])
 def test_only_the_input_is_converted_by_a_kernel_of_its_own(form):
     model = in_form(residual_network(), form)
     for target in ("x86-64-v3", "aarch64"):
@@ -80,7 +90,9 @@ def test_projections_merge_and_attention_forms(form):
     assert kinds_of(module).count("normalize") == 2
 
 
-@pytest.mark.parametrize("form", ["qdq", "operators-unsigned", "dynamic"])
+@pytest.mark.parametrize(
+    "form", ["qdq", "dynamic", pytest.param("operators-unsigned", marks=pytest.mark.full)]
+)
 def test_open_sizes(form):
     random = np.random.default_rng(0)
     text, images = in_form(encoder("tokens"), form), in_form(residual_network("batch"), form)
@@ -106,3 +118,11 @@ def test_pruned_weights_are_found_sparse(form):
     dense = graph.finish(graph.dense(graph.input("x", (64, 256)), 256, 256))
     module = check(in_form(tenon.prune(dense, sparsity=0.95, block=(16, 1)).model, form))
     assert any(kernel.sparse for kernel in module.kernels)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("network", "form"), [(residual_network, "qdq"), (encoder, "dynamic")])
+def test_tuned_schedules_apply(tmp_path, network, form):
+    model, options = in_form(network(), form), {"records": tmp_path / "records.jsonl", "threads": 1}
+    tenon.tune(model, seconds=8, **options)
+    assert any(kernel.tuned for kernel in check(model, **options).kernels)

@@ -59,3 +59,13 @@ def test_the_reference_does_not_saturate():
     x, weight = np.full((4, 64), 255, np.uint8), np.full((64, 16), -128, np.int8)
     y = graph.MatMulInteger(graph.input("x", x.shape, x.dtype), weight)
     assert (run_reference(graph.model(y), {"x": x}, [y])[y] == 64 * 255 * -128).all()
+
+
+def test_one_unsteady_element_excuses_no_error_in_all_the_others():
+    x = np.zeros(1000, np.float32)
+    x[0] = 0.5  # a tie, which rounds down, and up once the scale is a little smaller
+    graph = Graph()
+    integers = graph.QuantizeLinear(graph.input("x", x.shape), 1.0, np.int8(0))
+    model = graph.model(graph.Relu(graph.DequantizeLinear(integers, 1.0), outputs=["y"]))
+    assert tenon.verify(model, inputs={"x": x}, reference={"y": np.ceil(x)})
+    assert not tenon.verify(model, inputs={"x": x}, reference={"y": x * 0 + 0.5}, locate=False)

@@ -8,8 +8,10 @@ itself when its scales are nudged, so that is what is measured and allowed.
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import onnx
 
+from tenon._runtime import Outputs
 from tenon.models.quantization import rounds_activations, step_of, with_scales_nudged
 from tenon.models.reference import run_reference
 from tenon.tensors.arrays import Array
@@ -32,7 +34,7 @@ class Allowed(Difference):
 def compare(
     model: onnx.ModelProto,
     inputs: Mapping[str, Array],
-    actual: Mapping[str, Array],
+    actual: Outputs,
     expected: Mapping[str, Array],
     tolerance: Tolerance,
 ) -> list[Allowed]:
@@ -41,27 +43,35 @@ def compare(
     allowed = {name: tolerance.allowance(found[name], actual[name].dtype) for name in found}
     if tolerance.rtol is None and rounds_activations(model):
         allowed = {name: max(limit, step_of(model, name)) for name, limit in allowed.items()}
-        _allow_for_rounding(model, inputs, found, allowed)
+        close = [name for name in found if allowed[name] < found[name].error < np.inf]
+        means = {name: _mean_error(actual[name], expected[name]) for name in close}
+        _allow_for_rounding(model, inputs, found, means, allowed)
     return [Allowed(**vars(found[name]), allowed=allowed[name]) for name in found]
+
+
+def _mean_error(actual: Array, expected: Array) -> float:
+    finite = np.isfinite(expected)
+    errors = np.abs(actual[finite].astype(np.float64) - expected[finite])
+    return float(errors.mean()) if errors.size else 0.0
 
 
 def _allow_for_rounding(
     model: onnx.ModelProto,
     inputs: Mapping[str, Array],
     found: dict[str, Difference],
+    means: dict[str, float],
     allowed: dict[str, float],
 ) -> None:
-    """Raises `allowed` until it covers the errors, or the runs are spent."""
-
-    def failing() -> list[str]:
-        return [name for name in found if allowed[name] < found[name].error < float("inf")]
-
-    steady = run_reference(model, inputs, failing()) if failing() else {}
+    """Raises `allowed` for the tensors in `means`, until it covers them or the runs are spent."""
+    failing = list(means)
+    steady = run_reference(model, inputs, failing) if failing else {}
     for seed in range(NUDGED_RUNS):
-        if not failing():
+        if not failing:
             return
-        nudged = run_reference(with_scales_nudged(model, NUDGE, seed), inputs, failing())
+        nudged = run_reference(with_scales_nudged(model, NUDGE, seed), inputs, failing)
         for name, array in nudged.items():
             moved = difference(name, array, steady[name]).error
-            if moved < float("inf"):
+            # A few elements that move far excuse no error that is spread over all of them.
+            if moved < np.inf and means[name] <= MARGIN * _mean_error(array, steady[name]):
                 allowed[name] = max(allowed[name], MARGIN * moved)
+        failing = [name for name in failing if allowed[name] < found[name].error]
