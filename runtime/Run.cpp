@@ -2,6 +2,7 @@
 
 #include "runtime/Failures.h"
 #include "runtime/Module.h"
+#include "runtime/system/MemoryLimit.h"
 
 #include <algorithm>
 
@@ -15,7 +16,11 @@ static const TensorSpec &seedSpec() {
 Run::Run(Module &module)
     : inputs(module.file->manifest.inputCount()), outputs(module.variants.front()->outputs.size()),
       module(module), deviceMemory(module.program().memory()), shapes(inputs.size()) {
+  // The first use of either of these allocates, which a run within bounds must not.
+  if (module.variants.front()->isOpen)
+    availableMemory();
   if (module.variants.front()->takesSeed) {
+    module.seeds.seed();
     inputs.back() = {&seedSpec(), seedSpec().view(seed.data()), sizeof seed};
     shapes.back() = seedSpec().shape.data();
   }

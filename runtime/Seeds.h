@@ -18,7 +18,8 @@ public:
   /// Without a seed, each process picks its own, the child of a fork too.
   explicit Seeds(std::optional<uint64_t> seed) : chosen(seed) {}
 
-  Seed next() { return {chosen ? *chosen : picked.get().value, runs++}; }
+  uint64_t seed() { return chosen ? *chosen : picked.get().value; }
+  Seed next() { return {seed(), runs++}; }
 
 private:
   struct Picked {

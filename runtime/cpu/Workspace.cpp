@@ -11,7 +11,7 @@ namespace tenon::runtime {
 void GrowingPages::reserve(size_t bytes) try {
   if (!pages.data() || bytes > pages.size())
     pages = Pages::allocate(bytes, Pages::Use::Part);
-} catch (const Error &) { // NOLINT(bugprone-empty-catch)
+} catch (const Error &) {
   // A bound may be far beyond any size in use.
 }
 

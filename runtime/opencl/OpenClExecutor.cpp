@@ -12,7 +12,6 @@ using Activity = Recording::Activity;
 
 template <typename Value>
 static void setParameter(cl_kernel kernel, size_t parameter, const Value &value) {
-  // NOLINTNEXTLINE(bugprone-sizeof-expression): a buffer is passed as its handle
   check(api().SetKernelArg(kernel, static_cast<cl_uint>(parameter), sizeof value, &value),
         "set a kernel's argument");
 }

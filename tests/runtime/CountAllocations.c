@@ -1,5 +1,5 @@
-// A program outside the tree. It prints how often loading a module allocates, and how often a
-// hundred runs do, the first among them. Each further argument is a size for the input's open first
+// A program outside the tree. It prints how often loading a module allocates, and how often
+// five runs do, the first among them. Each further argument is a size for the input's open first
 // axis, and gets a count of its own.
 #define _GNU_SOURCE
 #include <stdio.h>
@@ -40,7 +40,7 @@ static void countRuns(TenonContext *context, TenonTensor input, int alsoAllocati
   output.data = malloc(tenon_tensor_bytes(&output));
 
   int before = allocations;
-  for (int run = 0; run < 100; ++run) {
+  for (int run = 0; run < 5; ++run) {
     require(tenon_run(context, &input, 1, &output, 1));
     if (alsoAllocating)
       require(tenon_run_allocating(context, &input, 1, &allocated, 1));

@@ -113,7 +113,7 @@ int32_t reverseAny(const TenonCall *given) {
       !(arena = memory->reserve(memory, 0, count * 4, 0)) ||
       !(call.scratch = memory->reserve_scratch(memory, count * 4)))
     return TENON_REFUSED;
-  void *size = (void *)count; // NOLINT(performance-no-int-to-ptr)
+  void *size = (void *)count;
   void *steps[3][3] = {{(void *)call.inputs[0], y, size}, {y, arena, size}, {arena, y, size}};
   for (int32_t step = 0; step < 3; ++step)
     if (launch(&call, 0, mirror, steps[step], count))

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import tenon
-from tests.models import perceptron
+from tests.models import Graph, perceptron
 
 ROOT = Path(__file__).parents[2]
 
@@ -78,3 +78,10 @@ def test_a_run_allocates_only_for_a_new_size_beyond_the_bounds(count_allocations
     assert [count > 0 for count in unbounded] == [True, False, True, False, False, False]
     bounded = tenon.compile(model, dims={"batch": tenon.Dim(max=2000)}, threads=2)
     assert count_allocations(bounded, 2, *sizes) == [0] * len(sizes)
+
+
+def test_a_large_run_that_draws_random_numbers_allocates_nothing_within_bounds(count_allocations):
+    graph = Graph()
+    noise = graph.RandomUniformLike(graph.input("x", ("batch", 1000)))
+    module = tenon.compile(graph.model(noise), dims={"batch": tenon.Dim(max=9000)})
+    assert count_allocations(module, 1, 9000) == [0]
