@@ -50,7 +50,7 @@ struct Plan {
   Chunks rowPairs;
   int64_t rows;         ///< of the highest pair
   int64_t pairsInBlock; ///< at most
-  Extent group = 2;     ///< tiles, and panels, that are dealt together: 1 for too few open rows
+  Extent group = 2;     ///< panels that are dealt together: 1 for too few open rows
 };
 
 void generate(Kernel &kernel, Plan plan);

@@ -52,10 +52,12 @@ Index lookUp(const Emitter &emitter, const QuarterTable &table, const Index &pos
 /// The pairs of row tiles that one task has.
 class RowBlock {
 public:
-  RowBlock(Kernel &kernel, const Plan &plan, Range pairs)
-      : kernel_(kernel), plan_(plan), pairs_(std::move(pairs)), lanes_(kernel.target.lanes),
-        width_(plan.plain.width), narrowing_(unwrap(packedNarrowingOf(kernel))),
-        sums_(kernel.scratch(plan.sumsLayout())), difference_(kernel.scratch({plan.k, width_})),
+  /// Pairs are numbered from `firstTile` on.
+  RowBlock(Kernel &kernel, const Plan &plan, Range pairs, Index firstTile = 0)
+      : kernel_(kernel), plan_(plan), pairs_(std::move(pairs)), firstTile_(std::move(firstTile)),
+        lanes_(kernel.target.lanes), width_(plan.plain.width),
+        narrowing_(unwrap(packedNarrowingOf(kernel))), sums_(kernel.scratch(plan.sumsLayout())),
+        difference_(kernel.scratch({plan.k, width_})),
         products_(kernel.scratch({products, plan.pairsInBlock, plan.rows, width_})) {}
 
   /// Stages the sums of A. Gives an i1 that says whether all paired rows are alike in magnitude.
@@ -120,7 +122,8 @@ private:
                           [&](const Chunk &pair) { body({pair.number, pair.size}); });
     int64_t lowest = TileLoop::lowestOf(tiles, ceilDiv(fewestOpenRows, tiles.size));
     kernel_.loop(pairs, [&](const Index &number) {
-      Index size = kernel_.startOf(tiles, number * 2 + 1) - kernel_.startOf(tiles, number * 2);
+      Index tile = firstTile_ + number * 2;
+      Index size = kernel_.startOf(tiles, tile + 1) - kernel_.startOf(tiles, tile);
       body({number, Index::of(kernel_.value(size), lowest, plan_.rows)});
     });
   }
@@ -131,7 +134,7 @@ private:
   }
 
   Index firstRowOf(const Pair &pair, const Index &half) const {
-    Index bound = kernel_.startOf(plan_.plain.rowTiles, (pair.number + half) * 2);
+    Index bound = kernel_.startOf(plan_.plain.rowTiles, firstTile_ + (pair.number + half) * 2);
     if (pair.size.isConstant())
       return bound - half * pair.size.constant;
     Value row = kernel_.value(bound) - kernel_.value(half) * kernel_.value(pair.size);
@@ -222,6 +225,7 @@ private:
   Kernel &kernel_;
   const Plan &plan_;
   Range pairs_;
+  Index firstTile_;
   int64_t lanes_;
   int64_t width_;
   Narrowing narrowing_;
@@ -254,25 +258,23 @@ void emitOpenRows(Kernel &kernel, const Plan &plan) {
   Extent group = plan.group, tiles = plain.rowTiles.count(), panels = plain.panels.count();
   plain.limitTasks(kernel);
   Point task = kernel.task({plain.rowBlocks, plain.columnBlocks});
-  Range rowGroups = kernel.share(task[0], plain.rowBlocks, ceilDiv(tiles, group));
+  Range rowTiles = kernel.share(task[0], plain.rowBlocks, tiles);
   Range panelGroups = kernel.share(task[1], plain.columnBlocks, ceilDiv(panels, group));
 
-  Index pairsEnd = kernel.min(rowGroups.end, tiles / 2 * (group - 1));
-  RowBlock block(kernel, plan, {rowGroups.begin, pairsEnd});
-  Expr begin = kernel.value(rowGroups.begin), end = kernel.value(pairsEnd);
-  Expr hasProducts = block.stageSums() & (begin < end);
-  Index panelPairs = Index::of(select(hasProducts, begin.like(plan.wholePairs), begin.like(0)), 0,
-                               plan.wholePairs);
+  Expr pairs = kernel.value(rowTiles.end - rowTiles.begin) / 2 * (group - 1), none = pairs.like(0);
+  RowBlock block(kernel, plan, {0, Index::of(pairs, 0, plan.pairsInBlock)}, rowTiles.begin);
+  Expr hasProducts = block.stageSums() & (pairs > 0);
+  Index panelPairs =
+      Index::of(select(hasProducts, none.like(plan.wholePairs), none), 0, plan.wholePairs);
 
   kernel.loop(panelGroups, [&](const Index &number) {
     kernel.ifInside(number, panelPairs, [&] {
       block.emitProducts(number);
       block.emitResults(number);
     });
-    Expr isDone = kernel.value(number) < kernel.value(panelPairs);
-    Index firstLeft = Index::of(select(isDone, end, begin) * group, 0, tiles);
+    Expr done = select(kernel.value(number) < kernel.value(panelPairs), pairs * 2, none);
     emitGemmBlock(kernel, plain, {kernel.arguments[0], kernel.arguments[1], 0, kernel.epilogue()},
-                  {firstLeft, kernel.min(rowGroups.end * group, tiles)},
+                  {Index::of(kernel.value(rowTiles.begin) + done, 0, tiles), rowTiles.end},
                   {number * group, kernel.min((number + 1) * group, panels)});
   });
 }
