@@ -9,7 +9,7 @@ static void printLimits(llvm::raw_ostream &out) {
   const std::pair<const char *, int64_t> rows[] = {
       {"Nodes, with functions inlined and loops unrolled", limits::nodes},
       {"The primitive operations that they become, and the operands of those", limits::primitives},
-      {"Steps of one loop or recurrent layer; tensors in a sequence", limits::steps},
+      {"Trips of a loop that has to be unrolled; tensors in a sequence", limits::steps},
       {"Subgraphs and function calls inside one another", limits::nesting},
       {"Reshapes, transposes and slices of one another, with nothing computed between",
        limits::views},
