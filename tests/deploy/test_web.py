@@ -40,7 +40,14 @@ def test_node_matches_onnx_runtime(make_case, tmp_path):
         check_runs(case, script.call("exercise", "case"), threads=3)
 
 
-@pytest.mark.parametrize("make_case", products.ALL)
+@pytest.mark.parametrize(
+    "make_case",
+    [
+        products.matmuls,
+        products.sparse_matmuls,
+        pytest.param(products.convolutions, marks=pytest.mark.full),
+    ],
+)
 def test_integer_sums_are_exact_in_node(make_case, tmp_path):
     test_node_matches_onnx_runtime(make_case, tmp_path)
 

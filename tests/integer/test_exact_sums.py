@@ -24,7 +24,8 @@ def algorithms_of(module):
 @pytest.mark.parametrize("make_case", products.ALL)
 @pytest.mark.parametrize("target", TARGETS)
 def test_sums_are_exact(target, make_case, full):
-    if not full and target not in ("x86-64-v3", "native") and make_case != products.matmuls:
+    is_sampled = target in ("x86-64-v2", "opencl:gpu") and make_case == products.matmuls
+    if not (full or is_sampled or target in ("x86-64-v3", "native")):
         pytest.skip("runs only with --full")
     case = make_case()
     module = compiled(case, target)

@@ -114,7 +114,8 @@ void checkEachDot(StringRef algorithm, function_ref<bool(Dot)> isOffered, int se
         continue;
       SCOPED_TRACE(target.name + " " + nameWith(algorithm, dot));
       checkAgainstPlainLoops(nameWith(algorithm, dot), seeds, [&](Trial &trial) {
-        bool isUnsigned = costOf(dot, target, !isX86) ? trial.chance(0.5) : isX86;
+        // Beside VNNI's dot product of bytes, that of int16 is left only the signed inputs.
+        bool isUnsigned = dot == Dot::Int16 ? !hasVnni(target) && trial.chance(0.5) : isX86;
         return build({trial, dot, isUnsigned});
       });
     }

@@ -42,14 +42,6 @@ struct DepthwiseKnobs {
 /// The weights of a larger window would not stay in registers, and its code would be long.
 constexpr int64_t mostTaps = 128;
 
-/// The batch, and the output's spatial dimensions but for the last.
-Shape outputRowsOf(Operation *op) {
-  ArrayRef<Extent> shape = shapeOf(op->getResult(0));
-  Shape rows{shape[0]};
-  llvm::append_range(rows, shape.drop_front(2).drop_back());
-  return rows;
-}
-
 /// How many of a window's columns the next window does not share.
 int64_t newColumnsOf(const Window &window) {
   int64_t stride = window.strides.back(), dilation = window.dilations.back();
@@ -205,7 +197,7 @@ private:
   bool applies(Workload workload) const override {
     Operation *op = workload.op;
     DotFormat format = formatOf(dot_);
-    // The rows of a small window fill no more than one word of one row.
+    // No two pixels share their words, and the weights have no residual.
     return format.rows == 1 && !format.isBounded && isDepthwise(op) && canUse(workload, dot_) &&
            isFixed(shapeOf(op->getOperand(1))) && Window(op).taps() <= mostTaps;
   }

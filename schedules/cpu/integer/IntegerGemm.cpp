@@ -23,7 +23,13 @@ Extent matricesOf(Operation *op) {
 } // namespace
 
 bool canUse(Workload workload, Dot dot) {
-  return costOf(dot, workload.target, hasUnsignedInput(workload.op)) &&
+  auto isThere = [&](Dot any) {
+    return costOf(any, workload.target, hasUnsignedInput(workload.op)).has_value();
+  };
+  // Widening is never faster, and a record of it from a lower level must not apply.
+  if (dot == Dot::Int16 && isThere(Dot::Int8))
+    return false;
+  return isThere(dot) &&
          (!formatOf(dot).isBounded || excessShareOf(workload.op, dot) <= mostExcess);
 }
 

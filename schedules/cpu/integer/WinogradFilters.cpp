@@ -24,7 +24,13 @@ void transformFilters(const Kernel &kernel, const Plan &plan, const Chunk &panel
                        .viewed(Layout::plain({plan.panels.count(), 3, 3, plan.steps(),
                                               plan.panelWidth * plan.depth()}))
                        .fixed(0, panel.number);
+  constexpr int64_t taps = 9, cacheLineBytes = 64;
+  int64_t stepBytes = taps * plan.panelWidth * plan.depth(), pace = ceilDiv(stepBytes, plan.side());
   kernel.loop(plan.steps(), [&](const Index &step) {
+    // The rows between them fetch the next panel.
+    for (int64_t fetched = 0; plan.knobs.prefetch && fetched < pace; fetched += cacheLineBytes)
+      filters.prefetch(Point(4),
+                       (step + y * plan.steps()) * pace + (plan.steps() * stepBytes + fetched));
     for (int64_t first = 0; first < panel.size * plan.depth(); first += size) {
       Values row;
       for (int64_t x = 0; x < 3; ++x) {

@@ -189,14 +189,6 @@ private:
   SmallVector<Range, 2> taps_; ///< likewise, those inside the input
 };
 
-/// The batch, and the output's spatial dimensions but for the last.
-Shape outputRowsOf(Operation *op) {
-  ArrayRef<Extent> shape = shapeOf(op->getResult(0));
-  Shape rows{shape[0]};
-  llvm::append_range(rows, shape.drop_front(2).drop_back());
-  return rows;
-}
-
 bool isOpen(Workload workload) { return !isFixed(shapeOf(workload.op->getResult(0))); }
 
 Extent channelVectorsOf(Workload workload) {

@@ -40,6 +40,13 @@ bool sumsRowsApart(Operation *op) {
   return combinerOf(op) == Combiner::Sum && Window(op).taps() > mostTaps;
 }
 
+Shape outputRowsOf(Operation *op) {
+  ArrayRef<Extent> shape = shapeOf(op->getResult(0));
+  Shape rows{shape[0]};
+  llvm::append_range(rows, shape.drop_front(2).drop_back());
+  return rows;
+}
+
 Index cornerOf(const Window &window, size_t d, const Index &output) {
   return output * window.strides[d] - window.pads[d];
 }

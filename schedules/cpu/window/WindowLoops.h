@@ -1,4 +1,4 @@
-// What the two algorithms for pools and depthwise convolutions share.
+// What the algorithms for pools and depthwise convolutions share.
 #pragma once
 
 #include "schedules/Algorithm.h"
@@ -16,6 +16,9 @@ int64_t operationsPerTap(Operation *op);
 /// True for a sum of so many taps that, for accuracy, each row of the window has accumulators of
 /// its own.
 bool sumsRowsApart(Operation *op);
+
+/// The batch, and the output's spatial dimensions but for the last.
+Shape outputRowsOf(Operation *op);
 
 /// The input position of the first tap of the window at `output`, along spatial dimension `d`. It
 /// may lie in the padding.
