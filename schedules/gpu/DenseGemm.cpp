@@ -24,7 +24,7 @@ bool isDenseGemm(Operation *op) {
 
 Tiling denseTiling(Operation *op, const TileKnobs<int64_t> &knobs, int64_t slices) {
   GemmShape shape = gemmOf(op);
-  return {shape.batch.fixed(), shape.m, shape.n, knobs, slices};
+  return {shape.batch, shape.m, shape.n, knobs, slices};
 }
 
 LayoutPreferences densePreferences(Workload workload, const Tiling &tiling) {
