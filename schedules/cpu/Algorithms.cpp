@@ -14,7 +14,7 @@ ArrayRef<const CpuAlgorithm *> cpuAlgorithms() {
         &vectorMap(),     &plainLoops(),     &tiledMatmul(),       &strassenMatmul(),
         &gemv(),          &directConv(),     &winogradConv(),      &slidingWindow(),
         &rowReduction(),  &fusedAttention(), &sparseAlongTokens(), &sparseAlongFeatures(),
-        &vectorProgram(), &planarWindow(),   &winogradLine()};
+        &vectorProgram(), &planarWindow(),   &winogradLine(),      &winogradOnline()};
     list.push_back(&winogradConv(Dot::Int16));
     for (Dot dot : allDots)
       list.insert(list.end(), {&tiledMatmul(dot), &directConv(dot), &integerDepthwise(dot),

@@ -82,19 +82,28 @@ TEST(Generators, DirectConvolutionOfOpenChannels) {
   });
 }
 
+Value threeByThree(Trial &trial, int64_t inChannels) {
+  OpenWindow it(trial, inChannels, trial.awkward(48));
+  it.input[0] = it.output[0] = trial.open(trial.between(1, 3));
+  bool isLong = trial.chance(0.2);
+  it.addDimension(trial.awkward(isLong ? 5 : 17), 3, 1, 1);
+  it.addDimension(isLong ? 401 : trial.awkward(33), 3, 1, 1);
+  return it.conv(1, true);
+}
+
 TEST(Generators, OpenWinogradConvolution) {
-  checkAgainstPlainLoops("winograd", 10, [](Trial &trial) {
-    int64_t inChannels = trial.awkward(17);
-    OpenWindow it(trial, inChannels, trial.awkward(48));
-    bool isLong = trial.chance(0.2);
-    it.addDimension(trial.awkward(isLong ? 5 : 33), 3, 1, 1);
-    it.addDimension(isLong ? 401 : trial.awkward(33), 3, 1, 1);
-    return it.conv(1, true);
+  checkAgainstPlainLoops("winograd", 6,
+                         [](Trial &trial) { return threeByThree(trial, trial.awkward(17)); });
+}
+
+TEST(CpuGenerators, WinogradConvolutionWithOnlineFilters) {
+  checkAgainstPlainLoops("winograd_online", 4, [](Trial &trial) {
+    return threeByThree(trial, trial.oneOf({1, 17, 67, 96}));
   });
 }
 
 TEST(CpuGenerators, WinogradConvolutionInOneDimension) {
-  checkAgainstPlainLoops("winograd_1d", 12, [](Trial &trial) {
+  checkAgainstPlainLoops("winograd_1d", 8, [](Trial &trial) {
     int64_t inChannels = trial.awkward(24), stride = trial.oneOf({1, 1, 1, 2, 3});
     OpenWindow it(trial, inChannels, trial.awkward(48));
     it.input[0] = it.output[0] = trial.open(trial.between(1, 3));

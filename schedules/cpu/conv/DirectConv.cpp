@@ -6,6 +6,8 @@
 //
 // With fixed sizes each image is a product of its own. With open ones all the pixels of the batch
 // make one, whose bands are those of OpenBands.h.
+#include "schedules/cpu/conv/DirectConv.h"
+
 #include "schedules/Window.h"
 #include "schedules/cpu/conv/OpenBands.h"
 #include "schedules/cpu/conv/PaddedBand.h"
@@ -75,6 +77,24 @@ struct BandGeometry {
   Extent channels; ///< that a group reads
 };
 
+/// Copies the input rows that `rowTiles` see, and gives them as the GEMM's A.
+Buffer gatherA(Kernel &kernel, const GemmPlan &plan, const Index &image, const Index &group,
+               const Range &rowTiles) {
+  BandGeometry geometry(cast<ConvOp>(kernel.op));
+  Extent rowPixels = geometry.rowPixels(), mostRows = geometry.rowsOfBlock(plan);
+  Index firstRow = kernel.divide(kernel.startOf(plan.rowTiles, rowTiles.begin), rowPixels).first;
+  Index lastRow = kernel.divide(kernel.startOf(plan.rowTiles, rowTiles.end) - 1, rowPixels).first;
+  Buffer band = kernel.scratch(Layout::plain(geometry.bandShape(mostRows)), plan.problem.element);
+
+  Buffer input = kernel.arguments[0].fixed(0, image);
+  Shape inputShape{input.extent(0)};
+  llvm::append_range(inputShape, geometry.input);
+  input = input.viewed(unwrap(input.layout().reshaped(inputShape)));
+  fillBand(kernel, input.from(0, group * geometry.channels), band, geometry.pads,
+           firstRow * geometry.strides[0], geometry.reach(0, lastRow - firstRow + 1));
+  return band.viewed(geometry.windowsOf(band.layout(), mostRows)).from(0, firstRow * -rowPixels);
+}
+
 /// The same for open sizes. Each line of the output stages its own input lines, one for each row of
 /// the window, and after those of the line before. Gives them as the GEMM's A.
 Buffer gatherOpenA(Kernel &kernel, const GemmPlan &plan, const Index &group,
@@ -129,6 +149,12 @@ Buffer asPixels(const Buffer &tensor) {
   return tensor.viewed(matrix);
 }
 
+/// The input positions that an open band holds for each of its pixels.
+int64_t stagedForPixel(Operation *conv) {
+  Window window(conv);
+  return window.tapRows() * window.strides.back();
+}
+
 class DirectConv : public GemmAlgorithm {
 public:
   explicit DirectConv(Dot dot) : GemmAlgorithm("direct", dot) {}
@@ -142,29 +168,11 @@ private:
   GemmProblem problemOf(Operation *op) const override {
     auto conv = cast<ConvOp>(op);
     if (!isForBytes())
-      return inElements(conv);
+      return directProblemOf(conv);
     // A row of the window is adjacent in the band, unless it is dilated.
     Window window(conv);
     int64_t taps = window.dilations.back() == 1 ? window.extents.back() : 1;
-    return inSteps(inElements(conv), conv, dot, shapeOf(conv.getWeight())[1] * taps);
-  }
-
-  static GemmProblem inElements(ConvOp conv) {
-    BandGeometry geometry(conv);
-    GemmShape shape = GemmShape::of(conv);
-    Type element = elementOf(conv.getInput());
-    if (hasOpenSizes(conv))
-      return {shape, element,
-              shape.m * stagedForPixel(conv) * geometry.channels * bytesOf(element)};
-    shape.batch *= shapeOf(conv)[0].fixed();
-    shape.m = productOf(geometry.output);
-    return {shape, element, countOf(geometry.bandShape(geometry.output[0])) * bytesOf(element)};
-  }
-
-  /// The input positions that an open band holds for each of its pixels.
-  static int64_t stagedForPixel(Operation *conv) {
-    Window window(conv);
-    return window.tapRows() * window.strides.back();
+    return inSteps(directProblemOf(conv), conv, dot, shapeOf(conv.getWeight())[1] * taps);
   }
 
   Estimate estimate(Workload workload, const Knobs &knobs) const override {
@@ -202,24 +210,6 @@ private:
             .packing = panelPackingOf(workload, plan, GemmShape::of(conv).batch.fixed())};
   }
 
-  /// Copies the input rows that `rowTiles` see, and gives them as the GEMM's A.
-  static Buffer gatherA(Kernel &kernel, const GemmPlan &plan, const Index &image,
-                        const Index &group, const Range &rowTiles) {
-    BandGeometry geometry(cast<ConvOp>(kernel.op));
-    Extent rowPixels = geometry.rowPixels(), mostRows = geometry.rowsOfBlock(plan);
-    Index firstRow = kernel.divide(kernel.startOf(plan.rowTiles, rowTiles.begin), rowPixels).first;
-    Index lastRow = kernel.divide(kernel.startOf(plan.rowTiles, rowTiles.end) - 1, rowPixels).first;
-    Buffer band = kernel.scratch(Layout::plain(geometry.bandShape(mostRows)), plan.problem.element);
-
-    Buffer input = kernel.arguments[0].fixed(0, image);
-    Shape inputShape{input.extent(0)};
-    llvm::append_range(inputShape, geometry.input);
-    input = input.viewed(unwrap(input.layout().reshaped(inputShape)));
-    fillBand(kernel, input.from(0, group * geometry.channels), band, geometry.pads,
-             firstRow * geometry.strides[0], geometry.reach(0, lastRow - firstRow + 1));
-    return band.viewed(geometry.windowsOf(band.layout(), mostRows)).from(0, firstRow * -rowPixels);
-  }
-
   void generate(Kernel &kernel, const Knobs &knobs) const override {
     auto conv = cast<ConvOp>(kernel.op);
     GemmPlan plan(problemOf(conv), kernel.target, knobs);
@@ -228,29 +218,46 @@ private:
     plan.limitTasks(kernel);
     Point task =
         kernel.task({isOpen ? 1 : shapeOf(conv)[0], plan.rowBlocks, groups, plan.columnBlocks});
-    Index image = task[0], rowBlock = task[1], group = task[2], columnBlock = task[3];
-    Range rowTiles = kernel.share(rowBlock, plan.rowBlocks, plan.rowTiles.count());
-    Buffer a = isOpen ? gatherOpenA(kernel, plan, group, rowTiles)
-                      : gatherA(kernel, plan, image, group, rowTiles);
-
-    Index firstColumn = group * plan.problem.n;
-    Buffer b = kernel.arguments[1];
-    if (!packedNarrowingOf(kernel))
-      b = b.viewed(weightMatrix(conv, b.layout())).fixed(0, 0).from(1, firstColumn);
-    Epilogue epilogue = kernel.epilogue().viewed([&](const Buffer &tensor) {
-      if (isOpen)
-        return asPixels(tensor).from(1, firstColumn);
-      Buffer one = tensor.fixed(0, image);
-      return one.viewed(unwrap(one.layout().reshaped({one.extent(0), plan.problem.m})))
-          .transposed({1, 0})
-          .from(1, firstColumn);
-    });
-    Range panels = kernel.share(columnBlock, plan.columnBlocks, plan.panels.count());
-    emitGemmBlock(kernel, plan, {a, b, group, epilogue}, rowTiles, panels);
+    emitDirectBlock(kernel, plan, task[0], task[2], task[1], task[3]);
   }
 };
 
 } // namespace
+
+GemmProblem directProblemOf(ConvOp conv) {
+  BandGeometry geometry(conv);
+  GemmShape shape = GemmShape::of(conv);
+  Type element = elementOf(conv.getInput());
+  if (hasOpenSizes(conv))
+    return {shape, element, shape.m * stagedForPixel(conv) * geometry.channels * bytesOf(element)};
+  shape.batch *= shapeOf(conv)[0].fixed();
+  shape.m = productOf(geometry.output);
+  return {shape, element, countOf(geometry.bandShape(geometry.output[0])) * bytesOf(element)};
+}
+
+void emitDirectBlock(Kernel &kernel, const GemmPlan &plan, const Index &image, const Index &group,
+                     const Index &rowBlock, const Index &columnBlock) {
+  auto conv = cast<ConvOp>(kernel.op);
+  bool isOpen = hasOpenSizes(conv);
+  Range rowTiles = kernel.share(rowBlock, plan.rowBlocks, plan.rowTiles.count());
+  Buffer a = isOpen ? gatherOpenA(kernel, plan, group, rowTiles)
+                    : gatherA(kernel, plan, image, group, rowTiles);
+
+  Index firstColumn = group * plan.problem.n;
+  Buffer b = kernel.arguments[1];
+  if (!packedNarrowingOf(kernel))
+    b = b.viewed(weightMatrix(conv, b.layout())).fixed(0, 0).from(1, firstColumn);
+  Epilogue epilogue = kernel.epilogue().viewed([&](const Buffer &tensor) {
+    if (isOpen)
+      return asPixels(tensor).from(1, firstColumn);
+    Buffer one = tensor.fixed(0, image);
+    return one.viewed(unwrap(one.layout().reshaped({one.extent(0), plan.problem.m})))
+        .transposed({1, 0})
+        .from(1, firstColumn);
+  });
+  Range panels = kernel.share(columnBlock, plan.columnBlocks, plan.panels.count());
+  emitGemmBlock(kernel, plan, {a, b, group, epilogue}, rowTiles, panels);
+}
 
 const CpuAlgorithm &directConv(Dot dot) { return instanceFor<DirectConv>(dot); }
 

@@ -18,8 +18,8 @@ namespace {
 /// transforms.
 constexpr double inputTransformCycles = 4.5, outputTransformCycles = 3.5;
 
-/// The same for each vector of filters that a kernel of bytes transforms.
-constexpr double filterTransformCycles = 1.5;
+/// The same for each vector of filters that a kernel transforms itself: of bytes, and of floats.
+constexpr double filterTransformCycles = 1.5, floatFilterTransformCycles = 3;
 
 /// To start a register tile and store it. Less than a GEMM's, since all the loops are alike.
 constexpr double tileCycles = 16;
@@ -54,16 +54,20 @@ double bandCycles(const Target &target, const Plan &plan, MicroKernel micro, int
     for (Chunks::Group columns : plan.panels.groups) {
       micro.rows = rows.size;
       micro.vectors = ceilDiv(columns.size, target.lanes);
+      double starting = tileCycles;
+      if (plan.isOnline)
+        starting = real(plan.inChannels / plan.channelsInBlock()) *
+                   (tileCycles + real(micro.rows * micro.vectors));
       multiplying += real(rows.count * columns.count) *
-                     (tileCycles + real(plan.steps()) * micro.cyclesPerStep(target));
+                     (starting + real(plan.steps()) * micro.cyclesPerStep(target));
     }
   }
   // Each block of columns transforms the inputs again.
   int64_t inputs = patches * ceilDiv(plan.steps(), target.lanes) * plan.columnBlocks;
   int64_t outputs = patches * ceilDiv(plan.outChannels, target.lanes);
-  if (plan.isInteger())
-    multiplying +=
-        real(plan.steps() * ceilDiv(plan.outChannels, target.lanes)) * filterTransformCycles;
+  if (plan.isInteger() || plan.isOnline)
+    multiplying += real(plan.steps() * ceilDiv(plan.outChannels, target.lanes)) *
+                   (plan.isOnline ? floatFilterTransformCycles : filterTransformCycles);
   double share = plan.isLine ? 0.5 : 1; // a square is transformed along both its sides
   return real(plan.positions()) * (multiplying + share * real(inputs) * inputTransformCycles +
                                    share * real(outputs) * outputTransformCycles);
@@ -143,6 +147,13 @@ protected:
   StringRef name() const override { return name_; }
   bool isForBytes() const override { return dot_ != Dot::None; }
 
+  virtual Plan planOf(Operation *conv, const Target &target, const Knobs &knobs) const {
+    return {conv, target, knobs};
+  }
+
+  /// By default. One row tile would wait for L2 at every step.
+  virtual int64_t shortestOpenBand() const { return 2; }
+
   bool isAccurate(Workload workload) const {
     if (!isForBytes())
       return !isExact(workload.op);
@@ -186,6 +197,7 @@ protected:
     if (hasOpenSizes(workload.op)) {
       all.rows = allUpTo(std::min(all.rows.back(), tallestOpenTile));
       all.columnBlocks = {1};
+      std::erase_if(all.band, [&](int64_t band) { return band < shortestOpenBand(); });
     }
     // As in a GEMM, separate integer additions allow only a short round.
     if (isForBytes() && !hasVnni(workload.target))
@@ -205,18 +217,29 @@ protected:
                             .prefetch = 1});
       }
     }
-    return cheapest.best();
+    // With open sizes fetching is a loop of its own, which only weights beyond L2 repay.
+    Knobs knobs = cheapest.best();
+    Plan plan = planOf(workload.op, workload.target, knobs);
+    if (plan.isOpen && plan.weightBytes() <= workload.target.l2Bytes)
+      knobs.prefetch = 0;
+    return knobs;
   }
 
   Estimate estimate(Workload workload, const Knobs &knobs) const override {
     const Target &target = workload.target;
-    Plan plan(workload.op, target, knobs);
+    Plan plan = planOf(workload.op, target, knobs);
     if (!plan.isOpen)
       return estimateOf(target, plan);
     Estimate largest;
     Time time = timeOverSizes(workload.op, [&](ArrayRef<Extent> result) {
       largest = estimateOf(target, asColumnOfPatches(plan, target, result));
-      return largest.time;
+      plan.resize(result);
+      if (!plan.isOnline || plan.directSaving() <= 0)
+        return largest.time;
+      double multiplyAdds = real(productOf(result) * 9 * plan.inChannels / target.lanes);
+      return Time{.compute = multiplyAdds * plan.multiplyAdd.cycles / real(target.threads),
+                  .memory = largest.time.memory,
+                  .launch = largest.time.launch};
     });
     largest.time = time;
     // Any tile may be needed, however few the patches were.
@@ -235,13 +258,40 @@ protected:
   }
 
   void generate(Kernel &kernel, const Knobs &knobs) const override {
-    Plan plan(kernel.op, kernel.target, knobs);
+    Plan plan = planOf(kernel.op, kernel.target, knobs);
     (plan.isOpen ? generateOpen : generateFixed)(kernel, plan);
   }
 
 private:
   Dot dot_;
   std::string name_;
+};
+
+class WinogradOnline : public WinogradConv {
+public:
+  WinogradOnline() : WinogradConv(Dot::None) {}
+
+private:
+  StringRef name() const override { return "winograd_online"; }
+
+  bool applies(Workload workload) const override {
+    return WinogradConv::applies(workload) && hasOpenSizes(workload.op);
+  }
+
+  /// Each band transforms the filters again, which costs more than its data leaving L2.
+  int64_t shortestOpenBand() const override { return 6; }
+
+  Plan planOf(Operation *conv, const Target &target, const Knobs &knobs) const override {
+    Plan plan(conv, target, knobs);
+    plan.isOnline = true;
+    return plan;
+  }
+
+  LayoutPreferences preferences(Workload workload, const Knobs &knobs) const override {
+    LayoutPreferences preferred = WinogradConv::preferences(workload, knobs);
+    preferred.packing = PanelPacking{planOf(workload.op, workload.target, knobs).panelWidth};
+    return preferred;
+  }
 };
 
 class WinogradLine : public WinogradConv {
@@ -302,8 +352,17 @@ void Plan::resize(ArrayRef<Extent> result) {
 
 int64_t Plan::weightBytes() const {
   constexpr int64_t taps = 9;
-  return (isInteger() ? taps : positions() * floatBytes) * inChannels * panels.count().fixed() *
-         panelWidth;
+  int64_t filterBytes = isInteger() ? taps : (isOnline ? taps : positions()) * floatBytes;
+  return filterBytes * inChannels * panels.count().fixed() * panelWidth;
+}
+
+int64_t Plan::channelsInBlock() const {
+  // Enough to repay loading and storing the sums, and few enough to stay in L2.
+  constexpr int64_t most = 64;
+  int64_t channels = std::min(inChannels, most);
+  while (inChannels % channels != 0)
+    --channels;
+  return channels;
 }
 
 OpenBlocks::OpenBlocks(const Plan &plan, const Target &target, Extent threads) {
@@ -320,6 +379,11 @@ OpenBlocks::OpenBlocks(const Plan &plan, const Target &target, Extent threads) {
 } // namespace winograd
 
 const CpuAlgorithm &winogradConv(Dot dot) { return instanceFor<winograd::WinogradConv>(dot); }
+
+const CpuAlgorithm &winogradOnline() {
+  static const winograd::WinogradOnline algorithm;
+  return algorithm;
+}
 
 const CpuAlgorithm &winogradLine() {
   static const winograd::WinogradLine algorithm;

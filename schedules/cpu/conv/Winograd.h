@@ -44,6 +44,12 @@ struct Plan {
   Extent allPatches() const { return images * ceilDiv(height, knobs.tile) * patchesAcross; }
   int64_t weightBytes() const;
 
+  /// The input channels whose filters an online plan transforms at a time.
+  int64_t channelsInBlock() const;
+
+  /// The multiply-adds for each filter that an online plan saves by convolving directly, if any.
+  Extent directSaving() const;
+
   /// Sets the fields that follow from the shape of the result.
   void resize(ArrayRef<Extent> result);
 
@@ -57,8 +63,9 @@ struct Plan {
 
   Knobs<int64_t> knobs;
   bool isOpen;
-  bool isLine; ///< in one dimension: the height is 1, and each group of taps has its own
-               ///< `inChannels`
+  bool isLine;           ///< in one dimension: the height is 1, and each group of taps has its own
+                         ///< `inChannels`
+  bool isOnline = false; ///< the kernel transforms its float filters itself
   int64_t dilation;
   Extent images, height, width; ///< of the output
   int64_t inChannels, outChannels;
@@ -85,7 +92,8 @@ void generateLine(Kernel &kernel, const Plan &plan);
 
 namespace tenon {
 
-/// The algorithm in one dimension.
+/// These two are for open sizes: in one dimension, and with filters that are transformed online.
 const CpuAlgorithm &winogradLine();
+const CpuAlgorithm &winogradOnline();
 
 } // namespace tenon

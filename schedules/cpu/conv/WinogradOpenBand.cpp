@@ -77,11 +77,13 @@ void generateOpen(Kernel &kernel, const Plan &plan) {
   OpenTask task(kernel, plan);
   Buffer padded = scratchForLines(kernel, plan.side(), plan.patches * plan.knobs.tile + 2,
                                   plan.inChannels, kernel.arguments[0].element());
-  forEachLineOf(kernel, plan, task.patches,
-                [&](const Line &line) { transformLine(kernel, plan, line, padded, task.data); });
-  task.forEachPanel([&](const Chunk &panel) {
+  task.convolve([&] {
     forEachLineOf(kernel, plan, task.patches,
-                  [&](const Line &line) { finishLine(kernel, plan, line, task.sums, panel); });
+                  [&](const Line &line) { transformLine(kernel, plan, line, padded, task.data); });
+    task.forEachPanel([&](const Chunk &panel) {
+      forEachLineOf(kernel, plan, task.patches,
+                    [&](const Line &line) { finishLine(kernel, plan, line, task.sums, panel); });
+    });
   });
 }
 

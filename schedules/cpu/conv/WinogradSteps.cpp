@@ -39,9 +39,10 @@ Values transformSums(const Values &m) {
           plusTimes(sum, 4, wideSum), plusTimes(difference + last, 8, wideDifference)};
 }
 
-/// Transforms a square along its columns and then its rows, and hands each row to `take`.
+} // namespace
+
 void transformSquare(int64_t size, function_ref<Expr(int64_t, int64_t)> at,
-                     Values (*transform)(const Values &),
+                     function_ref<Values(const Values &)> transform,
                      function_ref<void(int64_t, const Values &)> take) {
   std::vector<Values> columns;
   for (int64_t x = 0; x < size; ++x)
@@ -52,10 +53,10 @@ void transformSquare(int64_t size, function_ref<Expr(int64_t, int64_t)> at,
                 Values(llvm::map_range(columns, [&](const Values &column) { return column[y]; }))));
 }
 
-/// For the tiles of a few rows that an open size may leave, whose code should be short.
-constexpr int64_t remainderUnroll = 2;
-
-} // namespace
+int64_t unrollFor(const Plan &plan, const Chunk &rows) {
+  constexpr int64_t shortUnroll = 2;
+  return plan.isOpen && rows.size + 1 < plan.knobs.rows ? shortUnroll : plan.knobs.unroll;
+}
 
 Buffer transformedScratch(Kernel &kernel, const Plan &plan, int64_t columns, Type element) {
   Layout layout = Layout::plain({plan.positions(), plan.patches, columns});
@@ -93,9 +94,7 @@ void multiplyPanel(Kernel &kernel, const Plan &plan, const Buffer &data, const B
         prefetchShare(kernel, weights.fixed(0, number + 1), rows.number - some.begin, tiles, k,
                       steps);
       };
-      KLoopOptions options{.unroll = plan.knobs.unroll, .longestSum = 2 * longestGemmSum};
-      if (plan.isOpen && rows.size + 1 < plan.knobs.rows)
-        options.unroll = remainderUnroll;
+      KLoopOptions options{.unroll = unrollFor(plan, rows), .longestSum = 2 * longestGemmSum};
       if (plan.isInteger()) {
         options.dot = plan.multiplyAdd;
         options.run = plan.inChannels;
@@ -145,13 +144,11 @@ void transformResult(const Kernel &kernel, const Plan &plan, const Buffer &sums,
 OpenTask::OpenTask(Kernel &kernel, const Plan &plan)
     : data(transformedScratch(kernel, plan, plan.inChannels, plan.multiplyAdd.operand)),
       sums(transformedScratch(kernel, plan, plan.panelWidth, plan.multiplyAdd.accumulator)),
-      kernel_(kernel), plan_(plan), rowTiles_(Chunks::even(plan.allPatches(), plan.knobs.rows)) {
-  int64_t threads = kernel.target.threads;
-  OpenBlocks blocks(plan, kernel.target, minimum(kernel.mostTasks.value_or(threads), threads));
-  Point task = kernel.task({blocks.columnBlocks, blocks.bands});
-  panels_ = kernel.share(task[0], blocks.columnBlocks, plan.panels.count());
-  band_ = kernel.share(task[1], blocks.bands, rowTiles_.count());
-  tilesInBand_ = ceilDiv(rowTiles_.count(), blocks.bands);
+      kernel_(kernel), plan_(plan), rowTiles_(Chunks::even(plan.allPatches(), plan.knobs.rows)),
+      blocks_(plan, kernel.target, minimum(unwrap(kernel.mostTasks), kernel.target.threads)),
+      place_(kernel.task({blocks_.columnBlocks, blocks_.bands})) {
+  panels_ = kernel.share(place_[0], blocks_.columnBlocks, plan.panels.count());
+  band_ = kernel.share(place_[1], blocks_.bands, rowTiles_.count());
   patches = pixelsOf(kernel, rowTiles_, band_);
   data = data.from(1, patches.begin * -1);
   sums = sums.from(1, patches.begin * -1);
@@ -159,7 +156,11 @@ OpenTask::OpenTask(Kernel &kernel, const Plan &plan)
 
 void OpenTask::forEachPanel(function_ref<void(const Chunk &)> finish) const {
   kernel_.loop(plan_.panels, panels_, [&](const Chunk &panel) {
-    multiplyPanel(kernel_, plan_, data, sums, panel, rowTiles_, band_, tilesInBand_);
+    if (plan_.isOnline)
+      multiplyOnline(panel);
+    else
+      multiplyPanel(kernel_, plan_, data, sums, panel, rowTiles_, band_,
+                    ceilDiv(rowTiles_.count(), blocks_.bands));
     finish(panel);
   });
 }

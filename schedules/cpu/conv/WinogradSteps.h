@@ -6,6 +6,14 @@
 
 namespace tenon::winograd {
 
+/// Transforms a square along its columns and then its rows, and hands each row to `take`.
+void transformSquare(int64_t size, function_ref<Expr(int64_t y, int64_t x)> at,
+                     function_ref<Values(const Values &)> transform,
+                     function_ref<void(int64_t y, const Values &row)> take);
+
+/// Open sizes have a tile of each height, so the low ones keep their code short.
+int64_t unrollFor(const Plan &plan, const Chunk &rows);
+
 /// Scratch of [positions, patches, columns], for the data or the sums of one band.
 Buffer transformedScratch(Kernel &kernel, const Plan &plan, int64_t columns, Type element);
 
@@ -29,6 +37,9 @@ public:
   /// Declares the kernel's tasks.
   OpenTask(Kernel &kernel, const Plan &plan);
 
+  /// Runs `byPatches`, unless the plan is online and the direct algorithm suits the size at hand.
+  void convolve(function_ref<void()> byPatches) const;
+
   /// Fills `sums` from `data` for each panel in turn, and has `finish` take them.
   void forEachPanel(function_ref<void(const Chunk &panel)> finish) const;
 
@@ -36,11 +47,14 @@ public:
   Buffer data, sums; ///< indexed by the numbers of the patches
 
 private:
+  void multiplyOnline(const Chunk &panel) const;
+
   Kernel &kernel_;
   const Plan &plan_;
   Chunks rowTiles_;
   Range band_ = 0, panels_ = 0;
-  Extent tilesInBand_;
+  OpenBlocks blocks_;
+  Point place_; ///< the block of panels, and the band
 };
 
 } // namespace tenon::winograd
