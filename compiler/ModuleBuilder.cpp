@@ -1,5 +1,6 @@
 #include "compiler/ModuleBuilder.h"
 
+#include "compiler/CodeSharing.h"
 #include "compiler/Describe.h"
 #include "compiler/codegen/Architecture.h"
 #include "compiler/codegen/CpuBackend.h"
@@ -14,38 +15,6 @@
 
 namespace tenon {
 namespace {
-
-/// Tells open extents apart, which their text does not: two symbols may have one name.
-void appendIdentity(Extent extent, std::string &key) {
-  if (extent.isOpen())
-    key += llvm::formatv(" {0}", static_cast<const void *>(extent.formula()));
-}
-
-/// Equal for two kernels of one target exactly if they can share their code.
-std::string codeKeyOf(Operation *kernel) {
-  Choice choice = choiceOf(kernel);
-  std::string key = choice.key + " " + choice.schedule.str();
-  if (mlir::Attribute packing = kernel->getAttr(packingAttr))
-    llvm::raw_string_ostream(key) << packing;
-  for (Value argument : argumentsOf(kernel)) {
-    // The code depends neither on a tensor's offset nor on the lengths of a packed weight's arrays.
-    bool isPacked =
-        !llvm::is_contained(kernel->getOperands(), argument) && argument.getDefiningOp() != kernel;
-    Layout layout{unwrap(layoutOf(argument)).dimensions};
-    key += isPacked ? " packed" : layout.str();
-    for (const Factors &factors : layout.dimensions) {
-      for (Factor factor : factors) {
-        appendIdentity(factor.extent, key);
-        appendIdentity(factor.stride, key);
-      }
-    }
-  }
-  if (auto program = dyn_cast<ProgramOp>(kernel))
-    for (Extent extent : program.getGrid())
-      appendIdentity(extent, key);
-  kernel->walk([&](ExtentOp op) { appendIdentity(op.getValue(), key); });
-  return key;
-}
 
 int64_t pointerBytesOf(const Target &target) {
   return target.device == Device::Cpu ? architectureOf(target.arch).pointerBytes : 8;
@@ -119,7 +88,7 @@ Expected<std::vector<Launch>> ModuleBuilder::addKernels(FuncOp function, const T
 Expected<KernelCode> ModuleBuilder::codeOf(Operation *kernel, const Target &target) {
   std::string key = target.name + codeKeyOf(kernel);
   if (auto known = generated_.find(key); known != generated_.end())
-    return known->second;
+    return inSymbolsOf(kernel, known->second);
   std::string name = describe(kernel) + "_" + std::to_string(generated_.size());
   Expected<KernelCode> code = backend_->generate(kernel, target, name);
   if (code)

@@ -1,5 +1,6 @@
 #include "compiler/opencl/OpenClBackend.h"
 
+#include "compiler/CodeSharing.h"
 #include "compiler/codegen/Translation.h"
 #include "compiler/opencl/HostCode.h"
 #include "compiler/opencl/Printer.h"
@@ -136,9 +137,12 @@ public:
       keepWhole(argument, variant);
       argument.offset = offsetToPass(argument);
     }
-    Launch launch{code.name, signature.groups, std::move(arguments), signature.sizes};
+    // The signature is in the symbols of the first kernel that had this code.
+    auto own = [&](Extent extent) { return renamed(extent, signature.sizes, code.symbols); };
+    Launch launch{code.name, own(signature.groups), std::move(arguments), signature.sizes};
+    llvm::transform(signature.sizes, launch.sizes.begin(), own);
     if (signature.scratch == AddressSpace::Global)
-      addScratch(launch, signature.groups * signature.scratchBytes, variant);
+      addScratch(launch, own(signature.groups * signature.scratchBytes), variant);
     step.openCl = {signature.items, launch};
     return launch;
   }

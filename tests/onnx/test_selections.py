@@ -17,6 +17,18 @@ def test_one_module_finds_any_count_of_non_zeros(target):
     same(module(np.zeros((0, 3), np.float32))[0], np.zeros((2, 0)))
 
 
+def test_selections_that_differ_only_in_their_counts_share_code(target):
+    graph = Graph()
+    inputs = [graph.input(name, (50,)) for name in "abc"]
+    outputs = [graph.Neg(graph.Compress(x, graph.Greater(x, 0.0))) for x in inputs]
+    module = tenon.compile(graph.model(*outputs), target=target)
+    names = [kernel.name for kernel in module.variants[0].kernels]
+    assert len(set(names)) == len(names) / 3
+    arrays = [np.arange(50, dtype=np.float32) - shift for shift in (3, 60, 30)]
+    for x, y in zip(arrays, module(*arrays), strict=True):
+        same(y, -x[x > 0])
+
+
 def test_a_short_condition_drops_the_rest(target):
     x = floats([[1, 2, 3], [4, 5, 6]])
     same(apply(target, "Compress", x, np.array([False, True]), axis=-1), [[2], [5]])
@@ -73,7 +85,9 @@ def test_suppression_matches_onnx_runtime(target, boxes, centered):
             feeds = {
                 "boxes": random.integers(0, 20, (2, count, 4)).astype(np.float32),
                 "scores": random.integers(-2, 9, (2, 3, count)).astype(np.float32) / 8,
-                "most": integers(most), "iou": floats(iou), "low": floats(low),
+                "most": integers(most),
+                "iou": floats(iou),
+                "low": floats(low),
             }
             same(module.run(feeds)["y"], run_reference(model, feeds, ["y"])["y"])
 
