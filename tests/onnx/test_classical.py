@@ -77,7 +77,7 @@ ESTIMATORS = {
     "one-class": (0, svm.OneClassSVM()),
     "tree": (3, tree.DecisionTreeClassifier(random_state=0)),
     # An even count of trees, so that votes tie.
-    "forest": (2, ensemble.RandomForestClassifier(10, random_state=0)),
+    "forest": (2, ensemble.RandomForestClassifier(20, random_state=0)),
     "forest-classes": (19, ensemble.ExtraTreesClassifier(10, random_state=0)),
     "boosted": (2, ensemble.GradientBoostingClassifier(n_estimators=9)),
     "boosted-classes": (3, ensemble.GradientBoostingClassifier(n_estimators=9)),

@@ -132,6 +132,9 @@ def _onnx_runtime(model: onnx.ModelProto, feeds: dict[str, Array]) -> Any:
     if has_dynamic_lstm(model):
         options.intra_op_num_threads = 1  # each would find a range for its own rows of the batch
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Each thread would add up its own trees, and rounding would then break ties between classes.
+    if any(node.op_type.startswith("TreeEnsemble") for node in model.graph.node):
+        options.intra_op_num_threads = 1
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.onnx")
         write_model(model, path)
