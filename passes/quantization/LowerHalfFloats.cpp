@@ -68,6 +68,7 @@ void lowerHalfFloats(FuncOp function, ShouldStop shouldStop) {
       builder.getFunctionType(body.getArgumentTypes(), body.getTerminator()->getOperandTypes()));
   foldConstants(function, shouldStop);
   elideNoOps(function);
+  eliminateCommonSubexpressions(function);
 }
 
 } // namespace tenon

@@ -131,6 +131,10 @@ mlir::TypedAttr knownScalar(const Tensor &x) {
   Value root = rootOf(x.value);
   if (productOf(shapeOf(root)) != 1 || !x.graph->isKnown(root))
     return nullptr;
+  // A quantised layer's bias has more digits than a float32, and its pass needs them all.
+  if (auto bias = root.getDefiningOp<DequantizeOp>();
+      bias && elementOf(bias.getInput()).isInteger(32))
+    return nullptr;
   ConstantView view = x.graph->evaluate(root);
   ArrayRef bytes(view.data + view.layout.offset.fixed() * view.elementBytes, view.elementBytes);
   return mlir::DenseElementsAttr::getFromRawBuffer(withShape(root, {}), bytes)
