@@ -149,7 +149,9 @@ def test_loops_and_branches_nest_and_share_a_weight(target):
 
 APPENDING = """main (float[n, 2] x, int64[n] times) => (y, count) <int64[1] one = {1}> {
     n = Size(times)
-    rows = SplitToSequence(x)
+    length = Shape(times)
+    ones = ConstantOfShape<value = int64[1] {1}>(length)
+    rows = SplitToSequence(%s)
     none = SequenceEmpty()
     all = Loop(n, , none) <body = step (i, c, before) => (c, after) {
         row = SequenceAt(rows, i)
@@ -164,9 +166,9 @@ APPENDING = """main (float[n, 2] x, int64[n] times) => (y, count) <int64[1] one 
 }"""
 
 
-@pytest.mark.parametrize("item", ["row", "repeated"])
-def test_a_loop_appends_to_a_sequence(target, item):
-    module = tenon.compile(parsed(APPENDING % item), target=target)
+@pytest.mark.parametrize(("split", "item"), [("x", "row"), ("x, ones", "repeated")])
+def test_a_loop_appends_to_a_sequence(target, split, item):
+    module = tenon.compile(parsed(APPENDING % (split, item)), target=target)
     times = integers(2, 0, 3)
     y, count = module(counting(3, 2), times)
     same(y, counting(3, 2).repeat(times if item == "repeated" else 1, axis=0))
@@ -208,9 +210,10 @@ def test_a_scan_runs_backwards_along_any_axis(target, length):
     same(sums, [[3, 3, 2], [12, 9, 5]])
 
 
-def test_sequences_live_inside_a_model(target):
+@pytest.mark.parametrize("size", [None, 1])
+def test_sequences_live_inside_a_model(target, size):
     graph = Fed()
-    rows = graph.SplitToSequence(graph.feed(counting(3, 2)), keepdims=0)
+    rows = graph.SplitToSequence(graph.feed(counting(3, 2)), size, keepdims=0)
     turned = graph.SequenceInsert(graph.SequenceErase(rows), graph.SequenceAt(rows, -1), 0)
     outputs = graph.ConcatFromSequence(turned, axis=0), graph.SequenceLength(turned)
     y, length = graph.run(*outputs, target=target)

@@ -98,10 +98,19 @@ Tensor splitToSequence(const Node &node) {
   Graph &graph = node.graph();
   Tensor x = node.input(0), given = node.optional(1);
   int64_t axis = x.axis(node.integer("axis", 0));
-  bool keepsAxis = node.flag("keepdims", true) || given;
+  bool keepsAxis = node.flag("keepdims", true);
+  // PyTorch cuts an open axis into rows with a list of as many ones.
+  if (auto each = given && given.count().isOpen()
+                      ? llvm::dyn_cast_or_null<mlir::IntegerAttr>(knownScalar(given))
+                      : nullptr) {
+    Sequence pieces = evenPieces(node, x, axis, each.getInt(), true);
+    require(graph, isEqual(pieces.length(), given.count()),
+            "the axis holds {0} pieces, and not {1}", pieces.length(), given.count());
+    return pieces.in(graph);
+  }
   Shape sizes = given ? sizesFrom(given, "a piece's size") : Shape{1};
   if (!given || given.rank() == 0)
-    return evenPieces(node, x, axis, sizes[0], keepsAxis).in(graph);
+    return evenPieces(node, x, axis, sizes[0], keepsAxis || sizes[0] != 1).in(graph);
   node.unroll(std::ssize(sizes));
   return Sequence::of(split(x, axis, sizes)).in(graph);
 }
