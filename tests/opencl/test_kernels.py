@@ -103,3 +103,16 @@ def test_real_models_match(target, name):
     except zoo.Unavailable as error:
         pytest.skip(str(error))
     check(model, model.with_suffix(".npz"), target=target)
+
+
+def test_one_module_serves_images_of_any_size(target):
+    graph = Graph()
+    x = graph.input("x", ("batch", 3, "height", "width"))
+    x = graph.Conv(x, graph.weight(8, 3, 3, 3), pads=[1] * 4, strides=[2, 2])
+    x = graph.MaxPool(x, kernel_shape=[3, 3], pads=[1] * 4)
+    model = graph.model(graph.Softmax(x))
+    module = tenon.compile(model, target=target)
+    for shape in [(1, 3, 1, 1), (2, 3, 9, 70), (3, 3, 33, 5)]:
+        inputs = {"x": graph.random.standard_normal(shape, np.float32)}
+        result = tenon.verify(model, module, inputs=inputs)
+        assert result.passed, str(result)
