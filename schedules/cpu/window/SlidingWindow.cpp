@@ -217,11 +217,11 @@ int64_t defaultColumns(const Window &window, const Target &target) {
 }
 
 /// The hardware's prefetcher keeps up with windows that take one new row at a time, and with an
-/// input that is still in the cache.
+/// input that is still in the cache. An open one may be of any size, and a small one loses little.
 bool repaysPrefetching(Workload workload) {
   constexpr int64_t cachedInL2s = 4;
   return Window(workload.op).strides[0] > 1 &&
-         bytesOf(workload.op->getOperand(0)).typical() > cachedInL2s * workload.target.l2Bytes;
+         bytesOf(workload.op->getOperand(0)).highest() > cachedInL2s * workload.target.l2Bytes;
 }
 
 class SlidingWindow : public TypedAlgorithm<SlidingWindowKnobs, Kernel> {
