@@ -41,6 +41,10 @@ private:
 
   /// Open rows that make one tile. Each element of B is used once, so it is streamed.
   void emitFewRows() const {
+    // Short panels follow each other in one long stream, which splitting each would only break up.
+    constexpr int64_t shortPanelBytes = 64 << 10;
+    Extent panelBytes = plan_.problem.k * stepLength() * bytesOf(operands_.b.element());
+    bool isShort = !plan_.problem.isInWords() && isSurelyBelow(panelBytes, shortPanelBytes);
     forEachPanel([&](const Panel &panel) {
       forEachTile(rowTiles_, 1, panel, [&](const Chunk &rows) {
         MicroKernel micro{multiplyAdd_, rows.size, plan_.width / kernel_.target.lanes};
@@ -48,7 +52,7 @@ private:
         return multiplyInPlace(rows, panel,
                                {.unroll = std::max({shortUnroll, partials, knobs_.streams}),
                                 .partials = partials,
-                                .streams = knobs_.streams});
+                                .streams = isShort ? 1 : knobs_.streams});
       });
     });
   }
