@@ -60,7 +60,7 @@ def piper() -> Case:
 
 
 def kokoro() -> Case:
-    request = {
+    request: Inputs = {
         "input_ids": np.pad(seeded().integers(43, 69, (1, 30)), [(0, 0), (1, 1)]),
         "style": noise(1, 256) / 10,
         "speed": np.ones(1, np.float32),
