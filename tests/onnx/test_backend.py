@@ -5,7 +5,7 @@ from onnx import helper
 import tenon
 import tenon.backend
 from tests.models import Graph
-from tests.onnx.harness import counting, floats, integers, same
+from tests.onnx.harness import counting, floats, integers, parsed, same
 
 
 @pytest.fixture
@@ -28,14 +28,25 @@ def reshaping():
     return graph.model(graph.Neg(graph.Reshape(x, shape), outputs=["y"]))
 
 
-def test_only_what_decides_a_shape_is_fixed(compiled):
+def test_a_shape_from_data_needs_one_module(compiled):
     prepared = tenon.backend.prepare(reshaping())
     same(prepared.run([counting(6), integers(2, 3)])[0], -counting(2, 3))
-    same(prepared.run([-counting(6), integers(2, 3)])["y"], counting(2, 3))
-    assert compiled == [["shape"]]
-    same(prepared.run({"x": counting(6), "shape": integers(3, 2)})[0], -counting(3, 2))
-    same(prepared.run([counting(4), integers(2, 2)])[0], -counting(2, 2))
-    assert compiled == [["shape"]] * 3
+    same(prepared.run({"x": counting(6), "shape": integers(3, 2)})["y"], -counting(3, 2))
+    assert compiled == [[]]
+
+
+def test_only_what_decides_a_rank_is_fixed(compiled):
+    model = parsed("""main (float[n] x, bool c) => (y) {
+        y = If(c) <then_branch = a () => (t) { t = Neg(x) },
+                   else_branch = b () => (e) { e = ReduceSum<keepdims = 0>(x) }>
+    }""")
+    prepared = tenon.backend.prepare(model)
+    same(prepared.run([counting(3), np.True_])[0], -counting(3))
+    same(prepared.run([-counting(3), np.True_])[0], counting(3))
+    assert compiled == [["c"]]
+    same(prepared.run([counting(3), np.False_])[0], 3)
+    same(prepared.run([counting(4), np.False_])[0], 6)
+    assert compiled == [["c"]] * 3
 
 
 def test_run_node_and_run_model():
