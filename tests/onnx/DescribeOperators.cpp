@@ -14,7 +14,7 @@ static void printLimits(llvm::raw_ostream &out) {
       {"Reshapes, transposes and slices of one another, with nothing computed between",
        limits::views},
       {"Rank", limits::rank},
-      {"An open size, or the trips of a loop", largestSize},
+      {"An open size, or the trips of a loop", tenon::largestSize},
       {"Elements of one tensor", limits::elements},
       {"A window's size, stride, dilation or padding; heads; groups; a resized extent",
        limits::size},
