@@ -147,6 +147,14 @@ def test_loops_and_branches_nest_and_share_a_weight(target):
     close(actual, run_reference(model, feeds, ["y"])["y"])
 
 
+def test_short_loops_within_one_another_are_not_all_unrolled():
+    body = "w = Add(v, x)"
+    for _ in range(7):
+        body = f"w = Loop(n, , v) <body = b (i, c, v) => (c, w) {{ {body} }}>"
+    model = parsed(f"main (float v, float x) => (w) <int64 n = {{6}}> {{ {body} }}")
+    same(tenon.compile(model)(floats(0), floats(1))[0], 6**7)
+
+
 APPENDING = """main (float[n, 2] x, int64[n] times) => (y, count) <int64[1] one = {1}> {
     n = Size(times)
     length = Shape(times)

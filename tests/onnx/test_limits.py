@@ -108,12 +108,11 @@ def test_a_long_run_of_views_is_refused():
     )
 
 
-def repeating(body, weights=""):
-    """Six loops within one another, short enough to be unrolled. `body` makes w from v."""
-    for _ in range(6):
-        body = f'w = Loop(n, "", v) <body = b (i, c, v) => (c, w) {{ {body} }}>'
-    return onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["": 21]>
-        main (float[1, 1, 1] v) => (w) <int64 n = {{7}}{weights}> {{ {body} }}""")
+def repeating(*nodes):
+    """Calls a function of `nodes`, which make w from v, 90,000 times."""
+    model = calling(2, 300, last="body")
+    model.functions.append(helper.make_function("", "body", ["v"], ["w"], nodes, []))
+    return model
 
 
 def sparse_weights(count, size):
@@ -141,10 +140,9 @@ def long_product():
 
 BOMBS = {
     "250000 nodes": lambda: calling(4, 1000),
-    "8388608 primitive operations": lambda: repeating(f"w = Sum({', '.join('v' * 200)})"),
+    "8388608 primitive operations": lambda: repeating(helper.make_node("Sum", ["v"] * 200, ["w"])),
     "tables take more memory": lambda: repeating(
-        'big = Resize(v, "", "", s) <mode = "linear"> w = ReduceMax(big)',
-        ", int64[3] s = {1, 1, 1000000}",
+        helper.make_node("Constant", [], ["w"], value_ints=range(100_000))
     ),
     "sparse tensors pass the limit": lambda: sparse_weights(100, 2**26),
     "more work than the limit": long_product,

@@ -17,6 +17,9 @@ namespace {
 /// Unrolled trips fuse with one another and fold, and their carried values need no copies.
 constexpr int64_t fewTrips = 8;
 
+/// Loops inside one another multiply the copies.
+constexpr int64_t deepestUnrolled = 2;
+
 /// What schedules are chosen for, where only the run tells how often a loop goes round.
 constexpr int64_t typicalTrips = 32;
 
@@ -310,7 +313,8 @@ std::optional<std::vector<Tensor>> peeled(Graph &graph, const Loop &loop) {
 } // namespace
 
 std::vector<Tensor> build(Graph &graph, const Loop &loop) {
-  if (loop.trips && isSurelyAtMost(*loop.trips, fewTrips))
+  bool isShallow = llvm::count_if(graph.counters, std::mem_fn(&Extent::isFixed)) < deepestUnrolled;
+  if (isShallow && loop.trips && isSurelyAtMost(*loop.trips, fewTrips))
     if (auto results = unrolled(graph, loop, fewTrips))
       return *results;
   RolledLoop rolled(graph, loop);
