@@ -82,7 +82,8 @@ Rectangles rectanglesOf(const MapBuffers &map, int64_t tasks) {
   constexpr int64_t fewestRows = 16;     // a whole cache line of a transposed input
 
   Shape shape = map.buffers.destination.layout().shape();
-  int64_t allRows = shape[map.down].highest(), allColumns = shape[map.across].highest();
+  auto largest = [&](int64_t d) { return std::max<int64_t>(shape[d].highest(), 1); };
+  int64_t allRows = largest(map.down), allColumns = largest(map.across);
   int64_t elements = mostElements;
   if (isFixed(shape))
     elements = std::min(elements, roundUp(ceilDiv(countOf(shape), tasks), columnStep));

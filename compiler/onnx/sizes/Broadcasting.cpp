@@ -15,11 +15,16 @@ Extent firstAboveOne(ArrayRef<Extent> parts) {
                            : ifEqual(parts[0], 1, firstAboveOne(parts.drop_front()), parts[0]);
 }
 
-/// Requires that `extent` is 1 or `common`.
-template <typename... Values>
-void requireFit(Graph &graph, Extent extent, Extent common, const Values &...message) {
-  if (extent != 1 && extent != common)
-    require(graph, isEqual(extent, common).unlessEqual(extent, 1), message...);
+/// Requires that `extent` is 1 or `common`. `mismatch` is a format for the two shapes.
+void requireFit(Graph &graph, Extent extent, Extent common, std::string mismatch,
+                ArrayRef<Extent> a, ArrayRef<Extent> b) {
+  if (extent == 1 || extent == common)
+    return;
+  Relation fits = isEqual(extent, common).unlessEqual(extent, 1);
+  if (isFixed({extent, common}))
+    refuse(mismatch.c_str(), toString(a), toString(b));
+  mismatch += ": {2} is neither 1 nor {3}";
+  require(graph, fits, mismatch.c_str(), a, b, fits.value, common);
 }
 
 /// A copy of `x` in `shape`, which repeats it along each axis where only the run tells if it is 1.
@@ -73,8 +78,7 @@ Shape commonShape(Graph &graph, ArrayRef<Extent> a, ArrayRef<Extent> b) {
        llvm::zip(llvm::reverse(shape), llvm::reverse(a), llvm::reverse(b))) {
     extent = commonExtent(graph, left, right);
     for (Extent each : {left, right})
-      if (each != 1 && each != extent)
-        requireFit(graph, each, extent, "shapes {0} and {1} do not broadcast together", a, b);
+      requireFit(graph, each, extent, "shapes {0} and {1} do not broadcast together", a, b);
   }
   return shape;
 }

@@ -22,6 +22,10 @@ Relation Relation::substituted(function_ref<Extent(Extent)> replace) const {
   return {value.substituted(replace), low.substituted(replace), high.substituted(replace)};
 }
 
+Relation Relation::unlessEqual(Extent a, Extent b) const {
+  return {ifEqual(a, b, low == -unbounded ? high : low, value), low, high};
+}
+
 std::string escapeBraces(StringRef text) { return llvm::join(llvm::split(text, '{'), "{{"); }
 
 std::string Wording::operator()(StringRef text) const {

@@ -15,7 +15,7 @@ struct Relation {
   Relation substituted(function_ref<Extent(Extent symbol)> replace) const;
 
   /// The same, but true whenever `a` equals `b`. An empty tensor excuses much.
-  Relation unlessEqual(Extent a, Extent b) const { return {ifEqual(a, b, low, value), low, high}; }
+  Relation unlessEqual(Extent a, Extent b) const;
 };
 
 /// Stands for no bound, and leaves room to compute with it.

@@ -76,8 +76,11 @@ Tensor checkedAsSizes(const Tensor &x, Extent low, Extent high, Extent wrap, Str
 Tensor checked(const Tensor &x, Extent low, Extent high, Extent wrap, StringRef role) {
   require(!isFloat(x.type), "{0} must be an integer, but is {1}", role, nameOf(x.type));
   Graph &graph = *x.graph;
-  require(graph, isAtLeast(high - low, 0).unlessEqual(x.count(), 0),
-          "it indexes an axis that is empty");
+  // Indices are often as many as the positions, or a multiple, and then there are none to check.
+  Extent positions = high + 1;
+  if (positions.isFixed() || x.count() % positions != 0 || !isSurelyAtMost(low, 0))
+    require(graph, isAtLeast(high - low, 0).unlessEqual(x.count(), 0),
+            "it indexes an axis that is empty");
   if (Tensor indices = checkedAsSizes(x, low, high, wrap, role))
     return indices;
   // Seeded inputs have the typical sizes.

@@ -36,15 +36,18 @@ Tensor reshapeIfEqual(const Tensor &x, ArrayRef<Extent> shape) {
 /// Pads by counts whose signs only the run tells, as an indexed copy.
 Tensor padEitherWay(const Tensor &x, int64_t axis, Extent before, Extent total,
                     const Tensor &filler) {
-  // One more element keeps the table from being empty, and serves for all that lies outside.
   Extent extent = x.extent(axis);
-  Tensor table = pad(x, axis, 0, 1, filler);
-  return generate(*x.graph, x.type, withExtent(x, axis, total), {}, table, [&](const Body &body) {
-    SmallVector<Expr> position = positionIn(body, x.rank());
-    Expr source = position[axis] - before;
-    position[axis] = select(source < 0, source.like(extent), minimum(source, extent));
-    return body.read(body.tables[0], position);
-  });
+  Tensor outside = filler ? reshape(filler, {}) : fill(*x.graph, x.type, {}, 0);
+  // An axis that may be empty gets an element, which is read and not used.
+  Tensor table = isSurelyAtMost(1, extent) ? x : pad(x, axis, 0, 1);
+  return generate(*x.graph, x.type, withExtent(x, axis, total), outside, table,
+                  [&](const Body &body) {
+                    SmallVector<Expr> position = positionIn(body, x.rank());
+                    Expr source = position[axis] - before;
+                    position[axis] = clamp(source, 0, maximum(extent - 1, 0));
+                    Expr element = body.read(body.tables[0], position), isPastStart = source >= 0;
+                    return select(isPastStart & (source < extent), element, body.inputs[0]);
+                  });
 }
 
 } // namespace
@@ -246,10 +249,16 @@ Tensor pad(const Tensor &x, int64_t axis, Extent before, Extent after, const Ten
   auto hasKnownSign = [](Extent it) { return isSurelyAtMost(0, it) || isSurelyAtMost(it, 0); };
   if (!hasKnownSign(before) || !hasKnownSign(after))
     return padEitherWay(x, x.axis(axis), before, total, filler);
-  Extent start = maximum(-before, 0), leading = minimum(maximum(before, 0), total);
-  Extent kept = minimum(maximum(extent - start, 0), total - leading);
   if (isSurelyAtMost(before, 0) && isSurelyAtMost(after, 0))
-    return slice(x, axis, start, total);
+    return slice(x, axis, -before, total);
+  // A crop at one end may reach into the padding at the other.
+  bool cropsStart = !isSurelyAtMost(0, before), cropsEnd = !isSurelyAtMost(0, after);
+  Extent kept = cropsStart ? maximum(extent + before, 0)
+                : cropsEnd ? maximum(extent + after, 0)
+                           : extent;
+  Extent start = cropsStart ? -before : 0, leading = cropsStart ? 0
+                                                     : cropsEnd ? total - kept
+                                                                : before;
   auto margin = [&](Extent count) {
     Shape shape = withExtent(x, axis, count);
     return filler ? broadcast(reshape(filler, {}), shape) : fill(*x.graph, x.type, shape, 0);
