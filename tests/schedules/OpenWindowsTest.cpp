@@ -74,6 +74,16 @@ TEST(Generators, OpenDirectConvolution) {
   });
 }
 
+TEST(CpuGenerators, OpenConvolutionOfFewColours) {
+  checkAgainstPlainLoops("direct", 6, [](Trial &trial) {
+    int64_t groups = trial.oneOf({1, 1, 2});
+    OpenWindow it(trial, groups * trial.between(2, 4), groups * 5);
+    it.addDimension(trial.awkward(9), 3, 2, 1);
+    it.addDimension(trial.awkward(65), 3, trial.between(1, 2), 1);
+    return it.conv(groups, true);
+  });
+}
+
 TEST(Generators, DirectConvolutionOfOpenChannels) {
   checkAgainstPlainLoops("direct", 4, [](Trial &trial) {
     Extent inChannels = trial.open(trial.awkward(17));

@@ -21,6 +21,35 @@ void fillPadding(const Kernel &kernel, const Buffer &line, const Index &count) {
   });
 }
 
+/// So few channels, such as an image's colours, are interleaved in registers.
+constexpr int64_t mostInterleaved = 4;
+
+bool canInterleave(const Buffer &planes, Extent channels) {
+  return planes.element().isF32() && channels.isFixed() && channels > 1 &&
+         channels <= mostInterleaved && planes.layout().dimensions[1].size() == 1 &&
+         planes.layout().runAlong(1) != 1;
+}
+
+/// Copies `count` columns of `planes`, which is [channels, columns], in whole vectors of columns.
+void interleave(const Kernel &kernel, const Buffer &planes, const Buffer &line,
+                const Index &count) {
+  int64_t lanes = kernel.target.lanes, channels = line.extent(1).fixed();
+  Buffer flat = line.viewed(Layout::plain({largestSize}));
+  forEachPiece(kernel, count, lanes, lanes, [&](const Index &start, const Index &size) {
+    Values loaded = planes.load({0, start}, {0, channels}, Lanes::upTo(1, size, lanes));
+    for (int64_t first = 0; first < channels * lanes; first += lanes) {
+      Expr mixed = kernel.floats(0);
+      for (int64_t channel = 0; channel < channels; ++channel) {
+        auto sources = llvm::map_to_vector(llvm::seq(lanes), [&](int64_t lane) {
+          return (first + lane) % channels == channel ? lanes + (first + lane) / channels : lane;
+        });
+        mixed = kernel.shuffle(mixed, kernel.splat(loaded[channel], lanes), sources);
+      }
+      flat.store(mixed, {start * channels + first}, {0, lanes, lanes});
+    }
+  });
+}
+
 /// `result` with `images` in the batch's symbols, and `side` in the others.
 Shape shapeAt(ArrayRef<Extent> result, int64_t images, int64_t side) {
   Shape shape;
@@ -81,7 +110,7 @@ void forEachLine(const Emitter &emitter, const Range &pixels, Extent width,
 Buffer scratchForLines(Kernel &kernel, int64_t lines, Extent columns, Extent channels,
                        Type element) {
   // The stride is an odd number of cache lines, as `offCacheSets` makes it.
-  Extent stride = roundUp(columns * channels + kernel.target.lanes, 32) + 16;
+  Extent stride = roundUp(columns * channels + mostInterleaved * kernel.target.lanes, 32) + 16;
   Buffer memory = kernel.scratch(Layout::plain({lines, stride}), element);
   Layout layout = Layout::plain({lines, columns, channels});
   layout.dimensions[0] = memory.layout().dimensions[0];
@@ -105,8 +134,12 @@ void stageLines(const Kernel &kernel, const Buffer &image, const Buffer &staged,
       source = source.fixed(1, asIndex(position));
     }
     fillPadding(kernel, line, asIndex(before));
-    copyInput(kernel, source.from(1, asIndex(first + before)).transposed({1, 0}),
-              line.from(0, asIndex(before)), asIndex(copied), staged.extent(2));
+    source = source.from(1, asIndex(first + before));
+    Buffer copy = line.from(0, asIndex(before));
+    if (canInterleave(source, staged.extent(2)))
+      interleave(kernel, source, copy, asIndex(copied));
+    else
+      copyInput(kernel, source.transposed({1, 0}), copy, asIndex(copied), staged.extent(2));
     fillPadding(kernel, line.from(0, asIndex(before + copied)), asIndex(length - before - copied));
   });
 }

@@ -29,7 +29,8 @@ Buffer scratchForLines(Kernel &kernel, int64_t lines, Extent columns, Extent cha
 
 /// Copies the input lines that one line of windows reads, with their padding. `image` is
 /// [channels, spatial...] and `staged` is [lines, columns, channels]. The lines are `counts` by
-/// `steps` from `corner` on, and `columns` long. It may also pad the vector after each one.
+/// `steps` from `corner` on, and `columns` long. It may also overwrite a few vectors after each
+/// one.
 void stageLines(const Kernel &kernel, const Buffer &image, const Buffer &staged,
                 const Point &corner, ArrayRef<int64_t> counts, ArrayRef<int64_t> steps,
                 const Index &columns);
