@@ -141,6 +141,20 @@ Tensor weightedSum(const Tensor &x, int64_t axis, const Tensor &pixels, const Te
   });
 }
 
+/// Gives all the weight of the taps that are clamped to `border` to the first of them. Taps of
+/// both signs would otherwise turn an infinity there into NaN.
+Tensor mergeTapsAt(Extent border, const Tensor &pixels, const Tensor &weights) {
+  Graph &graph = *pixels.graph;
+  Tensor isAt = mapTo(DType::Bool, pixels, [&](ArrayRef<Expr> it) { return equal(it[0], border); });
+  Tensor taps = unsqueeze(iota(graph, pixels.extent(0)), 1);
+  Tensor first = reduce(Combiner::Min, where(isAt, taps, scalarOf(graph, pixels.extent(0))), 0);
+  Tensor total = reduce(Combiner::Sum, where(isAt, weights, fill(graph, weights.type, {}, 0)), 0);
+  return mapTo(weights.type, {isAt, taps, first, total, weights}, [](ArrayRef<Expr> it) {
+    Expr isFirst = equal(it[1], it[2]), merged = select(isFirst, it[3], it[3].like(0));
+    return select(isTrue(it[0]), merged, it[4]);
+  });
+}
+
 Tensor interpolate(const Tensor &x, const Axis &axis, const Method &method) {
   Graph &graph = *x.graph;
   // Antialiasing stretches the filter over all the inputs that an output stands for.
@@ -176,6 +190,8 @@ Tensor interpolate(const Tensor &x, const Axis &axis, const Method &method) {
   weights = map(weights, reduce(Combiner::Sum, weights, 0), [](Expr weight, Expr total) {
     return weight / select(equal(total, 0), total.like(1), total);
   });
+  if (method.mode == "cubic")
+    weights = mergeTapsAt(axis.from - 1, pixels, mergeTapsAt(0, pixels, weights));
   return weightedSum(x, axis.number, pixels, precisionOf(x, weights));
 }
 
