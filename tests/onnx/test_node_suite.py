@@ -101,6 +101,10 @@ def compile_open(model, feeds, **options):
         del shape.dim[:]
         for axis, size in enumerate(feeds[port.name].shape):
             sizes[shape.dim.add(dim_param=f"{port.name}.{axis}").dim_param] = size
+    # A branch on the length of a list of sizes decides a rank.
+    if any(node.op_type == "If" for node in model.graph.node):
+        lists = [name for name, it in feeds.items() if it.dtype == np.int64 and it.ndim == 1]
+        dims = {f"{name}.0": len(feeds[name]) for name in lists}
     while True:
         try:
             return tenon.compile(opened, dims=dims, constants=constants, **options)

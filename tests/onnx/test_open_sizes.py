@@ -1,9 +1,12 @@
 """Dimensions that stay open: their options, the formulas of sizes, and what the model teaches."""
 
+from argparse import ArgumentParser
+
 import numpy as np
 import pytest
 
 import tenon
+from tenon.commands import arguments
 from tenon.models.reference import run_reference
 from tests.models import Graph
 from tests.onnx.harness import close, counting, refusal, same
@@ -69,6 +72,21 @@ def test_a_dim_that_no_size_fits(fields):
         tenon.Dim(**fields)
 
 
+def test_ranges_on_the_command_line():
+    parser = ArgumentParser()
+    arguments.add_sizes(parser)
+    words = ["--dim", "seq=1..512@32", "--dim", "n=4,@2", "--shape", "x=..64x63x8.."]
+    options = parser.parse_args(words)
+    assert arguments.dims(options) == {
+        "seq": [tenon.Dim(1, 512, 32)],
+        "n": [4, tenon.Dim(typical=2)],
+    }
+    assert arguments.shapes(options) == {"x": [tenon.Dim(max=64), 63, tenon.Dim(min=8)]}
+    for wrong in ("seq=9..3", "seq=1...3", "seq="):
+        with pytest.raises(SystemExit):
+            parser.parse_args(["--dim", wrong])
+
+
 def test_shape_arithmetic_gives_formulas_and_no_kernel():
     graph = Graph()
     x = graph.input("x", ["b", "s", 12])
@@ -83,6 +101,15 @@ def test_shape_arithmetic_gives_formulas_and_no_kernel():
     module = agree(graph, [graph.Neg(y), graph.Neg(z)], [(2, 5, 12)], [(1, 1, 12)])
     assert [port.shape for port in module.outputs] == [("b * s", 3, 4), ("b", "(s + 1) / 2", 12)]
     assert len(module.kernels) == 2
+
+
+def test_padding_to_whole_windows_rounds_the_size_up():
+    graph = Graph()
+    x = graph.input("x", ["n"])
+    spare = graph.Mod(graph.Sub(7, graph.Mod(graph.Shape(x), 7)), 7)
+    windows = graph.Reshape(graph.Pad(x, graph.Concat([0], spare, axis=0)), [-1, 7])
+    module = agree(graph, windows, [(1,)], [(14,)], [(15,)])
+    assert module.outputs[0].shape == ("(n + 6) / 7", 7)
 
 
 def test_sizes_as_values():
@@ -104,7 +131,7 @@ def test_slices_clamp_at_every_size():
     graph = Graph()
     x = graph.input("x", ["n"])
     n = graph.Shape(x)
-    bounds = [(1, END, 1), (0, -1, 1), (-3, END, 2), (2, 5, 1), (-1, -END, -1), (4, 0, -2)]
+    bounds = [(1, 10**9, 1), (0, -1, 1), (-3, END, 2), (2, 5, 1), (-1, -END, -1), (4, 0, -2)]
     outputs = [graph.Slice(x, [start], [end], [0], [step]) for start, end, step in bounds]
     outputs += [graph.Slice(x, [0], graph.Sub(n, 1)), graph.Slice(x, graph.Sub(2, n), [END])]
     module = agree(graph, outputs, *([(size,)] for size in range(8)))
