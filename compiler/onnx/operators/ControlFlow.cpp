@@ -4,6 +4,7 @@
 #include "compiler/onnx/flow/Loops.h"
 #include "compiler/onnx/flow/Sequence.h"
 #include "compiler/onnx/operators/Operators.h"
+#include "compiler/onnx/sizes/Symbols.h"
 
 namespace tenon::onnx {
 namespace {
@@ -90,6 +91,12 @@ Results bothBranches(Graph &graph, const Tensor &condition, std::optional<Extent
   return results;
 }
 
+bool followsFromInputs(const Graph &graph, Extent extent) {
+  SmallVector<Extent> symbols;
+  extent.collectSymbols(symbols);
+  return llvm::all_of(symbols, [&](Extent it) { return graph.symbols.isOfInput(it); });
+}
+
 Results branch(const Node &node) {
   Tensor condition = asCondition(node.input(0));
   std::optional<Extent> test = formulasOf(condition)[0];
@@ -102,7 +109,7 @@ Results branch(const Node &node) {
     return onlyBranch(node, condition, !a.refusal, "that cannot be compiled: " + refusal->text);
   if (haveOneForm(a, b))
     return bothBranches(node.graph(), condition, test, a, b);
-  if (!test)
+  if (!test || !followsFromInputs(node.graph(), *test))
     node.graph().refuseUnknown(condition.value);
   // This is how PyTorch writes the squeeze of an axis that it has seen to be 1.
   return onlyBranch(node, condition, true,

@@ -3,21 +3,12 @@
 #include "compiler/onnx/sizes/Requirements.h"
 #include "compiler/onnx/sizes/Tracer.h"
 #include "compiler/onnx/tensors/Known.h"
+#include "ir/ControlFlow.h"
 #include "ir/Quantization.h"
 #include "ir/extents/Formula.h"
 
 namespace tenon::onnx {
 namespace {
-
-/// `value`, and all that it is computed from.
-llvm::SetVector<Value> valuesBehind(Value value) {
-  llvm::SetVector<Value> seen;
-  seen.insert(value);
-  for (size_t i = 0; i < seen.size(); ++i)
-    if (Operation *op = seen[i].getDefiningOp())
-      seen.insert_range(op->getOperands());
-  return seen;
-}
 
 /// An open extent that `op` itself depends on, or else 0.
 Extent openExtentOf(Operation &op) {
@@ -31,6 +22,25 @@ Extent openExtentOf(Operation &op) {
   op.walk([&](ExtentOp inner) { extents.push_back(inner.getValue()); });
   const Extent *open = llvm::find_if(extents, std::mem_fn(&Extent::isOpen));
   return open == extents.end() ? 0 : *open;
+}
+
+/// `value`, and all that it is computed from, through sizes from data too.
+llvm::SetVector<Value> valuesBehind(Value value) {
+  llvm::SetVector<Value> seen;
+  seen.insert(value);
+  auto sizes = llvm::to_vector(value.getParentBlock()->getOps<SizeOp>());
+  for (size_t i = 0; i < seen.size(); ++i) {
+    Operation *op = seen[i].getDefiningOp();
+    if (!op)
+      continue;
+    seen.insert_range(op->getOperands());
+    SmallVector<Extent> symbols;
+    openExtentOf(*op).collectSymbols(symbols);
+    for (SizeOp size : sizes)
+      if (llvm::is_contained(symbols, size.getSymbol()))
+        seen.insert(size.getInput());
+  }
+  return seen;
 }
 
 } // namespace
