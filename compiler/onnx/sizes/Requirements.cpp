@@ -5,6 +5,25 @@
 #include "ir/extents/Formula.h"
 
 namespace tenon::onnx {
+namespace {
+
+/// The symbols of `extent`. One that a branch gives stands for those that pick the branch, if any.
+SmallVector<Extent> decidingSymbols(const Graph &graph, Extent extent) {
+  SmallVector<Extent> symbols;
+  extent.collectSymbols(symbols);
+  FuncOp function = graph.function;
+  for (BranchOp branch : function.getOps<BranchOp>())
+    if (std::optional<Extent> test = branch.getTest())
+      for (Value output : branch.getOutputs())
+        for (Extent own : shapeOf(output))
+          if (own.symbol() && !graph.symbols.isOfInput(own) && llvm::is_contained(symbols, own)) {
+            llvm::erase(symbols, own);
+            test->collectSymbols(symbols);
+          }
+  return symbols;
+}
+
+} // namespace
 
 bool Relation::surelyHolds() const {
   return (low == -unbounded || isSurelyAtMost(low, value)) &&
@@ -99,7 +118,7 @@ int64_t fixedSize(const Graph &graph, Extent extent, StringRef role) {
   if (extent.isFixed())
     return extent.fixed();
   SmallVector<std::string> entries, flags;
-  for (Extent each : extent.formula()->symbols) {
+  for (Extent each : decidingSymbols(graph, extent)) {
     require(graph.symbols.isOfInput(each),
             "{0} must be known at compile time, but depends on the data", role);
     entries.push_back("'" + each.symbol()->name + "': N");
