@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,7 @@ from tenon.comparison.ratios import Ratio, paired_ratio
 from tenon.reports.charts import Axis, Point, Series, chart
 from tenon.reports.text import format_shape
 
-MODELS = {
+MODELS: dict[str, Sequence[Sequence[int]]] = {
     "minilm-published": TEXT_SIZES,
     "bert-dynamic": TEXT_SIZES,
     "resnet50-dynamic": IMAGE_SIZES,

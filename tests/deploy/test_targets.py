@@ -66,6 +66,10 @@ def test_each_target_has_register_tiles_of_its_own():
     assert 16 <= tile("aarch64") < 32
 
 
+# A vector register's way to or from the stack, on x86 and on Arm.
+SPILL = r"mm\d+, -?\d*\(%rsp\)|\(%rsp\), %[xyz]mm|[qd]\d+, \[sp"
+
+
 def innermost_loops(assembly):
     """The blocks that jump back to their own label."""
     parts = re.split(r"^(\.LBB\w+):", assembly, flags=re.MULTILINE)
@@ -75,17 +79,14 @@ def innermost_loops(assembly):
 
 
 @pytest.mark.parametrize(
-    ("target", "multiply_add", "full_width", "spill"),
-    [
-        ("x86-64-v4", r"vfmadd\w+ .*", "%zmm", r"(16|32|64)-byte (Folded )?(Spill|Reload)"),
-        ("aarch64", r"fmla .*", ".4s", r"16-byte (Folded )?(Spill|Reload)"),
-    ],
+    ("target", "multiply_add", "full_width"),
+    [("x86-64-v4", r"vfmadd\w+ .*", "%zmm"), ("aarch64", r"fmla .*", ".4s")],
 )
 @pytest.mark.parametrize(
     "model", ["convnet", "encoder-90-16x1", pytest.param("encoder", marks=pytest.mark.full)]
 )
 def test_hot_loops_use_whole_vectors_and_do_not_spill(
-    model, target, multiply_add, full_width, spill, tmp_path
+    model, target, multiply_add, full_width, tmp_path
 ):
     tenon.compile(synthetic.MODELS[model](), target=target, dump=tmp_path)
     assembly = "".join(path.read_text() for path in tmp_path.glob("*kernels.s")).expandtabs(1)
@@ -99,7 +100,7 @@ def test_hot_loops_use_whole_vectors_and_do_not_spill(
     assert len(hot) >= 4
     for loop in hot:
         assert all(full_width in line for line in re.findall(multiply_add, loop)), loop
-        assert not re.search(spill, loop), loop
+        assert not re.search(SPILL, loop), loop
 
 
 def aligned(size):

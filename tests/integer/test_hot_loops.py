@@ -7,11 +7,8 @@ import numpy as np
 import pytest
 
 import tenon
-from tests.deploy.test_targets import innermost_loops
+from tests.deploy.test_targets import SPILL, innermost_loops
 from tests.integer.products import Products
-
-# A vector register's way to or from the stack, on x86 and on Arm.
-SPILL = r"mm\d+, -?\d*\(%rsp\)|\(%rsp\), %[xyz]mm|[qd]\d+, \[sp"
 
 
 # The last column is how many of the instruction the CPU's model can issue in a cycle.
