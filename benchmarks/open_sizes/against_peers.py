@@ -1,7 +1,6 @@
 """Times one pass through a mix of requests, on each engine's own open model."""
 
 import statistics
-import sys
 import tempfile
 from contextlib import ExitStack
 from functools import partial
@@ -10,10 +9,9 @@ from pathlib import Path
 import numpy as np
 
 import tenon
-from benchmarks import turns, zoo
+from benchmarks import speed, turns, zoo
 from benchmarks.open_sizes.requests import MIXES
 from tenon.comparison.ratios import paired_ratio
-from tenon.comparison.worker import Worker
 from tenon.reports.text import format_seconds
 
 PEERS = ["onnxruntime", "openvino"]
@@ -40,8 +38,7 @@ def measure(name: str, threads: int, seconds: float) -> list[str]:
         tenon.compile(model, threads=threads).save(folder / "module.so")
         samplers = {}
         for engine in ["tenon", *PEERS]:
-            command = [sys.executable, "-m", "benchmarks.engines", engine]
-            worker = stack.enter_context(Worker(command))
+            worker = stack.enter_context(speed.start(engine))
             path = folder / "module.so" if engine == "tenon" else model
             worker.call("open_mix", str(path), threads, files, str(folder / f"{engine}.npz"))
             samplers[engine] = partial(worker.call, "sample", 0.0)

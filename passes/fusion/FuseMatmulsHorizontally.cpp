@@ -2,6 +2,7 @@
 // epilogue. For floats, each one's must come to `sum * scale + shift`, with constants for each
 // column. For bytes, whose epilogues may round, they must be alike (JoinEpilogues.h).
 #include "ir/Choices.h"
+#include "ir/ControlFlow.h"
 #include "ir/Exactness.h"
 #include "ir/Quantization.h"
 #include "ir/support/Invariant.h"
@@ -195,11 +196,15 @@ void fuseProductsOfBytes(ArrayRef<MatmulOp> members) {
 
 void fuseMatmulsHorizontally(FuncOp function, ShouldStop shouldStop) {
   // Each may have views of its own on A, so A is identified by its root and its layout.
-  llvm::MapVector<std::pair<Value, mlir::Attribute>, SmallVector<MatmulOp>> siblings;
-  for (MatmulOp matmul : opsOf<MatmulOp>(function)) {
-    Value root = rootOf(matmul.getLhs());
-    if (auto layout = layoutFromPlainRoot(matmul.getLhs()))
-      siblings[{root, toAttribute(function.getContext(), *layout)}].push_back(matmul);
+  // Fusion moves ops up, and none may pass an op that gives a symbol its value.
+  llvm::MapVector<std::tuple<Value, mlir::Attribute, int64_t>, SmallVector<MatmulOp>> siblings;
+  int64_t stage = 0;
+  for (Operation &op : function.front()) {
+    stage += isa<SizeOp>(op) || isCall(&op);
+    auto matmul = dyn_cast<MatmulOp>(op);
+    if (auto layout = matmul ? layoutFromPlainRoot(matmul.getLhs()) : std::nullopt)
+      siblings[{rootOf(matmul.getLhs()), toAttribute(function.getContext(), *layout), stage}]
+          .push_back(matmul);
   }
   for (auto &matmuls : llvm::make_second_range(siblings)) {
     if (shouldStop())

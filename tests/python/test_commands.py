@@ -96,7 +96,7 @@ def test_profile_writes_a_trace(command):
     [
         ("compile missing.onnx -o model.so", "missing.onnx"),
         ("compile x.npy -o model.so", "x.npy"),
-        ("compile model.onnx -o model.so", "--dim batch="),
+        ("compile model.onnx -o model.so --dim batch=9..2", "min <= typical <= max"),
         ("compile model.onnx -o model.onnx", "would replace the input"),
         ("compile model.onnx --dim batch=1 -o no/model.so", "cannot write 'no/model.so'"),
         ("compile model.onnx --dim batch=1 --dim batch=2", "--dim gives 'batch' twice"),

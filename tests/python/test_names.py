@@ -15,7 +15,7 @@ from tenon.verification import Verification
 
 
 def test_the_package():
-    names = "InputError Module Outputs Target TenonError compare compile extract_tasks load"
+    names = "Dim InputError Module Outputs Target TenonError compare compile extract_tasks load"
     names += " prune tune verify"
     assert tenon.__all__ == names.split()
     assert all(callable(getattr(tenon, name)) for name in tenon.__all__)

@@ -18,6 +18,9 @@ using Scalar = std::optional<Fraction>;
 /// Formulas whose numbers stay below this can be multiplied without overflow.
 constexpr int64_t largestFactor = int64_t{1} << 28;
 
+/// No formula of the sizes of tensors that fit in memory reaches this.
+constexpr int64_t beyondSizes = INT64_MAX / 4;
+
 /// Floats hold such fractions exactly while the whole part is below 2^16, as an image's side is.
 constexpr int64_t largestExactDenominator = 256;
 
@@ -33,7 +36,16 @@ bool isModest(Extent extent) {
 
 /// Whether it is a number that no size reaches, such as one that stands for "to the end".
 bool isBeyondSizes(Extent extent) {
-  return extent.isFixed() && (extent >= largestSize || extent <= -largestSize);
+  return extent.isFixed() && (extent >= beyondSizes || extent <= -beyondSizes);
+}
+
+/// Whether a float32 holds `extent` exactly, given that it holds any single size exactly.
+bool fitsFloat(Extent extent) {
+  constexpr int64_t largestWhole = 1 << 24;
+  Extent size = extent - extent.fixedPart();
+  return (-largestWhole < extent.lowest() && extent.highest() < largestWhole) ||
+         (termsOf(size).size() == 1 && termsOf(size)[0].atoms.size() == 1 &&
+          commonDivisorOf(size) == 1);
 }
 
 /// 1 if `a` < `b`, and otherwise 0.
@@ -128,6 +140,8 @@ public:
 
   static Scalar combine(Combiner combiner, Fraction a, Fraction b, Type type) {
     if (combiner == Combiner::Min || combiner == Combiner::Max) {
+      if (!areComparable(a, b))
+        return std::nullopt;
       auto [x, y] = overOneDenominator(a, b);
       if (Extent below = isBelow(x, y);
           below.isFixed() && (areExact(a, b) || isBeyondSizes(x) || isBeyondSizes(y)))
@@ -171,6 +185,14 @@ private:
     return a.accuracy_ == Fraction::Exact && b.accuracy_ == Fraction::Exact;
   }
 
+  /// Whether `overOneDenominator` keeps their order.
+  static bool areComparable(Fraction a, Fraction b) {
+    auto scales = [](Extent it, int64_t by) {
+      return by == 1 || isModest(it) || isBeyondSizes(it);
+    };
+    return scales(a.numerator_, b.denominator_) && scales(b.numerator_, a.denominator_);
+  }
+
   /// Their numerators. A number that no size reaches stays as it is, since it is only compared.
   static std::pair<Extent, Extent> overOneDenominator(Fraction a, Fraction b) {
     auto scaled = [](Extent it, int64_t by) { return isModest(it) ? it * by : it; };
@@ -195,7 +217,7 @@ private:
     Scalar result = from(y < 0 ? -x : x, std::abs(y.fixed()), areExact(a, b));
     if (result && areExact(a, b) &&
         (result->accuracy_ != Fraction::Exact || !llvm::isPowerOf2_64(result->denominator_)))
-      result->accuracy_ = Fraction::Rounded;
+      result->accuracy_ = fitsFloat(result->numerator_) ? Fraction::Rounded : Fraction::Approximate;
     return result;
   }
 
@@ -218,6 +240,8 @@ private:
 
   /// `predicate` is spelt as in MLIR: "eq", "slt", "uge", "olt", "une" and so on.
   static Scalar compare(StringRef predicate, Fraction a, Fraction b, bool areFloats) {
+    if (!areComparable(a, b))
+      return std::nullopt;
     auto [x, y] = overOneDenominator(a, b);
     if (!areFloats && predicate.starts_with("u") && (x.lowest() < 0 || y.lowest() < 0))
       return std::nullopt;
@@ -247,7 +271,7 @@ Scalar Fraction::of(mlir::TypedAttr scalar) {
   if (std::abs(real) > largestFactor) {
     Fraction huge(real < 0 ? -INT64_MAX / 2 : INT64_MAX / 2);
     huge.accuracy_ = Approximate;
-    return std::abs(real) >= largestSize ? Scalar(huge) : std::nullopt;
+    return std::abs(real) >= static_cast<double>(beyondSizes) ? Scalar(huge) : std::nullopt;
   }
   constexpr int64_t denominator = 1 << 12;
   double scaled = real * denominator;
