@@ -255,12 +255,14 @@ Results linearAttention(const Node &node) {
   Tensor state = broadcast(past ? past : fill(node.graph(), query.type, {}, 0),
                            {query.extent(0), heads, key.extent(3), value.extent(3)});
   Extent steps = query.extent(2);
+  // With one batch for all, the results' shapes are known even after no step.
   for (Tensor *each : {&key, &value, &decay, &rate})
     if (*each)
-      *each = conform(*each, 2, steps, "each input, split into heads,");
+      *each = conform(*each, {query.extent(0), each->extent(1), steps, each->extent(3)},
+                      "each input, split into heads,");
   auto step = [&](Extent time, ArrayRef<Tensor> before) {
     auto now = [&](const Tensor &x) { return slice(x, 2, time, 1); };
-    Tensor kept = decay ? before[0] * swapLast(now(decay)) : before[0];
+    Tensor kept = decay ? before[0] * broadcast(swapLast(now(decay)), state.shape()) : before[0];
     Tensor written = rate ? (now(value) - matmul(now(key), kept)) * now(rate) : now(value);
     Tensor next = kept + swapLast(now(key)) * written;
     Trip trip{{next}, {pick(scoresOf(node, now(query), swapLast(next)), 2, 0)}};
