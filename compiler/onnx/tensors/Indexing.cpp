@@ -51,8 +51,8 @@ Tensor checkedAsSizes(const Tensor &x, Extent low, Extent high, Extent wrap, Str
         series->step > 0 ? std::pair(series->start, last) : std::pair(last, series->start);
     if (!isSurelyAtMost(0, least) || !isSurelyAtMost(low, least))
       return {};
-    require(graph, isAtMost(most, high).unlessEqual(count, 0),
-            "{0} is {1}, outside [{2}, {3}]", role, most, low, high);
+    require(graph, isAtMost(most, high).unlessEqual(count, 0), "{0} is {1}, outside [{2}, {3}]",
+            role, most, low, high);
     return castTo(x, DType::Int64);
   }
   std::optional<Shape> numbers = inspect(x);
