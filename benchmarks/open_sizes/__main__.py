@@ -40,12 +40,8 @@ def fixed(options: argparse.Namespace) -> None:
             write_text(options.plots / f"open-{kind}.svg", tostring(svg, encoding="unicode") + "\n")
 
 
-def call(options: argparse.Namespace) -> None:
-    print(f"With an open batch, a call takes {against_fixed.call_ratio(options.seconds)} as long.")
-
-
 def main() -> None:
-    parts = {"peers": peers, "fixed": fixed, "call": call}
+    parts = {"peers": peers, "fixed": fixed}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("names", nargs="*", help="of mixes or of models; default: all")

@@ -79,25 +79,3 @@ def plot(title: str, sweeps: list[Sweep]) -> Element:
     ]
     across = Axis("size of the input", lambda at: sizes[round(at)], ticks=range(len(sizes)))
     return chart(title, series, across, Axis("open speed over fixed speed", from_zero=True))
-
-
-def call_ratio(seconds: float) -> Ratio:
-    """The time of the tiny perceptron's call from Python with an open batch, over a fixed one."""
-    from benchmarks.dispatch.models import perceptron
-
-    model = perceptron()
-    fixed = tenon.compile(model, threads=1)
-    for port in (*model.graph.input, *model.graph.output):
-        port.type.tensor_type.shape.dim[0].dim_param = "batch"
-    (row,) = fixed.sample_inputs().values()
-
-    def calls(module: tenon.Module) -> float:
-        start = time.perf_counter()
-        for _ in range(5000):
-            module(row)
-        return time.perf_counter() - start
-
-    modules = {"open": tenon.compile(model, threads=1), "fixed": fixed}
-    samplers = {name: partial(calls, module) for name, module in modules.items()}
-    samples = turns.run(samplers, [], turns.Plan(5, 200, seconds, runs=1))
-    return paired_ratio(samples["open"], samples["fixed"], 0.95)
