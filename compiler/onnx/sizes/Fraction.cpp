@@ -271,7 +271,10 @@ Scalar Fraction::of(mlir::TypedAttr scalar) {
   if (std::abs(real) > largestFactor) {
     Fraction huge(real < 0 ? -INT64_MAX / 2 : INT64_MAX / 2);
     huge.accuracy_ = Approximate;
-    return std::abs(real) >= static_cast<double>(beyondSizes) ? Scalar(huge) : std::nullopt;
+    // A cast to 32 bits tests for the ends of that type, which a size is taken to fit.
+    double size = std::abs(real);
+    bool isEndOfType = size == largestSize || size == 0x1p31 || size == 0x1p32;
+    return isEndOfType || size >= static_cast<double>(beyondSizes) ? Scalar(huge) : std::nullopt;
   }
   constexpr int64_t denominator = 1 << 12;
   double scaled = real * denominator;
