@@ -14,25 +14,21 @@ class Dim:
     def __init__(self, least: int | None, most: int | None, typical: int | None, /) -> None: ...
 
 class CompileOptions:
-    def __init__(
-        self,
-        *,
-        shapes: Mapping[str, Sequence[Dim]],
-        dims: Sequence[Mapping[str, int]],
-        ranges: Sequence[Mapping[str, Dim]],
-        constants: Mapping[str, ConstantInput],
-        outputs: Sequence[str],
-        targets: Sequence[str],
-        cpu: str,
-        device: str,
-        threads: int,
-        find_sparsity: bool,
-        blocks: Mapping[str, tuple[int, int]],
-        require_tuned: bool,
-        disabled_passes: Sequence[str],
-        disabled_algorithms: Sequence[str],
-        dump: bytes,
-    ) -> None: ...
+    shapes: Mapping[str, Sequence[Dim]]
+    dims: Sequence[Mapping[str, int]]
+    ranges: Sequence[Mapping[str, Dim]]
+    constants: Mapping[str, ConstantInput]
+    outputs: Sequence[str]
+    targets: Sequence[str]
+    cpu: str
+    device: str
+    threads: int
+    find_sparsity: bool
+    blocks: Mapping[str, tuple[int, int]]
+    require_tuned: bool
+    disabled_passes: Sequence[str]
+    disabled_algorithms: Sequence[str]
+    dump: bytes
 
 def compile(
     model: ModelSource,

@@ -99,26 +99,28 @@ def native_options(options: ModelOptions) -> "_compiler.CompileOptions":
         raise InputError(f'sparse must be "auto", "off" or blocks by weight name, not {sparse!r}')
     blocks = sparse if isinstance(sparse, Mapping) else {}
     variants = dim_variants(options.get("dims"))
-    return _compiler.CompileOptions(
-        shapes={name: _shape(name, shape) for name, shape in by_keyword("shapes", options)},
-        dims=[{name: it for name, it in each.items() if isinstance(it, int)} for each in variants],
-        ranges=[
-            {name: _native_dim(it) for name, it in each.items() if isinstance(it, Dim)}
-            for each in variants
-        ],
-        constants=native_arrays(dict(by_keyword("constants", options))),
-        outputs=listed_names("outputs", options.get("outputs")),
-        targets=listed_names("target", target.name),
-        cpu=target.cpu or "",
-        device=_device(target),
-        threads=check_count("threads", threads, least=1),
-        find_sparsity=sparse != "off",
-        blocks={name: check_block(f"the block of '{name}'", blocks[name]) for name in blocks},
-        require_tuned=bool(options.get("require_tuned")),
-        disabled_passes=listed_names("disabled_passes", options.get("disabled_passes")),
-        disabled_algorithms=_disabled_algorithms(options),
-        dump=os.fsencode(options.get("dump") or ""),
-    )
+    native = _compiler.CompileOptions()
+    native.shapes = {name: _shape(name, shape) for name, shape in by_keyword("shapes", options)}
+    native.dims = [
+        {name: it for name, it in each.items() if isinstance(it, int)} for each in variants
+    ]
+    native.ranges = [
+        {name: _native_dim(it) for name, it in each.items() if isinstance(it, Dim)}
+        for each in variants
+    ]
+    native.constants = native_arrays(dict(by_keyword("constants", options)))
+    native.outputs = listed_names("outputs", options.get("outputs"))
+    native.targets = listed_names("target", target.name)
+    native.cpu = target.cpu or ""
+    native.device = _device(target)
+    native.threads = check_count("threads", threads, least=1)
+    native.find_sparsity = sparse != "off"
+    native.blocks = {name: check_block(f"the block of '{name}'", blocks[name]) for name in blocks}
+    native.require_tuned = bool(options.get("require_tuned"))
+    native.disabled_passes = listed_names("disabled_passes", options.get("disabled_passes"))
+    native.disabled_algorithms = _disabled_algorithms(options)
+    native.dump = os.fsencode(options.get("dump") or "")
+    return native
 
 
 def _device(target: Target) -> str:

@@ -2,6 +2,20 @@
 #include "python/native/compiler/Bindings.h"
 
 namespace tenon::python {
+namespace {
+
+using OptionsClass = py::class_<CompileOptions>;
+
+/// Makes an attribute of the field that the member pointers in `path` lead to.
+template <typename... Members>
+void bindField(OptionsClass &options, const char *name, Members... path) {
+  auto field = [=](CompileOptions &self) -> auto & { return (self.*....*path); };
+  using Value = std::remove_reference_t<std::invoke_result_t<decltype(field), CompileOptions &>>;
+  options.def_property(name, field,
+                       [=](CompileOptions &self, Value value) { field(self) = std::move(value); });
+}
+
+} // namespace
 
 void bindOptions(py::module_ &module) {
   py::class_<ModelSource>(module, "ModelSource")
@@ -16,31 +30,23 @@ void bindOptions(py::module_ &module) {
   using Bound = std::optional<int64_t>;
   py::class_<Dim>(module, "Dim").def(py::init<Bound, Bound, Bound>());
 
-  py::class_<CompileOptions>(module, "CompileOptions")
-      .def(py::init([](decltype(ImportOptions::shapes) shapes, decltype(ImportOptions::dims) dims,
-                       decltype(ImportOptions::ranges) ranges,
-                       decltype(ImportOptions::constants) constants,
-                       std::vector<std::string> outputs, std::vector<std::string> targets,
-                       std::string cpu, std::string device, int64_t threads, bool findSparsity,
-                       decltype(SparseOptions::blocks) blocks, bool requireTuned,
-                       std::vector<std::string> disabledPasses,
-                       std::vector<std::string> disabledAlgorithms, std::string dump) {
-             return CompileOptions{
-                 .import = {std::move(shapes), std::move(dims), std::move(constants),
-                            std::move(outputs), std::move(ranges)},
-                 .target = {std::move(targets), std::move(cpu), std::move(device)},
-                 .threads = threads,
-                 .sparse = {findSparsity, std::move(blocks)},
-                 .requireTuned = requireTuned,
-                 .disabledPasses = std::move(disabledPasses),
-                 .disabledAlgorithms = std::move(disabledAlgorithms),
-                 .dump = std::move(dump)};
-           }),
-           py::kw_only(), py::arg("shapes"), py::arg("dims"), py::arg("ranges"),
-           py::arg("constants"), py::arg("outputs"), py::arg("targets"), py::arg("cpu"),
-           py::arg("device"), py::arg("threads"), py::arg("find_sparsity"), py::arg("blocks"),
-           py::arg("require_tuned"), py::arg("disabled_passes"), py::arg("disabled_algorithms"),
-           py::arg("dump"));
+  OptionsClass options(module, "CompileOptions");
+  options.def(py::init<>());
+  bindField(options, "shapes", &CompileOptions::import, &ImportOptions::shapes);
+  bindField(options, "dims", &CompileOptions::import, &ImportOptions::dims);
+  bindField(options, "ranges", &CompileOptions::import, &ImportOptions::ranges);
+  bindField(options, "constants", &CompileOptions::import, &ImportOptions::constants);
+  bindField(options, "outputs", &CompileOptions::import, &ImportOptions::outputs);
+  bindField(options, "targets", &CompileOptions::target, &TargetOptions::names);
+  bindField(options, "cpu", &CompileOptions::target, &TargetOptions::cpu);
+  bindField(options, "device", &CompileOptions::target, &TargetOptions::device);
+  bindField(options, "threads", &CompileOptions::threads);
+  bindField(options, "find_sparsity", &CompileOptions::sparse, &SparseOptions::automatic);
+  bindField(options, "blocks", &CompileOptions::sparse, &SparseOptions::blocks);
+  bindField(options, "require_tuned", &CompileOptions::requireTuned);
+  bindField(options, "disabled_passes", &CompileOptions::disabledPasses);
+  bindField(options, "disabled_algorithms", &CompileOptions::disabledAlgorithms);
+  bindField(options, "dump", &CompileOptions::dump);
 }
 
 } // namespace tenon::python
