@@ -43,6 +43,9 @@ struct TargetOptions {
   std::string cpu; ///< LLVM's name of the CPU to schedule for, if any
   std::string
       device; ///< "cpu", or "opencl" with an optional ":gpu" or ":cpu"; empty follows the name
+  /// The OpenCL device to schedule for: an element of the JSON list that `tenon devices` prints.
+  /// If it is empty, the module is for no device in particular.
+  std::string description;
 };
 
 struct SparseOptions {
@@ -66,6 +69,8 @@ struct CompileOptions {
   std::vector<std::string> disabledPasses;
   /// Those of "winograd" and "strassen", which round otherwise than a plain sum, to do without.
   std::vector<std::string> disabledAlgorithms;
+  /// Stores weights and activations as half floats. Arithmetic stays in float32.
+  bool storesHalves = false;
   std::string dump; ///< a folder for each stage's output, if not empty
   Progress progress;
 };

@@ -33,6 +33,9 @@ void widenWeights(FuncOp function, ShouldStop shouldStop);
 /// Leaves no f16 or bf16: their tensors hold i16, and their conversions are maps.
 void lowerHalfFloats(FuncOp function, ShouldStop shouldStop);
 
+/// Rounds the weights of matmuls and convolutions to half floats, and marks them to be packed so.
+void roundWeightsToHalves(FuncOp function, ShouldStop shouldStop);
+
 /// Leaves no quantise or dequantise: each is a map.
 void lowerQuantization(FuncOp function, ShouldStop shouldStop);
 
@@ -117,6 +120,9 @@ void packWeights(FuncOp function, ShouldStop shouldStop);
 /// Expects choices. Assigns a layout to every result, such that no view needs a copy, and every
 /// input of a concat and every output is written in place. It inserts copies where it must.
 void alterLayouts(FuncOp function);
+
+/// Expects layouts. Marks the activations that can lie in memory as half floats (ir/HalfStorage.h).
+void storeActivationsAsHalves(FuncOp function);
 
 /// Expects layouts. Gives every result a place; those whose live ranges are disjoint share memory.
 void planMemory(FuncOp function);

@@ -1,6 +1,7 @@
 #include "compiler/opencl/Devices.h"
 
 #include "ir/Ops.h"
+#include "ir/target/GpuModel.h"
 
 namespace tenon::opencl {
 
@@ -36,6 +37,7 @@ void adapt(Target &target, Device device) {
     target = {.name = target.name,
               .arch = target.arch,
               .device = device,
+              .gpu = std::make_shared<GpuModel>(),
               .lanes = 4,
               .registers = 32,
               .convertsHalves = false,

@@ -2,13 +2,31 @@
 // Estimates only rank schedules, so a rate that is off costs some speed and never a wrong result.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <string>
+#include <vector>
 
 namespace tenon {
 
-/// The initial values are round figures for a mid-range desktop GPU; none is measured.
+enum class GpuVendor { Other, Nvidia, Amd, Intel, Qualcomm, Arm };
+
+/// The initial values stand for no device in particular. Its rates are round figures for a
+/// mid-range desktop GPU, and none is measured.
 struct GpuModel {
-  // What one work-group may use on any device.
+  bool offers(std::string_view extension) const {
+    return std::ranges::find(extensions, extension) != extensions.end();
+  }
+
+  std::string name; ///< empty for no device in particular
+  GpuVendor vendor = GpuVendor::Other;
+  std::vector<std::string> extensions;
+  /// False on phones, whose local memory is no faster than their cache. It is legal all the same.
+  bool hasLocalMemory = true;
+  /// The size of a subgroup, or 0 if kernels may use no subgroup operations.
+  int64_t subgroupItems = 0;
+
+  // What one work-group may use.
   int64_t mostItems = 256;           ///< desktop and phone GPUs all take groups this large
   int64_t mostLocalBytes = 32 << 10; ///< what OpenCL 1.2 promises
 

@@ -4,12 +4,15 @@
 #include "ir/target/MachineModel.h"
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
 namespace tenon {
 
 enum class Device { Cpu, OpenClCpu, OpenClGpu };
+
+struct GpuModel;
 
 struct Target {
   Target withThreads(int64_t count) const {
@@ -23,6 +26,7 @@ struct Target {
   std::string cpu;                   ///< LLVM's name, for instruction scheduling only
   std::vector<std::string> features; ///< all that the code may use, sorted
   Device device = Device::Cpu;
+  std::shared_ptr<const GpuModel> gpu; ///< null unless the device is `OpenClGpu`
 
   int64_t lanes = 8;      ///< float32 elements in a vector register
   int64_t registers = 16; ///< vector registers
