@@ -29,12 +29,18 @@ struct Dim {
   std::optional<int64_t> typical; ///< what schedules are chosen for
 };
 
+/// Defines a custom operator. It gets a serialised ONNX graph that holds one node and the types of
+/// its inputs, and gives a serialised graph with those inputs that computes the node, or nothing if
+/// it failed.
+using OperatorBuilder = std::function<std::optional<std::string>(const std::string &call)>;
+
 struct ImportOptions {
   std::map<std::string, std::vector<Dim>> shapes;   ///< by input name
   std::vector<std::map<std::string, int64_t>> dims; ///< the fixed ones of each variant
   std::map<std::string, ConstantInput> constants;   ///< inputs fixed at compile time
   std::vector<std::string> outputs;                 ///< tensors to cut the graph at
   std::vector<std::map<std::string, Dim>> ranges;   ///< of open ones, for each entry of `dims`
+  std::map<std::string, OperatorBuilder> operators; ///< by domain, a dot and name
 };
 
 struct TargetOptions {

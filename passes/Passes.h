@@ -39,6 +39,19 @@ void roundWeightsToHalves(FuncOp function, ShouldStop shouldStop);
 /// Leaves no quantise or dequantise: each is a map.
 void lowerQuantization(FuncOp function, ShouldStop shouldStop);
 
+//===--- compute/: the op of ir/Compute.td ------------------------------------------------===//
+
+/// Expects no epilogues. Moves the factors of a sum of products out of the sums that they do not
+/// depend on, which makes several computes of one.
+void factorComputes(FuncOp function);
+
+/// Expects no epilogues. Turns each compute that is a matmul, a convolution, a pool or a reduction
+/// into that op.
+void matchComputes(FuncOp function);
+
+/// Gives each compute that reads outside an input a padded copy of it.
+void padComputes(FuncOp function);
+
 //===--- graph/: simplifications and analyses ---------------------------------------------===//
 
 /// Leaves no op whose results nothing uses.

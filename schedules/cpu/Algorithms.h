@@ -35,6 +35,7 @@ const CpuAlgorithm &winogradConv(Dot dot = Dot::None);
 const CpuAlgorithm &slidingWindow();
 const CpuAlgorithm &planarWindow();
 const CpuAlgorithm &rowReduction();
+const CpuAlgorithm &loopNest();
 const CpuAlgorithm &fusedAttention();
 const CpuAlgorithm &sparseAlongTokens();
 const CpuAlgorithm &sparseAlongFeatures();

@@ -52,6 +52,7 @@ Family selectionOperators();
 Family sequenceOperators();
 Family shapeOperators();
 Family signalOperators();
+Family tensorExpressionOperators();
 Family transposedConvolutionOperators();
 Family treeOperators();
 
