@@ -77,6 +77,9 @@ struct CompileOptions {
   std::vector<std::string> disabledAlgorithms;
   /// Stores weights and activations as half floats. Arithmetic stays in float32.
   bool storesHalves = false;
+  /// Whether products with block-quantised weights may round their activations to int8. If this is
+  /// not set, those do whose node allows it.
+  std::optional<bool> int8Activations;
   std::string dump; ///< a folder for each stage's output, if not empty
   Progress progress;
 };

@@ -52,6 +52,22 @@ void matchComputes(FuncOp function);
 /// Gives each compute that reads outside an input a padded copy of it.
 void padComputes(FuncOp function);
 
+//===--- blocks/: the ops of ir/BlockQuantization.td --------------------------------------===//
+
+/// Expects no `tenon.dequantize`, and leaves no `tenon.block_dequantize`. Matmuls and gathers read
+/// such a weight in its packing for `target`, and any other op reads its floats. `int8Activations`
+/// overrides what each weight allows.
+void packBlockWeights(FuncOp function, const Target &target, std::optional<bool> int8Activations,
+                      ShouldStop shouldStop);
+
+/// Expects maps that are not yet fused. Makes one block matmul of those that share their input, and
+/// one sum of their biases.
+void fuseBlockMatmulsHorizontally(FuncOp function);
+
+/// Expects epilogues. Makes the normalisation or the map that only a block matmul reads its
+/// prologue.
+void fusePrologues(FuncOp function);
+
 //===--- graph/: simplifications and analyses ---------------------------------------------===//
 
 /// Leaves no op whose results nothing uses.
@@ -128,6 +144,7 @@ void tileAndFuseRows(FuncOp function, const Target &target);
 //===--- lowering/: applying the choices of ir/Choices.h ----------------------------------===//
 
 /// Expects choices. Replaces each weight that has a packing with a `tenon.packed` or `tenon.bsr`.
+/// A gather from the same weight, as of a tied embedding, reads its panels too.
 void packWeights(FuncOp function, ShouldStop shouldStop);
 
 /// Expects choices. Assigns a layout to every result, such that no view needs a copy, and every
