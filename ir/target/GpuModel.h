@@ -49,7 +49,4 @@ struct GpuModel {
   int64_t localMemoryBytes = 64 << 10;
 };
 
-/// A module is not made for one device, so all share this model.
-inline constexpr GpuModel gpuModel;
-
 } // namespace tenon

@@ -40,17 +40,19 @@ class DirectGemm : public GpuAlgorithm<DirectKnobs> {
     return space;
   }
 
-  Work work(Operation *op, const Knobs &knobs) const override {
+  Work work(Workload workload, const Knobs &knobs) const override {
+    Operation *op = workload.op;
+    const GpuModel &gpu = gpuOf(workload);
     Tiling tiling = denseTiling(op, knobs.tile, knobs.slices);
     double steps = real(ceilDiv(gemmOf(op).k, knobs.slices));
-    Work work = tiling.work(op, steps);
+    Work work = tiling.work(workload, steps);
     work.instructions += steps * (real(tiling.itemRows) * instructionsForA(op) +
                                   real(tiling.itemColumns()) * instructionsForB);
     work.waits += steps / loadsInFlight;
     // Of n work-items that read the same value, the cache is taken to miss for the square root of
     // n.
     double ofA = real(tiling.tileRows()) * bytesOfA * std::sqrt(tiling.groupColumns);
-    double ofB = sectorBytes(tiling.tileColumns()) * std::sqrt(tiling.groupRows);
+    double ofB = sectorBytes(gpu, tiling.tileColumns()) * std::sqrt(tiling.groupRows);
     work.globalBytes += steps * real(knobs.slices) * (ofA + ofB);
     // Each row of A holds a vector along K, and not one element.
     work.registers += (widestVector - 1) * tiling.itemRows;

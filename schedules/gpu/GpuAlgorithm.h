@@ -13,17 +13,18 @@ public:
   using Knobs = KnobsOf<int64_t>;
   using Space = KnobsOf<KnobValues>;
 
-  virtual Work work(Operation *op, const Knobs &knobs) const = 0;
+  virtual Work work(Workload workload, const Knobs &knobs) const = 0;
 
   /// The part of the space in which to look for the default.
   virtual Space defaultSpace(Workload workload) const { return this->space(workload); }
 
   Error check(Workload workload, const Knobs &knobs) const final {
-    return checkLimits(work(workload.op, knobs), [&] { return toSchedule(this->name(), knobs); });
+    return checkLimits(work(workload, knobs), gpuOf(workload),
+                       [&] { return toSchedule(this->name(), knobs); });
   }
 
   Estimate estimate(Workload workload, const Knobs &knobs) const final {
-    return estimateOf(work(workload.op, knobs), workload.target);
+    return estimateOf(work(workload, knobs), workload.target);
   }
 
   /// The cheapest of all the combinations in `defaultSpace`.
@@ -62,6 +63,11 @@ inline KnobValues powersFor(Extent count, int64_t most) {
 inline KnobValues widthsFor(Extent extent) { return powersFor(widthFor(extent), widestVector); }
 
 /// Numbers of work-items for a group that has no shape of its own.
-inline KnobValues groupSizes() { return {32, 64, 128, 256}; }
+inline KnobValues groupSizes(Workload workload) {
+  KnobValues sizes{std::min<int64_t>(32, gpuOf(workload).mostItems)};
+  while (2 * sizes.back() <= gpuOf(workload).mostItems)
+    sizes.push_back(2 * sizes.back());
+  return sizes;
+}
 
 } // namespace tenon::gpu

@@ -24,18 +24,19 @@ Tiling::Tiling(Extent batch, Extent m, Extent n, const TileKnobs<int64_t> &knobs
       width(widthFor(n, knobs.width)), groupRows(knobs.groupRows), groupColumns(knobs.groupColumns),
       slices(slices) {}
 
-Work Tiling::work(Operation *op, double steps) const {
+Work Tiling::work(Workload workload, double steps) const {
   int64_t coveredRows = roundUp(typicalOf(m), tileRows());
   int64_t coveredColumns = roundUp(typicalOf(n), tileColumns());
   int64_t accumulators = itemRows * itemColumns(), operands = itemRows + itemColumns();
   double finishing =
-      epilogueInstructions(op) + real(sliceInstructions * std::min(slices, flatSlices));
+      epilogueInstructions(workload.op) + real(sliceInstructions * std::min(slices, flatSlices));
   return {.groups =
               typicalOf(batch) * (coveredRows / tileRows()) * (coveredColumns / tileColumns()),
           .items = slices * groupRows * groupColumns,
           .instructions = real(accumulators) * (steps + finishing),
           .waits = 1,
-          .globalBytes = real(tileRows() * vectors) * sectorBytes(groupColumns * width),
+          .globalBytes =
+              real(tileRows() * vectors) * sectorBytes(gpuOf(workload), groupColumns * width),
           .localBytes = combiningBytes(tileRows() * tileColumns(), slices),
           .registers = accumulators + operands,
           .unrolled = accumulators,

@@ -38,7 +38,7 @@ struct Tiling {
   int64_t itemColumns() const { return vectors * width; }
 
   /// Everything but the operands' loads, if each work-item makes `steps` steps along K.
-  Work work(Operation *op, double steps) const;
+  Work work(Workload workload, double steps) const;
 
   Extent batch, m, n;
   int64_t itemRows, vectors, width;

@@ -20,8 +20,10 @@ struct MapKnobs {
   }
 };
 
-/// One warp on the widest GPUs: a plain body may branch, and a larger group would gain nothing.
-constexpr int64_t plainGroup = 64;
+/// One warp: a plain body may branch, and a larger group would gain nothing.
+int64_t plainGroupOf(const Target &target) {
+  return std::min(target.gpu->warpItems, target.gpu->mostItems);
+}
 
 // Instructions, counted roughly: to find the work-item's position, and to load or store there.
 constexpr int64_t placingInstructions = 16, accessInstructions = 4;
@@ -45,10 +47,12 @@ class VectorMap : public GpuAlgorithm<MapKnobs> {
     return map && isVectorizable(map.getBody());
   }
 
-  Space space(Workload) const override { return {.width = {1, 2, 4}, .items = groupSizes()}; }
+  Space space(Workload workload) const override {
+    return {.width = {1, 2, 4}, .items = groupSizes(workload)};
+  }
 
-  Work work(Operation *op, const Knobs &knobs) const override {
-    return workOf(op, knobs.items, knobs.width);
+  Work work(Workload workload, const Knobs &knobs) const override {
+    return workOf(workload.op, knobs.items, knobs.width);
   }
 
   void generate(WorkGroup &kernel, const Knobs &knobs) const override {
@@ -82,11 +86,11 @@ class PlainItems : public TypedAlgorithm<NoKnobs, WorkGroup> {
   Knobs defaultKnobs(Workload) const override { return {}; }
 
   Estimate estimate(Workload workload, const Knobs &) const override {
-    return estimateOf(workOf(workload.op, plainGroup, 1), workload.target);
+    return estimateOf(workOf(workload.op, plainGroupOf(workload.target), 1), workload.target);
   }
 
   void generate(WorkGroup &kernel, const Knobs &) const override {
-    kernel.forEachPoint(gridOf(kernel.op), plainGroup,
+    kernel.forEachPoint(gridOf(kernel.op), plainGroupOf(kernel.target),
                         [&](const Point &point) { emitPosition(kernel, point); });
   }
 };

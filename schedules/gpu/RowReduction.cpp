@@ -174,9 +174,9 @@ class RowReduction : public GpuAlgorithm<RowKnobs> {
 
   Space space(Workload workload) const override {
     Extent length = lengthOf(workload.op);
-    return {.members = powersFor(length, gpuModel.mostItems),
+    return {.members = powersFor(length, gpuOf(workload).mostItems),
             .width = widthsFor(length),
-            .items = groupSizes()};
+            .items = groupSizes(workload)};
   }
 
   static double instructionsPerElement(Operation *op) {
@@ -186,7 +186,9 @@ class RowReduction : public GpuAlgorithm<RowKnobs> {
            (isa<SoftmaxOp>(op) ? softmaxInstructions : normalizeInstructions);
   }
 
-  Work work(Operation *op, const Knobs &knobs) const override {
+  Work work(Workload workload, const Knobs &knobs) const override {
+    Operation *op = workload.op;
+    const GpuModel &gpu = gpuOf(workload);
     Extent length = lengthOf(op);
     Shape others(shapeOf(op->getOperand(0)));
     others[axisOf(op)] = 1;
@@ -201,7 +203,7 @@ class RowReduction : public GpuAlgorithm<RowKnobs> {
             .instructions =
                 rounds * perRound + passes * combineInstructions * std::log2(2 * members),
             .waits = passes * (1 + rounds / loadsInFlight),
-            .globalBytes = real(teams) * passes * rounds * sectorBytes(members * width),
+            .globalBytes = real(teams) * passes * rounds * sectorBytes(gpu, members * width),
             .localBytes = reductionsOf(op) * combiningBytes(teams, members),
             .registers = liveVectors * width,
             .unrolled = width};

@@ -119,7 +119,7 @@ class SlidingWindow : public GpuAlgorithm<WindowKnobs> {
     int64_t rowTaps = Window(workload.op).extents.back();
     return {.columns = powersFor(shape.back(), 8),
             .width = widthsFor(shape[1]),
-            .items = groupSizes(),
+            .items = groupSizes(workload),
             .unroll = rowTaps > 1 ? KnobValues{1, rowTaps} : KnobValues{1}};
   }
 
@@ -139,7 +139,8 @@ class SlidingWindow : public GpuAlgorithm<WindowKnobs> {
     return space;
   }
 
-  Work work(Operation *op, const Knobs &knobs) const override {
+  Work work(Workload workload, const Knobs &knobs) const override {
+    Operation *op = workload.op;
     Plan plan(op, knobs);
     int64_t rounds = ceilDiv(plan.taps, plan.unroll), accumulators = plan.columns * plan.width;
     int64_t reach = (plan.columns - 1) * plan.window.strides.back() + plan.unroll;

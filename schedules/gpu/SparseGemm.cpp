@@ -71,17 +71,19 @@ class SparseGemm : public GpuAlgorithm<SparseKnobs> {
     return space;
   }
 
-  Work work(Operation *op, const Knobs &knobs) const override {
+  Work work(Workload workload, const Knobs &knobs) const override {
+    Operation *op = workload.op;
+    const GpuModel &gpu = gpuOf(workload);
     SparseShape shape(op, knobs.block);
     Tiling tiling = tilingOf(shape, knobs);
     double steps = real(shape.steps()) / real(shape.blockRows * knobs.slices);
-    Work work = tiling.work(op, steps);
+    Work work = tiling.work(workload, steps);
     work.instructions += steps * real(indexInstructions + tiling.itemRows +
                                       activationInstructions * tiling.itemColumns());
     work.waits += steps * dependentLoads / loadsInFlight;
     // Work-items of the same block row read the same activations.
     double activationBytes =
-        real(ceilDiv(tiling.tileRows(), shape.block.rows)) * sectorBytes(tiling.tileColumns());
+        real(ceilDiv(tiling.tileRows(), shape.block.rows)) * sectorBytes(gpu, tiling.tileColumns());
     double weightBytes = real(tiling.tileRows() * floatBytes);
     work.globalBytes += steps * real(knobs.slices) * (activationBytes + weightBytes);
     work.unrolled *= std::min(shape.block.columns, BsrArrays::unroll);

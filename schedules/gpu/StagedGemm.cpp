@@ -100,18 +100,20 @@ class StagedGemm : public GpuAlgorithm<StagedKnobs> {
     return space;
   }
 
-  Work work(Operation *op, const Knobs &knobs) const override {
+  Work work(Workload workload, const Knobs &knobs) const override {
+    Operation *op = workload.op;
+    const GpuModel &gpu = gpuOf(workload);
     Tiling tiling = denseTiling(op, knobs.tile);
     double k = real(gemmOf(op).k), steps = std::ceil(k / real(knobs.kStep));
     double rows = real(tiling.tileRows()), columns = real(tiling.tileColumns());
-    Work work = tiling.work(op, k);
+    Work work = tiling.work(workload, k);
     double localLoads = k * real(tiling.itemRows + tiling.itemColumns());
     double staging = k * (rows * instructionsForA(op) + columns * instructionsForB);
     work.instructions +=
-        localLoads + staging / real(work.items) + steps * 2 * gpuModel.barrierInstructions;
+        localLoads + staging / real(work.items) + steps * 2 * gpu.barrierInstructions;
     work.waits += steps;
     work.globalBytes +=
-        steps * rows * sectorBytes(knobs.kStep) + k * sectorBytes(tiling.tileColumns());
+        steps * rows * sectorBytes(gpu, knobs.kStep) + k * sectorBytes(gpu, tiling.tileColumns());
     work.localBytes += Stage::bytesFor(tiling.tileRows(), knobs.kStep) +
                        Stage::bytesFor(tiling.tileColumns(), knobs.kStep);
     work.unrolled *= knobs.unroll;

@@ -1,4 +1,4 @@
-// What a schedule asks of a GPU, and how long that takes on the one that `gpuModel` describes.
+// What a schedule asks of a GPU, and how long that takes on the one that the target describes.
 #pragma once
 
 #include "ir/target/GpuModel.h"
@@ -21,6 +21,8 @@ struct Work {
   double loadsPerStep = 0, usefulShare = 1;
 };
 
+inline const GpuModel &gpuOf(Workload workload) { return *workload.target.gpu; }
+
 /// What estimates count for an extent: its typical size, but never nothing if it is open.
 inline int64_t typicalOf(Extent extent) {
   return std::max<int64_t>(extent.typical(), extent.isOpen());
@@ -29,14 +31,14 @@ inline int64_t typicalOf(Extent extent) {
 /// How many loads a driver's compiler is taken to have in flight, by unrolling a loop of its own.
 inline constexpr int64_t loadsInFlight = 4;
 
-/// Holds a work-group to the size and the local memory that every GPU offers. The error quotes
+/// Holds a work-group to the size and the local memory that `gpu` offers. The error quotes
 /// `schedule`.
-Error checkLimits(const Work &work, function_ref<Schedule()> schedule);
+Error checkLimits(const Work &work, const GpuModel &gpu, function_ref<Schedule()> schedule);
 
 Estimate estimateOf(const Work &work, const Target &target);
 
 /// The bytes that move when `floats` adjacent elements of global memory are read.
-double sectorBytes(int64_t floats);
+double sectorBytes(const GpuModel &gpu, int64_t floats);
 
 /// The instructions with which a `Fusible` op finishes and stores one element.
 double epilogueInstructions(Operation *op);
