@@ -24,6 +24,7 @@ struct KernelCode {
   Extent scratchBytes; ///< for one task at a time
   int64_t vectorWidth; ///< the widest in its code
   SmallVector<Extent> symbols;
+  std::string loops; ///< as LoopNest.h prints them
 };
 
 /// For each variant, the first three functions are called in order, and as often as they say.

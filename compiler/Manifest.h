@@ -36,6 +36,7 @@ struct Kernel {
   std::optional<SparseWeight> sparsity;
   int64_t sizes = 0;              ///< how many its launch passes after the addresses
   std::optional<int64_t> repeats; ///< if it is in a loop
+  bool pinned = false;
 
   struct OpenCl {
     int64_t workGroup;
@@ -69,6 +70,13 @@ struct Variant {
   Ranges weightRanges, arenaRanges;
 };
 
+/// What people may want to know of one of the distinct kernels. The runtime reads none of it.
+struct Listing {
+  std::vector<std::string> algorithms;               ///< all that could compute it
+  std::map<std::string, std::vector<int64_t>> knobs; ///< of its own, with the values worth trying
+  std::string loops;
+};
+
 struct TargetInfo {
   std::string name, arch, cpu, device;
   // For OpenCL.
@@ -81,6 +89,7 @@ struct Module {
   TargetInfo target;
   int64_t threads;
   std::vector<Variant> variants;
+  std::map<std::string, Listing> listings; ///< by the kernel's name
 };
 
 /// Names come from the model, and JSON must be UTF-8.

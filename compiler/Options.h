@@ -71,6 +71,8 @@ struct CompileOptions {
   int64_t threads = 1;
   SparseOptions sparse;
   ScheduleSource *schedules = nullptr; ///< tuned schedules, if any
+  /// By the name of a node or the key of a kernel: an algorithm and some of its knobs.
+  std::map<std::string, std::string> pinnedSchedules;
   bool requireTuned = false;
   std::vector<std::string> disabledPasses;
   /// Those of "winograd" and "strassen", which round otherwise than a plain sum, to do without.

@@ -1,6 +1,7 @@
 #include "compiler/Pipeline.h"
 
 #include "compiler/ChooseSchedules.h"
+#include "compiler/SourceChooser.h"
 #include "passes/Passes.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -20,6 +21,18 @@ Error run(const PassInput &input) {
   return Error::success();
 }
 
+template <void (*rewrite)(FuncOp, const GraphChooser &)>
+Error run(const PassInput &input) {
+  rewrite(input.function, SourceChooser(input.options.schedules, input.target));
+  return Error::success();
+}
+
+Error runFuseMatmulsHorizontally(const PassInput &input) {
+  fuseMatmulsHorizontally(input.function, SourceChooser(input.options.schedules, input.target),
+                          input.shouldStop);
+  return Error::success();
+}
+
 Error runFormIntegerProducts(const PassInput &input) {
   formIntegerProducts(input.function, input.target, input.shouldStop);
   return Error::success();
@@ -33,10 +46,10 @@ Error runFormAttention(const PassInput &input) {
 }
 
 /// Tiling adds launches, and an OpenCL device does best with few and large ones.
-template <void (*rewrite)(FuncOp, const Target &)>
+template <void (*rewrite)(FuncOp, const Target &, const GraphChooser &)>
 Error runOnCpu(const PassInput &input) {
   if (input.target.device == Device::Cpu)
-    rewrite(input.function, input.target);
+    rewrite(input.function, input.target, SourceChooser(input.options.schedules, input.target));
   return Error::success();
 }
 
@@ -93,7 +106,7 @@ constexpr Pass graph[] = {
     {"form-attention", runFormAttention, "Fuse matmul, softmax and matmul"},
     {"fuse-epilogues", run<fuseEpilogues>, "Fuse maps into the kernels that they follow"},
     {"find-sparsity", runFindSparsity, "Count the non-zero blocks of weights"},
-    {"fuse-matmuls-horizontally", run<fuseMatmulsHorizontally>, "Fuse matmuls that share their A"},
+    {"fuse-matmuls-horizontally", runFuseMatmulsHorizontally, "Fuse matmuls that share their A"},
     // These two clone kernels, which then share their weights and so can no longer be fused.
     {"split-batches", runOnCpu<splitBatches>, "Tile and fuse along the batch"},
     {"tile-and-fuse-rows", runOnCpu<tileAndFuseRows>, "Tile and fuse inverted bottlenecks"},

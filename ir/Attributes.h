@@ -16,7 +16,7 @@ inline constexpr llvm::StringLiteral keyAttr = "tenon.key", scheduleAttr = "teno
                                      tunedAttr = "tenon.tuned", reasonAttr = "tenon.reason",
                                      preferencesAttr = "tenon.preferences",
                                      packingAttr = "tenon.packing", placeAttr = "tenon.place",
-                                     sparsityAttr = "tenon.sparsity";
+                                     sparsityAttr = "tenon.sparsity", pinnedAttr = "tenon.pinned";
 
 /// Like `Attr::get`, but reports invalid parameters as a bug where that would abort.
 template <typename Attr, typename... Parameters>

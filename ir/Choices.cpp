@@ -64,6 +64,7 @@ void setChoice(Operation *kernel, const Choice &choice) {
   assign(kernel, keyAttr, builder.getStringAttr(choice.key));
   assign(kernel, scheduleAttr, getVerified<ScheduleAttr>(context, choice.schedule));
   assign(kernel, tunedAttr, choice.tuned ? builder.getUnitAttr() : nullptr);
+  assign(kernel, pinnedAttr, choice.pinned ? builder.getUnitAttr() : nullptr);
   assign(kernel, reasonAttr,
          choice.reason.empty() ? nullptr : builder.getStringAttr(choice.reason));
   assign(kernel, preferencesAttr, preferredLayouts(context, choice.preferences));
@@ -77,6 +78,7 @@ Choice choiceOf(Operation *kernel) {
   if (auto schedule = lookup<ScheduleAttr>(kernel, scheduleAttr))
     choice.schedule = schedule.getValue();
   choice.tuned = static_cast<bool>(lookup<mlir::UnitAttr>(kernel, tunedAttr));
+  choice.pinned = static_cast<bool>(lookup<mlir::UnitAttr>(kernel, pinnedAttr));
   if (auto reason = lookup<mlir::StringAttr>(kernel, reasonAttr))
     choice.reason = reason.str();
   if (auto preferences = lookup<LayoutPreferencesAttr>(kernel, preferencesAttr)) {

@@ -26,6 +26,7 @@ struct Choice {
   bool tuned = false;
   std::string reason; ///< why a weight with zeros is sparse or dense
   LayoutPreferences preferences;
+  bool pinned = false; ///< the user gave the schedule
 };
 
 void setChoice(Operation *kernel, const Choice &choice);

@@ -267,6 +267,7 @@ constexpr Rule opRules[] = {
     {keyAttr, aKernel, verifyString},
     {scheduleAttr, aKernel, verifySchedule},
     {tunedAttr, aKernel, verifyUnit},
+    {pinnedAttr, aKernel, verifyUnit},
     {reasonAttr, aKernel, verifyString},
     {preferencesAttr, aKernel, verifyPreferences},
     {packingAttr, aContraction, verifyPacking},

@@ -7,6 +7,8 @@
 
 namespace tenon {
 
+class GraphChooser; // of GraphChoice.h
+
 //===--- folding/ -------------------------------------------------------------------------===//
 
 /// Replaces kernels whose operands are all constant with their results.
@@ -123,23 +125,23 @@ void boundIntegerWeights(FuncOp function, const Target &target, ShouldStop shoul
 //===--- fusion/ --------------------------------------------------------------------------===//
 
 /// Fuses each map into the map that is its only user, across views too.
-void fuseMaps(FuncOp function);
+void fuseMaps(FuncOp function, const GraphChooser &chooser);
 
 /// Makes each elementwise map the epilogue of a kernel whose only user it is, across views too.
-void fuseEpilogues(FuncOp function);
+void fuseEpilogues(FuncOp function, const GraphChooser &chooser);
 
 /// Expects sparsity. Makes one matmul of the dense ones that share their A, as the projections of a
 /// query, a key and a value do.
-void fuseMatmulsHorizontally(FuncOp function, ShouldStop shouldStop);
+void fuseMatmulsHorizontally(FuncOp function, const GraphChooser &chooser, ShouldStop shouldStop);
 
 //===--- tiling/: keeping activations in cache from one kernel to the next ----------------===//
 
 /// Takes a batch of large images through the network a few at a time.
-void splitBatches(FuncOp function, const Target &target);
+void splitBatches(FuncOp function, const Target &target, const GraphChooser &chooser);
 
 /// Tiles an inverted bottleneck (an expansion, a depthwise convolution or a pool, and a projection)
 /// by rows, and computes all three for one tile before the next.
-void tileAndFuseRows(FuncOp function, const Target &target);
+void tileAndFuseRows(FuncOp function, const Target &target, const GraphChooser &chooser);
 
 //===--- lowering/: applying the choices of ir/Choices.h ----------------------------------===//
 

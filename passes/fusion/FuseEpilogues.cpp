@@ -39,7 +39,7 @@ void fuse(MapOp map, Value input) {
 
 } // namespace
 
-void fuseEpilogues(FuncOp function) {
+void fuseEpilogues(FuncOp function, const GraphChooser &) {
   for (MapOp map : opsOf<MapOp>(function)) {
     if (!isElementwise(map))
       continue;

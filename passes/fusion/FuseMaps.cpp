@@ -102,7 +102,7 @@ MapOp fuseProducers(MapOp map) {
 
 } // namespace
 
-void fuseMaps(FuncOp function) {
+void fuseMaps(FuncOp function, const GraphChooser &) {
   // From the end, so that a value with several users is reached once those have become one.
   for (Operation *op = &function.front().back(); op; op = op->getPrevNode())
     if (auto map = dyn_cast<MapOp>(op))

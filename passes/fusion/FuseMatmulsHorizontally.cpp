@@ -194,7 +194,7 @@ void fuseProductsOfBytes(ArrayRef<MatmulOp> members) {
 
 } // namespace
 
-void fuseMatmulsHorizontally(FuncOp function, ShouldStop shouldStop) {
+void fuseMatmulsHorizontally(FuncOp function, const GraphChooser &, ShouldStop shouldStop) {
   // Each may have views of its own on A, so A is identified by its root and its layout.
   // Fusion moves ops up, and none may pass an op that gives a symbol its value.
   llvm::MapVector<std::tuple<Value, mlir::Attribute, int64_t>, SmallVector<MatmulOp>> siblings;

@@ -203,7 +203,7 @@ bool startsGroup(Operation *op) {
 
 } // namespace
 
-void splitBatches(FuncOp function, const Target &target) {
+void splitBatches(FuncOp function, const Target &target, const GraphChooser &) {
   int64_t cachedBytes = cachedPerL2Byte * l2BudgetOf(target);
   for (Operation *op = &function.front().front(); op;)
     op = startsGroup(op) ? BatchGroup(op, cachedBytes).split() : op->getNextNode();

@@ -93,7 +93,7 @@ void tileAndFuseAround(Operation *windowed, int64_t tileBytes) {
 
 } // namespace
 
-void tileAndFuseRows(FuncOp function, const Target &target) {
+void tileAndFuseRows(FuncOp function, const Target &target, const GraphChooser &) {
   SmallVector<Operation *> candidates;
   for (Operation &op : function.front())
     if (isa<PoolOp>(op) || isChannelwiseConv(&op))
