@@ -34,6 +34,13 @@ struct Dim {
 /// it failed.
 using OperatorBuilder = std::function<std::optional<std::string>(const std::string &call)>;
 
+/// The inputs that stay in a state between runs.
+struct StateOptions {
+  bool tiesCaches = false; ///< finds the past and the present of a decoder by their names
+  /// By input: the output that is its next value. If that is empty, the input never changes.
+  std::map<std::string, std::string> ties;
+};
+
 struct ImportOptions {
   std::map<std::string, std::vector<Dim>> shapes;   ///< by input name
   std::vector<std::map<std::string, int64_t>> dims; ///< the fixed ones of each variant
@@ -41,6 +48,7 @@ struct ImportOptions {
   std::vector<std::string> outputs;                 ///< tensors to cut the graph at
   std::vector<std::map<std::string, Dim>> ranges;   ///< of open ones, for each entry of `dims`
   std::map<std::string, OperatorBuilder> operators; ///< by domain, a dot and name
+  StateOptions state;
 };
 
 struct TargetOptions {

@@ -149,6 +149,10 @@ void tileAndFuseRows(FuncOp function, const Target &target, const GraphChooser &
 /// A gather from the same weight, as of a tied embedding, reads its panels too.
 void packWeights(FuncOp function, ShouldStop shouldStop);
 
+/// Gives each tensor of the state (ir/State.h) its layout, and marks the outputs that can stay in
+/// their inputs' memory.
+void placeState(FuncOp function);
+
 /// Expects choices. Assigns a layout to every result, such that no view needs a copy, and every
 /// input of a concat and every output is written in place. It inserts copies where it must.
 void alterLayouts(FuncOp function);

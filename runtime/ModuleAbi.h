@@ -45,6 +45,11 @@ typedef struct TenonMemory {
 
   /// The value, the least and the most of a check that failed, for its message.
   int64_t failed[3];
+
+  /// For a module that requires "state": as `output`, but the memory already holds what the tied
+  /// input does. Of that, the run overwrites at most the bytes from `begin` to `end`.
+  void *(*update)(struct TenonMemory *memory, int32_t output, const int64_t *shape, int64_t begin,
+                  int64_t end);
 } TenonMemory;
 
 /// The statuses of a run that are not the model's fault.

@@ -155,6 +155,38 @@ TENON_API TenonStatus tenon_module_output_dimension(const TenonModule *module, s
                                                     size_t index, size_t axis,
                                                     TenonDimension *dimension);
 
+// State
+
+/// The tensors that a module which was compiled with state keeps from one run to the next, on its
+/// device. They are not among its inputs and outputs. A module serves any number of states. Any
+/// thread may use one, but while a run or another call does, the rest fail with TENON_BAD_ARGUMENT.
+/// A run that fails or is cancelled leaves it as it was.
+typedef struct TenonState TenonState;
+
+TENON_API size_t tenon_module_state_count(const TenonModule *module);
+/// As tenon_module_input. A tensor of the state has the name of the model's input.
+TENON_API TenonStatus tenon_module_state(const TenonModule *module, size_t variant, size_t index,
+                                         const char **name, TenonTensor *tensor);
+
+/// Its tensors are zeros, or empty along an axis that grows. The first run decides the batch size.
+TENON_API TenonStatus tenon_state_create(const TenonModule *module, TenonState **state);
+TENON_API TenonStatus tenon_state_copy(const TenonState *state, TenonState **copy);
+/// A run in flight still finishes.
+TENON_API void tenon_state_free(TenonState *state);
+
+/// Makes it as a new one, but keeps its memory, and the tensors that no run changes.
+TENON_API TenonStatus tenon_state_reset(TenonState *state);
+/// Gives the extent of the axis that grows, or 0 if none does.
+TENON_API TenonStatus tenon_state_length(const TenonState *state, int64_t *length);
+/// Cuts each tensor that grows back to `length`, and leaves the others alone.
+TENON_API TenonStatus tenon_state_truncate(TenonState *state, int64_t length);
+
+/// Copies `tensor`, whose elements are on the host.
+TENON_API TenonStatus tenon_state_write(TenonState *state, size_t index, const TenonTensor *tensor);
+/// Sets all fields of `tensor` to a row-major copy on the host. That belongs to the handle, and is
+/// valid until its next read.
+TENON_API TenonStatus tenon_state_read(TenonState *state, size_t index, TenonTensor *tensor);
+
 // Running
 
 /// The working memory of one run at a time. Give each thread its own. It grows to the largest sizes
@@ -164,6 +196,10 @@ typedef struct TenonContext TenonContext;
 
 TENON_API TenonStatus tenon_context_create(const TenonModule *module, TenonContext **context);
 TENON_API void tenon_context_free(TenonContext *context);
+
+/// Has the context's runs read and update `state`, until another is set. It may be null. Measuring
+/// and profiling start each run from the state as it is, and leave it so.
+TENON_API TenonStatus tenon_context_set_state(TenonContext *context, TenonState *state);
 
 /// Sets the type, rank and shape that each output has for these inputs, and leaves its data alone.
 /// It runs nothing, and needs only the inputs' shapes. An extent that depends on their data is -1.
@@ -233,7 +269,15 @@ TENON_API TenonStatus tenon_run_async_allocating(const TenonModule *module,
                                                  const TenonTensor *inputs, size_t input_count,
                                                  TenonOutputsCallback callback, void *user,
                                                  TenonJob **job);
-/// Waits for such a run, and sets all fields of `outputs`. Their data and shapes belong to the job.
+/// As tenon_run_async, or with no `outputs` as tenon_run_async_allocating. The run has `state` to
+/// itself from now until just before its callback. If that is in use, this fails at once.
+TENON_API TenonStatus tenon_run_async_with_state(const TenonModule *module, TenonState *state,
+                                                 const TenonTensor *inputs, size_t input_count,
+                                                 const TenonTensor *outputs, size_t output_count,
+                                                 TenonOutputsCallback callback, void *user,
+                                                 TenonJob **job);
+/// Waits for a run that allocates, and sets all fields of `outputs`. Their data and shapes belong
+/// to the job.
 TENON_API TenonStatus tenon_job_outputs(TenonJob *job, TenonTensor *outputs, size_t output_count);
 
 /// Returns the run's status once it is over and its callback has returned. If the run is next and

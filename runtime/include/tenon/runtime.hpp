@@ -164,6 +164,34 @@ private:
   detail::Unique<TenonBuffer, tenon_buffer_free> handle;
 };
 
+/// What a module keeps from one run to the next. Its tensors are numbered as Module::state lists.
+class State {
+public:
+  explicit State(TenonState *state) : handle(state) {}
+
+  State copy() const { return State(detail::create<TenonState>(tenon_state_copy, get())); }
+  void reset() { detail::check(tenon_state_reset(get())); }
+  int64_t length() const {
+    int64_t extent = 0;
+    detail::check(tenon_state_length(get(), &extent));
+    return extent;
+  }
+  void truncate(int64_t extent) { detail::check(tenon_state_truncate(get(), extent)); }
+  void write(size_t index, const TenonTensor &tensor) {
+    detail::check(tenon_state_write(get(), index, &tensor));
+  }
+  /// Gives a copy, which lasts until the next read.
+  TenonTensor read(size_t index) {
+    TenonTensor tensor;
+    detail::check(tenon_state_read(get(), index, &tensor));
+    return tensor;
+  }
+  TenonState *get() const { return handle.get(); }
+
+private:
+  detail::Unique<TenonState, tenon_state_free> handle;
+};
+
 /// A submitted run. Like the future of std::async, it waits for the run when it is destroyed, so
 /// that memory declared before it is never freed under the run.
 class Future {
@@ -231,6 +259,9 @@ public:
   std::vector<TensorInfo> outputs(size_t variant = 0) const {
     return list(tenon_module_output, variant, tenon_module_output_count(get()));
   }
+  std::vector<TensorInfo> state(size_t variant = 0) const {
+    return list(tenon_module_state, variant, tenon_module_state_count(get()));
+  }
   TenonDimension inputDimension(size_t index, size_t axis, size_t variant = 0) const {
     TenonDimension dimension;
     detail::check(tenon_module_input_dimension(get(), variant, index, axis, &dimension));
@@ -244,6 +275,7 @@ public:
   const char *manifest() const { return tenon_module_manifest(get()); }
   void checkWeights() const { detail::check(tenon_module_check_weights(get())); }
 
+  State createState() const { return State(detail::create<TenonState>(tenon_state_create, get())); }
   Buffer createBuffer(size_t bytes) const {
     return Buffer(detail::create<TenonBuffer>(tenon_buffer_create, get(), bytes));
   }
@@ -259,6 +291,13 @@ public:
   [[nodiscard]] Future runAsync(Tensors inputs) const {
     return Future(detail::create<TenonJob>(tenon_run_async_allocating, get(), inputs.data,
                                            inputs.size, nullptr, nullptr),
+                  tenon_module_output_count(get()));
+  }
+  /// With no `outputs`, the run allocates them.
+  [[nodiscard]] Future runAsync(State &state, Tensors inputs, Tensors outputs = {}) const {
+    return Future(detail::create<TenonJob>(tenon_run_async_with_state, get(), state.get(),
+                                           inputs.data, inputs.size, outputs.data, outputs.size,
+                                           nullptr, nullptr),
                   tenon_module_output_count(get()));
   }
 
@@ -298,6 +337,9 @@ public:
   explicit Context(const Module &module)
       : handle(detail::create<TenonContext>(tenon_context_create, module.get())),
         results(tenon_module_output_count(module.get())) {}
+
+  /// The runs that follow read and update `state`.
+  void setState(State &state) { detail::check(tenon_context_set_state(get(), state.get())); }
 
   /// The outputs for these inputs, without data. An extent that depends on data is -1.
   std::vector<TenonTensor> describeOutputs(Tensors inputs) {
