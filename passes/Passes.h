@@ -134,6 +134,10 @@ void fuseEpilogues(FuncOp function, const GraphChooser &chooser);
 /// query, a key and a value do.
 void fuseMatmulsHorizontally(FuncOp function, const GraphChooser &chooser, ShouldStop shouldStop);
 
+/// Expects that no kernel is fused or cloned any more. Has the kernel that produces a tensor find
+/// its range too, in place of a kernel that would read the tensor again.
+void fuseRanges(FuncOp function, const Target &target);
+
 //===--- tiling/: keeping activations in cache from one kernel to the next ----------------===//
 
 /// Takes a batch of large images through the network a few at a time.

@@ -41,15 +41,6 @@ Values transposeSquares(const Emitter &emitter, ArrayRef<Expr> rows, int64_t squ
   return columns;
 }
 
-/// The lanes of all the `parts`, of which there are a power of two, in one vector.
-Expr joined(const Emitter &emitter, ArrayRef<Expr> parts) {
-  if (parts.size() == 1)
-    return parts.front();
-  Expr low = joined(emitter, parts.take_front(parts.size() / 2));
-  Expr high = joined(emitter, parts.drop_front(parts.size() / 2));
-  return emitter.shuffle(low, high, llvm::to_vector(llvm::seq(2 * widthOf(low))));
-}
-
 /// Whether vector loads and shuffles fetch `count` elements faster than scalar loads do. A GPU
 /// joins the scalar loads of neighbouring work-items by itself.
 bool isWorthShuffling(const Target &target, Extent stride, int64_t count) {
@@ -279,7 +270,7 @@ Values Buffer::load(const Point &point, Span rows, Lanes lanes) const {
     Values columns;
     for (int64_t lane = first; lane < lanes.width; lane += square)
       columns.push_back(columnAt(lane));
-    values.push_back(joined(*emitter_, columns));
+    values.push_back(emitter_->join(columns));
   }
   values = transposeSquares(*emitter_, values, square);
   values.truncate(rows.count);

@@ -7,6 +7,8 @@
 
 namespace tenon {
 
+class RunningRange;
+
 /// `count` elements along `dimension`, `step` apart, in the first lanes of a vector of `width`.
 struct Lanes {
   int64_t dimension;
@@ -56,6 +58,8 @@ public:
   /// The same first element under another layout.
   Buffer viewed(Layout layout) const;
   Buffer transposed(ArrayRef<int64_t> permutation) const;
+  /// The same buffer, but whatever is stored through it or its views also widens `range`.
+  Buffer widening(const RunningRange &range) const;
 
   Expr load(const Point &point) const;
   void store(Expr value, const Point &point) const;
@@ -96,6 +100,7 @@ private:
   Layout layout_;
   Index base_;
   Point origin_;
+  const RunningRange *range_ = nullptr;
 };
 
 } // namespace tenon

@@ -56,10 +56,6 @@ Expr half(const Emitter &emitter, Expr vector, int64_t which) {
                          llvm::to_vector(llvm::seq(which * size, (which + 1) * size)));
 }
 
-Expr joined(const Emitter &emitter, Expr low, Expr high) {
-  return emitter.shuffle(low, high, llvm::to_vector(llvm::seq(2 * widthOf(low))));
-}
-
 } // namespace
 
 Type valueTypeOf(Dot dot, mlir::MLIRContext *context) {
@@ -98,7 +94,7 @@ Expr loadRows(const Emitter &emitter, Dot dot, ArrayRef<Buffer> rows) {
     return emitter.shuffle(wordOf(rows.front(), 0), wordOf(rows.back(), 0),
                            {0, emitter.target.lanes});
   Expr first = wordOf(rows[0], 0);
-  return format.words == 1 ? first : joined(emitter, first, wordOf(rows[0], 1));
+  return format.words == 1 ? first : emitter.join({first, wordOf(rows[0], 1)});
 }
 
 Expr interleave(const Emitter &emitter, ArrayRef<Expr> rows) {
@@ -136,8 +132,7 @@ Expr addDot(const Emitter &emitter, Dot dot, Expr a, Expr b, Expr sums) {
           "aarch64.neon.smmla", 32,
           {half(emitter, sums, which), inLanesOf(8, a), inLanesOf(8, half(emitter, b, which))});
     };
-    Expr low = twoColumns(0);
-    return joined(emitter, low, twoColumns(1));
+    return emitter.join({twoColumns(0), twoColumns(1)});
   }
   case Dot::Mull: {
     auto widened = [&](Expr x) {

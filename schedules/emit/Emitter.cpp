@@ -246,6 +246,14 @@ Expr Emitter::shuffle(Expr a, Expr b, ArrayRef<int64_t> lanes) const {
   return expr(mlir::vector::ShuffleOp::create(builder, location, a, b, lanes));
 }
 
+Expr Emitter::join(ArrayRef<Expr> parts) const {
+  if (parts.size() == 1)
+    return parts.front();
+  Expr low = join(parts.take_front(parts.size() / 2));
+  Expr high = join(parts.drop_front(parts.size() / 2));
+  return shuffle(low, high, llvm::to_vector(llvm::seq(2 * widthOf(low))));
+}
+
 Expr Emitter::lane(Expr vector, int64_t position) const {
   if (!isa<mlir::VectorType>(vector.type()))
     return vector;

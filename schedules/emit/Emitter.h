@@ -60,6 +60,8 @@ public:
   /// `value` as a vector of `width`; it may be one already.
   Expr splat(Expr value, int64_t width) const;
   Expr shuffle(Expr a, Expr b, ArrayRef<int64_t> lanes) const;
+  /// The lanes of all the `parts`, which are alike and a power of two in number, in one vector.
+  Expr join(ArrayRef<Expr> parts) const;
   Expr lane(Expr vector, int64_t position) const;
   /// `vector` with its lanes from `kept` on taken from `rest`.
   Expr keepFirst(Expr vector, const Index &kept, Expr rest) const;

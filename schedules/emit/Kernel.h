@@ -7,6 +7,8 @@
 
 #include "schedules/emit/Epilogue.h"
 
+#include <memory>
+
 namespace tenon {
 
 class Kernel : public Emitter {
@@ -42,6 +44,7 @@ public:
 
 private:
   Value scratch_, task_, status_;
+  std::shared_ptr<const RunningRange> range_; ///< of the result, if the kernel is to find it
 };
 
 /// A stride of at least `floats` between parts of a scratch that are used together. It is an odd
