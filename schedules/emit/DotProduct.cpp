@@ -149,6 +149,10 @@ Expr addDot(const Emitter &emitter, Dot dot, Expr a, Expr b, Expr sums) {
   reportBug("only a dot product can be added");
 }
 
+Expr multiplyBytePairs(Expr a, Expr b) { return pmaddubsw(a, b); }
+
+Expr widenPairs(Expr shorts) { return pmaddwd(shorts, shorts.like(1)); }
+
 Expr rowOfPair(Expr sums, int64_t row) {
   // Each half is a square of two rows by two columns.
   return sums.with(mlir::vector::ShuffleOp::create(

@@ -28,6 +28,12 @@ Expr interleave(const Emitter &emitter, ArrayRef<Expr> rows);
 /// `sums` plus the products of `a` and `b`, which are vectors of any integer type that hold words.
 Expr addDot(const Emitter &emitter, Dot dot, Expr a, Expr b, Expr sums);
 
+/// The two halves of `Dot::Maddubs`, for a caller that adds many results of the first in 16 bits:
+/// the sums of two products of unsigned `a` and signed `b`, and the sums of two of those in 32
+/// bits.
+Expr multiplyBytePairs(Expr a, Expr b);
+Expr widenPairs(Expr shorts);
+
 /// One row of the sums of a dot product that takes two.
 Expr rowOfPair(Expr sums, int64_t row);
 
