@@ -60,6 +60,8 @@ struct TargetOptions {
   /// The OpenCL device to schedule for: an element of the JSON list that `tenon devices` prints.
   /// If it is empty, the module is for no device in particular.
   std::string description;
+  /// If set, the most work-items in a group of an untuned kernel: the tuner found that more fail.
+  std::optional<int64_t> groupLimit;
 };
 
 struct SparseOptions {

@@ -18,7 +18,6 @@ struct GpuModel {
     return std::ranges::find(extensions, extension) != extensions.end();
   }
 
-  std::string name; ///< empty for no device in particular
   GpuVendor vendor = GpuVendor::Other;
   std::vector<std::string> extensions;
   /// False on phones, whose local memory is no faster than their cache. It is legal all the same.
@@ -29,6 +28,9 @@ struct GpuModel {
   // What one work-group may use.
   int64_t mostItems = 256;           ///< desktop and phone GPUs all take groups this large
   int64_t mostLocalBytes = 32 << 10; ///< what OpenCL 1.2 promises
+  /// The limit for default schedules, and for any group whose size is not a knob. It is below
+  /// `mostItems` if only a measurement could show that the device takes more.
+  int64_t mostDefaultItems = 256;
 
   // The device.
   int64_t computeUnits = 32;

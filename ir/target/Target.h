@@ -26,6 +26,7 @@ struct Target {
   std::string cpu;                   ///< LLVM's name, for instruction scheduling only
   std::vector<std::string> features; ///< all that the code may use, sorted
   Device device = Device::Cpu;
+  std::string deviceName;              ///< empty for no OpenCL device in particular
   std::shared_ptr<const GpuModel> gpu; ///< null unless the device is `OpenClGpu`
 
   int64_t lanes = 8;      ///< float32 elements in a vector register

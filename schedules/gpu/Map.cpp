@@ -22,7 +22,7 @@ struct MapKnobs {
 
 /// One warp: a plain body may branch, and a larger group would gain nothing.
 int64_t plainGroupOf(const Target &target) {
-  return std::min(target.gpu->warpItems, target.gpu->mostItems);
+  return std::min(target.gpu->warpItems, target.gpu->mostDefaultItems);
 }
 
 // Instructions, counted roughly: to find the work-item's position, and to load or store there.
