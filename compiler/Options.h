@@ -49,6 +49,8 @@ struct ImportOptions {
   std::vector<std::map<std::string, Dim>> ranges;   ///< of open ones, for each entry of `dims`
   std::map<std::string, OperatorBuilder> operators; ///< by domain, a dot and name
   StateOptions state;
+  /// Outputs of [batch, position, ...] that are to have only their last position.
+  std::vector<std::string> lastPosition;
 };
 
 struct TargetOptions {

@@ -249,19 +249,43 @@ def NormalizeOp : FusibleOp<"normalize",
   }];
 }
 
-def AttentionOp : Tenon_Op<"attention", [Pure, IsolatedFromAbove]> {
+def AttentionOp : Tenon_Op<"attention", [Pure, IsolatedFromAbove, AttrSizedOperandSegments]> {
   let summary = "softmax(score(query * keys)) * values, without storing the scores";
   let description = [{
-    `query` is [..., M, D], `keys` [..., D, L] and `values` [..., L, E]. `score` is the epilogue of
-    the first matmul, and `extras` are [..., M, L]. With `zero_nan`, a row whose softmax is NaN,
-    as a fully masked one is, has probabilities of 0.
+    `query` is [..., H, M, D], `keys` [..., K, D, L] and `values` [..., K, L, E]. Each of the K key
+    heads serves H / K query heads in a row. Matrices have no heads. `score` is the epilogue of the
+    first matmul, and `extras` are [..., H, M, L]. With `zero_nan`, a row whose softmax is NaN, as a
+    fully masked one is, has probabilities of 0.
+
+    The rest is for decoders, and all heads share what has no H:
+    - A query sees only the keys from `starts` to before `ends`, which are [..., M] and are clamped
+      to the keys. If it sees none, its result is 0. Keys and values that no query sees may hold
+      anything.
+    - `sinks` [H] are the scores of one more key, whose value is 0.
+    - `cosines` and `sines` [..., M, P] first rotate P pairs of the query's features: i and i + P,
+      or if `interleaved` 2i and 2i + 1.
+    - With `half_float`, keys and values are of that type, or its bits.
+
+        %y = tenon.attention %q, %k, %v until %ends : (tensor<6x1x8xf32>, tensor<2x8x5xf32>,
+            tensor<2x5x8xf32>, tensor<1xi64>) -> tensor<6x1x8xf32>
   }];
-  let arguments = (ins FloatTensor:$query, FloatTensor:$keys, FloatTensor:$values,
-                       UnitAttr:$zero_nan, Variadic<Tensor>:$extras);
+  let arguments = (ins FloatTensor:$query, Tensor:$keys, Tensor:$values,
+                       Optional<TensorWithExtentsOf<[I64]>>:$starts,
+                       Optional<TensorWithExtentsOf<[I64]>>:$ends, Optional<FloatTensor>:$sinks,
+                       Optional<FloatTensor>:$cosines, Optional<FloatTensor>:$sines,
+                       Variadic<Tensor>:$extras, UnitAttr:$zero_nan, UnitAttr:$interleaved,
+                       OptionalAttr<TypeAttr>:$half_float);
   let results = (outs FloatTensor:$result);
   let regions = (region MaxSizedRegion<1>:$score);
+  let builders = [
+    OpBuilder<(ins "::mlir::Type":$result, "::mlir::Value":$query, "::mlir::Value":$keys,
+                   "::mlir::Value":$values, "bool":$zeroNan, "::mlir::ValueRange":$extras), [{
+      build($_builder, $_state, result, query, keys, values, {}, {}, {}, {}, {}, extras, zeroNan,
+            false, {});
+    }]>];
   let assemblyFormat = [{
-    $query `,` $keys `,` $values (`with` `(` $extras^ `)`)? attr-dict `:`
+    $query `,` $keys `,` $values (`from` $starts^)? (`until` $ends^)? (`sinks` $sinks^)?
+    (`cosines` $cosines^)? (`sines` $sines^)? (`with` `(` $extras^ `)`)? attr-dict `:`
     functional-type(operands, results) (`score` $score^)?
   }];
   let hasVerifier = 1;

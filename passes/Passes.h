@@ -109,6 +109,17 @@ void nestConcats(FuncOp function);
 /// Expects fused maps and no epilogues. Makes a `tenon.attention` of matmul, softmax and matmul.
 void formAttention(FuncOp function);
 
+/// Leaves no attention that rotates its query or widens its keys and values: maps before it do.
+void unfuseAttention(FuncOp function);
+
+/// Expects maps that are not yet fused. Where only one row of a result is used, as of the logits of
+/// a prompt, has the kernels before it compute that row alone.
+void hoistSlices(FuncOp function);
+
+/// Expects epilogues. Marks each float32 weight of a matmul of few rows that half floats hold
+/// exactly, to be packed in those.
+void narrowWeights(FuncOp function, ShouldStop shouldStop);
+
 /// Writes a `Sparsity` on each matmul whose weight is named in `forced` or, if `automatic`, has
 /// enough zeros to consider.
 Error findSparsity(FuncOp function, bool automatic, const std::map<std::string, BlockShape> &forced,

@@ -28,6 +28,9 @@ Shape mainExtents(Operation *kernel) {
 bool isPartOfKey(Operation *op, mlir::NamedAttribute attribute) {
   if (auto conv = dyn_cast<ConvOp>(op); conv && attribute.getName() == conv.getPadValueAttrName())
     return conv.getPadValue() != 0;
+  // The operands' types say as much, and older records have no such attribute.
+  if (isa<AttentionOp>(op) && attribute.getName() == AttentionOp::getOperandSegmentSizeAttr())
+    return false;
   return !attribute.getName().strref().starts_with("tenon.") && !isa<CheckOp>(op);
 }
 
