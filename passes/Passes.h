@@ -106,6 +106,10 @@ void reduceGlobalPools(FuncOp function);
 /// so that the two share memory.
 void nestConcats(FuncOp function);
 
+/// Adds channels of zeros to the input and the weight of a convolution whose channels do not fill
+/// whole vectors of a GPU, such as the first of a network for RGB images.
+void padChannels(FuncOp function);
+
 /// Expects fused maps and no epilogues. Makes a `tenon.attention` of matmul, softmax and matmul.
 void formAttention(FuncOp function);
 
