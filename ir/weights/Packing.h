@@ -38,9 +38,8 @@ struct WinogradPacking {
 /// Bytes in column panels: [groups][N / width][steps][width / lanes][words][lanes][depth], with the
 /// words and the depth of `dot`. K is cut into runs, and zeros fill each up to whole steps.
 ///
-/// If `dot` is bounded, the weights are clipped to its bound, and the residual follows, in int32:
-/// - for each vector of columns, the number of its first entry, and then one past the last;
-/// - the entries: `k * lanes + lane` for a word that starts at k, and then that word's excess.
+/// If `dot` is bounded, the weights are clipped to its bound, and the residual of WeightBounds.h
+/// follows.
 struct DotPacking {
   Dot dot;
   int64_t width, lanes;
