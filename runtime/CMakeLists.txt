@@ -16,7 +16,9 @@ set_target_properties(tenon_runtime_objects PROPERTIES
 # JSON, loading and error messages are most of the code, and none of a run's time.
 set_source_files_properties(DeviceList.cpp Failures.cpp MemoryBudget.cpp ShapeMismatch.cpp
   api/Jobs.cpp api/Loading.cpp api/Timing.cpp file/Manifest.cpp format1/Format1.cpp
-  opencl/Discovery.cpp opencl/HostCode.cpp opencl/OpenClProgram.cpp system/Cgroups.cpp
+  opencl/CommandBuffer.cpp opencl/Connection.cpp opencl/Discovery.cpp opencl/HostCode.cpp
+  opencl/OpenClProgram.cpp opencl/Probe.cpp opencl/ProgramCache.cpp opencl/Segments.cpp
+  opencl/Transfers.cpp system/Cgroups.cpp
   system/MemoryLimit.cpp timing/ProfileJson.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 

@@ -19,15 +19,42 @@ public:
   TenonStatus status;
 };
 
-inline void append(std::string &text, std::string_view part) { text += part; }
-inline void append(std::string &text, std::integral auto part) { text += std::to_string(part); }
+/// A string or an integer in a message. The functions below hand these to one that is no template,
+/// as a copy of it for each message would be a tenth of the library.
+class TextPart {
+public:
+  template <std::convertible_to<std::string_view> String>
+  explicit TextPart(const String &text) : text(text) {}
+  template <std::integral Number>
+  explicit TextPart(Number number)
+      : number(number), kind(std::is_signed_v<Number> ? Signed : Unsigned) {}
+
+  [[gnu::noinline]] static std::string join(std::initializer_list<TextPart> parts) {
+    std::string joined;
+    for (const TextPart &part : parts)
+      joined += part.kind == Text     ? part.text
+                : part.kind == Signed ? std::to_string(static_cast<int64_t>(part.number))
+                                      : std::to_string(part.number);
+    return joined;
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] static void fail(TenonStatus status,
+                                                          std::initializer_list<TextPart> parts) {
+    throw Error(status, join(parts));
+  }
+
+private:
+  union {
+    std::string_view text;
+    uint64_t number;
+  };
+  enum : char { Text, Signed, Unsigned } kind = Text;
+};
 
 /// Joins strings and integers.
 template <typename... Parts>
-std::string concat(const Parts &...parts) {
-  std::string text;
-  (append(text, parts), ...);
-  return text;
+[[gnu::always_inline]] inline std::string concat(const Parts &...parts) {
+  return TextPart::join({TextPart(parts)...});
 }
 
 /// Joins what `describe` gives for each item.
@@ -36,18 +63,17 @@ std::string join(const Items &items, std::string_view separator, Describe descri
   std::string text;
   std::string_view before;
   for (const auto &item : items) {
-    text += before;
-    append(text, describe(item));
+    text += concat(before, describe(item));
     before = separator;
   }
   return text;
 }
 
-inline std::string quote(std::string_view name) { return concat("'", name, "'"); }
+[[gnu::noinline]] inline std::string quote(std::string_view name) { return concat("'", name, "'"); }
 
 template <typename... Parts>
-[[noreturn, gnu::cold, gnu::noinline]] void fail(TenonStatus status, const Parts &...parts) {
-  throw Error(status, concat(parts...));
+[[noreturn, gnu::always_inline]] inline void fail(TenonStatus status, const Parts &...parts) {
+  TextPart::fail(status, {TextPart(parts)...});
 }
 
 /// Fails with errno's text after `parts`.

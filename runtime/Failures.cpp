@@ -23,7 +23,7 @@ static std::string fillIn(std::string_view message, std::span<const int64_t, 3> 
     const auto *field =
         std::ranges::find_if(fields, [&](auto name) { return message.starts_with(name); });
     if (field != std::end(fields)) {
-      append(text, numbers[field - fields]);
+      text += concat(numbers[field - fields]);
       message.remove_prefix(field->size());
     } else {
       text += message.front();

@@ -38,7 +38,7 @@ Identity identifyCpu() {
 
 Identity identifyOpenClDevice(std::string_view preferredType) {
   std::vector<opencl::DeviceInfo> devices = opencl::findDevices();
-  const opencl::DeviceInfo &device = opencl::chooseDevice(devices, "", preferredType);
+  const opencl::DeviceInfo &device = opencl::chooseDevice(devices, "", {preferredType});
   return {device.name, concat(device.platform, " ", device.driver)};
 }
 

@@ -159,6 +159,7 @@ Manifest parseManifest(std::string_view json, size_t weightBytes) try {
                     .arch = optionalText(target, "arch"),
                     .device = parseText(required(target, "device")),
                     .prefers = optionalText(target, "prefers"),
+                    .deviceName = optionalText(target, "for_device"),
                     .extensions = optionalList(target, "extensions", parseText),
                     .threads = optionalSize(root, "threads"),
                     .variants = optionalList(root, "variants", parseVariant)};

@@ -48,7 +48,7 @@ struct Variant {
 struct Manifest {
   size_t format;
   std::string target, arch, device;
-  std::string prefers;
+  std::string prefers, deviceName; ///< the type and the name of the OpenCL device that it is for
   std::vector<std::string> extensions;
   size_t threads;
   /// At least one. They agree on the names and types of inputs and outputs.

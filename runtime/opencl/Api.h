@@ -15,6 +15,7 @@ namespace tenon::runtime::opencl {
   X(CreateContext) X(ReleaseContext) X(CreateCommandQueue) X(ReleaseCommandQueue) X(Finish) \
   X(CreateBuffer) X(ReleaseMemObject) \
   X(EnqueueWriteBuffer) X(EnqueueReadBuffer) X(EnqueueCopyBuffer) X(EnqueueFillBuffer) \
+  X(EnqueueMapBuffer) X(EnqueueUnmapMemObject) X(GetExtensionFunctionAddressForPlatform) \
   X(CreateProgramWithSource) X(CreateProgramWithBinary) X(BuildProgram) X(ReleaseProgram) \
   X(GetProgramInfo) X(GetProgramBuildInfo) \
   X(CreateKernel) X(ReleaseKernel) X(GetKernelInfo) X(GetKernelWorkGroupInfo) X(SetKernelArg) \

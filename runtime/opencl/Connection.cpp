@@ -26,7 +26,7 @@ static ContextHandle createContext(const DeviceInfo &device) {
 }
 
 Connection::Connection(DeviceInfo info)
-    : device(std::move(info)), context(createContext(device)), transfers(createQueue()) {}
+    : device(std::move(info)), context(createContext(device)), copies(createQueue()) {}
 
 Queue Connection::createQueue() const {
   return create<Queue>("create a queue", api().CreateCommandQueue, context.get(), device.id,
@@ -40,29 +40,36 @@ Memory Connection::allocate(size_t bytes, std::string_view what, cl_mem_flags fl
   if (bytes > device.maxBufferBytes)
     fail(TENON_UNSUPPORTED, what, " needs a buffer of ", bytes, " bytes, but ", quote(device.name),
          " allows at most ", device.maxBufferBytes);
-  return create<Memory>(concat("allocate ", bytes, " bytes for ", what), api().CreateBuffer,
-                        context.get(), flags, bytes, const_cast<void *>(host));
+  auto memory = create<Memory>(concat("allocate ", bytes, " bytes for ", what), api().CreateBuffer,
+                               context.get(), flags, bytes, const_cast<void *>(host));
+  ++allocated;
+  return memory;
+}
+
+Memory Connection::allocateTensor(size_t bytes, std::string_view what) const {
+  // Such memory is mapped without a copy.
+  return allocate(bytes, what,
+                  CL_MEM_READ_WRITE | (device.sharesHostMemory ? CL_MEM_ALLOC_HOST_PTR : 0));
 }
 
 DeviceBuffer::DeviceBuffer(std::shared_ptr<const Connection> owner, size_t bytes)
     : Buffer(owner.get(), bytes), connection(std::move(owner)),
-      handle(connection->allocate(bytes, "a tensor")) {}
+      handle(connection->allocateTensor(bytes, "a tensor")) {}
 
 void DeviceBuffer::write(const void *data, size_t count) {
   if (count == 0)
     return;
-  cl_command_queue queue = connection->transfers.get();
-  check(api().EnqueueWriteBuffer(queue, get(), CL_TRUE, 0, count, data, 0, nullptr, nullptr),
-        "copy to the device");
-  // A blocking write promises only that `data` has been read, and runs use other queues.
+  cl_command_queue queue = connection->copies.get();
+  check(connection->transfers.upload(queue, get(), data, count), "copy to the device");
   check(api().Finish(queue), "copy to the device");
 }
 
 void DeviceBuffer::read(void *data, size_t count) const {
-  if (count)
-    check(api().EnqueueReadBuffer(connection->transfers.get(), get(), CL_TRUE, 0, count, data, 0,
-                                  nullptr, nullptr),
-          "copy from the device");
+  if (count == 0)
+    return;
+  cl_command_queue queue = connection->copies.get();
+  check(connection->transfers.download(queue, get(), data, count), "copy from the device");
+  check(api().Finish(queue), "copy from the device");
 }
 
 } // namespace tenon::runtime::opencl

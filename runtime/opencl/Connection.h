@@ -3,6 +3,9 @@
 
 #include "runtime/Device.h"
 #include "runtime/opencl/Discovery.h"
+#include "runtime/opencl/Transfers.h"
+
+#include <atomic>
 
 namespace tenon::runtime::opencl {
 
@@ -19,10 +22,20 @@ public:
   /// Null if `bytes` is 0. The error for too many says that `what` needs them.
   Memory allocate(size_t bytes, std::string_view what, cl_mem_flags flags = CL_MEM_READ_WRITE,
                   const void *host = nullptr) const;
+  /// The same, for a buffer that the host will write or read.
+  Memory allocateTensor(size_t bytes, std::string_view what) const;
+
+  /// A driver may give a new buffer the handle of one that is gone. So equal handles are surely the
+  /// same buffer only for as long as this stays the same.
+  size_t allocations() const { return allocated.load(); }
 
   const DeviceInfo device;
   const ContextHandle context;
-  const Queue transfers; ///< for copies outside any run
+  const Queue copies; ///< for those outside any run
+  const Transfers transfers{*this};
+
+private:
+  mutable std::atomic<size_t> allocated = 0;
 };
 
 class DeviceBuffer final : public Buffer {

@@ -10,17 +10,8 @@ namespace tenon::runtime::opencl {
 
 using Activity = Recording::Activity;
 
-template <typename Value>
-static void setParameter(cl_kernel kernel, size_t parameter, const Value &value) {
-  check(api().SetKernelArg(kernel, static_cast<cl_uint>(parameter), sizeof value, &value),
-        "set a kernel's argument");
-}
-
-/// An address is two parameters: a buffer, and an offset into it.
-static void bind(cl_kernel kernel, size_t firstParameter, BufferOffset place) {
-  setParameter(kernel, firstParameter, place.memory);
-  setParameter(kernel, firstParameter + 1, place.offset);
-}
+/// The last buffer of a kernel that can fail is its flag, which the host program does not pass.
+static size_t flagParametersOf(const Step &step) { return step.failure.empty() ? 0 : 2; }
 
 static cl_mem memoryOf(const TenonTensor &tensor) {
   return static_cast<const DeviceBuffer *>(tensor.buffer)->get();
@@ -28,20 +19,20 @@ static cl_mem memoryOf(const TenonTensor &tensor) {
 
 /// Serves the host program of one run.
 struct OpenClExecutor::QueueingHost : TenonHost, TenonMemory {
-  QueueingHost(OpenClExecutor &executor, Run &run, Plan &plan, EventLog &log)
+  QueueingHost(OpenClExecutor &executor, Run &run, Plan &plan)
       : TenonHost{enqueue}, TenonMemory{.output = placeOutput,
                                         .reserve = growArena,
                                         .reserve_scratch = [](TenonMemory *memory,
                                                               int64_t) -> void * { return memory; },
                                         .read = readInteger},
-        executor(executor), run(run), plan(plan), log(log) {}
+        executor(executor), run(run), plan(plan) {}
 
   static int32_t enqueue(TenonHost *host, int32_t step, TenonKernel, void *const *arguments,
                          intptr_t groups) {
     auto &self = *static_cast<QueueingHost *>(host);
     return !self.run.attempt([&] {
       if (groups > 0)
-        self.executor.enqueueKernel(self.plan, step, arguments, groups, self.log);
+        self.executor.enqueueKernel(self.plan, step, arguments, groups);
       // A loop could otherwise queue without end, and then not be cancelled.
       constexpr size_t mostQueued = 1024;
       if (self.run.variant->hasControlFlow && ++self.launches % mostQueued == 0)
@@ -78,8 +69,8 @@ struct OpenClExecutor::QueueingHost : TenonHost, TenonMemory {
     *value = 0; // every host is little-endian, so a byte lands in the right place
     return !self.run.attempt([&] {
       BufferOffset place = self.executor.locate(self.plan, address);
-      check(api().EnqueueReadBuffer(self.executor.queue.get(), place.memory, CL_TRUE, place.offset,
-                                    bytes, value, 0, nullptr, nullptr),
+      check(api().EnqueueReadBuffer(self.executor.queue.flushed(), place.memory, CL_TRUE,
+                                    place.offset, bytes, value, 0, nullptr, nullptr),
             "read a size or a condition");
       // The value means nothing if an earlier kernel failed.
       if (self.plan.failures)
@@ -90,13 +81,12 @@ struct OpenClExecutor::QueueingHost : TenonHost, TenonMemory {
   OpenClExecutor &executor;
   Run &run;
   Plan &plan;
-  EventLog &log;
   size_t launches = 0;
 };
 
 OpenClExecutor::OpenClExecutor(const OpenClProgram &program)
-    : program(program), queue(program.connection->createQueue()),
-      plans(program.file.manifest.variants.size()), firstOutput(program.file.manifest.inputCount()),
+    : program(program), queue(*program.connection), plans(program.file.manifest.variants.size()),
+      firstOutput(program.file.manifest.inputCount()),
       firstArena(firstOutput + program.file.manifest.variants.front().outputs.size()) {
   for (const Variant &variant : program.file.manifest.variants)
     slots.resize(std::max(slots.size(), firstArena + variant.maxArenaBytes.size()));
@@ -120,26 +110,21 @@ OpenClExecutor::Plan OpenClExecutor::createPlan(const Variant &variant) const {
     plan.failures = connection.allocate(plan.failed.size() * sizeof(cl_int), "failure flags");
   }
   for (size_t step = 0; step < variant.steps.size(); ++step)
-    plan.commands.push_back(createCommand(plan, step));
+    plan.kernels.push_back(createKernel(variant.steps[step], step));
   return plan;
 }
 
-OpenClExecutor::Command OpenClExecutor::createCommand(const Plan &plan, size_t step) const {
-  const Step &described = plan.variant->steps[step];
-  Kernel kernel = program.createKernel(described.name);
+StepKernel OpenClExecutor::createKernel(const Step &step, size_t index) const {
+  Kernel kernel = program.createKernel(step.name);
   size_t parameters = query<cl_uint>(api().GetKernelInfo, kernel.get(), CL_KERNEL_NUM_ARGS);
-  size_t flagParameters = described.failure.empty() ? 0 : 2;
-  if (parameters < described.sizes + flagParameters)
-    fail(TENON_BAD_MODULE, program.file.name, " is damaged: the kernel ", quote(described.name),
+  size_t others = step.sizes + flagParametersOf(step);
+  if (parameters < others || (parameters - others) % 2)
+    fail(TENON_BAD_MODULE, program.file.name, " is damaged: the kernel ", quote(step.name),
          " has too few parameters");
-  // The last buffer of a kernel that can fail is its flag, which the host program does not pass.
-  size_t firstSize = parameters - described.sizes, flag = firstSize - flagParameters;
-  if (flagParameters)
-    bind(kernel.get(), flag, {plan.failures.get(), step * sizeof(cl_int)});
-  return {std::move(kernel), std::vector<const void *>(flag / 2), firstSize};
+  return {&step, index, std::move(kernel), std::vector<cl_ulong>(parameters)};
 }
 
-cl_mem OpenClExecutor::grow(Slot &slot, size_t bytes, size_t kept, const TensorSpec *tensor) const {
+cl_mem OpenClExecutor::grow(Slot &slot, size_t bytes, size_t kept, const TensorSpec *tensor) {
   if (bytes <= slot.ownBytes)
     return slot.own.get();
   const Connection &connection = *program.connection;
@@ -148,13 +133,15 @@ cl_mem OpenClExecutor::grow(Slot &slot, size_t bytes, size_t kept, const TensorS
   if (!tensor)
     bytes = std::max<size_t>(bytes,
                              std::min<size_t>(2 * slot.ownBytes, connection.device.maxBufferBytes));
-  Memory larger = connection.allocate(bytes, tensor ? concat("the tensor ", quote(tensor->name))
-                                                    : "the model's working memory");
+  Memory larger = tensor
+                      ? connection.allocateTensor(bytes, concat("the tensor ", quote(tensor->name)))
+                      : connection.allocate(bytes, "the model's working memory");
+  // The driver keeps the old buffer for as long as commands in its own queue use it.
+  cl_command_queue commands = queue.flushed();
   if (kept)
-    check(api().EnqueueCopyBuffer(queue.get(), slot.own.get(), larger.get(), 0, 0, kept, 0, nullptr,
+    check(api().EnqueueCopyBuffer(commands, slot.own.get(), larger.get(), 0, 0, kept, 0, nullptr,
                                   nullptr),
           "move the model's working memory");
-  // The driver keeps the old buffer for as long as queued commands use it.
   slot.own = std::move(larger);
   slot.ownBytes = bytes;
   return slot.own.get();
@@ -201,23 +188,23 @@ void OpenClExecutor::enqueueInputs(const Run &run, EventLog &log) {
     size_t bytes = run.inputs[index].bytes;
     slot.current = grow(slot, bytes, 0, run.inputs[index].spec);
     auto copy = [&](cl_event *event) {
-      return input.buffer ? api().EnqueueCopyBuffer(queue.get(), memoryOf(input), slot.current, 0,
-                                                    0, bytes, 0, nullptr, event)
-                          : api().EnqueueWriteBuffer(queue.get(), slot.current, CL_FALSE, 0, bytes,
-                                                     input.data, 0, nullptr, event);
+      return input.buffer ? api().EnqueueCopyBuffer(queue.flushed(), memoryOf(input), slot.current,
+                                                    0, 0, bytes, 0, nullptr, event)
+                          : program.connection->transfers.upload(queue.flushed(), slot.current,
+                                                                 input.data, bytes, event);
     };
     if (bytes)
       check(log.add(Activity::Upload, index, copy), "copy an input to the device");
   }
 }
 
-void OpenClExecutor::enqueueKernels(Run &run, Plan &plan, EventLog &log) {
+void OpenClExecutor::enqueueKernels(Run &run, Plan &plan) {
   if (cl_int zero = 0; plan.failures)
-    check(api().EnqueueFillBuffer(queue.get(), plan.failures.get(), &zero, sizeof zero, 0,
+    check(api().EnqueueFillBuffer(queue.flushed(), plan.failures.get(), &zero, sizeof zero, 0,
                                   plan.failed.size() * sizeof(cl_int), 0, nullptr, nullptr),
           "clear the failure flags");
 
-  QueueingHost host(*this, run, plan, log);
+  QueueingHost host(*this, run, plan);
   TenonCall call{.size = sizeof call,
                  .inputs = slotAddresses.data(),
                  .outputs = slotAddresses.data() + firstOutput,
@@ -230,59 +217,54 @@ void OpenClExecutor::enqueueKernels(Run &run, Plan &plan, EventLog &log) {
   run.conclude(program.callEntry(*plan.variant, call), host);
 }
 
-void OpenClExecutor::enqueueKernel(Plan &plan, size_t step, void *const *arguments, size_t groups,
-                                   EventLog &log) const {
-  Command &command = plan.commands.at(step);
-  cl_kernel kernel = command.kernel.get();
-  size_t addresses = command.bound.size();
-  for (size_t index = 0; index < addresses; ++index) {
-    // The same address in a slot may be in another buffer at each launch.
-    if (arguments[index] != command.bound[index] ||
-        DeviceAddress(arguments[index]).buffer >= DeviceAddress::FirstSlot)
-      bind(kernel, 2 * index, locate(plan, arguments[index]));
-    command.bound[index] = arguments[index];
-  }
-  const Step &described = plan.variant->steps[step];
-  for (size_t size = 0; size < described.sizes; ++size)
-    setParameter<cl_long>(kernel, command.firstSize + size,
-                          reinterpret_cast<intptr_t>(arguments[addresses + size]));
-
-  size_t items = groups * described.workGroup;
-  cl_int code = log.add(Activity::Kernel, step, [&](cl_event *event) {
-    return api().EnqueueNDRangeKernel(queue.get(), kernel, 1, nullptr, &items, &described.workGroup,
-                                      0, nullptr, event);
-  });
-  if (code != CL_SUCCESS)
-    failWithCode(code, concat("launch the kernel ", quote(described.name)));
+void OpenClExecutor::enqueueKernel(Plan &plan, size_t step, void *const *arguments, size_t groups) {
+  // An address is two parameters: a buffer, and an offset into it.
+  auto addAddress = [&](BufferOffset place) {
+    queue.addArgument(reinterpret_cast<cl_ulong>(place.memory));
+    queue.addArgument(place.offset);
+  };
+  StepKernel &kernel = plan.kernels.at(step);
+  size_t sizes = kernel.step->sizes, flagParameters = flagParametersOf(*kernel.step);
+  size_t addresses = (kernel.bound.size() - sizes - flagParameters) / 2;
+  for (void *address : std::span(arguments, addresses))
+    addAddress(locate(plan, address));
+  if (flagParameters)
+    addAddress({plan.failures.get(), step * sizeof(cl_int)});
+  for (void *size : std::span(arguments + addresses, sizes))
+    queue.addArgument(reinterpret_cast<cl_ulong>(size));
+  queue.launch(kernel, groups);
 }
 
-void OpenClExecutor::enqueueOutputs(const Run &run, EventLog &log) const {
+void OpenClExecutor::enqueueOutputs(const Run &run, EventLog &log) {
   for (size_t index = 0; index < run.outputs.size(); ++index) {
     const Operand &output = run.outputs[index];
     auto copy = [&](cl_event *event) {
-      return api().EnqueueReadBuffer(queue.get(), slots[firstOutput + index].current, CL_FALSE, 0,
-                                     output.bytes, output.tensor.data, 0, nullptr, event);
+      return program.connection->transfers.download(queue.flushed(),
+                                                    slots[firstOutput + index].current,
+                                                    output.tensor.data, output.bytes, event);
     };
     if (output.bytes && !output.tensor.buffer)
       check(log.add(Activity::Download, index, copy), "copy an output from the device");
   }
 }
 
-void OpenClExecutor::finish(Plan &plan) const {
+void OpenClExecutor::finish(Plan &plan) {
   if (plan.failures)
-    check(api().EnqueueReadBuffer(queue.get(), plan.failures.get(), CL_FALSE, 0,
+    check(api().EnqueueReadBuffer(queue.flushed(), plan.failures.get(), CL_FALSE, 0,
                                   plan.failed.size() * sizeof(cl_int), plan.failed.data(), 0,
                                   nullptr, nullptr),
           "read the failure flags");
-  check(api().Finish(queue.get()), "finish the run");
+  check(api().Finish(queue.flushed()), "finish the run");
   auto failed = std::ranges::find_if(plan.failed, std::identity());
   if (failed != plan.failed.end())
     failInStep(plan.variant->steps[failed - plan.failed.begin()]);
 }
 
 void OpenClExecutor::run(Run &run, Recording *recording) {
-  const Api &functions = api();
+  api(); // which fails after a fork
   const Variant &variant = *run.variant;
+  EventLog log(recording);
+  queue.start(log, !recording && !variant.hasControlFlow);
   std::optional<Plan> &plan = plans[variant.index];
   if (!plan) {
     if (variant.isOpen)
@@ -292,15 +274,14 @@ void OpenClExecutor::run(Run &run, Recording *recording) {
   for (size_t index = 0; !variant.isOpen && index < run.outputs.size(); ++index)
     placeOutput(index, run.outputs[index]);
 
-  EventLog log(recording);
   try {
     enqueueInputs(run, log);
-    enqueueKernels(run, *plan, log);
+    enqueueKernels(run, *plan);
     enqueueOutputs(run, log);
     finish(*plan);
   } catch (...) {
     // What is queued already still uses the caller's memory.
-    functions.Finish(queue.get());
+    queue.drain();
     throw;
   }
   log.summarize();

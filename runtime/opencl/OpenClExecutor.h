@@ -3,7 +3,7 @@
 #pragma once
 
 #include "runtime/Run.h"
-#include "runtime/opencl/EventLog.h"
+#include "runtime/opencl/LaunchQueue.h"
 #include "runtime/opencl/OpenClProgram.h"
 
 #include <optional>
@@ -17,20 +17,13 @@ public:
   void run(Run &run, Recording *recording) override;
 
 private:
-  /// Each step has a kernel object of its own, so that most arguments stay bound from run to run.
-  struct Command {
-    Kernel kernel;
-    std::vector<const void *> bound; ///< each argument's address at the last launch
-    size_t firstSize;                ///< among the kernel's parameters
-  };
-
   /// What a variant needs, made at its first run.
   struct Plan {
     const Variant *variant;
     SegmentedMemory arena;
     Memory failures; ///< a flag for each step; null if none can fail
     std::vector<cl_int> failed;
-    std::vector<Command> commands; ///< by step
+    std::vector<StepKernel> kernels; ///< by step
   };
 
   /// Where an input, an output or an arena that grows is on the device.
@@ -43,23 +36,22 @@ private:
   struct QueueingHost;
 
   Plan createPlan(const Variant &variant) const;
-  Command createCommand(const Plan &plan, size_t step) const;
+  StepKernel createKernel(const Step &step, size_t index) const;
   /// The slot's own buffer, with room for `bytes`, of which the first `kept` stay as they were.
-  cl_mem grow(Slot &slot, size_t bytes, size_t kept, const TensorSpec *tensor) const;
+  cl_mem grow(Slot &slot, size_t bytes, size_t kept, const TensorSpec *tensor);
   void reserveForBounds(const Variant &variant);
   void placeOutput(size_t index, const Operand &output);
   BufferOffset locate(const Plan &plan, const void *pointer) const;
 
   void enqueueInputs(const Run &run, EventLog &log);
-  void enqueueKernels(Run &run, Plan &plan, EventLog &log);
-  void enqueueKernel(Plan &plan, size_t step, void *const *arguments, size_t groups,
-                     EventLog &log) const;
-  void enqueueOutputs(const Run &run, EventLog &log) const;
+  void enqueueKernels(Run &run, Plan &plan);
+  void enqueueKernel(Plan &plan, size_t step, void *const *arguments, size_t groups);
+  void enqueueOutputs(const Run &run, EventLog &log);
   /// Waits for all that is queued, and fails if a kernel's check did.
-  void finish(Plan &plan) const;
+  void finish(Plan &plan);
 
   const OpenClProgram &program;
-  Queue queue;
+  LaunchQueue queue;
   std::vector<std::optional<Plan>> plans; ///< by the variant's index
   size_t firstOutput, firstArena;
   std::vector<Slot> slots;           ///< the inputs, the outputs, then the arenas

@@ -8,6 +8,21 @@
 
 namespace tenon::runtime::opencl {
 
+/// Kernels test the macros, so that one source serves every device.
+static std::string buildOptions(const DeviceInfo &device, std::string_view source) {
+  // Only Intel's extension has subgroup functions in OpenCL C 1.2.
+  bool needsLaterLanguage = source.find("sub_group_") != std::string_view::npos &&
+                            device.offers("cl_khr_subgroups") &&
+                            !device.offers("cl_intel_subgroups");
+  return concat("-cl-std=CL",
+                !needsLaterLanguage                       ? "1.2"
+                : device.version.starts_with("OpenCL 3.") ? "3.0"
+                                                          : "2.0",
+                " -cl-denorms-are-zero",
+                device.canDivideExactly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
+                device.offers("cl_khr_fp64") ? "" : " -DEMULATE_DOUBLES");
+}
+
 BufferOffset SegmentedMemory::locate(size_t offset) const {
   size_t segment = findSegment(segments, offset);
   if (segment == segments.size())
@@ -17,15 +32,17 @@ BufferOffset SegmentedMemory::locate(size_t offset) const {
 
 OpenClProgram::OpenClProgram(const ModuleFile &file, std::string_view wantedDevice)
     : file(file), hostCode(file),
-      connection(Connection::to(chooseDevice(findDevices(), wantedDevice, file.manifest.prefers))) {
-  checkExtensions();
+      connection(Connection::to(chooseDevice(findDevices(), wantedDevice,
+                                             {file.manifest.prefers, file.manifest.deviceName}))) {
+  checkDevice();
   const std::vector<Variant> &variants = file.manifest.variants;
   if (std::ranges::all_of(variants, [](const Variant &variant) { return variant.steps.empty(); }))
     return;
   auto source = file.container.blobs.find("opencl");
   if (source == file.container.blobs.end() || source->second.empty())
     fail(TENON_BAD_MODULE, file.name, " is damaged: it has no OpenCL source");
-  program = buildProgram(*connection, source->second, "-cl-std=CL1.2 -cl-denorms-are-zero");
+  program =
+      buildProgram(*connection, source->second, buildOptions(connection->device, source->second));
   for (const Variant &variant : variants)
     for (const Step &step : variant.steps)
       checkLimits(step);
@@ -41,10 +58,14 @@ Kernel OpenClProgram::createKernel(const std::string &name) const {
                         program.get(), name.c_str());
 }
 
-void OpenClProgram::checkExtensions() const {
+void OpenClProgram::checkDevice() const {
   const DeviceInfo &device = connection->device;
+  // A GPU has far too little private memory for such kernels.
+  if (file.manifest.prefers == "cpu" && device.type == "gpu")
+    fail(TENON_UNSUPPORTED, file.name, " was compiled for a CPU device, but ", quote(device.name),
+         " is a GPU; compile the model with --target opencl:gpu");
   for (const std::string &name : file.manifest.extensions)
-    if (concat(" ", device.extensions, " ").find(concat(" ", name, " ")) == std::string::npos)
+    if (!device.offers(name))
       fail(TENON_UNSUPPORTED, file.name, " needs the OpenCL extension ", name, ", which ",
            quote(device.name), " lacks");
 }
@@ -55,7 +76,8 @@ void OpenClProgram::checkLimits(const Step &step) const {
   auto require = [&](size_t needed, size_t allowed, const char *what) {
     if (needed > allowed)
       fail(TENON_UNSUPPORTED, "the kernel ", quote(step.name), " needs ", needed, what, ", but ",
-           quote(device.name), " allows ", allowed, "; compile or tune the model for this device");
+           quote(device.name), " allows ", allowed,
+           "; compile or tune the model for this device, with --for-device");
   };
   // The limit belongs to the built kernel, whose registers can lower it below the device's.
   auto get = api().GetKernelWorkGroupInfo;

@@ -47,7 +47,7 @@ public:
   SegmentedMemory weights;
 
 private:
-  void checkExtensions() const;
+  void checkDevice() const;
   void checkLimits(const Step &step) const;
   void uploadWeights();
 

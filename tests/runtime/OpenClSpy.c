@@ -6,6 +6,8 @@
 #include <CL/cl.h>
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 OpenClSpy spy;
 
@@ -16,6 +18,11 @@ static cl_int countEvent(cl_int code, const cl_event *event) {
   COUNT(liveEvents, code == CL_SUCCESS && event);
   COUNT(eventsMade, code == CL_SUCCESS && event);
   return code;
+}
+
+static void delay(long microseconds) {
+  if (microseconds)
+    usleep(microseconds);
 }
 
 static void *countObject(void *object) {
@@ -77,6 +84,7 @@ cl_int clReleaseEvent(cl_event event) {
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint rank,
                               const size_t *offset, const size_t *global, const size_t *local,
                               cl_uint waits, const cl_event *waitFor, cl_event *event) {
+  COUNT(launches, 1);
   return countEvent(REAL(clEnqueueNDRangeKernel)(queue, kernel, rank, offset, global, local, waits,
                                                  waitFor, event),
                     event);
@@ -86,6 +94,7 @@ cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool block
                             size_t bytes, const void *data, cl_uint waits, const cl_event *waitFor,
                             cl_event *event) {
   COUNT(bytesWritten, bytes);
+  delay(spy.slowCopies);
   return countEvent(
       REAL(clEnqueueWriteBuffer)(queue, buffer, block, offset, bytes, data, waits, waitFor, event),
       event);
@@ -95,9 +104,46 @@ cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool block,
                            size_t bytes, void *data, cl_uint waits, const cl_event *waitFor,
                            cl_event *event) {
   COUNT(bytesRead, bytes);
+  delay(spy.slowCopies);
   return countEvent(
       REAL(clEnqueueReadBuffer)(queue, buffer, block, offset, bytes, data, waits, waitFor, event),
       event);
+}
+
+void *clEnqueueMapBuffer(cl_command_queue queue, cl_mem buffer, cl_bool block, cl_map_flags flags,
+                         size_t offset, size_t bytes, cl_uint waits, const cl_event *waitFor,
+                         cl_event *event, cl_int *code) {
+  COUNT(bytesMapped, bytes);
+  delay(spy.slowMaps);
+  void *mapped = REAL(clEnqueueMapBuffer)(queue, buffer, block, flags, offset, bytes, waits,
+                                          waitFor, event, code);
+  countEvent(*code, event);
+  return mapped;
+}
+
+cl_int clEnqueueUnmapMemObject(cl_command_queue queue, cl_mem buffer, void *mapped, cl_uint waits,
+                               const cl_event *waitFor, cl_event *event) {
+  return countEvent(REAL(clEnqueueUnmapMemObject)(queue, buffer, mapped, waits, waitFor, event),
+                    event);
+}
+
+cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t bytes, const void *value) {
+  COUNT(argumentsSet, 1);
+  return REAL(clSetKernelArg)(kernel, index, bytes, value);
+}
+
+static cl_int refuse(void) { return CL_INVALID_OPERATION; }
+
+void *clGetExtensionFunctionAddressForPlatform(cl_platform_id platform, const char *name) {
+  if (spy.refuseRecording && strcmp(name, "clCommandNDRangeKernelKHR") == 0)
+    return (void *)refuse;
+  return REAL(clGetExtensionFunctionAddressForPlatform)(platform, name);
+}
+
+cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *devices,
+                      const char *options, void (*notify)(cl_program, void *), void *user) {
+  strncpy(spy.buildOptions, options, sizeof spy.buildOptions - 1);
+  return REAL(clBuildProgram)(program, count, devices, options, notify, user);
 }
 
 cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **texts,
@@ -121,11 +167,38 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t room, vo
     *(cl_ulong *)value = spy.maxBufferBytes;
   if (name == CL_DRIVER_VERSION && value && spy.otherDriver)
     *(char *)value = '?';
+  if (name == CL_DEVICE_TYPE && spy.claimGpu)
+    *(cl_device_type *)value = CL_DEVICE_TYPE_GPU;
+  if (name == CL_DEVICE_SINGLE_FP_CONFIG && spy.inexactDivision)
+    *(cl_device_fp_config *)value &= ~CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
   return code;
+}
+
+#define BROKEN_PLATFORM ((cl_platform_id) & spy)
+
+cl_int clGetPlatformIDs(cl_uint room, cl_platform_id *ids, cl_uint *count) {
+  if (!spy.brokenPlatform)
+    return REAL(clGetPlatformIDs)(room, ids, count);
+  if (ids) {
+    *ids++ = BROKEN_PLATFORM;
+    --room;
+  }
+  cl_int code = REAL(clGetPlatformIDs)(room, ids, count);
+  if (count)
+    ++*count;
+  return code;
+}
+
+cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info name, size_t room, void *value,
+                         size_t *size) {
+  return platform == BROKEN_PLATFORM ? CL_OUT_OF_HOST_MEMORY
+                                     : REAL(clGetPlatformInfo)(platform, name, room, value, size);
 }
 
 cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint room, cl_device_id *ids,
                       cl_uint *count) {
+  if (platform == BROKEN_PLATFORM)
+    return CL_OUT_OF_RESOURCES;
   return spy.hideDevices ? CL_DEVICE_NOT_FOUND
                          : REAL(clGetDeviceIDs)(platform, type, room, ids, count);
 }

@@ -55,7 +55,7 @@ TEST_F(OpenCl, ChoosesADeviceByTypeIndexOrName) {
                                           {.name = "Arc A770", .platform = "Intel", .type = "gpu"},
                                           {.name = "RTX 4090", .platform = "CUDA", .type = "gpu"}};
   auto choose = [&](const char *wanted, const char *preferred = "") {
-    return opencl::chooseDevice(list, wanted, preferred).name;
+    return opencl::chooseDevice(list, wanted, {preferred}).name;
   };
   EXPECT_EQ(choose(""), "Arc A770");
   EXPECT_EQ(choose("", "cpu"), "pthread");
@@ -65,6 +65,93 @@ TEST_F(OpenCl, ChoosesADeviceByTypeIndexOrName) {
   EXPECT_EQ(choose("pocl"), "pthread");
   EXPECT_THAT(failureOf(TENON_UNSUPPORTED, [&] { choose("mali"); }),
               AllOf(HasSubstr("no OpenCL device matches 'mali'"), HasSubstr("2: RTX 4090 (gpu")));
+}
+
+TEST_F(OpenCl, PrefersTheModulesOwnDeviceAndThenTheLargestGpu) {
+  std::vector<opencl::DeviceInfo> list = {
+      {.name = "pthread", .type = "cpu", .computeUnits = 64, .megahertz = 3000},
+      {.name = "Iris",
+       .type = "gpu",
+       .computeUnits = 96,
+       .megahertz = 1400,
+       .sharesHostMemory = true},
+      {.name = "RTX 3060 Ti", .type = "gpu", .computeUnits = 38, .megahertz = 1600},
+      {.name = "RTX 3060", .type = "gpu", .computeUnits = 28, .megahertz = 1800}};
+  EXPECT_EQ(opencl::chooseDevice(list, "").name, "RTX 3060 Ti");
+  EXPECT_EQ(opencl::chooseDevice(list, "", {"gpu", "RTX 3060"}).name, "RTX 3060");
+  EXPECT_EQ(opencl::chooseDevice(list, "", {"gpu", "pthread"}).name, "pthread");
+  EXPECT_EQ(opencl::chooseDevice(list, "", {"gpu", "Mali"}).name, "RTX 3060 Ti");
+  EXPECT_EQ(opencl::chooseDevice(list, "iris", {"gpu", "RTX 3060"}).name, "Iris");
+}
+
+TEST_F(OpenCl, FindsTheDevicesBesideABrokenPlatform) {
+  spy.brokenPlatform = 1;
+  EXPECT_TRUE(works(parts));
+  EXPECT_THAT(devices(), HasSubstr(R"("opencl_error":null,"opencl_faults":["a platform with no )"
+                                   "name: OpenCL cannot list its devices"));
+  spy.hideDevices = 1;
+  EXPECT_THAT(failureOf(TENON_UNSUPPORTED, [&] { load(parts); }),
+              AllOf(HasSubstr("there is no OpenCL device"), HasSubstr("cannot list its devices")));
+}
+
+TEST_F(OpenCl, RefusesAModuleForACpuOnAGpuBeforeBuildingIt) {
+  replace(parts.manifest, R"("device":)", R"("prefers":"cpu","device":)");
+  spy.claimGpu = 1;
+  EXPECT_THAT(failureOf(TENON_UNSUPPORTED, [&] { load(parts); }),
+              AllOf(HasSubstr("compiled for a CPU device"), HasSubstr("--target opencl:gpu")));
+  EXPECT_EQ(spy.sourceBuilds, 0);
+}
+
+TEST_F(OpenCl, AsksForExactDivisionOnlyWhereItIsOffered) {
+  load(parts);
+  EXPECT_THAT(spy.buildOptions, HasSubstr("-cl-fp32-correctly-rounded-divide-sqrt"));
+  spy.inexactDivision = 1;
+  load(parts);
+  EXPECT_STREQ(spy.buildOptions, "-cl-std=CL1.2 -cl-denorms-are-zero");
+}
+
+TEST_F(OpenCl, SetsArgumentsOnceAndReplaysTheLaunches) {
+  if (!opencl::chooseDevice(opencl::findDevices(), "").offers("cl_khr_command_buffer"))
+    GTEST_SKIP() << "the driver has no command buffers";
+  for (long refuses : {0, 1}) {
+    spy = {.refuseRecording = refuses};
+    Context context(load(parts));
+    for (float first : {1, 2, 3, 4}) {
+      ScaleCall call(16, first);
+      call.run(context);
+      EXPECT_TRUE(call.isRight());
+    }
+    EXPECT_EQ(spy.argumentsSet, 3 * 6);
+    EXPECT_EQ(spy.launches, refuses ? 4 * 3 : 3);
+  }
+}
+
+TEST_F(OpenCl, ReplaysNothingForBuffersThatAreGone) {
+  Module module = load(parts);
+  Context context(module);
+  for (float first : {1, 2, 3, 4}) {
+    ScaleCall call(16, first);
+    Buffer input = module.createBuffer(64);
+    input.write(call.x.data(), 64);
+    for (int run = 0; run < 3; ++run)
+      context.run(module.inputs()[0].view(input.get()), call.outputs);
+    EXPECT_TRUE(call.isRight());
+  }
+}
+
+TEST_F(OpenCl, MapsLargeTensorsIfThatIsFaster) {
+  constexpr int count = 1 << 17;
+  for (bool isFaster : {false, true}) {
+    (isFaster ? spy.slowCopies : spy.slowMaps) = 30'000;
+    Context context(load(scaleModule(Device::OpenCl, count)));
+    ScaleCall(count).run(context);
+    spy = {};
+    ScaleCall call(count, 5);
+    call.run(context);
+    EXPECT_TRUE(call.isRight());
+    EXPECT_EQ(spy.bytesMapped, isFaster ? 3 * 4 * count : 0);
+    EXPECT_EQ(spy.bytesWritten + spy.bytesRead, isFaster ? 0 : 3 * 4 * count);
+  }
 }
 
 TEST_F(OpenCl, ShowsTheLogOfAFailedBuild) {
