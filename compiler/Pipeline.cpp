@@ -38,6 +38,18 @@ Error runFormIntegerProducts(const PassInput &input) {
   return Error::success();
 }
 
+/// On a GPU, each of many work-groups would repeat the prologue.
+Error runFusePrologues(const PassInput &input) {
+  if (input.target.device != Device::OpenClGpu)
+    fusePrologues(input.function);
+  return Error::success();
+}
+
+Error runPackBlockWeights(const PassInput &input) {
+  packBlockWeights(input.function, input.target, input.options.int8Activations, input.shouldStop);
+  return Error::success();
+}
+
 /// On a GPU, the two matmuls and the softmax each need a different tiling to fill the device.
 Error runFormAttention(const PassInput &input) {
   if (input.target.device != Device::OpenClGpu)
@@ -95,7 +107,9 @@ constexpr Pass graph[] = {
     // While a quantise is still an op, and does not look like a test of the product before it.
     {"find-exact-products", run<findExactProducts>, "Mark products that need plain sums"},
     {"lower-quantization", run<lowerQuantization>, "Turn conversions into maps", required},
-    // These two match maps of one operation each.
+    {"pack-block-weights", runPackBlockWeights, "Store block-quantised weights as codes", required},
+    // These three match maps of one operation each.
+    {"fuse-block-matmuls", run<fuseBlockMatmulsHorizontally>, "Fuse those that share their input"},
     {"fold-batch-norms", run<foldBatchNorms>, "Fold per-channel scales into weights"},
     {"form-normalizations", run<formNormalizations>, "Recognise layer and RMS normalisation"},
     {"canonicalize-matmuls", run<canonicalizeMatmuls>, "Make matmuls with a constant B"},
@@ -105,6 +119,7 @@ constexpr Pass graph[] = {
     // Before its matmuls take epilogues of their own.
     {"form-attention", runFormAttention, "Fuse matmul, softmax and matmul"},
     {"fuse-epilogues", run<fuseEpilogues>, "Fuse maps into the kernels that they follow"},
+    {"fuse-prologues", runFusePrologues, "Fuse norms and maps into the block matmuls after them"},
     {"find-sparsity", runFindSparsity, "Count the non-zero blocks of weights"},
     {"fuse-matmuls-horizontally", runFuseMatmulsHorizontally, "Fuse matmuls that share their A"},
     // These two clone kernels, which then share their weights and so can no longer be fused.

@@ -1,5 +1,6 @@
 #include "ir/Ops.h"
 
+#include "ir/BlockQuantization.h"
 #include "ir/ControlFlow.h"
 #include "ir/Quantization.h"
 #include "ir/extents/Syntax.h"
@@ -24,6 +25,7 @@ void TenonDialect::initialize() {
       >();
   registerAttributes();
   registerExtents();
+  registerBlockQuantization(*this);
   registerControlFlow(*this);
   registerQuantization(*this);
 }

@@ -2,6 +2,7 @@
 
 #include "ir/extents/Syntax.h"
 
+#include "ir/BlockQuantization.h"
 #include "ir/Exactness.h"
 #include "ir/Quantization.h"
 #include "ir/weights/Packing.h"
@@ -20,7 +21,7 @@ Shape mainExtents(Operation *kernel) {
     return Shape(gridOf(program));
   Shape shape(
       shapeOf(isa<ReduceOp, RangeOp>(kernel) ? kernel->getOperand(0) : kernel->getResult(0)));
-  if (isa<MatmulOp, AttentionOp>(kernel))
+  if (isa<MatmulOp, BlockMatmulOp, AttentionOp>(kernel))
     shape.insert(shape.end() - 1, shapeOf(kernel->getOperand(isa<AttentionOp>(kernel))).back());
   return shape;
 }
@@ -162,7 +163,7 @@ Extent flopsOf(Operation *kernel) {
   if (auto attention = dyn_cast<AttentionOp>(kernel))
     return 2 * shapeOf(attention.getKeys()).back() *
            (productOf(shapeOf(attention.getQuery())) + results);
-  return productOf(mainExtents(kernel)) * (isa<MatmulOp>(kernel) ? 2 : 1);
+  return productOf(mainExtents(kernel)) * (isa<MatmulOp, BlockMatmulOp>(kernel) ? 2 : 1);
 }
 
 } // namespace tenon

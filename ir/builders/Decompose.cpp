@@ -1,6 +1,7 @@
 #include "ir/builders/Decompose.h"
 
 #include "ir/SumType.h"
+#include "ir/builders/Blocks.h"
 #include "ir/builders/Conversions.h"
 #include "ir/builders/Elementary.h"
 #include "ir/builders/GraphBuilder.h"
@@ -184,18 +185,16 @@ Value plainSoftmax(const GraphBuilder &graph, Value input, int64_t axis) {
              [](Expr power, Expr sum) { return power / sum; });
 }
 
-Value plainNormalize(const GraphBuilder &graph, NormalizeOp op) {
-  Value x = op.getInput();
-  auto axis = static_cast<int64_t>(op.getAxis());
+Value plainNormalize(const GraphBuilder &graph, Value x, int64_t axis, float epsilon,
+                     bool centered) {
   Extent length = shapeOf(x)[axis];
   // The second pass removes what rounding left of the mean of a large, nearly constant row.
-  for (int pass = 0; op.getCentered() && pass < 2; ++pass)
+  for (int pass = 0; centered && pass < 2; ++pass)
     x = zip(graph, x, plainReduce(graph, Combiner::Sum, x, axis),
             [&](Expr element, Expr sum) { return element - sum / length; });
   Value squares = zip(graph, x, x, [](Expr a, Expr b) { return a * b; });
-  return zip(graph, x, plainReduce(graph, Combiner::Sum, squares, axis), [&](Expr a, Expr sum) {
-    return a / elementary::sqrt(sum / length + op.getEpsilon().convertToFloat());
-  });
+  return zip(graph, x, plainReduce(graph, Combiner::Sum, squares, axis),
+             [&](Expr a, Expr sum) { return a / elementary::sqrt(sum / length + epsilon); });
 }
 
 Value applyEpilogue(const GraphBuilder &graph, Value raw, Region &epilogue, ValueRange extras) {
@@ -211,6 +210,13 @@ Value applyEpilogue(const GraphBuilder &graph, Value raw, Region &epilogue, Valu
       body.builder.clone(inner, mapping);
     return body.inputs[0].with(mapping.lookup(epilogue.front().back().getOperand(0)));
   });
+}
+
+Value plainPrologue(const GraphBuilder &graph, BlockMatmulOp op) {
+  Value x = op.getInput();
+  if (std::optional<llvm::APFloat> epsilon = op.getEpsilon())
+    x = plainNormalize(graph, x, 1, epsilon->convertToFloat(), op.getCentered());
+  return applyEpilogue(graph, x, op.getPrologue(), op.getOthers());
 }
 
 Value plainAttention(const GraphBuilder &graph, AttentionOp op) {
@@ -236,6 +242,8 @@ Value decompose(OpBuilder &builder, Operation *op) {
     return plainQuantize(graph, quantize);
   if (auto dequantize = dyn_cast<DequantizeOp>(op))
     return plainDequantize(graph, dequantize);
+  if (auto blocks = dyn_cast<BlockDequantizeOp>(op))
+    return plainBlockDequantize(graph, blocks);
   if (auto range = dyn_cast<RangeOp>(op))
     return plainRange(graph, range.getInput());
   auto fusible = dyn_cast<Fusible>(op);
@@ -246,13 +254,19 @@ Value decompose(OpBuilder &builder, Operation *op) {
           .Case([&](MatmulOp it) {
             return plainMatmul(graph, it.getLhs(), it.getRhs(), it.getUnsignedInput());
           })
+          .Case([&](BlockMatmulOp it) {
+            return plainBlockMatmul(graph, it, plainPrologue(graph, it));
+          })
           .Case([&](ConvOp it) { return plainConv(graph, it); })
           .Case([&](PoolOp it) { return plainPool(graph, it); })
           .Case([&](ReduceOp it) {
             return plainReduce(graph, it.getCombiner(), it.getInput(), it.getAxis());
           })
           .Case([&](SoftmaxOp it) { return plainSoftmax(graph, it.getInput(), it.getAxis()); })
-          .Case([&](NormalizeOp it) { return plainNormalize(graph, it); });
+          .Case([&](NormalizeOp it) {
+            return plainNormalize(graph, it.getInput(), static_cast<int64_t>(it.getAxis()),
+                                  it.getEpsilon().convertToFloat(), it.getCentered());
+          });
   return applyEpilogue(graph, raw, fusible.getEpilogue(), fusible.getExtras());
 }
 

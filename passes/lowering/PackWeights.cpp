@@ -3,6 +3,7 @@
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
 #include "passes/lowering/packing/Packers.h"
+#include "passes/lowering/packing/TiedTables.h"
 
 namespace tenon {
 namespace {
@@ -55,6 +56,7 @@ void packWeights(FuncOp function, ShouldStop shouldStop) {
       eraseWithOperands(weight.getDefiningOp());
     }
   }
+  shareTiedTables(function);
 }
 
 } // namespace tenon

@@ -28,6 +28,7 @@ class CompileOptions:
     require_tuned: bool
     disabled_passes: Sequence[str]
     disabled_algorithms: Sequence[str]
+    int8_activations: bool | None
     dump: bytes
 
 def compile(

@@ -43,6 +43,8 @@ def compile(model: Model, **options: Unpack[Options]) -> Module:
         The module's `record_use` says how many kernels used a record, and why any did not.
     algorithms: {"winograd": False, "strassen": False} rules out those algorithms, which save
         arithmetic but round differently from a plain sum.
+    activations: "int8" lets every block-quantised weight be multiplied by activations that are
+        rounded to int8, and "float32" lets none. By default, the file's `accuracy_level` decides.
     disabled_passes: the names of passes to skip.
     dump: a folder for the output of each stage.
     """

@@ -62,6 +62,10 @@ Algorithm = Literal["strassen", "winograd"]
 """The algorithms that can be turned off, since they round differently from a plain sum."""
 ALGORITHMS: tuple[Algorithm, ...] = get_args(Algorithm)
 
+Activations = Literal["int8", "float32"]
+"""What block-quantised weights are multiplied by."""
+ACTIVATIONS: tuple[Activations, ...] = get_args(Activations)
+
 
 class ModelOptions(TypedDict, total=False):
     """The keywords that `tenon.tune` takes too."""
@@ -76,6 +80,7 @@ class ModelOptions(TypedDict, total=False):
     sparse: Literal["auto", "off"] | Mapping[str, tuple[int, int]] | None
     require_tuned: bool
     algorithms: Mapping[Algorithm, bool] | None
+    activations: Activations | None
     disabled_passes: Sequence[str] | None
     dump: FilePath | None
 
@@ -119,6 +124,7 @@ def native_options(options: ModelOptions) -> "_compiler.CompileOptions":
     native.require_tuned = bool(options.get("require_tuned"))
     native.disabled_passes = listed_names("disabled_passes", options.get("disabled_passes"))
     native.disabled_algorithms = _disabled_algorithms(options)
+    native.int8_activations = _int8_activations(options.get("activations"))
     native.dump = os.fsencode(options.get("dump") or "")
     return native
 
@@ -146,6 +152,14 @@ def _disabled_algorithms(options: ModelOptions) -> list[str]:
         if not allowed:
             disabled.append(name)
     return disabled
+
+
+def _int8_activations(activations: object) -> bool | None:
+    if activations is None:
+        return None
+    if not isinstance(activations, str) or activations not in ACTIVATIONS:
+        raise InputError(f'activations must be "int8", "float32" or None, not {activations!r}')
+    return activations == "int8"
 
 
 def native_arrays(values: Mapping[str, Any]) -> dict[str, "_compiler.ConstantInput"]:

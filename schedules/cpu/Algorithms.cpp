@@ -2,6 +2,7 @@
 
 #include "ir/target/Dots.h"
 #include "schedules/Description.h"
+#include "schedules/cpu/blocks/BlockMatmul.h"
 #include "schedules/cpu/conv/Winograd.h"
 
 #include "schedules/model/Costs.h"
@@ -16,6 +17,8 @@ ArrayRef<const CpuAlgorithm *> cpuAlgorithms() {
         &rowReduction(),  &fusedAttention(), &sparseAlongTokens(), &sparseAlongFeatures(),
         &vectorProgram(), &planarWindow(),   &winogradLine(),      &winogradOnline()};
     list.push_back(&winogradConv(Dot::Int16));
+    for (Dot dot : {Dot::None, Dot::Int8, Dot::Int16, Dot::Maddubs})
+      list.push_back(&blockMatmul(dot));
     for (Dot dot : allDots)
       list.insert(list.end(), {&tiledMatmul(dot), &directConv(dot), &integerDepthwise(dot),
                                &integerSparse(dot)});

@@ -26,7 +26,7 @@ public:
     std::ranges::shuffle(algorithms, random_);
     bool isGpu = workload.target.device == Device::OpenClGpu;
     for (const Algorithm *algorithm : algorithms) {
-      if (isGpu ? algorithm->name() == plainSchedule().name : algorithm->name() != algorithm_)
+      if (isGpu ? algorithm->name() == plainSchedule().name : !isWanted(algorithm->name()))
         continue;
       // Some knobs keep their defaults, so that those are covered too.
       for (int attempt = 0; attempt < 1000; ++attempt) {
@@ -47,6 +47,11 @@ public:
   Shape flops; ///< of each kernel
 
 private:
+  bool isWanted(StringRef name) const {
+    return algorithm_.ends_with("*") ? name.starts_with(algorithm_.drop_back())
+                                     : name == algorithm_;
+  }
+
   StringRef algorithm_;
   std::mt19937_64 random_;
 };

@@ -51,7 +51,8 @@ private:
   Integers sizes_; ///< of the symbols, by their numbers
 };
 
-/// Fails unless some kernel of every trial can use `algorithm`, and all results agree.
+/// Fails unless some kernel of every trial can use `algorithm`, and all results agree. A name may
+/// end with a *, which stands for any text.
 void checkAgainstPlainLoops(StringRef algorithm, int seeds, function_ref<Value(Trial &)> build);
 
 } // namespace tenon::testing

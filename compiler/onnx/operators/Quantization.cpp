@@ -74,7 +74,8 @@ Tensor realBias(const Tensor &bias, const Tensor &inputScale, const Tensor &weig
 }
 
 Family quantizationOperators() {
-  StringRef blockedNote = "A weight with blocked scales is stored as floats.";
+  StringRef blockedNote =
+      "A weight with blocked scales is stored as floats, but for a MatMul, Gemm or Gather.";
   Family family{"Quantisation",
                 {{"ConvInteger", convInteger},
                  {"DequantizeLinear", dequantizeLinear, "", blockedNote},
@@ -86,6 +87,7 @@ Family quantizationOperators() {
                  {"com.microsoft.DequantizeLinear", dequantizeLinear},
                  {"com.microsoft.QuantizeLinear", quantizeLinear}}};
   llvm::append_range(family.operators, microsoftQuantizedOperators());
+  llvm::append_range(family.operators, blockQuantizedOperators());
   return family;
 }
 

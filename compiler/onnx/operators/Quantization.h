@@ -18,5 +18,6 @@ Tensor realBias(const Tensor &bias, const Tensor &inputScale, const Tensor &weig
 
 /// The rows of `quantizationOperators` in the domain com.microsoft.
 std::vector<Operator> microsoftQuantizedOperators();
+std::vector<Operator> blockQuantizedOperators();
 
 } // namespace tenon::onnx

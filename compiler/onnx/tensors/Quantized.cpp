@@ -4,6 +4,7 @@
 #include "compiler/onnx/tensors/Kernels.h"
 #include "compiler/onnx/tensors/Known.h"
 #include "compiler/onnx/tensors/Views.h"
+#include "ir/BlockQuantization.h"
 #include "ir/Quantization.h"
 
 namespace tenon::onnx {
@@ -51,7 +52,37 @@ Tensor rangeOfRows(const Tensor &given) {
   return x.with(RangeOp::create(x.graph->builder, x.graph->location, result, x.value));
 }
 
+/// Whether `integers` are a weight of up to 8 bits with a scale, and any zero point, for each
+/// block.
+bool isMatrixInBlocks(const Tensor &integers, const Quantization &how) {
+  if (how.block == 0 || !how.scale || integers.rank() != 2 || integers.type == DType::Bool ||
+      bitsOf(integers.type) > 8 || !isKnown(integers) || !isFixed(integers.shape()))
+    return false;
+  Shape blocks = withExtent(integers, how.axis, ceilDiv(integers.extent(how.axis), how.block));
+  return how.scale.shape().equals(blocks) && (!how.zero || how.zero.shape().equals(blocks));
+}
+
+Tensor dequantizeMatrixInBlocks(const Tensor &integers, const Quantization &how) {
+  auto alongRows = [&](const Tensor &x) { return x ? moveAxis(x, how.axis, 1) : x; };
+  return alongRows(dequantizeBlocks({alongRows(integers), alongRows(how.scale), alongRows(how.zero),
+                                     integers.extent(how.axis).fixed(), how.block}));
+}
+
 } // namespace
+
+Tensor dequantizeBlocks(const BlockQuantized &matrix) {
+  Graph &graph = *matrix.codes.graph;
+  DType given = matrix.codes.type;
+  Tensor scales = castTo(matrix.scales, DType::Float32);
+  Tensor zeros = matrix.zeros ? castTo(matrix.zeros, DType::Float32)
+                              : fill(graph, DType::Float32, scales.shape(), 0);
+  bool isPacked = matrix.packedBits > 0;
+  auto result = withShape(scales.value, {scales.extent(0), matrix.depth});
+  return scales.with(BlockDequantizeOp::create(
+      graph.builder, graph.location, result, matrix.codes.value, scales.value, zeros.value,
+      isPacked ? matrix.packedBits : bitsOf(given), matrix.block, isPacked, !isUnsigned(given),
+      matrix.allowsInt8Activations));
+}
 
 Tensor dequantize(const Tensor &integers, const Quantization &how) {
   DType given = integers.type, type = how.scale ? DType::Float32 : DType::Int32;
@@ -60,6 +91,8 @@ Tensor dequantize(const Tensor &integers, const Quantization &how) {
   Graph &graph = *integers.graph;
   if (integers.count() == 0)
     return fill(graph, type, integers.shape(), 0);
+  if (isMatrixInBlocks(integers, how))
+    return dequantizeMatrixInBlocks(integers, how);
   Value scale = how.scale ? scaleOf(integers, how).value : nullptr;
   Value zero = zeroOf(integers, how).value;
   auto result = tensorOf(integers.shape(), computedElement(graph.builder, type));

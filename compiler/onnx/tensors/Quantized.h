@@ -18,6 +18,18 @@ struct Quantization {
 /// In float32. Without a scale, the integers less their zero point, in int32.
 Tensor dequantize(const Tensor &integers, const Quantization &how);
 
+/// A matrix of a fixed shape whose rows are quantised in blocks, as `tenon.block_dequantize` has
+/// it.
+struct BlockQuantized {
+  Tensor codes, scales, zeros; ///< zero points that are absent are 0
+  int64_t depth, block;
+  int64_t packedBits = 0; ///< of each code in uint8 `codes`; 0 if each element is one
+  bool allowsInt8Activations = false;
+};
+
+/// In float32.
+Tensor dequantizeBlocks(const BlockQuantized &matrix);
+
 /// Rounds ties to even, and saturates. `x` is divided by the scale in the float type `precision`.
 Tensor quantize(const Tensor &x, const Quantization &how, DType type,
                 DType precision = DType::Float32);

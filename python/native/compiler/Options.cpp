@@ -46,6 +46,7 @@ void bindOptions(py::module_ &module) {
   bindField(options, "require_tuned", &CompileOptions::requireTuned);
   bindField(options, "disabled_passes", &CompileOptions::disabledPasses);
   bindField(options, "disabled_algorithms", &CompileOptions::disabledAlgorithms);
+  bindField(options, "int8_activations", &CompileOptions::int8Activations);
   bindField(options, "dump", &CompileOptions::dump);
 }
 

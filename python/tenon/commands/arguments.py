@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from tenon.commands.report import Report
 from tenon.errors import InputError
 from tenon.module import Module, load
-from tenon.options import ALGORITHMS, Dim, ModelOptions, Size, Target
+from tenon.options import ACTIVATIONS, ALGORITHMS, Dim, ModelOptions, Size, Target
 from tenon.reports.text import quoted
 from tenon.tensors.arrays import Array, by_name, read_arrays
 
@@ -154,6 +154,11 @@ def add_compile_options(parser: ArgumentParser) -> None:
         help="store a weight as sparse, in these blocks",
     )
     add_list(parser, "--no-algorithm", metavar="NAME", help=f"rule out {' or '.join(ALGORITHMS)}")
+    parser.add_argument(
+        "--activations",
+        choices=ACTIVATIONS,
+        help="what block-quantised weights are multiplied by (default: what the file allows)",
+    )
     add_list(parser, "--disable-pass", metavar="NAME", help="skip one of the compiler's passes")
     parser.add_argument("--dump", metavar="DIR", help="write each stage's output there")
 
@@ -172,6 +177,7 @@ def compile_options(options: Namespace) -> ModelOptions:
         start_at=options.start_at,
         sparse=_once_each("--block", options.block) or options.sparse,
         algorithms=dict.fromkeys(options.no_algorithm, False),
+        activations=options.activations,
         disabled_passes=options.disable_pass,
         dump=options.dump,
     )

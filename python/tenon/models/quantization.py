@@ -21,19 +21,21 @@ _MOVES = {
 }
 
 
-def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+def all_graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
     yield graph
     for node in graph.node:
         for inner in subgraphs(node):
-            yield from _graphs(inner)
+            yield from all_graphs(inner)
 
 
 def _nodes(model: onnx.ModelProto) -> Iterator[onnx.NodeProto]:
-    return (node for graph in _graphs(model.graph) for node in graph.node)
+    return (node for graph in all_graphs(model.graph) for node in graph.node)
 
 
-def _constants(model: onnx.ModelProto) -> dict[str, onnx.TensorProto]:
-    found = {tensor.name: tensor for graph in _graphs(model.graph) for tensor in graph.initializer}
+def constants_of(model: onnx.ModelProto) -> dict[str, onnx.TensorProto]:
+    found = {
+        tensor.name: tensor for graph in all_graphs(model.graph) for tensor in graph.initializer
+    }
     for node in _nodes(model):
         if node.op_type == "Constant" and node.attribute and node.attribute[0].HasField("t"):
             found[node.output[0]] = node.attribute[0].t
@@ -46,7 +48,7 @@ def _rounds(node: onnx.NodeProto) -> bool:
 
 def multiplies_unsigned_bytes(model: onnx.ModelProto) -> bool:
     """Whether it has operators for integer products, and none of them takes int8 activations."""
-    constants = _constants(model)
+    constants = constants_of(model)
 
     def is_signed(node: onnx.NodeProto) -> bool:
         has_zero = node.op_type in _ZERO_POINT_THIRD and len(node.input) > 2
@@ -63,7 +65,7 @@ def has_dynamic_lstm(model: onnx.ModelProto) -> bool:
 
 def rounds_activations(model: onnx.ModelProto) -> bool:
     """False for a model in which only weights are quantised."""
-    constants = _constants(model)
+    constants = constants_of(model)
     return any(_rounds(node) and node.input[0] not in constants for node in _nodes(model))
 
 
@@ -77,7 +79,7 @@ def step_of(model: onnx.ModelProto, tensor: str) -> float:
                 node.op_type == "QGemm" and len(node.input) <= 7
             )
             return step if tensor == node.output[0] and not gives_floats else 0.0
-        if node.op_type == "DequantizeLinear" and (scale := _constants(model).get(node.input[1])):
+        if node.op_type == "DequantizeLinear" and (scale := constants_of(model).get(node.input[1])):
             # A little more, since the two neighbours are rounded to floats.
             step = 1.001 * float(np.abs(numpy_helper.to_array(scale)).max(initial=0))
         elif node.op_type not in _MOVES:
@@ -102,7 +104,7 @@ def _scales(model: onnx.ModelProto) -> list[onnx.TensorProto]:
         or (node.op_type == "Mul" and dynamic.intersection(node.input))
         for name in node.input
     )
-    constants = _constants(model)
+    constants = constants_of(model)
     used = [constants[name] for name in names if name in constants]
     return [tensor for tensor in used if tensor.data_type == onnx.TensorProto.FLOAT]
 

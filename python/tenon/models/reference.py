@@ -13,6 +13,7 @@ from onnxruntime.capi import onnxruntime_pybind11_state as failures
 from tenon.errors import InputError
 from tenon.files import path_as_text
 from tenon.manifest import Port
+from tenon.models.block_products import keep_activations_exact
 from tenon.models.graph import cut, free_inputs
 from tenon.models.onnx_files import write_model
 from tenon.models.open_sizes import open_sizes
@@ -43,6 +44,7 @@ def run_reference(
     outputs = list(dict.fromkeys(outputs))
     cut(model.graph, outputs)
     _number_labels(model.graph)
+    keep_activations_exact(model)
     needed = free_inputs(model.graph)
     if missing := [value.name for value in needed if value.name not in inputs]:
         raise InputError(

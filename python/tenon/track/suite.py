@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tenon.files import path_from_text
-from tenon.options import ALGORITHMS
+from tenon.options import ACTIVATIONS, ALGORITHMS
 from tenon.reports.text import quoted
 from tenon.track.figures import FIGURES
 from tenon.track.tables import Kind, Table
@@ -102,6 +102,7 @@ _PLAIN_OPTIONS = {
     "outputs": _NAMES,
     "start_at": _NAMES,
     "require_tuned": _FLAG,
+    "activations": Kind(f"one of {quoted(ACTIVATIONS)}", ACTIVATIONS.__contains__),
     "disabled_passes": _NAMES,
     "sparse": Kind(
         '"auto", "off" or a table of blocks by weight',

@@ -2,7 +2,8 @@
 
 Where a model rounds activations to integers, the last bit of a float can decide a whole step, and
 later layers spread that. Two correct engines then differ by as much as the reference differs from
-itself when its scales are nudged, so that is what is measured and allowed.
+itself when its scales are nudged, so that is what is measured and allowed. Where only the module
+rounds, before block-quantised weights, the measure is how far such rounding moves the reference.
 """
 
 from collections.abc import Mapping
@@ -12,13 +13,16 @@ import numpy as np
 import onnx
 
 from tenon._runtime import Outputs
+from tenon.models.block_products import with_activations_rounded
 from tenon.models.quantization import rounds_activations, step_of, with_scales_nudged
 from tenon.models.reference import run_reference
+from tenon.options import Activations
 from tenon.tensors.arrays import Array
 from tenon.tensors.differences import Difference, Tolerance, difference
 
 NUDGE = 2**-12  # of each scale: it changes the rounding of about one value in a hundred
 NUDGED_RUNS = 8  # at most
+INT8_STEPS = 127
 MARGIN = 3  # times the furthest that any of those runs moved a tensor
 
 
@@ -37,15 +41,19 @@ def compare(
     actual: Outputs,
     expected: Mapping[str, Array],
     tolerance: Tolerance,
+    activations: Activations | None = None,
 ) -> list[Allowed]:
-    """One for each of `expected`. An `rtol` that the user gave replaces the rule for rounding."""
+    """One for each of `expected`. An `rtol` that the user gave replaces the rule for rounding.
+
+    `activations` are what the module multiplies its block-quantised weights by.
+    """
     found = {name: difference(name, actual[name], array) for name, array in expected.items()}
     allowed = {name: tolerance.allowance(found[name], actual[name].dtype) for name in found}
-    if tolerance.rtol is None and rounds_activations(model):
+    if tolerance.rtol is None and (activations == "int8" or rounds_activations(model)):
         allowed = {name: max(limit, step_of(model, name)) for name, limit in allowed.items()}
         close = [name for name in found if allowed[name] < found[name].error < np.inf]
         means = {name: _mean_error(actual[name], expected[name]) for name in close}
-        _allow_for_rounding(model, inputs, found, means, allowed)
+        _allow_for_rounding(model, inputs, found, means, allowed, activations)
     return [Allowed(**vars(found[name]), allowed=allowed[name]) for name in found]
 
 
@@ -55,12 +63,22 @@ def _mean_error(actual: Array, expected: Array) -> float:
     return float(errors.mean()) if errors.size else 0.0
 
 
+def _disturbed(
+    model: onnx.ModelProto, activations: Activations | None, seed: int
+) -> onnx.ModelProto:
+    """A copy that is as right as `model`, and for each `seed` rounds a little differently."""
+    if rounds_activations(model):
+        model = with_scales_nudged(model, NUDGE, seed)
+    return with_activations_rounded(model, INT8_STEPS - seed) if activations == "int8" else model
+
+
 def _allow_for_rounding(
     model: onnx.ModelProto,
     inputs: Mapping[str, Array],
     found: dict[str, Difference],
     means: dict[str, float],
     allowed: dict[str, float],
+    activations: Activations | None,
 ) -> None:
     """Raises `allowed` for the tensors in `means`, until it covers them or the runs are spent."""
     failing = list(means)
@@ -68,7 +86,7 @@ def _allow_for_rounding(
     for seed in range(NUDGED_RUNS):
         if not failing:
             return
-        nudged = run_reference(with_scales_nudged(model, NUDGE, seed), inputs, failing)
+        nudged = run_reference(_disturbed(model, activations, seed), inputs, failing)
         for name, array in nudged.items():
             moved = difference(name, array, steady[name]).error
             # A few elements that move far excuse no error that is spread over all of them.

@@ -78,5 +78,6 @@ class Search:
         module = compile(self.source, **(self.options | Options(outputs=tensors, dims=None)))
         actual = module.run({port.name: self.inputs[port.name] for port in module.inputs})
         wanted = {name: expected[name] for name in tensors}
-        checks = compare(self.model, self.inputs, actual, wanted, self.tolerance)
+        activations = self.options.get("activations")
+        checks = compare(self.model, self.inputs, actual, wanted, self.tolerance, activations)
         return next((check for check in checks if not check.passed), None)

@@ -9,13 +9,14 @@ from tenon.checks import check_amount
 from tenon.compilation import Model, compile
 from tenon.errors import InputError
 from tenon.files import FilePath
+from tenon.models.block_products import allows_int8_activations
 from tenon.models.front_cut import start_at
 from tenon.models.graph import free_inputs, tensor_names
 from tenon.models.onnx_files import read_model
 from tenon.models.open_sizes import open_sizes
 from tenon.models.reference import run_reference
 from tenon.module import Module, opened
-from tenon.options import ALGORITHMS, Dim, Options, Target, by_keyword, dim_variants
+from tenon.options import ALGORITHMS, Activations, Dim, Options, Target, by_keyword, dim_variants
 from tenon.reports.text import format_shape, format_table, printable, quoted
 from tenon.tensors.arrays import Array, Arrays, by_name
 from tenon.tensors.differences import Tolerance
@@ -91,7 +92,9 @@ def verify(
 
     If the model quantises activations and `rtol` is not given, an output may also be off by one
     step of its own quantisation, or by three times as much as ONNX Runtime's own moves when the
-    model's scales are changed by up to one part in 4096.
+    model's scales are changed by up to one part in 4096. If the module rounds the activations of
+    block-quantised weights, it may be off by three times as much as that rounding moves ONNX
+    Runtime's.
 
     If outputs differ, `locate` compiles parts of the model to find the first node that does.
     `options` are those of `compile`: for these parts, and for the module if none is given. Sizes
@@ -115,6 +118,7 @@ def verify(
         model, options = proto, options | Options(start_at=None)
     given = None if reference is None else _expected(reference, names)
 
+    options = options | Options(activations=_activations_of(module, proto, options))
     checks: list[Check] = []
     is_seeded = inputs is None and given is None
     cases = seeded_cases(module) if is_seeded else [given_case(module, inputs)]
@@ -129,13 +133,22 @@ def verify(
             if is_optional:
                 continue
             raise
-        for found in compare(proto, feeds, actual, expected, tolerance):
+        for found in compare(proto, feeds, actual, expected, tolerance, options["activations"]):
             checks.append(Check(**vars(found), dims=dims))
         failed = [check.name for check in checks if not check.passed]
         if failed and locate:
             again = _options_like(module, feeds, fixed) | options
             return Verification(checks, *Search(model, proto, feeds, tolerance, again).run(failed))
     return Verification(checks)
+
+
+def _activations_of(module: Module, model: onnx.ModelProto, options: Options) -> Activations:
+    """What `module` multiplies its block-quantised weights by: "int8" if any is."""
+    kernels = [kernel for variant in module.variants for kernel in variant.kernels]
+    if schedules := [kernel.schedule for kernel in kernels if kernel.kind == "block_matmul"]:
+        return "int8" if any(it.startswith("blocks_") for it in schedules) else "float32"
+    # The plain lowering does not tell.
+    return options.get("activations") or ("int8" if allows_int8_activations(model) else "float32")
 
 
 def _sized_for(inputs: Arrays, graph: onnx.GraphProto, options: Options) -> Options:
