@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from benchmarks.opencl import architectures
 from tenon.pruning.magnitude import prune_matrix
 
 Sparsity = tuple[float, tuple[int, int]]
@@ -53,15 +54,25 @@ class Network:
         return self.node("Add", product, self.vector(outputs))
 
     def convolution(
-        self, value: str, inputs: int, outputs: int, size: int, stride: int = 1, groups: int = 1
+        self,
+        value: str,
+        inputs: int,
+        outputs: int,
+        size: int,
+        stride: int = 1,
+        groups: int = 1,
+        activation: str | None = "Relu",
     ) -> str:
-        """With batch norm and ReLU."""
+        """With batch norm. The activation may also be "Relu6"."""
         weight = self.constant(self.weight(outputs, inputs // groups, size, size))
         value = self.node(
             "Conv", value, weight, pads=[size // 2] * 4, strides=[stride] * 2, group=groups
         )
         statistics = [self.vector(outputs, around) for around in (1, 0, 0, 1)]
-        return self.node("Relu", self.node("BatchNormalization", value, *statistics))
+        value = self.node("BatchNormalization", value, *statistics)
+        if activation == "Relu6":
+            return self.node("Clip", value, *(self.constant(np.array(it, "f")) for it in (0, 6)))
+        return self.node(activation, value) if activation else value
 
     def add_and_normalise(self, value: str, residual: str, width: int) -> str:
         total = self.node("Add", value, residual)
@@ -102,11 +113,8 @@ def matmuls(rows: int, inputs: int, outputs: int, count: int = 1) -> onnx.ModelP
 
 def encoder(width: int = 256, layers: int = 2, sparsity: Sparsity = DENSE) -> onnx.ModelProto:
     """BERT's layers, at 128 tokens."""
-    network, value = Network(1, 128, width, sparsity=sparsity), "x"
-    for _ in range(layers):
-        value = network.add_and_normalise(network.attention(value, width), value, width)
-        hidden = network.node("Gelu", network.linear(value, width, 4 * width))
-        value = network.add_and_normalise(network.linear(hidden, 4 * width, width), value, width)
+    network = Network(1, 128, width, sparsity=sparsity)
+    architectures.bert(network, "x", width, layers)
     return network.model()
 
 

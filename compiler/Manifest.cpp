@@ -157,6 +157,10 @@ Object targetJson(const TargetInfo &target) {
       {"name", target.name}, {"arch", target.arch}, {"cpu", target.cpu}, {"device", target.device}};
   if (!target.prefers.empty())
     json["prefers"] = target.prefers;
+  if (!target.forDevice.empty())
+    json["for_device"] = target.forDevice;
+  if (target.storesHalves)
+    json["precision"] = "float16";
   if (!target.extensions.empty())
     json["extensions"] = Array(target.extensions);
   return json;

@@ -80,7 +80,8 @@ struct Listing {
 struct TargetInfo {
   std::string name, arch, cpu, device;
   // For OpenCL.
-  std::string prefers;
+  std::string prefers, forDevice;
+  bool storesHalves = false;
   std::vector<std::string> extensions;
 };
 

@@ -183,6 +183,8 @@ Expected<std::vector<Target>> resolveTargets(const CompileOptions &compileOption
   Expected<Device> device = opencl::deviceOf(options);
   if (!device)
     return device.takeError();
+  if (compileOptions.storesHalves && *device == Device::Cpu)
+    return badInput("the precision float16 is for OpenCL; on the CPU, convert the model itself");
   if (Error error = checkCanShareModule(options.names))
     return error;
 
@@ -201,7 +203,8 @@ Expected<std::vector<Target>> resolveTargets(const CompileOptions &compileOption
       target->cpu = options.cpu;
     }
     describeCores(*target);
-    opencl::adapt(*target, *device);
+    if (Error error = opencl::adapt(*target, *device, options))
+      return error;
     target->disabledAlgorithms = compileOptions.disabledAlgorithms;
     targets.push_back(std::move(*target));
   }

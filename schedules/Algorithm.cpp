@@ -1,5 +1,6 @@
 #include "schedules/Algorithm.h"
 
+#include "ir/target/GpuModel.h"
 #include "ir/weights/Sparsity.h"
 #include "schedules/Description.h"
 #include "schedules/SparseShape.h"
@@ -55,6 +56,13 @@ std::string explain(Operation *op, const Schedule &sparse, double ratio) {
       "{0}x{1} blocks at density {2:F2} are predicted to take {3:F2} of the dense time; "
       "sparse needs less than {4:F2}",
       block.rows, block.columns, densityOf(op, block), ratio, sparseMargin);
+}
+
+Target withDefaultLimits(Target target) {
+  auto gpu = std::make_shared<GpuModel>(*target.gpu);
+  gpu->mostItems = gpu->mostDefaultItems;
+  target.gpu = gpu;
+  return target;
 }
 
 } // namespace
@@ -117,6 +125,8 @@ Choice choose(Workload workload, const Schedule &schedule) {
 }
 
 std::optional<Choice> chooseDefault(Workload workload) {
+  if (auto gpu = workload.target.gpu; gpu && gpu->mostItems > gpu->mostDefaultItems)
+    return chooseDefault({workload.op, withDefaultLimits(workload.target)});
   std::optional<Candidate> dense, sparse;
   for (const Algorithm *algorithm : algorithmsFor(workload)) {
     Schedule schedule = algorithm->defaultSchedule(workload);

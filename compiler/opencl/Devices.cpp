@@ -1,7 +1,7 @@
 #include "compiler/opencl/Devices.h"
 
+#include "compiler/opencl/GpuFamilies.h"
 #include "ir/Ops.h"
-#include "ir/target/GpuModel.h"
 
 namespace tenon::opencl {
 
@@ -27,21 +27,32 @@ Expected<Device> deviceOf(const TargetOptions &options) {
   return device == "opencl:cpu" ? Device::OpenClCpu : Device::OpenClGpu;
 }
 
-void adapt(Target &target, Device device) {
-  target.device = device;
-  // OpenCL C 1.2 has no values of type `half`.
-  if (device != Device::Cpu)
-    target.convertsHalves = false;
-  // Nothing about a GPU's code, or its records, depends on the host.
-  if (device == Device::OpenClGpu)
+Error adapt(Target &target, Device device, const TargetOptions &options) {
+  llvm::json::Object description;
+  if (!options.description.empty()) {
+    auto json = llvm::expectedToOptional(llvm::json::parse(options.description));
+    if (!json || !json->getAsObject())
+      return badInput("the description of the device is not a JSON object");
+    description = std::move(*json->getAsObject());
+  }
+  if (device == Device::OpenClGpu) {
+    GpuModel gpu = description.empty() ? portableGpuModel() : gpuModelOf(description);
+    gpu.mostDefaultItems =
+        std::clamp<int64_t>(options.groupLimit.value_or(INT64_MAX), 1, gpu.mostDefaultItems);
+    // Nothing about a GPU's code, or its records, depends on the host.
     target = {.name = target.name,
               .arch = target.arch,
-              .device = device,
-              .gpu = std::make_shared<GpuModel>(),
+              .gpu = std::make_shared<GpuModel>(std::move(gpu)),
               .lanes = 4,
               .registers = 32,
               .convertsHalves = false,
               .threads = target.threads};
+  }
+  if (device == Device::OpenClCpu)
+    target.convertsHalves = false;
+  target.device = device;
+  target.deviceName = description.getString("name").value_or("");
+  return Error::success();
 }
 
 } // namespace tenon::opencl

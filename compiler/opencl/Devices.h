@@ -14,6 +14,6 @@ bool isTargetName(llvm::StringRef name);
 Expected<Device> deviceOf(const TargetOptions &options);
 
 /// Turns the description of a host into that of its `device`.
-void adapt(Target &target, Device device);
+Error adapt(Target &target, Device device, const TargetOptions &options);
 
 } // namespace tenon::opencl

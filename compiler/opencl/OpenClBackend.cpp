@@ -150,6 +150,7 @@ public:
   Error addHostProgram(mlir::ModuleOp program, const Target &target,
                        manifest::Variant &variant) override {
     prefers_ = target.device == Device::OpenClGpu ? "gpu" : "cpu";
+    deviceName_ = target.deviceName;
     variant.arenaBytes += std::exchange(globalScratchBytes_, 0);
     return compilation_.timed(
         "host", [&] { return opencl::addHostCode(program, variant.entry, hostCode_); });
@@ -157,6 +158,7 @@ public:
 
   void describeDevice(manifest::TargetInfo &target) const override {
     target.prefers = prefers_;
+    target.forDevice = deviceName_;
     if (usesDoubles_)
       target.extensions = {"cl_khr_fp64"};
   }
@@ -190,6 +192,7 @@ private:
   /// The most that a step of the current variant needs, after the tensors in the arena.
   int64_t globalScratchBytes_ = 0;
   StringRef prefers_;
+  std::string deviceName_;
   bool usesDoubles_ = false;
 };
 

@@ -48,6 +48,7 @@ struct GpuModel {
   int64_t residentGroups = 16;
   int64_t residentItems = 2048;
   int64_t registerFile = 64 << 10; ///< 32-bit registers
+  int64_t itemRegisters = 255;     ///< of which one work-item can have so many, and spills the rest
   int64_t localMemoryBytes = 64 << 10;
 };
 

@@ -22,6 +22,8 @@ class CompileOptions:
     targets: Sequence[str]
     cpu: str
     device: str
+    description: str
+    stores_halves: bool
     threads: int
     find_sparsity: bool
     blocks: Mapping[str, tuple[int, int]]

@@ -30,6 +30,9 @@ def compile(model: Model, **options: Unpack[Options]) -> Module:
 
     target: "native" (the default), "x86-64-v3", "aarch64", "wasm32", "opencl" and so on, a list
         of x86 levels, or a `tenon.Target`.
+    for_device: the OpenCL device to schedule for: a part of the name of one that is here or that
+        Tenon describes, or the JSON of `tenon devices --json` as a file or a dict.
+    precision: "float16" stores weights and activations as half floats, on OpenCL.
     threads: what schedules are chosen for, and the default at load. All usable cores by default.
     dims: by dimension name, a size or a `tenon.Dim` with bounds and a typical size. A dimension
         that the model leaves open stays open unless it is given a size. Lists of sizes are crossed

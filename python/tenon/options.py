@@ -12,6 +12,7 @@ import numpy as np
 
 from tenon import _runtime
 from tenon.checks import check_block, check_count
+from tenon.devices.lookup import ForDevice, describe, present, runs_cpu_schedules
 from tenon.errors import InputError
 from tenon.files import FilePath
 from tenon.tensors.arrays import as_array
@@ -71,6 +72,8 @@ class ModelOptions(TypedDict, total=False):
     """The keywords that `tenon.tune` takes too."""
 
     target: str | Sequence[str] | Target | None
+    for_device: ForDevice | None
+    precision: Literal["float32", "float16"] | None
     threads: int | None
     shapes: Mapping[str, Sequence[Size]] | None
     dims: Dims | Sequence[Dims] | None
@@ -117,7 +120,8 @@ def native_options(options: ModelOptions) -> "_compiler.CompileOptions":
     native.outputs = listed_names("outputs", options.get("outputs"))
     native.targets = listed_names("target", target.name)
     native.cpu = target.cpu or ""
-    native.device = _device(target)
+    native.device, native.description = _device(target, options.get("for_device"))
+    native.stores_halves = _stores_halves(options.get("precision"))
     native.threads = check_count("threads", threads, least=1)
     native.find_sparsity = sparse != "off"
     native.blocks = {name: check_block(f"the block of '{name}'", blocks[name]) for name in blocks}
@@ -129,14 +133,30 @@ def native_options(options: ModelOptions) -> "_compiler.CompileOptions":
     return native
 
 
-def _device(target: Target) -> str:
-    """Completes a bare "opencl" with the type of the device that would run the module here."""
+def _device(target: Target, wanted: ForDevice | None) -> tuple[str, str]:
+    """The type of device, and its description as JSON if the module is for one in particular."""
     names = listed_names("target", target.name)
     device = target.device or ("opencl" if names == ["opencl"] else "")
-    if device != "opencl" or names not in (["opencl"], ["native"]):
-        return device
-    types = {found["type"] for found in json.loads(_runtime.devices())["opencl"]}
-    return "opencl:cpu" if "cpu" in types and "gpu" not in types else "opencl:gpu"
+    stated = {device, *names}
+    if wanted is not None:
+        if not stated & {"opencl", "opencl:gpu", "opencl:cpu"}:
+            raise InputError("for_device names an OpenCL device, so the target must be opencl")
+        found = describe(wanted)
+        if "opencl:cpu" in stated and found["type"] != "cpu":
+            raise InputError(f"opencl:cpu is for a CPU, which '{found['name']}' is not")
+    elif device == "opencl" and names in (["opencl"], ["native"]) and (devices := present()):
+        found = devices[0]
+    else:
+        return device, ""
+    if device == "opencl" and not stated & {"opencl:gpu", "opencl:cpu"}:
+        device = "opencl:cpu" if runs_cpu_schedules(found) else "opencl:gpu"
+    return device, json.dumps(found)
+
+
+def _stores_halves(precision: object) -> bool:
+    if precision not in ("float32", "float16", None):
+        raise InputError(f'precision must be "float32" or "float16", not {precision!r}')
+    return precision == "float16"
 
 
 def _disabled_algorithms(options: ModelOptions) -> list[str]:

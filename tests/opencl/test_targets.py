@@ -71,7 +71,8 @@ def test_a_bad_target_says_why(target, message):
 
 
 def test_a_large_product_is_staged_in_local_memory(tmp_path):
-    module = tenon.compile(matmuls(512, 768, 1024), target="opencl:gpu", dump=tmp_path)
+    model = matmuls(512, 768, 1024)
+    module = tenon.compile(model, target="opencl", for_device="nvidia-rtx-3060", dump=tmp_path)
     name, values = knobs(module.kernels[0])
     assert name == "gpu_staged"
     assert values["rows"] * values["vectors"] * values["width"] >= 16

@@ -40,6 +40,8 @@ void bindOptions(py::module_ &module) {
   bindField(options, "targets", &CompileOptions::target, &TargetOptions::names);
   bindField(options, "cpu", &CompileOptions::target, &TargetOptions::cpu);
   bindField(options, "device", &CompileOptions::target, &TargetOptions::device);
+  bindField(options, "description", &CompileOptions::target, &TargetOptions::description);
+  bindField(options, "stores_halves", &CompileOptions::storesHalves);
   bindField(options, "threads", &CompileOptions::threads);
   bindField(options, "find_sparsity", &CompileOptions::sparse, &SparseOptions::automatic);
   bindField(options, "blocks", &CompileOptions::sparse, &SparseOptions::blocks);

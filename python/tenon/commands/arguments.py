@@ -133,6 +133,17 @@ def add_compile_options(parser: ArgumentParser) -> None:
     parser.add_argument("--cpu", type=as_text, help="LLVM's name of the CPU to schedule for")
     parser.add_argument("--device", type=as_text, help="cpu, opencl, opencl:gpu or opencl:cpu")
     parser.add_argument(
+        "--for-device",
+        metavar="DEVICE",
+        help="the OpenCL device to schedule for: one that `tenon devices` lists, by a part of its "
+        "name, or a file of `tenon devices --json` from another machine",
+    )
+    parser.add_argument(
+        "--precision",
+        choices=["float32", "float16"],
+        help="float16 stores weights and activations as half floats, on OpenCL (default: float32)",
+    )
+    parser.add_argument(
         "--threads", type=int, metavar="N", help="what to schedule for (default: all usable cores)"
     )
     add_sizes(parser)
@@ -169,6 +180,8 @@ def compile_options(options: Namespace) -> ModelOptions:
     targets = [name for names in options.target for name in names.split(",")]
     return ModelOptions(
         target=Target(targets or "native", options.cpu, options.device),
+        for_device=options.for_device,
+        precision=options.precision,
         threads=options.threads,
         shapes=shapes(options),
         dims=dims(options),

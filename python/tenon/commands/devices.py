@@ -1,11 +1,17 @@
-"""List the CPU and the OpenCL devices."""
+"""List the CPU and the OpenCL devices.
+
+To compile for one of them on another machine, save the output of --json, and give that file to
+--for-device there.
+"""
 
 import json
+import textwrap
 from argparse import ArgumentParser, Namespace
 
 from tenon import _runtime
 from tenon.commands.report import Report
-from tenon.reports.text import counted, format_bytes, format_table
+from tenon.devices.shipped import SHIPPED
+from tenon.reports.text import counted, format_bytes, format_table, printable
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,11 +26,18 @@ def run(options: Namespace) -> Report:
         (
             *(device[key] for key in ("index", "type", "name", "platform", "compute_units")),
             format_bytes(device["memory_bytes"]),
+            device["max_work_group"],
+            format_bytes(device["local_memory_bytes"]),
         )
         for device in found["opencl"]
     ]
     if rows:
-        opencl = format_table(["OpenCL", "type", "name", "platform", "units", "memory"], rows)
+        headings = ["OpenCL", "type", "name", "platform", "units", "memory", "group", "local"]
+        faults = [printable(f"Not usable: {it}") for it in found["opencl_faults"]]
+        opencl = "\n".join([format_table(headings, rows), *faults])
     else:
         opencl = f"OpenCL: {found['opencl_error']}"
-    return Report(f"{host}\n\n{opencl}", found)
+    shipped = textwrap.fill(
+        f"--for-device also knows {', '.join(SHIPPED)}.", 100, break_on_hyphens=False
+    )
+    return Report(f"{host}\n\n{opencl}\n\n{shipped}", found | {"described": list(SHIPPED)})
