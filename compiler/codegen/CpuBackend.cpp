@@ -11,7 +11,10 @@
 #include "schedules/cpu/Algorithms.h"
 
 #include "llvm/IR/Module.h"
+#include "llvm/Support/Threading.h"
 #include "llvm/Transforms/Utils/Cloning.h"
+
+#include <future>
 
 namespace tenon {
 namespace {
@@ -28,6 +31,12 @@ struct Batch {
   mlir::OwningOpRef<mlir::ModuleOp> code;
   std::vector<std::string> kernels;
   int64_t ops = 0;
+};
+
+/// A batch as LLVM IR. Its context is its own, so any thread can compile it.
+struct Translated {
+  std::unique_ptr<llvm::LLVMContext> context = std::make_unique<llvm::LLVMContext>();
+  std::unique_ptr<llvm::Module> module;
 };
 
 class CpuBackend : public Backend {
@@ -52,7 +61,11 @@ public:
       return code;
     if (Error error = checkKernels())
       return error;
-    if (Error error = compileBatch())
+    if (Error error = translateBatch())
+      return error;
+    if (translated_.size() < objectsAtOnce())
+      return code;
+    if (Error error = compileTranslated())
       return error;
     return code;
   }
@@ -80,7 +93,9 @@ public:
                                 .linksKernels = true};
     if (Error error = lowerHostProgram(*batch_.code, options))
       return error;
-    return compileBatch();
+    if (Error error = translateBatch())
+      return error;
+    return compileTranslated();
   }
 
   Error write(int descriptor, StringRef manifestJson, const WeightPool &weights) override {
@@ -108,7 +123,7 @@ private:
     wasm::addHost(imports);
     if (hasOpenSizes_)
       wasm::addMemory(imports);
-    if (Error error = addObject(imports))
+    if (Error error = objectOf(imports).moveInto(objects_.emplace_back()))
       return error;
     return linkWebAssembly(objects_, wasm::lowestAddress);
   }
@@ -119,21 +134,44 @@ private:
     return compilation_.dump("kernels", *batch_.code);
   }
 
-  /// Makes an object of the batch, and starts the next.
-  Error compileBatch() {
+  /// Queues the batch for LLVM, and starts the next.
+  Error translateBatch() {
     Batch batch = std::exchange(batch_, Batch(compilation_.context));
-    llvm::LLVMContext context;
-    std::unique_ptr<llvm::Module> module;
-    if (Error error = compilation_.timed(
-            "translate", [&] { return translate(*batch.code, context).moveInto(module); }))
+    Translated &next = translated_.emplace_back();
+    if (Error error = compilation_.timed("translate", [&] {
+          return translate(*batch.code, *next.context).moveInto(next.module);
+        }))
       return error;
-    setTarget(*module, target_);
+    setTarget(*next.module, target_);
     for (const std::string &kernel : batch.kernels)
-      addTaskLoop(*module->getFunction(kernel));
-    return compilation_.timed("emit", [&] { return addObject(*module); });
+      addTaskLoop(*next.module->getFunction(kernel));
+    return Error::success();
   }
 
-  Error addObject(llvm::Module &module) {
+  /// One for each core, except that a dump numbers its files in order.
+  size_t objectsAtOnce() const {
+    return compilation_.options.dump.empty() ? llvm::hardware_concurrency().compute_thread_count()
+                                             : 1;
+  }
+
+  /// Compiles the queued batches side by side. No thread outlives the call, since the process may
+  /// fork while progress is reported.
+  Error compileTranslated() {
+    return compilation_.timed("emit", [&] {
+      constexpr auto anyThread = std::launch::async | std::launch::deferred;
+      std::vector<Translated> all = std::exchange(translated_, {});
+      std::vector<std::future<Expected<std::string>>> objects;
+      for (Translated &each : all)
+        objects.push_back(std::async(objects.empty() ? std::launch::deferred : anyThread,
+                                     [this, &each] { return objectOf(*each.module); }));
+      Error errors = Error::success();
+      for (auto &object : objects)
+        errors = joinErrors(std::move(errors), object.get().moveInto(objects_.emplace_back()));
+      return errors;
+    });
+  }
+
+  Expected<std::string> objectOf(llvm::Module &module) {
     optimise(module, target_);
     if (Error error =
             compilation_.dump("kernels.ll", [&](llvm::raw_ostream &out) { out << module; }))
@@ -144,13 +182,14 @@ private:
           out << (assembly ? *assembly : toString(assembly.takeError()));
         }))
       return error;
-    return emitCode(module, target_, CodeForm::Object).moveInto(objects_.emplace_back());
+    return emitCode(module, target_, CodeForm::Object);
   }
 
   Compilation &compilation_;
   ArchiveRequest *archive_;
   Target target_; ///< of the latest variant; all have the same architecture
   Batch batch_;
+  std::vector<Translated> translated_;
   std::vector<std::string> objects_;
   bool hasOpenSizes_ = false;
 };
