@@ -137,3 +137,16 @@ def test_operator(target, operator, operands, attributes):
     expected = run_reference(graph.model(*outputs), graph.feeds, outputs)
     for name, actual in zip(outputs, graph.run(*outputs, target=target), strict=True):
         close(actual, expected[name])
+
+
+@pytest.mark.parametrize("kind", ["", "Simplified"])
+def test_a_skip_normalization_gives_its_statistics(target, kind):
+    graph = Fed()
+    operands = [tokens(graph), tokens(graph), graph.weight(WIDTH)]
+    _, *outputs = graph.node(
+        f"Skip{kind}LayerNormalization", *operands, outputs=4, epsilon=0.01, domain="com.microsoft"
+    )
+    mean, inverse_deviation, total = graph.run(*outputs, target=target)
+    close(total, sum(graph.feeds.values()))
+    close(mean, total.mean(-1, keepdims=True) * np.float32(not kind))
+    close(inverse_deviation, (np.square(total - mean).mean(-1, keepdims=True) + 0.01) ** -0.5)
