@@ -1,5 +1,6 @@
 #include "compiler/Describe.h"
 
+#include "compiler/DescribeState.h"
 #include "ir/Choices.h"
 #include "ir/ControlFlow.h"
 #include "ir/Places.h"
@@ -17,7 +18,8 @@ namespace {
 using manifest::text;
 
 manifest::Port describePort(Value tensor, mlir::DictionaryAttr attributes) {
-  manifest::Port described{.name = text(attributes.getAs<mlir::StringAttr>(port::name)),
+  auto name = attributes.getAs<mlir::StringAttr>(port::name); // a constant state's result has none
+  manifest::Port described{.name = name ? text(name) : "",
                            .dtype = attributes.getAs<mlir::StringAttr>(port::dtype).str(),
                            .shape = Shape(shapeOf(tensor))};
   if (auto limit = attributes.getAs<mlir::IntegerAttr>(port::limit))
@@ -110,6 +112,7 @@ manifest::Variant describeVariant(FuncOp function, const std::map<std::string, i
     describeOpenSizes(function, variant);
   else
     variant.arenaBytes = arenasOf(function).front().fixed();
+  describeState(function, variant);
   return variant;
 }
 

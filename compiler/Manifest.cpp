@@ -49,6 +49,24 @@ Object portJson(const Port &port) {
   return json;
 }
 
+llvm::json::Value initialExtentJson(const InitialExtent &extent) {
+  if (!extent.input)
+    return extent.number;
+  return Object{{"input", *extent.input}, {"axis", extent.axis}};
+}
+
+Object stateJson(const StateTensor &tensor) {
+  Object json = portJson(tensor.port);
+  json["outer_axis"] = tensor.outerAxis;
+  json["grows"] = tensor.grows;
+  json["in_place"] = tensor.isInPlace;
+  if (!tensor.output.empty())
+    json["output"] = tensor.output;
+  if (tensor.initialShape)
+    json["initial_shape"] = listOf(*tensor.initialShape, initialExtentJson);
+  return json;
+}
+
 Object argumentJson(const Argument &argument) {
   if (argument.buffer == BufferKind::Input || argument.buffer == BufferKind::Output)
     return Object{{"space", argument.buffer == BufferKind::Input ? "input" : "output"},
@@ -143,6 +161,8 @@ Object variantJson(const Variant &variant) {
               {"elided", Array(variant.elided)}};
   if (variant.open)
     addOpenSizes(*variant.open, json);
+  if (!variant.state.empty())
+    json["state"] = listOf(variant.state, stateJson);
   if (variant.takesSeed)
     json["seed_input"] = true;
   if (!variant.weightRanges.empty())
@@ -172,6 +192,8 @@ Array requiredFeatures(ArrayRef<Variant> variants) {
     features.push_back("open_sizes");
   if (llvm::any_of(variants, std::mem_fn(&Variant::takesSeed)))
     features.push_back("random");
+  if (llvm::any_of(variants, [](const Variant &variant) { return !variant.state.empty(); }))
+    features.push_back("state");
   return features;
 }
 

@@ -18,6 +18,21 @@ struct Port {
   bool isFromData = false; ///< the inputs' shapes do not decide the shape
 };
 
+/// An extent of a new state: a number, or that of an axis of an input in the first run.
+struct InitialExtent {
+  int64_t number = 0;
+  std::optional<size_t> input;
+  int64_t axis = 0;
+};
+
+struct StateTensor {
+  Port port;          ///< the model's input
+  std::string output; ///< empty if no run changes it
+  int64_t outerAxis;
+  bool grows, isInPlace;
+  std::optional<std::vector<InitialExtent>> initialShape; ///< null if the user must give it
+};
+
 struct SparseWeight {
   std::string weight;
   double density;
@@ -64,6 +79,7 @@ struct Variant {
   std::vector<std::string> elided;
   std::optional<OpenSizes> open;
   bool takesSeed = false;
+  std::vector<StateTensor> state;
 
   /// For OpenCL: the ranges [begin, end) that must each lie in one of the device's buffers.
   using Ranges = std::set<std::array<int64_t, 2>>;

@@ -132,6 +132,7 @@ constexpr Pass graph[] = {
 constexpr Pass lowering[] = {
     {"choose-schedules", runChooseSchedules, "Schedule each kernel", optional, runChoosePlainLoops},
     {"pack-weights", run<packWeights>, "Store weights as their kernels read them", required},
+    {"place-state", run<placeState>, "Lay out the state, and update it in place", required},
     {"alter-layouts", run<alterLayouts>, "Assign layouts, and insert copies", required},
     {"schedule-copies", runScheduleCopies, "Schedule the inserted copies", required},
     {"plan-memory", run<planMemory>, "Place each result in an output or the arena", required},

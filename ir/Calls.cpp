@@ -1,5 +1,6 @@
 // Which function calls which, through branches and loops.
 #include "ir/ControlFlow.h"
+#include "ir/State.h"
 #include "ir/extents/Formula.h"
 #include "ir/support/Invariant.h"
 
@@ -74,9 +75,10 @@ bool returnsCondition(FuncOp function) {
 }
 
 bool hasOpenSizes(FuncOp function) {
-  return !llvm::all_of(function.getArguments(), [](Value argument) {
-    return isFixed(shapeOf(argument));
-  }) || llvm::any_of(function.getOps(), llvm::IsaPred<RequireOp, SizeOp, BranchOp, LoopOp>);
+  return stateCountOf(function) > 0 ||
+         !llvm::all_of(function.getArguments(),
+                       [](Value argument) { return isFixed(shapeOf(argument)); }) ||
+         llvm::any_of(function.getOps(), llvm::IsaPred<RequireOp, SizeOp, BranchOp, LoopOp>);
 }
 
 std::optional<int64_t> repeatsOf(Operation *op) {

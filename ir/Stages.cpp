@@ -1,6 +1,7 @@
 #include "ir/Stages.h"
 
 #include "ir/ControlFlow.h"
+#include "ir/State.h"
 
 namespace tenon {
 
@@ -60,7 +61,8 @@ int64_t Stages::at(Operation *op) const {
 
 bool Stages::hasOwnArena(Value value) const {
   Operation *op = value.getDefiningOp();
-  return isCall(op) && (isCarried(value) || of(shapeOf(value)) > at(op));
+  return isCall(op) && (isCarried(value) || of(shapeOf(value)) > at(op)) &&
+         !isStateFromBranch(value);
 }
 
 } // namespace tenon

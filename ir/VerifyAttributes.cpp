@@ -5,6 +5,7 @@
 #include "ir/Places.h"
 #include "ir/Quantization.h"
 #include "ir/Seed.h"
+#include "ir/State.h"
 #include "ir/weights/WeightBounds.h"
 #include "ir/weights/WellScaled.h"
 
@@ -130,6 +131,11 @@ LogicalResult verifyPreferences(const Use &use) {
 
 LogicalResult verifyArenaBytes(const Use &use) {
   return isa<ExtentsAttr>(use.value) ? success() : verifyCount(use);
+}
+
+LogicalResult verifyRange(const Use &use) {
+  auto range = dyn_cast<ExtentsAttr>(use.value);
+  return use.require(range && range.getValue().size() == 2, "to be two extents");
 }
 
 LogicalResult verifyArenaNumbers(const Use &use) {
@@ -282,7 +288,9 @@ constexpr Rule opRules[] = {
 constexpr Rule portRules[] = {
     {port::name, aFunction, verifyString},     {port::dtype, aFunction, verifyString},
     {port::limit, aFunction, verifyCount},     {port::seed, aFunction, verifyUnit},
-    {layoutAttr, aFunction, verifyPortLayout},
+    {layoutAttr, aFunction, verifyPortLayout}, {port::state, aFunction, verifyCount},
+    {port::outerAxis, aFunction, verifyCount}, {port::grows, aFunction, verifyUnit},
+    {port::inPlace, aFunction, verifyRange},
 };
 
 LogicalResult verifyBy(ArrayRef<Rule> rules, const Use &use) {

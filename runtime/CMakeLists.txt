@@ -14,8 +14,8 @@ target_compile_options(tenon_runtime_objects PRIVATE -ffunction-sections -fdata-
 set_target_properties(tenon_runtime_objects PROPERTIES
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 # JSON, loading and error messages are most of the code, and none of a run's time.
-set_source_files_properties(DeviceList.cpp Failures.cpp MemoryBudget.cpp ShapeMismatch.cpp
-  api/Jobs.cpp api/Loading.cpp api/Timing.cpp file/Manifest.cpp format1/Format1.cpp
+set_source_files_properties(DeviceList.cpp Failures.cpp MemoryBudget.cpp ShapeMismatch.cpp State.cpp
+  api/Jobs.cpp api/Loading.cpp api/States.cpp api/Timing.cpp file/Manifest.cpp format1/Format1.cpp
   opencl/CommandBuffer.cpp opencl/Connection.cpp opencl/Discovery.cpp opencl/HostCode.cpp
   opencl/OpenClProgram.cpp opencl/Probe.cpp opencl/ProgramCache.cpp opencl/Segments.cpp
   opencl/Transfers.cpp system/Cgroups.cpp

@@ -1,5 +1,7 @@
 #include "runtime/Context.h"
 
+#include "runtime/State.h"
+
 namespace tenon::runtime {
 
 Context::Context(Module &module)
@@ -29,10 +31,21 @@ void Context::run(Tensors inputs, Tensors outputs, Timers::Ticket ticket, Record
 
 void Context::execute(Tensors inputs, Tensors outputs, const RunOptions &options,
                       Recording *recording) {
-  if (!recording && !options.owned && executor->runIfPlain(inputs, outputs))
+  if (!recording && !options.owned && !options.state && executor->runIfPlain(inputs, outputs))
     return;
   current.prepare(inputs, outputs, options);
-  executor->run(current, recording);
+  if (!options.state)
+    return executor->run(current, recording);
+  try {
+    executor->run(current, recording);
+  } catch (...) {
+    options.state->rollBack();
+    throw;
+  }
+  if (options.keepsState)
+    options.state->rollBack();
+  else
+    options.state->commit();
 }
 
 } // namespace tenon::runtime

@@ -15,6 +15,8 @@ struct TenonBuffer {
   /// These copy the first `count` bytes, and return when that is done.
   virtual void write(const void *data, size_t count) = 0;
   virtual void read(void *data, size_t count) const = 0;
+  /// Likewise, from another buffer on the same device to the bytes from `offset` on.
+  virtual void copy(size_t offset, const TenonBuffer &from, size_t fromOffset, size_t count) = 0;
 
   const void *const memory; ///< as Program::memory
   const size_t bytes;

@@ -1,6 +1,7 @@
 #include "runtime/OutputShapes.h"
 
 #include "runtime/Failures.h"
+#include "runtime/State.h"
 
 #include <algorithm>
 #include <memory_resource>
@@ -15,13 +16,17 @@ struct Listener : TenonMemory, TenonHost {
       : TenonMemory{.output = note,
                     .reserve = [](TenonMemory *, int32_t, int64_t, int64_t) { return nothing; },
                     .reserve_scratch = [](TenonMemory *, int64_t) { return nothing; },
-                    .read = [](TenonMemory *, const void *, int32_t, int64_t *) { return 1; }},
+                    .read = [](TenonMemory *, const void *, int32_t, int64_t *) { return 1; },
+                    .update = [](TenonMemory *, int32_t, const int64_t *, int64_t,
+                                 int64_t) { return nothing; }},
         TenonHost{[](TenonHost *, int32_t, TenonKernel, void *const *, intptr_t) { return 1; }},
         outputs(variant.outputs), extents(extents),
         missing(std::ranges::count(outputs, false, &TensorSpec::isFromData)) {}
 
   static void *note(TenonMemory *memory, int32_t output, const int64_t *shape) {
     auto &self = *static_cast<Listener *>(memory);
+    if (output >= std::ssize(self.outputs)) // the state comes last
+      return nullptr;
     int64_t *place = self.extents.data();
     for (const TensorSpec &earlier : self.outputs.first(output))
       place += earlier.shape.size();
@@ -38,19 +43,23 @@ struct Listener : TenonMemory, TenonHost {
 
 } // namespace
 
-void findOutputShapes(const Program &program, const Variant &variant, Tensors inputs,
+void findOutputShapes(const Module &module, const Variant &variant, Tensors inputs, State *state,
                       std::span<int64_t> extents) {
   for (int64_t *next = extents.data(); const TensorSpec &spec : variant.outputs)
     for (int64_t extent : spec.shape)
       *next++ = extent;
+  State::prepare(state, module, variant, inputs);
   if (!variant.isOpen)
     return;
 
-  std::byte room[512]; // spares most calls the heap
+  std::byte room[2048]; // spares most calls the heap
   std::pmr::monotonic_buffer_resource stack(room, sizeof room);
   static constexpr int64_t seedShape[] = {2};
-  std::pmr::vector<const int64_t *> shapes(inputs.size() + 1, seedShape, &stack);
+  std::pmr::vector<const int64_t *> shapes(inputs.size() + variant.state.size() + 1, seedShape,
+                                           &stack);
   std::ranges::transform(inputs, shapes.begin(), &TenonTensor::shape);
+  for (size_t index = 0; index < variant.state.size(); ++index)
+    shapes[inputs.size() + index] = state->view(index).shape;
 
   Listener listener(variant, extents);
   // The program takes the addresses of the inputs, and stops before it uses them, so any will do.
@@ -59,7 +68,8 @@ void findOutputShapes(const Program &program, const Variant &variant, Tensors in
                  .host = &listener,
                  .shapes = shapes.data(),
                  .memory = &listener};
-  if (int32_t status = program.callEntry(variant, call); status > std::ssize(variant.steps))
+  if (int32_t status = module.program().callEntry(variant, call);
+      status > std::ssize(variant.steps))
     failWithStatus(variant, status, listener.failed);
 }
 

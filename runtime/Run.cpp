@@ -2,6 +2,7 @@
 
 #include "runtime/Failures.h"
 #include "runtime/Module.h"
+#include "runtime/State.h"
 #include "runtime/system/MemoryLimit.h"
 
 #include <algorithm>
@@ -14,7 +15,7 @@ static const TensorSpec &seedSpec() {
 }
 
 Run::Run(Module &module)
-    : inputs(module.file->manifest.inputCount()), outputs(module.variants.front()->outputs.size()),
+    : inputs(module.file->manifest.inputCount()), outputs(module.file->manifest.outputCount()),
       module(module), deviceMemory(module.program().memory()), shapes(inputs.size()) {
   // The first use of either of these allocates, which a run within bounds must not.
   if (module.variants.front()->isOpen)
@@ -37,6 +38,7 @@ void Run::prepare(Tensors given, Tensors wanted, const RunOptions &runOptions) {
   }
   takeOutputs(wanted);
   checkApart();
+  takeState(given);
   if (variant->takesSeed)
     seed = options.seed ? *options.seed : module.seeds.next();
 }
@@ -50,7 +52,7 @@ void Run::prepare(Tensors given, Tensors wanted, const RunOptions &runOptions) {
 void Run::takeOutputs(Tensors wanted) {
   if (!options.owned || !wanted.empty())
     checkTypes(variant->outputs, wanted, "output");
-  for (size_t index = 0; index < outputs.size(); ++index) {
+  for (size_t index = 0; index < variant->outputs.size(); ++index) {
     const TensorSpec &spec = variant->outputs[index];
     if (owns(index)) {
       outputs[index] = {&spec};
@@ -61,6 +63,17 @@ void Run::takeOutputs(Tensors wanted) {
     } else {
       failOnOutput(spec, describe(spec), wanted[index]);
     }
+  }
+}
+
+void Run::takeState(Tensors given) {
+  State::prepare(options.state, module, *variant, given);
+  for (size_t index = 0; index < variant->state.size(); ++index) {
+    const TensorSpec &spec = variant->state[index];
+    TenonTensor tensor = options.state->view(index);
+    inputs[given.size() + index] = {&spec, tensor, spec.bytesAt(tensor.shape, "state")};
+    shapes[given.size() + index] = tensor.shape;
+    outputs[variant->outputs.size() + index] = {&spec};
   }
 }
 
@@ -80,7 +93,7 @@ Operand Run::check(const TensorSpec &spec, const TenonTensor &tensor, std::strin
 }
 
 void Run::checkApart() const {
-  for (size_t right = 1; right < outputs.size(); ++right) {
+  for (size_t right = 1; right < variant->outputs.size(); ++right) {
     for (size_t left = 0; left < right; ++left) {
       const Operand &first = outputs[left], &second = outputs[right];
       if (first.tensor.buffer || second.tensor.buffer
@@ -96,7 +109,9 @@ const Operand &Run::settle(size_t output, const int64_t *extents) {
   Operand &operand = outputs.at(output);
   const TensorSpec &spec = *operand.spec;
   Shape shape(extents, spec.shape.size());
-  if (owns(output)) {
+  if (output >= variant->outputs.size()) {
+    operand.tensor = options.state->replace(output - variant->outputs.size(), extents, budget);
+  } else if (owns(output)) {
     OwnedOutput &owned = *(*options.owned)[output];
     size_t bytes = spec.bytesAt(extents, "output");
     owned.resize(spec, shape, bytes, budget);
@@ -104,6 +119,15 @@ const Operand &Run::settle(size_t output, const int64_t *extents) {
   } else if (!std::ranges::equal(shape, shapeOf(operand.tensor), std::equal_to())) {
     failOnOutput(spec, describe(shape), operand.tensor);
   }
+  return operand;
+}
+
+const Operand &Run::update(size_t output, const int64_t *extents, int64_t begin, int64_t end) {
+  Operand &operand = outputs.at(output);
+  ByteRange written{static_cast<size_t>(std::max<int64_t>(begin, 0)),
+                    static_cast<size_t>(std::max<int64_t>(end, 0))};
+  operand.tensor =
+      options.state->update(output - variant->outputs.size(), extents, written, budget);
   return operand;
 }
 

@@ -14,7 +14,7 @@ class Module;
 struct Operand {
   const TensorSpec *spec;
   TenonTensor tensor;
-  size_t bytes; ///< 0 for an owned output, until it is settled
+  size_t bytes; ///< 0 for an owned output until it is settled, and for one of the state
 };
 
 class Run {
@@ -24,9 +24,13 @@ public:
   /// Fails unless the tensors suit a variant and the device, and no two outputs overlap.
   void prepare(Tensors given, Tensors wanted, const RunOptions &runOptions);
 
-  bool owns(size_t output) const { return options.owned && (*options.owned)[output]; }
+  bool owns(size_t output) const {
+    return output >= variant->outputs.size() || (options.owned && (*options.owned)[output]);
+  }
   /// Takes an output's real shape. The caller's tensor must have it; an owned one is given it.
   const Operand &settle(size_t output, const int64_t *extents);
+  /// The same for an output of the state that stays in place, as TenonMemory::update.
+  const Operand &update(size_t output, const int64_t *extents, int64_t begin, int64_t end);
 
   /// Fills in the fields of `call` that say what sizes there are, and when to stop.
   void describeTo(TenonCall &call) const;
@@ -54,13 +58,14 @@ public:
   }
 
   const Variant *variant = nullptr;
-  std::vector<Operand> inputs; ///< and then the seed, if the module takes one
-  std::vector<Operand> outputs;
+  std::vector<Operand> inputs;  ///< and then the state, and the seed if the module takes one
+  std::vector<Operand> outputs; ///< and then the state's next values
   MemoryBudget budget;
 
 private:
   Operand check(const TensorSpec &spec, const TenonTensor &tensor, std::string_view role) const;
   void takeOutputs(Tensors wanted);
+  void takeState(Tensors given);
   void checkApart() const;
   [[noreturn]] void failWith(int32_t status, const TenonMemory &memory);
 

@@ -5,6 +5,8 @@
 
 namespace tenon::runtime {
 
+class State;
+
 /// Set from any thread or a signal handler, to end a run.
 using CancelFlag = std::atomic<int32_t>;
 
@@ -20,6 +22,8 @@ struct RunOptions {
   std::optional<Seed> seed;      ///< in place of the module's next
   const CancelFlag *cancel = nullptr;
   StopRequest stop;
+  State *state = nullptr;  ///< which the caller has locked
+  bool keepsState = false; ///< leaves the state as it was, so that the run can be repeated
 };
 
 } // namespace tenon::runtime

@@ -48,9 +48,11 @@ inline constexpr int64_t openExtent = -1;
 struct Dimension {
   std::string name;
   int64_t min, max, typical;
+  /// In a new state, its extent is `initial`, or else that of this input along the axis `initial`.
+  int64_t initialInput = -1, initial = 0;
 };
 
-/// An input or an output of one variant.
+/// An input, an output or a tensor of the state, in one variant.
 struct TensorSpec {
   std::string name;
   ElementType type;
@@ -60,6 +62,11 @@ struct TensorSpec {
   std::optional<size_t> maxBytes;
   bool isOpen = false;
   bool isFromData = false; ///< the inputs' shapes do not decide this output's
+
+  // For a tensor of the state.
+  size_t outerAxis = 0; ///< in memory
+  bool grows = false;   ///< along that axis
+  bool isConstant = false, hasInitialShape = false;
 
   /// Whether the tensor has this rank and these fixed extents. Its shape must not be null.
   bool admits(const TenonTensor &tensor) const {

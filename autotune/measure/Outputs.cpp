@@ -1,5 +1,6 @@
 #include "autotune/measure/Outputs.h"
 
+#include "ir/State.h"
 #include "ir/weights/Constants.h"
 
 namespace tenon::autotune {
@@ -113,7 +114,8 @@ std::optional<std::string> compareModel(FuncOp function, ArrayRef<Sizes> sizes, 
     return "the outputs have the wrong size";
   Tolerance tolerance =
       rounds(function->getParentOp()) ? Tolerance{5e-2, 0.01} : Tolerance{1e-3, 0};
-  ValueRange outputs = function.front().getTerminator()->getOperands();
+  ValueRange outputs =
+      function.front().getTerminator()->getOperands().drop_back(stateCountOf(function));
   size_t start = 0;
   for (const Sizes &each : sizes) {
     for (Value output : outputs) {

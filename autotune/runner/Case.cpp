@@ -29,26 +29,10 @@ TensorBlock::Shapes takeShapes(const std::vector<TensorSpec> &specs, std::string
   return shapes;
 }
 
-/// Fills the inputs on the way, since the outputs' sizes may depend on their elements.
-TensorBlock::Shapes outputShapes(Context &context, TensorBlock &inputs, std::string_view &bytes,
-                                 RunOptions options) {
-  inputs.fill(bytes);
-  const Variant &variant = variantOf(context);
-  TensorBlock::Shapes shapes;
-  if (!variant.isOpen) {
-    for (const TensorSpec &spec : variant.outputs)
-      shapes.push_back(spec.shape);
-    return shapes;
-  }
-  OwnedOutputs owned(variant.outputs.size());
-  for (std::optional<OwnedOutput> &output : owned)
-    output.emplace();
-  options.owned = &owned;
-  context.run(inputs.tensors, {}, options);
-  for (std::optional<OwnedOutput> &output : owned)
-    if (output)
-      shapes.push_back(output->shape);
-  return shapes;
+std::vector<TensorSpec> inputsAndStateOf(const Context &context) {
+  std::vector<TensorSpec> specs = variantOf(context).inputs;
+  specs.insert(specs.end(), variantOf(context).state.begin(), variantOf(context).state.end());
+  return specs;
 }
 
 } // namespace
@@ -83,11 +67,43 @@ std::string TensorBlock::contents() const {
 }
 
 Case::Case(Context &context, std::string_view &bytes)
-    : inputs(variantOf(context).inputs, takeShapes(variantOf(context).inputs, bytes)),
-      outputs(variantOf(context).outputs, outputShapes(context, inputs, bytes, options_)) {}
+    : inputs(inputsAndStateOf(context), takeShapes(inputsAndStateOf(context), bytes)),
+      outputs(variantOf(context).outputs, outputShapes(context, bytes)) {}
+
+RunOptions Case::optionsFor(Context &context) {
+  RunOptions options{.seed = Seed{}, .keepsState = true};
+  if (variantOf(context).state.empty())
+    return options;
+  std::shared_ptr<Module> unowned(std::shared_ptr<Module>(), &context.module);
+  auto [entry, isNew] = states_.try_emplace(&context.module, unowned);
+  options.state = &entry->second;
+  for (size_t index = 0; isNew && index < variantOf(context).state.size(); ++index)
+    options.state->write(index, inputs.tensors[passed(context).size() + index]);
+  return options;
+}
+
+/// Fills the inputs on the way, since the outputs' sizes may depend on their elements.
+TensorBlock::Shapes Case::outputShapes(Context &context, std::string_view &bytes) {
+  inputs.fill(bytes);
+  const Variant &variant = variantOf(context);
+  TensorBlock::Shapes shapes;
+  if (!variant.isOpen) {
+    for (const TensorSpec &spec : variant.outputs)
+      shapes.push_back(spec.shape);
+    return shapes;
+  }
+  OwnedOutputs owned = ownAll(variant);
+  RunOptions options = optionsFor(context);
+  options.owned = &owned;
+  context.run(passed(context), {}, options);
+  for (std::optional<OwnedOutput> &output : owned)
+    if (output)
+      shapes.push_back(output->shape);
+  return shapes;
+}
 
 void Case::run(Context &context, Recording &recording) {
-  context.run(inputs.tensors, outputs.tensors, Timers::ticket(), recording, options_);
+  context.run(passed(context), outputs.tensors, Timers::ticket(), recording, optionsFor(context));
 }
 
 std::deque<Case> readCases(Context &context, std::string_view bytes) {

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "runtime/Context.h"
+#include "runtime/State.h"
 #include "runtime/system/Pages.h"
 
 #include <deque>
+#include <map>
 
 namespace tenon::autotune {
 
@@ -39,17 +41,24 @@ public:
   Case(runtime::Context &context, std::string_view &bytes);
 
   void run(runtime::Context &context) {
-    if (!context.runIfPlain(inputs.tensors, outputs.tensors))
-      context.run(inputs.tensors, outputs.tensors, options_);
+    if (!context.runIfPlain(passed(context), outputs.tensors))
+      context.run(passed(context), outputs.tensors, optionsFor(context));
   }
   void run(runtime::Context &context, runtime::Recording &recording);
 
 private:
-  /// So that every run draws the same random numbers.
-  runtime::RunOptions options_{.seed = runtime::Seed{}};
+  runtime::Tensors passed(const runtime::Context &context) const {
+    return runtime::Tensors(inputs.tensors).first(context.module.variants.front()->inputs.size());
+  }
+  /// Every run draws the same random numbers, and starts from the same state.
+  runtime::RunOptions optionsFor(runtime::Context &context);
+  TensorBlock::Shapes outputShapes(runtime::Context &context, std::string_view &bytes);
+
+  std::map<const runtime::Module *, runtime::State> states_;
 
 public:
-  TensorBlock inputs, outputs;
+  TensorBlock inputs; ///< and then the state's tensors
+  TensorBlock outputs;
 };
 
 /// All that the file of inputs holds.

@@ -9,7 +9,7 @@
 namespace tenon {
 
 /// Every field of the ABI's structs is as wide as a pointer, so it is found by its position. The
-/// exception is `TenonMemory::failed`, which is the last.
+/// exception is `TenonMemory::failed`, so the position of what follows it depends on the target.
 enum AbiField {
   CallInputs = offsetof(TenonCall, inputs) / sizeof(void *),
   CallOutputs = offsetof(TenonCall, outputs) / sizeof(void *),

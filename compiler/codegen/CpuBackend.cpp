@@ -85,6 +85,7 @@ public:
     target_ = target;
     variant.features = target.features;
     hasOpenSizes_ = variant.open.has_value();
+    hasState_ = !variant.state.empty();
     if (Error error = checkKernels())
       return error;
     Block &batch = *batch_.code->getBody();
@@ -122,7 +123,7 @@ private:
     setTarget(imports, target_);
     wasm::addHost(imports);
     if (hasOpenSizes_)
-      wasm::addMemory(imports);
+      wasm::addMemory(imports, hasState_);
     if (Error error = objectOf(imports).moveInto(objects_.emplace_back()))
       return error;
     return linkWebAssembly(objects_, wasm::lowestAddress);
@@ -191,7 +192,7 @@ private:
   Batch batch_;
   std::vector<Translated> translated_;
   std::vector<std::string> objects_;
-  bool hasOpenSizes_ = false;
+  bool hasOpenSizes_ = false, hasState_ = false;
 };
 
 } // namespace

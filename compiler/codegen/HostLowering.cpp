@@ -39,7 +39,7 @@ Calls fastestCallsOf(FuncOp function) {
   });
   if (launches > mostDirectCalls)
     return Calls::ThroughLaunch;
-  if (!function.getOps<host::AskOutputOp>().empty())
+  if (llvm::any_of(function.getOps(), llvm::IsaPred<host::AskOutputOp, host::UpdateOp>))
     return Calls::AsItTurnsOut;
   return haveOneTask ? Calls::Direct : Calls::ThroughLaunch;
 }

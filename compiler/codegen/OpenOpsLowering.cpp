@@ -18,7 +18,7 @@ void storeAll(AbiBuilder &abi, ValueRange numbers, Value array) {
 }
 
 /// Calls one of the functions of `TenonMemory` that give an address.
-Value request(AbiBuilder &abi, Operation *op, AbiField function, SmallVector<Value> arguments) {
+Value request(AbiBuilder &abi, Operation *op, size_t function, SmallVector<Value> arguments) {
   Value memory = abi.load(callOf(op), CallMemory);
   arguments.insert(arguments.begin(), memory);
   Value address = abi.call(abi.pointer, abi.load(memory, function), arguments);
@@ -74,10 +74,22 @@ Value lower(AbiBuilder &abi, host::PollOp op) {
   return nullptr;
 }
 
+Value storeShape(AbiBuilder &abi, ValueRange extents) {
+  Value shape = abi.allocate(abi.i64, std::max<size_t>(extents.size(), 1));
+  storeAll(abi, extents, shape);
+  return shape;
+}
+
 Value lower(AbiBuilder &abi, host::AskOutputOp op) {
-  Value shape = abi.allocate(abi.i64, std::max<size_t>(op.getShape().size(), 1));
-  storeAll(abi, op.getShape(), shape);
+  Value shape = storeShape(abi, op.getShape());
   return request(abi, op, MemoryOutput, {abi.constant(abi.i32, op.getIndex()), shape});
+}
+
+Value lower(AbiBuilder &abi, host::UpdateOp op) {
+  size_t update = MemoryFailed + sizeof(TenonMemory::failed) / abi.pointerBytes;
+  Value shape = storeShape(abi, op.getShape());
+  return request(abi, op, update,
+                 {abi.constant(abi.i32, op.getIndex()), shape, op.getBegin(), op.getEnd()});
 }
 
 Value lower(AbiBuilder &abi, host::ReserveOp op) {
@@ -112,8 +124,8 @@ Value lower(AbiBuilder &abi, host::ReadOp op) {
 Value lowerOpenOp(AbiBuilder &abi, Operation *op) {
   return llvm::TypeSwitch<Operation *, Value>(op)
       .Case<host::VariableOp, host::SetOp, host::GetOp, host::DimensionOp, host::RequireOp,
-            host::PollOp, host::AskOutputOp, host::ReserveOp, host::ReserveScratchOp, host::ReadOp>(
-          [&](auto typed) { return lower(abi, typed); });
+            host::PollOp, host::AskOutputOp, host::UpdateOp, host::ReserveOp,
+            host::ReserveScratchOp, host::ReadOp>([&](auto typed) { return lower(abi, typed); });
 }
 
 } // namespace tenon

@@ -53,16 +53,19 @@ void addHost(llvm::Module &module) {
   module.getOrInsertGlobal("tenon_host", pointer)->setInitializer(launch);
 }
 
-void addMemory(llvm::Module &module) {
+void addMemory(llvm::Module &module, bool hasState) {
   llvm::IRBuilder<> builder(module.getContext());
   llvm::Type *word = builder.getInt32Ty(), *bytes = builder.getInt64Ty();
   llvm::PointerType *pointer = builder.getPtrTy();
+  llvm::Constant *update = llvm::ConstantPointerNull::get(pointer);
+  if (hasState)
+    update = declareImport(module, "update", pointer, {pointer, word, pointer, bytes, bytes});
   llvm::Constant *memory = llvm::ConstantStruct::getAnon(
       {declareImport(module, "output", pointer, {pointer, word, pointer}),
        declareImport(module, "reserve", pointer, {pointer, word, bytes, bytes}),
        declareImport(module, "reserve_scratch", pointer, {pointer, bytes}),
        llvm::ConstantPointerNull::get(pointer),
-       llvm::Constant::getNullValue(llvm::ArrayType::get(bytes, 3))});
+       llvm::Constant::getNullValue(llvm::ArrayType::get(bytes, 3)), update});
   module.getOrInsertGlobal("tenon_memory", memory->getType())->setInitializer(memory);
 }
 

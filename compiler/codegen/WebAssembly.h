@@ -19,7 +19,7 @@ void foldOffsets(llvm::Module &module);
 /// Adds `tenon_host`, a `TenonHost` whose launch is an import.
 void addHost(llvm::Module &module);
 
-/// Adds `tenon_memory`, a `TenonMemory` whose three requests for memory are imports.
-void addMemory(llvm::Module &module);
+/// Adds `tenon_memory`, a `TenonMemory` whose requests for memory are imports.
+void addMemory(llvm::Module &module, bool hasState);
 
 } // namespace tenon::wasm

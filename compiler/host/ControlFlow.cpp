@@ -5,6 +5,7 @@
 //     do { poll; the body; } while (there is another trip)
 //   }
 #include "compiler/host/Frame.h"
+#include "ir/State.h"
 #include "ir/host/HostOps.h"
 
 namespace tenon {
@@ -46,7 +47,7 @@ public:
 
   void becomeResult(Frame &frame, Value result) const {
     giveSizes(frame, result, result.getLoc());
-    if (frame.stages.hasOwnArena(result))
+    if (frame.stages.hasOwnArena(result) || isStateFromBranch(result))
       frame.setAddress(result, address.get());
   }
 
@@ -271,7 +272,7 @@ void emitBranch(Frame &frame, BranchOp branch) {
       notEqual(condition, 0), [&] { emitSide(frame, branch, sides[0], results); },
       [&] { emitSide(frame, branch, sides[1], results); });
   for (auto [variable, result] : llvm::zip_equal(results, branch.getResults()))
-    if (frame.stages.hasOwnArena(result))
+    if (frame.stages.hasOwnArena(result) || isStateFromBranch(result))
       variable.becomeResult(frame, result);
 }
 

@@ -2,6 +2,7 @@
 
 #include "ir/Choices.h"
 #include "ir/Places.h"
+#include "ir/State.h"
 #include "ir/host/HostOps.h"
 
 namespace tenon {
@@ -111,9 +112,23 @@ void Frame::placeOutputs(PlaceOutput placeOutput) {
   for (auto [number, result] : llvm::enumerate(function.front().getTerminator()->getOperands())) {
     if (number < first || outputs[number] || !sizes.knows(shapeOf(result)))
       continue;
+    std::optional<int64_t> state = stateOfResult(function, number);
+    ArrayRef<Extent> written = bytesWrittenInPlace(function, number);
+    if (state && (isStateFromBranch(result) || !sizes.knows(written)))
+      continue;
     requireIndexable(bytesOf(result));
-    outputs[number] = placeOutput(number, shapeOf(result));
+    outputs[number] = state ? askForState(*state, shapeOf(result), written)
+                            : placeOutput(number, shapeOf(result));
   }
+}
+
+Value Frame::askForState(int64_t state, ArrayRef<Extent> shape, ArrayRef<Extent> written) {
+  int64_t output = program.firstStateOutput + state;
+  SmallVector<Value> extents = sizes.valuesOf(shape), range = sizes.valuesOf(written);
+  if (range.empty())
+    return emitter.create<host::AskOutputOp>(emitter.addressType(), emitter.call, output, extents);
+  return emitter.create<host::UpdateOp>(emitter.addressType(), emitter.call, output, range[0],
+                                        range[1], extents);
 }
 
 Value Frame::reserve(Expr arena, Expr bytes, Expr kept) {
@@ -213,7 +228,13 @@ int64_t Frame::ownArenaOf(Value result) const {
   return program.firstArenas.at(function) + arenaNumberOf(result);
 }
 
-void Frame::setAddress(Value result, Value address) { arenas_[arenaNumberOf(result)] = address; }
+void Frame::setAddress(Value result, Value address) {
+  if (Place place = placeOf(result);
+      place.space == MemorySpace::Output && isStateFromBranch(result))
+    outputs[place.position.fixed()] = address;
+  else
+    arenas_[arenaNumberOf(result)] = address;
+}
 
 void Frame::emitLaunch(Operation *kernel) {
   int64_t step = program.steps.at(kernel);

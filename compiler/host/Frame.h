@@ -21,6 +21,7 @@ struct OpenProgram {
   HostVariable scratch; ///< moves when it grows, which a branch may make it do
   llvm::DenseMap<Operation *, int64_t> steps{};       ///< by kernel
   llvm::DenseMap<Operation *, int64_t> firstArenas{}; ///< by function
+  int64_t firstStateOutput = 0;                       ///< among the model's results
   std::optional<int64_t> scratchArena; ///< for a device that takes scratch as a buffer
 };
 
@@ -28,7 +29,8 @@ struct OpenProgram {
 /// for outputs, and then those for arenas and scratch. So bad inputs fail before any launch.
 class Frame {
 public:
-  /// Gives the memory for the function's result `number`, once its shape is known.
+  /// Gives the memory for the function's result `number`, once its shape is known. The frame asks
+  /// the caller of the program for a result that is part of the state.
   using PlaceOutput = function_ref<Value(size_t number, ArrayRef<Extent> shape)>;
 
   Frame(OpenProgram &program, FuncOp function, Sizes known);
@@ -67,6 +69,7 @@ private:
   void listTensor(Value tensor, Location location);
   void checkSizes();
   void placeOutputs(PlaceOutput placeOutput);
+  Value askForState(int64_t state, ArrayRef<Extent> shape, ArrayRef<Extent> written);
   void reserveMemory();
   void requireIndexable(Extent extent);
   Value addressOf(const Argument &argument);

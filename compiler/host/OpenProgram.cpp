@@ -87,13 +87,17 @@ mlir::OwningOpRef<mlir::ModuleOp> buildOpenProgram(FuncOp function, ArrayRef<Lau
                       .pool = weights,
                       .largestIndex = pointerBytes == 8 ? INT64_MAX : INT32_MAX,
                       .weights = emitter.create<host::WeightsOp>(address, emitter.call),
-                      .scratch = HostVariable(emitter, address)};
+                      .scratch = HostVariable(emitter, address),
+                      .firstStateOutput = std::ssize(variant.outputs)};
   for (auto [step, kernel] : llvm::enumerate(kernelsOf(function)))
     program.steps[kernel] = static_cast<int64_t>(step);
   listArenas(function, program, *variant.open);
 
   Frame frame(program, function, Sizes(emitter));
-  readInputShapes(emitter, variant.inputs, frame.sizes);
+  std::vector<manifest::Port> inputs = variant.inputs;
+  for (const manifest::StateTensor &tensor : variant.state)
+    inputs.push_back(tensor.port);
+  readInputShapes(emitter, inputs, frame.sizes);
   for (auto [number, input] : llvm::enumerate(frame.inputs))
     input = emitter.create<host::InputOp>(address, emitter.call, number);
   frame.run([&](size_t number, ArrayRef<Extent> shape) -> Value {

@@ -5,6 +5,8 @@
 #include "compiler/onnx/flow/Draft.h"
 #include "compiler/onnx/operators/Operators.h"
 #include "compiler/onnx/sizes/Symbols.h"
+#include "compiler/onnx/state/Halves.h"
+#include "compiler/onnx/state/Ties.h"
 
 #include "mlir/IR/Verifier.h"
 
@@ -64,7 +66,7 @@ private:
 
 Module importOnce(mlir::MLIRContext &context, ModelFile &file, const Functions &functions,
                   const ImportOptions &options, const InputShapes &shapes, Symbols &symbols,
-                  ArrayRef<StringRef> outputs, ShouldStop shouldStop) {
+                  const Ties &ties, ShouldStop shouldStop) {
   OpBuilder builder(&context);
   Module module = mlir::ModuleOp::create(builder.getUnknownLoc());
   builder.setInsertionPointToEnd(module->getBody());
@@ -77,22 +79,26 @@ Module importOnce(mlir::MLIRContext &context, ModelFile &file, const Functions &
   Graph graph(function, symbols, shouldStop);
   Scope scope(file, functions, names, graph);
   defineInputs(scope, options, shapes);
-  returnOutputs(graph, outputs, scope.run(nodes, outputs));
+  ties.markInputs(graph);
+  returnOutputs(graph, ties.outputs(), scope.run(nodes, ties.outputs()));
+  ties.markOutputs(function);
   function->setAttr(nodesAttr, builder.getStrArrayAttr(names.all()));
   sweep(graph);
+  keepStateNarrow(function);
   return module;
 }
 
 /// Imports the model again for as long as it teaches something about its inputs' sizes.
 Module importVariant(mlir::MLIRContext &context, ModelFile &file, const Functions &functions,
-                     const ImportOptions &options, size_t variant, ArrayRef<StringRef> outputs,
+                     const ImportOptions &options, size_t variant, const Ties &ties,
                      ShouldStop shouldStop) {
   Symbols symbols(&context);
   InputShapes shapes = inputShapes(file.model().graph(), options, variant, symbols);
+  ties.order(shapes);
   while (true) {
     try {
       Module module =
-          importOnce(context, file, functions, options, shapes, symbols, outputs, shouldStop);
+          importOnce(context, file, functions, options, shapes, symbols, ties, shouldStop);
       if (!symbols.startOver())
         return module;
     } catch (const Refusal &) {
@@ -106,15 +112,15 @@ std::vector<Module> importVariants(mlir::MLIRContext &context, const ModelSource
                                    const ImportOptions &options, ShouldStop shouldStop) {
   ModelFile file(source);
   const proto::GraphProto &graph = file.model().graph();
-  SmallVector<StringRef> outputs =
-      options.outputs.empty() ? outputNames(graph) : llvm::to_vector_of<StringRef>(options.outputs);
+  Ties ties(graph, options);
+  ArrayRef<StringRef> outputs = ties.outputs();
   require(!outputs.empty(), "the model has no outputs");
   Functions functions(file.model());
   std::vector<Module> modules;
   try {
     for (size_t variant = 0; variant < std::max<size_t>(options.dims.size(), 1); ++variant)
       modules.push_back(
-          importVariant(context, file, functions, options, variant, outputs, shouldStop));
+          importVariant(context, file, functions, options, variant, ties, shouldStop));
   } catch (Refusal &refusal) {
     // Only now, since a branch that is never taken may hold anything.
     NodeNames names(graph.node());

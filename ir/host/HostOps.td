@@ -153,6 +153,19 @@ def AskOutputOp : Host_Op<"ask_output"> {
   let assemblyFormat = "$call `[` $index `]` `shape` `(` $shape `)` attr-dict";
 }
 
+def UpdateOp : Host_Op<"update"> {
+  let summary = "as `ask_output`, for an output of the state that stays in its input's memory";
+  let description = [{
+    Of what that holds, the run overwrites at most the bytes from `begin` to `end`.
+  }];
+  let arguments = (ins Call:$call, ConfinedAttr<I32Attr, [IntNonNegative]>:$index, I64:$begin,
+                       I64:$end, Variadic<I64>:$shape);
+  let results = (outs Address:$result);
+  let assemblyFormat = [{
+    $call `[` $index `]` `shape` `(` $shape `)` `writing` $begin `to` $end attr-dict
+  }];
+}
+
 def ReserveOp : Host_Op<"reserve"> {
   let summary = "the start of arena number `arena`, with room for `bytes` and its first `kept` intact";
   let arguments = (ins Call:$call, I64:$arena, I64:$bytes, I64:$kept);

@@ -1,15 +1,18 @@
 // Layout assignment, in three sweeps:
 // 1. Forwards, each result takes the layout that its kernel prefers, or else follows its operands.
 // 2. Backwards, a user that needs a particular layout pins its producer's result to it. Outputs
-//    come first, and each result can be pinned once.
+//    come first, the state's before the rest, and each result can be pinned once.
 // 3. Forwards, a copy is inserted wherever a view or a preference is still not satisfied.
-// Tensors go to and from the functions of branches and loops in the plain layout.
+// Tensors go to and from the functions of branches and loops in the plain layout, except for
+// those of the state, which keep theirs.
 #include "ir/Choices.h"
 #include "ir/ControlFlow.h"
 #include "ir/Stages.h"
+#include "ir/State.h"
 #include "ir/support/Invariant.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
+#include "passes/lowering/Parts.h"
 
 namespace tenon {
 namespace {
@@ -122,65 +125,79 @@ void insertCopy(mlir::OpOperand &use, const Layout &layout) {
   setLayout(use.get(), layout);
 }
 
+/// The buffer that a tensor is to be written into.
+struct Destination {
+  int64_t stage = 0; ///< from which its size is known
+  Value contents; ///< the argument that it holds already, if a tensor of the state stays in place
+};
+
 class PinnedLayouts {
 public:
-  explicit PinnedLayouts(FuncOp function) : stages_(function) {}
+  explicit PinnedLayouts(FuncOp function) : function_(function), stages_(function) {}
 
-  /// Has the producer of `value` write it in `layout`, into a buffer whose size is known from
-  /// `stage` on. Fails if another user pinned it first, if the views in between do not allow it, or
-  /// if the producer runs before that stage.
-  bool tryPin(Value value, const Layout &layout, int64_t stage = 0) {
+  /// Has the producer of `value` write it in `layout`. Fails if another user pinned it first, if
+  /// the views in between do not allow it, or if the producer runs before the destination's stage.
+  bool tryPin(Value value, const Layout &layout, Destination to = {}) {
     Value root = rootOf(value);
     Operation *producer = root.getDefiningOp();
-    auto concat = root.getDefiningOp<ConcatOp>();
-    bool isPlacedCall = isCall(producer) && !stages_.hasOwnArena(root);
-    if ((!concat && !isKernel(producer) && !isPlacedCall) || pinned_.contains(root))
+    bool isPlacedCall = isCall(producer) && !stages_.hasOwnArena(root) && !isStateFromBranch(root);
+    if ((!root.getDefiningOp<ConcatOp>() && !isKernel(producer) && !isPlacedCall) ||
+        pinned_.contains(root))
       return false;
-    stage = std::max(stage, stages_.of(shapeOf(value)));
-    if (stage > stages_.at(producer))
+    to.stage = std::max({to.stage, stages_.of(shapeOf(value)), stages_.of(layout.offset)});
+    if (to.stage > stages_.at(producer))
       return false;
-    std::optional<Layout> rootLayout = layoutBefore(viewsOf(value), layout);
-    // A concat that is tiled along its axis could not give each input a slice to write.
-    if (!rootLayout || (concat && rootLayout->dimensions[concat.getAxis()].size() > 1))
-      return false;
-    if (isPlacedCall && !isPlain(*rootLayout))
+    std::optional<Layout> rootLayout = rootLayoutFor(value, layout);
+    if (!rootLayout || (isPlacedCall && !isPlain(*rootLayout)))
       return false;
     setLayout(root, *rootLayout);
-    pinned_[root] = stage;
+    pinned_[root] = to;
     return true;
   }
 
-  /// Has `use` written in `layout`, by its producer or else by a copy.
-  void pinOrCopy(mlir::OpOperand &use, const Layout &layout, int64_t stage = 0) {
-    if (tryPin(use.get(), layout, stage))
+  /// Has `use` written in `layout`, by its producer or else by a copy, unless it is there already.
+  void pinOrCopy(mlir::OpOperand &use, const Layout &layout, Destination to) {
+    if (liesAt(use.get(), to.contents, layout) || tryPin(use.get(), layout, to))
       return;
     insertCopy(use, layout);
-    pinned_[use.get()] = stage;
+    pinned_[use.get()] = to;
+  }
+
+  void pinOutput(mlir::OpOperand &output) {
+    unsigned number = output.getOperandNumber();
+    Destination to;
+    if (std::optional<int64_t> state = stateOfResult(function_, number)) {
+      if (isStateFromBranch(output.get()) && pinned_.try_emplace(output.get()).second)
+        return;
+      if (ArrayRef<Extent> written = bytesWrittenInPlace(function_, number); !written.empty())
+        to = {stages_.of(written), stateArgumentOf(function_, *state)};
+    }
+    if (productOf(shapeOf(output.get())) != 0)
+      pinOrCopy(output, outputLayoutOf(function_, number), to);
   }
 
   /// Has each input written straight into its slice of the result.
   void pinInputsOf(ConcatOp concat) {
-    Layout whole = unwrap(layoutOf(concat));
-    Shape starts(rankOf(concat), 0);
-    Integers steps(rankOf(concat), 1);
-    int64_t stage = std::max(pinned_.lookup(concat), stages_.of(shapeOf(concat)));
-    for (mlir::OpOperand &use : concat->getOpOperands()) {
-      pinOrCopy(use, unwrap(whole.sliced(starts, steps, shapeOf(use.get()))), stage);
-      starts[concat.getAxis()] += shapeOf(use.get())[concat.getAxis()];
-    }
+    Destination to = pinned_.lookup(concat);
+    to.stage = std::max(to.stage, stages_.of(shapeOf(concat)));
+    for (auto [use, layout] :
+         llvm::zip(concat->getOpOperands(), partLayoutsOf(concat, unwrap(layoutOf(concat)))))
+      pinOrCopy(use, layout, to);
   }
 
 private:
+  FuncOp function_;
   Stages stages_;
-  llvm::DenseMap<Value, int64_t> pinned_; ///< with the stage of each one's buffer
+  llvm::DenseMap<Value, Destination> pinned_;
 };
 
 void pinLayouts(FuncOp function) {
   PinnedLayouts pinned(function);
   auto outputs = function.front().getTerminator()->getOpOperands();
-  for (mlir::OpOperand &output : outputs.drop_front(returnsCondition(function) ? 1 : 0))
-    if (productOf(shapeOf(output.get())) != 0)
-      pinned.pinOrCopy(output, outputLayoutOf(function, output.getOperandNumber()));
+  for (bool ofState : {true, false})
+    for (mlir::OpOperand &output : outputs.drop_front(returnsCondition(function) ? 1 : 0))
+      if (stateOfResult(function, output.getOperandNumber()).has_value() == ofState)
+        pinned.pinOutput(output);
   for (Operation *op = &function.front().back(); op; op = op->getPrevNode()) {
     if (auto concat = dyn_cast<ConcatOp>(op))
       pinned.pinInputsOf(concat);
@@ -194,6 +211,15 @@ void pinLayouts(FuncOp function) {
 
 //===--- 3. Copies ------------------------------------------------------------------------===//
 
+/// Whether the function that a branch or a loop calls can take `use` as it lies.
+bool canPass(FuncOp function, mlir::OpOperand &use) {
+  auto argument = dyn_cast<mlir::BlockArgument>(use.get());
+  if (argument && isa<BranchOp>(use.getOwner()) &&
+      function.getArgAttr(argument.getArgNumber(), port::state))
+    return true;
+  return productOf(shapeOf(use.get())) == 0 || isPlain(unwrap(layoutOf(use.get())));
+}
+
 void insertCopies(FuncOp function) {
   for (Operation &op : function.front()) {
     if (isView(&op) && !layoutOf(op.getResult(0)))
@@ -202,7 +228,7 @@ void insertCopies(FuncOp function) {
       insertCopy(op.getOpOperand(0), *preferred);
     else if (isCall(&op))
       for (mlir::OpOperand &use : op.getOpOperands())
-        if (productOf(shapeOf(use.get())) != 0 && !isPlain(unwrap(layoutOf(use.get()))))
+        if (!canPass(function, use))
           insertCopy(use, Layout::plain(shapeOf(use.get())));
   }
 }

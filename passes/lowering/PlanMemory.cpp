@@ -66,7 +66,8 @@ public:
     for (Operation &op : llvm::reverse(body))
       if (auto concat = dyn_cast<ConcatOp>(op))
         for (Value input : concat.getInputs())
-          concats_[rootOf(input)] = ownerOf(concat);
+          if (!isa<mlir::BlockArgument>(rootOf(input))) // a part of the state, which stays in place
+            concats_[rootOf(input)] = ownerOf(concat);
     for (auto [position, op] : llvm::enumerate(body))
       visit(&op, static_cast<int64_t>(position));
     // After no trip, a loop's result is its initial value itself.

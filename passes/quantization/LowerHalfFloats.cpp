@@ -1,5 +1,6 @@
 // Not every target can hold a half float in a register, and kernels only ever move one or convert
 // it with integer arithmetic. So they see its 16 bits.
+#include "ir/ControlFlow.h"
 #include "ir/Quantization.h"
 #include "ir/builders/Decompose.h"
 #include "passes/Passes.h"
@@ -45,9 +46,7 @@ SmallVector<Value> halvesIn(FuncOp function) {
   return halves;
 }
 
-} // namespace
-
-void lowerHalfFloats(FuncOp function, ShouldStop shouldStop) {
+void lowerIn(FuncOp function, ShouldStop shouldStop) {
   if (halvesIn(function).empty())
     return;
   OpBuilder builder(function.getContext());
@@ -69,6 +68,14 @@ void lowerHalfFloats(FuncOp function, ShouldStop shouldStop) {
   foldConstants(function, shouldStop);
   elideNoOps(function);
   eliminateCommonSubexpressions(function);
+}
+
+} // namespace
+
+void lowerHalfFloats(FuncOp function, ShouldStop shouldStop) {
+  // All at once, since a branch may pass halves to its sides.
+  for (FuncOp reached : functionsFrom(function))
+    lowerIn(reached, shouldStop);
 }
 
 } // namespace tenon

@@ -13,6 +13,7 @@ from tenon.errors import InputError, TenonError
 from tenon.module import Module, load
 from tenon.options import Dim, Target
 from tenon.process import import_lazily
+from tenon.state import State
 
 __version__ = "0.1.0"
 
@@ -21,6 +22,7 @@ __all__ = [
     "InputError",
     "Module",
     "Outputs",
+    "State",
     "Target",
     "TenonError",
     "compare",

@@ -19,6 +19,8 @@ class CompileOptions:
     ranges: Sequence[Mapping[str, Dim]]
     constants: Mapping[str, ConstantInput]
     outputs: Sequence[str]
+    ties_caches: bool
+    ties: Mapping[str, str]
     targets: Sequence[str]
     cpu: str
     device: str

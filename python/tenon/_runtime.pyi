@@ -60,6 +60,23 @@ class Job:
 
     def _notify(self, callback: Callable[[], object]) -> None: ...
 
+class State:
+    """The base of `tenon.State`."""
+
+    def __init__(self, source: Module | State) -> None:
+        """A new state of a module, or a copy of another."""
+
+    @property
+    def length(self) -> int:
+        """The extent of the axis that grows, or 0 if none does."""
+
+    def reset(self) -> None:
+        """Makes it as a new one, but keeps its memory, and the tensors that no run changes."""
+
+    def _truncate(self, length: int) -> None: ...
+    def _read(self, position: int) -> NDArray[Any]: ...
+    def _write(self, position: int, array: Any) -> None: ...
+
 class Module:
     def __init__(
         self,
@@ -84,10 +101,11 @@ class Module:
         keep: Iterable[str] = (),
         *,
         seed: int | None = None,
+        state: State | None = None,
     ) -> Outputs:
         """Runs on inputs by name or position. Outputs named in `keep` stay on the device.
 
-        Runs with the same `seed` draw the same random numbers.
+        Runs with the same `seed` draw the same random numbers. A module with state needs `state`.
         """
 
     def run_async(
@@ -97,6 +115,7 @@ class Module:
         keep: Iterable[str] = (),
         *,
         seed: int | None = None,
+        state: State | None = None,
     ) -> Future:
         """Like `run`, but returns at once. Leave the arrays alone until the future is done."""
 
@@ -117,11 +136,16 @@ class Module:
     def _bytes(self) -> bytes: ...
     def _check_weights(self) -> None: ...
     def _benchmark(
-        self, inputs: _Tensors, min_time: float, max_time: float = 0, min_samples: int = 0
+        self,
+        inputs: _Tensors,
+        min_time: float,
+        max_time: float = 0,
+        min_samples: int = 0,
+        state: State | None = None,
     ) -> tuple[list[float], int]:
         """Returns samples of a run's seconds, and how many runs each is the mean of."""
 
-    def _profile(self, inputs: _Tensors, min_time: float) -> str: ...
+    def _profile(self, inputs: _Tensors, min_time: float, state: State | None = None) -> str: ...
 
 def measure(
     work: Callable[[], object], min_time: float, max_time: float = 0, min_samples: int = 0

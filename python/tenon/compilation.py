@@ -40,6 +40,9 @@ def compile(model: Model, **options: Unpack[Options]) -> Module:
     shapes: the shapes of inputs, by name, as sizes and `tenon.Dim`s.
     constants: the values of inputs that are fixed at compile time.
     outputs: the tensors to cut the graph at.
+    state: the inputs that stay in a `tenon.State` between runs. "cache" ties a decoder's past keys
+        and values to its present ones. A dict gives each input's output, or None if no run changes
+        the input.
     start_at: inner tensors that become inputs, which cuts off the front of the graph.
     sparse: "auto" (the default), "off", or blocks by weight name, such as {"w": (16, 1)}.
     records: a file of tuned schedules. With `require_tuned`, a kernel without one is an error.

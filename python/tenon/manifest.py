@@ -1,7 +1,7 @@
 """What a module says about itself. docs/manifest.schema.json describes the fields."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -46,6 +46,24 @@ class Port:
             typical_shape=tuple(port.get("typical_shape", ())),
             max_shape=tuple(port["max_shape"]) if "max_shape" in port else None,
             from_data=port.get("from_data", False),
+        )
+
+
+@dataclass(frozen=True)
+class StateTensor(Port):
+    """An input that stays in a state between runs."""
+
+    output: str | None = None  # its next value; None if no run changes it
+    growing_axis: int | None = None
+    in_place: bool = False  # a run writes only what changes
+
+    @classmethod
+    def from_json(cls, port: dict[str, Any]) -> Self:
+        return replace(
+            super().from_json(port),
+            output=port.get("output"),
+            growing_axis=port["outer_axis"] if port.get("grows") else None,
+            in_place=port.get("in_place", False),
         )
 
 
@@ -114,6 +132,7 @@ class Variant:
     arena_bytes: int = field(repr=False)  # at the typical sizes
     scratch_bytes: int = field(repr=False)  # for each thread
     open_dims: dict[str, OpenDimension] = field(default_factory=dict)
+    state: list[StateTensor] = field(default_factory=list, repr=False)
 
     @classmethod
     def from_json(cls, variant: dict[str, Any]) -> Self:
@@ -131,4 +150,5 @@ class Variant:
                 symbol["name"]: OpenDimension.from_json(symbol)
                 for symbol in variant.get("symbols", ())
             },
+            state=[StateTensor.from_json(port) for port in variant.get("state", ())],
         )

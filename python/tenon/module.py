@@ -11,11 +11,12 @@ from tenon.checks import check_amount, check_count
 from tenon.deploy.web import write_loader_beside
 from tenon.errors import InputError
 from tenon.files import FilePath, replacing
-from tenon.manifest import Kernel, Port, Variant
+from tenon.manifest import Kernel, Port, StateTensor, Variant
 from tenon.profile import Profile
-from tenon.reports.text import quoted
+from tenon.reports.text import counted, quoted
+from tenon.state import State
 from tenon.tensors.arrays import Array, Arrays, by_name
-from tenon.tensors.inputs import complete
+from tenon.tensors.contexts import complete_at
 from tenon.timing import Timing
 from tenon.tuning.use import RecordUse
 
@@ -23,7 +24,7 @@ from tenon.tuning.use import RecordUse
 class Module(_runtime.Module):
     """Comes from `tenon.compile` or `tenon.load`. Any number of threads may run it at once.
 
-    `inputs`, `outputs` and `kernels` describe the first of its `variants`.
+    `inputs`, `outputs`, `state` and `kernels` describe the first of its `variants`.
     """
 
     record_use: RecordUse | None = None  # set by `tenon.compile`, if it was given records
@@ -55,8 +56,22 @@ class Module(_runtime.Module):
         return self.variants[0].outputs
 
     @property
+    def state(self) -> list[StateTensor]:
+        return self.variants[0].state
+
+    @property
     def kernels(self) -> list[Kernel]:
         return self.variants[0].kernels
+
+    def new_state(self, arrays: Mapping[str, Any] | None = None) -> State:
+        """A state for `run`, with copies of `arrays`, by the names of the model's inputs.
+
+        Its other tensors are zeros, or empty along an axis that grows.
+        """
+        state = State(self, [tensor.name for tensor in self.state])
+        if arrays is not None:
+            state.update(arrays)
+        return state
 
     def save(self, path: FilePath) -> None:
         """Writes the module to `path`, which is replaced whole or not at all, and keeps its mode.
@@ -69,12 +84,54 @@ class Module(_runtime.Module):
             write_loader_beside(path)
 
     def sample_inputs(
-        self, inputs: Arrays | None = None, dims: Mapping[str, int] | None = None
+        self, inputs: Arrays | None = None, dims: Mapping[str, int] | None = None, context: int = 0
     ) -> dict[str, Array]:
         """Seeded inputs that are valid for the model. Any given are kept, and pick the variant.
 
-        An open dimension has the size that those or `dims` give it, or else its typical one.
+        An open dimension has the size that those or `dims` give it, or else its typical one. The
+        inputs suit a state of the length `context`.
         """
+        return self._sample(inputs, dims, context, with_state=False)
+
+    def benchmark(
+        self,
+        min_time: float = 0.2,
+        inputs: Arrays | None = None,
+        min_samples: int = 5,
+        *,
+        state: State | None = None,
+        context: int | None = None,
+    ) -> Timing:
+        """Times runs for at least `min_time` seconds, after warming up.
+
+        Each starts from `state`, which stays as it is, or from a seeded one of length `context`.
+        """
+        seconds = check_amount("min_time", min_time)
+        samples = check_count("min_samples", min_samples, least=1)
+        arrays, state = self._to_measure(inputs, state, context)
+        return Timing(*self._benchmark(arrays, seconds, min_samples=samples, state=state))
+
+    def profile(
+        self,
+        min_time: float = 0.2,
+        inputs: Arrays | None = None,
+        *,
+        state: State | None = None,
+        context: int | None = None,
+    ) -> Profile:
+        """Measures where a run spends its time, as `benchmark` runs it. It prints as a table."""
+        check_amount("min_time", min_time)
+        arrays, state = self._to_measure(inputs, state, context)
+        return Profile.from_json(self._profile(arrays, min_time, state))
+
+    def _sample(
+        self,
+        inputs: Arrays | None,
+        dims: Mapping[str, int] | None = None,
+        context: int | None = None,
+        with_state: bool = True,
+    ) -> dict[str, Array]:
+        """As `sample_inputs`, but with the state's tensors too, as the model itself takes them."""
         given = {} if inputs is None else by_name(inputs, [port.name for port in self.inputs])
         sizes = {name: check_count(name, size, least=0) for name, size in (dims or {}).items()}
         variant = self._variant_for(given, sizes)
@@ -84,20 +141,23 @@ class Module(_runtime.Module):
                     f"the module was not compiled for {name}={size}; its open dimensions are"
                     f" {quoted(list(variant.open_dims))}"
                 )
-        return complete(given, variant.inputs, sizes)
+        length = None if context is None else check_count("context", context)
+        return complete_at(length, given, variant, sizes, with_state)
 
-    def benchmark(
-        self, min_time: float = 0.2, inputs: Arrays | None = None, min_samples: int = 5
-    ) -> Timing:
-        """Times runs for at least `min_time` seconds, after warming up."""
-        seconds = check_amount("min_time", min_time)
-        samples = check_count("min_samples", min_samples, least=1)
-        return Timing(*self._benchmark(self.sample_inputs(inputs), seconds, min_samples=samples))
+    def _split(self, arrays: Mapping[str, Array]) -> tuple[dict[str, Array], State | None]:
+        """Takes the state's tensors out of `arrays`, into a new state if the module has one."""
+        kept = {tensor.name: arrays[tensor.name] for tensor in self.state if tensor.name in arrays}
+        passed = {name: array for name, array in arrays.items() if name not in kept}
+        return passed, self.new_state(kept) if self.state else None
 
-    def profile(self, min_time: float = 0.2, inputs: Arrays | None = None) -> Profile:
-        """Measures where a run spends its time. The result prints as a table."""
-        check_amount("min_time", min_time)
-        return Profile.from_json(self._profile(self.sample_inputs(inputs), min_time))
+    def _to_measure(
+        self, inputs: Arrays | None, state: State | None, context: int | None
+    ) -> tuple[dict[str, Array], State | None]:
+        if state is None:
+            return self._split(self._sample(inputs, context=context))
+        if context is not None or not isinstance(state, State):
+            raise InputError("give either a state from new_state() or a context length")
+        return self.sample_inputs(inputs, context=state.length), state
 
     def _variant_for(self, given: Mapping[str, Array], sizes: Mapping[str, int]) -> Variant:
         """The first variant that fits. If none does, the first of all, and a run will say why."""
@@ -116,7 +176,8 @@ class Module(_runtime.Module):
                 f"{port.name}: {port.dtype}[{', '.join(map(str, port.shape))}]" for port in ports
             )
 
-        return f"<tenon.Module ({listed(self.inputs)}) -> ({listed(self.outputs)})>"
+        state = f", with {counted(len(self.state), 'tensor')} of state" if self.state else ""
+        return f"<tenon.Module ({listed(self.inputs)}) -> ({listed(self.outputs)}){state}>"
 
 
 def load(

@@ -79,6 +79,7 @@ class ModelOptions(TypedDict, total=False):
     dims: Dims | Sequence[Dims] | None
     constants: Mapping[str, Any] | None
     outputs: Sequence[str] | None
+    state: Literal["cache"] | Mapping[str, str | None] | None
     start_at: Sequence[str] | None
     sparse: Literal["auto", "off"] | Mapping[str, tuple[int, int]] | None
     require_tuned: bool
@@ -118,6 +119,7 @@ def native_options(options: ModelOptions) -> "_compiler.CompileOptions":
     ]
     native.constants = native_arrays(dict(by_keyword("constants", options)))
     native.outputs = listed_names("outputs", options.get("outputs"))
+    native.ties_caches, native.ties = _ties(options.get("state"))
     native.targets = listed_names("target", target.name)
     native.cpu = target.cpu or ""
     native.device, native.description = _device(target, options.get("for_device"))
@@ -157,6 +159,17 @@ def _stores_halves(precision: object) -> bool:
     if precision not in ("float32", "float16", None):
         raise InputError(f'precision must be "float32" or "float16", not {precision!r}')
     return precision == "float16"
+
+
+def _ties(state: object) -> tuple[bool, dict[str, str]]:
+    """Whether to find caches by their names, and the outputs by input that were named."""
+    if state is None or (isinstance(state, str) and state == "cache"):
+        return state is not None, {}
+    if not isinstance(state, Mapping) or not all(
+        isinstance(name, str) and isinstance(output, str | None) for name, output in state.items()
+    ):
+        raise InputError(f'state must be "cache" or a dict of outputs by input, not {state!r}')
+    return False, {name: output or "" for name, output in state.items()}
 
 
 def _disabled_algorithms(options: ModelOptions) -> list[str]:

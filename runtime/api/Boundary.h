@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/Error.h"
-#include "runtime/Module.h"
+#include "runtime/State.h"
 
 #include <algorithm>
 #include <cstring>
@@ -13,6 +13,11 @@ struct TenonPool {
 
 struct TenonModule {
   std::shared_ptr<tenon::runtime::Module> module;
+};
+
+struct TenonState {
+  std::shared_ptr<tenon::runtime::State> state;
+  tenon::runtime::OwnedOutput lastRead{nullptr};
 };
 
 namespace tenon::runtime {

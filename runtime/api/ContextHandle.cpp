@@ -19,7 +19,7 @@ TenonContext::TenonContext(std::shared_ptr<Module> shared)
 
 RunOptions TenonContext::beginRun() {
   cancelled.store(false, std::memory_order_relaxed);
-  RunOptions options{.seed = nextSeed, .cancel = &cancelled};
+  RunOptions options{.seed = nextSeed, .cancel = &cancelled, .state = state.get()};
   if (nextSeed)
     ++nextSeed->back();
   return options;

@@ -9,6 +9,7 @@ namespace {
 struct Results {
   OwnedOutputs owned;
   std::vector<TenonTensor> tensors;
+  StateLock lock; ///< until the run is over
 };
 
 } // namespace
@@ -48,23 +49,47 @@ TenonStatus tenon_run_async(const TenonModule *module, const TenonTensor *inputs
   });
 }
 
+/// With no `outputs`, the run allocates them. `state` may be null.
+static void submit(TenonJob &handle, const std::shared_ptr<Module> &module,
+                   std::shared_ptr<State> state, Tensors inputs, Tensors outputs,
+                   TenonOutputsCallback callback, void *user) {
+  std::shared_ptr<Results> results(new Results{.lock = StateLock(std::move(state))});
+  RunOptions options{.state = results->lock.get()};
+  if (outputs.empty()) {
+    results->owned = ownAll(*module->variants.front());
+    results->tensors.resize(results->owned.size());
+    options.owned = &results->owned;
+    handle.results = results;
+  }
+  auto report = [callback, user, results](const Error *error) {
+    auto &[owned, tensors, lock] = *results;
+    lock.release();
+    std::ranges::transform(owned, tensors.begin(), [](auto &output) { return output->view(); });
+    if (callback && error)
+      callback(user, error->status, error->what(), nullptr, 0);
+    else if (callback)
+      callback(user, TENON_OK, "", tensors.data(), tensors.size());
+  };
+  handle.job = Job::submit(module, inputs, outputs, std::move(report), options);
+}
+
 TenonStatus tenon_run_async_allocating(const TenonModule *module, const TenonTensor *inputs,
                                        size_t inputCount, TenonOutputsCallback callback, void *user,
                                        TenonJob **job) {
   return startJob(job, callback, [&](TenonJob &handle) {
-    const Variant &variant = *required(module, "module").module->variants.front();
-    handle.results = std::make_shared<Results>(
-        Results{ownAll(variant), std::vector<TenonTensor>(variant.outputs.size())});
-    auto report = [callback, user, results = handle.results](const Error *error) {
-      auto &[owned, tensors] = *results;
-      std::ranges::transform(owned, tensors.begin(), [](auto &output) { return output->view(); });
-      if (callback && error)
-        callback(user, error->status, error->what(), nullptr, 0);
-      else if (callback)
-        callback(user, TENON_OK, "", tensors.data(), tensors.size());
-    };
-    handle.job = Job::submit(module->module, listOf(inputs, inputCount, "inputs"), {},
-                             std::move(report), {.owned = &handle.results->owned});
+    submit(handle, required(module, "module").module, nullptr, listOf(inputs, inputCount, "inputs"),
+           {}, callback, user);
+  });
+}
+
+TenonStatus tenon_run_async_with_state(const TenonModule *module, TenonState *state,
+                                       const TenonTensor *inputs, size_t inputCount,
+                                       const TenonTensor *outputs, size_t outputCount,
+                                       TenonOutputsCallback callback, void *user, TenonJob **job) {
+  return startJob(job, callback, [&](TenonJob &handle) {
+    submit(handle, required(module, "module").module, required(state, "state").state,
+           listOf(inputs, inputCount, "inputs"), listOf(outputs, outputCount, "outputs"), callback,
+           user);
   });
 }
 

@@ -73,6 +73,10 @@ size_t tenon_module_output_count(const TenonModule *module) {
   return module ? module->module->variants.front()->outputs.size() : 0;
 }
 
+size_t tenon_module_state_count(const TenonModule *module) {
+  return module ? module->module->variants.front()->state.size() : 0;
+}
+
 template <typename Item>
 static const Item &itemAt(const std::vector<Item> &items, size_t index, const char *kind) {
   if (index >= items.size())
@@ -103,8 +107,9 @@ static void describeDimension(const TensorSpec &spec, size_t axis, TenonDimensio
   if (axis >= spec.dimensions.size())
     fail(TENON_BAD_ARGUMENT, "there is no axis ", axis, ": ", quote(spec.name), " has ",
          spec.dimensions.size());
-  const auto &[name, min, max, typical] = spec.dimensions[axis];
-  required(dimension, "dimension") = {name.empty() ? nullptr : name.c_str(), min, max, typical};
+  const Dimension &found = spec.dimensions[axis];
+  required(dimension, "dimension") = {found.name.empty() ? nullptr : found.name.c_str(), found.min,
+                                      found.max, found.typical};
 }
 
 TenonStatus tenon_module_input(const TenonModule *module, size_t variant, size_t index,
@@ -115,6 +120,13 @@ TenonStatus tenon_module_input(const TenonModule *module, size_t variant, size_t
 TenonStatus tenon_module_output(const TenonModule *module, size_t variant, size_t index,
                                 const char **name, TenonTensor *tensor) {
   return guard([&] { describeTensor(outputAt(module, variant, index), name, tensor); });
+}
+
+TenonStatus tenon_module_state(const TenonModule *module, size_t variant, size_t index,
+                               const char **name, TenonTensor *tensor) {
+  return guard([&] {
+    describeTensor(itemAt(variantAt(module, variant).state, index, "state"), name, tensor);
+  });
 }
 
 TenonStatus tenon_module_input_dimension(const TenonModule *module, size_t variant, size_t index,

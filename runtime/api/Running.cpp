@@ -30,7 +30,8 @@ TenonStatus tenon_describe_outputs(TenonContext *context, const TenonTensor *inp
     const Module &module = *required(context, "context").module;
     const Variant &variant = module.select(listOf(inputs, inputCount, "inputs"));
     checkCount(variant.outputs, listOf(outputs, outputCount, "outputs").size(), "output");
-    findOutputShapes(module.program(), variant, {inputs, inputCount}, context->describedExtents);
+    findOutputShapes(module, variant, {inputs, inputCount}, StateLock(context->state).get(),
+                     context->describedExtents);
     const int64_t *extents = context->describedExtents.data();
     for (size_t index = 0; index < outputCount; ++index) {
       const TensorSpec &spec = variant.outputs[index];
@@ -50,8 +51,10 @@ TenonStatus tenon_run(TenonContext *context, const TenonTensor *inputs, size_t i
     Context &runner = required(context, "context").context;
     Tensors given = listOf(inputs, inputCount, "inputs"),
             wanted = listOf(outputs, outputCount, "outputs");
-    if (!runner.runIfPlain(given, wanted)) [[unlikely]]
-      runner.run(given, wanted, context->beginRun());
+    if (!context->state && runner.runIfPlain(given, wanted)) [[likely]]
+      return;
+    StateLock lock(context->state);
+    runner.run(given, wanted, context->beginRun());
   });
 }
 
@@ -62,6 +65,7 @@ TenonStatus tenon_run_allocating(TenonContext *context, const TenonTensor *input
     Tensors given = listOf(inputs, inputCount, "inputs");
     checkCount(module.variants.front()->outputs, listOf(outputs, outputCount, "outputs").size(),
                "output");
+    StateLock lock(context->state);
     context->context.run(given, {}, context->beginAllocatingRun(given));
     std::ranges::transform(context->outputs, outputs, [](auto &output) { return output->view(); });
   });

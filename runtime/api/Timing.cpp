@@ -74,6 +74,7 @@ TenonStatus tenon_benchmark(TenonContext *context, const TenonTensor *inputs, si
     Context &runner = required(context, "context").context;
     Tensors given = listOf(inputs, inputCount, "inputs"),
             wanted = listOf(outputs, outputCount, "outputs");
+    StateLock lock(context->state);
     result = new OwningMeasurement(
         benchmark(runner, given, wanted, readOptions(options), beginRuns(*context, given, wanted)));
   });
@@ -91,6 +92,7 @@ TenonStatus tenon_profile(TenonContext *context, const TenonTensor *inputs, size
     Context &runner = required(context, "context").context;
     Tensors given = listOf(inputs, inputCount, "inputs"),
             wanted = listOf(outputs, outputCount, "outputs");
+    StateLock lock(context->state);
     Profile measured =
         profile(runner, given, wanted, readOptions(options), beginRuns(*context, given, wanted));
     result = copyText(toJson(measured, *context->module));

@@ -9,7 +9,7 @@
 namespace tenon::runtime {
 
 static char *addressOf(const TenonTensor &tensor) {
-  return tensor.buffer ? static_cast<HostBuffer *>(tensor.buffer)->data.get()
+  return tensor.buffer ? static_cast<HostBuffer *>(tensor.buffer)->data
                        : static_cast<char *>(tensor.data);
 }
 
@@ -28,9 +28,10 @@ void *CpuExecutor::serve(TenonMemory *memory, Arguments... arguments) noexcept {
 CpuExecutor::CpuExecutor(const CpuProgram &program)
     : TenonMemory{.output = serve<&CpuExecutor::placeOutput>,
                   .reserve = serve<&CpuExecutor::growArena>,
-                  .reserve_scratch = serve<&CpuExecutor::growScratch>},
+                  .reserve_scratch = serve<&CpuExecutor::growScratch>,
+                  .update = serve<&CpuExecutor::updateState>},
       program(program), workspace(program.variants, program.threads()),
-      addresses(program.file.manifest.inputCount() + program.variants.front()->outputs.size()),
+      addresses(program.file.manifest.inputCount() + program.file.manifest.outputCount()),
       copies(addresses.size()), results(addresses.data() + program.file.manifest.inputCount()),
       arguments{.size = sizeof arguments,
                 .inputs = addresses.data(),
@@ -50,6 +51,11 @@ void *CpuExecutor::placeOutput(int32_t index, const int64_t *shape) {
   if (current->owns(index))
     results[index] = addressOf(operand.tensor);
   return results[index] ? results[index] : this; // an empty output may have no data
+}
+
+void *CpuExecutor::updateState(int32_t index, const int64_t *shape, int64_t begin, int64_t end) {
+  const Operand &operand = current->update(index, shape, begin, end);
+  return results[index] = addressOf(operand.tensor);
 }
 
 void *CpuExecutor::growArena(int32_t arena, int64_t bytes, int64_t kept) {
@@ -139,7 +145,7 @@ void CpuExecutor::run(Run &run, Recording *recording) {
       std::memcpy(address, *result, operand.bytes);
     ++result;
   }
-  if (!variant->takesSeed && !variant->hasControlFlow)
+  if (!variant->takesSeed && !variant->hasControlFlow && variant->state.empty())
     allowPlainRuns();
 }
 
@@ -166,7 +172,7 @@ void CpuExecutor::bind() {
     const auto &[spec, tensor, bytes] = inputs[index];
     char *address = addressOf(tensor);
     bool needsCopy = !isAligned(address, *spec);
-    for (size_t other = 0; other < outputs.size(); ++other)
+    for (size_t other = 0; other < variant->outputs.size(); ++other)
       needsCopy |= overlap(address, bytes, results[other], outputs[other].bytes);
     addresses[index] = needsCopy ? std::memcpy(copyFor(index, bytes), address, bytes) : address;
   }

@@ -17,6 +17,7 @@ private:
   template <auto method, typename... Arguments>
   static void *serve(TenonMemory *memory, Arguments... arguments) noexcept;
   void *placeOutput(int32_t index, const int64_t *shape);
+  void *updateState(int32_t index, const int64_t *shape, int64_t begin, int64_t end);
   void *growArena(int32_t arena, int64_t bytes, int64_t kept);
   void *growScratch(int64_t bytes);
 

@@ -17,6 +17,14 @@ int threadsFor(const Manifest &manifest, const LoadOptions &options) {
   return static_cast<int>(std::clamp<size_t>(manifest.threads, 1, allowed));
 }
 
+HostBuffer::HostBuffer(size_t bytes) : Buffer(nullptr, bytes) {
+  constexpr size_t cacheLine = 64;
+  allocation = bytes <= largestSize ? calloc(bytes + cacheLine, 1) : nullptr;
+  if (!allocation)
+    throw std::bad_alloc();
+  data = static_cast<char *>(allocation) + -reinterpret_cast<uintptr_t>(allocation) % cacheLine;
+}
+
 static const ModuleFile &checkedForThisCpu(const ModuleFile &file,
                                            std::span<const Variant *const> variants,
                                            const LoadOptions &options) {

@@ -13,17 +13,26 @@ namespace tenon::runtime {
 /// How many threads may share a run, counting the caller.
 int threadsFor(const Manifest &manifest, const LoadOptions &options);
 
+/// It starts as zeros, at a cache line. Pages of a large one take memory only once they are used.
 class HostBuffer final : public Buffer {
 public:
-  explicit HostBuffer(size_t bytes) : Buffer(nullptr, bytes), data(new char[bytes]()) {}
+  explicit HostBuffer(size_t bytes);
+  ~HostBuffer() override { free(allocation); }
+
   void write(const void *from, size_t count) override {
-    std::copy_n(static_cast<const char *>(from), count, data.get());
+    std::copy_n(static_cast<const char *>(from), count, data);
   }
   void read(void *to, size_t count) const override {
-    std::copy_n(data.get(), count, static_cast<char *>(to));
+    std::copy_n(data, count, static_cast<char *>(to));
+  }
+  void copy(size_t offset, const Buffer &from, size_t fromOffset, size_t count) override {
+    std::copy_n(static_cast<const HostBuffer &>(from).data + fromOffset, count, data + offset);
   }
 
-  std::unique_ptr<char[]> data;
+  char *data;
+
+private:
+  void *allocation;
 };
 
 class CpuProgram final : public Program {

@@ -55,6 +55,27 @@ std::optional<size_t> bytesWith(const TensorSpec &spec, int64_t Dimension::*exte
   return bytes;
 }
 
+void parseState(const Json &object, TensorSpec &spec) {
+  spec.outerAxis = optionalSize(object, "outer_axis");
+  spec.grows = object.value("grows", false);
+  spec.isConstant = !object.contains("output");
+  spec.hasInitialShape = object.contains("initial_shape");
+  if ((spec.outerAxis || spec.grows) && spec.outerAxis >= spec.shape.size())
+    invalid("the state '", spec.name, "' has no axis ", spec.outerAxis);
+  for (size_t axis = 0; spec.hasInitialShape && axis < spec.shape.size(); ++axis) {
+    const Json &extent = object["initial_shape"].at(axis);
+    Dimension &dimension = spec.dimensions[axis];
+    if (spec.shape[axis] != openExtent) {
+      dimension.initial = spec.shape[axis];
+    } else if (extent.is_object()) {
+      dimension.initialInput = parseExtent(required(extent, "input"));
+      dimension.initial = parseExtent(required(extent, "axis"));
+    } else {
+      dimension.initial = parseExtent(extent);
+    }
+  }
+}
+
 TensorSpec parseTensor(const Json &object, const std::vector<Dimension> &symbols) {
   std::string typeName = parseText(required(object, "dtype"));
   const ElementType *type = findType(typeName);
@@ -73,6 +94,8 @@ TensorSpec parseTensor(const Json &object, const std::vector<Dimension> &symbols
   if (!spec.isOpen && !spec.maxBytes)
     invalid("the tensor '", spec.name, "' is too large");
   spec.bytes = bytesWith(spec, &Dimension::typical).value_or(largestSize);
+  if (object.contains("outer_axis"))
+    parseState(object, spec);
   return spec;
 }
 
@@ -97,6 +120,7 @@ Variant parseVariant(const Json &object) {
                   .features = optionalList(object, "features", parseText),
                   .inputs = optionalList(object, "inputs", parsePort),
                   .outputs = optionalList(object, "outputs", parsePort),
+                  .state = optionalList(object, "state", parsePort),
                   .arenaBytes = optionalSize(object, "arena_bytes"),
                   .scratchBytes = optionalSize(object, "scratch_bytes"),
                   .steps = optionalList(object, "kernels", parseStep),
@@ -120,18 +144,31 @@ void checkRanges(const std::vector<ByteRange> &ranges, size_t bytes, const char 
       invalid("a range of the ", buffer, " lies outside its memory");
 }
 
+void checkInitialShapes(const Variant &variant) {
+  for (const TensorSpec &spec : variant.state)
+    for (const Dimension &dimension : spec.dimensions)
+      if (int64_t input = dimension.initialInput;
+          input >= 0 && (input >= std::ssize(variant.inputs) ||
+                         dimension.initial >= std::ssize(variant.inputs[input].shape)))
+        invalid("the state '", spec.name, "' takes a size from an axis that no input has");
+}
+
 void checkVariant(const Variant &variant, const Variant &first, size_t weightBytes) {
   auto alike = [](const TensorSpec &left, const TensorSpec &right) {
-    return left.name == right.name && left.type.code == right.type.code;
+    return left.name == right.name && left.type.code == right.type.code &&
+           left.outerAxis == right.outerAxis;
   };
   if (!std::ranges::equal(variant.inputs, first.inputs, alike) ||
-      !std::ranges::equal(variant.outputs, first.outputs, alike))
+      !std::ranges::equal(variant.outputs, first.outputs, alike) ||
+      !std::ranges::equal(variant.state, first.state, alike))
     invalid("its variants differ in the names or types of their tensors");
   if (variant.takesSeed != first.takesSeed)
     invalid("only some of its variants take a seed");
-  if (!variant.isOpen && (std::ranges::any_of(variant.inputs, &TensorSpec::isOpen) ||
-                          std::ranges::any_of(variant.outputs, &TensorSpec::isOpen)))
+  if (!variant.isOpen &&
+      (!variant.state.empty() || std::ranges::any_of(variant.inputs, &TensorSpec::isOpen) ||
+       std::ranges::any_of(variant.outputs, &TensorSpec::isOpen)))
     invalid("it has open sizes, but does not require them");
+  checkInitialShapes(variant);
   checkRanges(variant.weightRanges, weightBytes, "weights");
   if (!variant.isOpen)
     checkRanges(variant.arenaRanges, variant.arenaBytes, "arena");
@@ -139,7 +176,7 @@ void checkVariant(const Variant &variant, const Variant &first, size_t weightByt
 
 /// A feature may change the meaning of any other field, so this comes first.
 void checkRequirements(std::vector<std::string> names) {
-  for (const char *known : {"open_sizes", "random"})
+  for (const char *known : {"open_sizes", "random", "state"})
     std::erase(names, known);
   if (!names.empty())
     fail(TENON_UNSUPPORTED,

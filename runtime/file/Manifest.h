@@ -26,7 +26,7 @@ struct Variant {
   size_t index; ///< in the manifest
   std::string entry;
   std::vector<std::string> features;
-  std::vector<TensorSpec> inputs, outputs;
+  std::vector<TensorSpec> inputs, outputs, state;
   size_t arenaBytes, scratchBytes;
   std::vector<Step> steps;
   double work; ///< operations and bytes moved, together, at the typical sizes
@@ -51,11 +51,18 @@ struct Manifest {
   std::string prefers, deviceName; ///< the type and the name of the OpenCL device that it is for
   std::vector<std::string> extensions;
   size_t threads;
-  /// At least one. They agree on the names and types of inputs and outputs.
+  /// At least one. They agree on the names and types of inputs, outputs and state.
   std::vector<Variant> variants;
 
-  /// What a program takes, counting the seed.
-  size_t inputCount() const { return variants.front().inputs.size() + variants.front().takesSeed; }
+  /// What a program takes: the inputs, the state, and then the seed.
+  size_t inputCount() const {
+    const Variant &first = variants.front();
+    return first.inputs.size() + first.state.size() + first.takesSeed;
+  }
+  /// What it gives: the outputs, and then the state.
+  size_t outputCount() const {
+    return variants.front().outputs.size() + variants.front().state.size();
+  }
 };
 
 /// Fails with TENON_BAD_MODULE unless the manifest is whole and consistent, and with

@@ -72,4 +72,14 @@ void DeviceBuffer::read(void *data, size_t count) const {
   check(api().Finish(queue), "copy from the device");
 }
 
+void DeviceBuffer::copy(size_t offset, const Buffer &from, size_t fromOffset, size_t count) {
+  if (count == 0)
+    return;
+  cl_command_queue queue = connection->copies.get();
+  check(api().EnqueueCopyBuffer(queue, static_cast<const DeviceBuffer &>(from).get(), get(),
+                                fromOffset, offset, count, 0, nullptr, nullptr),
+        "copy on the device");
+  check(api().Finish(queue), "copy on the device");
+}
+
 } // namespace tenon::runtime::opencl

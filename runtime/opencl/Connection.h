@@ -44,6 +44,7 @@ public:
 
   void write(const void *data, size_t count) override;
   void read(void *data, size_t count) const override;
+  void copy(size_t offset, const Buffer &from, size_t fromOffset, size_t count) override;
   cl_mem get() const { return handle.get(); }
 
 private:

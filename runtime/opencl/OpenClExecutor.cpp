@@ -24,7 +24,8 @@ struct OpenClExecutor::QueueingHost : TenonHost, TenonMemory {
                                         .reserve = growArena,
                                         .reserve_scratch = [](TenonMemory *memory,
                                                               int64_t) -> void * { return memory; },
-                                        .read = readInteger},
+                                        .read = readInteger,
+                                        .update = updateState},
         executor(executor), run(run), plan(plan) {}
 
   static int32_t enqueue(TenonHost *host, int32_t step, TenonKernel, void *const *arguments,
@@ -49,6 +50,15 @@ struct OpenClExecutor::QueueingHost : TenonHost, TenonMemory {
     OpenClExecutor &executor = self.executor;
     bool placed =
         self.run.attempt([&] { executor.placeOutput(index, self.run.settle(index, shape)); });
+    return placed ? executor.slotAddresses[executor.firstOutput + index] : nullptr;
+  }
+
+  static void *updateState(TenonMemory *memory, int32_t index, const int64_t *shape, int64_t begin,
+                           int64_t end) {
+    auto &self = *static_cast<QueueingHost *>(memory);
+    OpenClExecutor &executor = self.executor;
+    bool placed = self.run.attempt(
+        [&] { executor.placeOutput(index, self.run.update(index, shape, begin, end)); });
     return placed ? executor.slotAddresses[executor.firstOutput + index] : nullptr;
   }
 
@@ -87,7 +97,7 @@ struct OpenClExecutor::QueueingHost : TenonHost, TenonMemory {
 OpenClExecutor::OpenClExecutor(const OpenClProgram &program)
     : program(program), queue(*program.connection), plans(program.file.manifest.variants.size()),
       firstOutput(program.file.manifest.inputCount()),
-      firstArena(firstOutput + program.file.manifest.variants.front().outputs.size()) {
+      firstArena(firstOutput + program.file.manifest.outputCount()) {
   for (const Variant &variant : program.file.manifest.variants)
     slots.resize(std::max(slots.size(), firstArena + variant.maxArenaBytes.size()));
   for (size_t slot = 0; slot < slots.size(); ++slot)

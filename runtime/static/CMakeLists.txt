@@ -10,6 +10,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tenon_static.h)
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/tenon_static.h "${support}")
 
 tenon_package_file(${CMAKE_CURRENT_BINARY_DIR}/tenon_static.h share/static COPYONLY)
-foreach(file tenon_static_dots.h tenon_static_open.h model.h.in open_model.h.in)
+foreach(file tenon_static_dots.h tenon_static_open.h tenon_static_state.h model.h.in
+    open_model.h.in state_init.h.in)
   tenon_package_file(${file} share/static COPYONLY)
 endforeach()

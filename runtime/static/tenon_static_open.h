@@ -1,4 +1,4 @@
-// Follows tenon_static.h in the header of a model with open sizes or random numbers.
+// Follows tenon_static.h in the header of a model with open sizes, state or random numbers.
 #ifndef TENON_STATIC_OPEN_1
 #define TENON_STATIC_OPEN_1
 
@@ -237,18 +237,17 @@ static inline int tenon_static_call_open(const TenonStaticVariant *variant, cons
   tables.inputs[variant->input_count] = seed;
   tables.shapes[variant->input_count] = seed_shape;
 
-  TenonStaticRun run = {{tenon_static_output,
-                         tenon_static_reserve,
-                         tenon_static_reserve_scratch,
-                         tenon_static_read,
-                         {0, 0, 0}},
-                        {{tenon_static_launch}, threads, NULL, 0, NULL, NULL, 0, 0, 0},
-                        variant,
-                        outputs,
-                        tables.blocks,
-                        NULL,
-                        0,
-                        0};
+  TenonStaticRun run;
+  __builtin_memset(&run, 0, sizeof run);
+  run.memory.output = tenon_static_output;
+  run.memory.reserve = tenon_static_reserve;
+  run.memory.reserve_scratch = tenon_static_reserve_scratch;
+  run.memory.read = tenon_static_read;
+  run.pool.host.launch = tenon_static_launch;
+  run.pool.threads = threads;
+  run.variant = variant;
+  run.outputs = outputs;
+  run.blocks = tables.blocks;
   if (context->workspace && context->workspace_bytes >= 64) {
     run.start = (char *)context->workspace + (0 - (uintptr_t)context->workspace) % 64;
     run.room = context->workspace_bytes - 64;

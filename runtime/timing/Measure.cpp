@@ -97,6 +97,7 @@ Measurement measure(const std::function<void(int64_t)> &work, TenonMeasureOption
 Measurement benchmark(Context &context, Tensors inputs, Tensors outputs,
                       const TenonMeasureOptions &options, RunOptions runOptions) {
   runOptions.stop = {options.stop, options.user};
+  runOptions.keepsState = true;
   return measure(
       [&](int64_t repeats) {
         for (int64_t repeat = 0; repeat < repeats; ++repeat)

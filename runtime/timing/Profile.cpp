@@ -91,7 +91,8 @@ private:
     auto isTypical = [](const TensorSpec &spec, const TenonTensor &tensor) {
       return std::ranges::equal(spec.dimensions, shapeOf(tensor), {}, &Dimension::typical);
     };
-    return !variant.hasControlFlow && std::ranges::equal(variant.inputs, inputs, isTypical);
+    return !variant.hasControlFlow && !std::ranges::any_of(variant.state, &TensorSpec::isOpen) &&
+           std::ranges::equal(variant.inputs, inputs, isTypical);
   }
 
   double runPlainly(int64_t repeats) {
@@ -149,6 +150,7 @@ Profile profile(Context &context, Tensors inputs, Tensors outputs, TenonMeasureO
   if (options.min_samples == 0)
     options.min_samples = 15;
   runOptions.stop = {options.stop, options.user};
+  runOptions.keepsState = true;
   Profiler profiler(context, inputs, outputs, runOptions);
   return profiler.summarize(
       measure([&](int64_t repeats) { profiler.takeSample(repeats); }, options));

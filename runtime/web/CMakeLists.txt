@@ -1,7 +1,7 @@
 # Joins the ES modules of loader/ into the one file that a site serves. Their top-level names are
 # distinct, and each comes after those that it imports.
 set(loader "// Loads and runs Tenon's WebAssembly modules. tenon.d.mts has the interface.\n")
-foreach(part errors platform file tensors threads heap open memory workers model)
+foreach(part errors platform file tensors threads heap state open memory workers model)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS loader/${part}.mjs)
   file(READ loader/${part}.mjs text)
   string(REGEX REPLACE "\nimport [^\n]*" "" text "${text}")

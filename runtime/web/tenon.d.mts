@@ -29,6 +29,8 @@ export interface Port {
 export interface Variant {
   readonly inputs: readonly Port[];
   readonly outputs: readonly Port[];
+  /** The inputs that stay in a `State` between runs. */
+  readonly state: readonly Port[];
 }
 
 /** By name, or in the model's order. Shapes may be left out if lengths decide them. */
@@ -46,7 +48,26 @@ export interface LoadOptions {
   seed?: number | bigint;
 }
 
+/** What a model keeps between runs. One run at a time may use it, and one that fails leaves it be. */
+export interface State {
+  /** The extent of the axis that grows, or 0 if none does. */
+  readonly length: number;
+
+  /** These two copy a tensor, which has the name of the model's input. */
+  get(name: string): Tensor;
+  set(name: string, tensor: Tensor): void;
+  copy(): State;
+  /** Makes it as a new one, but for the tensors that no run changes. */
+  reset(): void;
+  /** Cuts each tensor that grows back to `length`. */
+  truncate(length: number): void;
+  /** Frees its memory now, and not when it is collected. */
+  close(): void;
+}
+
 export interface RunOptions {
+  /** For a model that has state. Without shared memory, `runAsync` then runs on this thread. */
+  state?: State;
   /** Runs with the same seed draw the same random numbers. */
   seed?: number | bigint;
 }
@@ -62,6 +83,8 @@ export interface Model extends Variant {
   /** 1 in a page that is not cross-origin isolated, whatever was asked for. */
   readonly threads: number;
 
+  /** Its tensors are those given, and otherwise zeros, or empty along an axis that grows. */
+  newState(tensors?: Readonly<Record<string, Tensor>>): State;
   /** Runs on this thread, with the help of the workers. */
   run(inputs: Inputs, options?: RunOptions): Outputs;
   /** Copies the inputs, and runs on a worker. Runs finish in the order of their calls. */

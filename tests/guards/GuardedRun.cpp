@@ -4,6 +4,7 @@
 #include "compiler/codegen/ByteRange.h"
 #include "ir/Choices.h"
 #include "ir/ControlFlow.h"
+#include "ir/State.h"
 #include "runtime/ModuleAbi.h"
 #include "runtime/cpu/FloatMode.h"
 #include "runtime/cpu/SharedObject.h"
@@ -123,9 +124,9 @@ struct GuardingHost : TenonHost {
 };
 
 struct GuardingMemory : TenonMemory {
-  GuardingMemory(FuncOp function, Side side)
-      : TenonMemory{placeOutput, reserveArena, reserveScratch}, function(function), side(side),
-        outputs(function.getNumResults()) {}
+  GuardingMemory(FuncOp function, const Contents &inputs, Side side)
+      : TenonMemory{placeOutput, reserveArena, reserveScratch, nullptr, {}, update},
+        function(function), inputs(&inputs), side(side), outputs(function.getNumResults()) {}
 
   std::span<char> allocate(size_t bytes) { return {buffers.emplace_back(bytes, side).data, bytes}; }
 
@@ -134,6 +135,15 @@ struct GuardingMemory : TenonMemory {
     Value output = self.function.front().getTerminator()->getOperand(number);
     int64_t elements = llvm::product_of(ArrayRef(shape, rankOf(output)));
     return (self.outputs[number] = self.allocate(elements * bytesOf(elementOf(output)))).data();
+  }
+
+  /// The output starts with its input's bytes.
+  static void *update(TenonMemory *memory, int32_t number, const int64_t *shape, int64_t, int64_t) {
+    auto &self = *static_cast<GuardingMemory *>(memory);
+    int64_t state = stateOfResult(self.function, number).value_or(0);
+    const std::string &old = (*self.inputs)[stateArgumentOf(self.function, state).getArgNumber()];
+    void *data = placeOutput(memory, number, shape);
+    return std::memcpy(data, old.data(), std::min(old.size(), self.outputs[number].size()));
   }
 
   static void *reserveArena(TenonMemory *memory, int32_t number, int64_t bytes, int64_t kept) {
@@ -148,6 +158,7 @@ struct GuardingMemory : TenonMemory {
   static void *reserveScratch(TenonMemory *memory, int64_t) { return memory; }
 
   FuncOp function;
+  const Contents *inputs;
   Side side;
   std::deque<Guarded> buffers;
   std::vector<std::span<char>> outputs;
@@ -169,7 +180,7 @@ Expected<Contents> runGuarded(FuncOp function, const Target &target, int descrip
   int32_t failure = 0;
   for (Side side : {Side::Below, Side::Above}) {
     // These guards catch a step whose argument lies outside the buffer that it is a part of.
-    GuardingMemory memory(function, side);
+    GuardingMemory memory(function, inputs, side);
     auto copy = [&](const auto &contents) {
       return std::memcpy(memory.allocate(contents.size()).data(), contents.data(), contents.size());
     };

@@ -3,6 +3,7 @@
 // Compiles a model, and runs it between guard pages in each folder, from this one down, that has
 // the files input0, input1... It writes output0, output1... there. A model with open sizes also
 // needs shape0, shape1..., of int64s. The last two arguments force a block on the weight named "w".
+// If there is a file has_cache, the caches are state, and come last among the inputs and outputs.
 #include "compiler/ModuleBuilder.h"
 #include "compiler/Pipeline.h"
 #include "compiler/Targets.h"
@@ -47,6 +48,8 @@ int main(int argc, char **argv) {
   CompileOptions options{.target = {.names = {argv[2]}}, .threads = 2};
   if (argc == 5)
     options.sparse.blocks["w"] = {std::atoi(argv[3]), std::atoi(argv[4])};
+
+  options.import.state.tiesCaches = fs::exists("has_cache");
 
   Target target = check(resolveTargets(options)).front();
   Compilation compilation(options);

@@ -117,12 +117,18 @@ def test_kernels_of_awkward_sizes_stay_inside_their_buffers(family, full, tmp_pa
 
 def run_at_sizes(model, feeds, folder, target):
     """Runs a model with open sizes on each of `feeds`, against ONNX Runtime."""
+    runs = [cases.case_of(model, feed) for feed in feeds]
+    run_cases(model, runs, [case.inputs for case in runs], folder, target)
+
+
+def run_cases(model, listed, shaped, folder, target):
+    """`shaped` has arrays with the shapes of each case's inputs."""
     onnx.save(model, folder / "model.onnx")
-    runs = {folder / f"run{at}": cases.case_of(model, feed) for at, feed in enumerate(feeds)}
-    for place, case in runs.items():
+    runs = {folder / f"run{at}": case for at, case in enumerate(listed)}
+    for (place, case), arrays in zip(runs.items(), shaped, strict=True):
         place.mkdir()
         case.write_inputs(place)
-        for at, array in enumerate(case.inputs.values()):
+        for at, array in enumerate(arrays.values()):
             np.array(array.shape, np.int64).tofile(place / f"shape{at}")
     command = [PROGRAM, "model.onnx", target]
     result = subprocess.run(command, cwd=folder, capture_output=True, text=True)

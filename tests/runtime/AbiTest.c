@@ -139,3 +139,17 @@ FUNCTION(TenonStatus, tenon_run_async_allocating, const TenonModule *, TENSORS,
          void (*)(void *, TenonStatus, const char *, TENSORS), void *, TenonJob **);
 FUNCTION(TenonStatus, tenon_job_outputs, TenonJob *, TenonTensor *, size_t);
 FUNCTION(void, tenon_job_cancel, TenonJob *);
+
+FUNCTION(size_t, tenon_module_state_count, const TenonModule *);
+FUNCTION(TenonStatus, tenon_module_state, PORT);
+FUNCTION(TenonStatus, tenon_state_create, const TenonModule *, TenonState **);
+FUNCTION(TenonStatus, tenon_state_copy, const TenonState *, TenonState **);
+FUNCTION(void, tenon_state_free, TenonState *);
+FUNCTION(TenonStatus, tenon_state_reset, TenonState *);
+FUNCTION(TenonStatus, tenon_state_length, const TenonState *, int64_t *);
+FUNCTION(TenonStatus, tenon_state_truncate, TenonState *, int64_t);
+FUNCTION(TenonStatus, tenon_state_write, TenonState *, size_t, const TenonTensor *);
+FUNCTION(TenonStatus, tenon_state_read, TenonState *, size_t, TenonTensor *);
+FUNCTION(TenonStatus, tenon_context_set_state, TenonContext *, TenonState *);
+FUNCTION(TenonStatus, tenon_run_async_with_state, const TenonModule *, TenonState *, TENSORS,
+         TENSORS, void (*)(void *, TenonStatus, const char *, TENSORS), void *, TenonJob **);

@@ -1,5 +1,6 @@
 // Operators that write elements by index. Updates apply in order, so the last one wins.
 #include "compiler/onnx/operators/Operators.h"
+#include "compiler/onnx/tensors/Caches.h"
 #include "compiler/onnx/tensors/Masks.h"
 
 namespace tenon::onnx {
@@ -61,7 +62,6 @@ Tensor scatterNd(const Node &node) {
                  reshape(updates, {rows.count(), width}));
 }
 
-/// Each element of the result looks up whether an update covers it.
 Tensor tensorScatter(const Node &node) {
   Tensor cache = node.input(0), update = node.input(1), given = node.optional(2);
   int64_t axis = cache.axis(node.integer("axis", -2));
@@ -73,17 +73,7 @@ Tensor tensorScatter(const Node &node) {
   Tensor starts =
       given ? checkBetween(given, 0, circular ? unbounded : capacity - length, "a write index")
             : fill(node.graph(), DType::Int64, {1}, 0);
-  Tensor offsets =
-      map(along(iota(node.graph(), capacity), axis, cache.rank()), along(starts, 0, cache.rank()),
-          [&](Expr position, Expr start) {
-            return flooredRemainder(DType::Int64, position - start, start.like(capacity));
-          });
-  Tensor sources = map(offsets, [&](Expr offset) { return minimum(offset, length - 1); });
-  // An update that may be empty gets an element in front, which is read and not used.
-  Extent spare = length.lowest() < 1 ? 1 : 0;
-  return where(
-      offsets - sources, cache,
-      gatherElements(pad(update, axis, spare, 0), broadcast(sources + spare, cache.shape()), axis));
+  return overwriteRows(cache, update, starts, axis, circular);
 }
 
 } // namespace

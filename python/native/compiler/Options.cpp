@@ -37,6 +37,9 @@ void bindOptions(py::module_ &module) {
   bindField(options, "ranges", &CompileOptions::import, &ImportOptions::ranges);
   bindField(options, "constants", &CompileOptions::import, &ImportOptions::constants);
   bindField(options, "outputs", &CompileOptions::import, &ImportOptions::outputs);
+  bindField(options, "ties_caches", &CompileOptions::import, &ImportOptions::state,
+            &StateOptions::tiesCaches);
+  bindField(options, "ties", &CompileOptions::import, &ImportOptions::state, &StateOptions::ties);
   bindField(options, "targets", &CompileOptions::target, &TargetOptions::names);
   bindField(options, "cpu", &CompileOptions::target, &TargetOptions::cpu);
   bindField(options, "device", &CompileOptions::target, &TargetOptions::device);

@@ -12,14 +12,15 @@ namespace py = pybind11;
 void bindOutputs(py::module_ &extension);
 void bindDeviceArray(py::module_ &extension);
 py::object bindModule(py::module_ &extension);
+void bindState(py::module_ &extension);
 void bindJobs(py::module_ &extension);
 void bindTiming(py::module_ &extension, py::handle moduleType);
 void bindReference(py::module_ &extension);
 
 /// As `run` takes them: `inputs` and `out` are mappings, sequences or lone arrays, `keep` names
-/// outputs, and `seed` is an integer. All but `inputs` may be None.
+/// outputs, `seed` is an integer, and `state` a State. All but `inputs` may be None.
 struct RunArguments {
-  py::handle inputs, out = Py_None, keep = Py_None, seed = Py_None;
+  py::handle inputs, out = Py_None, keep = Py_None, seed = Py_None, state = Py_None;
 };
 
 /// Module.run_async.

@@ -77,11 +77,13 @@ std::optional<uint64_t> toSeed(py::handle seed) {
        std::string(py::repr(seed)));
 }
 
-Call::Call(LoadedModule &loaded)
-    : runnable(loaded.runnable()), inputCount(loaded.inputs.size()),
-      objects(inputCount + loaded.outputs.size()), tensors(objects.size()) {}
+Call::Call(LoadedModule &loaded, std::shared_ptr<State> wanted)
+    : runnable(loaded.runnable()), state(std::move(wanted)), inputCount(loaded.inputs.size()),
+      objects(inputCount + loaded.outputs.size()), tensors(objects.size()),
+      runOptions{.state = state.get()} {}
 
-Call::Call(LoadedModule &loaded, const RunArguments &arguments) : Call(loaded) {
+Call::Call(LoadedModule &loaded, const RunArguments &arguments)
+    : Call(loaded, toState(arguments.state)) {
   place(Slots(objects).first(inputCount), loaded.inputs, arguments.inputs);
   if (!arguments.out.is_none())
     place(Slots(objects).subspan(inputCount), loaded.outputs, arguments.out);
@@ -91,7 +93,7 @@ Call::Call(LoadedModule &loaded, const RunArguments &arguments) : Call(loaded) {
 }
 
 Call::Call(LoadedModule &loaded, PyObject *const *arguments, size_t positional, PyObject *names)
-    : Call(loaded) {
+    : Call(loaded, std::shared_ptr<State>()) {
   Slots slots = Slots(objects).first(inputCount);
   if (positional == 1 && isMapping(arguments[0])) {
     place(slots, loaded.inputs, arguments[0]);
@@ -116,7 +118,8 @@ void Call::bind(LoadedModule &loaded, py::handle keep) {
     tensors[index] = held.tensor;
     objects[index] = std::move(held.owner);
   }
-  sizes = loaded.recentSizes.find(*runnable, inputs());
+  sizes = state.get() ? std::make_shared<Sizes>(*runnable, inputs(), state.get())
+                      : loaded.recentSizes.find(*runnable, inputs());
   // Another thread may reshape an array while we run, so no tensor keeps its array's own shape.
   for (size_t index = 0; index < inputCount; ++index)
     tensors[index].shape = sizes->inputs[index].shape.data();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "python/native/runtime/LoadedModule.h"
+#include "runtime/State.h"
 
 namespace tenon::python {
 
@@ -11,6 +12,14 @@ int32_t checkSignals(void * /*user*/);
 
 /// None, or an integer that fits in 64 bits.
 std::optional<uint64_t> toSeed(py::handle seed);
+
+/// The base of tenon.State.
+struct StateHandle {
+  std::shared_ptr<runtime::State> state;
+};
+
+/// None, or a state.
+std::shared_ptr<runtime::State> toState(py::handle object);
 
 class Call {
 public:
@@ -25,6 +34,9 @@ public:
   /// Whether its inputs' shapes do not bound its time.
   bool mayNeverEnd() const { return sizes->variant.hasControlFlow; }
 
+  /// Lets others use the state, once the run is over. It needs no GIL.
+  void releaseState() { state.release(); }
+
   /// Runs on this thread, and returns finish().
   py::object run();
   /// The outputs, once a run is over.
@@ -33,12 +45,13 @@ public:
   const std::shared_ptr<runtime::Module> &module() const { return runnable; }
 
 private:
-  explicit Call(LoadedModule &loaded);
+  Call(LoadedModule &loaded, std::shared_ptr<runtime::State> wanted);
   void bind(LoadedModule &loaded, py::handle keep);
   void bindOutput(size_t index, LoadedModule &loaded, bool onDevice);
   void leaveToRun(size_t index, const py::dtype &dtype, bool onDevice);
 
   std::shared_ptr<runtime::Module> runnable;
+  runtime::StateLock state;
   size_t inputCount;
   std::shared_ptr<const Sizes> sizes;
   /// Inputs, then outputs: first as given, then their owners. An owned output has its dtype.

@@ -55,6 +55,7 @@ PYBIND11_MODULE(_runtime, extension) {
   bindOutputs(extension);
   bindDeviceArray(extension);
   py::object moduleType = bindModule(extension);
+  bindState(extension);
   bindJobs(extension);
   bindTiming(extension, moduleType);
   bindReference(extension);

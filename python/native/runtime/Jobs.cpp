@@ -81,6 +81,7 @@ public:
           [this](const Error *failure) { complete(failure); }, options);
     } catch (...) {
       state = State::Over;
+      call->releaseState();
       RunsInFlight::get().remove();
       throw;
     }
@@ -155,6 +156,7 @@ private:
   void complete(const Error *failure) {
     if (failure)
       error = *failure;
+    call->releaseState();
     // Unless it is watched, this object may be gone after the exchange.
     if (state.exchange(State::Over) == State::Watched) {
       py::gil_scoped_acquire gil;

@@ -1,4 +1,4 @@
-// The state behind a tenon.Module. The GIL guards it.
+// What lies behind a tenon.Module. The GIL guards it.
 #pragma once
 
 #include "python/native/runtime/Recycler.h"
@@ -30,7 +30,7 @@ public:
   /// With `lazy`, no code is loaded before runnable() is called.
   LoadedModule(py::handle source, runtime::LoadOptions options, bool lazy);
 
-  /// The state of a tenon._runtime.Module.
+  /// That of a tenon._runtime.Module.
   static LoadedModule &of(py::handle object);
 
   const std::shared_ptr<runtime::Module> &runnable() {

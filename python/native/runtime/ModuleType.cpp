@@ -27,12 +27,12 @@ py::object run(py::handle self, const RunArguments &arguments) {
 /// Makes a method of `run`, or of `submit`.
 template <auto function>
 PyObject *withTensors(PyObject *self, PyObject *arguments, PyObject *named) {
-  static const char *names[] = {"inputs", "out", "keep", "seed", nullptr};
-  PyObject *inputs, *out = Py_None, *keep = Py_None, *seed = Py_None;
-  if (!PyArg_ParseTupleAndKeywords(arguments, named, "O|OO$O", const_cast<char **>(names), &inputs,
-                                   &out, &keep, &seed))
+  static const char *names[] = {"inputs", "out", "keep", "seed", "state", nullptr};
+  PyObject *inputs, *out = Py_None, *keep = Py_None, *seed = Py_None, *state = Py_None;
+  if (!PyArg_ParseTupleAndKeywords(arguments, named, "O|OO$OO", const_cast<char **>(names), &inputs,
+                                   &out, &keep, &seed, &state))
     return nullptr;
-  return guard([&] { return function(self, {inputs, out, keep, seed}); });
+  return guard([&] { return function(self, {inputs, out, keep, seed, state}); });
 }
 
 PyObject *create(PyTypeObject *type, PyObject *, PyObject *) {
@@ -52,7 +52,7 @@ void deallocate(PyObject *self) {
   Py_DECREF(type);
 }
 
-LoadedModule *&stateOf(py::handle self) {
+LoadedModule *&loadedOf(py::handle self) {
   if (!PyObject_TypeCheck(self.ptr(), moduleType))
     throw py::type_error("expected a tenon.Module");
   return reinterpret_cast<ModuleObject *>(self.ptr())->loaded;
@@ -64,9 +64,9 @@ void initialize(py::handle self, py::handle source, int threads, std::string dev
       source,
       runtime::LoadOptions{.threads = threads, .device = std::move(device), .seed = toSeed(seed)},
       lazy);
-  if (stateOf(self))
+  if (loadedOf(self))
     throw py::type_error("a module is loaded only once");
-  stateOf(self) = loaded.release();
+  loadedOf(self) = loaded.release();
 }
 
 void writeTo(py::handle self, int descriptor, const std::string &name) {
@@ -96,10 +96,10 @@ py::object createType() {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(ModuleObject, vectorcall), READONLY}, {}};
   static PyMethodDef methods[] = {
       {"run", _PyCFunction_CAST(withTensors<run>), METH_VARARGS | METH_KEYWORDS,
-       "run($self, inputs, out=None, keep=(), *, seed=None)\n--\n\n"
+       "run($self, inputs, out=None, keep=(), *, seed=None, state=None)\n--\n\n"
        "Runs on inputs by name or position. Outputs named in `keep` stay on the device."},
       {"run_async", _PyCFunction_CAST(withTensors<submit>), METH_VARARGS | METH_KEYWORDS,
-       "run_async($self, inputs, out=None, keep=(), *, seed=None)\n--\n\n"
+       "run_async($self, inputs, out=None, keep=(), *, seed=None, state=None)\n--\n\n"
        "Like `run`, but returns a future at once. Leave the arrays alone until that is done."},
       {}};
   static PyType_Slot slots[] = {{Py_tp_new, reinterpret_cast<void *>(create)},
@@ -117,7 +117,7 @@ py::object createType() {
 } // namespace
 
 LoadedModule &LoadedModule::of(py::handle object) {
-  LoadedModule *loaded = stateOf(object);
+  LoadedModule *loaded = loadedOf(object);
   if (!loaded)
     throw py::type_error("the module was never loaded");
   return *loaded;

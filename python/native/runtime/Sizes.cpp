@@ -23,19 +23,19 @@ static double mostWork(const Module &module, const Sizes &sizes) {
   return std::max(variant.work * scale * std::max(scale, 1.0), weightBytes);
 }
 
-Sizes::Sizes(const Module &module, Tensors given) : variant(module.select(given)) {
+Sizes::Sizes(const Module &module, Tensors given, State *state) : variant(module.select(given)) {
   for (size_t index = 0; index < given.size(); ++index)
     inputs.push_back(variant.inputs[index].at(given[index].shape, "input"));
   std::vector<int64_t> extents(variant.outputExtents);
-  findOutputShapes(module.program(), variant, given, extents);
+  findOutputShapes(module, variant, given, state, extents);
   for (const int64_t *next = extents.data(); const TensorSpec &output : variant.outputs) {
     Shape shape(std::exchange(next, next + output.shape.size()), output.shape.size());
     outputs.push_back(std::ranges::count(shape, openExtent) ? output
                                                             : output.at(shape.data(), "output"));
   }
   constexpr double tinyWork = 100'000;
-  isTiny =
-      !variant.hasControlFlow && !module.program().memory() && mostWork(module, *this) < tinyWork;
+  isTiny = !variant.hasControlFlow && !state && !module.program().memory() &&
+           mostWork(module, *this) < tinyWork;
 }
 
 std::shared_ptr<const Sizes> RecentSizes::find(const Module &module, Tensors inputs) {

@@ -7,7 +7,7 @@
 namespace tenon::python {
 
 struct Sizes {
-  Sizes(const runtime::Module &module, runtime::Tensors given);
+  Sizes(const runtime::Module &module, runtime::Tensors given, runtime::State *state = nullptr);
 
   const runtime::Variant &variant;
   /// The variant's, with the real shapes and bytes. An output stays open if its size is from data.

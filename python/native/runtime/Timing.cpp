@@ -43,8 +43,8 @@ py::tuple toPython(const Measurement &measurement) {
 }
 
 py::tuple benchmarkModule(py::handle self, py::handle inputs, double minTime, double maxTime,
-                          int64_t minSamples) {
-  Call call(LoadedModule::of(self), {inputs});
+                          int64_t minSamples, py::handle state) {
+  Call call(LoadedModule::of(self), {.inputs = inputs, .state = state});
   Measurement measurement;
   withoutGil([&] {
     measurement = benchmark(*Module::Lease(*call.module()), call.inputs(), call.outputs(),
@@ -53,8 +53,8 @@ py::tuple benchmarkModule(py::handle self, py::handle inputs, double minTime, do
   return toPython(measurement);
 }
 
-std::string profileModule(py::handle self, py::handle inputs, double minTime) {
-  Call call(LoadedModule::of(self), {inputs});
+std::string profileModule(py::handle self, py::handle inputs, double minTime, py::handle state) {
+  Call call(LoadedModule::of(self), {.inputs = inputs, .state = state});
   std::string json;
   withoutGil([&] {
     Module &module = *call.module();
@@ -93,8 +93,9 @@ void bindTiming(py::module_ &extension, py::handle moduleType) {
   addMethod(moduleType, "timer",
             [](py::handle self) { return TimerHandle{LoadedModule::of(self).runnable()}; });
   addMethod(moduleType, "_benchmark", benchmarkModule, py::arg("inputs"), py::arg("min_time"),
-            py::arg("max_time") = 0.0, py::arg("min_samples") = 0);
-  addMethod(moduleType, "_profile", profileModule, py::arg("inputs"), py::arg("min_time"));
+            py::arg("max_time") = 0.0, py::arg("min_samples") = 0, py::arg("state") = py::none());
+  addMethod(moduleType, "_profile", profileModule, py::arg("inputs"), py::arg("min_time"),
+            py::arg("state") = py::none());
   extension.def("measure", measureCallable, py::arg("work"), py::arg("min_time"),
                 py::arg("max_time") = 0.0, py::arg("min_samples") = 0);
 }

@@ -4,7 +4,7 @@ import os
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, _SubParsersAction
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from tenon.commands.report import Report
 from tenon.errors import InputError
@@ -155,6 +155,13 @@ def add_compile_options(parser: ArgumentParser) -> None:
         help="fix an input to a .npy file's array",
     )
     add_list(parser, "--outputs", metavar="TENSOR", help="cut the graph at this tensor")
+    add_list(
+        parser,
+        "--state",
+        metavar="INPUT=OUTPUT",
+        help="keep an output between runs, as that input; INPUT= keeps an input that never "
+        "changes; cache ties a decoder's past keys and values to its present ones",
+    )
     add_list(parser, "--start-at", metavar="TENSOR", help="make an input of this inner tensor")
     parser.add_argument("--sparse", choices=["auto", "off"], default="auto", help="default: auto")
     add_list(
@@ -174,6 +181,15 @@ def add_compile_options(parser: ArgumentParser) -> None:
     parser.add_argument("--dump", metavar="DIR", help="write each stage's output there")
 
 
+def _state(values: Sequence[str]) -> Literal["cache"] | dict[str, str | None]:
+    if list(values) == ["cache"]:
+        return "cache"
+    pairs = [value.partition("=") for value in values]
+    if not all(name and equals for name, equals, _ in pairs):
+        raise InputError("--state takes INPUT=OUTPUT for each tensor, or just the word cache")
+    return _once_each("--state", [(name, output or None) for name, _, output in pairs])
+
+
 def compile_options(options: Namespace) -> ModelOptions:
     if options.block and options.sparse == "off":
         raise InputError("--block makes a weight sparse, which --sparse off forbids")
@@ -187,6 +203,7 @@ def compile_options(options: Namespace) -> ModelOptions:
         dims=dims(options),
         constants=read_named("--constant", options.constant, names=[]),
         outputs=options.outputs,
+        state=_state(options.state),
         start_at=options.start_at,
         sparse=_once_each("--block", options.block) or options.sparse,
         algorithms=dict.fromkeys(options.no_algorithm, False),
@@ -233,6 +250,16 @@ def add_run_sizes(parser: ArgumentParser) -> None:
         metavar="NAME=SIZE",
         help="the size of an open dimension in seeded inputs (default: its typical size)",
     )
+    add_context(parser)
+
+
+def add_context(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--context",
+        type=_size,
+        metavar="N",
+        help="the length of the seeded state that a run starts from (default: its typical one)",
+    )
 
 
 def add_module(parser: ArgumentParser) -> None:
@@ -252,7 +279,9 @@ def inputs(options: Namespace, module: Module) -> dict[str, Array] | None:
 def sized_inputs(options: Namespace, module: Module) -> dict[str, Array] | None:
     """For a command that has `add_run_sizes` too."""
     given = inputs(options, module)
-    return module.sample_inputs(given, _once_each("--dim", options.dim)) if options.dim else given
+    if not options.dim and options.context is None:
+        return given
+    return module._sample(given, _once_each("--dim", options.dim), options.context)
 
 
 def read_named(flag: str, values: Sequence[str], names: Sequence[str]) -> dict[str, Array]:

@@ -4,7 +4,7 @@ import os
 from argparse import ArgumentParser, Namespace
 
 from tenon.commands.report import Report
-from tenon.manifest import Kernel, Variant
+from tenon.manifest import Kernel, StateTensor, Variant
 from tenon.module import Module
 from tenon.reports.text import counted, format_bytes, format_shape, format_table, printable
 
@@ -49,6 +49,8 @@ def _describe(variant: Variant, features: list[str], options: Namespace) -> list
         + (printable(f"; needs {' '.join(features)}") if features else ""),
         format_table(["", "name", "type", "shape"], ports),
     ]
+    if variant.state:
+        parts.append(_state_table(variant.state))
     if variant.open_dims:
         ranges = [
             (dim.name, dim.min, "any" if dim.max is None else dim.max, dim.typical)
@@ -65,6 +67,20 @@ def _describe(variant: Variant, features: list[str], options: Namespace) -> list
     if layers:
         parts.append(format_table(["weight", "density", "block", "choice", "reason"], layers))
     return parts
+
+
+def _state_table(state: list[StateTensor]) -> str:
+    def change(tensor: StateTensor) -> str:
+        if tensor.output is None:
+            return "never"
+        growth = "" if tensor.growing_axis is None else f", grows along axis {tensor.growing_axis}"
+        return ("in place" if tensor.in_place else "whole") + growth
+
+    rows = [
+        (tensor.name, tensor.dtype, format_shape(tensor.shape), tensor.output or "", change(tensor))
+        for tensor in state
+    ]
+    return format_table(["state", "type", "shape", "next value", "written"], rows)
 
 
 def _kernel_table(kernels: list[Kernel], schedules: bool) -> str:

@@ -23,6 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--scheduler", metavar="ADDRESS", help="measure on this Dask scheduler's workers")
     add("--report", metavar="FILE", help="write an HTML page about this run")
     arguments.add_inputs(parser)
+    arguments.add_context(parser)
     arguments.add_compile_options(parser)
 
 
@@ -40,6 +41,7 @@ def run(options: Namespace) -> Report:
         scheduler=options.scheduler,
         inputs=arguments.read_named("--input", options.input, names=[]),
         report=options.report,
+        context=options.context,
         **arguments.compile_options(options),
     )
     return Report(str(tuning), tuning.to_json())

@@ -78,12 +78,14 @@ def compare(
     threads: int | None = None,
     device: str | None = None,
     inputs: Arrays | None = None,
+    context: int | None = None,
     progress: Progress = silent,
 ) -> Comparison:
     """Times two modules in alternation, until the verdict is clear or `max_seconds` have passed.
 
     "slower" and "faster" mean a change that is both significant and over `threshold`. "same" means
-    that the whole confidence interval is within it. Anything else is "inconclusive".
+    that the whole confidence interval is within it. Anything else is "inconclusive". With state,
+    each run starts from a seeded one of the length `context`.
     """
     check_amount("threshold", threshold)
     check_amount("max_seconds", max_seconds)
@@ -92,10 +94,10 @@ def compare(
         if isinstance(module, Module):
             own_device = None if module.device == "cpu" else module.device
             own_threads = module.threads if threads is None else threads
-            side.open(module._bytes(), own_threads, device or own_device, inputs)
+            side.open(module._bytes(), own_threads, device or own_device, inputs, context)
         else:
-            side.open(os.fspath(module), threads, device, inputs)
-        inputs = side.shared_inputs(inputs)
+            side.open(os.fspath(module), threads, device, inputs, context)
+        inputs, context = side.shared_inputs(inputs), None
     return compare_sides(*sides, threshold, max_seconds, progress)
 
 

@@ -1,7 +1,7 @@
 """A module under measurement, in this process or in one of its own.
 
 The tracker runs this file with the Tenon of other commits. So it imports nothing but the public
-interface, which those have too.
+interface, which those have too. Only for a module with state does it use more.
 """
 
 import json
@@ -37,25 +37,38 @@ def _with_dims(options: Mapping[str, Any]) -> dict[str, Any]:
 
 class Subject:
     def open(
-        self, module: str | bytes, threads: int | None, device: str | None, inputs: Any
+        self,
+        module: str | bytes,
+        threads: int | None,
+        device: str | None,
+        inputs: Any,
+        context: int | None = None,
     ) -> None:
         """`module` is a path, or a module's bytes."""
         self._source, self._threads, self._device = module, threads, device
         self._module = tenon.load(module, threads, device)
-        self._inputs = self._module.sample_inputs(inputs)
-        self._module.run(self._inputs)
+        self._has_state = bool(getattr(self._module, "state", None)) or context is not None
+        if self._has_state:
+            self._arrays = self._module._sample(inputs, context=context)
+        else:
+            self._arrays = self._module.sample_inputs(inputs)
+        self._bind()
+        self._module.run(self._inputs, **self._keywords)
+        self._bind()
         self._sampling = self._reloading = 0.0
 
     def shared_inputs(self, given: Any) -> Any:
         """What the other side is to run on. Its own typical sizes might be others."""
-        return self._inputs if self._module.variants[0].open_dims else given
+        return self._arrays if self._module.variants[0].open_dims else given
 
     def sample(self) -> float:
         """Seconds a run: the fastest of a few, since a disturbance only ever adds time."""
         if self._reloading < _RELOADING_SHARE * self._sampling:
             self._reload()
         start = time.monotonic()
-        timing = self._module.benchmark(SAMPLE_SECONDS, self._inputs, min_samples=1)
+        timing = self._module.benchmark(
+            SAMPLE_SECONDS, self._inputs, min_samples=1, **self._keywords
+        )
         self._sampling += time.monotonic() - start
         return timing.minimum
 
@@ -65,17 +78,24 @@ class Subject:
         source = self._source
         content = Path(source).read_bytes() if isinstance(source, str) else source
         self._module = tenon.load(content, self._threads, self._device)
-        self._inputs = {name: array.copy() for name, array in self._inputs.items()}
+        self._bind()
         self._reloading += time.monotonic() - start
+
+    def _bind(self) -> None:
+        """Makes new copies of the inputs, and a new state."""
+        self._inputs = {name: array.copy() for name, array in self._arrays.items()}
+        self._keywords: dict[str, Any] = {}
+        if self._has_state:
+            self._inputs, self._keywords["state"] = self._module._split(self._inputs)
 
     def profile(self) -> list[tuple[str, list[str], float]]:
         """The name, the nodes and the seconds of each row."""
-        rows = self._module.profile(_PROFILE_SECONDS, self._inputs).rows
+        rows = self._module.profile(_PROFILE_SECONDS, self._inputs, **self._keywords).rows
         return [(row.name, list(row.nodes), row.seconds) for row in rows]
 
     def placement(self) -> tuple[str, int]:
         """The device's name, and how many threads a run keeps busy there."""
-        rows = self._module.profile(_PROFILE_SECONDS, self._inputs).rows
+        rows = self._module.profile(_PROFILE_SECONDS, self._inputs, **self._keywords).rows
         is_parallel = any(row.kind == "wait" and row.seconds > 0 for row in rows)
         return self._module.device, self._module.threads if is_parallel else 1
 

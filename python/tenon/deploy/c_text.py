@@ -1,13 +1,17 @@
 """The pieces of C that both kinds of a static library's header have."""
 
 import string
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
+
+from tenon.errors import InputError
+from tenon.manifest import Port
 
 Json: TypeAlias = dict[str, Any]
 
 TEMPLATES = Path(__file__).parents[1] / "share/static"
+MAX_RANK = 16  # TENON_STATIC_MAX_RANK
 
 # Those that every compiler can test for. No CPU has them without the rest of its level.
 _BUILT_IN = "sse4.1 sse4.2 avx fma avx2 bmi2 avx512f avx512vl avx512bw avx512dq avx512vnni".split()
@@ -44,8 +48,8 @@ def fill_in(template: str, manifest: Json, prefix: str, **fields: object) -> str
 
 def ports_of(variant: Json) -> Iterator[tuple[str, Json]]:
     """A model's own names need not be identifiers, so tensors are named by position."""
-    for role in ("input", "output"):
-        for index, port in enumerate(variant[f"{role}s"]):
+    for role, field in (("input", "inputs"), ("output", "outputs"), ("state", "state")):
+        for index, port in enumerate(variant.get(field, ())):
             yield f"{role}{index}", port
 
 
@@ -69,6 +73,23 @@ def literal(text: str) -> str:
     plain = (string.ascii_letters + string.digits + " _-+.,:;/'()[]=<>").encode()
     escaped = (chr(byte) if byte in plain else f"\\{byte:03o}" for byte in text.encode())
     return f'"{"".join(escaped)}"'
+
+
+def listed(items: Iterable[str]) -> str:
+    return "{\n        " + ",\n        ".join(items) + "}"
+
+
+def port_text(port: Port, role: str) -> str:
+    """A TenonStaticPort. `role` is "input", "output" or "state"."""
+    if len(port.shape) > MAX_RANK:
+        raise InputError(
+            f"'{port.name}' has {len(port.shape)} axes, and a static library with open sizes"
+            f" takes at most {MAX_RANK}; fix the sizes, or compile a module"
+        )
+    wanted = f"{role} '{port.name}' must have shape ({', '.join(map(str, port.shape))})"
+    extents = ", ".join("-1" if isinstance(size, str) else str(size) for size in port.shape)
+    fields = ["NULL" if role == "output" else literal(wanted), port.dtype.itemsize, len(port.shape)]
+    return f"{{{', '.join(map(str, fields))}, {{{extents or 0}}}}}"
 
 
 def _shapes(sizes: list[Json]) -> Iterator[str]:

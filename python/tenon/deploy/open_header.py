@@ -1,14 +1,22 @@
-"""The C header of a statically linked model that has open sizes, or draws random numbers."""
+"""The C header of a statically linked model with open sizes, state or random numbers."""
 
 import math
 import re
 from collections.abc import Iterable
 
-from tenon.deploy.c_text import TEMPLATES, Json, conditions_of, failure_of, fill_in, literal
-from tenon.errors import InputError
+from tenon.deploy.c_text import (
+    TEMPLATES,
+    Json,
+    conditions_of,
+    failure_of,
+    fill_in,
+    listed,
+    literal,
+    port_text,
+)
+from tenon.deploy.state_header import state_fields
 from tenon.manifest import Port
 
-_MAX_RANK = 16  # TENON_STATIC_MAX_RANK
 _LARGEST_WORKSPACE = 1 << 48
 # In a check's message. The header's code prints a number for each of the bytes 1 to 3.
 _FIELDS = {"{value}": "\1", "{low}": "\2", "{high}": "\3", "{{": "{"}
@@ -22,10 +30,12 @@ def open_header_of(manifest: Json, prefix: str) -> str:
         prefix,
         open_support=(TEMPLATES / "tenon_static_open.h").read_text(),
         input_count=len(variants[0]["inputs"]),
+        argument_count=len(variants[0]["inputs"]) + len(variants[0].get("state", ())) + 1,
         output_count=len(variants[0]["outputs"]),
         block_count=max(len(_bounds(variant)) for variant in variants),
         workspace=_workspace(variants, prefix),
         choices="".join(_choice(*choice, prefix) for choice in conditions_of(manifest)),
+        **state_fields(manifest, prefix),
     )
 
 
@@ -41,7 +51,11 @@ def _bounds(variant: Json) -> list[int | None]:
 
 def _most_bytes(variant: Json) -> tuple[int, int] | None:
     """What a run may need for itself and for each thread, if that has a bound."""
-    outputs = [Port.from_json(port) for port in variant["outputs"]]
+    # The workspace may hold a next value of the state, whose size has no bound if it is open.
+    state = [Port.from_json(port) for port in variant.get("state", ())]
+    outputs = [*map(Port.from_json, variant["outputs"]), *state]
+    if any(port.is_open for port in state):
+        return None
     sizes = [
         math.prod(port.max_shape) * port.dtype.itemsize
         for port in outputs
@@ -54,7 +68,11 @@ def _most_bytes(variant: Json) -> tuple[int, int] | None:
     places = 2 if variant.get("control_flow") else 1
     scratch, *arenas = bounds
     # Each block is padded by up to 64 bytes: the scratch's too, and so is the workspace's start.
-    own = 64 + sum(size + 64 for size in sizes) + places * (64 + sum(size + 64 for size in arenas))
+    own = (
+        64 * (1 + bool(state))
+        + sum(size + 64 for size in sizes)
+        + places * (64 + sum(size + 64 for size in arenas))
+    )
     return own, places * scratch
 
 
@@ -71,18 +89,6 @@ def _workspace(variants: list[Json], prefix: str) -> str:
     )
 
 
-def _port(port: Port, is_input: bool) -> str:
-    if len(port.shape) > _MAX_RANK:
-        raise InputError(
-            f"'{port.name}' has {len(port.shape)} axes, and a static library with open sizes"
-            f" takes at most {_MAX_RANK}; fix the sizes, or compile a module"
-        )
-    wanted = f"input '{port.name}' must have shape ({', '.join(map(str, port.shape))})"
-    extents = ", ".join("-1" if isinstance(size, str) else str(size) for size in port.shape)
-    fields = [literal(wanted) if is_input else "NULL", port.dtype.itemsize, len(port.shape)]
-    return f"{{{', '.join(map(str, fields))}, {{{extents or 0}}}}}"
-
-
 def _messages(variant: Json) -> Iterable[str]:
     """One for each status from 1."""
     no_marks = dict.fromkeys(range(4), "?")
@@ -94,14 +100,12 @@ def _messages(variant: Json) -> Iterable[str]:
 
 
 def _choice(condition: str, variant: Json, prefix: str) -> str:
-    def listed(items: Iterable[str]) -> str:
-        return "{\n        " + ",\n        ".join(items) + "}"
-
     ports = [
-        _port(Port.from_json(port), role == "inputs")
-        for role in ("inputs", "outputs")
-        for port in variant[role]
+        port_text(Port.from_json(port), role)
+        for role in ("input", "output")
+        for port in variant[f"{role}s"]
     ]
+    call, state = ("with_state", " state,") if "state" in variant else ("open", "")
     counts = f"{int('arenas' in variant)}, {len(variant['inputs'])}, {len(variant['outputs'])}"
     return f"""\
   if ({condition}) {{
@@ -109,6 +113,7 @@ def _choice(condition: str, variant: Json, prefix: str) -> str:
     static const uint64_t bytes[] = {{{", ".join(f"{bound or 0}u" for bound in _bounds(variant))}}};
     static const char *const messages[] = {listed([*map(literal, _messages(variant)), "NULL"])};
     TenonStaticVariant chosen = {{{variant["entry"]}, {counts}, ports, bytes, messages}};
-    return tenon_static_call_open(&chosen, {prefix}_weights, tables, inputs, outputs, context);
+    return tenon_static_call_{call}(&chosen, {prefix}_weights, tables, inputs, outputs,{state}
+        context);
   }}
 """

@@ -38,14 +38,21 @@ def seeded_array(port: Port, sizes: Mapping[str, int] | None = None) -> Array:
     return np.asarray(values).astype(port.dtype)
 
 
+def sizes_of(arrays: Mapping[str, Array], ports: Sequence[Port]) -> dict[str, int]:
+    """Of the open dimensions of those ports that have an array."""
+    return {
+        extent: size
+        for port in ports
+        if port.name in arrays
+        for extent, size in zip(port.shape, arrays[port.name].shape, strict=False)
+        if isinstance(extent, str)
+    }
+
+
 def complete(
     given: Mapping[str, Array], ports: Sequence[Port], sizes: Mapping[str, int] | None = None
 ) -> dict[str, Array]:
     """`given`, with a seeded array for each port that it lacks. What is given decides sizes too."""
-    known = dict(sizes or {})
-    for port in ports:
-        if port.name in given:
-            pairs = zip(port.shape, given[port.name].shape, strict=False)
-            known |= {extent: size for extent, size in pairs if isinstance(extent, str)}
+    known = {**(sizes or {}), **sizes_of(given, ports)}
     seeded = {port.name: seeded_array(port, known) for port in ports if port.name not in given}
     return seeded | {**given}

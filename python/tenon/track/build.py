@@ -105,7 +105,8 @@ class Build:
     def subject(self, name: str) -> Iterator[RemoteSubject]:
         case, path = self._case(name), str(self.compiled(name).path)
         with self._worker(name) as worker:
-            worker.call("open", path, None, case.device, case.inputs and self._file(case.inputs))
+            inputs = case.inputs and self._file(case.inputs)
+            worker.call("open", path, None, case.device, inputs, case.context)
             yield RemoteSubject(worker)
 
     def _case(self, name: str) -> Case:

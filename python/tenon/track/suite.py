@@ -25,6 +25,7 @@ class Case:
     records: str | None
     inputs: str | None
     options: dict[str, Any]  # the other keywords of tenon.compile
+    context: int | None  # the length of the state that a run starts from
     device: str | None
     timed: bool
     threshold: float
@@ -72,6 +73,10 @@ def _is_size(value: Any) -> bool:
     return _is_count(value)
 
 
+def _is_string(value: Any) -> bool:
+    return isinstance(value, str)
+
+
 def _is_text(value: Any) -> bool:
     return isinstance(value, str) and bool(value.strip()) and "\0" not in value
 
@@ -94,13 +99,17 @@ _SIZES = Kind(
 _BLOCK = Kind("a block, such as [16, 1]", lambda v: _is_list(v, _is_count) and len(v) == 2)
 _GATES = Kind(f"a list out of {quoted(GATES)}", lambda value: _is_list(value, GATES.__contains__))
 _SETTINGS = ["format", "build", "python", "history", "seconds", "threshold", "fail_on"]
-_CASE_SETTINGS = ["inputs", "device", "timed", "threshold", "limits"]
+_CASE_SETTINGS = ["inputs", "context", "device", "timed", "threshold", "limits"]
 _TABLE_OPTIONS = {"shapes": _SHAPE, "dims": _SIZES, "algorithms": _FLAG}
 _PLAIN_OPTIONS = {
     "target": _NAMES,
     "threads": Kind("a whole number above 0", lambda value: _is_count(value) and value > 0),
     "outputs": _NAMES,
     "start_at": _NAMES,
+    "state": Kind(
+        '"cache" or a table of outputs by input',
+        lambda v: v == "cache" or (isinstance(v, dict) and _is_list([*v.values()], _is_string)),
+    ),
     "require_tuned": _FLAG,
     "activations": Kind(f"one of {quoted(ACTIVATIONS)}", ACTIVATIONS.__contains__),
     "disabled_passes": _NAMES,
@@ -146,6 +155,7 @@ def _case(name: str, table: Table, threshold: float) -> Case:
         records=_for_system(table.get("records", _TEXT)),
         inputs=_for_system(table.get("inputs", _TEXT)),
         options={key: value for key, value in options.items() if value},
+        context=table.get("context", _COUNT),
         device=table.get("device", _TEXT),
         timed=table.get("timed", _FLAG, True),
         threshold=table.get("threshold", _SHARE, threshold),

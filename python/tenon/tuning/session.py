@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, Literal, Unpack
 
 from tenon.checks import check_amount, check_count
-from tenon.compilation import Model, native_source
+from tenon.compilation import Model, compile, native_source
 from tenon.errors import InputError
 from tenon.files import FilePath, replacing
-from tenon.options import ModelOptions, native_arrays, native_options, native_records
+from tenon.options import ModelOptions, Options, native_arrays, native_options, native_records
 from tenon.tensors.arrays import Arrays, by_name
 from tenon.tuning import launch
 from tenon.tuning.cluster import connected
@@ -38,6 +38,7 @@ class Search:
     scheduler: Any = None
     inputs: Arrays | None = None
     report: FilePath | None = None
+    context: int | None = None
     start: Literal["default", "blind", "poor"] = "default"  # as in autotune/Tune.h
     checks: bool = True
     prior: FilePath | None = PRIOR
@@ -64,6 +65,7 @@ def tune(
     scheduler: Any = None,
     inputs: Arrays | None = None,
     report: FilePath | None = None,
+    context: int | None = None,
     **options: Unpack[ModelOptions],
 ) -> Tuning:
     """Searches for faster schedules, and appends what it measures to `records` for `compile`.
@@ -75,11 +77,22 @@ def tune(
     scheduler: the address of a Dask scheduler, or a client, whose workers do the measuring.
     inputs: by name, to time the whole model on. They also pick the variant.
     report: a file for an HTML page about this call.
+    context: for a model with state, the length of the seeded one that it is timed from.
 
     The other keywords are those of `compile`. Use the same ones there.
     """
     search = Search(
-        records, seconds, trials, tasks, callback, seed, strategy, scheduler, inputs, report
+        records,
+        seconds,
+        trials,
+        tasks,
+        callback,
+        seed,
+        strategy,
+        scheduler,
+        inputs,
+        report,
+        context,
     )
     return run_search(model, search, options)
 
@@ -90,6 +103,10 @@ def run_search(model: Model, search: Search, options: ModelOptions) -> Tuning:
     from tenon import _compiler
 
     settings, compile_options = _settings(search), native_options(options)
+    if options.get("state") or search.context is not None:
+        # Only a module knows which tensors grow, and so which sizes go together.
+        module = compile(model, **Options(**options) | Options(require_tuned=False, dump=None))
+        settings["inputs"] = native_arrays(module._sample(search.inputs, context=search.context))
     history: list[Trial] = []
     with ExitStack() as stack:
         # Opened first, so that a bad path does not come to light only after the search.

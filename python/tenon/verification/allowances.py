@@ -38,7 +38,7 @@ class Allowed(Difference):
 def compare(
     model: onnx.ModelProto,
     inputs: Mapping[str, Array],
-    actual: Outputs,
+    actual: Outputs | Mapping[str, Array],
     expected: Mapping[str, Array],
     tolerance: Tolerance,
     activations: Activations | None = None,

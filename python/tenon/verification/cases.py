@@ -6,7 +6,8 @@ from typing import NamedTuple
 from tenon.manifest import OpenDimension, Variant
 from tenon.module import Module
 from tenon.tensors.arrays import Array, Arrays
-from tenon.tensors.inputs import complete
+from tenon.tensors.contexts import complete_at
+from tenon.tensors.inputs import sizes_of
 
 
 class Case(NamedTuple):
@@ -15,22 +16,27 @@ class Case(NamedTuple):
     is_optional: bool = False  # the model itself may not allow these sizes
 
 
-def given_case(module: Module, inputs: Arrays | None) -> Case:
-    feeds = module.sample_inputs(inputs)
-    variant = module._variant_for(feeds, {})
-    sizes = {
-        extent: size
-        for port in variant.inputs
-        for extent, size in zip(port.shape, feeds[port.name].shape, strict=False)
-        if isinstance(extent, str)
-    }
-    return Case(feeds, variant.dims | sizes)
+def given_case(module: Module, inputs: Arrays | None, context: int | None) -> Case:
+    feeds = module._sample(inputs, context=context)
+    return _case(module._variant_for(feeds, {}), feeds)
 
 
 def seeded_cases(module: Module) -> Iterator[Case]:
     for variant in module.variants:
-        for number, sizes in enumerate(_sizes_to_try(variant)):
-            yield Case(complete({}, variant.inputs, sizes), variant.dims | sizes, number > 0)
+        typical, *others = _sizes_to_try(variant)
+        if any(tensor.growing_axis is not None for tensor in variant.state):
+            # One token after a typical past, and then a prompt with no past.
+            yield _case(variant, complete_at(None, {}, variant, {}))
+            yield _case(variant, complete_at(0, {}, variant, {}), is_optional=True)
+        else:
+            yield _case(variant, complete_at(None, {}, variant, typical))
+        for sizes in others:
+            yield _case(variant, complete_at(None, {}, variant, sizes), is_optional=True)
+
+
+def _case(variant: Variant, feeds: dict[str, Array], is_optional: bool = False) -> Case:
+    sizes = sizes_of(feeds, [*variant.inputs, *variant.state])
+    return Case(feeds, variant.dims | sizes, is_optional)
 
 
 def _sizes_to_try(variant: Variant) -> list[dict[str, int]]:

@@ -81,6 +81,7 @@ def verify(
     atol: float = 0.0,
     locate: bool = True,
     device: str | None = None,
+    context: int | None = None,
     **options: Unpack[Options],
 ) -> Verification:
     """Runs `module` and ONNX Runtime on the same inputs, and compares their outputs.
@@ -88,7 +89,8 @@ def verify(
     An output may be off by `atol` plus `rtol` times its largest magnitude. `rtol` defaults to 1e-4
     for float32, 1e-2 for float16, 5e-2 for bfloat16 and 0 for integers. `reference` holds expected
     outputs to use in place of ONNX Runtime's. Without `inputs`, every variant runs on seeded ones,
-    at several of the sizes that it allows if they are open.
+    at several of the sizes that it allows if they are open. A module with state starts from a
+    seeded one, of the length `context` if that is given, and the one that it leaves is checked too.
 
     If the model quantises activations and `rtol` is not given, an output may also be off by one
     step of its own quantisation, or by three times as much as ONNX Runtime's own moves when the
@@ -105,7 +107,9 @@ def verify(
     )
     proto = read_model(model)
     if module is None:
-        sized = options if inputs is None else _sized_for(inputs, proto.graph, options)
+        sized = options
+        if inputs is not None and not options.get("state"):
+            sized = _sized_for(inputs, proto.graph, options)
         module = opened(compile(model, **sized), None, device)
     else:
         module = opened(module, options.get("threads"), device)
@@ -120,15 +124,15 @@ def verify(
 
     options = options | Options(activations=_activations_of(module, proto, options))
     checks: list[Check] = []
-    is_seeded = inputs is None and given is None
-    cases = seeded_cases(module) if is_seeded else [given_case(module, inputs)]
+    is_seeded = inputs is None and given is None and context is None
+    cases = seeded_cases(module) if is_seeded else [given_case(module, inputs, context)]
     for feeds, dims, is_optional in cases:
         feeds = by_name(options.get("constants") or {}, []) | feeds
-        own = {port.name for port in module.inputs}
+        own = {port.name for port in [*module.inputs, *module.state]}
         fixed = (feeds.keys() - own) & tensor_names(proto.graph)
         try:
-            actual = module.run({name: feeds[name] for name in feeds.keys() - fixed})
-            expected = given or run_reference(proto, feeds, names)
+            actual = _run(module, {name: feeds[name] for name in feeds.keys() - fixed})
+            expected = given or _run_reference(proto, module, feeds, list(actual))
         except InputError:
             if is_optional:
                 continue
@@ -137,7 +141,7 @@ def verify(
             checks.append(Check(**vars(found), dims=dims))
         failed = [check.name for check in checks if not check.passed]
         if failed and locate:
-            again = _options_like(module, feeds, fixed) | options
+            again = _options_like(module, feeds, fixed) | options | Options(state=None)
             return Verification(checks, *Search(model, proto, feeds, tolerance, again).run(failed))
     return Verification(checks)
 
@@ -149,6 +153,26 @@ def _activations_of(module: Module, model: onnx.ModelProto, options: Options) ->
         return "int8" if any(it.startswith("blocks_") for it in schedules) else "float32"
     # The plain lowering does not tell.
     return options.get("activations") or ("int8" if allows_int8_activations(model) else "float32")
+
+
+def _run(module: Module, feeds: dict[str, Array]) -> dict[str, Array]:
+    """The outputs, and the state's next values under the model's names for them."""
+    inputs, state = module._split(feeds)
+    outputs = dict(module.run(inputs, state=state).items())
+    if state is not None:
+        outputs |= {tensor.output: state[tensor.name] for tensor in module.state if tensor.output}
+    return outputs
+
+
+def _run_reference(
+    model: onnx.ModelProto, module: Module, feeds: dict[str, Array], names: list[str]
+) -> dict[str, Array]:
+    """A placeholder for a tensor of the state stands for its old value."""
+    expected = run_reference(model, feeds, names)
+    for tensor in module.state:
+        if tensor.output and tensor.growing_axis is None and expected[tensor.output].size == 0:
+            expected[tensor.output] = feeds[tensor.name]
+    return expected
 
 
 def _sized_for(inputs: Arrays, graph: onnx.GraphProto, options: Options) -> Options:
@@ -164,7 +188,8 @@ def _sized_for(inputs: Arrays, graph: onnx.GraphProto, options: Options) -> Opti
 
 def _check_origin(module: Module, graph: onnx.GraphProto) -> None:
     problem = "the module was not compiled from this model"
-    if foreign := {port.name for port in module.inputs + module.outputs} - tensor_names(graph):
+    ports = [*module.inputs, *module.outputs, *module.state]
+    if foreign := {port.name for port in ports} - tensor_names(graph):
         raise InputError(f"{problem}, which has no {quoted(sorted(foreign))}")
     declared = {value.name: value.type.tensor_type.shape.dim for value in graph.input}
     for port in module.inputs:
@@ -197,7 +222,7 @@ def _options_like(module: Module, feeds: dict[str, Array], fixed: set[str]) -> O
         threads=module.manifest["threads"],
         shapes={
             port.name: [Dim() if isinstance(extent, str) else extent for extent in port.shape]
-            for port in variant.inputs
+            for port in [*variant.inputs, *variant.state]
         },
         constants={name: feeds[name] for name in fixed},
         algorithms={name: name in used for name in ALGORITHMS},

@@ -3,7 +3,7 @@ import { require, TenonError } from "./errors.mjs";
 import { builtIn, IN_NODE } from "./platform.mjs";
 
 const NEWEST_FORMAT = 2;
-const FEATURES = ["open_sizes", "random"];
+const FEATURES = ["open_sizes", "random", "state"];
 const MAGIC = 0x4e4f4e54;
 
 export async function read(source) {

@@ -22,7 +22,8 @@ function joined(stretches, added) {
 
 /**
  * The pages that one runner has added to the memory. Growing is atomic, so runners on different
- * threads need no lock. Each run has all of the heap anew.
+ * threads need no lock. Each run has all of its heap anew. States have heaps that are never cleared,
+ * and a block from one of those may be released to any other.
  */
 export class Heap {
   #memory;

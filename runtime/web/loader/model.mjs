@@ -4,6 +4,7 @@ import { compile, declareMemory, parse, read } from "./file.mjs";
 import { createMemory, planMemory } from "./memory.mjs";
 import { startRunner } from "./open.mjs";
 import { builtIn, canShareMemory, countCores, IN_NODE } from "./platform.mjs";
+import { lockState, State } from "./state.mjs";
 import { ARRAYS, inputsOf, jobOf } from "./tensors.mjs";
 import { Remote } from "./workers.mjs";
 
@@ -24,12 +25,13 @@ class Model {
   #remoteRunner;
   #remotes = [];
   #seed;
+  #stateOwner;
   #runs = 0;
 
   static async start(setup, warmUp, seed) {
     const model = new Model();
     const { variants, plan } = setup;
-    model.variants = variants.map(({ inputs, outputs }) => ({ inputs, outputs }));
+    model.variants = variants.map(({ inputs, outputs, state = [] }) => ({ inputs, outputs, state }));
     Object.assign(model, model.variants[0], { threads: plan.threads });
     model.#setup = setup;
     model.#seed = seed;
@@ -38,6 +40,7 @@ class Model {
       const helpers = plan.helpers.map((place) => ({ ...setup, variants: [], place }));
       await Promise.all(helpers.map((helper) => model.#addRemote().ask({ helper })));
       model.#runner = await startRunner({ ...setup, place: plan.contexts[0] });
+      model.#stateOwner = { ports: model.state, memory: setup.memory, heap: model.#runner.stateHeap };
       if (warmUp) await model.#runner.warmUp();
     } catch (error) {
       model.close();
@@ -46,14 +49,47 @@ class Model {
     return model;
   }
 
-  run(inputs, { seed } = {}) {
-    const job = this.#jobOf(inputs, seed);
-    return this.#named(this.#runner.run(job));
+  newState(tensors = {}) {
+    require(this.state.length > 0, () => "the model has no state");
+    const state = new State(this.#stateOwner);
+    for (const [name, tensor] of Object.entries(tensors)) state.set(name, tensor);
+    return state;
   }
 
-  async runAsync(inputs, { seed, signal } = {}) {
-    signal?.throwIfAborted();
+  run(inputs, { seed, state } = {}) {
     const job = this.#jobOf(inputs, seed);
+    const unlock = this.#lock(state, job);
+    let result;
+    try {
+      return this.#named((result = this.#runner.run(job)));
+    } finally {
+      unlock?.(result?.state);
+    }
+  }
+
+  async runAsync(inputs, { seed, signal, state } = {}) {
+    signal?.throwIfAborted();
+    // A worker with a memory of its own cannot reach the state.
+    if (state && !canShareMemory()) return this.run(inputs, { seed, state });
+    const job = this.#jobOf(inputs, seed);
+    const unlock = this.#lock(state, job);
+    let result;
+    try {
+      return this.#named((result = await this.#runRemotely(job, signal)));
+    } finally {
+      unlock?.(result?.state);
+    }
+  }
+
+  /** Gives the job the state's tensors. */
+  #lock(state, job) {
+    if (!state && this.state.length === 0) return;
+    const { tensors, unlock } = lockState(state, this.#stateOwner);
+    job.state = tensors;
+    return unlock;
+  }
+
+  async #runRemotely(job, signal) {
     const request = { job, ...(this.#remoteRunner ? {} : this.#remoteSetup()) };
     const remote = (this.#remoteRunner ??= this.#addRemote());
     if (canShareMemory() && remote.isIdle && !this.#setup.isOpen) {
@@ -70,7 +106,7 @@ class Model {
     const abort = () => (job.aborted ? Atomics.store(job.aborted, 0, 1) : this.#replace(remote));
     signal?.addEventListener("abort", abort);
     try {
-      return this.#named(await remote.ask(request, buffers));
+      return await remote.ask(request, buffers);
     } catch (error) {
       throw signal?.aborted ? signal.reason : error;
     } finally {
@@ -116,8 +152,8 @@ class Model {
     return job;
   }
 
-  #named(tensors) {
-    return Object.fromEntries(this.outputs.map(({ name }, at) => [name, tensors[at]]));
+  #named({ outputs }) {
+    return Object.fromEntries(this.outputs.map(({ name }, at) => [name, outputs[at]]));
   }
 }
 

@@ -1,14 +1,17 @@
 // Runs a model whose sizes are open. Its program asks for its outputs and its working memory.
 import { aligned, Heap } from "./heap.mjs";
+import { StateRun } from "./state.mjs";
 import { ARRAYS, bytesOf, countOf, inputsOf } from "./tensors.mjs";
 import { Runner } from "./threads.mjs";
 
-/** The `TenonMemory` of runtime/ModuleAbi.h: four functions, then the numbers of a failed check. */
-const [FUNCTION_BYTES, FAILED_NUMBERS] = [16, 3];
+/** The `TenonMemory` of runtime/ModuleAbi.h: four functions, the numbers of a failure, and a fifth. */
+const [FUNCTION_BYTES, FAILED_NUMBERS, SERVICE_BYTES] = [16, 3, 44];
 
 export class OpenRunner extends Runner {
   #heap = new Heap(this.memory);
+  stateHeap = new Heap(this.memory);
   // Of the run that is under way.
+  #state;
   #variant;
   #outputs;
   #arenas;
@@ -25,10 +28,21 @@ export class OpenRunner extends Runner {
     }
   }
 
+  #shapeAt(extents, { shape }) {
+    return Array.from(new BigInt64Array(this.memory.buffer, extents >>> 0, shape.length), Number);
+  }
+
+  update(index, extents, begin, end) {
+    const at = index - this.#variant.outputs.length;
+    const shape = this.#shapeAt(extents, this.#variant.state[at]);
+    return this.#state.update(at, shape, Number(begin), Number(end));
+  }
+
   output(index, extents) {
-    const { dtype, shape: declared } = this.#variant.outputs[index];
-    const found = new BigInt64Array(this.memory.buffer, extents >>> 0, declared.length);
-    const port = { dtype, shape: Array.from(found, Number) };
+    const { outputs, state } = this.#variant;
+    const at = index - outputs.length;
+    if (at >= 0) return this.#state.replace(at, this.#shapeAt(extents, state[at]));
+    const port = { dtype: outputs[index].dtype, shape: this.#shapeAt(extents, outputs[index]) };
     const address = this.#heap.allocate(bytesOf(port)).start;
     this.#outputs[index] = { port, address };
     return address;
@@ -66,15 +80,38 @@ export class OpenRunner extends Runner {
 
     const ports = inputsOf(this.#variant);
     const table = (addresses) => this.#store(Uint32Array.from(addresses));
-    const inputs = table(arrays.map((array, at) => this.#store(array, ARRAYS[ports[at].dtype])));
-    const extents = table(shapes.map((shape) => this.#store(BigInt64Array.from(shape, BigInt))));
+    const addresses = arrays.map((array, at) => this.#store(array, ARRAYS[ports[at].dtype]));
+    // The state comes after the inputs, and before the seed.
+    const [state, allShapes] = [this.#state?.old ?? [], [...shapes]];
+    addresses.splice(this.#variant.inputs.length, 0, ...state.map(({ block }) => block.start));
+    allShapes.splice(this.#variant.inputs.length, 0, ...state.map(({ shape }) => shape));
+    const inputs = table(addresses);
+    const extents = table(allShapes.map((shape) => this.#store(BigInt64Array.from(shape, BigInt))));
     // Two runners may fail at once, so each has its own copy.
-    this.#services = this.#heap.allocate(FUNCTION_BYTES + 8 * FAILED_NUMBERS).start;
+    this.#services = this.#heap.allocate(SERVICE_BYTES).start;
     const original = this.exports.tenon_memory.value;
-    new Uint8Array(this.memory.buffer).copyWithin(this.#services, original, original + FUNCTION_BYTES);
+    new Uint8Array(this.memory.buffer).copyWithin(this.#services, original, original + SERVICE_BYTES);
 
     const [weights, host] = [this.plan.weights, this.exports.tenon_host.value];
     return this.callEntry(this.#variant, [inputs, 0, weights, 0, 0, host, extents, this.#services]);
+  }
+
+  /** With a job's `state`, this also gives its next tensors. */
+  run(job) {
+    if (!job.state) return super.run(job);
+    const { state: ports } = this.variants[job.number];
+    this.#state = new StateRun(ports, job.state, job.shapes, this.memory, this.stateHeap);
+    try {
+      return { ...super.run(job), state: this.#state.commit() };
+    } catch (error) {
+      this.#state.rollBack();
+      throw error;
+    }
+  }
+
+  /** Zeros for inputs need not agree with a state, so a model that has one warms up as it runs. */
+  async warmUp() {
+    if (!this.variants[0].state) await super.warmUp();
   }
 
   warmingJob(number) {

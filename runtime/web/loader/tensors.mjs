@@ -32,7 +32,7 @@ function inferShape({ shape }, { length }) {
   return shape.map((extent) => (isNamed(extent) ? length / (known || 1) : extent));
 }
 
-function admits(port, { data, shape = inferShape(port, data) }) {
+export function admits(port, { data, shape = inferShape(port, data) }) {
   const suits = (extent, axis) =>
     isNamed(extent) ? Number.isSafeInteger(shape[axis]) && shape[axis] >= 0 : shape[axis] == extent;
   const hasShape = shape?.length === port.shape.length && port.shape.every(suits);

@@ -17,7 +17,7 @@ export class Thread {
   static async start(setup) {
     const thread = new this(setup);
     const env = { memory: setup.memory, launch: (...call) => thread.launch(...call) };
-    for (const name of ["output", "reserve", "reserve_scratch"])
+    for (const name of ["output", "reserve", "reserve_scratch", "update"])
       env[name] = (_, ...values) => thread.serve(name, ...values);
     thread.exports = (await WebAssembly.instantiate(setup.module, { env })).exports;
     thread.exports.__stack_pointer.value = setup.place.stack;
@@ -169,16 +169,17 @@ export class Runner extends Thread {
     return variant.outputs.map((port, at) => ({ port, address: this.place.outputs[at] }));
   }
 
-  /** Gives `{data, shape}` for each output. */
+  /** Gives `outputs`, which has `{data, shape}` for each. */
   run(job) {
     const variant = this.variants[job.number];
     this.#aborted = job.aborted;
     const status = this.enter(job);
     require(!this.#isAborted, () => "the run was cancelled");
     require(status === 0, () => this.describeFailure(variant, status));
-    return this.placesOfOutputs(variant).map(({ port, address }) => ({
+    const outputs = this.placesOfOutputs(variant).map(({ port, address }) => ({
       data: this.view(port, address).slice(),
       shape: [...port.shape],
     }));
+    return { outputs };
   }
 }

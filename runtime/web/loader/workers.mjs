@@ -67,7 +67,7 @@ function serve(port) {
       runner = await startRunner(setup);
     }
     const value = runner.run(job);
-    const buffers = value.map(({ data }) => data.buffer);
+    const buffers = value.outputs.map(({ data }) => data.buffer);
     port.postMessage({ value }, buffers);
   }
   let queue = Promise.resolve();

@@ -1,0 +1,88 @@
+#include "compiler/DescribeState.h"
+
+#include "ir/Layout.h"
+#include "ir/State.h"
+
+namespace tenon {
+namespace {
+
+using manifest::InitialExtent;
+
+/// The first dimension of an input that is one of `extents`.
+std::optional<InitialExtent> findInInputs(ArrayRef<manifest::Port> inputs,
+                                          ArrayRef<Extent> extents) {
+  for (auto [input, port] : llvm::enumerate(inputs))
+    for (auto [axis, extent] : llvm::enumerate(port.shape))
+      if (llvm::is_contained(extents, extent))
+        return InitialExtent{.input = input, .axis = static_cast<int64_t>(axis)};
+  return std::nullopt;
+}
+
+InitialExtent batchOf(ArrayRef<manifest::Port> inputs) {
+  for (const manifest::Port &input : inputs)
+    if (!input.shape.empty() && input.shape.front().isOpen())
+      return *findInInputs(inputs, input.shape.front());
+  return {.number = 1};
+}
+
+/// Null if the model does not tell, so that the user must give the tensor.
+std::optional<std::vector<InitialExtent>> initialShapeOf(const manifest::StateTensor &tensor,
+                                                         ArrayRef<mlir::OpOperand *> nextValues,
+                                                         ArrayRef<manifest::Port> inputs) {
+  // One side of a merged decoder makes the encoder's keys, and the other passes them on.
+  bool isMadeOnce = nextValues.size() > 1 && llvm::any_of(nextValues, [](mlir::OpOperand *next) {
+                      return isa<mlir::BlockArgument>(next->get());
+                    });
+  bool hasGuessed = false;
+  std::vector<InitialExtent> shape;
+  for (auto [axis, extent] : llvm::enumerate(tensor.port.shape)) {
+    bool isOuter = static_cast<int64_t>(axis) == tensor.outerAxis;
+    SmallVector<Extent> nextSymbols;
+    for (mlir::OpOperand *next : nextValues)
+      shapeOf(next->get())[axis].collectSymbols(nextSymbols);
+    Extent least = maximum(extent.lowest(), 0);
+    if (extent.isFixed() || (isOuter && tensor.grows))
+      shape.push_back({least.fixed()});
+    else if (std::optional<InitialExtent> same = findInInputs(inputs, extent))
+      shape.push_back(*same);
+    else if (isMadeOnce)
+      shape.push_back({least.fixed()});
+    else if (std::optional<InitialExtent> related = findInInputs(inputs, nextSymbols))
+      shape.push_back(*related);
+    else if ((isOuter && axis > 0) || std::exchange(hasGuessed, true))
+      return std::nullopt; // a capacity, or more sizes than a batch's
+    else
+      shape.push_back(batchOf(inputs));
+  }
+  return shape;
+}
+
+} // namespace
+
+void describeState(FuncOp function, manifest::Variant &variant) {
+  unsigned count = stateCountOf(function);
+  size_t firstInput = variant.inputs.size() - count, firstOutput = variant.outputs.size() - count;
+  for (unsigned state = 0; state < count; ++state) {
+    unsigned argument = firstInput + state, result = firstOutput + state;
+    manifest::StateTensor tensor{
+        .port = variant.inputs[argument],
+        .output = variant.outputs[result].name,
+        .outerAxis =
+            function.getArgAttrOfType<mlir::IntegerAttr>(argument, port::outerAxis).getInt(),
+        .grows = static_cast<bool>(function.getArgAttr(argument, port::grows))};
+    SmallVector<mlir::OpOperand *> nextValues = finalValuesOf(function, result);
+    tensor.isInPlace = llvm::any_of(nextValues, [](mlir::OpOperand *next) {
+      return !bytesWrittenInPlace(next->getOwner()->getParentOfType<FuncOp>(),
+                                  next->getOperandNumber())
+                  .empty();
+    });
+    if (!tensor.output.empty())
+      tensor.initialShape =
+          initialShapeOf(tensor, nextValues, ArrayRef(variant.inputs).take_front(firstInput));
+    variant.state.push_back(std::move(tensor));
+  }
+  variant.inputs.resize(firstInput);
+  variant.outputs.resize(firstOutput);
+}
+
+} // namespace tenon
