@@ -35,6 +35,11 @@ public:
   /// Generates one of the distinct kernels. Its symbol ends with `name`.
   virtual Expected<KernelCode> generate(Operation *op, const Target &target, StringRef name) = 0;
 
+  /// The same for the second launch of a kernel that has one, which only a GPU's can.
+  virtual Expected<KernelCode> generateSecondLaunch(Operation *, const Target &, StringRef name) {
+    return fail(Fault::Bug, "this device has no second launch, such as {0}", name);
+  }
+
   /// Says how one step launches `code`, and adds what the device must know to the manifest.
   virtual Launch planLaunch(const KernelCode &code, SmallVector<Argument, 4> arguments,
                             manifest::Kernel &step, manifest::Variant &variant) = 0;

@@ -8,6 +8,7 @@
 #include "ir/support/Invariant.h"
 #include "ir/weights/Sparsity.h"
 #include "schedules/Description.h"
+#include "schedules/gpu/Launches.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -86,6 +87,16 @@ SmallVector<Operation *> kernelsOf(FuncOp function) {
   for (FuncOp reached : functionsFrom(function))
     llvm::copy_if(llvm::make_pointer_range(reached.front()), std::back_inserter(kernels), isKernel);
   return kernels;
+}
+
+SmallVector<KernelStep> stepsOf(FuncOp function) {
+  SmallVector<KernelStep> steps;
+  for (Operation *kernel : kernelsOf(function)) {
+    steps.push_back({kernel, false});
+    if (gpu::hasSecondLaunch(kernel))
+      steps.push_back({kernel, true});
+  }
+  return steps;
 }
 
 manifest::Module describeModule(ArrayRef<Target> targets) {

@@ -6,6 +6,7 @@
 #include "compiler/codegen/CpuBackend.h"
 #include "compiler/host/FixedProgram.h"
 #include "compiler/host/OpenProgram.h"
+#include "compiler/opencl/Alignment.h"
 #include "compiler/opencl/OpenClBackend.h"
 #include "ir/Attributes.h"
 #include "ir/Choices.h"
@@ -68,15 +69,18 @@ Error ModuleBuilder::addVariant(FuncOp function, const Target &target,
 
 Expected<std::vector<Launch>> ModuleBuilder::addKernels(FuncOp function, const Target &target,
                                                         manifest::Variant &variant) {
-  SmallVector<Operation *> kernels = kernelsOf(function);
+  SmallVector<KernelStep> steps = stepsOf(function);
   std::vector<Launch> launches;
-  for (Operation *kernel : kernels) {
-    if (Error error = compilation_.report("generating", std::ssize(launches), std::ssize(kernels)))
+  for (auto [kernel, isSecondLaunch] : steps) {
+    if (Error error = compilation_.report("generating", std::ssize(launches), std::ssize(steps)))
       return error;
-    Expected<KernelCode> code = codeOf(kernel, target);
+    Expected<KernelCode> code = codeOf(kernel, isSecondLaunch, target);
     if (!code)
       return code.takeError();
     manifest::Kernel step = describeKernel(kernel, *code);
+    // The first launch is charged with all the work.
+    if (isSecondLaunch)
+      step.flops = step.bytes = 0;
     launches.push_back(
         backend_->planLaunch(*code, locateArguments(kernel, weights_), step, variant));
     step.sizes = std::ssize(launches.back().sizes);
@@ -85,12 +89,18 @@ Expected<std::vector<Launch>> ModuleBuilder::addKernels(FuncOp function, const T
   return launches;
 }
 
-Expected<KernelCode> ModuleBuilder::codeOf(Operation *kernel, const Target &target) {
-  std::string key = target.name + codeKeyOf(kernel);
+Expected<KernelCode> ModuleBuilder::codeOf(Operation *kernel, bool isSecondLaunch,
+                                           const Target &target) {
+  std::string suffix = isSecondLaunch ? "_finish" : "";
+  std::string key = target.name + codeKeyOf(kernel) + suffix;
+  if (target.device == Device::OpenClGpu)
+    for (int64_t alignment : opencl::alignmentsOf(kernel))
+      key += " " + std::to_string(alignment);
   if (auto known = generated_.find(key); known != generated_.end())
     return inSymbolsOf(kernel, known->second);
-  std::string name = describe(kernel) + "_" + std::to_string(generated_.size());
-  Expected<KernelCode> code = backend_->generate(kernel, target, name);
+  std::string name = describe(kernel) + suffix + "_" + std::to_string(generated_.size());
+  Expected<KernelCode> code = isSecondLaunch ? backend_->generateSecondLaunch(kernel, target, name)
+                                             : backend_->generate(kernel, target, name);
   if (code)
     generated_[key] = *code;
   return code;

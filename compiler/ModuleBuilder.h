@@ -34,7 +34,7 @@ private:
   Expected<std::vector<Launch>> addKernels(FuncOp function, const Target &target,
                                            manifest::Variant &variant);
   /// Generates the kernel's code, unless an earlier kernel has the same.
-  Expected<KernelCode> codeOf(Operation *kernel, const Target &target);
+  Expected<KernelCode> codeOf(Operation *kernel, bool isSecondLaunch, const Target &target);
 
   Compilation &compilation_;
   std::unique_ptr<Backend> backend_;

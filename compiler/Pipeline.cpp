@@ -2,6 +2,7 @@
 
 #include "compiler/ChooseSchedules.h"
 #include "compiler/SourceChooser.h"
+#include "ir/target/GpuModel.h"
 #include "passes/Passes.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -50,10 +51,16 @@ Error runPackBlockWeights(const PassInput &input) {
   return Error::success();
 }
 
-/// On a GPU, the two matmuls and the softmax each need a different tiling to fill the device.
+/// A GPU's kernel passes the scores through local memory, so without that it gains nothing.
 Error runFormAttention(const PassInput &input) {
-  if (input.target.device != Device::OpenClGpu)
+  if (!input.target.gpu || input.target.gpu->hasLocalMemory)
     formAttention(input.function);
+  return Error::success();
+}
+
+Error runPadChannels(const PassInput &input) {
+  if (input.target.device == Device::OpenClGpu)
+    padChannels(input.function);
   return Error::success();
 }
 
@@ -115,6 +122,7 @@ constexpr Pass graph[] = {
     {"canonicalize-matmuls", run<canonicalizeMatmuls>, "Make matmuls with a constant B"},
     {"reduce-global-pools", run<reduceGlobalPools>, "Turn global pools into reductions"},
     {"nest-concats", run<nestConcats>, "Let concats with a common prefix share it"},
+    {"pad-channels", runPadChannels, "Fill up the channels of a GPU's convolutions"},
     {"fuse-maps", run<fuseMaps>, "Fuse maps into the maps that use them"},
     // Before its matmuls take epilogues of their own.
     {"form-attention", runFormAttention, "Fuse matmul, softmax and matmul"},

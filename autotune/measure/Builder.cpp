@@ -120,9 +120,10 @@ Expected<std::optional<ModelModule>> buildModel(Model &model, const Graph &graph
   }
   if (error)
     return error;
-  for (Operation *kernel : kernelsOf(function)) {
+  // The time of a second launch counts as part of the first.
+  for (auto [kernel, isSecondLaunch] : stepsOf(function)) {
     module.keys.push_back(choiceOf(kernel).key);
-    module.launches.push_back(repeatsOf(kernel).value_or(1));
+    module.launches.push_back(isSecondLaunch ? 0 : repeatsOf(kernel).value_or(1));
   }
   return module;
 }

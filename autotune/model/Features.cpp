@@ -24,7 +24,9 @@ constexpr llvm::StringLiteral knobsByColumn[] = {
     // Work-groups.
     "items", "members", "group_rows", "group_columns", "slices",
     // Programs.
-    "strip"};
+    "strip",
+    // More for work-groups.
+    "splits", "buffers"};
 static_assert(std::size(knobsByColumn) <= knobColumns);
 
 constexpr double nominalHertz = 3e9;

@@ -55,11 +55,13 @@ void Frame::listNeeds() {
     if (!isKernel(&op))
       continue;
     op.walk([&](ExtentOp use) { formulas_.insert(use.getValue().formula()); });
-    const Launch &launch = program.launches[program.steps.at(&op)];
-    formulas_.insert_range(std::array{launch.tasks.formula(), launch.scratchBytes.formula()});
-    addOnce(tasks_, launch.tasks);
-    if (launch.scratchBytes != 0)
-      addOnce(scratchBytes_, launch.scratchBytes);
+    for (int64_t step : program.steps.at(&op)) {
+      const Launch &launch = program.launches[step];
+      formulas_.insert_range(std::array{launch.tasks.formula(), launch.scratchBytes.formula()});
+      addOnce(tasks_, launch.tasks);
+      if (launch.scratchBytes != 0)
+        addOnce(scratchBytes_, launch.scratchBytes);
+    }
   }
   formulas_.remove(nullptr); // of all fixed extents
   for (auto [number, bytes] : llvm::enumerate(arenas))
@@ -183,7 +185,8 @@ void Frame::run(PlaceOutput placeOutput) {
   startStage();
   for (Operation &op : function.front()) {
     if (isKernel(&op))
-      emitLaunch(&op);
+      for (int64_t step : program.steps.at(&op))
+        emitLaunch(&op, step);
     else if (auto size = dyn_cast<SizeOp>(op))
       sizes.define(size.getSymbol(), read(size.getInput()),
                    inNodes(op.getLoc(), size.getMessage()));
@@ -236,8 +239,7 @@ void Frame::setAddress(Value result, Value address) {
     arenas_[arenaNumberOf(result)] = address;
 }
 
-void Frame::emitLaunch(Operation *kernel) {
-  int64_t step = program.steps.at(kernel);
+void Frame::emitLaunch(Operation *kernel, int64_t step) {
   const Launch &launch = program.launches[step];
   Extent elements = 0;
   for (Value result : kernel->getResults())

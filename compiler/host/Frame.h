@@ -19,7 +19,7 @@ struct OpenProgram {
   int64_t largestIndex; ///< that the target's `intptr_t` holds
   Value weights;
   HostVariable scratch; ///< moves when it grows, which a branch may make it do
-  llvm::DenseMap<Operation *, int64_t> steps{};       ///< by kernel
+  llvm::DenseMap<Operation *, Integers> steps{};      ///< by kernel
   llvm::DenseMap<Operation *, int64_t> firstArenas{}; ///< by function
   int64_t firstStateOutput = 0;                       ///< among the model's results
   std::optional<int64_t> scratchArena; ///< for a device that takes scratch as a buffer
@@ -73,7 +73,7 @@ private:
   void reserveMemory();
   void requireIndexable(Extent extent);
   Value addressOf(const Argument &argument);
-  void emitLaunch(Operation *kernel);
+  void emitLaunch(Operation *kernel, int64_t step);
 
   SmallVector<Value> arenas_;
   Value scratch_; ///< as it is in the present stage

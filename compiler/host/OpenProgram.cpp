@@ -89,8 +89,8 @@ mlir::OwningOpRef<mlir::ModuleOp> buildOpenProgram(FuncOp function, ArrayRef<Lau
                       .weights = emitter.create<host::WeightsOp>(address, emitter.call),
                       .scratch = HostVariable(emitter, address),
                       .firstStateOutput = std::ssize(variant.outputs)};
-  for (auto [step, kernel] : llvm::enumerate(kernelsOf(function)))
-    program.steps[kernel] = static_cast<int64_t>(step);
+  for (auto [number, step] : llvm::enumerate(stepsOf(function)))
+    program.steps[step.kernel].push_back(static_cast<int64_t>(number));
   listArenas(function, program, *variant.open);
 
   Frame frame(program, function, Sizes(emitter));

@@ -2,7 +2,9 @@
 
 #include "compiler/CodeSharing.h"
 #include "compiler/codegen/Translation.h"
+#include "compiler/opencl/Alignment.h"
 #include "compiler/opencl/HostCode.h"
+#include "compiler/opencl/NarrowIndices.h"
 #include "compiler/opencl/Printer.h"
 #include "ir/Choices.h"
 #include "ir/support/Invariant.h"
@@ -40,9 +42,10 @@ opencl::Signature signatureOf(const gpu::WorkGroup &kernel) {
       .items = kernel.items,
       .scratch = isGpu ? AddressSpace::Local : AddressSpace::Private,
       .scratchBytes = kernel.scratchBytes.highest(),
+      .partialBytes = kernel.partialBytes,
       .canFail =
           kernel.op->walk([](CheckOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted(),
-      .hasSmallOffsets = isGpu,
+      .hasSmallOffsets = isGpu && kernel.partialBytes.highest() < smallOffsetBytes,
       .mayUnroll = isGpu,
       .sizes = kernel.symbols};
   if (!isGpu && kernel.scratchBytes.highest() > mostPrivateBytes) {
@@ -102,31 +105,12 @@ public:
   }
 
   Expected<KernelCode> generate(Operation *op, const Target &target, StringRef name) override {
-    mlir::OwningOpRef<mlir::ModuleOp> module =
-        mlir::ModuleOp::create(mlir::UnknownLoc::get(&compilation_.context));
-    OpBuilder builder = OpBuilder::atBlockEnd(module->getBody());
-    // A CPU's generators make groups of one work-item.
-    gpu::WorkGroup kernel(builder, op, target, name);
-    if (target.device == Device::OpenClGpu)
-      gpu::generateKernel(kernel);
-    else
-      generateKernel(static_cast<Kernel &>(kernel));
-    if (Error error = compilation_.verify(*module, "generating kernels"))
-      return error;
+    return generateLaunch(op, target, name, /*isSecond=*/false);
+  }
 
-    // Generators compute each address afresh, and a driver's time grows with the text.
-    mlir::IRRewriter rewriter(&compilation_.context);
-    mlir::DominanceInfo dominance;
-    Operation *function = module->lookupSymbol(name);
-    mlir::eliminateCommonSubExpressions(rewriter, dominance, function);
-
-    const opencl::Signature &signature = signatures_[name] = signatureOf(kernel);
-    Expected<std::string> text = opencl::printKernel(function, signature);
-    if (!text)
-      return text.takeError();
-    source_ += *text;
-    usesDoubles_ = usesDoubles_ || usesDoubles(function);
-    return describeCode(kernel, function);
+  Expected<KernelCode> generateSecondLaunch(Operation *op, const Target &target,
+                                            StringRef name) override {
+    return generateLaunch(op, target, name, /*isSecond=*/true);
   }
 
   Launch planLaunch(const KernelCode &code, SmallVector<Argument, 4> arguments,
@@ -143,6 +127,8 @@ public:
     llvm::transform(signature.sizes, launch.sizes.begin(), own);
     if (signature.scratch == AddressSpace::Global)
       addScratch(launch, own(signature.groups * signature.scratchBytes), variant);
+    if (signature.partialBytes != 0)
+      addScratch(launch, own(signature.partialBytes), variant);
     step.openCl = {signature.items, launch};
     return launch;
   }
@@ -164,16 +150,51 @@ public:
   }
 
   Error write(int descriptor, StringRef manifestJson, const WeightPool &weights) override {
+    std::string source = opencl::preludeFor(kernels_) + kernels_;
     if (Error error =
-            compilation_.dump("kernels.cl", [&](llvm::raw_ostream &out) { out << source_; }))
+            compilation_.dump("kernels.cl", [&](llvm::raw_ostream &out) { out << source; }))
       return error;
-    SmallVector<NamedBlob> blobs{{"opencl", source_}};
+    SmallVector<NamedBlob> blobs{{"opencl", source}};
     for (const auto &[name, code] : hostCode_)
       blobs.push_back({name, code});
     return writeModuleFile(descriptor, {}, manifestJson, weights.spans(), blobs);
   }
 
 private:
+  Expected<KernelCode> generateLaunch(Operation *op, const Target &target, StringRef name,
+                                      bool isSecond) {
+    mlir::OwningOpRef<mlir::ModuleOp> module =
+        mlir::ModuleOp::create(mlir::UnknownLoc::get(&compilation_.context));
+    OpBuilder builder = OpBuilder::atBlockEnd(module->getBody());
+    // A CPU's generators make groups of one work-item.
+    gpu::WorkGroup kernel(builder, op, target, name);
+    kernel.isSecondLaunch = isSecond;
+    if (target.device == Device::OpenClGpu)
+      gpu::generateKernel(kernel);
+    else
+      generateKernel(static_cast<Kernel &>(kernel));
+    if (Error error = compilation_.verify(*module, "generating kernels"))
+      return error;
+
+    Operation *function = module->lookupSymbol(name);
+    if (target.device == Device::OpenClGpu) {
+      opencl::proveAlignment(function, opencl::alignmentsOf(op));
+      opencl::narrowIndices(function, kernel);
+    }
+    // Generators compute each address afresh, and a driver's time grows with the text.
+    mlir::IRRewriter rewriter(&compilation_.context);
+    mlir::DominanceInfo dominance;
+    mlir::eliminateCommonSubExpressions(rewriter, dominance, function);
+
+    const opencl::Signature &signature = signatures_[name] = signatureOf(kernel);
+    Expected<std::string> text = opencl::printKernel(function, signature);
+    if (!text)
+      return text.takeError();
+    kernels_ += *text;
+    usesDoubles_ = usesDoubles_ || usesDoubles(function);
+    return describeCode(kernel, function);
+  }
+
   void addScratch(Launch &launch, Extent bytes, manifest::Variant &variant) {
     if (variant.open) {
       launch.arguments.push_back({BufferKind::Scratch, 0, 0, {.bytes = bytes}});
@@ -187,7 +208,7 @@ private:
 
   Compilation &compilation_;
   llvm::StringMap<opencl::Signature> signatures_; ///< by the kernel's name
-  std::string source_ = opencl::prelude().str();
+  std::string kernels_;
   opencl::Blobs hostCode_;
   /// The most that a step of the current variant needs, after the tensors in the arena.
   int64_t globalScratchBytes_ = 0;

@@ -1,6 +1,7 @@
 #include "compiler/opencl/Printer.h"
 
 #include "compiler/opencl/Expressions.h"
+#include "schedules/gpu/WorkGroup.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -42,6 +43,21 @@ WIDTHS(double)
 #endif
 )";
 
+/// Without subgroups, each work-item is one of its own, so a module that uses them still runs.
+/// The runtime says which it is, since a compiler may define the macro of an extension it lacks.
+constexpr llvm::StringLiteral subgroupText = R"(
+#if defined(HAS_SUBGROUPS) && defined(cl_khr_subgroups)
+#pragma OPENCL EXTENSION cl_khr_subgroups : enable
+#elif !defined(HAS_SUBGROUPS)
+#define get_num_sub_groups() get_local_size(0)
+#define get_sub_group_id() get_local_id(0)
+#define get_sub_group_local_id() 0
+#define sub_group_reduce_add(x) (x)
+#define sub_group_reduce_max(x) (x)
+#define sub_group_reduce_min(x) (x)
+#endif
+)";
+
 StringRef qualifierOf(AddressSpace space) {
   static constexpr llvm::StringLiteral qualifiers[] = {"__private", "__local", "__global"};
   return qualifiers[static_cast<int>(space)];
@@ -77,6 +93,28 @@ SmallVector<Piece, 4> piecesOf(Type type) {
     pieces.push_back({first, static_cast<int64_t>(llvm::bit_floor<uint64_t>(width - first))});
   return pieces;
 }
+
+/// The memory that one access moves. `vloadn` promises only the alignment of an element, and
+/// NVIDIA's compiler makes n loads of it, so an aligned vector goes through a pointer to its type.
+struct Access {
+  StringRef space;
+  Text element;
+  int64_t count;
+  Text address;
+  bool isAligned;
+
+  Text load() const { return isPlain() ? lvalue() : "LOAD(" + arguments() + ")"; }
+  Text store(const Text &value) const {
+    return isPlain() ? lvalue() + " = " + value : "STORE(" + arguments() + ", " + value + ")";
+  }
+
+  bool isPlain() const { return count == 1 || isAligned; }
+  Text arguments() const { return formatv("{0}, {1}, {2}, {3}", space, element, count, address); }
+  Text lvalue() const {
+    return formatv("*({0} {1}{2} *)({3})", space, element, count == 1 ? "" : std::to_string(count),
+                   address);
+  }
+};
 
 class Printer {
 public:
@@ -130,6 +168,8 @@ private:
       add(std::to_string(number));
     if (signature_.scratch == AddressSpace::Global)
       add("_scratch");
+    if (signature_.partialBytes != 0)
+      add("_partials");
     if (signature_.canFail)
       add("_failure");
     for (size_t number = 0; number < signature_.sizes.size(); ++number)
@@ -206,8 +246,9 @@ private:
     Text counter = names_[op.getInductionVar()] = newName();
     if (!signature_.mayUnroll)
       line("#pragma unroll 1");
-    line("for (ulong {0} = {1}; (long){0} < (long){2}; {0} += {3}) {{", counter,
-         nameOf(op.getLowerBound()), nameOf(op.getUpperBound()), nameOf(op.getStep()));
+    bool isWide = op.getInductionVar().getType().isInteger(64);
+    line("for (u{0} {1} = {2}; ({0}){1} < ({0}){3}; {1} += {4}) {{", isWide ? "long" : "int",
+         counter, nameOf(op.getLowerBound()), nameOf(op.getUpperBound()), nameOf(op.getStep()));
     printNested(*op.getBody(), op.getResults(), op.getRegionIterArgs());
     line("}");
   }
@@ -244,21 +285,18 @@ private:
     pointers_[op] = pointer;
   }
 
-  /// An lvalue for one element, and otherwise the arguments of LOAD and STORE.
-  Text access(Value address, Type type, Piece piece) const {
+  /// `piece` of a value of `type` at `address`.
+  Access accessTo(Value address, Type type, Piece piece, uint64_t alignment = 1) const {
     Pointer pointer = pointers_.lookup(address);
     Type element = mlir::getElementTypeOrSelf(type);
-    Text place = pointer.plus(piece.first * bytesOf(element));
-    if (piece.count == 1)
-      return formatv("*({0} {1} *)({2})", qualifierOf(pointer.space), typeName(element), place);
-    return formatv("{0}, {1}, {2}, {3}", qualifierOf(pointer.space), typeName(element), piece.count,
-                   place);
+    return {qualifierOf(pointer.space), typeName(element), piece.count,
+            pointer.plus(piece.first * bytesOf(element)),
+            piece.count * bytesOf(element) <= static_cast<int64_t>(alignment)};
   }
 
   void printOp(LLVM::LoadOp op) {
     auto load = [&](Piece piece) {
-      Text place = access(op.getAddr(), op.getType(), piece);
-      return piece.count == 1 ? place : "LOAD(" + place + ")";
+      return accessTo(op.getAddr(), op.getType(), piece, op.getAlignment().value_or(1)).load();
     };
     SmallVector<Piece, 4> pieces = piecesOf(op.getType());
     Text name = define(op, pieces.size() == 1 ? load(pieces[0]) : "0");
@@ -274,8 +312,7 @@ private:
       Text value = nameOf(op.getValue());
       if (isa<mlir::VectorType>(type) && (pieces.size() > 1 || piece.count == 1))
         value = swizzle(value, piece.first, piece.count);
-      line(piece.count == 1 ? "{0} = {1};" : "STORE({0}, {1});", access(op.getAddr(), type, piece),
-           value);
+      line("{0};", accessTo(op.getAddr(), type, piece, op.getAlignment().value_or(1)).store(value));
     }
   }
 
@@ -288,15 +325,15 @@ private:
   void printOp(LLVM::MaskedLoadOp op) {
     Text name = define(op, nameOf(op.getPassThru()));
     forEachLane(op.getMask(), [&](int64_t lane) {
-      return swizzle(name, lane) + " = " + access(op.getData(), op.getType(), {lane, 1});
+      return swizzle(name, lane) + " = " + accessTo(op.getData(), op.getType(), {lane, 1}).load();
     });
   }
 
   void printOp(LLVM::MaskedStoreOp op) {
     Value vector = op.getValue();
     forEachLane(op.getMask(), [&](int64_t lane) {
-      return access(op.getData(), vector.getType(), {lane, 1}) + " = " +
-             swizzle(nameOf(vector), lane);
+      return accessTo(op.getData(), vector.getType(), {lane, 1})
+          .store(swizzle(nameOf(vector), lane));
     });
   }
 
@@ -304,12 +341,16 @@ private:
     line("PREFETCH({0});", pointers_.lookup(op.getAddr()).plus(0));
   }
 
-  /// Generators call only `barrier` and the work-item functions, and those for dimension 0.
   void printOp(LLVM::CallOp op) {
     if (op.getCallee() == "barrier")
-      line("barrier(CLK_LOCAL_MEM_FENCE);");
-    else
-      define(op.getResult(), formatv("(uint){0}(0)", *op.getCallee()));
+      return line("barrier(CLK_LOCAL_MEM_FENCE);");
+    if (op.getCallee() == gpu::partialsFunction) {
+      pointers_[op.getResult()] = {AddressSpace::Global, "buffer_partials + offset_partials"};
+      return;
+    }
+    define(op.getResult(),
+           formatv("{0}{1}({2})", op.getResult().getType().isInteger() ? "(uint)" : "",
+                   *op.getCallee(), llvm::join(namesOf(op.getArgOperands()), ", ")));
   }
 
   void printOp(LLVM::ReturnOp op) {
@@ -327,7 +368,9 @@ private:
 
 } // namespace
 
-StringRef prelude() { return preludeText; }
+std::string preludeFor(StringRef kernels) {
+  return (preludeText + (kernels.contains("sub_group_") ? StringRef(subgroupText) : "")).str();
+}
 
 Expected<Text> printKernel(Operation *function, const Signature &signature) {
   return Printer(signature).print(cast<LLVM::LLVMFuncOp>(function));

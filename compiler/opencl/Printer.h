@@ -9,7 +9,8 @@ namespace tenon::opencl {
 enum class AddressSpace { Private, Local, Global };
 
 /// How a kernel is launched. Its parameters are those of docs/formats.md, for the tensors, then for
-/// the scratch if that is global, and then for the failure flag if it can fail, and then the sizes.
+/// the scratch if that is global or the partial results if there are any, and then for the failure
+/// flag if it can fail, and then the sizes.
 struct Signature {
   Extent tasks;
   Extent groups; ///< fewer than the tasks only if the scratch is global, with a slice for each
@@ -17,6 +18,7 @@ struct Signature {
   SmallVector<int64_t> firstElements; ///< for each tensor, as in `ByteRange`
   AddressSpace scratch;
   Extent scratchBytes; ///< open only if the scratch is global
+  Extent partialBytes; ///< see schedules/gpu/Launches.h
   bool canFail;
   bool hasSmallOffsets; ///< addresses are computed in 32 bits
   bool mayUnroll;       ///< whether the driver's compiler is left to unroll loops
@@ -24,8 +26,8 @@ struct Signature {
   SmallVector<Extent> sizes;
 };
 
-/// What a program starts with.
-StringRef prelude();
+/// What a program must start with, if the rest of it is `kernels`.
+std::string preludeFor(StringRef kernels);
 
 /// `function` is as schedules/emit/Kernel.h describes it.
 Expected<std::string> printKernel(Operation *function, const Signature &signature);

@@ -10,15 +10,15 @@ namespace tenon::runtime::opencl {
 
 /// Kernels test the macros, so that one source serves every device.
 static std::string buildOptions(const DeviceInfo &device, std::string_view source) {
+  bool usesSubgroups = source.find("sub_group_") != std::string_view::npos &&
+                       (device.offers("cl_khr_subgroups") || device.offers("cl_intel_subgroups"));
   // Only Intel's extension has subgroup functions in OpenCL C 1.2.
-  bool needsLaterLanguage = source.find("sub_group_") != std::string_view::npos &&
-                            device.offers("cl_khr_subgroups") &&
-                            !device.offers("cl_intel_subgroups");
+  bool needsLaterLanguage = usesSubgroups && !device.offers("cl_intel_subgroups");
   return concat("-cl-std=CL",
                 !needsLaterLanguage                       ? "1.2"
                 : device.version.starts_with("OpenCL 3.") ? "3.0"
                                                           : "2.0",
-                " -cl-denorms-are-zero",
+                " -cl-denorms-are-zero", usesSubgroups ? " -DHAS_SUBGROUPS" : "",
                 device.canDivideExactly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
                 device.offers("cl_khr_fp64") ? "" : " -DEMULATE_DOUBLES");
 }

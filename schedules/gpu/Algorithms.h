@@ -20,5 +20,6 @@ const GpuGenerator &directGemm();
 const GpuGenerator &sparseGemm();
 const GpuGenerator &slidingWindow();
 const GpuGenerator &rowReduction();
+const GpuGenerator &fusedAttention();
 
 } // namespace tenon::gpu

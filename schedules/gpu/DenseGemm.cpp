@@ -22,9 +22,13 @@ bool isDenseGemm(Operation *op) {
          (multipliesBytes(op) || elementOf(op->getOperand(0)).isF32());
 }
 
-Tiling denseTiling(Operation *op, const TileKnobs<int64_t> &knobs, int64_t slices) {
+bool hasWeight(Operation *op) {
+  return llvm::isa_and_nonnull<ConstantOp, PackedOp>(rootOf(op->getOperand(1)).getDefiningOp());
+}
+
+Tiling denseTiling(Operation *op, const TileKnobs<int64_t> &knobs, Sharers sharers) {
   GemmShape shape = gemmOf(op);
-  return {shape.batch, shape.m, shape.n, knobs, slices};
+  return {shape.batch, shape.m, shape.n, knobs, sharers};
 }
 
 LayoutPreferences densePreferences(Workload workload, const Tiling &tiling) {
@@ -32,19 +36,36 @@ LayoutPreferences densePreferences(Workload workload, const Tiling &tiling) {
   ArrayRef<Extent> shape = shapeOf(op->getResult(0));
   bool isConv = isa<ConvOp>(op);
   LayoutPreferences preferences{isConv ? Layout::blocked(shape, 1, 0, 1) : Layout::plain(shape)};
+  // Each tap reads the input again, which repays a copy that lets it do so in vectors.
+  ArrayRef<Extent> input = shapeOf(op->getOperand(0));
+  if (isConv && widthFor(input[1] / tiling.batch) == widestVector)
+    preferences.input = Layout::blocked(input, 1, 0, 1);
   if (packableWeight(op))
     preferences.packing = PanelPacking{tiling.tileColumns(), isConv ? tiling.batch.fixed() : 1,
                                        narrowingFor(op, workload.target)};
   return preferences;
 }
 
-SumBlocking denseBlocking(const WorkGroup &kernel, Extent rounds, int64_t terms) {
-  bool hasWeight = isa<MatmulOp>(kernel.op) && choiceOf(kernel.op).preferences.packing;
-  if ((rounds * terms).highest() <= (hasWeight ? longestSumOfWeight : longestSum))
+SumBlocking denseBlocking(Operation *op, Extent rounds, int64_t terms) {
+  if ((rounds * terms).highest() <=
+      (isa<MatmulOp>(op) && hasWeight(op) ? longestSumOfWeight : longestSum))
     return SumBlocking::none();
   // Each further level of blocks would take another set of accumulators, so an open K has just one.
   int64_t block = ceilDiv(blockTerms, terms);
   return {rounds.isOpen() ? block + 1 : rounds.fixed(), block};
+}
+
+void addUpSplits(WorkGroup &kernel, const Tiling &tiling) {
+  Buffer partials = partialSums(kernel, tiling);
+  forEachResultVector(kernel, tiling, [&](const Index &matrix, const Point &point, Lanes lanes) {
+    auto load = [&](const Index &split) {
+      return partials.fixed({split, matrix}).load(point, lanes);
+    };
+    Values total =
+        kernel.loop({1, tiling.splitsAtHand()}, {load(0)},
+                    [&](const Index &split, Values sum) { return Values{sum[0] + load(split)}; });
+    Operands(kernel, matrix).epilogue.store(total, point, 0, lanes);
+  });
 }
 
 double instructionsForA(Operation *op) {

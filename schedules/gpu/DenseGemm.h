@@ -8,13 +8,19 @@ namespace tenon::gpu {
 
 bool isDenseGemm(Operation *op);
 
-Tiling denseTiling(Operation *op, const TileKnobs<int64_t> &knobs, int64_t slices = 1);
+/// Whether B is a constant, before or after it is packed.
+bool hasWeight(Operation *op);
+
+Tiling denseTiling(Operation *op, const TileKnobs<int64_t> &knobs, Sharers sharers);
 
 /// Channels last, and a weight in panels as wide as a work-group's tile.
 LayoutPreferences densePreferences(Workload workload, const Tiling &tiling);
 
 /// How a work-item sums a loop over K of `rounds`, each of which adds `terms` to an accumulator.
-SumBlocking denseBlocking(const WorkGroup &kernel, Extent rounds, int64_t terms);
+SumBlocking denseBlocking(Operation *op, Extent rounds, int64_t terms);
+
+/// The second launch, where K is split among work-groups.
+void addUpSplits(WorkGroup &kernel, const Tiling &tiling);
 
 /// The instructions that fetch one element of A and one of B, with their addresses.
 double instructionsForA(Operation *op);

@@ -1,7 +1,9 @@
-// Matmul and convolution straight from global memory. It can split K among work-items, which suits
-// results too few to fill a GPU.
+// Matmul and convolution straight from global memory. With one slice it uses no local memory, which
+// suits phones. With many, it is the kernel for results too few to fill a GPU, such as those of a
+// matrix-vector product: work-items side by side then read one run of the weight between them.
 //
-//   for k of this slice:  accumulators[row][vector] += A[row, k] * B[k, vector]
+//   for step of this slice of this group's part of K:
+//     for k of the step:  accumulators[row][vector] += A[row, k] * B[k, vector]
 //   add up the slices;  epilogue
 #include "schedules/gpu/DenseGemm.h"
 
@@ -12,15 +14,36 @@ template <typename T>
 struct DirectKnobs {
   TileKnobs<T> tile;
   T slices; ///< work-items that split the K of one register tile
+  T splits; ///< work-groups that split the K of one tile
+  T unroll; ///< vectors along K in a step; those of a convolution share the search for their tap
 
   void forEach(auto &&knob) {
     tile.forEach(knob);
     knob("slices", slices);
+    knob(splitsKnob, splits, Optional{});
+    knob("unroll", unroll, Optional{});
   }
 };
 
 /// For each element of A: a row's vector fills only half of the sector that it is in.
 constexpr double bytesOfA = 2 * floatBytes;
+
+/// With more rows than this, a weight is worth reading through the cache more than once.
+constexpr int64_t mostVectorRows = 4;
+
+Tiling tilingOf(Operation *op, const DirectKnobs<int64_t> &knobs) {
+  return denseTiling(op, knobs.tile, {knobs.slices, knobs.splits});
+}
+
+SumBlocking blockingOf(Operation *op, const Tiling &tiling, int64_t kStep) {
+  Extent steps = ceilDiv(gemmOf(op).k, kStep);
+  return denseBlocking(op, ceilDiv(steps, tiling.slices * tiling.fewestSplits()), kStep);
+}
+
+/// The most of K, up to `unroll` vectors of `width`, that divides `run`.
+int64_t kStepFor(Extent run, int64_t width, int64_t unroll) {
+  return width * widthFor(run / width, unroll);
+}
 
 class DirectGemm : public GpuAlgorithm<DirectKnobs> {
   StringRef name() const override { return "gpu_direct"; }
@@ -29,70 +52,94 @@ class DirectGemm : public GpuAlgorithm<DirectKnobs> {
   Space space(Workload workload) const override {
     GemmShape shape = gemmOf(workload.op);
     return {.tile = tileSpace(shape.m, shape.n),
-            .slices = powersFor(ceilDiv(shape.k, widestVector), 64)};
+            .slices = powersFor(ceilDiv(shape.k, widestVector), 256),
+            .splits = splitsFor(shape.k),
+            .unroll = {1, 2, 4, 8}};
   }
 
-  /// Few results need as many work-items as they can get, so each takes just one vector of a row.
+  void fillOptional(Workload, Knobs &knobs) const override {
+    fillWithOne(knobs.splits);
+    fillWithOne(knobs.unroll);
+  }
+
   Space defaultSpace(Workload workload) const override {
     Space space = this->space(workload);
     pin(space.tile.width, widestVector);
+    pin(space.unroll, 4);
+    if (!gpuOf(workload).hasLocalMemory) {
+      pin(space.slices, 1);
+      return space;
+    }
+    // Few results need as many work-items as they can get.
     pin(space.tile.vectors, 1);
+    pin(space.tile.groupRows, 1);
+    if (typicalOf(gemmOf(workload.op).m) <= mostVectorRows && hasWeight(workload.op))
+      pin(space.tile.groupColumns, 1);
     return space;
   }
 
   Work work(Workload workload, const Knobs &knobs) const override {
     Operation *op = workload.op;
-    const GpuModel &gpu = gpuOf(workload);
-    Tiling tiling = denseTiling(op, knobs.tile, knobs.slices);
-    double steps = real(ceilDiv(gemmOf(op).k, knobs.slices));
-    Work work = tiling.work(workload, steps);
-    work.instructions += steps * (real(tiling.itemRows) * instructionsForA(op) +
-                                  real(tiling.itemColumns()) * instructionsForB);
-    work.waits += steps / loadsInFlight;
+    Tiling tiling = tilingOf(op, knobs);
+    Extent depth = gemmOf(op).k;
+    int64_t kStep = kStepFor(depth, widthFor(depth), knobs.unroll);
+    double steps = real(ceilDiv(depth.typical(), kStep * knobs.slices * knobs.splits));
+    double k = steps * real(kStep);
+    Work work = tiling.work(workload, k, blockingOf(op, tiling, kStep));
+    work.instructions += k * (real(tiling.itemRows) * instructionsForA(op) +
+                              real(tiling.itemColumns()) * instructionsForB);
+    work.waits += k / real(std::max(kStep, loadsInFlight));
     // Of n work-items that read the same value, the cache is taken to miss for the square root of
-    // n.
+    // n. A step of a packed weight is one run of memory.
     double ofA = real(tiling.tileRows()) * bytesOfA * std::sqrt(tiling.groupColumns);
-    double ofB = sectorBytes(gpu, tiling.tileColumns()) * std::sqrt(tiling.groupRows);
-    work.globalBytes += steps * real(knobs.slices) * (ofA + ofB);
+    int64_t together = hasWeight(op) ? kStep : 1;
+    double ofB = sectorBytes(gpuOf(workload), tiling.tileColumns() * together) / real(together) *
+                 std::sqrt(tiling.groupRows);
+    work.globalBytes += k * real(knobs.slices) * (ofA + ofB);
     // Each row of A holds a vector along K, and not one element.
     work.registers += (widestVector - 1) * tiling.itemRows;
-    work.unrolled *= widestVector;
+    work.unrolled *= widestVector * knobs.unroll;
     return work;
   }
 
   LayoutPreferences preferences(Workload workload, const Knobs &knobs) const override {
-    return densePreferences(workload, denseTiling(workload.op, knobs.tile, knobs.slices));
+    return densePreferences(workload, tilingOf(workload.op, knobs));
   }
 
   void generate(WorkGroup &kernel, const Knobs &knobs) const override {
-    Tiling tiling = denseTiling(kernel.op, knobs.tile, knobs.slices);
+    Tiling tiling = tilingOf(kernel.op, knobs);
+    if (kernel.isSecondLaunch)
+      return addUpSplits(kernel, tiling);
     ItemTile tile(kernel, tiling);
     Operands operands(kernel, tile.matrix);
     const Operand &a = operands.a, &b = operands.b;
-    // A step takes as much of K as one load of A gives.
-    int64_t kStep = a.along == 1 ? widthFor(a.run) : 1;
+    Extent run = a.along == 1 ? a.run : a.k;
+    int64_t width = a.along == 1 ? widthFor(run) : 1, kStep = kStepFor(run, width, knobs.unroll);
 
-    auto addStep = [&](const Index &step, Values accumulators) {
+    auto addVector = [&](const Index &firstK, Values accumulators) {
       Values rowsOfA;
       for (int64_t row = 0; row < tiling.itemRows; ++row) {
         Index m = kernel.clamp(tile.firstRow + tile.row(row), a.rows);
-        rowsOfA.push_back(a.load({m, step * kStep}, {1, kStep, kStep}));
+        rowsOfA.push_back(a.load({m, firstK}, {1, width, width}));
       }
-      for (int64_t k = 0; k < kStep; ++k)
+      for (int64_t k = 0; k < width; ++k)
         accumulators = tile.step(
             std::move(accumulators), [&](int64_t row) { return kernel.lane(rowsOfA[row], k); },
             [&](int64_t vector) {
               Index n = kernel.clamp(tile.firstColumn + tile.column(vector), b.rows, tiling.width);
-              return b.load({n, step * kStep + k}, {0, tiling.width, tiling.width});
+              return b.load({n, firstK + k}, {0, tiling.width, tiling.width});
             });
       return accumulators;
     };
+    auto addStep = [&](const Index &step, Values accumulators) {
+      for (int64_t k = 0; k < kStep; k += width)
+        accumulators = addVector(step * kStep + k, std::move(accumulators));
+      return accumulators;
+    };
 
-    Extent steps = gemmOf(kernel.op).k / kStep;
-    SumBlocking blocking = denseBlocking(kernel, ceilDiv(steps, knobs.slices), kStep);
-    Values accumulators =
-        kernel.stridedLoop(steps, tile.slice(), knobs.slices, blocking, tile.zeros(), addStep);
-    tile.store(accumulators, operands.epilogue);
+    tile.store(kernel.stridedLoop(tile.shareOf(a.k / kStep), tile.slice(), knobs.slices,
+                                  blockingOf(kernel.op, tiling, kStep), tile.zeros(), addStep),
+               operands.epilogue);
   }
 };
 

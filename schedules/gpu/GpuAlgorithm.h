@@ -3,6 +3,7 @@
 #pragma once
 
 #include "schedules/gpu/Algorithms.h"
+#include "schedules/gpu/Launches.h"
 #include "schedules/gpu/Work.h"
 
 namespace tenon::gpu {
@@ -50,6 +51,9 @@ public:
 
 /// Leaves a knob just the value `wanted`, or its largest if that is less.
 inline void pin(KnobValues &values, int64_t wanted) { values = {std::min(wanted, values.back())}; }
+
+/// For an `Optional` knob that counts something of which older schedules had one.
+inline void fillWithOne(int64_t &knob) { knob = knob == unsetKnob ? 1 : knob; }
 
 /// 1, 2, 4, ..., up to `most`, or to the first that covers a fixed `count`.
 inline KnobValues powersFor(Extent count, int64_t most) {

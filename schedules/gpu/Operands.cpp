@@ -10,21 +10,12 @@
 namespace tenon::gpu {
 namespace {
 
-Operand matrixOperand(const Kernel &kernel, int64_t operand, const Buffer &matrix, Extent rows,
-                      Narrowing narrowing = {}) {
-  int64_t along = matrix.layout().runAlong(0).highest() > 1 ? 0 : 1;
-  return {rows, along, along == 0 ? rows : matrix.extent(1),
-          [=, &kernel](const Point &point, Lanes lanes) {
-            Expr stored = matrix.load(point, lanes);
-            return kernel.splat(multipliesBytes(kernel.op) ? asFactors(kernel, stored, operand)
-                                                           : widen(stored, narrowing),
-                                lanes.width);
-          }};
-}
+/// The most that one load moves.
+constexpr int64_t widestLoadBytes = widestVector * sizeof(float);
 
-Buffer matrixOf(const Kernel &kernel, const Buffer &tensor, const Index &gemm) {
-  Shape shape = tensor.layout().shape();
-  return tensor.fixed(kernel.split(gemm, ArrayRef(shape).drop_back(2)));
+/// What the kernel multiplies, of elements as its operand number `operand` stores them.
+Expr factorsOf(const Kernel &kernel, int64_t operand, Expr stored, Narrowing narrowing) {
+  return multipliesBytes(kernel.op) ? asFactors(kernel, stored, operand) : widen(stored, narrowing);
 }
 
 /// The A of one group of a convolution: a row for the window of each output pixel.
@@ -37,7 +28,7 @@ Operand windowsOperand(const Kernel &kernel, const Index &group) {
   llvm::append_range(pixels, window.output);
   taps.push_back(channels);
   bool isChannelsLast = channels.highest() > 1 && input.layout().runAlong(1).highest() > 1;
-  return {shape.m, isChannelsLast, isChannelsLast ? channels : 1,
+  return {shape.m, shape.k, isChannelsLast, isChannelsLast ? channels : 1,
           [=, &kernel](const Point &point, Lanes lanes) {
             Point pixel = kernel.split(point[0], pixels), tap = kernel.split(point[1], taps);
             pixel.insert(pixel.begin() + 1, group * channels + tap.pop_back_val());
@@ -50,8 +41,30 @@ Operand packedOperand(const Kernel &kernel, const PanelPacking &panels, const In
   Extent n = roundUp(shape.n, panels.width);
   Layout stored = Layout::plain({shape.batch, n / panels.width, shape.k, panels.width});
   Layout layout = unwrap(stored.transposed({0, 1, 3, 2}).reshaped({shape.batch, n, shape.k}));
-  return matrixOperand(kernel, 1, kernel.arguments[1].viewed(layout).fixed(0, gemm), n,
-                       panels.narrowing);
+  const Buffer &weight = kernel.arguments[1];
+  Operand operand =
+      matrixOperand(kernel, 1, weight.viewed(layout).fixed(0, gemm), n, panels.narrowing);
+  int64_t width = panels.width;
+  int64_t together = widthFor(
+      shape.k, std::max<int64_t>(widestLoadBytes / (width * bytesOf(weight.element())), 1));
+  if (together == 1 || !llvm::isPowerOf2_64(width))
+    return operand;
+
+  // One load gets several ks of a panel this narrow, and the loads of the others are then the same.
+  Buffer runs =
+      weight.viewed(Layout::plain({shape.batch, n / width, shape.k / together, together * width}));
+  operand.load = [=, &kernel, loadAlone = operand.load](const Point &point, Lanes lanes) {
+    auto [run, k] = kernel.divide(point[1], together);
+    if (!k.isConstant() || lanes.width != width || (width > 1 && lanes.dimension != 0))
+      return loadAlone(point, lanes);
+    Expr all = runs.load({gemm, kernel.divide(point[0], width).first, run, 0},
+                         {3, together * width, together * width});
+    auto wanted = llvm::to_vector(llvm::seq(k.fixed() * width, (k.fixed() + 1) * width));
+    return factorsOf(kernel, 1,
+                     width == 1 ? kernel.lane(all, wanted[0]) : kernel.shuffle(all, all, wanted),
+                     panels.narrowing);
+  };
+  return operand;
 }
 
 Operand operandA(const Kernel &kernel, const Index &gemm) {
@@ -89,6 +102,21 @@ Buffer resultOf(const Kernel &kernel, const Buffer &tensor, const Index &gemm) {
 GemmShape gemmOf(Operation *matmulOrConv) {
   auto conv = dyn_cast<ConvOp>(matmulOrConv);
   return conv ? GemmShape::of(conv) : GemmShape::of(cast<MatmulOp>(matmulOrConv));
+}
+
+Buffer matrixOf(const Kernel &kernel, const Buffer &tensor, const Index &position) {
+  Shape shape = tensor.layout().shape();
+  return tensor.fixed(kernel.split(position, ArrayRef(shape).drop_back(2)));
+}
+
+Operand matrixOperand(const Kernel &kernel, int64_t operand, const Buffer &matrix, Extent rows,
+                      Narrowing narrowing) {
+  int64_t along = matrix.layout().runAlong(0).highest() > 1 ? 0 : 1;
+  return {rows, matrix.extent(1), along, along == 0 ? rows : matrix.extent(1),
+          [=, &kernel](const Point &point, Lanes lanes) {
+            return kernel.splat(factorsOf(kernel, operand, matrix.load(point, lanes), narrowing),
+                                lanes.width);
+          }};
 }
 
 Operands::Operands(const WorkGroup &kernel, const Index &gemm)

@@ -2,6 +2,7 @@
 // its rows are the pixels of all images, and K runs over the window and the channels.
 #pragma once
 
+#include "ir/weights/Packing.h"
 #include "schedules/GemmShape.h"
 #include "schedules/gpu/WorkGroup.h"
 
@@ -11,12 +12,19 @@ GemmShape gemmOf(Operation *matmulOrConv);
 
 /// A as [M, K], or B transposed, as [N, K].
 struct Operand {
-  Extent rows;
+  Extent rows, k;
   int64_t along; ///< the dimension along which memory runs
   Extent run;    ///< the width of a vector along it must divide this
   /// Gives float32 of the lanes' width.
   std::function<Expr(const Point &, Lanes)> load;
 };
+
+/// The last two dimensions of `tensor`, at one position of the others.
+Buffer matrixOf(const Kernel &kernel, const Buffer &tensor, const Index &position);
+
+/// The first `rows` of `matrix`, which is the kernel's operand number `operand`.
+Operand matrixOperand(const Kernel &kernel, int64_t operand, const Buffer &matrix, Extent rows,
+                      Narrowing narrowing = {});
 
 struct Operands {
   /// Those of one GEMM of the batch.

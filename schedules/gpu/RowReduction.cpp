@@ -1,167 +1,120 @@
-// Reduction, softmax and normalisation. A row is the elements along the op's axis, and a team of
-// work-items takes one. Where memory runs along the rows, the members of a team sit side by side;
-// where it runs across them, the teams do.
+// Reduction, softmax and normalisation. A team of work-items takes a row:
 //
 //   for each pass:  reduce every `members`-th vector of the row;  combine across the team
 //   store each element, or the total
+//
+// A long row is split among work-groups. The first launch then keeps some statistics of each part,
+// and the second makes the row's from those, and stores.
 #include "schedules/Description.h"
-#include "schedules/emit/MapBuffers.h"
-#include "schedules/emit/VectorMath.h"
-#include "schedules/gpu/GpuAlgorithm.h"
+#include "schedules/gpu/Row.h"
+#include "schedules/gpu/Softmax.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
 namespace tenon::gpu {
 namespace {
 
-template <typename T>
-struct RowKnobs {
-  T members; ///< work-items that share a row
-  T width;   ///< floats in a vector along the row
-  T items;   ///< work-items in a group, at most
-
-  void forEach(auto &&knob) {
-    knob("members", members);
-    knob("width", width);
-    knob("items", items);
-  }
-};
-
-/// Teams side by side that make a run of memory worth one transaction.
-constexpr int64_t coalescedRows = 16;
-
 /// Up to this length, a row's first element is near enough to its mean to measure the others from:
 /// no element lies more than sqrt(length) standard deviations away.
 constexpr int64_t longestShiftedByFirst = 1024;
+
+constexpr int64_t mostSplits = 256;
 
 // Instructions, counted roughly.
 constexpr double loopInstructions = 4;     ///< for each vector of each pass
 constexpr double softmaxInstructions = 30; ///< for each element; most are its two exponentials
 constexpr double normalizeInstructions = 8;
-constexpr double combineInstructions = 12; ///< for each halving of a team, with its barrier
 
 /// A vector, an accumulator, and two statistics of the row.
 constexpr int64_t liveVectors = 4;
 
 Extent lengthOf(Operation *op) { return shapeOf(op->getOperand(0))[axisOf(op)]; }
 
-/// How often the kernel reduces each row.
-int64_t reductionsOf(Operation *op) { return isa<ReduceOp>(op) ? 1 : 2; }
-
-/// The row of this work-item's team.
-class Row {
-public:
-  Row(WorkGroup &kernel, const RowKnobs<int64_t> &knobs)
-      : kernel_(kernel), input_(kernel.arguments[0]), axis_(axisOf(kernel.op)) {
-    const Layout &layout = input_.layout();
-    SmallVector<int64_t> others = memoryOrder(layout);
-    llvm::erase(others, axis_);
-    Shape counts(llvm::map_range(others, [&](int64_t d) { return input_.extent(d); }));
-    rows_ = productOf(counts);
-
-    bool isAlong = layout.innerDimension().value_or(axis_) == axis_;
-    width_ = isAlong ? widthFor(length(), knobs.width) : 1;
-    int64_t fewestTeams = isAlong ? 1 : std::min(coalescedRows, rows_.highest());
-    int64_t members = std::min(knobs.members, knobs.items / fewestTeams);
-    int64_t teams = std::min(knobs.items / members, rows_.highest());
-    Point place = isAlong ? kernel.item({teams, members}) : kernel.item({members, teams});
-    team_ = {place[isAlong], members, place[!isAlong], teams};
-
-    // A team past the end repeats the last row, so as to reach the barriers, and stores nothing.
-    number_ = kernel.task({ceilDiv(rows_, teams)})[0] * teams + team_.number;
-    origin_.resize(layout.dimensions.size());
-    for (auto [d, index] : llvm::zip(others, kernel.split(kernel.clamp(number_, rows_), counts)))
-      origin_[d] = index;
-  }
-
-  Extent length() const { return input_.extent(axis_); }
-  Expr first() const { return splat(input_.load(origin_)); }
-
-  /// The combination of `term` of each element of the row, in every lane.
-  Expr reduce(Combiner combiner, function_ref<Expr(Expr)> term) const {
-    Expr identity = splat(
-        identityOf(kernel_.builder, kernel_.location, combiner, kernel_.builder.getF32Type()));
-    SumBlocking blocking =
-        blockingFor(combiner, identity, ceilDiv(length() / width_, team_.members));
-    Expr own = pass(blocking, {identity}, [&](const Point &point, Values accumulator) {
-      return Values{vectorCombine(combiner, term(load(point)), accumulator[0])};
-    })[0];
-    Expr total = kernel_.lane(own, 0);
-    for (int64_t lane = 1; lane < width_; ++lane)
-      total = vectorCombine(combiner, total, kernel_.lane(own, lane));
-    return splat(kernel_.combineAcross(team_, combiner, {total})[0]);
-  }
-
-  Expr mean(function_ref<Expr(Expr)> term) const { return reduce(Combiner::Sum, term) / length(); }
-
-  void storeEach(function_ref<Expr(Expr)> value) const {
-    kernel_.ifInside(number_, rows_, [&] {
-      pass(SumBlocking::none(), {}, [&](const Point &point, const Values &) {
-        kernel_.epilogue().store(value(load(point)), point, axis_, {axis_, width_, width_});
-        return Values();
-      });
-    });
-  }
-
-  void storeTotal(Expr total) const {
-    kernel_.ifInside(number_, rows_, [&] {
-      kernel_.ifInside(team_.member, 1, [&] {
-        kernel_.epilogue().store(kernel_.lane(total, 0), origin_, axis_, {axis_, 1, 1});
-      });
-    });
-  }
-
-private:
-  Expr splat(Expr value) const { return kernel_.splat(value, width_); }
-  Expr load(const Point &point) const { return splat(input_.load(point, {axis_, width_, width_})); }
-
-  /// Visits this member's vectors of the row.
-  Values pass(SumBlocking blocking, const Values &initial,
-              function_ref<Values(const Point &, Values)> visit) const {
-    return kernel_.stridedLoop(length() / width_, team_.member, team_.members, blocking, initial,
-                               [&](const Index &vector, Values carried) {
-                                 return visit(moved(origin_, axis_, vector * width_),
-                                              std::move(carried));
-                               });
-  }
-
-  WorkGroup &kernel_;
-  const Buffer &input_;
-  int64_t axis_, width_;
-  Extent rows_;
-  Team team_;
-  Index number_;
-  Point origin_;
-};
+/// How often one launch reduces each row, at most.
+int64_t reductionsOf(Operation *op, int64_t splits) {
+  if (isa<ReduceOp>(op))
+    return 1;
+  bool isLong = splits > 1 || lengthOf(op).highest() > longestShiftedByFirst;
+  return isa<NormalizeOp>(op) && isLong ? 3 : 2;
+}
 
 Expr itself(Expr x) { return x; }
+Expr firstOf(const Values &statistics) { return statistics[0]; }
 
-void emitSoftmax(const Row &row) {
-  Expr largest = row.reduce(Combiner::Max, itself);
+void emitReduce(WorkGroup &kernel, const RowKnobs<int64_t> &knobs, Combiner combiner) {
+  Row row(kernel, knobs, 1);
+  if (kernel.isSecondLaunch)
+    row.storeTotal(row.reduceParts(combiner, firstOf));
+  else if (row.isSplit())
+    row.keep({row.reduce(combiner, itself)});
+  else
+    row.storeTotal(row.reduce(combiner, itself));
+}
+
+/// A part keeps its largest element, and the sum of its powers.
+void emitSoftmax(WorkGroup &kernel, const RowKnobs<int64_t> &knobs) {
+  Row row(kernel, knobs, 2);
+  bool hasParts = kernel.isSecondLaunch;
+  Expr largest =
+      hasParts ? row.reduceParts(Combiner::Max, firstOf) : row.reduce(Combiner::Max, itself);
   // A row need not fit in local memory if its exponentials are computed twice.
-  auto power = [&](Expr x) { return vectorExpOfNegative(x - largest); };
-  Expr scale = 1 / row.reduce(Combiner::Sum, power);
+  auto power = [&](Expr x) { return powerOf(x, largest); };
+  auto sumOfPart = [&](const Values &part) { return part[1] * power(part[0]); };
+  Expr sum =
+      hasParts ? row.reduceParts(Combiner::Sum, sumOfPart) : row.reduce(Combiner::Sum, power);
+  if (row.isSplit() && !hasParts)
+    return row.keep({largest, sum});
+  Expr scale = 1 / sum;
   row.storeEach([&](Expr x) { return power(x) * scale; });
 }
 
-/// A value near the row's mean. Measured from it, a large and nearly constant row keeps its digits.
-Expr shiftFor(const Row &row) {
-  Expr first = row.first();
-  if (row.length().highest() <= longestShiftedByFirst)
-    return first;
-  return first + row.mean([&](Expr x) { return x - first; });
+/// The mean is `shift + rest`. Measured from `shift`, which is near it, a large and nearly constant
+/// row keeps its digits. Both are 0 if the op does not centre.
+struct Moments {
+  static Moments of(const Values &kept) { return {kept[0], kept[1], kept[2]}; }
+  Expr deviation(Expr x) const { return x - shift - rest; }
+
+  Expr shift, rest, variance;
+};
+
+Moments momentsOfPart(const Row &row, bool isCentered) {
+  Expr first = row.first(), zero = first.like(0);
+  Moments moments{zero, zero, zero};
+  if (isCentered) {
+    bool isShort = row.length().highest() <= longestShiftedByFirst;
+    moments.shift = isShort ? first : first + row.mean([&](Expr x) { return x - first; });
+    moments.rest = row.mean([&](Expr x) { return x - moments.shift; });
+  }
+  moments.variance = row.mean([&](Expr x) { return moments.deviation(x) * moments.deviation(x); });
+  return moments;
 }
 
-void emitNormalize(const Row &row, NormalizeOp op) {
-  std::function<Expr(Expr)> deviation = itself;
-  if (op.getCentered()) {
-    Expr shift = shiftFor(row);
-    Expr rest = row.mean([&](Expr x) { return x - shift; });
-    deviation = [=](Expr x) { return x - shift - rest; };
-  }
-  Expr variance = row.mean([&](Expr x) { return deviation(x) * deviation(x); });
-  Expr scale = 1 / (variance + op.getEpsilon().convertToDouble()).apply<mlir::math::SqrtOp>();
-  row.storeEach([&](Expr x) { return deviation(x) * scale; });
+/// A part keeps its moments and then its count. The row's variance is the mean of the parts'
+/// variances, plus the variance of their means.
+Moments momentsFromParts(const Row &row) {
+  auto meanOf = [&](function_ref<Expr(const Moments &)> term) {
+    auto weighted = [&](const Values &part) { return term(Moments::of(part)) * part.back(); };
+    return row.reduceParts(Combiner::Sum, weighted) / row.length();
+  };
+  Expr first = Moments::of(row.kept(0)).shift;
+  Expr shift = first + meanOf([&](const Moments &part) { return part.shift - first; });
+  Expr rest = meanOf([&](const Moments &part) { return part.shift - shift + part.rest; });
+  Expr variance = meanOf([&](const Moments &part) {
+    Expr distance = part.shift - shift + part.rest - rest;
+    return part.variance + distance * distance;
+  });
+  return {shift, rest, variance};
+}
+
+void emitNormalize(WorkGroup &kernel, const RowKnobs<int64_t> &knobs, NormalizeOp op) {
+  Row row(kernel, knobs, 4);
+  Moments moments =
+      kernel.isSecondLaunch ? momentsFromParts(row) : momentsOfPart(row, op.getCentered());
+  if (row.isSplit() && !kernel.isSecondLaunch)
+    return row.keep({moments.shift, moments.rest, moments.variance, row.count()});
+  Expr scale =
+      1 / (moments.variance + op.getEpsilon().convertToDouble()).apply<mlir::math::SqrtOp>();
+  row.storeEach([&](Expr x) { return moments.deviation(x) * scale; });
 }
 
 class RowReduction : public GpuAlgorithm<RowKnobs> {
@@ -175,8 +128,18 @@ class RowReduction : public GpuAlgorithm<RowKnobs> {
   Space space(Workload workload) const override {
     Extent length = lengthOf(workload.op);
     return {.members = powersFor(length, gpuOf(workload).mostItems),
-            .width = widthsFor(length),
-            .items = groupSizes(workload)};
+            .width = {1, 2, 4},
+            .items = groupSizes(workload),
+            .splits = powersFor(length, mostSplits)};
+  }
+
+  void fillOptional(Workload, Knobs &knobs) const override { fillWithOne(knobs.splits); }
+
+  /// The layout is not known yet, and vectors may run across the rows if not along them.
+  Space defaultSpace(Workload workload) const override {
+    Space space = this->space(workload);
+    pin(space.width, widestVector);
+    return space;
   }
 
   static double instructionsPerElement(Operation *op) {
@@ -192,31 +155,32 @@ class RowReduction : public GpuAlgorithm<RowKnobs> {
     Extent length = lengthOf(op);
     Shape others(shapeOf(op->getOperand(0)));
     others[axisOf(op)] = 1;
-    int64_t rows = typicalOf(productOf(others));
-    int64_t members = std::min(knobs.members, knobs.items);
-    int64_t teams = std::min(knobs.items / members, rows), width = widthFor(length, knobs.width);
-    double passes = real(reductionsOf(op) + (isa<ReduceOp>(op) ? 0 : 1));
-    double rounds = real(ceilDiv(length, members * width));
+    Extent rows = productOf(others);
+    int64_t members = std::min(knobs.members, knobs.items), width = widthFor(length, knobs.width);
+    int64_t teams = std::min(knobs.items / members, typicalOf(rows));
+    int64_t reductions = reductionsOf(op, knobs.splits);
+    double passes = real(reductions + (isa<ReduceOp>(op) ? 0 : 1));
+    double rounds = real(ceilDiv(length.typical(), members * width * knobs.splits));
     double perRound = real(width) * instructionsPerElement(op) + passes * loopInstructions;
-    return {.groups = ceilDiv(rows, teams),
+    int64_t mostTeams = std::min(knobs.items / members, rows.highest());
+    return {.groups = ceilDiv(typicalOf(rows), teams) * knobs.splits,
             .items = teams * members,
-            .instructions =
-                rounds * perRound + passes * combineInstructions * std::log2(2 * members),
+            .instructions = rounds * perRound + passes * combiningInstructions(gpu, teams, members),
             .waits = passes * (1 + rounds / loadsInFlight),
             .globalBytes = real(teams) * passes * rounds * sectorBytes(gpu, members * width),
-            .localBytes = reductionsOf(op) * combiningBytes(teams, members),
+            .localBytes = reductions * combiningBytes(mostTeams * knobs.width, members),
             .registers = liveVectors * width,
+            .partialBytes = knobs.splits > 1 ? typicalOf(rows) * knobs.splits * floatBytes : 0,
             .unrolled = width};
   }
 
   void generate(WorkGroup &kernel, const Knobs &knobs) const override {
-    Row row(kernel, knobs);
     if (auto reduce = dyn_cast<ReduceOp>(kernel.op))
-      row.storeTotal(row.reduce(reduce.getCombiner(), itself));
+      emitReduce(kernel, knobs, reduce.getCombiner());
     else if (auto normalize = dyn_cast<NormalizeOp>(kernel.op))
-      emitNormalize(row, normalize);
+      emitNormalize(kernel, knobs, normalize);
     else
-      emitSoftmax(row);
+      emitSoftmax(kernel, knobs);
   }
 };
 

@@ -42,7 +42,7 @@ Tiling tilingOf(const SparseShape &shape, const SparseKnobs<int64_t> &knobs) {
   TileKnobs<int64_t> tile = knobs.tile;
   // A work-item stays within one block row.
   tile.rows = divisorOf(shape.block.rows, tile.rows);
-  return {1, shape.features, shape.tokens, tile, knobs.slices};
+  return {1, shape.features, shape.tokens, tile, {.slices = knobs.slices}};
 }
 
 class SparseGemm : public GpuAlgorithm<SparseKnobs> {
@@ -77,7 +77,7 @@ class SparseGemm : public GpuAlgorithm<SparseKnobs> {
     SparseShape shape(op, knobs.block);
     Tiling tiling = tilingOf(shape, knobs);
     double steps = real(shape.steps()) / real(shape.blockRows * knobs.slices);
-    Work work = tiling.work(workload, steps);
+    Work work = tiling.work(workload, steps, shape.sumBlocking(shape.k, knobs.slices));
     work.instructions += steps * real(indexInstructions + tiling.itemRows +
                                       activationInstructions * tiling.itemColumns());
     work.waits += steps * dependentLoads / loadsInFlight;

@@ -5,6 +5,8 @@
 #include "schedules/Window.h"
 #include "schedules/emit/StagedInput.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
 namespace tenon::gpu {
 
 namespace {
@@ -23,11 +25,17 @@ Expr loadClamped(const Kernel &kernel, const Point &pixel, ArrayRef<Index> tap, 
   std::optional<Expr> inside;
   for (auto [d, extent] : llvm::enumerate(window.input)) {
     Index wanted = pixel[d + 2] * window.strides[d] + tap[d] * window.dilations[d] - window.pads[d];
-    point.push_back(kernel.min(kernel.max(wanted, 0), extent - 1));
-    if (!isSurelyAtMost(0, wanted.low()) || !isSurelyBelow(wanted.high(), extent)) {
-      Expr unmoved = equal(kernel.value(wanted), kernel.value(point.back()));
-      inside = inside ? *inside & unmoved : unmoved;
+    if (isSurelyAtMost(0, wanted.low()) && isSurelyBelow(wanted.high(), extent)) {
+      point.push_back(wanted);
+      continue;
     }
+    // Taken as unsigned, a position before the start is past the end too.
+    Expr position = kernel.value(wanted);
+    Expr isInside = kernel.expr(mlir::arith::CmpIOp::create(kernel.builder, kernel.location,
+                                                            mlir::arith::CmpIPredicate::ult,
+                                                            position, kernel.value(extent)));
+    point.push_back(Index::of(select(isInside, position, position.like(0)), 0, extent - 1));
+    inside = inside ? *inside & isInside : isInside;
   }
   Expr element =
       kernel.splat(asFactors(kernel, kernel.arguments[0].load(point, {1, width, width}), 0), width);
@@ -40,7 +48,7 @@ Expr loadClamped(const Kernel &kernel, const Point &pixel, ArrayRef<Index> tap, 
 
 Expr loadTap(const Kernel &kernel, const Point &pixel, ArrayRef<Index> tap, int64_t width,
              Combiner padding) {
-  // Padding can make an output of an empty input, which has no nearest element to read instead.
+  // Padding can make an output of an empty input, which has no first element to read instead.
   Window window(kernel.op);
   Extent reads = 1;
   for (auto [input, output] : llvm::zip(window.input, window.output))

@@ -5,32 +5,58 @@
 namespace tenon::gpu {
 namespace {
 
-/// Those that a work-item needs for addresses and counters.
-constexpr int64_t spareRegisters = 24;
+/// Those that a work-item needs for addresses and counters, and for loads that start early. A
+/// compiler that has few registers makes do with less.
+constexpr int64_t spareRegisters = 40;
 
 // Instructions for one element, with those for its address.
 constexpr int64_t storeInstructions = 4, extraInstructions = 2;
 
+/// For each halving of a team, with its barrier.
+constexpr double halvingInstructions = 12;
+
+/// How much slower a kernel runs if it spills, or uses local memory on a device that only mimics
+/// it.
+constexpr double spillingSlowdown = 4, mimickingSlowdown = 4;
+
+int64_t registersOf(const Work &work, const GpuModel &gpu) {
+  return work.registers + work.heldRegisters + std::min(spareRegisters, gpu.itemRegisters / 4);
+}
+
 /// How many groups of `items` work-items one compute unit holds at a time.
 int64_t occupancyOf(const Work &work, const GpuModel &gpu, int64_t items) {
   int64_t groups = std::min({gpu.residentGroups, gpu.residentItems / items,
-                             gpu.registerFile / (items * (work.registers + spareRegisters)),
+                             gpu.registerFile / (items * registersOf(work, gpu)),
                              gpu.localMemoryBytes / std::max<int64_t>(work.localBytes, 1)});
   return std::max<int64_t>(groups, 1);
+}
+
+double slowdownOf(const Work &work, const GpuModel &gpu) {
+  return (registersOf(work, gpu) > gpu.itemRegisters ? spillingSlowdown : 1) *
+         (work.localBytes > 0 && !gpu.hasLocalMemory ? mimickingSlowdown : 1);
+}
+
+/// With the partial results, which all units write and read again.
+double secondLaunchCycles(const Work &work, const GpuModel &gpu) {
+  if (work.partialBytes == 0)
+    return 0;
+  return gpu.launchCycles + gpu.memoryLatency +
+         real(2 * work.partialBytes) / (real(gpu.computeUnits) * gpu.bytesPerCycle);
 }
 
 /// That of the busiest compute unit.
 Time timeOf(const Work &work, const GpuModel &gpu) {
   int64_t groups = ceilDiv(work.groups, gpu.computeUnits);
   int64_t items = roundUp(work.items, gpu.warpItems);
-  double issuing = real(groups * items) * work.instructions / gpu.instructionsPerCycle;
+  double slowdown = slowdownOf(work, gpu), instructions = slowdown * work.instructions;
+  double issuing = real(groups * items) * instructions / gpu.instructionsPerCycle;
   // Groups that are resident together wait for memory at the same time.
   double latency = real(ceilDiv(groups, occupancyOf(work, gpu, items))) *
-                   (work.waits * gpu.memoryLatency + work.instructions);
+                   (work.waits * gpu.memoryLatency + instructions);
   return {.compute = issuing,
           .cache = std::hypot(issuing, latency) - issuing, // the latency that is not hidden
-          .memory = real(groups) * work.globalBytes / gpu.bytesPerCycle,
-          .launch = gpu.launchCycles};
+          .memory = real(groups) * slowdown * work.globalBytes / gpu.bytesPerCycle,
+          .launch = gpu.launchCycles + secondLaunchCycles(work, gpu)};
 }
 
 } // namespace
@@ -63,8 +89,18 @@ double sectorBytes(const GpuModel &gpu, int64_t floats) {
   return real(roundUp(floats * floatBytes, gpu.sectorBytes));
 }
 
+double combiningInstructions(const GpuModel &gpu, int64_t teams, int64_t members) {
+  double halvings = std::log2(2 * members);
+  // A subgroup's reduction and one barrier.
+  if (gpu.subgroupItems > 0 && teams == 1)
+    halvings = std::min(halvings, 2.0);
+  return halvings * halvingInstructions;
+}
+
 double epilogueInstructions(Operation *op) {
-  auto fusible = cast<Fusible>(op);
+  auto fusible = dyn_cast<Fusible>(op);
+  if (!fusible)
+    return storeInstructions;
   return real(storeInstructions + operationsIn(fusible.getEpilogue()) +
               extraInstructions * std::ssize(fusible.getExtras()));
 }

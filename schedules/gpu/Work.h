@@ -14,7 +14,10 @@ struct Work {
   double waits;           ///< its trips to global memory that cannot overlap
   double globalBytes;     ///< that one group moves
   int64_t localBytes = 0; ///< of one group
-  int64_t registers = 0;  ///< floats that one work-item keeps
+  int64_t registers = 0;  ///< floats that one work-item computes with
+  /// Those that it keeps meanwhile: operands on their way to local memory, and totals of long sums.
+  int64_t heldRegisters = 0;
+  int64_t partialBytes = 0; ///< that all groups leave for a second launch, if there is one
 
   // As in `Estimate`.
   int64_t unrolled = 0;
@@ -40,7 +43,10 @@ Estimate estimateOf(const Work &work, const Target &target);
 /// The bytes that move when `floats` adjacent elements of global memory are read.
 double sectorBytes(const GpuModel &gpu, int64_t floats);
 
-/// The instructions with which a `Fusible` op finishes and stores one element.
+/// The instructions of `combineAcross` for one value, with its barriers.
+double combiningInstructions(const GpuModel &gpu, int64_t teams, int64_t members);
+
+/// The instructions with which a kernel finishes and stores one element.
 double epilogueInstructions(Operation *op);
 
 } // namespace tenon::gpu

@@ -1,13 +1,14 @@
 #include "schedules/gpu/WorkGroup.h"
 
+#include "ir/target/GpuModel.h"
 #include "schedules/emit/VectorMath.h"
 #include "schedules/model/Bytes.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace LLVM = mlir::LLVM;
-
-#include "mlir/IR/TypeUtilities.h"
 
 namespace tenon::gpu {
 namespace {
@@ -29,20 +30,26 @@ int64_t fanInOf(int64_t members) {
 
 } // namespace
 
-Operation *WorkGroup::call(StringRef name, Type result) {
+Operation *WorkGroup::call(StringRef name, Type result, ValueRange arguments) {
   auto function = module_.lookupSymbol<LLVM::LLVMFuncOp>(name);
   if (!function) {
     OpBuilder declarations = OpBuilder::atBlockBegin(module_.getBody());
-    function = LLVM::LLVMFuncOp::create(declarations, location, name,
-                                        LLVM::LLVMFunctionType::get(result, {}));
+    function = LLVM::LLVMFuncOp::create(
+        declarations, location, name,
+        LLVM::LLVMFunctionType::get(result, llvm::to_vector(arguments.getTypes())));
   }
-  return LLVM::CallOp::create(builder, location, function, ValueRange());
+  return LLVM::CallOp::create(builder, location, function, arguments);
+}
+
+Index WorkGroup::ask(StringRef name, int64_t most, ValueRange arguments) {
+  return Index::of(call(name, builder.getI64Type(), arguments)->getResult(0), 0, most);
 }
 
 Point WorkGroup::item(ArrayRef<Extent> counts) {
   items = countOf(counts);
-  Value number = call("get_local_id", builder.getI64Type())->getResult(0);
-  return split(Index::of(number, 0, items - 1), counts);
+  Value dimension = Expr::integer(builder, location, builder.getI32Type(), 0);
+  itemNumber = ask("get_local_id", items - 1, dimension);
+  return split(itemNumber, counts);
 }
 
 void WorkGroup::forEachPoint(ArrayRef<Extent> grid, int64_t size, function_ref<void(Point)> body) {
@@ -65,7 +72,51 @@ Values WorkGroup::stridedLoop(const Range &range, const Index &member, int64_t m
 
 void WorkGroup::barrier() { call("barrier", LLVM::LLVMVoidType::get(builder.getContext())); }
 
+Expr WorkGroup::combineInSubgroup(Combiner combiner, Expr value) {
+  if (widthOf(value) > 1) {
+    for (int64_t i : llvm::seq(widthOf(value)))
+      value = expr(mlir::vector::InsertOp::create(
+          builder, location, combineInSubgroup(combiner, lane(value, i)), value, i));
+    return value;
+  }
+  auto reduce = [&](StringRef name, Expr own) {
+    return expr(call(name, own.type(), own.value())->getResult(0));
+  };
+  if (combiner == Combiner::Sum)
+    return reduce("sub_group_reduce_add", value);
+  // OpenCL does not say what these two make of a NaN, so a sum carries that.
+  Expr extreme =
+      reduce(combiner == Combiner::Max ? "sub_group_reduce_max" : "sub_group_reduce_min", value);
+  return extreme +
+         reduce("sub_group_reduce_add", select(equal(value, value), value.like(0), value));
+}
+
+/// The driver chooses the size of a subgroup for each kernel, so this assumes none.
+Values WorkGroup::combineBySubgroups(Combiner combiner, const Values &values) {
+  int64_t count = std::ssize(values), width = widthOf(values.front());
+  Lanes whole{2, width, width};
+  Buffer shared = scratch({count, items, width});
+  Values own(llvm::map_range(values, [&](Expr it) { return combineInSubgroup(combiner, it); }));
+  Index subgroup = ask("get_sub_group_id", items - 1);
+  ifInside(ask("get_sub_group_local_id", items - 1), 1, [&] {
+    for (int64_t i = 0; i < count; ++i)
+      shared.store(own[i], {i, subgroup, 0}, whole);
+  });
+  barrier();
+  Values first;
+  for (int64_t i = 0; i < count; ++i)
+    first.push_back(shared.load({i, 0, 0}, whole));
+  return loop({1, ask("get_num_sub_groups", items)}, first, [&](const Index &other, Values totals) {
+    for (int64_t i = 0; i < count; ++i)
+      totals[i] = vectorCombine(combiner, totals[i], shared.load({i, other, 0}, whole));
+    return totals;
+  });
+}
+
 Values WorkGroup::combineAcross(const Team &team, Combiner combiner, Values values) {
+  if (target.gpu->subgroupItems > 0 && team.members == items && items > 1 &&
+      values.front().isFloat() && combiner != Combiner::Product)
+    return combineBySubgroups(combiner, values);
   int64_t count = std::ssize(values), width = widthOf(values.front());
   Lanes whole{3, width, width};
   // Each round has memory of its own, so that none need wait for the reads of the one before.
@@ -87,6 +138,15 @@ Values WorkGroup::combineAcross(const Team &team, Combiner combiner, Values valu
     }
   }
   return values;
+}
+
+Buffer WorkGroup::partials(ArrayRef<Extent> shape, Type element) {
+  Type pointer = LLVM::LLVMPointerType::get(builder.getContext());
+  Value all = call(partialsFunction, pointer)->getResult(0);
+  Value start = LLVM::GEPOp::create(builder, location, pointer, builder.getI8Type(), all,
+                                    ValueRange{value(partialBytes)});
+  partialBytes += roundUp(productOf(shape) * bytesOf(element), scratchAlignment);
+  return {*this, start, element, Layout::plain(shape)};
 }
 
 Index WorkGroup::clamp(const Index &start, Extent extent, int64_t width) const {

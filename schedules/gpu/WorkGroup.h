@@ -10,6 +10,9 @@ namespace tenon::gpu {
 /// In floats: 128 bits, the most that one load moves on a GPU.
 inline constexpr int64_t widestVector = 4;
 
+/// The function that a kernel calls for the address of its `partials`.
+inline constexpr llvm::StringLiteral partialsFunction = "partials";
+
 /// The work-items of a group that compute one result between them.
 struct Team {
   Index member;
@@ -38,18 +41,36 @@ public:
   /// Waits for all the group's work-items, every one of which must get here.
   void barrier();
 
-  /// Gives every member the combination of all members' float32 `values`. It holds barriers.
+  /// Gives every member the combination of all members' `values`. It holds barriers. A team that
+  /// is the whole group uses subgroup operations, if the device has them.
   Values combineAcross(const Team &team, Combiner combiner, Values values);
 
   /// The start of a vector of `width`, moved back to the last that lies within `extent`.
   Index clamp(const Index &start, Extent extent, int64_t width = 1) const;
 
+  /// Global memory, which the first launch fills for the second (see Launches.h). Both must ask for
+  /// the same shapes, in the same order. It is float32 unless given.
+  Buffer partials(ArrayRef<Extent> shape, Type element);
+  Buffer partials(ArrayRef<Extent> shape) { return partials(shape, builder.getF32Type()); }
+
+  /// An epilogue that only stores.
+  Epilogue storingTo(const Buffer &destination) { return {*this, noBody_, {{}, destination}}; }
+
+  bool isSecondLaunch = false;
   int64_t items = 1;
+  Index itemNumber; ///< within the group
+  Extent partialBytes = 0;
 
 private:
   /// Calls a built-in function of OpenCL C.
-  Operation *call(StringRef name, Type result);
+  Operation *call(StringRef name, Type result, ValueRange arguments = {});
+  /// Calls one that gives a number from 0 to `most`.
+  Index ask(StringRef name, int64_t most, ValueRange arguments = {});
 
+  Expr combineInSubgroup(Combiner combiner, Expr value);
+  Values combineBySubgroups(Combiner combiner, const Values &values);
+
+  Region noBody_;
   mlir::ModuleOp module_ = builder.getBlock()->getParentOp()->getParentOfType<mlir::ModuleOp>();
 };
 

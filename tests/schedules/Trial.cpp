@@ -4,6 +4,7 @@
 #include "compiler/Pipeline.h"
 #include "compiler/ScheduleSource.h"
 #include "compiler/Targets.h"
+#include "ir/target/GpuModel.h"
 #include "runtime/system/Descriptor.h"
 #include "schedules/Description.h"
 #include "tests/guards/GuardedRun.h"
@@ -56,12 +57,18 @@ private:
   std::mt19937_64 random_;
 };
 
-/// The host's instructions, with the vectors of this or of another machine.
+/// The host's instructions, with the vectors of this or of another machine. A GPU may have
+/// subgroups.
 Target targetFor(const TargetOptions &options, uint64_t seed) {
   Target target = llvm::cantFail(resolveTargets({.target = options, .threads = 2})).front();
   if (seed % 4 >= 2 && target.device != Device::OpenClGpu) {
     target.lanes = seed % 4 == 2 ? 4 : 16;
     target.registers = 32;
+  }
+  if (seed % 2 == 0 && target.device == Device::OpenClGpu) {
+    GpuModel withSubgroups = *target.gpu;
+    withSubgroups.subgroupItems = 32;
+    target.gpu = std::make_shared<GpuModel>(withSubgroups);
   }
   return target;
 }

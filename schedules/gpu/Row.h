@@ -1,0 +1,89 @@
+// The row of a reduction, a softmax or a normalisation that a team of work-items takes, or the
+// team's part of a row that several work-groups share.
+//
+// A row is the elements along the op's axis. Where memory runs along the rows, the members of a
+// team sit side by side. Where it runs across them, the teams do, and a vector has a row in each
+// lane.
+#pragma once
+
+#include "schedules/gpu/GpuAlgorithm.h"
+
+namespace tenon::gpu {
+
+template <typename T>
+struct RowKnobs {
+  T members; ///< work-items that share a row
+  T width;   ///< floats in a vector
+  T items;   ///< work-items in a group, at most
+  T splits;  ///< work-groups that share a row
+
+  void forEach(auto &&knob) {
+    knob("members", members);
+    knob("width", width);
+    knob("items", items);
+    knob(splitsKnob, splits, Optional{});
+  }
+};
+
+/// What it gives of a whole row or part is the same in all lanes that lie in one row.
+class Row {
+public:
+  /// Declares the kernel's work-groups and work-items. If the row is split, each part keeps so many
+  /// `statistics` for the second launch.
+  Row(WorkGroup &kernel, const RowKnobs<int64_t> &knobs, int64_t statistics);
+
+  bool isSplit() const { return splits_ > 1; }
+  Extent length() const { return input_.extent(axis_); }
+  Expr first() const;
+
+  // The team's part, which is all of a row that is not split.
+
+  /// How many elements it has.
+  Expr count() const;
+  /// The combination of `term` of each.
+  Expr reduce(Combiner combiner, function_ref<Expr(Expr)> term) const;
+  /// 0 if it is empty.
+  Expr mean(function_ref<Expr(Expr)> term) const;
+  void storeEach(function_ref<Expr(Expr)> value) const;
+
+  // From the first launch to the second.
+
+  void keep(const Values &statistics) const;
+  /// Those of one part.
+  Values kept(const Index &part) const;
+  /// The combination of `term` of each part's statistics.
+  Expr reduceParts(Combiner combiner, function_ref<Expr(const Values &)> term) const;
+
+  void storeTotal(Expr total) const;
+
+private:
+  /// The elements of the row in a vector.
+  int64_t step() const { return isAlong_ ? lanes_.width : 1; }
+  /// The rows in a vector.
+  int64_t height() const { return lanes_.width / step(); }
+
+  Expr splat(Expr value) const { return kernel_.splat(value, lanes_.width); }
+  /// One lane for each row.
+  Expr narrowed(Expr value) const { return isAlong_ ? kernel_.lane(value, 0) : value; }
+  Point pointOf(const Index &vector) const { return moved(origin_, axis_, vector * step()); }
+  Expr load(const Index &vector) const { return splat(input_.load(pointOf(vector), lanes_)); }
+
+  /// This member's combination of `term` for its share of `range`, which has at most `most`.
+  Expr reduceOwn(Combiner combiner, const Range &range, Extent most,
+                 function_ref<Expr(const Index &)> term) const;
+  void inFirstMember(function_ref<void()> body) const;
+
+  WorkGroup &kernel_;
+  const Buffer &input_;
+  int64_t axis_, splits_;
+  bool isAlong_;
+  Lanes lanes_;
+  Team team_;
+  Extent rows_; ///< or vectors of them
+  Index number_, split_;
+  Point origin_;
+  Range part_ = 0;                 ///< in vectors
+  std::optional<Buffer> partials_; ///< of this row: [splits, statistics, height]
+};
+
+} // namespace tenon::gpu
