@@ -20,7 +20,14 @@ public:
   void emit() const {
     if (!streamsFewRows())
       return emitManyRows(1);
-    kernel_.ifInside(plan_.rowTiles.count(), 2, [&] { emitFewRows(); }, [&] { emitManyRows(2); });
+    kernel_.ifInside(
+        plan_.rowTiles.count(), 2,
+        [&] {
+          GemmBlock rest = *this;
+          rest.panels_.begin = emitLoneRow();
+          rest.emitFewRows();
+        },
+        [&] { emitManyRows(2); });
   }
 
 private:
@@ -39,10 +46,36 @@ private:
     return plan_.problem.m.isOpen() && !needsCopy() && (knobs_.streams > 1 || knobs_.staging);
   }
 
+  /// If there is just one row, multiplies it by several panels at once, each a stream of its own.
+  /// Gives the first panel that is left to do.
+  Index emitLoneRow() const {
+    MicroKernel micro{multiplyAdd_, 1, knobs_.streams * plan_.width / kernel_.target.lanes};
+    Extent m = plan_.problem.m, k = plan_.problem.k, width = knobs_.streams * plan_.width;
+    if (!packed_ || plan_.problem.isInWords() || knobs_.streams == 1 || m.lowest() > 1 ||
+        plan_.problem.n < width || micro.vectors + spareRegisters > kernel_.target.registers)
+      return panels_.begin;
+
+    Index wholeEnd = kernel_.min(panels_.end, ifEqual(m, 1, plan_.problem.n / plan_.width, 0));
+    Index groups =
+        kernel_.divide(kernel_.max(wholeEnd, panels_.begin) - panels_.begin, knobs_.streams).first;
+    Buffer sums = kernel_.scratch(Layout::plain({1, width}), multiplyAdd_.accumulator);
+    auto convert = [&](Expr stored, const Point &, Lanes) { return asOperand(stored); };
+    kernel_.loop({0, groups}, [&](const Index &group) {
+      Index first = panels_.begin + group * knobs_.streams;
+      Buffer panels = packedPanel(first).viewed(Layout::blocked({k, width}, 1, plan_.width, 0));
+      multiplyTile(kernel_, operands_.a, {0, 0, 1}, panels, width.fixed(),
+                   {.unroll = shortUnroll, .longestSum = longestPackedSum, .convert = convert})
+          .store(sums, 0, 0);
+      operands_.epilogue.storeFrom(sums, {0, first * plan_.width}, 1, width);
+    });
+    Value left = kernel_.value(panels_.begin + groups * knobs_.streams);
+    return Index::of(left, 0, plan_.panels.count());
+  }
+
   /// Open rows that make one tile. Each element of B is used once, so it is streamed.
   void emitFewRows() const {
     // Short panels follow each other in one long stream, which splitting each would only break up.
-    constexpr int64_t shortPanelBytes = 64 << 10;
+    int64_t shortPanelBytes = (hasWideVectors(kernel_.target) ? 64 : 16) << 10;
     Extent panelBytes = plan_.problem.k * stepLength() * bytesOf(operands_.b.element());
     bool isShort = !plan_.problem.isInWords() && isSurelyBelow(panelBytes, shortPanelBytes);
     forEachPanel([&](const Panel &panel) {
@@ -232,6 +265,9 @@ private:
 
   /// Open rows have a tile of each height, so those that are seldom hot keep their code short.
   static constexpr int64_t shortUnroll = 2;
+
+  /// Beside a lone row's accumulators: for an element of A, a vector of B, and widening that.
+  static constexpr int64_t spareRegisters = 3;
 
   /// ONNX Runtime sums a packed weight in blocks twice as long as other operands, and so does this.
   static constexpr int64_t longestPackedSum = 2 * longestGemmSum;

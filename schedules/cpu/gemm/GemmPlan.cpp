@@ -39,13 +39,14 @@ int64_t mostTilesInOpenBlock(const GemmKnobs<int64_t> &knobs) {
 int64_t streamsFor(const GemmPlan &plan, const Target &target, Storage storage) {
   const GemmProblem &problem = plan.problem;
   int64_t depth = problem.k.fixed() * problem.depth();
+  // Wide vectors empty a stream fast, and more than two then get in each other's way.
+  int64_t most = hasWideVectors(target) ? 2 : mostStreams;
+  // The panels of open rows are narrow, as many rows like them.
   if (problem.m.isOpen())
-    return depth * problem.n >= fewestStreamedWeights ? 2 : 1;
+    return depth * problem.n >= fewestStreamedWeights ? std::min(most, mostStreams / 2) : 1;
   OpBuilder builder(problem.element.getContext());
   int64_t panelBytes = depth * plan.width * bytesOf(storedType(builder, storage));
-  // Wide vectors empty a stream fast, and more than two then get in each other's way.
-  return std::clamp<int64_t>(llvm::bit_floor<uint64_t>(panelBytes / shortestStreamBytes), 1,
-                             hasWideVectors(target) ? 2 : mostStreams);
+  return std::clamp<int64_t>(llvm::bit_floor<uint64_t>(panelBytes / shortestStreamBytes), 1, most);
 }
 
 /// Cuts the rows into blocks that stay in cache, and then the columns until there are enough tasks.

@@ -267,15 +267,19 @@ void emitOpenRows(Kernel &kernel, const Plan &plan) {
   Index panelPairs =
       Index::of(select(hasProducts, none.like(plan.wholePairs), none), 0, plan.wholePairs);
 
-  kernel.loop(panelGroups, [&](const Index &number) {
+  // Too few rows leave everything to `tiled`, which then gets all its panels in the first round.
+  Extent ahead = ifEqual(group, 1, panels, 0);
+  Index end = kernel.min(panelGroups.end, panelGroups.begin + (panels - ahead + 1));
+  kernel.loop({panelGroups.begin, end}, [&](const Index &number) {
     kernel.ifInside(number, panelPairs, [&] {
       block.emitProducts(number);
       block.emitResults(number);
     });
     Expr done = select(kernel.value(number) < kernel.value(panelPairs), pairs * 2, none);
+    Index next = kernel.min(number + 1 + ahead, panelGroups.end);
     emitGemmBlock(kernel, plain, {kernel.arguments[0], kernel.arguments[1], 0, kernel.epilogue()},
                   {Index::of(kernel.value(rowTiles.begin) + done, 0, tiles), rowTiles.end},
-                  {number * group, kernel.min((number + 1) * group, panels)});
+                  {number * group, kernel.min(next * group, panels)});
   });
 }
 
