@@ -58,9 +58,10 @@ Error runFormAttention(const PassInput &input) {
   return Error::success();
 }
 
-Error runPadChannels(const PassInput &input) {
+template <void (*rewrite)(FuncOp)>
+Error runOnGpu(const PassInput &input) {
   if (input.target.device == Device::OpenClGpu)
-    padChannels(input.function);
+    rewrite(input.function);
   return Error::success();
 }
 
@@ -106,6 +107,7 @@ constexpr Pass graph[] = {
     {"elide-no-ops", run<elideNoOps>, "Erase views and maps that change nothing"},
     // Before any pattern is matched, so that equal values are the same SSA value.
     {"tenon-cse", run<eliminateCommonSubexpressions>, "Eliminate common subexpressions"},
+    {"hoist-slices", run<hoistSlices>, "Compute only the row that an output takes"},
     {"propagate-quantization", run<propagateQuantization>, "Keep tensors narrow between layers"},
     {"form-integer-products", runFormIntegerProducts, "Multiply bytes in place of their floats"},
     {"fold-requantization", run<foldRequantization>, "Merge the arithmetic before a quantise"},
@@ -122,7 +124,9 @@ constexpr Pass graph[] = {
     {"canonicalize-matmuls", run<canonicalizeMatmuls>, "Make matmuls with a constant B"},
     {"reduce-global-pools", run<reduceGlobalPools>, "Turn global pools into reductions"},
     {"nest-concats", run<nestConcats>, "Let concats with a common prefix share it"},
-    {"pad-channels", runPadChannels, "Fill up the channels of a GPU's convolutions"},
+    {"pad-channels", runOnGpu<padChannels>, "Fill up the channels of a GPU's convolutions"},
+    {"unfuse-attention", runOnGpu<unfuseAttention>, "On a GPU, rotate and widen before attention",
+     required},
     {"fuse-maps", run<fuseMaps>, "Fuse maps into the maps that use them"},
     // Before its matmuls take epilogues of their own.
     {"form-attention", runFormAttention, "Fuse matmul, softmax and matmul"},
@@ -133,6 +137,7 @@ constexpr Pass graph[] = {
     // These two clone kernels, which then share their weights and so can no longer be fused.
     {"split-batches", runOnCpu<splitBatches>, "Tile and fuse along the batch"},
     {"tile-and-fuse-rows", runOnCpu<tileAndFuseRows>, "Tile and fuse inverted bottlenecks"},
+    {"narrow-weights", run<narrowWeights>, "Store a decoder's weights as exact half floats"},
     {"find-well-scaled-weights", run<findWellScaledWeights>, "Mark matmuls safe for Strassen"},
     {"bound-integer-weights", runBoundIntegerWeights, "Bound the sums with 8-bit weights"},
 };

@@ -74,6 +74,43 @@ bool hasWindowAttributes(Op op) {
          llvm::all_of(op.getDilations(), positive);
 }
 
+/// The shape of `cache` once each of its heads is repeated for those of `query` that share it.
+Shape withHeadsOf(ArrayRef<Extent> query, Value cache) {
+  Shape shape(shapeOf(cache));
+  if (shape.size() < 3 || shape.size() != query.size() || shape.end()[-3] == 0)
+    return shape;
+  Extent &heads = shape.end()[-3];
+  if (Extent group = query.end()[-3] / heads; group.isFixed())
+    heads *= group;
+  return shape;
+}
+
+/// The operands and attributes that only a decoder's attention has.
+LogicalResult verifyDecoding(AttentionOp op) {
+  ArrayRef<Extent> query = shapeOf(op.getQuery());
+  bool hasHeads = query.size() > 2;
+  Shape queries(query.drop_back(hasHeads ? 3 : 2));
+  queries.push_back(query.end()[-2]);
+  auto fits = [](Value tensor, ArrayRef<Extent> shape) {
+    return !tensor || shapeOf(tensor) == shape;
+  };
+  if (!fits(op.getStarts(), queries) || !fits(op.getEnds(), queries))
+    return op.emitOpError("needs a start and an end for each query");
+  if (!fits(op.getSinks(), hasHeads ? query.end()[-3] : 1))
+    return op.emitOpError("needs a sink for each head");
+  if (Value cosines = op.getCosines(), sines = op.getSines(); cosines || sines) {
+    bool arePaired = cosines && sines && cosines.getType() == sines.getType();
+    if (!arePaired || rankOf(cosines) == 0 || shapeOf(cosines).drop_back() != ArrayRef(queries) ||
+        !isSurelyAtMost(2 * shapeOf(cosines).back(), query.back()))
+      return op.emitOpError("needs cosines and sines for each query, of pairs that it has");
+  }
+  Type stored = elementOf(op.getKeys());
+  bool isStoredRightly = op.getHalfFloat() ? bytesOf(stored) == 2 && elementOf(op).isF32()
+                                           : stored == elementOf(op.getQuery());
+  return require(op, isStoredRightly && stored == elementOf(op.getValues()),
+                 "keys and values of the query's type, or else of its half float");
+}
+
 } // namespace
 
 LogicalResult ReshapeOp::verify() {
@@ -199,12 +236,16 @@ LogicalResult NormalizeOp::verify() {
 }
 
 LogicalResult AttentionOp::verify() {
-  Shape scores(shapeOf(getQuery()));
+  ArrayRef<Extent> query = shapeOf(getQuery());
+  Shape scores(query);
   if (!scores.empty() && rankOf(getKeys()) > 0)
     scores.back() = shapeOf(getKeys()).back();
-  if (!multiplies(shapeOf(getQuery()), shapeOf(getKeys()), scores) ||
-      !multiplies(scores, shapeOf(getValues()), shapeOf(*this)))
+  if (!multiplies(query, withHeadsOf(query, getKeys()), scores) ||
+      !multiplies(scores, withHeadsOf(query, getValues()), shapeOf(*this)) ||
+      shapeOf(getKeys()).drop_back(2) != shapeOf(getValues()).drop_back(2))
     return emitOpError("needs [..., M, D], [..., D, L] and [..., L, E] to give [..., M, E]");
+  if (failed(verifyDecoding(*this)))
+    return mlir::failure();
   return verifyEpilogue(*this, getScore(), getExtras(), scores);
 }
 

@@ -64,6 +64,23 @@ private:
   std::map<std::string, Uses> found_;
 };
 
+/// Cuts each of the `outputs` that `options` names down to its last position.
+void keepLastPositions(Graph &graph, const ImportOptions &options, ArrayRef<StringRef> names,
+                       llvm::MutableArrayRef<Tensor> outputs) {
+  for (const std::string &name : options.lastPosition) {
+    const StringRef *found = llvm::find(names, name);
+    require(found != names.end(), "the last position of '{0}' is asked for, but that is no output",
+            name);
+    Tensor &output = outputs[found - names.begin()];
+    require(output.value && output.rank() >= 2,
+            "output '{0}' has no last position: it is not of shape [batch, position, ...]", name);
+    Extent positions = output.extent(1);
+    require(graph, isAtLeast(positions, 1), "output '{0}' is empty, and has no last position",
+            name);
+    output = slice(output, 1, positions - 1, 1);
+  }
+}
+
 Module importOnce(mlir::MLIRContext &context, ModelFile &file, const Functions &functions,
                   const ImportOptions &options, const InputShapes &shapes, Symbols &symbols,
                   const Ties &ties, ShouldStop shouldStop) {
@@ -80,7 +97,9 @@ Module importOnce(mlir::MLIRContext &context, ModelFile &file, const Functions &
   Scope scope(file, functions, names, graph);
   defineInputs(scope, options, shapes);
   ties.markInputs(graph);
-  returnOutputs(graph, ties.outputs(), scope.run(nodes, ties.outputs()));
+  auto results = scope.run(nodes, ties.outputs());
+  keepLastPositions(graph, options, ties.outputs(), results);
+  returnOutputs(graph, ties.outputs(), results);
   ties.markOutputs(function);
   function->setAttr(nodesAttr, builder.getStrArrayAttr(names.all()));
   sweep(graph);

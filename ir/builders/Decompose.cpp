@@ -1,6 +1,7 @@
 #include "ir/builders/Decompose.h"
 
 #include "ir/SumType.h"
+#include "ir/builders/Attention.h"
 #include "ir/builders/Blocks.h"
 #include "ir/builders/Conversions.h"
 #include "ir/builders/Elementary.h"
@@ -219,16 +220,62 @@ Value plainPrologue(const GraphBuilder &graph, BlockMatmulOp op) {
   return applyEpilogue(graph, x, op.getPrologue(), op.getOthers());
 }
 
+/// For each of an attention's `scores`: whether its query sees its key. Null if all do.
+Value visibilityOf(const GraphBuilder &graph, AttentionOp op, ArrayRef<Extent> scores) {
+  SmallVector<Value> bounds;
+  for (Value bound : {Value(op.getStarts()), Value(op.getEnds())})
+    if (bound)
+      bounds.push_back(forAllHeads(graph, bound, scores));
+  if (bounds.empty())
+    return nullptr;
+  return graph.map(scores, bounds, {}, [&](const Body &body) {
+    Expr key = body.index(std::ssize(scores) - 1);
+    Expr start = op.getStarts() ? body.inputs.front() : key;
+    Expr end = op.getEnds() ? body.inputs.back() : key + 1;
+    return select((start <= key) & (key < end), key.like(1), key.like(0));
+  });
+}
+
+/// The softmax of an attention's `scores`, with its sinks in the denominator.
+Value plainWeights(const GraphBuilder &graph, AttentionOp op, Value scores) {
+  int64_t last = rankOf(scores) - 1;
+  Shape column(shapeOf(scores));
+  Extent keys = std::exchange(column[last], 1);
+  if (Value sinks = op.getSinks()) {
+    sinks = graph.reshape(sinks, last > 1 ? Shape{column[last - 2], 1, 1} : Shape{1, 1});
+    scores = graph.concat({scores, graph.broadcast(sinks, column)}, last);
+  }
+  Value weights = graph.sliceAlong(plainSoftmax(graph, scores, last), last, 0, keys);
+  if (!op.getZeroNan())
+    return weights;
+  return graph.map(shapeOf(weights), weights, {}, [](const Body &body) {
+    Expr weight = body.inputs[0];
+    return select(equal(weight, weight), weight, weight.like(0));
+  });
+}
+
 Value plainAttention(const GraphBuilder &graph, AttentionOp op) {
-  Value scores = plainMatmul(graph, op.getQuery(), op.getKeys());
+  Value query = rotatedQuery(graph, op), values = forEachQueryHead(graph, op, op.getValues());
+  Value scores = plainMatmul(graph, query, forEachQueryHead(graph, op, op.getKeys()));
   scores = applyEpilogue(graph, scores, op.getScore(), op.getExtras());
-  Value weights = plainSoftmax(graph, scores, rankOf(scores) - 1);
-  if (op.getZeroNan())
-    weights = graph.map(shapeOf(weights), weights, {}, [](const Body &body) {
-      Expr weight = body.inputs[0];
-      return select(equal(weight, weight), weight, weight.like(0));
+  Value visible = visibilityOf(graph, op, shapeOf(scores));
+  if (!visible)
+    return plainMatmul(graph, plainWeights(graph, op, scores), values);
+
+  scores = zip(graph, scores, visible, [](Expr score, Expr isSeen) {
+    return select(isSeen > 0, score, score.like(-HUGE_VAL));
+  });
+  // A hidden value may be a NaN, so a weight of 0 would not hide it.
+  int64_t last = rankOf(scores) - 1;
+  SmallVector<Value> tables{plainWeights(graph, op, scores), values, visible};
+  return graph.map(shapeOf(op), {}, tables, [&](const Body &body) {
+    return sumOfProducts(body, shapeOf(scores).back(), [&](ArrayRef<Expr> at, Expr sum) {
+      SmallVector<Expr> ofScore = along(body, last, at[0]);
+      Expr weight = body.read(body.tables[0], ofScore);
+      Expr term = weight * body.read(body.tables[1], along(body, last - 1, at[0]));
+      return select(body.read(body.tables[2], ofScore) > 0, sum + term, sum);
     });
-  return plainMatmul(graph, weights, op.getValues());
+  });
 }
 
 } // namespace

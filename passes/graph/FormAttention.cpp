@@ -1,17 +1,20 @@
 // Matches  matmul(zeroNaN?(softmax(map?(matmul(query, keys), extras...))), values),
-// with reshapes of the batch dimensions anywhere in between.
+// with reshapes of the batch dimensions anywhere in between. What an export does to the whole of a
+// cache, which is to repeat its heads and to scale its keys, becomes part of the op.
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"
 
+#include <numeric>
+
 using namespace mlir::arith;
 
 namespace tenon {
 namespace {
 
-/// The kernel's vectors run along the queries, so with fewer the separate kernels are faster.
+/// With fewer, the kernel's vectors run along the features, which must then be adjacent in memory.
 constexpr int64_t fewestQueries = 4;
 
 /// The op that makes `value` for `user` alone, looking through reshapes that keep the matrices.
@@ -60,6 +63,67 @@ Scores scoresOf(SoftmaxOp softmax) {
   return {};
 }
 
+/// Whether `features` is a dimension of fixed extent that `tensor` is likely to have innermost.
+bool runsAlong(Value tensor, int64_t features) {
+  std::optional<Layout> layout = layoutFromPlainRoot(tensor);
+  return layout && shapeOf(tensor)[features].isFixed() && layout->innerDimension() == features;
+}
+
+struct ScaledKeys {
+  Value keys;
+  mlir::TypedAttr scale; ///< null for none
+};
+
+/// The keys before a map that only multiplies them by a constant, if they are from a cache.
+ScaledKeys unscaled(const GraphBuilder &graph, Value keys) {
+  auto map = rootOf(keys).getDefiningOp<MapOp>();
+  auto product = llvm::dyn_cast_or_null<MulFOp>(soleOperationOf(map));
+  mlir::TypedAttr scale;
+  if (!product || map.getInputs().size() != 1 ||
+      !(mlir::matchPattern(product.getRhs(), mlir::m_Constant(&scale)) ||
+        mlir::matchPattern(product.getLhs(), mlir::m_Constant(&scale))))
+    return {keys, nullptr};
+  Value cache = rootOf(map.getInputs()[0]);
+  if (!isa<mlir::BlockArgument>(cache) && !cache.getDefiningOp<ConcatOp>())
+    return {keys, nullptr};
+  return {replayViews(graph, viewsOf(keys), map.getInputs()[0]), scale};
+}
+
+/// Has the score region, which may be empty, first multiply each product by `scale`.
+void scaleFirst(Region &score, Location location, mlir::TypedAttr scale) {
+  OpBuilder builder(location.getContext());
+  if (score.empty()) {
+    Block *block = builder.createBlock(&score, {}, scale.getType(), location);
+    YieldOp::create(builder, location, block->getArgument(0));
+  }
+  builder.setInsertionPointToStart(&score.front());
+  Value product = score.getArgument(0);
+  auto scaled = MulFOp::create(builder, location, product,
+                               mlir::arith::ConstantOp::create(builder, location, scale));
+  product.replaceAllUsesExcept(scaled, scaled);
+}
+
+/// How many heads in a row are the same head of `cache`.
+int64_t repeatsOf(Value cache) {
+  std::optional<Layout> layout = layoutFromPlainRoot(cache);
+  if (!layout || rankOf(cache) < 3 || layout->dimensions.end()[-3].empty())
+    return 1;
+  Factor innermost = layout->dimensions.end()[-3].back();
+  return innermost.stride == 0 && innermost.extent.isFixed() ? innermost.extent.fixed() : 1;
+}
+
+/// The first of each `group` heads of `cache`.
+Value oneOfEach(const GraphBuilder &graph, Value cache, int64_t group) {
+  if (group == 1)
+    return cache;
+  int64_t heads = rankOf(cache) - 3;
+  Shape shape(shapeOf(cache));
+  shape[heads] /= group;
+  Shape grouped = shape;
+  grouped.insert(grouped.begin() + heads + 1, group);
+  return graph.reshape(graph.sliceAlong(graph.reshape(cache, grouped), heads + 1, 0, 1), shape);
+}
+
 /// `weighting` is the second product, of the probabilities and the values.
 void formAt(MatmulOp weighting) {
   Value probabilities = weighting.getLhs();
@@ -67,7 +131,7 @@ void formAt(MatmulOp weighting) {
   auto softmax = guard && zeroesNaN(guard) ? producerFor<SoftmaxOp>(guard.getInputs()[0], guard)
                                            : producerFor<SoftmaxOp>(probabilities, weighting);
   if (!softmax || softmax.getAxis() + 1 != shapeOf(softmax).size() ||
-      weighting.getRhs() == probabilities || shapeOf(weighting).end()[-2].highest() < fewestQueries)
+      weighting.getRhs() == probabilities)
     return;
   Scores scores = scoresOf(softmax);
   // A constant B is a weight, which a matmul of its own packs.
@@ -84,13 +148,24 @@ void formAt(MatmulOp weighting) {
     llvm::append_range(shape, shapeOf(tensor).take_back(2));
     return graph.reshape(tensor, shape);
   };
+  auto [keys, scale] = unscaled(graph, rebatch(scores.product.getRhs()));
+  Value values = weighting.getRhs();
+  if (shapeOf(weighting).end()[-2].highest() < fewestQueries &&
+      !(runsAlong(keys, rankOf(keys) - 2) && runsAlong(values, rankOf(values) - 1)))
+    return;
+  int64_t group = std::gcd(repeatsOf(keys), repeatsOf(values));
+  keys = oneOfEach(graph, keys, group);
+  values = oneOfEach(graph, values, group);
+
   Region score;
   SmallVector<Value> extras;
   if (scores.map)
     extras = llvm::map_to_vector(moveBodyTo(score, scores.map, scores.input), rebatch);
-  auto attention = AttentionOp::create(
-      builder, graph.location, weighting.getType(), rebatch(scores.product.getLhs()),
-      rebatch(scores.product.getRhs()), weighting.getRhs(), static_cast<bool>(guard), extras);
+  if (scale)
+    scaleFirst(score, graph.location, scale);
+  auto attention = AttentionOp::create(builder, graph.location, weighting.getType(),
+                                       rebatch(scores.product.getLhs()), keys, values,
+                                       static_cast<bool>(guard), extras);
   attention.getScore().takeBody(score);
   weighting.replaceAllUsesWith(attention.getResult());
 }

@@ -46,9 +46,27 @@ SmallVector<Value> halvesIn(FuncOp function) {
   return halves;
 }
 
+/// Has `attention` read its keys and values as the half floats that they are widened from, if both
+/// are. A cache is then never widened whole.
+void readHalves(AttentionOp attention) {
+  auto halvesOf = [](Value cache) {
+    auto widening = rootOf(cache).getDefiningOp<DequantizeOp>();
+    return widening && widening->getNumOperands() == 1 ? Value(widening.getInput()) : nullptr;
+  };
+  Value keys = halvesOf(attention.getKeys()), values = halvesOf(attention.getValues());
+  if (!keys || !values || elementOf(keys) != elementOf(values))
+    return;
+  OpBuilder builder(attention);
+  GraphBuilder graph(builder, attention.getLoc());
+  attention.getKeysMutable().set(replayViews(graph, viewsOf(attention.getKeys()), keys));
+  attention.getValuesMutable().set(replayViews(graph, viewsOf(attention.getValues()), values));
+  attention.setHalfFloat(elementOf(keys));
+}
+
 void lowerIn(FuncOp function, ShouldStop shouldStop) {
   if (halvesIn(function).empty())
     return;
+  llvm::for_each(opsOf<AttentionOp>(function), readHalves);
   OpBuilder builder(function.getContext());
   for (Operation &op : llvm::make_early_inc_range(function.front())) {
     // Only these conversions have no parameters.

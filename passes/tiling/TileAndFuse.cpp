@@ -77,7 +77,12 @@ std::optional<Slice> firstOperandSliceOf(Operation *op, Slice slice) {
       .Case<ConcatOp, ReduceOp, SoftmaxOp, NormalizeOp>(
           [&](auto known) { return sameIf(static_cast<int64_t>(known.getAxis()) != axis); })
       .Case([&](MatmulOp) { return sameIf(axis < last); })
-      .Case([&](AttentionOp) { return sameIf(axis < last - 1); })
+      .Case([&](AttentionOp attention) {
+        // Heads may share their keys, and not every operand has heads.
+        bool hasOneRank = attention->getNumOperands() == 3 + attention.getExtras().size();
+        return sameIf(axis < last - 1 && hasOneRank &&
+                      shapeOf(attention.getKeys())[axis] == shapeOf(attention)[axis]);
+      })
       .Default([&](auto) { return sameIf(isElementwise(op) && op->getNumOperands() > 0); });
 }
 

@@ -21,6 +21,7 @@ class CompileOptions:
     outputs: Sequence[str]
     ties_caches: bool
     ties: Mapping[str, str]
+    last_position: Sequence[str]
     targets: Sequence[str]
     cpu: str
     device: str

@@ -43,6 +43,8 @@ def compile(model: Model, **options: Unpack[Options]) -> Module:
     state: the inputs that stay in a `tenon.State` between runs. "cache" ties a decoder's past keys
         and values to its present ones. A dict gives each input's output, or None if no run changes
         the input.
+    last_position: outputs of shape [batch, position, ...] that are to have only their last
+        position, such as "logits". The others are then not computed.
     start_at: inner tensors that become inputs, which cuts off the front of the graph.
     sparse: "auto" (the default), "off", or blocks by weight name, such as {"w": (16, 1)}.
     records: a file of tuned schedules. With `require_tuned`, a kernel without one is an error.

@@ -80,6 +80,7 @@ class ModelOptions(TypedDict, total=False):
     constants: Mapping[str, Any] | None
     outputs: Sequence[str] | None
     state: Literal["cache"] | Mapping[str, str | None] | None
+    last_position: str | Sequence[str] | None
     start_at: Sequence[str] | None
     sparse: Literal["auto", "off"] | Mapping[str, tuple[int, int]] | None
     require_tuned: bool
@@ -120,6 +121,7 @@ def native_options(options: ModelOptions) -> "_compiler.CompileOptions":
     native.constants = native_arrays(dict(by_keyword("constants", options)))
     native.outputs = listed_names("outputs", options.get("outputs"))
     native.ties_caches, native.ties = _ties(options.get("state"))
+    native.last_position = listed_names("last_position", options.get("last_position"))
     native.targets = listed_names("target", target.name)
     native.cpu = target.cpu or ""
     native.device, native.description = _device(target, options.get("for_device"))

@@ -11,8 +11,8 @@ from tests.onnx.harness import Fed, close
 HEADS, KEYS, FEATURES = 2, 21, 8
 HIDDEN_ROW = 1
 
-# With two queries the products and the softmax are separate kernels, and with 19 they are one.
-fused_or_not = pytest.mark.parametrize("queries", [2, 19])
+# Two queries go through the kernel's loops for decoding, and 19 through its panels.
+few_or_many = pytest.mark.parametrize("queries", [2, 19])
 
 
 def pytest_generate_tests(metafunc):
@@ -64,7 +64,7 @@ def check_spoiled(graph, outputs, devices, is_fused):
                 close(found, wanted)
 
 
-@fused_or_not
+@few_or_many
 @pytest.mark.parametrize("kind", ["flags", "bias"])
 def test_a_mask_hides_no_nan_outside_its_fully_masked_rows(devices, queries, kind):
     graph = Fed(opset=23)
@@ -72,7 +72,7 @@ def test_a_mask_hides_no_nan_outside_its_fully_masked_rows(devices, queries, kin
     if kind == "bias":
         mask = np.where(mask, graph.random.random(mask.shape), -np.inf).astype(np.float32)
     y = graph.Attention(*operands, graph.feed(mask))
-    check_spoiled(graph, [y], devices, is_fused=queries > 2)
+    check_spoiled(graph, [y], devices, is_fused=True)
 
 
 def test_the_weights_of_a_fully_masked_row_are_zero(devices):
@@ -101,7 +101,7 @@ def test_a_nan_in_the_mask_spoils_its_own_row(devices):
         assert np.isfinite(np.delete(y, 2, axis=2)).all()
 
 
-@fused_or_not
+@few_or_many
 @pytest.mark.parametrize("zeroes_nan", [False, True])
 def test_attention_that_is_spelled_out_means_what_it_says(devices, queries, zeroes_nan):
     graph = Fed()
@@ -111,7 +111,7 @@ def test_attention_that_is_spelled_out_means_what_it_says(devices, queries, zero
     weights = graph.Softmax(graph.Add(scores, graph.feed(mask)))
     if zeroes_nan:
         weights = graph.Where(graph.IsNaN(weights), 0.0, weights)
-    check_spoiled(graph, [graph.MatMul(weights, value)], devices, is_fused=queries > 2)
+    check_spoiled(graph, [graph.MatMul(weights, value)], devices, is_fused=True)
 
 
 def check_multi_head(queries, keys, past, mask=None, **attributes):

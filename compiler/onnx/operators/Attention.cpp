@@ -1,14 +1,30 @@
 // Attention and position embeddings. A later pass makes one kernel of the products and the softmax.
 #include "compiler/onnx/operators/Heads.h"
 #include "compiler/onnx/operators/Operators.h"
+#include "compiler/onnx/tensors/Caches.h"
 
 namespace tenon::onnx {
 namespace {
 
+/// How many positions back and ahead a query sees, or a negative number for no limit.
+std::pair<int64_t, int64_t> windowOf(const Node &node) {
+  int64_t before = node.integer("left_window_size", -1),
+          after = node.integer("right_window_size", -1);
+  return {before, node.flag("is_causal") ? 0 : after};
+}
+
+/// The position of the first of `queries`, for all of the batch or for each entry.
+Tensor offsetOf(const Node &node, Extent queries) {
+  Tensor past = node.optional(4), lengths = node.optional(6);
+  if (lengths && !past)
+    return castTo(lengths, DType::Int64) + -queries;
+  return constant(node.graph(), past ? past.extent(2) : Extent(0));
+}
+
 /// The sum of every mask that the node has, if it has any.
 Tensor attentionBias(const Node &node, const Tensor &scores) {
   Graph &graph = node.graph();
-  Tensor bias, past = node.optional(4), lengths = node.optional(6);
+  Tensor bias, lengths = node.optional(6);
   auto add = [&](const Tensor &more) { bias = bias ? bias + more : more; };
   if (Tensor mask = node.optional(3)) {
     mask =
@@ -19,16 +35,12 @@ Tensor attentionBias(const Node &node, const Tensor &scores) {
     mask = pad(mask, -1, 0, missing, fill(graph, scores.type, {}, -HUGE_VAL));
     add(assumeShape(mask, withExtent(mask, -1, scores.extent(3))));
   }
-  Tensor offset = constant(graph, past ? past.extent(2) : Extent(0));
-  if (lengths) {
+  if (lengths)
     add(maskAsBias(scores, visibleUpTo(scores, lengths), -HUGE_VAL));
-    offset = past ? offset : castTo(lengths, DType::Int64) + -scores.extent(2);
-  }
-  int64_t before = node.integer("left_window_size", -1),
-          after = node.integer("right_window_size", -1);
-  after = node.flag("is_causal") ? 0 : after;
-  if (before >= 0 || after >= 0)
+  if (auto [before, after] = windowOf(node); before >= 0 || after >= 0) {
+    Tensor offset = offsetOf(node, scores.extent(2));
     add(maskAsBias(scores, visibleKeys(scores, offset, before, after), -HUGE_VAL));
+  }
   return bias;
 }
 
@@ -50,6 +62,41 @@ Tensor replaceRows(const Tensor &x, const Tensor &rows, function_ref<Expr(Expr)>
   });
 }
 
+/// Whether `cache` is part of the state, perhaps with new rows.
+bool isInState(const Tensor &cache) {
+  auto joined = rootOf(cache.value).getDefiningOp<ConcatOp>();
+  return isPartOfState(joined ? cache.with(joined.getInputs()[0]) : cache);
+}
+
+/// Attention whose only masks are a window and the lengths, and so a range of keys for each query.
+/// It is absent for any other.
+Tensor attendToRanges(const Node &node, Attention attention) {
+  auto [before, after] = windowOf(node);
+  Tensor lengths = node.optional(6);
+  if ((before < 0 && after < 0 && !lengths) || node.optional(3) || node.wants(3) ||
+      !Attention::suits(attention.query) || attention.keys.extent(1).isOpen())
+    return {};
+  // What lies past a cache's length is only skipped in a state. Elsewhere its NaNs show, as ONNX
+  // says.
+  if (lengths && !isInState(attention.keys))
+    return {};
+  node.integer("qk_matmul_output_mode", 0);
+  Extent queries = attention.query.extent(2);
+  Tensor positions = along(offsetOf(node, queries), 0, 2) + iota(node.graph(), queries);
+  if (before >= 0)
+    attention.starts = positions + Extent(-std::min(before, largestSize));
+  if (after >= 0)
+    attention.ends = positions + Extent(std::min(after, largestSize) + 1);
+  if (lengths) {
+    lengths = along(castTo(lengths, DType::Int64), 0, 2);
+    attention.ends = map(attention.ends ? attention.ends : lengths, lengths,
+                         [](Expr a, Expr b) { return minimum(a, b); });
+  }
+  attention.scale = node.real("scale", 0);
+  attention.cap = node.real("softcap", 0);
+  return attention.build();
+}
+
 Results attention(const Node &node) {
   Tensor query = node.floatInput(0), key = node.input(1), value = node.input(2);
   bool packed = query.rank() == 3;
@@ -61,6 +108,11 @@ Results attention(const Node &node) {
   checkRank(value, 4, "the value");
   key = afterPast(node.optional(4), key);
   value = afterPast(node.optional(5), value);
+  checkRank(query, 4, "the query");
+  checkRank(key, 4, "the key");
+  checkSameType(query, key);
+  if (Tensor y = attendToRanges(node, {query, key, value}))
+    return {packed ? joinHeads(y) : y, key, value};
 
   Tensor scores = scoresOf(node, query, key), capped = scores;
   if (double cap = node.real("softcap", 0); cap > 0)
@@ -109,16 +161,12 @@ Tensor rotaryEmbedding(const Node &node) {
   auto perPosition = [&](const Tensor &cache) {
     Tensor rows = positions ? gather(cache, checkIndices(positions, cache.extent(0)), 0) : cache;
     checkRank(rows, 3, "a cache, once indexed by position,");
-    return unsqueeze(sliceWithin(rows, 2, 0, width / 2), 1);
+    return rows;
   };
-  Tensor cosine = perPosition(node.input(1)), sine = perPosition(node.input(2));
-  int64_t pairs = node.flag("interleaved") ? 4 : 3;
-  Tensor turned = sliceWithin(x, 3, 0, width);
-  turned = divide(turned, 3, pairs == 4 ? width / 2 : 2);
-  Tensor real = pick(turned, pairs, 0), imaginary = pick(turned, pairs, 1);
-  turned = stack({real * cosine - imaginary * sine, real * sine + imaginary * cosine}, pairs);
-  turned = conform(merge(turned, 3, 5), withExtent(x, 3, width), "what it rotates");
-  Tensor y = concat({turned, slice(x, 3, width, x.extent(3) - width)}, 3);
+  require(node.graph(), isEqual(width % 2, 0), "it cannot rotate {0} features in pairs", width);
+  Rotation rotation{perPosition(node.input(1)), perPosition(node.input(2)),
+                    node.flag("interleaved")};
+  Tensor y = rotation.ofPairs(width / 2).of(x);
   return given.rank() == 3 ? joinHeads(y) : y;
 }
 

@@ -1,5 +1,6 @@
 // The fused operators that ONNX Runtime's optimiser writes, taken apart again.
 #include "compiler/onnx/operators/Activations.h"
+#include "compiler/onnx/operators/Decoders.h"
 #include "compiler/onnx/operators/Heads.h"
 #include "compiler/onnx/operators/Operators.h"
 
@@ -136,6 +137,14 @@ Tensor attend(const Node &node, const Tensor &query, const Tensor &key, const Te
               Extent pastLength, const Tensor &mask, const Tensor &bias) {
   require(!node.flag("do_rotary") && !node.flag("past_present_share_buffer"),
           "'do_rotary' and 'past_present_share_buffer' are not supported");
+  Extent queries = query.extent(2);
+  if (node.flag("unidirectional") && !mask && !bias && key.extent(2) == pastLength + queries &&
+      Attention::suits(query)) {
+    node.real("mask_filter_value", 0);
+    Attention causal{.query = query, .keys = key, .values = value, .scale = node.real("scale", 0)};
+    causal.ends = iota(node.graph(), queries) + (pastLength + 1);
+    return joinHeads(causal.build());
+  }
   Tensor scores = plus(scoresOf(node, query, key), bias);
   scores = plus(scores, maskingBias(node, scores, mask, pastLength));
   return joinHeads(matmul(softmax(scores, -1), value));
@@ -193,9 +202,12 @@ Family microsoftOperators() {
            {"com.microsoft.FusedGemm", fusedGemm},
            {"com.microsoft.FusedMatMul", fusedMatMul},
            {"com.microsoft.Gelu", biasGelu<false>},
+           {"com.microsoft.GroupQueryAttention", groupQueryAttention, "",
+            "No quantised cache, `query_seqlens` or `output_qk`."},
            {"com.microsoft.MultiHeadAttention", multiHeadAttention, "",
             "No packed inputs or shared cache."},
            {"com.microsoft.QuickGelu", quickGelu},
+           {"com.microsoft.RotaryEmbedding", microsoftRotaryEmbedding, "", "No packed batching."},
            {"com.microsoft.SkipLayerNormalization", skipLayerNormalization},
            {"com.microsoft.SkipSimplifiedLayerNormalization", skipSimplifiedLayerNormalization}}};
 }

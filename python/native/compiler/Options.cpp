@@ -40,6 +40,7 @@ void bindOptions(py::module_ &module) {
   bindField(options, "ties_caches", &CompileOptions::import, &ImportOptions::state,
             &StateOptions::tiesCaches);
   bindField(options, "ties", &CompileOptions::import, &ImportOptions::state, &StateOptions::ties);
+  bindField(options, "last_position", &CompileOptions::import, &ImportOptions::lastPosition);
   bindField(options, "targets", &CompileOptions::target, &TargetOptions::names);
   bindField(options, "cpu", &CompileOptions::target, &TargetOptions::cpu);
   bindField(options, "device", &CompileOptions::target, &TargetOptions::device);

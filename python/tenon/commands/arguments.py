@@ -162,6 +162,7 @@ def add_compile_options(parser: ArgumentParser) -> None:
         help="keep an output between runs, as that input; INPUT= keeps an input that never "
         "changes; cache ties a decoder's past keys and values to its present ones",
     )
+    add_list(parser, "--last-position", metavar="OUTPUT", help="compute only its last position")
     add_list(parser, "--start-at", metavar="TENSOR", help="make an input of this inner tensor")
     parser.add_argument("--sparse", choices=["auto", "off"], default="auto", help="default: auto")
     add_list(
@@ -204,6 +205,7 @@ def compile_options(options: Namespace) -> ModelOptions:
         constants=read_named("--constant", options.constant, names=[]),
         outputs=options.outputs,
         state=_state(options.state),
+        last_position=options.last_position,
         start_at=options.start_at,
         sparse=_once_each("--block", options.block) or options.sparse,
         algorithms=dict.fromkeys(options.no_algorithm, False),

@@ -105,6 +105,7 @@ _PLAIN_OPTIONS = {
     "target": _NAMES,
     "threads": Kind("a whole number above 0", lambda value: _is_count(value) and value > 0),
     "outputs": _NAMES,
+    "last_position": _NAMES,
     "start_at": _NAMES,
     "state": Kind(
         '"cache" or a table of outputs by input',

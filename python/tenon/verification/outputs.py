@@ -10,6 +10,7 @@ from tenon.compilation import Model, compile
 from tenon.errors import InputError
 from tenon.files import FilePath
 from tenon.models.block_products import allows_int8_activations
+from tenon.models.decoders import keep_last_positions, keep_whole_caches
 from tenon.models.front_cut import start_at
 from tenon.models.graph import free_inputs, tensor_names
 from tenon.models.onnx_files import read_model
@@ -120,6 +121,8 @@ def verify(
     if front := [port.name for port in module.inputs if port.name in inner]:
         start_at(proto, front, names)
         model, options = proto, options | Options(start_at=None)
+    if module.state:
+        keep_whole_caches(proto.graph)
     given = None if reference is None else _expected(reference, names)
 
     options = options | Options(activations=_activations_of(module, proto, options))
@@ -133,6 +136,9 @@ def verify(
         try:
             actual = _run(module, {name: feeds[name] for name in feeds.keys() - fixed})
             expected = given or _run_reference(proto, module, feeds, list(actual))
+            if not given and (shortened := _with_one_position(module, expected)):
+                keep_last_positions(proto.graph, shortened)
+                model, expected = proto, _run_reference(proto, module, feeds, list(actual))
         except InputError:
             if is_optional:
                 continue
@@ -141,7 +147,8 @@ def verify(
             checks.append(Check(**vars(found), dims=dims))
         failed = [check.name for check in checks if not check.passed]
         if failed and locate:
-            again = _options_like(module, feeds, fixed) | options | Options(state=None)
+            again = _options_like(module, feeds, fixed) | options
+            again |= Options(state=None, last_position=None)
             return Verification(checks, *Search(model, proto, feeds, tolerance, again).run(failed))
     return Verification(checks)
 
@@ -153,6 +160,15 @@ def _activations_of(module: Module, model: onnx.ModelProto, options: Options) ->
         return "int8" if any(it.startswith("blocks_") for it in schedules) else "float32"
     # The plain lowering does not tell.
     return options.get("activations") or ("int8" if allows_int8_activations(model) else "float32")
+
+
+def _with_one_position(module: Module, expected: dict[str, Array]) -> list[str]:
+    """The outputs that have several positions in the model, and always one in the module."""
+    return [
+        port.name
+        for port in module.outputs
+        if port.shape[1:2] == (1,) and expected[port.name].shape[1:2] > (1,)
+    ]
 
 
 def _run(module: Module, feeds: dict[str, Array]) -> dict[str, Array]:
