@@ -2,6 +2,7 @@
 
 #include "ir/Attributes.h"
 #include "ir/Choices.h"
+#include "ir/Compute.h"
 #include "ir/support/Invariant.h"
 
 namespace tenon {
@@ -24,9 +25,8 @@ public:
       out_ << packing;
     for (Value argument : argumentsOf(kernel_))
       writeArgument(argument);
-    if (auto program = dyn_cast<ProgramOp>(kernel_))
-      for (Extent extent : program.getGrid())
-        write(extent);
+    for (Extent extent : ownExtentsOf(kernel_))
+      write(extent);
     kernel_->walk([&](ExtentOp op) { write(op.getValue()); });
   }
 

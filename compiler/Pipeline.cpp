@@ -103,6 +103,10 @@ constexpr bool optional = true, required = false;
 
 constexpr Pass graph[] = {
     {"eliminate-dead-code", run<eliminateDeadCode>, "Erase unused ops"},
+    // Before folding, which then sees the work on weights that these take out of a compute.
+    {"factor-computes", run<factorComputes>, "Take work out of the inner loops of computes"},
+    {"match-computes", run<matchComputes>, "Recognise matmuls, convolutions and the like"},
+    {"pad-computes", run<padComputes>, "Pad the inputs that computes read outside of"},
     {"fold-constants", run<foldConstants>, "Evaluate ops whose operands are constant"},
     {"elide-no-ops", run<elideNoOps>, "Erase views and maps that change nothing"},
     // Before any pattern is matched, so that equal values are the same SSA value.

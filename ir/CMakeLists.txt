@@ -5,8 +5,8 @@ list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE includes)
 function(generate source output action)
   add_custom_command(OUTPUT ${generated}/${output}
     COMMAND ${LLVM_TOOLS_BINARY_DIR}/mlir-tblgen -gen-${action} ${includes} -I${PROJECT_SOURCE_DIR}
-            --write-if-changed ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${generated}/${output}
-    DEPENDS ${source} Dialect.td Types.td Attributes.td extents/Attributes.td)
+            --write-if-changed ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${generated}/${output} ${ARGN}
+    DEPENDS ${source} Ops.td Dialect.td Types.td Attributes.td extents/Attributes.td)
   set(outputs ${outputs} ${generated}/${output} PARENT_SCOPE)
 endfunction()
 generate(Dialect.td Dialect.h.inc dialect-decls)
@@ -28,6 +28,9 @@ generate(ControlFlow.td ControlFlow.h.inc op-decls)
 generate(ControlFlow.td ControlFlow.cpp.inc op-defs)
 generate(Quantization.td Quantization.h.inc op-decls)
 generate(Quantization.td Quantization.cpp.inc op-defs)
+# It includes Ops.td, whose ops are not to be generated again.
+generate(Compute.td Compute.h.inc op-decls --op-include-regex=compute)
+generate(Compute.td Compute.cpp.inc op-defs --op-include-regex=compute)
 add_custom_target(tenon_generated DEPENDS ${outputs})
 
 file(CONFIGURE OUTPUT ${generated}/Precompiled.cpp CONTENT "")

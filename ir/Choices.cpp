@@ -1,6 +1,7 @@
 #include "ir/Choices.h"
 
 #include "ir/Attributes.h"
+#include "ir/Compute.h"
 
 using mlir::Attribute;
 
@@ -153,9 +154,8 @@ SmallVector<Extent> symbolsOf(Operation *kernel) {
       }
     }
   }
-  if (auto program = dyn_cast<ProgramOp>(kernel))
-    for (Extent extent : program.getGrid())
-      extent.collectSymbols(symbols);
+  for (Extent extent : ownExtentsOf(kernel))
+    extent.collectSymbols(symbols);
   kernel->walk([&](ExtentOp op) { op.getValue().collectSymbols(symbols); });
   return symbols;
 }

@@ -1,6 +1,7 @@
 #include "ir/Ops.h"
 
 #include "ir/BlockQuantization.h"
+#include "ir/Compute.h"
 #include "ir/ControlFlow.h"
 #include "ir/Quantization.h"
 #include "ir/extents/Syntax.h"
@@ -26,6 +27,7 @@ void TenonDialect::initialize() {
   registerAttributes();
   registerExtents();
   registerBlockQuantization(*this);
+  registerCompute(*this);
   registerControlFlow(*this);
   registerQuantization(*this);
 }

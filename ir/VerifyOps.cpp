@@ -1,5 +1,5 @@
 // The shape rules of each op.
-#include "ir/Ops.h"
+#include "ir/Compute.h"
 #include "ir/SumType.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -25,11 +25,17 @@ LogicalResult verifyBody(Operation *op, Region &body, ArrayRef<Type> arguments, 
   return require(op, yield && found == yielded, "a body that yields the result's element type");
 }
 
+/// The type of the values that `op` hands to its epilogue.
+Type computedBy(Operation *op) {
+  if (auto compute = dyn_cast<ComputeOp>(op))
+    return termOf(compute).getType();
+  Type element = elementOf(op->getOperand(0));
+  return isa<MatmulOp, ConvOp>(op) ? sumTypeOf(element) : element;
+}
+
 LogicalResult verifyEpilogue(Operation *op, Region &region, ValueRange extras,
                              ArrayRef<Extent> shape) {
-  Type computed = elementOf(op->getOperand(0)), stored = elementOf(op->getResult(0));
-  if (isa<MatmulOp, ConvOp>(op))
-    computed = sumTypeOf(computed);
+  Type computed = computedBy(op), stored = elementOf(op->getResult(0));
   if (region.empty())
     return require(op, extras.empty() && computed == stored, "an epilogue");
   if (!allHaveShape(extras, shape))
@@ -221,6 +227,26 @@ LogicalResult ReduceOp::verify() {
     expected[getAxis()] = 1;
   return verifyFusible(*this, fits && shapeOf(*this) == ArrayRef(expected),
                        "a result of extent 1 along an axis of the input");
+}
+
+LogicalResult ComputeOp::verify() {
+  Block &body = getBody().front();
+  if (body.empty() || body.back().getNumOperands() != 1)
+    return emitOpError("needs a body that yields a term");
+  auto arguments = llvm::map_to_vector(getInputs(), elementOf);
+  llvm::append_range(arguments, getTables().getTypes());
+  if (failed(verifyBody(*this, getBody(), arguments, computedBy(*this))))
+    return mlir::failure();
+  size_t dimensions = 0, axes = shapeOf(*this).size() + getReduction().size();
+  bool fits = rankOf(*this) > 0 && getFills().size() == getInputs().size();
+  for (auto [input, fill] : llvm::zip(getInputs(), getFills())) {
+    dimensions += shapeOf(input).size();
+    auto number = dyn_cast<mlir::TypedAttr>(fill);
+    fits &= !number || number.getType() == elementOf(input);
+  }
+  fits &= getOffsets().size() == dimensions && getCoefficients().size() == dimensions * axes;
+  return verifyFusible(*this, fits,
+                       "a result that is no scalar, and a whole access for each input");
 }
 
 LogicalResult SoftmaxOp::verify() {

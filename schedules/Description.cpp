@@ -3,6 +3,7 @@
 #include "ir/extents/Syntax.h"
 
 #include "ir/BlockQuantization.h"
+#include "ir/Compute.h"
 #include "ir/Exactness.h"
 #include "ir/Quantization.h"
 #include "ir/weights/Packing.h"
@@ -19,6 +20,8 @@ namespace {
 Shape mainExtents(Operation *kernel) {
   if (auto program = dyn_cast<ProgramOp>(kernel))
     return Shape(gridOf(program));
+  if (auto compute = dyn_cast<ComputeOp>(kernel))
+    return Computation::of(compute).extents;
   Shape shape(
       shapeOf(isa<ReduceOp, RangeOp>(kernel) ? kernel->getOperand(0) : kernel->getResult(0)));
   if (isa<MatmulOp, BlockMatmulOp, AttentionOp>(kernel))
@@ -163,7 +166,7 @@ Extent flopsOf(Operation *kernel) {
   if (auto attention = dyn_cast<AttentionOp>(kernel))
     return 2 * shapeOf(attention.getKeys()).back() *
            (productOf(shapeOf(attention.getQuery())) + results);
-  return productOf(mainExtents(kernel)) * (isa<MatmulOp, BlockMatmulOp>(kernel) ? 2 : 1);
+  return productOf(mainExtents(kernel)) * (isa<MatmulOp, BlockMatmulOp, ComputeOp>(kernel) ? 2 : 1);
 }
 
 } // namespace tenon

@@ -26,7 +26,9 @@ constexpr llvm::StringLiteral knobsByColumn[] = {
     // Programs.
     "strip",
     // More for work-groups.
-    "splits", "buffers"};
+    "splits", "buffers",
+    // Loop nests.
+    "row_axis", "column_axis", "inner_axis", "kept", "scan", "fma"};
 static_assert(std::size(knobsByColumn) <= knobColumns);
 
 constexpr double nominalHertz = 3e9;

@@ -24,6 +24,8 @@ public:
 
   /// True if `node` is one or holds one.
   bool visit(const proto::NodeProto &node, int64_t depth = 0) {
+    if (functions_.custom.defines(qualifiedType(node)))
+      return false;
     const proto::FunctionProto *function = functions_.calledBy(node);
     bool found = !function && !findOperator(qualifiedType(node));
     if (found) {
@@ -134,7 +136,7 @@ std::vector<Module> importVariants(mlir::MLIRContext &context, const ModelSource
   Ties ties(graph, options);
   ArrayRef<StringRef> outputs = ties.outputs();
   require(!outputs.empty(), "the model has no outputs");
-  Functions functions(file.model());
+  Functions functions(file.model(), options);
   std::vector<Module> modules;
   try {
     for (size_t variant = 0; variant < std::max<size_t>(options.dims.size(), 1); ++variant)

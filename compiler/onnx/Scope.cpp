@@ -34,7 +34,8 @@ const std::string &NodeNames::of(const proto::NodeProto &node, const Node *paren
   return name;
 }
 
-Functions::Functions(const proto::ModelProto &model) {
+Functions::Functions(const proto::ModelProto &model, const ImportOptions &options)
+    : custom(options) {
   for (const proto::FunctionProto &function : model.functions())
     functions_[{domainOf(function.domain()), function.name(), function.overload()}] = &function;
 }
@@ -127,6 +128,11 @@ Results Scope::callFunction(const Node &caller, const proto::FunctionProto &func
 }
 
 Results Scope::apply(const proto::NodeProto &proto, const Node &node) {
+  if (std::string type = qualifiedType(proto); functions_.custom.defines(type)) {
+    auto present =
+        llvm::filter_to_vector(node.operands(), [](const Tensor &it) { return it.graph; });
+    return callGraph(node, functions_.custom.graphFor(type, proto, node), present);
+  }
   if (const proto::FunctionProto *function = functions_.calledBy(proto))
     return callFunction(node, *function);
   const Operator *found = findOperator(qualifiedType(proto));

@@ -1,6 +1,7 @@
 // Imports the nodes of a graph, a subgraph or a function, and holds the tensors that they name.
 #pragma once
 
+#include "compiler/onnx/CustomOperators.h"
 #include "compiler/onnx/ModelFile.h"
 #include "compiler/onnx/Node.h"
 #include "compiler/onnx/Order.h"
@@ -26,11 +27,13 @@ private:
   std::vector<StringRef> all_;
 };
 
-/// The model's own functions.
+/// The model's own functions, and the user's operators.
 class Functions {
 public:
-  explicit Functions(const proto::ModelProto &model);
+  Functions(const proto::ModelProto &model, const ImportOptions &options);
   const proto::FunctionProto *calledBy(const proto::NodeProto &node) const;
+
+  CustomOperators custom;
 
 private:
   std::map<std::array<StringRef, 3>, const proto::FunctionProto *> functions_;

@@ -7,6 +7,7 @@
 #include "ir/builders/Elementary.h"
 #include "ir/builders/GraphBuilder.h"
 #include "ir/builders/SumBlocks.h"
+#include "ir/builders/Terms.h"
 
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -168,6 +169,26 @@ Value plainReduce(const GraphBuilder &graph, Combiner combiner, Value input, int
   });
 }
 
+Value plainCompute(const GraphBuilder &graph, ComputeOp op) {
+  Computation computation = Computation::of(op);
+  ValueRange operands = op->getOperands().drop_back(op.getExtras().size());
+  return graph.map(shapeOf(op), {}, operands, [&](const Body &body) {
+    auto accumulate = [&](ArrayRef<Expr> inner, Expr total) {
+      auto point = llvm::map_to_vector(llvm::seq(computation.rank),
+                                       [&](int64_t axis) { return body.index(axis); });
+      llvm::append_range(point, inner);
+      SmallVector<Value> arguments(body.tables);
+      for (auto [argument, access] : llvm::zip(arguments, computation.accesses))
+        argument = readAt(body, access, argument, point, computation.extents);
+      Expr term = inlineTerm(body, op, arguments, point);
+      return inner.empty() ? term : combine(computation.combiner, total, term);
+    };
+    return Reduction(body, computation.combiner, termOf(op).getType(), op.getReduction(),
+                     accumulate)
+        .build();
+  });
+}
+
 Value plainRange(const GraphBuilder &graph, Value input) {
   int64_t last = rankOf(input) - 1;
   Value least = plainReduce(graph, Combiner::Min, input, last);
@@ -306,6 +327,7 @@ Value decompose(OpBuilder &builder, Operation *op) {
           })
           .Case([&](ConvOp it) { return plainConv(graph, it); })
           .Case([&](PoolOp it) { return plainPool(graph, it); })
+          .Case([&](ComputeOp it) { return plainCompute(graph, it); })
           .Case([&](ReduceOp it) {
             return plainReduce(graph, it.getCombiner(), it.getInput(), it.getAxis());
           })

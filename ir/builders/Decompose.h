@@ -7,8 +7,8 @@
 namespace tenon {
 
 /// Builds, just before `op`, maps and views that compute its result, epilogue included. `op` itself
-/// stays, for the caller to replace. Null unless it is a matmul, conv, pool, reduce, softmax,
-/// normalize, attention, quantize or dequantize.
+/// stays, for the caller to replace. Null unless it is a matmul, conv, pool, reduce, compute,
+/// softmax, normalize, attention, quantize or dequantize.
 Value decompose(OpBuilder &builder, Operation *op);
 
 } // namespace tenon

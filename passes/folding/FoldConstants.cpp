@@ -1,6 +1,7 @@
 // Replaces each op whose operands are all constant with its result, unless that takes too much work
 // or would bloat the module. Views of constants stay, if `viewConstant` can read through them.
 // So does a `tenon.dequantize`, which says how narrow a weight can be stored.
+#include "ir/Compute.h"
 #include "ir/Quantization.h"
 #include "ir/builders/GraphBuilder.h"
 #include "ir/support/Invariant.h"
@@ -46,7 +47,7 @@ bool isSameAtEverySize(Operation *op) {
     return false;
   if (auto slice = dyn_cast<SliceOp>(op))
     return isFixed(slice.getStarts());
-  if (auto program = dyn_cast<ProgramOp>(op); program && !isFixed(program.getGrid()))
+  if (!isFixed(ownExtentsOf(op)))
     return false;
   bool usesSize = false;
   op->walk([&](Operation *inner) {

@@ -6,6 +6,7 @@
 // Tensors go to and from the functions of branches and loops in the plain layout, except for
 // those of the state, which keep theirs.
 #include "ir/Choices.h"
+#include "ir/Compute.h"
 #include "ir/ControlFlow.h"
 #include "ir/Stages.h"
 #include "ir/State.h"
@@ -51,6 +52,20 @@ std::optional<Layout> unmetInputPreference(Operation *op) {
 /// Whether `layout` is the plain one, at any offset.
 bool isPlain(const Layout &layout) {
   return layout.dimensions == Layout::plain(layout.shape()).dimensions;
+}
+
+/// The inputs of `op`, if it is a compute, whose rows do not lie in memory as its schedule assumes.
+SmallVector<mlir::OpOperand *> inputsAcrossRows(Operation *op) {
+  SmallVector<mlir::OpOperand *> uses;
+  auto compute = dyn_cast<ComputeOp>(op);
+  for (mlir::OpOperand &use :
+       op->getOpOperands().take_front(compute ? compute.getInputs().size() : 0)) {
+    std::optional<Layout> actual = layoutOf(use.get());
+    std::optional<int64_t> rows = Layout::plain(shapeOf(use.get())).innerDimension();
+    if (actual && rows && actual->runAlong(*rows) == 1 && !actual->isUniformAlong(*rows))
+      uses.push_back(&use);
+  }
+  return uses;
 }
 
 //===--- 1. Propagation -------------------------------------------------------------------===//
@@ -206,6 +221,8 @@ void pinLayouts(FuncOp function) {
     else if (isCall(op))
       for (Value operand : op->getOperands())
         pinned.tryPin(operand, Layout::plain(shapeOf(operand)));
+    for (mlir::OpOperand *use : inputsAcrossRows(op))
+      pinned.tryPin(use->get(), Layout::plain(shapeOf(use->get())));
   }
 }
 
@@ -230,6 +247,8 @@ void insertCopies(FuncOp function) {
       for (mlir::OpOperand &use : op.getOpOperands())
         if (!canPass(function, use))
           insertCopy(use, Layout::plain(shapeOf(use.get())));
+    for (mlir::OpOperand *use : inputsAcrossRows(&op))
+      insertCopy(*use, Layout::plain(shapeOf(use->get())));
   }
 }
 

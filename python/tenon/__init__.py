@@ -45,6 +45,7 @@ _LAZY = {
 
 if TYPE_CHECKING:
     from tenon import backend as backend
+    from tenon import te as te
     from tenon.comparison import compare
     from tenon.pruning import prune
     from tenon.tuning.session import extract_tasks, tune
@@ -52,11 +53,11 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        if name == "backend":
-            return import_lazily("tenon.backend")
+        if name in ("backend", "te"):
+            return import_lazily(f"tenon.{name}")
         if name in _LAZY:
             return getattr(import_lazily(f"tenon.{_LAZY[name]}"), name)
         raise AttributeError(f"module 'tenon' has no attribute '{name}'")
 
     def __dir__() -> list[str]:
-        return [*__all__, "backend"]
+        return [*__all__, "backend", "te"]

@@ -35,6 +35,7 @@ class CompileOptions:
     disabled_algorithms: Sequence[str]
     int8_activations: bool | None
     dump: bytes
+    def define_operator(self, name: str, build: Callable[[bytes], bytes]) -> None: ...
 
 def compile(
     model: ModelSource,

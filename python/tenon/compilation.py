@@ -46,6 +46,8 @@ def compile(model: Model, **options: Unpack[Options]) -> Module:
     last_position: outputs of shape [batch, position, ...] that are to have only their last
         position, such as "logits". The others are then not computed.
     start_at: inner tensors that become inputs, which cuts off the front of the graph.
+    operators: for a custom operator, such as "my.domain.Op", a function that gets a node's inputs
+        as tensors of `tenon.te` and its attributes as keywords, and gives its outputs.
     sparse: "auto" (the default), "off", or blocks by weight name, such as {"w": (16, 1)}.
     records: a file of tuned schedules. With `require_tuned`, a kernel without one is an error.
         The module's `record_use` says how many kernels used a record, and why any did not.

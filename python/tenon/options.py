@@ -4,8 +4,9 @@ import difflib
 import itertools
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, get_args
 
 import numpy as np
@@ -15,6 +16,7 @@ from tenon.checks import check_block, check_count
 from tenon.devices.lookup import ForDevice, describe, present, runs_cpu_schedules
 from tenon.errors import InputError
 from tenon.files import FilePath
+from tenon.process import import_lazily
 from tenon.tensors.arrays import as_array
 
 if TYPE_CHECKING:
@@ -82,6 +84,7 @@ class ModelOptions(TypedDict, total=False):
     state: Literal["cache"] | Mapping[str, str | None] | None
     last_position: str | Sequence[str] | None
     start_at: Sequence[str] | None
+    operators: Mapping[str, Callable[..., Any]] | None
     sparse: Literal["auto", "off"] | Mapping[str, tuple[int, int]] | None
     require_tuned: bool
     algorithms: Mapping[Algorithm, bool] | None
@@ -122,6 +125,8 @@ def native_options(options: ModelOptions) -> "_compiler.CompileOptions":
     native.outputs = listed_names("outputs", options.get("outputs"))
     native.ties_caches, native.ties = _ties(options.get("state"))
     native.last_position = listed_names("last_position", options.get("last_position"))
+    for name, build in by_keyword("operators", options):
+        native.define_operator(name, _operator(name, build))
     native.targets = listed_names("target", target.name)
     native.cpu = target.cpu or ""
     native.device, native.description = _device(target, options.get("for_device"))
@@ -172,6 +177,12 @@ def _ties(state: object) -> tuple[bool, dict[str, str]]:
     ):
         raise InputError(f'state must be "cache" or a dict of outputs by input, not {state!r}')
     return False, {name: output or "" for name, output in state.items()}
+
+
+def _operator(name: str, build: object) -> Callable[[bytes], bytes]:
+    if not callable(build):
+        raise InputError(f"operators[{name!r}] must be a function that gives te's tensors")
+    return partial(import_lazily("tenon.te.operators").answer_call, build)
 
 
 def _disabled_algorithms(options: ModelOptions) -> list[str]:

@@ -15,7 +15,8 @@ ArrayRef<const CpuAlgorithm *> cpuAlgorithms() {
         &vectorMap(),     &plainLoops(),     &tiledMatmul(),       &strassenMatmul(),
         &gemv(),          &directConv(),     &winogradConv(),      &slidingWindow(),
         &rowReduction(),  &fusedAttention(), &sparseAlongTokens(), &sparseAlongFeatures(),
-        &vectorProgram(), &planarWindow(),   &winogradLine(),      &winogradOnline()};
+        &vectorProgram(), &planarWindow(),   &winogradLine(),      &winogradOnline(),
+        &loopNest()};
     list.push_back(&winogradConv(Dot::Int16));
     for (Dot dot : {Dot::None, Dot::Int8, Dot::Int16, Dot::Maddubs})
       list.push_back(&blockMatmul(dot));

@@ -3,9 +3,9 @@
 namespace tenon::gpu {
 
 ArrayRef<const GpuGenerator *> algorithms() {
-  static const GpuGenerator *const all[] = {&vectorMap(),    &plainItems(),    &stagedGemm(),
-                                            &directGemm(),   &sparseGemm(),    &slidingWindow(),
-                                            &rowReduction(), &fusedAttention()};
+  static const GpuGenerator *const all[] = {&vectorMap(),    &plainItems(),     &stagedGemm(),
+                                            &directGemm(),   &sparseGemm(),     &slidingWindow(),
+                                            &rowReduction(), &fusedAttention(), &loopNest()};
   return all;
 }
 

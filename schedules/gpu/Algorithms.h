@@ -21,5 +21,6 @@ const GpuGenerator &sparseGemm();
 const GpuGenerator &slidingWindow();
 const GpuGenerator &rowReduction();
 const GpuGenerator &fusedAttention();
+const GpuGenerator &loopNest();
 
 } // namespace tenon::gpu

@@ -13,7 +13,7 @@ ArrayRef<Family> allFamilies() {
       controlFlowOperators(), sequenceOperators(),    quantizationOperators(),
       lossOperators(),        signalOperators(),      randomOperators(),
       optimizerOperators(),   featureOperators(),     linearModelOperators(),
-      treeOperators(),        microsoftOperators(),
+      treeOperators(),        microsoftOperators(),   tensorExpressionOperators(),
   };
   return families;
 }

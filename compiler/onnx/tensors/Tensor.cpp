@@ -3,6 +3,7 @@
 #include "compiler/onnx/sizes/Requirements.h"
 #include "compiler/onnx/sizes/Tracer.h"
 #include "compiler/onnx/tensors/Known.h"
+#include "ir/Compute.h"
 #include "ir/ControlFlow.h"
 #include "ir/Quantization.h"
 #include "ir/extents/Formula.h"
@@ -17,8 +18,7 @@ Extent openExtentOf(Operation &op) {
     llvm::append_range(extents, shapeOf(result));
   if (auto slice = dyn_cast<SliceOp>(op))
     llvm::append_range(extents, slice.getStarts());
-  if (auto program = dyn_cast<ProgramOp>(op))
-    llvm::append_range(extents, program.getGrid());
+  extents.append(ownExtentsOf(&op));
   op.walk([&](ExtentOp inner) { extents.push_back(inner.getValue()); });
   const Extent *open = llvm::find_if(extents, std::mem_fn(&Extent::isOpen));
   return open == extents.end() ? 0 : *open;

@@ -3,6 +3,7 @@
 #include "python/native/ForkBarrier.h"
 
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace tenon::python {
 namespace {
@@ -20,6 +21,8 @@ std::vector<std::thread::id> &callers() {
 
 /// The thread that is ending the interpreter, if one is. Guarded by the GIL.
 std::optional<std::thread::id> exitingThread;
+
+thread_local LongCall *currentCall = nullptr;
 
 void raiseIfExiting() {
   if (!exitingThread || *exitingThread == std::this_thread::get_id())
@@ -57,6 +60,7 @@ void LongCall::run(llvm::function_ref<Error()> work) {
   raiseIfExiting();
   callers().push_back(caller);
   llvm::scope_exit unregister([&] { callers().erase(llvm::find(callers(), caller)); });
+  llvm::SaveAndRestore inside(currentCall, this);
 
   std::optional<Fault> fault;
   std::string text;
@@ -71,6 +75,8 @@ void LongCall::run(llvm::function_ref<Error()> work) {
   if (fault)
     raise(*fault, std::move(text));
 }
+
+LongCall &LongCall::current() { return *currentCall; }
 
 bool LongCall::callBack(llvm::function_ref<void()> body) {
   // The compiler holds no lock when it calls back, so a fork may happen here.

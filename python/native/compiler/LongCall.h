@@ -26,6 +26,9 @@ public:
   /// Reports to `callback`, which may be None, through `callBack`. It must outlive `run`.
   Progress progress(py::handle callback);
 
+  /// The innermost one whose `run` this thread is in.
+  static LongCall &current();
+
 private:
   bool callWithGil(llvm::function_ref<void()> body);
 

@@ -1,5 +1,4 @@
-#include "compiler/Options.h"
-#include "python/native/compiler/Bindings.h"
+#include "python/native/compiler/LongCall.h"
 
 namespace tenon::python {
 namespace {
@@ -13,6 +12,15 @@ void bindField(OptionsClass &options, const char *name, Members... path) {
   using Value = std::remove_reference_t<std::invoke_result_t<decltype(field), CompileOptions &>>;
   options.def_property(name, field,
                        [=](CompileOptions &self, Value value) { field(self) = std::move(value); });
+}
+
+/// `build` is from bytes to bytes. What it raises ends the compiler's call.
+void defineOperator(CompileOptions &options, const std::string &name, py::handle build) {
+  options.import.operators[name] = [build](const std::string &call) {
+    std::optional<std::string> graph;
+    LongCall::current().callBack([&] { graph = build(py::bytes(call)).cast<std::string>(); });
+    return graph;
+  };
 }
 
 } // namespace
@@ -32,6 +40,7 @@ void bindOptions(py::module_ &module) {
 
   OptionsClass options(module, "CompileOptions");
   options.def(py::init<>());
+  options.def("define_operator", defineOperator, py::keep_alive<1, 3>());
   bindField(options, "shapes", &CompileOptions::import, &ImportOptions::shapes);
   bindField(options, "dims", &CompileOptions::import, &ImportOptions::dims);
   bindField(options, "ranges", &CompileOptions::import, &ImportOptions::ranges);

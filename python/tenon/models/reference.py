@@ -17,7 +17,9 @@ from tenon.models.block_products import keep_activations_exact
 from tenon.models.graph import cut, free_inputs
 from tenon.models.onnx_files import write_model
 from tenon.models.open_sizes import open_sizes
+from tenon.models.plain_lowering import has_expressions, run_plainly
 from tenon.models.quantization import has_dynamic_lstm, multiplies_unsigned_bytes
+from tenon.options import Options
 from tenon.process import import_lazily
 from tenon.reports.text import quoted
 from tenon.tensors.arrays import Array, Arrays, by_name
@@ -32,11 +34,15 @@ _IR_VERSION = 10
 
 
 def run_reference(
-    model: onnx.ModelProto, inputs: Mapping[str, Array], outputs: list[str]
+    model: onnx.ModelProto,
+    inputs: Mapping[str, Array],
+    outputs: list[str],
+    options: Options | None = None,
 ) -> dict[str, Array]:
     """The values of any of the model's tensors.
 
     They come from ONNX Runtime, or from onnx's own evaluator if that has no kernel for a node.
+    Those of tensor expressions come from their plain lowering, with the `options` of `compile`.
     """
     original, model = model, onnx.ModelProto()
     model.CopyFrom(original)
@@ -52,6 +58,8 @@ def run_reference(
             "with inputs= (--input)"
         )
     feeds = {value.name: _converted(inputs[value.name], value) for value in needed}
+    if has_expressions(model, options or {}):
+        return dict(zip(outputs, run_plainly(model, feeds, options or {}), strict=True))
     try:
         values = _onnx_runtime(model, feeds)
     except _ENGINE_ERRORS as error:

@@ -8,6 +8,7 @@ import onnx
 from tenon.compilation import Model, compile
 from tenon.errors import InputError
 from tenon.models.graph import nodes_before, operands
+from tenon.models.plain_lowering import has_expressions
 from tenon.models.reference import run_reference
 from tenon.options import Options
 from tenon.tensors.arrays import Array
@@ -43,10 +44,12 @@ class Search:
         used = {*outputs, *(name for node in nodes for name in operands(node))}
         producers = {name: node for node in nodes for name in node.output if name in used}
         try:
-            expected = run_reference(self.model, self.inputs, [*producers, *outputs])
+            expected = run_reference(self.model, self.inputs, [*producers, *outputs], self.options)
             if not self._first_wrong(outputs, expected):
+                is_plain = has_expressions(self.model, self.options)
+                oracle = "its plain lowering" if is_plain else "ONNX Runtime"
                 return None, (
-                    "A fresh compile of this model matches ONNX Runtime, so no node is to blame: "
+                    f"A fresh compile of this model matches {oracle}, so no node is to blame: "
                     "the module or the reference comes from another model, inputs or options."
                 )
             wrong = self._first_wrong(list(producers), expected)

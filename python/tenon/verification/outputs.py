@@ -1,5 +1,6 @@
 """`tenon.verify`: compares a module's outputs with a reference's."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Unpack
 
@@ -77,7 +78,7 @@ def verify(
     module: Module | FilePath | None = None,
     *,
     inputs: Arrays | None = None,
-    reference: Arrays | None = None,
+    reference: Arrays | Callable[..., Arrays] | None = None,
     rtol: float | None = None,
     atol: float = 0.0,
     locate: bool = True,
@@ -89,9 +90,11 @@ def verify(
 
     An output may be off by `atol` plus `rtol` times its largest magnitude. `rtol` defaults to 1e-4
     for float32, 1e-2 for float16, 5e-2 for bfloat16 and 0 for integers. `reference` holds expected
-    outputs to use in place of ONNX Runtime's. Without `inputs`, every variant runs on seeded ones,
-    at several of the sizes that it allows if they are open. A module with state starts from a
-    seeded one, of the length `context` if that is given, and the one that it leaves is checked too.
+    outputs to use in place of ONNX Runtime's, or is a function from the inputs, in order, to those.
+    Tensor expressions are otherwise compared with their plain lowering. Without `inputs`, every
+    variant runs on seeded ones, at several of the sizes that it allows if they are open. A module with
+    state starts from a seeded one, of the length `context` if that is given, and the one that it
+    leaves is checked too.
 
     If the model quantises activations and `rtol` is not given, an output may also be off by one
     step of its own quantisation, or by three times as much as ONNX Runtime's own moves when the
@@ -123,7 +126,7 @@ def verify(
         model, options = proto, options | Options(start_at=None)
     if module.state:
         keep_whole_caches(proto.graph)
-    given = None if reference is None else _expected(reference, names)
+    given = None if reference is None or callable(reference) else _expected(reference, names)
 
     options = options | Options(activations=_activations_of(module, proto, options))
     checks: list[Check] = []
@@ -135,10 +138,12 @@ def verify(
         fixed = (feeds.keys() - own) & tensor_names(proto.graph)
         try:
             actual = _run(module, {name: feeds[name] for name in feeds.keys() - fixed})
-            expected = given or _run_reference(proto, module, feeds, list(actual))
+            if callable(reference):
+                given = _expected(reference(*(feeds[port.name] for port in module.inputs)), names)
+            expected = given or _run_reference(proto, module, feeds, list(actual), options)
             if not given and (shortened := _with_one_position(module, expected)):
                 keep_last_positions(proto.graph, shortened)
-                model, expected = proto, _run_reference(proto, module, feeds, list(actual))
+                model, expected = proto, _run_reference(proto, module, feeds, list(actual), options)
         except InputError:
             if is_optional:
                 continue
@@ -181,10 +186,14 @@ def _run(module: Module, feeds: dict[str, Array]) -> dict[str, Array]:
 
 
 def _run_reference(
-    model: onnx.ModelProto, module: Module, feeds: dict[str, Array], names: list[str]
+    model: onnx.ModelProto,
+    module: Module,
+    feeds: dict[str, Array],
+    names: list[str],
+    options: Options,
 ) -> dict[str, Array]:
     """A placeholder for a tensor of the state stands for its old value."""
-    expected = run_reference(model, feeds, names)
+    expected = run_reference(model, feeds, names, options)
     for tensor in module.state:
         if tensor.output and tensor.growing_axis is None and expected[tensor.output].size == 0:
             expected[tensor.output] = feeds[tensor.name]

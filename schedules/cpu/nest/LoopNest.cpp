@@ -1,0 +1,104 @@
+// Any `tenon.compute` with a reduction, in register tiles.
+//
+//   scan the inputs for NaNs                               if `scan`
+//   for each tile of the axes that all inputs have:        tasks share these three loops
+//     for each band of the longest inner axis:             what the band reads stays in L2
+//       for each tile of the kept input's other axes:
+//         copy the kept input's panel into scratch         if `staging`
+//         for each tile of the remaining axes, in the band:
+//           reduce in registers, finish and store          nest/TileEmitter.h
+#include "schedules/cpu/Algorithms.h"
+#include "schedules/cpu/Tasks.h"
+#include "schedules/cpu/nest/NanScan.h"
+#include "schedules/cpu/nest/NestDefault.h"
+#include "schedules/cpu/nest/Staging.h"
+
+namespace tenon {
+namespace {
+
+class NestEmitter {
+public:
+  NestEmitter(Kernel &kernel, const NestPlan &plan)
+      : kernel_(kernel), plan_(plan), tiling_(plan.tiling), staging_(kernel, plan) {}
+
+  void emit() {
+    if (plan_.knobs.scan)
+      mayHaveNans_ = scanOutside(
+          kernel_, ArrayRef(kernel_.arguments).take_front(tiling_.computation.accesses.size()),
+          unwrap(safeRangeOf(cast<ComputeOp>(kernel_.op))));
+    auto axes = llvm::to_vector_of<int64_t>(llvm::concat<const int64_t>(plan_.batch, plan_.outer));
+    forEachInTask(kernel_, plan_.knobs.tasks, plan_.grid(), [&](Point place) {
+      Index band = place[plan_.batch.size()];
+      place.erase(place.begin() + plan_.batch.size());
+      auto own = llvm::map_to_vector<4>(place, [](const Index &it) { return Range(it, it + 1); });
+      forEachTile(kernel_, tiling_, axes, own, Box::of(tiling_.computation),
+                  [&](const Box &panel) { emitBand(panel, band); });
+    });
+  }
+
+private:
+  void emitBand(const Box &panel, const Index &band) const {
+    SmallVector<Buffer, 4> inputs = staging_.inputsFor(panel);
+    auto ranges = llvm::map_to_vector<4>(plan_.inner, [&](int64_t axis) {
+      Extent trips = tiling_.tripsAlong(axis);
+      bool isCut = axis == plan_.bandAxis && plan_.bands() != 1;
+      return isCut ? kernel_.share(band, plan_.bands(), trips) : Range(trips);
+    });
+    forEachTile(kernel_, tiling_, plan_.inner, ranges, panel,
+                [&](const Box &tile) { emitEitherWay(inputs, tile); });
+  }
+
+  void emitEitherWay(ArrayRef<Buffer> inputs, const Box &tile) const {
+    if (!mayHaveNans_)
+      return emitTile(kernel_, tiling_, inputs, tile, {.addsByFma = plan_.knobs.fma != 0});
+    Tiling compact = tiling_;
+    compact.unroll = 1;
+    kernel_.ifInside(
+        *mayHaveNans_, 1,
+        [&] { emitTile(kernel_, tiling_, inputs, tile, {.assumesNumbers = true}); },
+        [&] { emitTile(kernel_, compact, inputs, tile); });
+  }
+
+  Kernel &kernel_;
+  const NestPlan &plan_;
+  const Tiling &tiling_;
+  Staging staging_;
+  std::optional<Index> mayHaveNans_;
+};
+
+class LoopNest : public TypedAlgorithm<NestKnobs, Kernel> {
+  StringRef name() const override { return "nest"; }
+  bool applies(Workload workload) const override { return Tiling::applies(workload.op); }
+  Space space(Workload workload) const override { return nestSpace(NestModel(workload)); }
+  Knobs defaultKnobs(Workload workload) const override { return defaultNest(NestModel(workload)); }
+
+  Error check(Workload workload, const Knobs &knobs) const override {
+    if (std::optional<StringRef> fault = faultOf(NestModel(workload), knobs))
+      return fail(Fault::IllegalSchedule, "'{0}' {1}", toSchedule(name(), knobs).str(), *fault);
+    return Error::success();
+  }
+
+  Estimate estimate(Workload workload, const Knobs &knobs) const override {
+    return NestModel(workload).estimate(knobs);
+  }
+
+  LayoutPreferences preferences(Workload workload, const Knobs &) const override {
+    return {Layout::plain(shapeOf(workload.op->getResult(0)))};
+  }
+
+  void generate(Kernel &kernel, const Knobs &knobs) const override {
+    auto op = cast<ComputeOp>(kernel.op);
+    Computation computation = Computation::of(op);
+    NestPlan plan(tilingOf(computation, knobs, termOf(op).getType(), kernel.target), knobs);
+    NestEmitter(kernel, plan).emit();
+  }
+};
+
+} // namespace
+
+const CpuAlgorithm &loopNest() {
+  static const LoopNest algorithm;
+  return algorithm;
+}
+
+} // namespace tenon

@@ -1,0 +1,190 @@
+#include "schedules/cpu/nest/NestDefault.h"
+
+#include "schedules/cpu/Tasks.h"
+#include "schedules/cpu/nest/NanScan.h"
+
+namespace tenon {
+namespace {
+
+using Knobs = NestKnobs<int64_t>;
+using Space = NestKnobs<KnobValues>;
+
+constexpr int64_t mostStagedBytes = 16 << 20;
+
+/// For each axis of the vectors.
+constexpr size_t tilesToRefine = 6;
+
+/// Estimates see no gain in a longer body, and it takes longer to compile.
+constexpr int64_t mostUnrolledByDefault = 160;
+
+KnobValues between(int64_t begin, int64_t end) {
+  auto numbers = llvm::seq(begin, std::max(end, begin + 1));
+  return {numbers.begin(), numbers.end()};
+}
+
+struct Candidate {
+  Knobs knobs;
+  double cycles;
+};
+
+/// The sides that a tile may have along the result's axes, and the one that is no side.
+SmallVector<TileSide> sidesOf(const KnobValues &axes, const KnobValues &counts) {
+  SmallVector<TileSide> sides{{0, 1}};
+  for (int64_t axis : axes)
+    for (int64_t count : llvm::drop_begin(counts))
+      sides.push_back({axis, count});
+  return sides;
+}
+
+/// The register tiles with the vectors of `knobs` that have the fastest hot loops.
+std::vector<Candidate> bestTiles(const NestModel &model, const Space &space, Knobs knobs) {
+  int64_t registers = model.workload.target.registers;
+  SmallVector<TileSide> allColumns = sidesOf(space.columnAxis, space.columns);
+  std::vector<Candidate> tiles;
+  for (TileSide rows : sidesOf(space.rowAxis, space.rows)) {
+    for (TileSide columns : allColumns) {
+      std::tie(knobs.rowAxis, knobs.rows) = std::pair(rows.axis, rows.count);
+      std::tie(knobs.columnAxis, knobs.columns) = std::pair(columns.axis, columns.count);
+      for (knobs.vectors = 1; knobs.vectors <= space.vectors.back() &&
+                              rows.count * columns.count * knobs.vectors < registers;
+           ++knobs.vectors) {
+        Tiling tiling = model.tilingOf(knobs);
+        if (tiling.isLegal() && model.registersOf(tiling, knobs) <= registers)
+          tiles.push_back({knobs, model.bestCyclesOf(tiling, knobs)});
+      }
+    }
+  }
+  std::ranges::sort(tiles, {}, &Candidate::cycles);
+  tiles.resize(std::min(tiles.size(), tilesToRefine));
+  return tiles;
+}
+
+/// Tries the values of some knobs, and keeps those that lower the estimate.
+class Refinement {
+public:
+  Refinement(const NestModel &model, const Space &space, const Knobs &start)
+      : best{start, HUGE_VAL}, model_(model), space_(space) {
+    offer(start);
+    varyOrder();
+    vary(&Knobs::innerAxis, space.innerAxis);
+    vary(&Knobs::unroll, space.unroll);
+    varyTasks();
+    vary(&Knobs::scan, space.scan);
+    varyOrder();
+  }
+
+  Candidate best;
+
+private:
+  void offer(const Knobs &knobs) {
+    if (faultOf(model_, knobs))
+      return;
+    Estimate estimate = model_.estimate(knobs);
+    if (estimate.registers <= model_.workload.target.registers &&
+        (knobs.unroll == 1 || estimate.unrolled <= mostUnrolledByDefault) &&
+        estimate.time.cycles() < best.cycles)
+      best = {knobs, estimate.time.cycles()};
+  }
+
+  void vary(int64_t Knobs::*knob, const KnobValues &values) { vary(best.knobs, knob, values); }
+
+  void vary(Knobs knobs, int64_t Knobs::*knob, const KnobValues &values) {
+    for (int64_t value : values) {
+      knobs.*knob = value;
+      offer(knobs);
+    }
+  }
+
+  void varyOrder() {
+    Knobs knobs = best.knobs;
+    for (knobs.kept = 0; knobs.kept <= space_.kept.back(); ++knobs.kept)
+      for (knobs.staging = 0; knobs.staging <= 1; ++knobs.staging)
+        vary(knobs, &Knobs::band, space_.band);
+  }
+
+  /// Spare tasks let threads help each other, which no estimate sees. But each task scans anew.
+  void varyTasks() {
+    const Target &target = model_.workload.target;
+    Knobs knobs = best.knobs;
+    knobs.tasks = defaultTasks(target, best.cycles * real(target.threads));
+    best.cycles = HUGE_VAL;
+    offer(knobs);
+    if (knobs.scan)
+      vary(&Knobs::tasks, {std::min(knobs.tasks, std::max<int64_t>(target.threads, 2))});
+  }
+
+  const NestModel &model_;
+  const Space &space_;
+};
+
+} // namespace
+
+Space nestSpace(const NestModel &model) {
+  constexpr int64_t mostKept = 4, mostRows = 16, mostColumns = 4, mostVectors = 12;
+  const Computation &computation = model.computation;
+  KnobValues bands = countsUpTo(256);
+  bands.insert(bands.begin(), 0);
+  // OpenCL's compilers choose their own instructions.
+  bool isNative = model.workload.target.device == Device::Cpu;
+  return {.vectorAxis = between(0, computation.axisCount()),
+          .vectors = allUpTo(mostVectors),
+          .rowAxis = between(0, computation.rank),
+          .rows = allUpTo(mostRows),
+          .columnAxis = between(0, computation.rank),
+          .columns = allUpTo(computation.rank > 1 ? mostColumns : 1),
+          .innerAxis = between(computation.rank, computation.axisCount()),
+          .unroll = {1, 2, 3, 4, 5, 7, 8, 9, 16, 25},
+          .kept = between(0, std::min<int64_t>(std::ssize(computation.accesses), mostKept)),
+          .staging = {0, 1},
+          .band = bands,
+          .scan = between(0, 1 + (isNative && safeRangeOf(model.op))),
+          .fma = between(0, 1 + (isNative && model.canAddByFma())),
+          .tasks = taskCounts()};
+}
+
+std::optional<StringRef> faultOf(const NestModel &model, const Knobs &knobs) {
+  NestPlan plan(model.tilingOf(knobs), knobs);
+  if (!plan.tiling.isLegal())
+    return "needs the sides of its tile along different axes that are long enough, axis 0 for a "
+           "side of 1, rows before columns, and no vectors along a diagonal";
+  Extent stagedBytes = 0;
+  for (const Access &access : model.computation.accesses)
+    if (plan.isStaged(access))
+      stagedBytes += productOf(plan.panelOf(access)) * bytesOf(elementOf(access.tensor));
+  if (knobs.staging && stagedBytes == 0)
+    return "has no input to stage: one that has the axis of the vectors, and none but the kept "
+           "input's";
+  if (stagedBytes.lowest() > mostStagedBytes)
+    return "stages more than 16 MB";
+  if (knobs.band > 0 && plan.bands() == 1)
+    return "has a band that cuts nothing; that is band=0";
+  return std::nullopt;
+}
+
+Knobs defaultNest(const NestModel &model) {
+  Space space = nestSpace(model);
+  const Target &target = model.workload.target;
+  Knobs start{.vectors = 1,
+              .rows = 1,
+              .columns = 1,
+              .innerAxis = space.innerAxis.back(),
+              .unroll = 1,
+              .scan = space.scan.back(),
+              .tasks = target.threads > 1 ? std::min(target.threads, space.tasks.back()) : 1};
+  Candidate best{start, HUGE_VAL};
+  for (start.fma = 0; start.fma <= space.fma.back(); ++start.fma) {
+    for (start.vectorAxis = 0; start.vectorAxis <= space.vectorAxis.back(); ++start.vectorAxis) {
+      for (const Candidate &tile : bestTiles(model, space, start)) {
+        if (tile.cycles / real(target.threads) > 1.2 * best.cycles &&
+            isFixed(model.computation.extents))
+          break;
+        if (Candidate refined = Refinement(model, space, tile.knobs).best;
+            refined.cycles < best.cycles)
+          best = refined;
+      }
+    }
+  }
+  return best.knobs;
+}
+
+} // namespace tenon

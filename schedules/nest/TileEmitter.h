@@ -1,0 +1,42 @@
+// Computes the register tiles of a `tenon.compute`:
+//
+//   accumulators = the combiner's identity
+//   for each reduction axis, the innermost ones unrolled:
+//     for each row, column and vector:  load what is not loaded yet, and combine the term
+//   run the epilogue, and store
+#pragma once
+
+#include "schedules/emit/Kernel.h"
+#include "schedules/nest/Tiling.h"
+
+namespace tenon {
+
+/// A box of the axes. Its sizes are known at compile time, but for a last vector that is masked.
+struct Box {
+  /// One position along each axis of the result, and the whole of each reduction axis.
+  static Box of(const Computation &computation);
+
+  Point start, size;
+};
+
+/// Goes through the tiles whose numbers along each of `axes` are in its one of `ranges`. `body`
+/// gets `box`, narrowed to the tile.
+void forEachTile(const Emitter &emitter, const Tiling &tiling, ArrayRef<int64_t> axes,
+                 ArrayRef<Range> ranges, Box box, function_ref<void(const Box &)> body);
+
+/// The value of `index` at `point`.
+Index indexAt(const AffineIndex &index, const Point &point);
+
+/// How terms are combined.
+struct TermArithmetic {
+  /// No term is NaN, so a minimum or a maximum is one instruction.
+  bool assumesNumbers = false;
+  /// Sums go through the multiply-add units, which leaves the adders to the term.
+  bool addsByFma = false;
+};
+
+/// Computes and stores one tile. `inputs` hold the tensors of the accesses, or copies of them.
+void emitTile(const Kernel &kernel, const Tiling &tiling, ArrayRef<Buffer> inputs, const Box &tile,
+              TermArithmetic arithmetic = {});
+
+} // namespace tenon
