@@ -3,6 +3,7 @@
 #include "ir/Attributes.h"
 #include "ir/Choices.h"
 #include "ir/Compute.h"
+#include "ir/HalfStorage.h"
 #include "ir/support/Invariant.h"
 
 namespace tenon {
@@ -51,7 +52,7 @@ private:
     if (!llvm::is_contained(kernel_->getOperands(), argument) &&
         argument.getDefiningOp() != kernel_)
       return;
-    out_ << elementOf(argument);
+    out_ << elementOf(argument) << (isStoredAsHalves(argument) ? "h" : "");
     Layout layout = unwrap(layoutOf(argument));
     for (auto [extent, factors] : llvm::zip(shapeOf(argument), layout.dimensions)) {
       out_ << ',';

@@ -3,6 +3,7 @@
 #include "compiler/DescribeState.h"
 #include "ir/Choices.h"
 #include "ir/ControlFlow.h"
+#include "ir/HalfStorage.h"
 #include "ir/Places.h"
 #include "ir/Seed.h"
 #include "ir/support/Invariant.h"
@@ -47,7 +48,7 @@ std::string describeFailure(Operation *kernel) {
 int64_t bytesMovedBy(Operation *kernel) {
   int64_t bytes = 0;
   for (Value argument : argumentsOf(kernel))
-    bytes += unwrap(layoutOf(argument)).footprint().typical() * bytesOf(elementOf(argument));
+    bytes += unwrap(layoutOf(argument)).footprint().typical() * storedBytesOf(argument);
   return std::max<int64_t>(bytes, 0);
 }
 

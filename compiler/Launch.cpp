@@ -2,13 +2,14 @@
 
 #include "compiler/WeightPool.h"
 #include "ir/Choices.h"
+#include "ir/HalfStorage.h"
 #include "ir/Places.h"
 #include "ir/support/Invariant.h"
 
 namespace tenon {
 
 Argument locate(Value tensor, WeightPool &weights) {
-  Extent offset = unwrap(layoutOf(tensor)).offset * bytesOf(elementOf(tensor));
+  Extent offset = unwrap(layoutOf(tensor)).offset * storedBytesOf(tensor);
   ByteRange range = byteRangeOf(tensor);
   if (auto weight = rootOf(tensor).getDefiningOp<ConstantOp>())
     return {BufferKind::Weights, 0, static_cast<int64_t>(weights.offsetOf(weight)) + offset, range,

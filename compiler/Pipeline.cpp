@@ -73,6 +73,18 @@ Error runOnCpu(const PassInput &input) {
   return Error::success();
 }
 
+Error runRoundWeightsToHalves(const PassInput &input) {
+  if (input.options.storesHalves)
+    roundWeightsToHalves(input.function, input.shouldStop);
+  return Error::success();
+}
+
+Error runStoreActivationsAsHalves(const PassInput &input) {
+  if (input.options.storesHalves)
+    storeActivationsAsHalves(input.function);
+  return Error::success();
+}
+
 Error runFindSparsity(const PassInput &input) {
   std::map<std::string, BlockShape> forced;
   for (const auto &[name, block] : input.options.sparse.blocks)
@@ -126,6 +138,7 @@ constexpr Pass graph[] = {
     {"fold-batch-norms", run<foldBatchNorms>, "Fold per-channel scales into weights"},
     {"form-normalizations", run<formNormalizations>, "Recognise layer and RMS normalisation"},
     {"canonicalize-matmuls", run<canonicalizeMatmuls>, "Make matmuls with a constant B"},
+    {"round-weights-to-halves", runRoundWeightsToHalves, "Narrow the weights, for float16"},
     {"reduce-global-pools", run<reduceGlobalPools>, "Turn global pools into reductions"},
     {"nest-concats", run<nestConcats>, "Let concats with a common prefix share it"},
     {"pad-channels", runOnGpu<padChannels>, "Fill up the channels of a GPU's convolutions"},
@@ -152,6 +165,8 @@ constexpr Pass lowering[] = {
     {"place-state", run<placeState>, "Lay out the state, and update it in place", required},
     {"alter-layouts", run<alterLayouts>, "Assign layouts, and insert copies", required},
     {"schedule-copies", runScheduleCopies, "Schedule the inserted copies", required},
+    {"store-activations-as-halves", runStoreActivationsAsHalves, "Narrow them, for float16",
+     required},
     {"plan-memory", run<planMemory>, "Place each result in an output or the arena", required},
 };
 

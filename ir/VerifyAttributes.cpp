@@ -2,6 +2,7 @@
 #include "ir/Attributes.h"
 #include "ir/ControlFlow.h"
 #include "ir/Exactness.h"
+#include "ir/HalfStorage.h"
 #include "ir/Places.h"
 #include "ir/Quantization.h"
 #include "ir/Seed.h"
@@ -177,7 +178,7 @@ LogicalResult verifyPlaces(const Use &use) {
     Extent elements = productOf(shapeOf(result));
     if (layouts && elements != 0)
       elements = endOf(cast<LayoutAttr>(layouts[number]).getValue()).value_or(elements);
-    if (Extent bytes = elements * bytesOf(elementOf(result)); isSurelyBelow(*room, bytes))
+    if (Extent bytes = elements * storedBytesOf(result); isSurelyBelow(*room, bytes))
       return use.needs() << "to have room for " << bytes.str() << " bytes, not " << room->str();
   }
   return success();
@@ -278,6 +279,7 @@ constexpr Rule opRules[] = {
     {preferencesAttr, aKernel, verifyPreferences},
     {packingAttr, aContraction, verifyPacking},
     {layoutAttr, aProducer, verifyResultLayouts},
+    {halfStorageAttr, aProducer, verifyUnit},
     {placeAttr, aProducer, verifyPlaces},
     {arenaNumbersAttr, aProducer, verifyArenaNumbers},
     {weightBoundsAttr, aContraction, verifyWeightBounds},

@@ -1,6 +1,7 @@
 #include "compiler/codegen/ByteRange.h"
 
 #include "ir/Choices.h"
+#include "ir/HalfStorage.h"
 #include "ir/extents/LargeSizes.h"
 #include "ir/support/Invariant.h"
 
@@ -9,7 +10,7 @@ namespace tenon {
 ByteRange byteRangeOf(Value tensor) {
   if (productOf(shapeOf(tensor)) == 0)
     return {};
-  int64_t elementBytes = bytesOf(elementOf(tensor));
+  int64_t elementBytes = storedBytesOf(tensor);
   ByteRange range{.bytes = elementBytes};
   Layout layout = unwrap(layoutOf(tensor));
   for (const Factors &factors : layout.dimensions) {

@@ -45,11 +45,8 @@ Error adapt(Target &target, Device device, const TargetOptions &options) {
               .gpu = std::make_shared<GpuModel>(std::move(gpu)),
               .lanes = 4,
               .registers = 32,
-              .convertsHalves = false,
               .threads = target.threads};
   }
-  if (device == Device::OpenClCpu)
-    target.convertsHalves = false;
   target.device = device;
   target.deviceName = description.getString("name").value_or("");
   return Error::success();

@@ -25,7 +25,8 @@ struct CType {
   explicit CType(Type type) {
     Type element = mlir::getElementTypeOrSelf(type);
     bool isMask = element.isInteger(1);
-    kind = isa<mlir::FloatType>(element) ? Float : isMask ? Signed : Unsigned;
+    // OpenCL C has no values of type `half`, so a variable holds its bits.
+    kind = element.isF32() || element.isF64() ? Float : isMask ? Signed : Unsigned;
     bits = isMask ? 32 : element.getIntOrFloatBitWidth();
     if (auto lanes = dyn_cast<mlir::VectorType>(type))
       width = std::max<int64_t>(2, llvm::PowerOf2Ceil(lanes.getNumElements()));
@@ -129,8 +130,8 @@ public:
         .Case<arith::ExtSIOp, arith::SIToFPOp>([&](auto) { return convert(isSigned); })
         .Case<arith::ExtUIOp, arith::UIToFPOp, arith::TruncIOp>(
             [&](auto) { return convert(isUnsigned); })
-        .Case<arith::ExtFOp, arith::TruncFOp, arith::FPToUIOp>(
-            [&](auto) { return convert(isFloat); })
+        .Case([&](arith::ExtFOp) { return source_.bits == 16 ? widenHalves() : convert(isFloat); })
+        .Case<arith::TruncFOp, arith::FPToUIOp>([&](auto) { return convert(isFloat); })
         .Case<arith::FPToSIOp>([&](auto) {
           CType whole = result_.as(isSigned);
           return reinterpreted(converted(operands_[0], source_, whole), whole, result_);
@@ -184,6 +185,11 @@ private:
     if (isMask(op_->getOperand(0)) && kind == CType::Unsigned)
       return converted(operands_[0] + " & 1", source_, result_);
     return converted(operand(0, kind), source_.as(kind), result_);
+  }
+
+  Text widenHalves() const {
+    return formatv("vload_half{0}(0, (const __private half *)&{1})",
+                   source_.width == 1 ? "" : std::to_string(source_.width), operands_[0]);
   }
 
   /// A comparison of the operands as an i1.
@@ -281,9 +287,10 @@ Text swizzle(StringRef vector, int64_t first, int64_t count) {
 }
 
 std::optional<Text> expressionOf(Operation *op, ArrayRef<Text> operands) {
-  auto isNumeric = [](Type type) {
+  auto isNumeric = [&](Type type) {
     Type element = mlir::getElementTypeOrSelf(type);
-    return element.isInteger() || element.isF32() || element.isF64();
+    bool widensHalves = element.isF16() && isa<arith::BitcastOp, arith::ExtFOp>(op);
+    return element.isInteger() || element.isF32() || element.isF64() || widensHalves;
   };
   if (operands.empty() || op->getNumResults() != 1 ||
       !llvm::all_of(op->getOperandTypes(), isNumeric) || !isNumeric(op->getResult(0).getType()))

@@ -6,13 +6,14 @@
 #include "compiler/opencl/HostCode.h"
 #include "compiler/opencl/NarrowIndices.h"
 #include "compiler/opencl/Printer.h"
+#include "compiler/opencl/SoftDoubles.h"
 #include "ir/Choices.h"
+#include "ir/HalfStorage.h"
 #include "ir/support/Invariant.h"
 #include "schedules/cpu/Algorithms.h"
 #include "schedules/gpu/Algorithms.h"
 
 #include "mlir/IR/Dominance.h"
-#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/CSE.h"
 
 using tenon::opencl::AddressSpace;
@@ -59,23 +60,21 @@ opencl::Signature signatureOf(const gpu::WorkGroup &kernel) {
   for (Value argument : argumentsOf(kernel.op)) {
     ByteRange range = byteRangeOf(argument);
     signature.firstElements.push_back(firstElementOf(range));
+    signature.holdsHalves.push_back(isStoredAsHalves(argument));
     signature.hasSmallOffsets &= range.bytes.highest() < smallOffsetBytes;
   }
   return signature;
 }
 
-bool usesDoubles(Operation *function) {
-  auto isDouble = [](Type type) { return mlir::getElementTypeOrSelf(type).isF64(); };
-  mlir::WalkResult search = function->walk([&](Operation *op) {
-    return llvm::any_of(op->getResultTypes(), isDouble) ? mlir::WalkResult::interrupt()
-                                                        : mlir::WalkResult::advance();
-  });
-  return search.wasInterrupted();
+/// Any other model has few doubles, which a device without them can afford to emulate.
+bool takesOrGivesDoubles(const manifest::Variant &variant) {
+  return llvm::any_of(llvm::concat<const manifest::Port>(variant.inputs, variant.outputs),
+                      [](const manifest::Port &port) { return port.dtype == "float64"; });
 }
 
 Extent startOfRoot(const Argument &argument) {
   Value tensor = argument.tensor;
-  return argument.offset - unwrap(layoutOf(tensor)).offset * bytesOf(elementOf(tensor));
+  return argument.offset - unwrap(layoutOf(tensor)).offset * storedBytesOf(tensor);
 }
 
 /// Tells the runtime not to split the argument between two of the device's buffers. With open
@@ -137,6 +136,7 @@ public:
                        manifest::Variant &variant) override {
     prefers_ = target.device == Device::OpenClGpu ? "gpu" : "cpu";
     deviceName_ = target.deviceName;
+    needsDoubles_ = needsDoubles_ || (usesDoubles_ && takesOrGivesDoubles(variant));
     variant.arenaBytes += std::exchange(globalScratchBytes_, 0);
     return compilation_.timed(
         "host", [&] { return opencl::addHostCode(program, variant.entry, hostCode_); });
@@ -145,7 +145,8 @@ public:
   void describeDevice(manifest::TargetInfo &target) const override {
     target.prefers = prefers_;
     target.forDevice = deviceName_;
-    if (usesDoubles_)
+    target.storesHalves = compilation_.options.storesHalves;
+    if (needsDoubles_)
       target.extensions = {"cl_khr_fp64"};
   }
 
@@ -191,7 +192,7 @@ private:
     if (!text)
       return text.takeError();
     kernels_ += *text;
-    usesDoubles_ = usesDoubles_ || usesDoubles(function);
+    usesDoubles_ = usesDoubles_ || opencl::usesDoubles(function);
     return describeCode(kernel, function);
   }
 
@@ -214,7 +215,7 @@ private:
   int64_t globalScratchBytes_ = 0;
   StringRef prefers_;
   std::string deviceName_;
-  bool usesDoubles_ = false;
+  bool usesDoubles_ = false, needsDoubles_ = false;
 };
 
 } // namespace

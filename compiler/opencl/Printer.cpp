@@ -1,6 +1,7 @@
 #include "compiler/opencl/Printer.h"
 
 #include "compiler/opencl/Expressions.h"
+#include "compiler/opencl/SoftDoubles.h"
 #include "schedules/gpu/WorkGroup.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -70,6 +71,10 @@ struct Pointer {
   Text base;            ///< points to `char`
   Text offset;          ///< a variable, if there is one
   int64_t constant = 0; ///< in bytes, like the offset
+  /// The function sees float32 there, and the accesses convert.
+  bool holdsHalves = false;
+
+  int64_t bytesFor(Type element) const { return holdsHalves ? 2 : bytesOf(element); }
 
   Text plus(int64_t bytes) const {
     Text sum = offset.empty() ? "" : offset;
@@ -101,13 +106,22 @@ struct Access {
   Text element;
   int64_t count;
   Text address;
-  bool isAligned;
+  bool isAligned, holdsHalves;
 
-  Text load() const { return isPlain() ? lvalue() : "LOAD(" + arguments() + ")"; }
+  Text load() const {
+    if (holdsHalves)
+      return formatv("vload{0}(0, (__global half *)({1}))", halves(), address);
+    return isPlain() ? lvalue() : "LOAD(" + arguments() + ")";
+  }
   Text store(const Text &value) const {
+    if (holdsHalves)
+      return formatv("vstore{0}({1}, 0, (__global half *)({2}))", halves(), value, address);
     return isPlain() ? lvalue() + " = " + value : "STORE(" + arguments() + ", " + value + ")";
   }
 
+  Text halves() const {
+    return count == 1 ? "_half" : (isAligned ? "a_half" : "_half") + std::to_string(count);
+  }
   bool isPlain() const { return count == 1 || isAligned; }
   Text arguments() const { return formatv("{0}, {1}, {2}, {3}", space, element, count, address); }
   Text lvalue() const {
@@ -126,7 +140,7 @@ public:
     for (auto [number, firstElement] : llvm::enumerate(signature_.firstElements)) {
       line("__global char *t{0} = buffer{0} + offset{0};", number);
       pointers_[function.getArgument(number)] = {AddressSpace::Global, formatv("t{0}", number), "",
-                                                 firstElement};
+                                                 firstElement, signature_.holdsHalves[number]};
     }
     auto symbols = function.getArguments().drop_front(signature_.firstElements.size()).drop_back(2);
     for (auto [number, symbol] : llvm::enumerate(symbols))
@@ -274,7 +288,7 @@ private:
   void printOp(LLVM::GEPOp op) {
     Pointer pointer = pointers_.lookup(op.getBase());
     Value index = op.getDynamicIndices().front();
-    int64_t bytes = bytesOf(op.getElemType());
+    int64_t bytes = pointer.bytesFor(op.getElemType());
     if (std::optional<int64_t> steps = mlir::getConstantIntValue(index)) {
       pointer.constant += *steps * bytes;
     } else {
@@ -289,9 +303,12 @@ private:
   Access accessTo(Value address, Type type, Piece piece, uint64_t alignment = 1) const {
     Pointer pointer = pointers_.lookup(address);
     Type element = mlir::getElementTypeOrSelf(type);
-    return {qualifierOf(pointer.space), typeName(element), piece.count,
-            pointer.plus(piece.first * bytesOf(element)),
-            piece.count * bytesOf(element) <= static_cast<int64_t>(alignment)};
+    return {qualifierOf(pointer.space),
+            typeName(element),
+            piece.count,
+            pointer.plus(piece.first * pointer.bytesFor(element)),
+            piece.count * bytesOf(element) <= static_cast<int64_t>(alignment),
+            pointer.holdsHalves};
   }
 
   void printOp(LLVM::LoadOp op) {
@@ -349,7 +366,7 @@ private:
       return;
     }
     define(op.getResult(),
-           formatv("{0}{1}({2})", op.getResult().getType().isInteger() ? "(uint)" : "",
+           formatv("{0}{1}({2})", op.getCallee()->starts_with("get_") ? "(uint)" : "",
                    *op.getCallee(), llvm::join(namesOf(op.getArgOperands()), ", ")));
   }
 
@@ -369,11 +386,22 @@ private:
 } // namespace
 
 std::string preludeFor(StringRef kernels) {
-  return (preludeText + (kernels.contains("sub_group_") ? StringRef(subgroupText) : "")).str();
+  return (preludeText + (kernels.contains("sub_group_") ? StringRef(subgroupText) : "") +
+          (kernels.contains("EMULATE_DOUBLES") ? softDoubleLibrary() : ""))
+      .str();
 }
 
 Expected<Text> printKernel(Operation *function, const Signature &signature) {
-  return Printer(signature).print(cast<LLVM::LLVMFuncOp>(function));
+  auto own = cast<LLVM::LLVMFuncOp>(function);
+  Expected<Text> native = Printer(signature).print(own);
+  if (!native || !usesDoubles(function))
+    return native;
+  mlir::OwningOpRef<LLVM::LLVMFuncOp> soft = own.clone();
+  softenDoubles(*soft);
+  Expected<Text> emulated = Printer(signature).print(*soft);
+  if (!emulated)
+    return emulated;
+  return "\n#ifdef EMULATE_DOUBLES" + *emulated + "#else" + *native + "#endif\n";
 }
 
 } // namespace tenon::opencl

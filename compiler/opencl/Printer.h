@@ -16,6 +16,7 @@ struct Signature {
   Extent groups; ///< fewer than the tasks only if the scratch is global, with a slice for each
   int64_t items; ///< in a work-group
   SmallVector<int64_t> firstElements; ///< for each tensor, as in `ByteRange`
+  SmallVector<bool> holdsHalves;      ///< for each tensor, as in ir/HalfStorage.h
   AddressSpace scratch;
   Extent scratchBytes; ///< open only if the scratch is global
   Extent partialBytes; ///< see schedules/gpu/Launches.h

@@ -3,6 +3,7 @@
 // lie one above the other in the arena of the stage at which their sizes are known.
 #include "ir/Choices.h"
 #include "ir/ControlFlow.h"
+#include "ir/HalfStorage.h"
 #include "ir/Places.h"
 #include "ir/Stages.h"
 #include "ir/extents/LargeSizes.h"
@@ -93,7 +94,7 @@ private:
   void visit(Operation *op, int64_t position) {
     if (needsPlaces(op)) {
       for (Value result : op->getResults()) {
-        Extent bytes = bytesOf(ownerOf(result));
+        Extent bytes = productOf(shapeOf(ownerOf(result))) * storedBytesOf(result);
         buffers.insert({ownerOf(result),
                         {bytes == 0 ? cacheLine : roundUp(bytes, cacheLine), position, position}});
       }

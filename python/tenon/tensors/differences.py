@@ -33,9 +33,11 @@ class Tolerance:
 
     rtol: float | None = None  # by default, what suits the type: 0 for integers
     atol: float = 0.0
+    precision: str = "float32"  # in which the values between the layers were stored
 
     def allowance(self, difference: Difference, dtype: np.dtype[Any]) -> float:
-        rtol = _DEFAULT_RTOL.get(dtype.name, 0.0) if self.rtol is None else self.rtol
+        name = self.precision if dtype.name == "float32" else dtype.name
+        rtol = _DEFAULT_RTOL.get(name, 0.0) if self.rtol is None else self.rtol
         return self.atol + rtol * difference.scale
 
 

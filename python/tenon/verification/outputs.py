@@ -89,12 +89,12 @@ def verify(
     """Runs `module` and ONNX Runtime on the same inputs, and compares their outputs.
 
     An output may be off by `atol` plus `rtol` times its largest magnitude. `rtol` defaults to 1e-4
-    for float32, 1e-2 for float16, 5e-2 for bfloat16 and 0 for integers. `reference` holds expected
-    outputs to use in place of ONNX Runtime's, or is a function from the inputs, in order, to those.
-    Tensor expressions are otherwise compared with their plain lowering. Without `inputs`, every
-    variant runs on seeded ones, at several of the sizes that it allows if they are open. A module with
-    state starts from a seeded one, of the length `context` if that is given, and the one that it
-    leaves is checked too.
+    for float32, 1e-2 for float16 or a module of that precision, 5e-2 for bfloat16 and 0 for
+    integers. `reference` holds expected outputs to use in place of ONNX Runtime's, or is a function
+    from the inputs, in order, to those. Tensor expressions are otherwise compared with their plain
+    lowering. Without `inputs`, every variant runs on seeded ones, at several of the sizes that it
+    allows if they are open. A module with state starts from a seeded one, of the length `context`
+    if that is given, and the one that it leaves is checked too.
 
     If the model quantises activations and `rtol` is not given, an output may also be off by one
     step of its own quantisation, or by three times as much as ONNX Runtime's own moves when the
@@ -106,9 +106,7 @@ def verify(
     `options` are those of `compile`: for these parts, and for the module if none is given. Sizes
     that they and the model leave open are then taken from `inputs`.
     """
-    tolerance = Tolerance(
-        None if rtol is None else check_amount("rtol", rtol), check_amount("atol", atol)
-    )
+    rtol, atol = None if rtol is None else check_amount("rtol", rtol), check_amount("atol", atol)
     proto = read_model(model)
     if module is None:
         sized = options
@@ -117,6 +115,7 @@ def verify(
         module = opened(compile(model, **sized), None, device)
     else:
         module = opened(module, options.get("threads"), device)
+    tolerance = Tolerance(rtol, atol, module.manifest["target"].get("precision", "float32"))
     module._check_weights()
     _check_origin(module, proto.graph)
     names = [port.name for port in module.outputs]
@@ -244,6 +243,7 @@ def _options_like(module: Module, feeds: dict[str, Array], fixed: set[str]) -> O
     device = f"opencl:{target['prefers']}" if "prefers" in target else target["device"]
     return Options(
         target=Target(target["name"].split(","), device=device),
+        precision=target.get("precision"),
         threads=module.manifest["threads"],
         shapes={
             port.name: [Dim() if isinstance(extent, str) else extent for extent in port.shape]
