@@ -3,7 +3,10 @@
 namespace tenon::autotune {
 
 Error Session::record(ArrayRef<Record> records) {
-  if (Error error = file.append(records))
+  std::vector<Record> stamped = records;
+  for (Record &record : stamped)
+    record.groupLimit = model.options.target.groupLimit;
+  if (Error error = file.append(stamped))
     return error;
   for (; recordsLearnt_ < file.records().size(); ++recordsLearnt_)
     for (TaskState &state : tasks)

@@ -5,6 +5,7 @@
 //   check the best of those on the whole model
 #include "autotune/Tune.h"
 
+#include "autotune/StepDown.h"
 #include "autotune/measure/ModelCheck.h"
 #include "autotune/measure/Shortlist.h"
 #include "autotune/measure/Trials.h"
@@ -287,6 +288,10 @@ private:
       result_.seconds += check.defaultSeconds() * check.ratio;
       result_.isChecked &= check.isConcluded;
     }
+    for (const auto &[target, hardware] : session_.hardware)
+      if (hardware.isKnown() && !hardware.isNamed(target->deviceName))
+        result_.notes.push_back(llvm::formatv("measured on {0}, since no device here is {1}",
+                                              hardware.name, target->deviceName));
     if (!result_.isChecked) {
       ModelTimes times = expectedTimes();
       result_.seconds = times.seconds;
@@ -339,7 +344,10 @@ Expected<TuneResult> tune(const ModelSource &source, const CompileOptions &compi
                           const TuneOptions &options, Runner &runner, const Observer &observer) {
   TuneResult result;
   if (Error error = catchBugs([&] {
-        return loadAndTune(source, compileOptions, options, runner, observer).moveInto(result);
+        auto attempt = [&](const CompileOptions &compiling, const TuneOptions &tuning) {
+          return loadAndTune(source, compiling, tuning, runner, observer);
+        };
+        return steppingDown(compileOptions, options, attempt).moveInto(result);
       }))
     return error;
   return result;

@@ -126,7 +126,8 @@ Expected<std::optional<Comparison>> ModelTimer::compare(const BuiltPlan &referen
     if (outcome.status != Status::Ok)
       return;
     const Timing &before = outcome.timings[0], &after = outcome.timings[1];
-    if (compareModel(graph_.function(), graph_.sizes, before.outputs, after.outputs))
+    if (compareModel(graph_.function(), graph_.sizes, before.outputs, after.outputs,
+                     session_.model.options.storesHalves))
       return;
     comparison.ratio = Ratio::of(after, before);
     comparison.referenceSeconds = before.median();

@@ -109,11 +109,11 @@ std::optional<std::string> compareKernel(Operation *kernel, ArrayRef<Sizes> size
 }
 
 std::optional<std::string> compareModel(FuncOp function, ArrayRef<Sizes> sizes, StringRef expected,
-                                        StringRef found) {
+                                        StringRef found, bool storesHalves) {
   if (found.size() != expected.size())
     return "the outputs have the wrong size";
   Tolerance tolerance =
-      rounds(function->getParentOp()) ? Tolerance{5e-2, 0.01} : Tolerance{1e-3, 0};
+      storesHalves || rounds(function->getParentOp()) ? Tolerance{5e-2, 0.01} : Tolerance{1e-3, 0};
   ValueRange outputs =
       function.front().getTerminator()->getOperands().drop_back(stateCountOf(function));
   size_t start = 0;

@@ -18,6 +18,6 @@ std::optional<std::string> compareKernel(Operation *kernel, ArrayRef<Sizes> size
 /// The same for the float outputs of a whole model, through which differences grow. It stops
 /// at an output whose size comes from data, unless that is the only one.
 std::optional<std::string> compareModel(FuncOp function, ArrayRef<Sizes> sizes, StringRef expected,
-                                        StringRef found);
+                                        StringRef found, bool storesHalves);
 
 } // namespace tenon::autotune

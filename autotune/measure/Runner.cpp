@@ -32,7 +32,12 @@ Expected<Job> Job::toIdentify(const Target &target) {
   constexpr Action byDevice[] = {Action::IdentifyCpu, Action::IdentifyOpenClCpu,
                                  Action::IdentifyOpenClGpu};
   constexpr double timeout = 30;
-  return createJob(target, {.action = byDevice[static_cast<int>(target.device)]}, timeout);
+  Expected<Job> job =
+      createJob(target, {.action = byDevice[static_cast<int>(target.device)]}, timeout);
+  if (job)
+    if (Error error = MemoryFile::create(target.deviceName).moveInto(job->files.emplace_back()))
+      return error;
+  return job;
 }
 
 } // namespace tenon::autotune

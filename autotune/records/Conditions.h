@@ -19,6 +19,8 @@ struct Hardware {
   std::string driver; ///< empty for a CPU
 
   bool isKnown() const { return !name.empty(); }
+  /// A description may have just a part of the name that a driver gives. All match an empty one.
+  bool isNamed(StringRef device) const { return StringRef(name).contains_insensitive(device); }
   std::string str() const;
   auto operator<=>(const Hardware &) const = default;
 };

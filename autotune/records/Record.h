@@ -40,6 +40,7 @@ struct Record {
   bool changesLayout = false; ///< of the result, so that only the whole model can judge it
   double time = 0;            ///< since 1970
   std::vector<int32_t> features;
+  std::optional<int64_t> groupLimit; ///< of the defaults, if the tuner had to step down
 
   double ratio() const { return seconds / defaultSeconds; }
 

@@ -123,6 +123,8 @@ Record toRecord(const Fields &fields) {
   record.message = fields.optionalText("message");
   if (fields.has("time"))
     record.time = fields.positive("time");
+  if (fields.has("group_limit"))
+    record.groupLimit = fields.whole("group_limit");
   record.changesLayout = fields.flag("changes_layout");
   record.features = fields.integers("features");
   return record;
@@ -163,6 +165,8 @@ std::string toJson(const Record &record) {
     line["hardware"]["name"] = conditions.hardware.name;
   if (conditions.hardware.isKnown() && !conditions.hardware.driver.empty())
     line["hardware"]["driver"] = conditions.hardware.driver;
+  if (record.groupLimit)
+    line["group_limit"] = *record.groupLimit;
   if (record.time > 0)
     line["time"] = record.time;
   if (!record.features.empty())

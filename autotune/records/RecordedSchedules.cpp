@@ -74,9 +74,19 @@ RecordedSchedules::RecordedSchedules(const RecordFile &file, HardwareLookup ownH
 
 const Hardware &RecordedSchedules::ownHardwareOf(const Target &target) {
   auto [entry, isNew] = ownHardware_.try_emplace(target.name);
+  Hardware &own = entry->second;
   if (isNew)
-    entry->second = lookUpHardware_(target);
-  return entry->second;
+    own = lookUpHardware_(target);
+  if (own.isNamed(target.deviceName))
+    return own;
+  // The device is on another machine, so only its records can tell its full name and its driver.
+  own = {target.deviceName};
+  double latest = -1;
+  for (const auto &records : recordsByKey_)
+    for (const Record *record : records.second)
+      if (record->conditions.hardware.isNamed(target.deviceName) && record->time > latest)
+        std::tie(own, latest) = std::tie(record->conditions.hardware, record->time);
+  return own;
 }
 
 const RecordedSchedules::TaskRecords &RecordedSchedules::recordsOf(Workload workload,

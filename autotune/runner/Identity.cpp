@@ -36,9 +36,9 @@ Identity identifyCpu() {
                  cpuField("model"), ")")};
 }
 
-Identity identifyOpenClDevice(std::string_view preferredType) {
+Identity identifyOpenClDevice(std::string_view type, std::string_view name) {
   std::vector<opencl::DeviceInfo> devices = opencl::findDevices();
-  const opencl::DeviceInfo &device = opencl::chooseDevice(devices, "", {preferredType});
+  const opencl::DeviceInfo &device = opencl::chooseDevice(devices, "", {type, name});
   return {device.name, concat(device.platform, " ", device.driver)};
 }
 

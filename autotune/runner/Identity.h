@@ -12,7 +12,8 @@ struct Identity {
 
 Identity identifyCpu();
 
-/// The device on which the runtime loads a module that prefers the type "cpu" or "gpu".
-Identity identifyOpenClDevice(std::string_view preferredType);
+/// The device on which the runtime loads a module that is for the type "cpu" or "gpu", and for the
+/// device `name` unless that is empty.
+Identity identifyOpenClDevice(std::string_view type, std::string_view name);
 
 } // namespace tenon::autotune

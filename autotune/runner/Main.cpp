@@ -43,11 +43,12 @@ void replyWithTimes(std::ostream &reply, const Request &request, std::span<char 
   }
 }
 
-void replyWithIdentity(std::ostream &reply, Action action) {
+void replyWithIdentity(std::ostream &reply, Action action, std::span<char *> paths) {
   Identity identity =
       action == Action::IdentifyCpu
           ? identifyCpu()
-          : identifyOpenClDevice(action == Action::IdentifyOpenClCpu ? "cpu" : "gpu");
+          : identifyOpenClDevice(action == Action::IdentifyOpenClCpu ? "cpu" : "gpu",
+                                 paths.empty() ? "" : readFile(paths[0]));
   writeBlock(reply, identity.name);
   writeBlock(reply, identity.driver);
 }
@@ -63,7 +64,7 @@ void serve(std::span<char *> paths) {
   if (request.action == Action::Time)
     replyWithTimes(reply, request, paths.subspan(2));
   else
-    replyWithIdentity(reply, request.action);
+    replyWithIdentity(reply, request.action, paths.subspan(2));
   if (!reply.flush())
     failWithErrno(TENON_SYSTEM_ERROR, "cannot write the reply");
 }

@@ -9,7 +9,8 @@
 //
 // For `Action::Time` there are three blocks for each module: the samples, the times of the steps,
 // and the output tensors. Times are doubles, in seconds. Sample i of every module was taken in the
-// same round. For the other actions there are two: the hardware's name, and its driver's.
+// same round. For the other actions there are two: the hardware's name, and its driver's. Their
+// INPUTS holds the name of the OpenCL device that the modules will be for, if any.
 #pragma once
 
 #include <cstdint>

@@ -115,11 +115,16 @@ bool isNamed(const DeviceInfo &device, std::string_view key) {
 }
 
 /// Of two devices, the one with the greater merit is chosen, or else the earlier.
-std::array<size_t, 6> meritOf(const DeviceInfo &device, Preference preferred) {
+std::array<size_t, 7> meritOf(const DeviceInfo &device, Preference preferred) {
   bool isGpu = device.type == "gpu";
-  return {device.name == preferred.name,     isNamed(device, lowerCase(preferred.name)),
-          device.type == preferred.type,     isGpu,
-          isGpu && !device.sharesHostMemory, isGpu ? device.computeUnits * device.megahertz : 0};
+  // Mesa's old driver, Clover, offers GPUs for which it cannot build OpenCL C 1.2.
+  return {!device.version.starts_with("OpenCL 1.1"),
+          device.name == preferred.name,
+          isNamed(device, lowerCase(preferred.name)),
+          device.type == preferred.type,
+          isGpu,
+          isGpu && !device.sharesHostMemory,
+          isGpu ? device.computeUnits * device.megahertz : 0};
 }
 
 } // namespace

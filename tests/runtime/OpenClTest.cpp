@@ -75,6 +75,11 @@ TEST_F(OpenCl, PrefersTheModulesOwnDeviceAndThenTheLargestGpu) {
        .computeUnits = 96,
        .megahertz = 1400,
        .sharesHostMemory = true},
+      {.name = "Vega",
+       .version = "OpenCL 1.1 Mesa",
+       .type = "gpu",
+       .computeUnits = 64,
+       .megahertz = 1600},
       {.name = "RTX 3060 Ti", .type = "gpu", .computeUnits = 38, .megahertz = 1600},
       {.name = "RTX 3060", .type = "gpu", .computeUnits = 28, .megahertz = 1800}};
   EXPECT_EQ(opencl::chooseDevice(list, "").name, "RTX 3060 Ti");

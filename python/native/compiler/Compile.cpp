@@ -1,4 +1,5 @@
 #include "compiler/Compile.h"
+#include "autotune/StepDown.h"
 #include "autotune/records/RecordedSchedules.h"
 #include "python/native/compiler/LongCall.h"
 
@@ -41,6 +42,7 @@ py::object run(CompileOptions options, const std::string &records, const py::obj
       return file.takeError();
     autotune::RecordedSchedules schedules(**file);
     options.schedules = &schedules;
+    options.target.groupLimit = autotune::recordedGroupLimit(**file, options);
     Error error = build(options);
     use = schedules.use();
     return options.requireTuned ? explain(std::move(error), use) : std::move(error);
