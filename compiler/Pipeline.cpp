@@ -4,6 +4,7 @@
 #include "compiler/SourceChooser.h"
 #include "ir/target/GpuModel.h"
 #include "passes/Passes.h"
+#include "passes/tiling/SplitKeys.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -62,6 +63,12 @@ template <void (*rewrite)(FuncOp)>
 Error runOnGpu(const PassInput &input) {
   if (input.target.device == Device::OpenClGpu)
     rewrite(input.function);
+  return Error::success();
+}
+
+Error runSplitKeys(const PassInput &input) {
+  if (input.target.device == Device::Cpu)
+    splitKeys(input.function, input.target.threads);
   return Error::success();
 }
 
@@ -147,6 +154,7 @@ constexpr Pass graph[] = {
     {"fuse-maps", run<fuseMaps>, "Fuse maps into the maps that use them"},
     // Before its matmuls take epilogues of their own.
     {"form-attention", runFormAttention, "Fuse matmul, softmax and matmul"},
+    {"split-keys", runSplitKeys, "Share out a growing cache among the threads"},
     {"fuse-epilogues", run<fuseEpilogues>, "Fuse maps into the kernels that they follow"},
     {"fuse-prologues", runFusePrologues, "Fuse norms and maps into the block matmuls after them"},
     {"find-sparsity", runFindSparsity, "Count the non-zero blocks of weights"},

@@ -68,7 +68,9 @@ int64_t orderOf(Extent stride) {
   auto large = [&](Extent symbol) {
     return Extent(std::min(std::max(many, 4 * symbol.typical()), symbol.highest()));
   };
-  return std::abs(stride.substituted(large).fixed());
+  int64_t order = std::abs(stride.substituted(large).fixed());
+  // An extent that only some runs have may be 0 even then. What steps over it is further out.
+  return order != 0 ? order : INT64_MAX / 2 + std::abs(commonDivisorOf(stride));
 }
 
 Layout Layout::plain(ArrayRef<Extent> shape) {

@@ -9,6 +9,11 @@ unsigned stateCountOf(FuncOp function) {
                         [&](unsigned number) { return stateOfResult(function, number); });
 }
 
+bool hasState(FuncOp function) {
+  return llvm::any_of(function->getParentOfType<mlir::ModuleOp>().getOps<FuncOp>(),
+                      [](FuncOp it) { return !it.isPrivate() && stateCountOf(it) > 0; });
+}
+
 std::optional<int64_t> stateOfResult(FuncOp function, unsigned number) {
   auto state = function.getResultAttrOfType<mlir::IntegerAttr>(number, port::state);
   return state ? std::optional(state.getInt()) : std::nullopt;

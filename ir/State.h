@@ -26,6 +26,9 @@ inline constexpr llvm::StringLiteral inPlace = "tenon.in_place";
 /// How many of the results are the state's.
 unsigned stateCountOf(FuncOp function);
 
+/// Whether the model has a state. `function` is the model, or one of its branches or loops.
+bool hasState(FuncOp function);
+
 /// Which tensor of the state the result `number` is, if any.
 std::optional<int64_t> stateOfResult(FuncOp function, unsigned number);
 

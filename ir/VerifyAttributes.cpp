@@ -7,6 +7,7 @@
 #include "ir/Quantization.h"
 #include "ir/Seed.h"
 #include "ir/State.h"
+#include "ir/builders/Attention.h"
 #include "ir/weights/WeightBounds.h"
 #include "ir/weights/WellScaled.h"
 
@@ -251,6 +252,7 @@ constexpr Carrier aFunction{"a function", [](Operation *op) { return isa<FuncOp>
 constexpr Carrier aWeight{"a float32 constant", [](Operation *op) {
                             return isa<ConstantOp>(op) && elementOf(op->getResult(0)).isF32();
                           }};
+constexpr Carrier anAttention{"an attention", [](Operation *op) { return isa<AttentionOp>(op); }};
 constexpr Carrier aKernel{"a kernel", isKernel};
 constexpr Carrier aProducer{"a kernel, a concat, a branch or a loop", [](Operation *op) {
                               return isKernel(op) || isa<ConcatOp>(op) || isCall(op);
@@ -271,6 +273,7 @@ constexpr Rule opRules[] = {
     {exactAttr, aContraction, verifyUnit},
     {sparsityAttr, aMatmul, verifySparsity},
     {wellScaledAttr, aMatmul, verifyUnit},
+    {partialAttr, anAttention, verifyUnit},
     {keyAttr, aKernel, verifyString},
     {scheduleAttr, aKernel, verifySchedule},
     {tunedAttr, aKernel, verifyUnit},

@@ -1,6 +1,7 @@
 // The shape rules of each op.
 #include "ir/Compute.h"
 #include "ir/SumType.h"
+#include "ir/builders/Attention.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -110,6 +111,8 @@ LogicalResult verifyDecoding(AttentionOp op) {
         !isSurelyAtMost(2 * shapeOf(cosines).back(), query.back()))
       return op.emitOpError("needs cosines and sines for each query, of pairs that it has");
   }
+  if (isPartial(op) && (!op.getEnds() || op.getSinks() || query.end()[-2].highest() >= manyQueries))
+    return op.emitOpError("needs few queries, their ends and no sinks to be partial");
   Type stored = elementOf(op.getKeys());
   bool isStoredRightly = op.getHalfFloat() ? bytesOf(stored) == 2 && elementOf(op).isF32()
                                            : stored == elementOf(op.getQuery());
@@ -266,8 +269,11 @@ LogicalResult AttentionOp::verify() {
   Shape scores(query);
   if (!scores.empty() && rankOf(getKeys()) > 0)
     scores.back() = shapeOf(getKeys()).back();
+  Shape weighted(shapeOf(*this));
+  if (isPartial(*this) && !weighted.empty())
+    weighted.back() -= 2;
   if (!multiplies(query, withHeadsOf(query, getKeys()), scores) ||
-      !multiplies(scores, withHeadsOf(query, getValues()), shapeOf(*this)) ||
+      !multiplies(scores, withHeadsOf(query, getValues()), weighted) ||
       shapeOf(getKeys()).drop_back(2) != shapeOf(getValues()).drop_back(2))
     return emitOpError("needs [..., M, D], [..., D, L] and [..., L, E] to give [..., M, E]");
   if (failed(verifyDecoding(*this)))

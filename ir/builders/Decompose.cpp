@@ -275,6 +275,22 @@ Value plainWeights(const GraphBuilder &graph, AttentionOp op, Value scores) {
   });
 }
 
+/// `weights` times `values`, over the keys that are `visible`. A hidden value may be a NaN, so a
+/// weight of 0 would not hide it.
+Value weighVisible(const GraphBuilder &graph, Value weights, Value values, Value visible) {
+  Shape shape(shapeOf(weights));
+  Extent keys = std::exchange(shape.back(), shapeOf(values).back());
+  int64_t last = rankOf(weights) - 1;
+  return graph.map(shape, {}, {weights, values, visible}, [&](const Body &body) {
+    return sumOfProducts(body, keys, [&](ArrayRef<Expr> at, Expr sum) {
+      SmallVector<Expr> ofScore = along(body, last, at[0]);
+      Expr weight = body.read(body.tables[0], ofScore);
+      Expr term = weight * body.read(body.tables[1], along(body, last - 1, at[0]));
+      return select(body.read(body.tables[2], ofScore) > 0, sum + term, sum);
+    });
+  });
+}
+
 Value plainAttention(const GraphBuilder &graph, AttentionOp op) {
   Value query = rotatedQuery(graph, op), values = forEachQueryHead(graph, op, op.getValues());
   Value scores = plainMatmul(graph, query, forEachQueryHead(graph, op, op.getKeys()));
@@ -286,17 +302,19 @@ Value plainAttention(const GraphBuilder &graph, AttentionOp op) {
   scores = zip(graph, scores, visible, [](Expr score, Expr isSeen) {
     return select(isSeen > 0, score, score.like(-HUGE_VAL));
   });
-  // A hidden value may be a NaN, so a weight of 0 would not hide it.
+  if (!isPartial(op))
+    return weighVisible(graph, plainWeights(graph, op, scores), values, visible);
+
   int64_t last = rankOf(scores) - 1;
-  SmallVector<Value> tables{plainWeights(graph, op, scores), values, visible};
-  return graph.map(shapeOf(op), {}, tables, [&](const Body &body) {
-    return sumOfProducts(body, shapeOf(scores).back(), [&](ArrayRef<Expr> at, Expr sum) {
-      SmallVector<Expr> ofScore = along(body, last, at[0]);
-      Expr weight = body.read(body.tables[0], ofScore);
-      Expr term = weight * body.read(body.tables[1], along(body, last - 1, at[0]));
-      return select(body.read(body.tables[2], ofScore) > 0, sum + term, sum);
-    });
+  Value largest = plainReduce(graph, Combiner::Max, scores, last);
+  Value shift = graph.map(shapeOf(largest), largest, {}, [](const Body &body) {
+    return maximum(body.inputs[0], std::numeric_limits<float>::lowest());
   });
+  Value weights =
+      zip(graph, scores, shift, [](Expr x, Expr by) { return elementary::exp(x - by); });
+  return graph.concat({weighVisible(graph, weights, values, visible), shift,
+                       plainReduce(graph, Combiner::Sum, weights, last)},
+                      last);
 }
 
 } // namespace

@@ -1,6 +1,7 @@
 // Matches  matmul(zeroNaN?(softmax(map?(matmul(query, keys), extras...))), values),
 // with reshapes of the batch dimensions anywhere in between. What an export does to the whole of a
 // cache, which is to repeat its heads and to scale its keys, becomes part of the op.
+#include "ir/builders/Attention.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
 
@@ -13,9 +14,6 @@ using namespace mlir::arith;
 
 namespace tenon {
 namespace {
-
-/// With fewer, the kernel's vectors run along the features, which must then be adjacent in memory.
-constexpr int64_t fewestQueries = 4;
 
 /// The op that makes `value` for `user` alone, looking through reshapes that keep the matrices.
 template <typename Op>
@@ -150,7 +148,8 @@ void formAt(MatmulOp weighting) {
   };
   auto [keys, scale] = unscaled(graph, rebatch(scores.product.getRhs()));
   Value values = weighting.getRhs();
-  if (shapeOf(weighting).end()[-2].highest() < fewestQueries &&
+  // For few queries, the kernel's vectors run along the features.
+  if (shapeOf(weighting).end()[-2].highest() < manyQueries &&
       !(runsAlong(keys, rankOf(keys) - 2) && runsAlong(values, rankOf(values) - 1)))
     return;
   int64_t group = std::gcd(repeatsOf(keys), repeatsOf(values));

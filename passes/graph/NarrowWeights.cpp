@@ -27,16 +27,11 @@ bool allAre(ConstantOp weight, bool (*test)(float)) {
                       [&](int64_t i) { return test(elements.at<float>(i)); });
 }
 
-/// A model with a state runs in steps, which are usually of one row.
-bool runsInSteps(FuncOp function) {
-  return llvm::any_of(function->getParentOfType<mlir::ModuleOp>().getOps<FuncOp>(),
-                      [](FuncOp it) { return !it.isPrivate() && stateCountOf(it) > 0; });
-}
-
 } // namespace
 
 void narrowWeights(FuncOp function, ShouldStop shouldStop) {
-  if (!runsInSteps(function))
+  // A model with a state runs in steps, which are usually of one row.
+  if (!hasState(function))
     return;
   mlir::Builder builder(function);
   for (MatmulOp matmul : opsOf<MatmulOp>(function)) {

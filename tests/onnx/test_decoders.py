@@ -144,8 +144,9 @@ def test_a_cache_that_holds_only_the_window():
 
 @pytest.fixture(scope="module")
 def stateful():
-    layer = Layer(pairs=8)
-    return layer, tenon.compile(layer.model, state="cache")
+    """Three threads share out its keys."""
+    layer = Layer(pairs=8, extras=("sinks",))
+    return layer, tenon.compile(layer.model, state="cache", threads=3)
 
 
 @pytest.mark.parametrize(
@@ -191,6 +192,31 @@ def test_a_step_that_does_not_fit_leaves_the_state(stateful, new, lengths, messa
     np.testing.assert_array_equal(state[PASTS[0]], past)
 
 
+@pytest.mark.parametrize("disabled", [[], ["choose-schedules"]])
+def test_half_floats_and_a_window_in_a_state(disabled):
+    layer = Layer(pairs=8, dtype=np.float16, local_window_size=4, extras=("bias",))
+    module = tenon.compile(layer.model, state="cache", threads=2, disabled_passes=disabled)
+    feeds = layer.feeds(1, 9, [10, 1])
+    state = module.new_state({name: feeds[name] for name in PASTS})
+    y = module.run(layer.step(1, [10, 1]), state=state)["y"]
+    close(y, reference(layer.model)(feeds)[0], 4e-3)
+
+
+def test_a_decoders_weight_is_stored_in_half_floats_only_if_they_hold_it(tmp_path):
+    sizes, exact = [], noise(256, 256).astype(np.float16).astype(np.float32)
+    for weight in (exact, exact + np.eye(256, dtype="f4") * 1e-4):
+        g = Graph()
+        x = g.input("x", (1, 256))
+        model = g.model(g.Relu(x, outputs=["y"]), g.MatMul(x, weight, outputs=["next"]))
+        module = tenon.compile(model, state={"x": "next"})
+        state = module.new_state({"x": noise(1, 256)})
+        module.run({}, state=state)
+        close(state["x"], noise(1, 256) @ weight, 1e-6)
+        module.save(tmp_path / "it.so")
+        sizes.append((tmp_path / "it.so").stat().st_size)
+    assert sizes[1] - sizes[0] > 0.4 * exact.nbytes
+
+
 def test_a_quantised_cache_is_refused():
     assert "a quantised cache is not supported" in refusal(Layer(k_quant_type="PER_TENSOR").model)
 
@@ -213,7 +239,8 @@ def test_rotary_embedding(target, shape, positions, pairs, attributes):
         module.run(feeds | {"positions": feeds["positions"] + TABLE - 9})
 
 
-def test_a_plain_export_reads_its_cache_in_place():
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_plain_export_reads_its_cache_in_place(threads):
     """Its repeated heads and its scaled keys take no kernel."""
     g = Graph()
     query = g.input("q", (1, HEADS, "new", SIZE))
@@ -225,8 +252,8 @@ def test_a_plain_export_reads_its_cache_in_place():
         shared.append(g.Reshape(repeated, [1, HEADS, -1, SIZE]))
     scores = g.MatMul(query, g.Mul(g.Transpose(shared[0], perm=[0, 1, 3, 2]), 0.25))
     model = g.model(g.MatMul(g.Softmax(scores), shared[1], outputs=["y"]), *PRESENTS)
-    module, expect = tenon.compile(model, state="cache"), reference(model)
-    assert kinds(module) == ["map", "map", "attention"]
+    module, expect = tenon.compile(model, state="cache", threads=threads), reference(model)
+    assert threads > 1 or kinds(module) == ["map", "map", "attention"]
 
     state, pasts = module.new_state(), dict.fromkeys(PASTS, noise(1, KEY_HEADS, 0, SIZE))
     for new in (18, 1, 2):

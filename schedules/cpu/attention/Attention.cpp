@@ -1,5 +1,6 @@
 // The one algorithm for attention. It has a loop nest for many queries (Panels.h), which its knobs
 // are for, and another for few (Decoding.h). Where the queries are open, a run picks between them.
+#include "ir/builders/Attention.h"
 #include "schedules/cpu/Algorithms.h"
 #include "schedules/cpu/attention/Decoding.h"
 #include "schedules/cpu/attention/Panels.h"
@@ -33,9 +34,6 @@ constexpr int64_t mostVectors = 4;
 /// Open keys are padded to whole tiles, so theirs is no taller by default.
 constexpr int64_t tallestOpenTile = 8;
 
-/// Fewer queries leave most lanes of a panel idle.
-constexpr int64_t fewestInPanel = 4;
-
 // Costs, fitted to measurements.
 constexpr double stagedBytesPerCycle = 16;
 constexpr double softmaxCycles = 8; ///< for each vector of scores
@@ -43,13 +41,13 @@ constexpr double softmaxCycles = 8; ///< for each vector of scores
 /// Whether the kernel has the loop nest for few queries. With as many open keys as queries, as in
 /// an encoder, few are rare and cheap.
 bool mayDecode(const AttentionShape &shape) {
-  return shape.queries.lowest() < fewestInPanel &&
+  return shape.queries.lowest() < manyQueries &&
          (shape.queries.isFixed() || shape.queries != shape.keys) &&
          isFixed({shape.keyFeatures, shape.valueFeatures}) && shape.keyFeatures != 0;
 }
 
 bool alwaysDecodes(const AttentionShape &shape) {
-  return mayDecode(shape) && shape.queries.highest() < fewestInPanel;
+  return mayDecode(shape) && shape.queries.highest() < manyQueries;
 }
 
 AttentionShape planned(AttentionShape shape) {
@@ -95,7 +93,7 @@ class FusedAttention : public TypedAlgorithm<AttentionKnobs, Kernel> {
 
   Space space(Workload workload) const override {
     AttentionShape shape = AttentionShape::of(workload.op);
-    if (shape.queries.isFixed() && alwaysDecodes(shape))
+    if (isPartial(workload.op) || (shape.queries.isFixed() && alwaysDecodes(shape)))
       return {.rows = {1}, .vectors = {1}, .unroll = {4}, .queryBlocks = {1}};
     Extent vectors = ceilDiv(shape.queries, workload.target.lanes);
     return {.rows = allUpTo(workload.target.registers / 2 - 1),
@@ -106,7 +104,7 @@ class FusedAttention : public TypedAlgorithm<AttentionKnobs, Kernel> {
 
   Knobs defaultKnobs(Workload workload) const override {
     Space space = this->space(workload);
-    if (AttentionShape::of(workload.op).queries.isOpen()) {
+    if (AttentionShape::of(workload.op).queries.isOpen() && !isPartial(workload.op)) {
       // What is left after the whole panels is slower, so they are narrow.
       space.vectors = {1, 2};
       space.rows = allUpTo(std::min(space.rows.back(), tallestOpenTile));
@@ -212,10 +210,10 @@ class FusedAttention : public TypedAlgorithm<AttentionKnobs, Kernel> {
     if (alwaysDecodes(plan))
       return decode(kernel.task({decodingTasks})[0]);
     Index task =
-        kernel.task({ifEqual(plan.queries / fewestInPanel, 0, decodingTasks, panelTasks)})[0];
+        kernel.task({ifEqual(plan.queries / manyQueries, 0, decodingTasks, panelTasks)})[0];
     auto among = [&](Extent tasks) { return Index::of(kernel.value(task), 0, tasks - 1); };
     kernel.ifInside(
-        plan.queries, fewestInPanel, [&] { decode(among(decodingTasks)); },
+        plan.queries, manyQueries, [&] { decode(among(decodingTasks)); },
         [&] { inPanels(among(panelTasks)); });
   }
 };

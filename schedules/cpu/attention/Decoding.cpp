@@ -1,17 +1,21 @@
 #include "schedules/cpu/attention/Decoding.h"
 
+#include "ir/builders/Attention.h"
 #include "schedules/cpu/attention/Softmax.h"
 #include "schedules/emit/MicroKernel.h"
-#include "schedules/emit/VectorMath.h"
 
 namespace tenon {
 namespace {
 
-/// A register tile has up to this many query heads, by this many keys or vectors of the values.
-constexpr int64_t tileHeads = 3, tileWidth = 4;
+/// Memory gives a core more when it is read in several places at once, so a step takes one key from
+/// each of this many stretches.
+constexpr int64_t streams = 4;
 
-/// The values that are summed in registers at a time, and how far ahead both loops prefetch.
-constexpr int64_t blockKeys = 16;
+/// A register tile has up to this many query heads, by the keys of a step or as many vectors.
+constexpr int64_t tileHeads = 3;
+
+/// The values are summed in blocks of this many steps, which keeps the rounding error small.
+constexpr int64_t blockSteps = 64;
 
 constexpr int64_t cacheLineBytes = 64;
 
@@ -51,24 +55,37 @@ public:
   Sweep(Kernel &kernel, const AttentionOperands &operands, const Index &query,
         const Range &keyHeads, Extent mostKeyHeads)
       : kernel_(kernel), operands_(operands), shape_(operands.shape), lanes_(kernel.target.lanes),
-        query_(query), firstHead_(keyHeads.begin * shape_.group),
+        keysAhead_(mostKeyHeads == 1 ? 4 : 1), query_(query),
+        firstHead_(keyHeads.begin * shape_.group),
         keyHeads_(Index::of(kernel.value(keyHeads.end - keyHeads.begin), 0, mostKeyHeads)),
         seen_(operands.seenByAny({query, query + 1})),
+        steps_(kernel.divide(seen_.count, streams).first),
         keys_(operands.keys.from(0, keyHeads.begin).from(1, seen_.first)),
         values_(operands.values.from(0, keyHeads.begin).from(1, seen_.first)),
         queries_(rowsOf(mostKeyHeads, shape_.keyFeatures)),
         scores_(rowsOf(mostKeyHeads, shape_.keys + lanes_)),
-        results_(rowsOf(mostKeyHeads, shape_.valueFeatures)) {}
+        blockSums_(rowsOf(mostKeyHeads, shape_.valueFeatures)),
+        totals_(rowsOf(mostKeyHeads, shape_.valueFeatures)) {}
 
   void emit() const {
-    prefetchStart(keys_);
+    Range leftKeys{steps_ * streams, seen_.count};
     stageQueries();
-    kernel_.loop({0, piecesOf(tileWidth)}, [&](const Index &tile) { scoreKeys(tile * tileWidth); });
-    prefetchStart(values_);
+    kernel_.loop({0, steps_}, [&](const Index &step) { scoreKeys(keysOf(step)); });
+    kernel_.loop(leftKeys, [&](const Index &key) { scoreKeys({key}); });
     emitSoftmax();
-    kernel_.loop({0, piecesOf(blockKeys)},
-                 [&](const Index &block) { weighValues(block * blockKeys); });
-    copyMatrix(kernel_, results_, partOf(operands_.results), heads(), shape_.valueFeatures);
+
+    clear(totals_);
+    Index blocks = kernel_.divide(steps_ + (blockSteps - 1), blockSteps).first;
+    kernel_.loop({0, blocks}, [&](const Index &block) {
+      clear(blockSums_);
+      kernel_.loop({block * blockSteps, kernel_.min((block + 1) * blockSteps, steps_)},
+                   [&](const Index &step) { addValues(keysOf(step), blockSums_); });
+      forEachVector(totals_, [&](const Point &at) {
+        totals_.store(totals_.load(at, whole()) + blockSums_.load(at, whole()), at, whole());
+      });
+    });
+    kernel_.loop(leftKeys, [&](const Index &key) { addValues({key}, totals_); });
+    copyMatrix(kernel_, totals_, partOf(operands_.results), heads(), shape_.valueFeatures);
   }
 
 private:
@@ -78,19 +95,31 @@ private:
   }
 
   Index heads() const { return keyHeads_ * shape_.group; }
-  Index piecesOf(int64_t size) const {
-    return kernel_.divide(seen_.count + (size - 1), size).first;
-  }
   Lanes whole() const { return {1, lanes_, lanes_}; }
+
+  Point keysOf(const Index &step) const {
+    return llvm::map_to_vector<4>(llvm::seq(streams),
+                                  [&](int64_t stream) { return steps_ * stream + step; });
+  }
 
   /// The part of `tensor` [H, M, N] for these heads, as [heads, N].
   Buffer partOf(const Buffer &tensor) const { return tensor.fixed(1, query_).from(0, firstHead_); }
 
-  /// A vector of features of one key, with zeros after the last. It starts to fetch the same of the
-  /// key that is `ahead`.
-  Expr loadFeatures(const Buffer &head, const Index &key, int64_t first, const Index &ahead) const {
+  void forEachVector(const Buffer &rows, function_ref<void(const Point &)> body) const {
+    kernel_.loop({0, heads()}, [&](const Index &head) {
+      for (int64_t first = 0; first < rows.extent(1); first += lanes_)
+        body({head, first});
+    });
+  }
+
+  void clear(const Buffer &rows) const {
+    forEachVector(rows, [&](const Point &at) { rows.store(kernel_.floats(0), at, whole()); });
+  }
+
+  /// A vector of features of one key, with zeros after the last.
+  Expr loadFeatures(const Buffer &head, const Index &key, int64_t first) const {
     if (first * bytesOf(head.element()) % cacheLineBytes == 0)
-      head.prefetch({key + ahead, first}, 0);
+      head.prefetch({key + keysAhead_, first}, 0);
     int64_t count = std::min(lanes_, head.extent(1).fixed() - first);
     Expr features = operands_.widen(head.load({key, first}, {1, count, lanes_}));
     if (widthOf(features) == lanes_)
@@ -98,61 +127,45 @@ private:
     return kernel_.keepFirst(kernel_.splat(features, lanes_), count, kernel_.floats(0));
   }
 
-  /// How far to look ahead of `key` without passing the last one.
-  Index aheadOf(const Index &key) const { return kernel_.min(seen_.count - key - 1, blockKeys); }
-
-  void prefetchStart(const Buffer &cache) const {
-    int64_t line = cacheLineBytes / bytesOf(cache.element());
-    kernel_.loop({0, kernel_.min(seen_.count, blockKeys)}, [&](const Index &key) {
-      kernel_.loop({0, keyHeads_}, [&](const Index &head) {
-        for (int64_t first = 0; first < cache.extent(2); first += line)
-          cache.prefetch({head, key, first}, 0);
-      });
-    });
-  }
-
-  /// Also clears the results.
   void stageQueries() const {
-    kernel_.loop({0, heads()}, [&](const Index &head) {
-      queries_.store(kernel_.floats(0), {head, queries_.extent(1) - lanes_}, whole());
-      for (int64_t first = 0; first < shape_.valueFeatures; first += lanes_)
-        results_.store(kernel_.floats(0), {head, first}, whole());
-    });
+    if (shape_.keyFeatures % lanes_ != 0)
+      clear(queries_);
     copyMatrix(kernel_, partOf(operands_.queries), queries_, heads(), shape_.keyFeatures);
     if (operands_.rotates())
       kernel_.loop({0, heads()},
                    [&](const Index &head) { operands_.rotate(queries_.fixed(0, head), query_); });
   }
 
-  /// Goes through the key heads, and the tiles of the query heads that each serves.
-  void
-  forEachTile(function_ref<void(const Index &keyHead, const Index &head, int64_t)> body) const {
+  /// Goes through the heads of `cache`, and the tiles of the query heads that each serves.
+  void forEachTile(const Buffer &cache,
+                   function_ref<void(const Buffer &, const Index &head, int64_t rows)> body) const {
     kernel_.loop({0, keyHeads_}, [&](const Index &keyHead) {
       kernel_.loop(Chunks::even(shape_.group, tileHeads), [&](const Chunk &tile) {
-        body(keyHead, keyHead * shape_.group + tile.start, tile.size);
+        body(cache.fixed(0, keyHead), keyHead * shape_.group + tile.start, tile.size);
       });
     });
   }
 
-  /// The last tile repeats its last key.
-  void scoreKeys(const Index &firstKey) const {
-    Point keys;
-    for (int64_t turn = 0; turn < tileWidth; ++turn)
-      keys.push_back(turn == 0 ? firstKey : kernel_.min(firstKey + turn, seen_.count - 1));
-    Index ahead = aheadOf(keys.back());
-    forEachTile([&](const Index &keyHead, const Index &head, int64_t rows) {
-      Buffer matrix = keys_.fixed(0, keyHead);
-      auto micro =
-          MicroKernel::float32(kernel_.builder.getContext(), kernel_.target, rows, tileWidth);
+  MicroKernel microKernel(int64_t rows, int64_t vectors) const {
+    return MicroKernel::float32(kernel_.builder.getContext(), kernel_.target, rows, vectors);
+  }
+
+  void scoreKeys(const Point &keys) const {
+    int64_t count = std::ssize(keys);
+    forEachTile(keys_, [&](const Buffer &matrix, const Index &head, int64_t rows) {
+      MicroKernel micro = microKernel(rows, count);
       Values sums = micro.zeros(kernel_);
       for (int64_t first = 0; first < shape_.keyFeatures; first += lanes_)
         sums = micro.step(
             kernel_, std::move(sums), 0,
             [&](int64_t row) { return queries_.load({head + row, first}, whole()); },
-            [&](int64_t key) { return loadFeatures(matrix, keys[key], first, ahead); });
-      for (int64_t row = 0; row < rows; ++row)
-        scores_.store(sumsOfFour(kernel_, ArrayRef(sums).slice(row * tileWidth, tileWidth)),
-                      {head + row, firstKey}, {1, tileWidth, lanes_});
+            [&](int64_t number) { return loadFeatures(matrix, keys[number], first); });
+      for (int64_t row = 0; row < rows; ++row) {
+        Expr scores = count == 1 ? kernel_.acrossLanes(Combiner::Sum, sums[row])
+                                 : sumsOfFour(kernel_, ArrayRef(sums).slice(row * count, count));
+        for (int64_t number = 0; number < count; ++number)
+          scores_.store(kernel_.lane(scores, number), {head + row, keys[number]});
+      }
     });
   }
 
@@ -162,64 +175,65 @@ private:
       operands_
           .scoring([&](const Buffer &extra) { return partOf(extra).from(1, seen_.first); }, scores_)
           .storeFrom(scores_, Point(2), heads(), seen_.count);
-    Index vectors = piecesOf(lanes_);
+    Index vectors = kernel_.divide(seen_.count + (lanes_ - 1), lanes_).first;
     kernel_.loop({0, heads()}, [&](const Index &head) {
       scores_.store(kernel_.floats(-HUGE_VAL), {head, seen_.count}, whole());
       Layout inVectors = Layout::plain({scores_.extent(1) / lanes_, lanes_});
       ScoreVectors row(kernel_, scores_.fixed(0, head).viewed(inVectors), vectors,
                        ScoreVectors::Along::Keys);
+      if (isPartial(op))
+        return exponentiatePart(row, head);
       Expr sum = row.exponentiate(operands_.sinkOf(firstHead_ + head), std::nullopt);
       Expr scale = 1 / (op.getZeroNan() ? row.zeroNanQueries(sum) : sum);
       row.update({0, vectors}, [&](Expr power, const Index &) { return power * scale; });
     });
   }
 
-  void weighValues(const Index &firstKey) const {
-    Index end = kernel_.min(firstKey + blockKeys, seen_.count), ahead = aheadOf(end - 1);
-    int64_t features = shape_.valueFeatures.fixed();
-    forEachTile([&](const Index &keyHead, const Index &head, int64_t rows) {
-      Buffer matrix = values_.fixed(0, keyHead);
-      for (int64_t first = 0; first < features; first += tileWidth * lanes_) {
-        auto micro = MicroKernel::float32(kernel_.builder.getContext(), kernel_.target, rows,
-                                          std::min(tileWidth, ceilDiv(features - first, lanes_)));
-        auto addKey = [&](const Index &key, Values sums) {
-          return micro.step(
-              kernel_, std::move(sums), 0,
-              [&](int64_t row) { return scores_.load({head + row, key}); },
-              [&](int64_t vector) {
-                return loadFeatures(matrix, key, first + vector * lanes_, ahead);
-              });
-        };
-        RegisterTile tile =
-            micro.total(kernel_.loop({firstKey, end}, micro.zeros(kernel_), addKey));
-        addTo(results_.from(0, head).from(1, first), tile);
-      }
-    });
+  /// Leaves the division to the kernel that joins the parts.
+  void exponentiatePart(const ScoreVectors &row, const Index &head) const {
+    Expr shift = maximum(row.largest(), std::numeric_limits<float>::lowest());
+    Buffer columns = partOf(operands_.results).fixed(0, head).from(0, shape_.valueFeatures);
+    columns.store(kernel_.lane(shift, 0), {0});
+    columns.store(kernel_.lane(row.addPowers(shift), 0), {1});
   }
 
-  void addTo(const Buffer &totals, const RegisterTile &tile) const {
-    for (int64_t row = 0; row < tile.rows; ++row)
-      for (int64_t vector = 0; vector < tile.vectors; ++vector) {
-        Point at{row, vector * lanes_};
-        totals.store(totals.load(at, whole()) + tile.at(row, vector), at, whole());
+  void addValues(const Point &keys, const Buffer &sums) const {
+    forEachTile(values_, [&](const Buffer &matrix, const Index &head, int64_t rows) {
+      int64_t features = shape_.valueFeatures.fixed();
+      for (int64_t first = 0; first < features; first += streams * lanes_) {
+        MicroKernel micro = microKernel(rows, std::min(streams, ceilDiv(features - first, lanes_)));
+        Buffer part = sums.from(0, head).from(1, first);
+        Values tile;
+        for (int64_t row = 0; row < rows; ++row)
+          for (int64_t vector = 0; vector < micro.vectors; ++vector)
+            tile.push_back(part.load({row, vector * lanes_}, whole()));
+        for (const Index &key : keys)
+          tile = micro.step(
+              kernel_, std::move(tile), 0,
+              [&](int64_t row) { return scores_.load({head + row, key}); },
+              [&](int64_t vector) { return loadFeatures(matrix, key, first + vector * lanes_); });
+        micro.total(std::move(tile)).store(part, 0, 0);
       }
+    });
   }
 
   Kernel &kernel_;
   const AttentionOperands &operands_;
   const AttentionShape &shape_;
   int64_t lanes_;
+  int64_t keysAhead_; ///< how far each stream is prefetched
   Index query_, firstHead_;
   Index keyHeads_; ///< how many there are
   KeyRange seen_;
+  Index steps_;
   Buffer keys_, values_; ///< from the first key head, and the first key that is seen
-  Buffer queries_, scores_, results_;
+  Buffer queries_, scores_, blockSums_, totals_;
 };
 
 } // namespace
 
 int64_t decodingRegisters(const AttentionShape &shape) {
-  return std::min(shape.group, tileHeads) * (tileWidth + 1) + 1;
+  return std::min(shape.group, tileHeads) * (streams + 1) + 1;
 }
 
 void emitDecoding(Kernel &kernel, const AttentionOperands &operands, const Range &keyHeads) {

@@ -4,9 +4,9 @@
 //
 //   for query:
 //     stage its heads, rotated
-//     for tile of keys that it sees:   for key head:  scores = heads * keys
-//     for head:                        weights = softmax(score(scores))
-//     for block of keys that it sees:  for key head:  results += weights * values
+//     for four keys that it sees:  for key head:  scores = heads * keys
+//     for head:                    weights = softmax(score(scores))
+//     for four keys that it sees:  for key head:  results += weights * values
 //     store the results
 //
 // Where each head's keys lie apart from the others', the loop over key heads is outermost instead.

@@ -22,6 +22,10 @@ public:
   /// a lane that `isBlind`, whose scores are all -inf, and where there are no scores.
   Expr exponentiate(std::optional<Expr> sink, std::optional<Expr> isBlind) const;
 
+  /// The two steps of that: the largest score, and the sum of exp(score - shift).
+  Expr largest() const;
+  Expr addPowers(Expr shift) const;
+
   /// Gives weights of 0 to the queries whose `sum` is NaN, and gives the sum with 1 for those. They
   /// still multiply the values, so that a NaN or an infinity among those shows.
   Expr zeroNanQueries(Expr sum) const;
@@ -33,8 +37,6 @@ private:
   Lanes whole() const { return {1, emitter_.target.lanes, emitter_.target.lanes}; }
   Expr load(const Index &number) const { return scores_.load({number, 0}, whole()); }
   void store(Expr value, const Index &number) const { scores_.store(value, {number, 0}, whole()); }
-  Expr largest() const;
-  Expr addPowers(Expr shift) const;
 
   const Emitter &emitter_;
   Buffer scores_;
