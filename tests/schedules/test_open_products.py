@@ -106,3 +106,21 @@ def test_an_open_sum_may_be_empty_or_very_long(name):
         ours = np.abs(module.run(feeds)[0] - exact).max()
         theirs = np.abs(run_reference(model, feeds, [output])[output] - exact).max() if k else 0
         assert ours <= 4 * max(theirs, np.abs(exact).max() * np.finfo(np.float32).eps)
+
+
+@pytest.mark.parametrize("penalty", [-1e4, -np.inf, -20])
+def test_attention_leaves_out_only_the_padding_that_has_no_effect(penalty):
+    graph = Graph()
+    query, key, value = (graph.input(name, ["batch", "seq", 20]) for name in "qkv")
+    scores = graph.MatMul(query, graph.Transpose(key, perm=[0, 2, 1]))
+    weights = graph.Softmax(graph.Add(scores, graph.input("mask", ["batch", 1, "seq"])))
+    module = tenon.compile(graph.model(graph.MatMul(weights, value)))
+    assert algorithms_of(module) == ["attention"]
+
+    q, k, v = np.random.default_rng(0).standard_normal((3, 7, 43, 20), np.float32)
+    lengths = np.array([43, 1, 17, 42, 9, 9, 30])
+    mask = np.where(np.arange(43) < lengths[:, None, None], 0, penalty).astype(np.float32)
+    mask[6, :, :12] = penalty  # on both sides
+    v[4, 40, 19] = k[5, 20, 0] = np.nan  # in the padding, yet they reach the result
+    expected = softmax(q.astype(np.float64) @ k.mT + mask) @ v
+    np.testing.assert_allclose(module(q, k, v, mask)[0], expected, atol=2e-5)

@@ -1,6 +1,7 @@
 #include "schedules/cpu/attention/Panels.h"
 
 #include "schedules/cpu/Tasks.h"
+#include "schedules/cpu/attention/Padding.h"
 #include "schedules/cpu/attention/Softmax.h"
 #include "schedules/emit/BlockedSum.h"
 #include "schedules/emit/KLoop.h"
@@ -58,6 +59,13 @@ private:
     return shape_.keys.isOpen() ? roundUp(shape_.keys, tiling_.rows) : shape_.keys;
   }
 
+  /// True where a batch of texts of open length comes with a mask.
+  bool mayHavePadding() const {
+    return !operands_.hidesKeys() && !AttentionOp(operands_.op).getExtras().empty() &&
+           shape_.keys.isOpen() && productOf(shape_.batch).highest() > 1 &&
+           shape_.valueFeatures.isFixed() && values_.layout().innerDimension() == 0;
+  }
+
   /// A copy of this head's keys or values in scratch, with the same inner dimension and no gaps. It
   /// has room for `rows`.
   Buffer stage(const Buffer &cache, Extent rows) const {
@@ -83,6 +91,8 @@ private:
                      operands_.seenByAny({start, start + size})};
     stageQueries(panel);
     emitScores(panel);
+    if (mayHavePadding())
+      panel.seen.count = keysBeforePadding(kernel_, scores_, size, values_.transposed({1, 0}));
     Values scales = emitSoftmax(panel);
     kernel_.loop(Chunks::even(shape_.valueFeatures, tiling_.rows), [&](const Chunk &features) {
       RegisterTile tile = weighValues(panel, features);
@@ -178,7 +188,7 @@ private:
   }
 
   RegisterTile weighValues(const QueryPanel &panel, const Chunk &features) const {
-    if (!operands_.hidesKeys())
+    if (!operands_.hidesKeys() && !mayHavePadding())
       return multiplyTile(kernel_, values_, features, scores_, panel.vectors * lanes_,
                           {.unroll = tiling_.unroll});
     // `multiplyTile` cannot take a K that comes from data.
