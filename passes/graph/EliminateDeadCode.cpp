@@ -1,21 +1,45 @@
 #include "ir/ControlFlow.h"
 #include "ir/Stages.h"
+#include "ir/extents/Uses.h"
 #include "ir/weights/Constants.h"
 #include "passes/Passes.h"
 
 namespace tenon {
 namespace {
 
-/// The results of branches and loops from which a symbol gets its value. Later ops may need that
+/// Whether anything in the module but `result` mentions `symbol`.
+bool isMentionedApartFrom(Value result, Extent symbol) {
+  Operation *call = result.getDefiningOp();
+  SmallVector<Extent> others;
+  for (Value sibling : call->getResults())
+    if (sibling != result)
+      for (Extent extent : shapeOf(sibling))
+        extent.collectSymbols(others);
+  for (FuncOp function : call->getParentOfType<mlir::ModuleOp>().getOps<FuncOp>())
+    for (Operation &op : function.front())
+      if (&op != call && llvm::is_contained(symbolsIn(&op), symbol))
+        return true;
+  return llvm::is_contained(others, symbol);
+}
+
+/// The results of branches and loops from which a symbol gets a value that other ops may need
 /// without using the tensor.
 llvm::DenseSet<Value> resultsThatGiveSizes(FuncOp function) {
   Stages stages(function);
   llvm::DenseSet<Value> results;
-  for (Operation &op : function.front())
-    if (isCall(&op))
-      for (Value result : op.getResults())
-        if (stages.of(shapeOf(result)) > stages.at(&op))
-          results.insert(result);
+  for (Operation &op : function.front()) {
+    if (!isCall(&op))
+      continue;
+    for (Value result : op.getResults()) {
+      auto isGiven = [&](Extent extent) { return stages.of(extent) > stages.at(&op); };
+      auto isNeeded = [&](Extent extent) {
+        return isGiven(extent) &&
+               (!result.use_empty() || !extent.symbol() || isMentionedApartFrom(result, extent));
+      };
+      if (llvm::any_of(shapeOf(result), isNeeded))
+        results.insert(result);
+    }
+  }
   return results;
 }
 

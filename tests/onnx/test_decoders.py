@@ -1,5 +1,6 @@
 """The operators and patterns of language models, against ONNX Runtime."""
 
+import ml_dtypes
 import numpy as np
 import onnxruntime
 import pytest
@@ -202,19 +203,32 @@ def test_half_floats_and_a_window_in_a_state(disabled):
     close(y, reference(layer.model)(feeds)[0], 4e-3)
 
 
-def test_a_decoders_weight_is_stored_in_half_floats_only_if_they_hold_it(tmp_path):
-    sizes, exact = [], noise(256, 256).astype(np.float16).astype(np.float32)
+@pytest.mark.parametrize("half", [np.float16, ml_dtypes.bfloat16])
+def test_a_tied_weight_is_stored_once_in_half_floats_if_they_hold_it(tmp_path, half):
+    # Some are subnormal in float16.
+    exact = (noise(256, 256) * np.geomspace(1e-7, 1e3, 256)).astype(half).astype(np.float32)
+    sizes, ids = [], np.arange(256)
     for weight in (exact, exact + np.eye(256, dtype="f4") * 1e-4):
         g = Graph()
-        x = g.input("x", (1, 256))
-        model = g.model(g.Relu(x, outputs=["y"]), g.MatMul(x, weight, outputs=["next"]))
+        x, table = g.input("x", (1, 256)), g.constant(weight)
+        rows = g.Gather(table, g.input("ids", (256,), "i8"))
+        model = g.model(rows, g.MatMul(x, g.Transpose(table), outputs=["next"]))
         module = tenon.compile(model, state={"x": "next"})
         state = module.new_state({"x": noise(1, 256)})
-        module.run({}, state=state)
-        close(state["x"], noise(1, 256) @ weight, 1e-6)
+        np.testing.assert_array_equal(module.run({"ids": ids}, state=state)[0], weight)
+        close(state["x"], noise(1, 256) @ weight.T, 1e-6)
         module.save(tmp_path / "it.so")
         sizes.append((tmp_path / "it.so").stat().st_size)
     assert sizes[1] - sizes[0] > 0.4 * exact.nbytes
+
+
+def test_unused_outputs_of_a_branch_do_not_keep_its_attention_apart():
+    model = parsed("""merged (bool[1] c, float[1, 8] q, float[n, 8] k, float[m, 8] j) => (y, w) {
+        y, w = If(c) <
+          then_branch = a () => (o, p) { t = Transpose(k)  s = MatMul(q, t)  p = Softmax(s)
+                                         o = MatMul(p, k) },
+          else_branch = b () => (u, v) { u = Neg(q)  v = Transpose(j) }> }""")
+    assert "attention" in kinds(tenon.compile(model, outputs=["y"]))
 
 
 def test_a_quantised_cache_is_refused():
