@@ -29,12 +29,36 @@ Error writeAt(int descriptor, std::string_view bytes, uint64_t offset) {
   return Error::success();
 }
 
-Error writeWeights(int descriptor, llvm::ArrayRef<WeightSpan> weights, uint64_t start) {
-  for (const WeightSpan &span : weights)
-    if (Error error =
-            writeAt(descriptor, {span.bytes.data(), span.bytes.size()}, start + span.offset))
+/// Writes `parts`, which are in order, with zeros between them.
+///
+/// Each write is one whole huge page. A file system can then cache the file in such pages, and its
+/// first load need not copy the weights into them.
+Error writeParts(int descriptor, llvm::ArrayRef<WeightSpan> parts) {
+  constexpr uint64_t hugePage = 2 << 20;
+  auto endOf = [](const WeightSpan &part) { return part.offset + part.bytes.size(); };
+  std::string page;
+  for (uint64_t start = 0, size = endOf(parts.back()); start < size; start += hugePage) {
+    uint64_t end = std::min(start + hugePage, size);
+    page.assign(end - start, 0);
+    parts = parts.drop_while([&](const WeightSpan &part) { return endOf(part) <= start; });
+    for (const WeightSpan &part :
+         parts.take_while([&](const WeightSpan &part) { return part.offset < end; })) {
+      uint64_t from = std::max(start, part.offset), to = std::min(end, endOf(part));
+      llvm::copy(part.bytes.slice(from - part.offset, to - from), &page[from - start]);
+    }
+    if (Error error = writeAt(descriptor, page, start))
       return error;
+  }
   return Error::success();
+}
+
+/// `front`, and then `weights`, whose offsets count from `start`.
+std::vector<WeightSpan> partsOf(const std::string &front, llvm::ArrayRef<WeightSpan> weights,
+                                uint64_t start) {
+  std::vector<WeightSpan> parts{{0, {front.data(), front.size()}}};
+  for (const WeightSpan &span : weights)
+    parts.push_back({start + span.offset, span.bytes});
+  return parts;
 }
 
 /// An ELF file with no code, and no section but the table of names.
@@ -82,14 +106,11 @@ public:
     elf.e_shnum = sections.size();
     front.replace(0, sizeof elf, bytesOf(elf));
 
-    if (Error error = writeAt(descriptor, front, 0))
-      return error;
-    if (Error error = writeWeights(descriptor, weights, weightSection.sh_offset))
-      return error;
-    return writeAt(
-        descriptor,
-        {reinterpret_cast<const char *>(sections.data()), sections.size() * sizeof(Elf64_Shdr)},
-        elf.e_shoff);
+    std::vector<WeightSpan> parts = partsOf(front, weights, weightSection.sh_offset);
+    parts.push_back(
+        {elf.e_shoff,
+         {reinterpret_cast<const char *>(sections.data()), sections.size() * sizeof(Elf64_Shdr)}});
+    return writeParts(descriptor, parts);
   }
 
 private:
@@ -132,9 +153,7 @@ public:
     uint64_t unpadded = front.size() + heading(paddingSection, 0).size() + last.size();
     add(paddingSection, std::string(llvm::alignTo(unpadded, 64) - unpadded, '\0'));
     front += last;
-    if (Error error = writeAt(descriptor, front, 0))
-      return error;
-    return writeWeights(descriptor, weights, front.size());
+    return writeParts(descriptor, partsOf(front, weights, front.size()));
   }
 
 private:

@@ -25,8 +25,13 @@ Descriptor Descriptor::duplicate(int number) {
 }
 
 void Descriptor::write(std::string_view bytes, size_t offset, std::string_view name) const {
+  // A file system can cache a file in huge pages if each is written at once, and from memory that
+  // does not fault as a mapped file does. A module's first load then need not copy its weights.
+  constexpr size_t hugePage = 2 << 20;
+  std::string page;
   while (!bytes.empty()) {
-    ssize_t written = pwrite(number, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    page = bytes.substr(0, hugePage - offset % hugePage);
+    ssize_t written = pwrite(number, page.data(), page.size(), static_cast<off_t>(offset));
     if (written < 0 && errno == EINTR)
       continue;
     if (written < 0)

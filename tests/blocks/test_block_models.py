@@ -6,6 +6,7 @@ import pytest
 import tenon
 from tests.blocks.weights import MICROSOFT, Weight
 from tests.models import Graph, check
+from tests.onnx.harness import Fed, close
 
 WIDTH, INNER = 72, 100
 
@@ -32,13 +33,28 @@ def layer(level=0, norm="RMSNormalization", activation="Sigmoid", wrong=False):
 
 
 @pytest.mark.parametrize(
-    ("level", "norm", "activation"),
-    [(0, "RMSNormalization", "Sigmoid"), (0, "LayerNormalization", "Gelu")],
+    ("norm", "activation"),
+    [("RMSNormalization", "Sigmoid"), ("LayerNormalization", "Gelu")],
 )
-def test_norms_biases_gates_and_residuals_are_fused(level, norm, activation):
-    module = check(layer(level, norm, activation), threads=2)
+def test_norms_biases_gates_and_residuals_are_fused(norm, activation):
+    module = check(layer(0, norm, activation), threads=2)
     kinds = [kernel.kind for kernel in module.kernels]
     assert kinds == ["block_matmul", "map", "softmax", *["block_matmul"] * 3]
+
+
+def test_a_fused_layer_norm_keeps_the_digits_of_a_nearly_constant_row():
+    graph, weight = Fed(), Weight(8, WIDTH)
+    x = (1e4 + graph.random.normal(0, 0.01, (2, WIDTH))).astype(np.float32)
+    normed = graph.LayerNormalization(graph.feed(x), np.ones(WIDTH, np.float32), epsilon=1e-12)
+    centered = x - x.mean(1, np.float64, keepdims=True)
+    expected = weight.product(centered / centered.std(1, keepdims=True))
+    close(graph.run(weight.matmul(graph, normed))[0], expected.astype(np.float32))
+
+
+def test_a_row_does_not_depend_on_the_others():
+    module = tenon.compile(layer(4), dims={"batch": 1})
+    x = module.sample_inputs(dims={"length": 11})["x"]
+    np.testing.assert_array_equal(module.run({"x": x[:, :1]})[0], module.run({"x": x})[0][:, :1])
 
 
 def test_the_plain_lowering_has_the_prologues_too():

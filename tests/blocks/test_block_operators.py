@@ -27,7 +27,7 @@ def test_one_module_serves_one_row_and_many(target, level, full):
         pytest.skip("runs only with --full, on a machine that has it")
     module = tenon.compile(products(1, level).model, target=target, threads=2)
     assert all(name.startswith("blocks_" if level else "blocks") for name in algorithms_of(module))
-    for rows in [1, 2, 7, 49, 301]:
+    for rows in [1, 3, 7, 25, 301]:
         products(rows, level).check_module(module)
 
 
@@ -39,15 +39,15 @@ def test_the_plain_lowering_rounds_as_the_kernels_do(level):
 
 @pytest.mark.parametrize("target", ["opencl:cpu", "opencl:gpu"])
 def test_opencl_multiplies_by_floats(target):
-    module = tenon.compile(products(1, 4, (0, 1)).model, target=target)
+    module = tenon.compile(products(1, 4, 2).model, target=target)
     for rows in [1, 9]:
-        products(rows, 0, (0, 1)).check_module(module)
+        products(rows, 0, 2).check_module(module)
 
 
 @pytest.mark.parametrize(("level", "activations"), [(0, "int8"), (4, "float32")])
 def test_the_user_overrides_the_accuracy_level(level, activations):
-    module = tenon.compile(products(2, level, (0,)).model, activations=activations)
-    products(2, 4 - level, (0,)).check_module(module)
+    module = tenon.compile(products(2, level, 1).model, activations=activations)
+    products(2, 4 - level, 1).check_module(module)
 
 
 def test_onnx_runtime_reads_the_operands_alike():

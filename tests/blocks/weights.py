@@ -106,13 +106,20 @@ class CloseCase(Case):
         self.check(np.ascontiguousarray(results[name]) for name in self.expected)
 
 
-@functools.cache
-def products(rows, level, weights=None):
-    """One for each awkward weight. The model is the same for all numbers of rows."""
+def _case(weights_and_rows, level, is_open):
     graph, inputs, expected = Graph(), {}, {}
-    for number in weights or range(len(AWKWARD)):
-        weight = AWKWARD[number]
-        x = inputs[f"x{number}"] = graph.random.standard_normal((rows, weight.depth), np.float32)
-        name = graph.input(f"x{number}", ("rows", weight.depth))
+    for weight, rows in weights_and_rows:
+        name = graph.input(f"x{len(inputs)}", ("rows" if is_open else rows, weight.depth))
+        x = inputs[name] = graph.random.standard_normal((rows, weight.depth), np.float32)
         expected[weight.matmul(graph, name, accuracy_level=level)] = weight.product(x, level)
     return CloseCase(graph.model(*expected), inputs, expected)
+
+
+@functools.cache
+def products(rows, level, count=None):
+    """One for each of the first `count` weights. The model is the same for all numbers of rows."""
+    return _case([(weight, rows) for weight in AWKWARD[:count]], level, is_open=True)
+
+
+def fixed_products(level):
+    return _case(zip(AWKWARD, [1, 7, 1, 3, 1, 2], strict=True), level, is_open=False)

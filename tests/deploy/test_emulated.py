@@ -12,6 +12,7 @@ import onnx
 import pytest
 
 import tenon
+from tests.blocks import weights
 from tests.deploy import cases
 from tests.integer import products
 from tests.models import Graph, perceptron
@@ -80,6 +81,16 @@ def test_integer_sums_are_exact_on_arm(arm, target, make_case, tmp_path, full):
     if not full and make_case != products.matmuls and target != ARM_LEVELS[-1]:
         pytest.skip("runs only with --full")
     case = make_case()
+    _, result = run([*arm[:-2], "max", arm[-1]], case, target, tmp_path)
+    assert result.returncode == 0, result.stderr
+    case.check_files(tmp_path)
+
+
+@pytest.mark.parametrize(("target", "level"), [("aarch64", 0), ("aarch64+dotprod", 4)])
+def test_block_quantized_products_on_arm(arm, target, level, tmp_path, full):
+    if not (full or level):
+        pytest.skip("runs only with --full")
+    case = weights.fixed_products(level)
     _, result = run([*arm[:-2], "max", arm[-1]], case, target, tmp_path)
     assert result.returncode == 0, result.stderr
     case.check_files(tmp_path)

@@ -10,6 +10,7 @@ import pytest
 
 import tenon
 from benchmarks.web.engines import start_script
+from tests.blocks import weights
 from tests.deploy import cases
 from tests.integer import products
 from tests.models import Graph, perceptron
@@ -50,6 +51,11 @@ def test_node_matches_onnx_runtime(make_case, tmp_path):
 )
 def test_integer_sums_are_exact_in_node(make_case, tmp_path):
     test_node_matches_onnx_runtime(make_case, tmp_path)
+
+
+@pytest.mark.parametrize("level", [4, pytest.param(0, marks=pytest.mark.full)])
+def test_block_quantized_products_in_node(level, tmp_path):
+    test_node_matches_onnx_runtime(lambda: weights.fixed_products(level), tmp_path)
 
 
 @pytest.fixture(scope="module")

@@ -239,7 +239,8 @@ void checkAgainstPlainLoops(StringRef algorithm, int seeds, function_ref<Value(T
     if (target)
       scheduled.target.names = {target};
     for (const Pass &pass : graphPasses())
-      plain.disabledPasses.push_back(pass.name.str());
+      if (pass.name != "pack-block-weights") // which the plain lowering reads too
+        plain.disabledPasses.push_back(pass.name.str());
     plain.disabledPasses.emplace_back("choose-schedules");
 
     std::string text;

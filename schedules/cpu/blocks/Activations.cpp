@@ -83,14 +83,24 @@ Expr Activations::meanOf(const Buffer &row, function_ref<Expr(Expr)> term) const
   return kernel_.splat(combineAll(kernel_, Combiner::Sum, sums) / depth_, lanes);
 }
 
+Expr Activations::Moments::centered(Expr x) const {
+  for (Expr mean : means)
+    x = x - mean;
+  return x;
+}
+
 Activations::Moments Activations::momentsOf(const Buffer &row) const {
   BlockMatmulOp op = op_;
-  Expr mean = kernel_.floats(0);
-  // The second pass removes what rounding left of the mean of a large, nearly constant row.
-  for (int pass = 0; op.getCentered() && pass < 2; ++pass)
-    mean = mean + meanOf(row, [&](Expr x) { return x - mean; });
-  Expr variance = meanOf(row, [&](Expr x) { return (x - mean) * (x - mean); });
-  return {mean, 1 / elementary::sqrt(variance + unwrap(op.getEpsilon()).convertToFloat())};
+  Moments moments{{}, kernel_.floats(1)};
+  while (op.getCentered() && moments.means.size() < 2)
+    moments.means.push_back(meanOf(row, [&](Expr x) { return moments.centered(x); }));
+  Expr variance = meanOf(row, [&](Expr x) {
+    Expr centered = moments.centered(x);
+    return centered * centered;
+  });
+  float epsilon = unwrap(op.getEpsilon()).convertToFloat();
+  moments.reciprocalDeviation = 1 / elementary::sqrt(variance + epsilon);
+  return moments;
 }
 
 void Activations::applyPrologue(const Index &source) const {
@@ -106,7 +116,7 @@ void Activations::applyPrologue(const Index &source) const {
     Values elements(sources);
     if (moments)
       elements[0] =
-          (kernel_.splat(sources[0], lanes.width) - moments->mean) * moments->reciprocalDeviation;
+          moments->centered(kernel_.splat(sources[0], lanes.width)) * moments->reciprocalDeviation;
     if (op.getPrologue().empty())
       return elements[0];
     return unwrap(emitBody(kernel_, op.getPrologue(), elements, {.lanes = lanes}));

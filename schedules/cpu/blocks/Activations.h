@@ -27,7 +27,12 @@ public:
 
 private:
   struct Moments {
-    Expr mean, reciprocalDeviation;
+    Expr centered(Expr x) const;
+
+    /// Terms of the mean. A second holds what rounding left of that of a large, nearly constant
+    /// row.
+    Values means;
+    Expr reciprocalDeviation;
   };
 
   Expr meanOf(const Buffer &row, function_ref<Expr(Expr)> term) const;

@@ -19,7 +19,6 @@ struct BlockArithmetic {
   /// The values of K that one step takes.
   int64_t depth() const { return isFloat() ? 1 : formatOf(dot).depth; }
   int64_t stepsPerWord() const { return packing.codesPerWord() / depth(); }
-  int64_t stepsPerGroup() const { return packing.group() / depth(); }
 
   Type activationType(OpBuilder &builder) const;
   Type operandType(OpBuilder &builder) const;

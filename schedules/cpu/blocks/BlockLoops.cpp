@@ -1,11 +1,11 @@
 // A task prepares its rows of activations, and then goes through its panels in one of two ways.
 //
-// One row uses each weight once, and waits for memory, which gives a core more when it is asked in
-// several places:
-//   for position in a stretch:  a tile of that panel of each of `streams` stretches
+// A few rows wait for memory, which gives a core more when it is asked in several places:
+//   for position in a stretch:
+//     for row:  a tile of that panel of each of `streams` stretches
 //   the epilogue of all the task's columns
 //
-// Several rows share the work of unpacking:
+// More rows share the work of unpacking:
 //   for `vectors` panels:
 //     unpack them into scratch
 //     for tile of rows:  the tile, which fetches a part of the next panels; its epilogue
@@ -33,11 +33,10 @@ public:
     Point task = kernel_.task({tasks.rowParts, tasks.columnParts});
     Range rows = kernel_.share(task[0], tasks.rowParts, rows_);
     Range groups = kernel_.share(task[1], tasks.columnParts, ceilDiv(panels_, knobs_.vectors));
-    auto oneRow = [&] {
-      emitOneRow(
-          {groups.begin * knobs_.vectors, kernel_.min(groups.end * knobs_.vectors, panels_)});
-    };
-    kernel_.ifInside(rows_ - 1, 1, oneRow, [&] { emitRows(rows, groups); });
+    Range panels(groups.begin * knobs_.vectors, kernel_.min(groups.end * knobs_.vectors, panels_));
+    kernel_.ifInside(
+        rows_, knobs_.streamedRows + 1, [&] { emitStreamed(panels); },
+        [&] { emitStaged(rows, groups); });
   }
 
 private:
@@ -48,40 +47,42 @@ private:
 
   BlockTile emptyTile() const { return {kernel_, arithmetic_, activations_, blocks_}; }
 
-  void emitOneRow(const Range &panels) const {
+  /// So few rows are never shared among tasks.
+  void emitStreamed(const Range &panels) const {
+    int64_t mostRows = std::min(knobs_.streamedRows, band_);
+    Index rows = rows_.isFixed() ? Index(rows_) : Index::of(kernel_.value(rows_), 1, mostRows);
     Index count = Index::of(kernel_.value(panels.end - panels.begin), 1, panels_);
     Index stretch = kernel_.divide(count + (knobs_.streams - 1), knobs_.streams).first;
-    auto streamsAt = [&](const Index &position) {
-      return llvm::map_to_vector<4>(llvm::seq(knobs_.streams), [&](int64_t stream) {
-        return panelAt(panels.begin + stretch * stream + position, panels.end - 1);
-      });
-    };
-    // Memory works while the row is prepared.
+    // Memory works while the rows are prepared.
     kernel_.loop(knobs_.prefetch, [&](const Index &line) {
       for (int64_t stream = 0; stream < knobs_.streams; ++stream)
         weight_.prefetch({panels.begin + stretch * stream, 0, 0}, line * wordsPerLine);
     });
-    activations_.prepare(0, 0);
+    kernel_.loop({0, rows}, [&](const Index &row) { activations_.prepare(row, row); });
 
-    Buffer totals = kernel_.scratch({1, (panels_ + knobs_.streams) * lanes_});
+    Buffer totals = kernel_.scratch({mostRows, (panels_ + knobs_.streams) * lanes_});
     kernel_.loop({0, stretch}, [&](const Index &position) {
-      SmallVector<PackedPanel, 4> streams = streamsAt(position);
-      BlockTile tile = emptyTile();
-      for (int64_t stream = 0; stream < knobs_.streams; ++stream) {
-        tile.panels.push_back(&streams[stream]);
-        tile.totals.push_back(totals.from(1, (stretch * stream + position) * lanes_));
-      }
-      tile.emit(0, 1, [&](const Index &block) {
-        for (const PackedPanel &stream : streams)
-          if (knobs_.prefetch > 0)
-            stream.prefetch(block, knobs_.prefetch * cacheLineBytes);
+      auto numbers = llvm::map_to_vector<4>(
+          llvm::seq(knobs_.streams), [&](int64_t stream) { return stretch * stream + position; });
+      auto streams = llvm::map_to_vector<4>(numbers, [&](const Index &number) {
+        return panelAt(panels.begin + number, panels.end - 1);
+      });
+      kernel_.loop({0, rows}, [&](const Index &row) {
+        BlockTile tile = emptyTile();
+        for (auto [stream, number] : llvm::zip(streams, numbers))
+          tile.add(stream, totals.from(0, row).from(1, number * lanes_));
+        tile.emit(row, 1, [&](const Index &block) {
+          for (const PackedPanel &stream : streams)
+            if (knobs_.prefetch > 0)
+              stream.prefetch(block, knobs_.prefetch * cacheLineBytes);
+        });
       });
     });
     Index first = panels.begin * lanes_;
-    kernel_.epilogue().storeFrom(totals, {0, first}, 1, columnsFrom(first, count * lanes_));
+    kernel_.epilogue().storeFrom(totals, {0, first}, rows, columnsFrom(first, count * lanes_));
   }
 
-  void emitRows(const Range &rows, const Range &groups) const {
+  void emitStaged(const Range &rows, const Range &groups) const {
     Index count = rows_.isFixed() && (rows.end - rows.begin).isConstant()
                       ? rows.end - rows.begin
                       : Index::of(kernel_.value(rows.end - rows.begin), 1, band_);
@@ -91,10 +92,8 @@ private:
     std::vector<StagedPanel> staged = StagedPanel::allocate(kernel_, arithmetic_, knobs_.vectors);
     Buffer totals = kernel_.scratch({knobs_.rows, knobs_.vectors * lanes_});
     BlockTile tile = emptyTile();
-    for (int64_t vector = 0; vector < knobs_.vectors; ++vector) {
-      tile.panels.push_back(&staged[vector]);
-      tile.totals.push_back(totals.from(1, vector * lanes_));
-    }
+    for (int64_t vector = 0; vector < knobs_.vectors; ++vector)
+      tile.add(staged[vector], totals.from(1, vector * lanes_));
     Index tiles = kernel_.divide(count + (knobs_.rows - 1), knobs_.rows).first;
     kernel_.loop(groups, [&](const Index &group) {
       Index panel = group * knobs_.vectors;
@@ -103,12 +102,12 @@ private:
         Index first = number * knobs_.rows;
         Index height = Index::of(kernel_.value(kernel_.min(count - first, knobs_.rows)), 1,
                                  std::min(knobs_.rows, band_));
-        kernel_.switchOn(height, 1, knobs_.rows, [&](int64_t known) {
-          tile.emit(first, known, [&](const Index &block) {
-            weight_.prefetch({panel + knobs_.vectors, 0, 0},
-                             (number * blocks_ + block) * wordsPerLine);
-          });
-        });
+        auto prefetch = [&](const Index &block) {
+          weight_.prefetch({panel + knobs_.vectors, 0, 0},
+                           (number * blocks_ + block) * wordsPerLine);
+        };
+        kernel_.switchOn(height, 1, knobs_.rows,
+                         [&](int64_t known) { tile.emit(first, known, prefetch); });
         kernel_.epilogue().storeFrom(totals, {rows.begin + first, panel * lanes_}, height,
                                      columnsFrom(panel * lanes_, knobs_.vectors * lanes_));
       });

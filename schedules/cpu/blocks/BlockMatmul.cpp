@@ -11,6 +11,12 @@ namespace {
 /// round and arrange one vector of activations.
 constexpr double unpackOperations = 2, scaleOperations = 4, prepareOperations = 12;
 
+/// How many times as long it takes to unpack the weights into scratch as in registers.
+constexpr int64_t stagingFactor = 4;
+
+constexpr int64_t mostStreamedRows = 8;
+static_assert(mostStreamedRows < 2 * BlockTasks::fewestRows, "streamed rows are one task's");
+
 /// The sizes and rates that the estimate of a block matmul is made of.
 struct BlockWork {
   explicit BlockWork(Workload workload)
@@ -23,18 +29,17 @@ struct BlockWork {
 
   double cyclesOf(double count) const { return count / target.machine.simpleOpsPerCycle; }
 
-  /// One step of one vector. Products with `Dot::Maddubs` are widened only once a group.
-  double stepCycles() const {
-    bool addsApart = !arithmetic.isFloat() && arithmetic.dot != Dot::Int8 && !hasVnni(target);
-    return (addsApart ? 1.1 : 1) / target.machine.fmasPerCycle;
+  /// Whether a step is a product and then an addition, and not one instruction.
+  bool addsApart() const {
+    return !arithmetic.isFloat() && arithmetic.dot != Dot::Int8 && !hasVnni(target);
   }
 
   /// A tile, all along K.
   double tileCycles(int64_t height, int64_t vectors) const {
     const MachineModel &machine = target.machine;
-    double products = real(height * vectors) * stepCycles();
+    double products = real(height * vectors) * (addsApart() ? 1.3 : 1) / machine.fmasPerCycle;
     double loads = real(height + vectors) / machine.loadsPerCycle;
-    double latency = arithmetic.isFloat() || arithmetic.dot == Dot::Int8 ? machine.fmaLatency : 1;
+    double latency = addsApart() ? 1 : machine.fmaLatency;
     double groups = real(depth / arithmetic.packing.group());
     return steps * std::max({products, loads, latency}) +
            groups * cyclesOf(real(height * vectors) * scaleOperations) + machine.loopExitCycles;
@@ -61,8 +66,7 @@ struct BlockWork {
 
 /// The sums, a vector of each panel, the activations and a product.
 int64_t tileRegisters(const BlockWork &work, const BlockMatmulKnobs &knobs) {
-  return (knobs.rows + 1) * knobs.vectors +
-         (work.stepCycles() * work.target.machine.fmasPerCycle > 1 ? 2 : 1);
+  return (knobs.rows + 1) * knobs.vectors + (work.addsApart() ? 2 : 1);
 }
 
 /// The sums and the words of each stream, the activations, a mask and an operand.
@@ -77,7 +81,7 @@ private:
 
   bool applies(Workload workload) const override {
     auto matmul = dyn_cast<BlockMatmulOp>(workload.op);
-    return matmul && workload.target.device == Device::Cpu &&
+    return matmul && workload.target.device != Device::OpenClGpu &&
            matmul.getWidth() == workload.target.lanes &&
            BlockArithmetic::of(matmul, workload.target).dot == dot_ &&
            matmul.getInt8Activations() == (dot_ != Dot::None);
@@ -86,17 +90,18 @@ private:
   Space space(Workload workload) const override {
     BlockWork work(workload);
     // A knob of a loop that is never emitted has one value.
-    bool hasOne = work.rows.isOpen() || work.rows == 1, hasMany = work.rows != 1;
-    auto ifUsed = [](bool isUsed, KnobValues values) {
+    bool mayStream = work.rows.isOpen() || work.rows <= mostStreamedRows, mayStage = work.rows != 1;
+    auto ifUsed = [](bool isUsed, const KnobValues &values) {
       return isUsed ? values : KnobValues{values.front()};
     };
-    return {.rows = allUpTo(work.rows, 8),
-            .vectors = ifUsed(hasMany, allUpTo(work.panels, 4)),
-            .band = ifUsed(hasMany, {2 * BlockTasks::fewestRows, 64, 96, 128, 192, 256}),
-            .tasks = countsUpTo(maximum(work.rows / BlockTasks::fewestRows, 1)),
-            .streams = ifUsed(hasOne, allUpTo(work.panels, 8)),
-            .prefetch = ifUsed(hasOne, {0, 4, 8, 12, 16, 24, 32, 64}),
-            .columnTasks = countsUpTo(std::min<int64_t>(work.panels, 256))};
+    return {.streamedRows = ifUsed(mayStream, allUpTo(work.rows, mostStreamedRows)),
+            .streams = ifUsed(mayStream, allUpTo(work.panels, 8)),
+            .prefetch = ifUsed(mayStream, {0, 2, 4, 8, 16, 32}),
+            .columnTasks = countsUpTo(std::min<int64_t>(work.panels, 256)),
+            .rows = allUpTo(work.rows, 8),
+            .vectors = ifUsed(mayStage, allUpTo(work.panels, 4)),
+            .band = ifUsed(mayStage, {4 * BlockTasks::fewestRows, 64, 96, 128, 192, 256}),
+            .tasks = countsUpTo(maximum(work.rows / BlockTasks::fewestRows, 1))};
   }
 
   Knobs defaultKnobs(Workload workload) const override {
@@ -108,15 +113,16 @@ private:
     };
     // A module for one thread may still be loaded with more.
     int64_t threads = std::max<int64_t>(target.threads, 2);
+    int64_t rowsInL2 = target.l2Bytes / 2 / work.activationBytes();
     bool isWide = target.registers >= 32;
-    return {.rows = nearest(all.rows, isWide || work.arithmetic.isFloat() ? 6 : 5),
+    return {.streamedRows = nearest(all.streamedRows, 3),
+            .streams = nearest(all.streams, isWide ? 8 : 4),
+            .prefetch = nearest(all.prefetch, 4),
+            .columnTasks = nearest(all.columnTasks, defaultColumnTasks(work, threads)),
+            .rows = nearest(all.rows, work.addsApart() ? 5 : 6),
             .vectors = nearest(all.vectors, isWide ? 4 : 2),
-            .band = nearest(all.band,
-                            std::min<int64_t>(target.l2Bytes / 2 / work.activationBytes(), 128)),
-            .tasks = nearest(all.tasks, threads),
-            .streams = nearest(all.streams, work.arithmetic.isFloat() ? 6 : 4),
-            .prefetch = nearest(all.prefetch, 16),
-            .columnTasks = nearest(all.columnTasks, defaultColumnTasks(work, threads))};
+            .band = nearest(all.band, std::min<int64_t>(rowsInL2, 128)),
+            .tasks = nearest(all.tasks, threads)};
   }
 
   /// Each task prepares the row and starts its streams anew, so a thread gets more than one only if
@@ -133,12 +139,15 @@ private:
     int64_t rows = std::max<int64_t>(work.rows.typical(), 1);
     BlockTasks tasks(rows, work.panels, knobs);
     int64_t bands = tasks.rowParts.fixed(), count = bands * tasks.columnParts.fixed();
-    int64_t band = ceilDiv(rows, bands), vectors = rows == 1 ? knobs.streams : knobs.vectors;
-    double tiles = real(band / knobs.rows) * work.tileCycles(knobs.rows, vectors);
-    if (band % knobs.rows != 0)
-      tiles += work.tileCycles(band % knobs.rows, vectors);
+    bool isStreamed = rows <= knobs.streamedRows;
+    int64_t band = ceilDiv(rows, bands), height = isStreamed ? 1 : knobs.rows;
+    int64_t vectors = isStreamed ? knobs.streams : knobs.vectors;
+    double tiles = real(band / height) * work.tileCycles(height, vectors);
+    if (band % height != 0)
+      tiles += work.tileCycles(band % height, vectors);
     double groups = real(ceilDiv(work.panels, vectors));
-    double compute = real(bands) * (groups * tiles + work.unpackCycles()) +
+    double compute = real(bands) * groups * tiles +
+                     real(isStreamed ? rows : stagingFactor * bands) * work.unpackCycles() +
                      real(count * band) * work.prepareCycles() +
                      real(rows * work.panels) * epilogueCycles(workload);
     int64_t stagedBytes = work.activationBytes() * vectors * workload.target.lanes;
@@ -147,12 +156,12 @@ private:
     return {.time = elapsedTime(workload.target, {compute, cache}, count, work.weightBytes),
             .tasks = count,
             .registers = std::max(tileRegisters(work, knobs), streamRegisters(knobs)),
-            .unrolled = work.arithmetic.stepsPerGroup() *
+            .unrolled = work.arithmetic.stepsPerWord() *
                         std::max(knobs.rows * knobs.vectors, knobs.streams),
-            .loadsPerStep = 1 / real(vectors) + 1 / real(std::min(rows, knobs.rows)),
+            .loadsPerStep = 1 / real(vectors) + 1 / real(std::min(rows, height)),
             .usefulShare =
                 real(shapeOf(work.op)[1]) / (groups * real(vectors * workload.target.lanes)),
-            .innerBytes = rows == 1 ? bandBytes : stagedBytes,
+            .innerBytes = isStreamed ? bandBytes : stagedBytes,
             .outerBytes = bandBytes,
             .streamedBytes = bands * work.weightBytes};
   }

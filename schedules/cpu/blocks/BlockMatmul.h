@@ -8,21 +8,23 @@ namespace tenon {
 
 template <typename T>
 struct BlockKnobsOf {
-  T rows, vectors; ///< of the register tile for several rows
+  T streamedRows;  ///< up to this many rows read the packed weights, and more have them staged
+  T streams;       ///< panels that such a row takes at once, each from its own stretch
+  T prefetch;      ///< how many cache lines ahead each of those is fetched
+  T columnTasks;   ///< that few rows are shared among
+  T rows, vectors; ///< of the register tile for staged weights
   T band;          ///< the most rows that are prepared at once
   T tasks;         ///< that many rows are shared among
-  T streams;       ///< panels that one row is multiplied by at once, each from its own stretch
-  T prefetch;      ///< how many cache lines ahead each of those is fetched
-  T columnTasks;   ///< that one row is shared among
 
   void forEach(auto &&knob) {
+    knob("staging", streamedRows);
+    knob("streams", streams);
+    knob("prefetch", prefetch);
+    knob("column_blocks", columnTasks);
     knob("rows", rows);
     knob("vectors", vectors);
     knob("band", band);
     knob("tiles", tasks);
-    knob("streams", streams);
-    knob("prefetch", prefetch);
-    knob("column_blocks", columnTasks);
   }
 };
 
@@ -32,7 +34,7 @@ using BlockMatmulKnobs = BlockKnobsOf<int64_t>;
 /// them.
 struct BlockTasks {
   /// Fewer rows than this do not repay unpacking the weights once more.
-  static constexpr int64_t fewestRows = 24;
+  static constexpr int64_t fewestRows = 12;
 
   BlockTasks(Extent rows, int64_t panels, const BlockMatmulKnobs &knobs)
       : rowParts(minimum(roundUp(ceilDiv(rows, knobs.band), knobs.tasks),

@@ -1,7 +1,6 @@
 #include "schedules/cpu/blocks/BlockTile.h"
 
 #include "ir/builders/Conversions.h"
-#include "ir/support/Invariant.h"
 #include "schedules/emit/DotProduct.h"
 #include "schedules/emit/VectorMath.h"
 #include "schedules/emit/Widening.h"
@@ -15,6 +14,28 @@ constexpr int64_t cacheLineBytes = 64, wordBytes = 4;
 
 int64_t groupsPerBlock(const BlockPacking &packing) { return packing.block / packing.group(); }
 
+int64_t wordsPerGroup(const BlockPacking &packing) {
+  return packing.group() / packing.codesPerWord();
+}
+
+/// The parts of `bits` of each of `words`, each in a lane of its own.
+Expr fieldsOf(const Emitter &emitter, Expr words, int64_t bits) {
+  OpBuilder &builder = emitter.builder;
+  int64_t perWord = 32 / bits, count = widthOf(words);
+  if (count > 1 && emitter.target.device == Device::Cpu)
+    return reinterpret(words, builder.getIntegerType(bits));
+  // OpenCL C has no vectors of one word, and its printer keeps the number of lanes in a cast.
+  auto lanes = llvm::seq(count * perWord);
+  auto sources = llvm::map_to_vector(lanes, [&](int64_t lane) { return lane / perWord; });
+  words = count == 1 ? emitter.splat(words, perWord) : emitter.shuffle(words, words, sources);
+  auto shifts = llvm::map_to_vector(
+      lanes, [&](int64_t lane) { return static_cast<int32_t>(lane % perWord * bits); });
+  Value positions = arith::ConstantOp::create(
+      builder, emitter.location,
+      mlir::DenseElementsAttr::get(cast<mlir::VectorType>(words.type()), ArrayRef(shifts)));
+  return (words >> words.with(positions)).to<arith::TruncIOp>(builder.getIntegerType(bits));
+}
+
 /// The code for one group of K of a tile.
 class GroupProduct {
 public:
@@ -22,65 +43,77 @@ public:
                const Index &part)
       : tile_(tile), arithmetic_(tile.arithmetic), first_(first), block_(block), part_(part),
         group_(block * groupsPerBlock(arithmetic_.packing) + part), rows_(rows),
-        panels_(std::ssize(tile.panels)), sums_(rows * panels_) {}
+        vectors_(std::ssize(tile.panels)) {}
 
-  void emit() {
-    for (int64_t step = 0; step < arithmetic_.stepsPerGroup(); ++step)
-      addStep(step);
-    for (int64_t row = 0; row < rows_; ++row)
-      addToTotals(row);
+  /// `totals`, row by row, plus the group's products.
+  Values addTo(Values totals) const {
+    // Were this loop unrolled, LLVM would finish one row after another, and spill the weights.
+    Values sums = tile_.emitter.loop(
+        {1, wordsPerGroup(arithmetic_.packing)}, addWord(0, {}),
+        [&](const Index &word, Values carried) { return addWord(word, std::move(carried)); });
+    Values scales;
+    for (const BlockPanel *panel : tile_.panels)
+      scales.push_back(panel->scales(block_));
+    for (int64_t row = 0; row < rows_; ++row) {
+      Values products = unscaledProducts(row, ArrayRef(sums).slice(row * vectors_, vectors_));
+      for (int64_t panel = 0; panel < vectors_; ++panel) {
+        Expr &total = totals[row * vectors_ + panel];
+        total = multiplyAdd(products[panel], scales[panel], total);
+      }
+    }
+    return totals;
   }
 
 private:
-  void addStep(int64_t step) {
-    Index number = group_ * arithmetic_.stepsPerGroup() + step;
-    Values weights;
-    for (int64_t row = 0; row < rows_; ++row) {
-      Expr activations = tile_.activations.operand(first_ + row, number);
-      for (int64_t panel = 0; panel < panels_; ++panel) {
-        if (row == 0)
-          weights.push_back(tile_.panels[panel]->operand(block_, part_, step));
-        std::optional<Expr> &sum = sums_[row * panels_ + panel];
-        sum = arithmetic_.add(tile_.emitter, sum, weights[panel], activations);
+  /// `sums` are row by row, and empty for the first word.
+  Values addWord(const Index &word, Values sums) const {
+    int64_t words = wordsPerGroup(arithmetic_.packing), steps = arithmetic_.stepsPerWord();
+    for (int64_t step = 0; step < steps; ++step) {
+      Values weights;
+      size_t next = 0;
+      for (int64_t row = 0; row < rows_; ++row) {
+        Expr activations =
+            tile_.activations.operand(first_ + row, (group_ * words + word) * steps + step);
+        for (int64_t panel = 0; panel < vectors_; ++panel, ++next) {
+          if (row == 0)
+            weights.push_back(tile_.panels[panel]->operand(block_, part_ * words + word, step));
+          if (next == sums.size())
+            sums.push_back(arithmetic_.add(tile_.emitter, {}, weights[panel], activations));
+          else
+            sums[next] = arithmetic_.add(tile_.emitter, sums[next], weights[panel], activations);
+        }
       }
     }
+    return sums;
   }
 
-  void addToTotals(int64_t row) {
-    const Activations &activations = tile_.activations;
-    Lanes lanes{1, arithmetic_.packing.width, arithmetic_.packing.width};
-    Expr correction = activations.correction(first_ + row, group_);
-    std::optional<Expr> scale;
-    if (!arithmetic_.isFloat())
-      scale = activations.scale(first_ + row, group_);
-    for (int64_t panel = 0; panel < panels_; ++panel) {
-      if (row == 0)
-        scales_.push_back(tile_.panels[panel]->scales(block_));
-      Expr sum = arithmetic_.total(unwrap(sums_[row * panels_ + panel]));
-      Expr shift = arithmetic_.packing.zeroType ? correction * tile_.panels[panel]->zeros(block_)
-                                                : correction;
-      sum = scale ? multiplyAdd(sum, *scale, shift) : sum + shift;
-      const Buffer &totals = tile_.totals[panel];
-      totals.store(multiplyAdd(sum, scales_[panel], totals.load({row, 0}, lanes)), {row, 0}, lanes);
+  /// Of one row's activations with each panel's codes less their zero points.
+  Values unscaledProducts(int64_t row, ArrayRef<Expr> sums) const {
+    Expr correction = tile_.activations.correction(first_ + row, group_);
+    Values products;
+    for (auto [sum, panel] : llvm::zip(sums, tile_.panels)) {
+      Expr shift = arithmetic_.packing.zeroType ? correction * panel->zeros(block_) : correction;
+      Expr total = arithmetic_.total(sum);
+      products.push_back(
+          arithmetic_.isFloat()
+              ? total + shift
+              : multiplyAdd(total, tile_.activations.scale(first_ + row, group_), shift));
     }
+    return products;
   }
 
   const BlockTile &tile_;
   const BlockArithmetic &arithmetic_;
   Index first_, block_, part_, group_;
-  int64_t rows_, panels_;
-  SmallVector<std::optional<Expr>, 16> sums_;
-  Values scales_;
+  int64_t rows_, vectors_;
 };
 
 } // namespace
 
-Expr PackedPanel::operand(const Index &block, const Index &part, int64_t step) const {
+Expr PackedPanel::operand(const Index &block, const Index &word, int64_t step) const {
   const BlockPacking &packing = arithmetic_.packing;
-  Index word =
-      part * (packing.group() / packing.codesPerWord()) + step / arithmetic_.stepsPerWord();
   Expr words = records_.load({block, word * packing.width}, {1, packing.width, packing.width});
-  return arithmetic_.operand(words, step % arithmetic_.stepsPerWord());
+  return arithmetic_.operand(words, step);
 }
 
 Expr PackedPanel::scales(const Index &block) const {
@@ -98,14 +131,12 @@ Expr PackedPanel::parameters(const Index &block, int64_t start, Type type) const
   Expr words = records_.load({block, start}, {1, count, count});
   if (type.isF32())
     return words.to<arith::BitcastOp>(type);
-  if (count == 1)
-    words = words.with(mlir::vector::BroadcastOp::create(
-        builder, emitter_->location, mlir::VectorType::get({1}, words.type()), words));
-  Expr stored = reinterpret(words, builder.getIntegerType(type.getIntOrFloatBitWidth()));
+  Expr fields = fieldsOf(*emitter_, words, type.getIntOrFloatBitWidth());
   if (type.isInteger())
-    return widenInteger(stored, /*isUnsigned=*/true).to<arith::SIToFPOp>(builder.getF32Type());
-  return type.isF16() && emitter_->target.convertsHalves ? widen(stored, {Storage::Float16})
-                                                         : widenHalf(stored, type);
+    return widenInteger(fields, /*isUnsigned=*/true).to<arith::SIToFPOp>(builder.getF32Type());
+  bool hasInstruction = emitter_->target.convertsHalves && emitter_->target.device == Device::Cpu;
+  return type.isF16() && hasInstruction ? widen(fields, {Storage::Float16})
+                                        : widenHalf(fields, type);
 }
 
 void PackedPanel::prefetch(const Index &block, int64_t bytes) const {
@@ -118,10 +149,9 @@ std::vector<StagedPanel> StagedPanel::allocate(Kernel &kernel, const BlockArithm
                                                int64_t count) {
   const BlockPacking &packing = arithmetic.packing;
   Extent blocks = kernel.arguments[1].extent(1);
-  Buffer operands =
-      kernel.scratch(Layout::plain({blocks, groupsPerBlock(packing), arithmetic.stepsPerGroup(),
-                                    count, packing.width}),
-                     arithmetic.operandType(kernel.builder));
+  Buffer operands = kernel.scratch(Layout::plain({blocks, packing.block / packing.codesPerWord(),
+                                                  arithmetic.stepsPerWord(), count, packing.width}),
+                                   arithmetic.operandType(kernel.builder));
   Buffer parameters = kernel.scratch({blocks, packing.zeroType ? 2 : 1, count, packing.width});
   std::vector<StagedPanel> panels;
   for (int64_t i = 0; i < count; ++i)
@@ -135,16 +165,20 @@ Lanes StagedPanel::lanesAlong(int64_t dimension) const {
 
 void StagedPanel::fill(const PackedPanel &source, const Index &block) const {
   emitter_->loop(groupsPerBlock(arithmetic_.packing), [&](const Index &part) {
-    for (int64_t step = 0; step < arithmetic_.stepsPerGroup(); ++step)
-      operands_.store(source.operand(block, part, step), {block, part, step, 0}, lanesAlong(3));
+    int64_t words = wordsPerGroup(arithmetic_.packing);
+    for (int64_t inGroup = 0; inGroup < words; ++inGroup) {
+      Index word = part * words + inGroup;
+      for (int64_t step = 0; step < arithmetic_.stepsPerWord(); ++step)
+        operands_.store(source.operand(block, word, step), {block, word, step, 0}, lanesAlong(3));
+    }
   });
   parameters_.store(source.scales(block), {block, 0, 0}, lanesAlong(2));
   if (arithmetic_.packing.zeroType)
     parameters_.store(source.zeros(block), {block, 1, 0}, lanesAlong(2));
 }
 
-Expr StagedPanel::operand(const Index &block, const Index &part, int64_t step) const {
-  return operands_.load({block, part, step, 0}, lanesAlong(3));
+Expr StagedPanel::operand(const Index &block, const Index &word, int64_t step) const {
+  return operands_.load({block, word, step, 0}, lanesAlong(3));
 }
 
 Expr StagedPanel::scales(const Index &block) const {
@@ -157,15 +191,17 @@ Expr StagedPanel::zeros(const Index &block) const {
 
 void BlockTile::emit(const Index &first, int64_t rows,
                      function_ref<void(const Index &)> prefetch) const {
-  int64_t lanes = arithmetic.packing.width;
-  for (const Buffer &each : totals)
-    for (int64_t row = 0; row < rows; ++row)
-      each.store(emitter.floats(0), {row, 0}, {1, lanes, lanes});
-  emitter.loop(blocks, [&](const Index &block) {
+  auto addBlock = [&](const Index &block, const Values &before) {
     prefetch(block);
-    emitter.loop(groupsPerBlock(arithmetic.packing),
-                 [&](const Index &part) { GroupProduct(*this, first, rows, block, part).emit(); });
-  });
+    return emitter.loop(groupsPerBlock(arithmetic.packing), before,
+                        [&](const Index &part, const Values &totals) {
+                          return GroupProduct(*this, first, rows, block, part).addTo(totals);
+                        });
+  };
+  Values totals = emitter.loop(blocks, Values(rows * panels.size(), emitter.floats(0)), addBlock);
+  int64_t lanes = arithmetic.packing.width, count = std::ssize(panels);
+  for (int64_t i = 0; i < rows * count; ++i)
+    results[i % count].store(totals[i], {i / count, 0}, {1, lanes, lanes});
 }
 
 } // namespace tenon

@@ -1,10 +1,11 @@
 // One register tile of a block matmul: some rows by one vector of each of some panels.
 //
 //   for group of K:
-//     for step of the group:  sums[row][panel] += weights[panel] * activations[row]
+//     for word of the group, step of the word:
+//       sums[row][panel] += weights[panel] * activations[row]
 //     totals[row][panel] += (sums * the activations' scale + correction) * the weights' scale
 //
-// The totals are in scratch, so that all registers serve the steps.
+// The totals are touched once a group, so they need not fit in registers.
 #pragma once
 
 #include "schedules/cpu/blocks/Activations.h"
@@ -16,8 +17,8 @@ class BlockPanel {
 public:
   virtual ~BlockPanel() = default;
 
-  /// The operand of one step of a group. `part` counts the groups of a block.
-  virtual Expr operand(const Index &block, const Index &part, int64_t step) const = 0;
+  /// The operand of one step of one of the words of a block.
+  virtual Expr operand(const Index &block, const Index &word, int64_t step) const = 0;
   virtual Expr scales(const Index &block) const = 0;
 
   /// Only if the packing has zero points.
@@ -31,7 +32,7 @@ public:
   PackedPanel(const Emitter &emitter, const BlockArithmetic &arithmetic, Buffer records)
       : emitter_(&emitter), arithmetic_(arithmetic), records_(std::move(records)) {}
 
-  Expr operand(const Index &block, const Index &part, int64_t step) const override;
+  Expr operand(const Index &block, const Index &word, int64_t step) const override;
   Expr scales(const Index &block) const override;
   Expr zeros(const Index &block) const override;
 
@@ -55,7 +56,7 @@ public:
 
   void fill(const PackedPanel &source, const Index &block) const;
 
-  Expr operand(const Index &block, const Index &part, int64_t step) const override;
+  Expr operand(const Index &block, const Index &word, int64_t step) const override;
   Expr scales(const Index &block) const override;
   Expr zeros(const Index &block) const override;
 
@@ -69,11 +70,16 @@ private:
 
   const Emitter *emitter_;
   BlockArithmetic arithmetic_;
-  Buffer operands_;   ///< [blocks, groups of a block, steps of a group, lanes]
+  Buffer operands_;   ///< [blocks, words of a block, steps of a word, lanes]
   Buffer parameters_; ///< [blocks, scales and zero points, lanes]
 };
 
 struct BlockTile {
+  void add(const BlockPanel &panel, Buffer result) {
+    panels.push_back(&panel);
+    results.push_back(std::move(result));
+  }
+
   /// Computes `rows` rows from `first` on. `prefetch` is called at the start of each block.
   void emit(const Index &first, int64_t rows, function_ref<void(const Index &)> prefetch) const;
 
@@ -82,7 +88,7 @@ struct BlockTile {
   const Activations &activations;
   int64_t blocks;
   SmallVector<const BlockPanel *> panels;
-  SmallVector<Buffer, 4> totals; ///< for each panel: [rows, lanes]
+  SmallVector<Buffer, 4> results; ///< for each panel: [rows, lanes]
 };
 
 } // namespace tenon
