@@ -2,34 +2,21 @@
 
 #include "ir/support/Invariant.h"
 #include "ir/weights/Constants.h"
+#include "ir/weights/ExactHalves.h"
 
 #include <bit>
 
 namespace tenon {
 namespace {
 
-/// The bits of the float16 that equals `number`, if there is one.
-std::optional<uint32_t> asFloat16(float number) {
-  constexpr uint32_t rebias = (127 - 15) << 10, droppedBits = (1 << 13) - 1;
-  uint32_t sign = std::bit_cast<uint32_t>(number) >> 31 << 15;
-  float size = std::abs(number), inSubnormals = size * 0x1p24F;
-  if (size < 0x1p-14F && inSubnormals == std::floor(inSubnormals))
-    return sign | static_cast<uint32_t>(inSubnormals);
-  auto bits = std::bit_cast<uint32_t>(size);
-  if (size >= 0x1p-14F && size < 0x1p16F && (bits & droppedBits) == 0)
-    return sign | ((bits >> 13) - rebias);
-  return std::nullopt;
-}
-
 /// The bits of `number` as a `type`, if that holds it exactly. An i8 is unsigned.
 std::optional<uint32_t> encode(float number, Type type) {
-  auto bits = std::bit_cast<uint32_t>(number);
   if (type.isBF16())
-    return bits << 16 == 0 ? std::optional(bits >> 16) : std::nullopt;
+    return asBFloat16(number);
   if (type.isF16())
     return asFloat16(number);
   if (type.isF32())
-    return bits;
+    return std::bit_cast<uint32_t>(number);
   bool isByte = number >= 0 && number <= UINT8_MAX && number == std::floor(number);
   return isByte ? std::optional(static_cast<uint32_t>(number)) : std::nullopt;
 }

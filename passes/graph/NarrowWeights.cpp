@@ -4,48 +4,26 @@
 #include "ir/State.h"
 #include "ir/builders/Conversions.h"
 #include "ir/support/Invariant.h"
+#include "ir/weights/ExactHalves.h"
 #include "ir/weights/Packing.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
 
-#include <bit>
-
 namespace tenon {
 namespace {
 
-bool isBFloat16(float x) { return (std::bit_cast<uint32_t>(x) & 0xffff) == 0; }
-
-/// It has 11 significant bits, and is a multiple of the least subnormal.
-bool isFloat16(float x) {
-  float steps = x * 0x1p24F;
-  return (std::bit_cast<uint32_t>(x) & 0x1fff) == 0 && std::abs(x) <= 65504 &&
-         static_cast<float>(static_cast<int64_t>(steps)) == steps;
-}
-
-bool allAre(ConstantOp weight, bool (*test)(float)) {
+bool allAre(ConstantOp weight, std::optional<uint16_t> (*narrow)(float)) {
   ConstantView elements = unwrap(viewConstant(weight));
   return llvm::all_of(llvm::seq(elements.layout.footprint().fixed()),
-                      [&](int64_t i) { return test(elements.at<float>(i)); });
+                      [&](int64_t i) { return narrow(elements.at<float>(i)).has_value(); });
 }
 
 /// The half float that holds every element of `weight`, or null.
 Type exactHalfOf(ConstantOp weight) {
   mlir::Builder builder(weight);
-  if (allAre(weight, isBFloat16))
+  if (allAre(weight, asBFloat16))
     return builder.getBF16Type();
-  return allAre(weight, isFloat16) ? builder.getF16Type() : Type();
-}
-
-/// The bits of a float that `half` holds exactly.
-uint16_t bitsOf(float x, Type half) {
-  auto bits = std::bit_cast<uint32_t>(x);
-  if (half.isBF16())
-    return bits >> 16;
-  // A subnormal counts steps. Any other is scaled to have the exponent field of a float16.
-  float size = std::abs(x);
-  auto rest = size < 0x1p-14F ? static_cast<uint32_t>(size * 0x1p24F)
-                              : std::bit_cast<uint32_t>(size * 0x1p-112F) >> 13;
-  return (bits >> 16 & 0x8000) | rest;
+  return allAre(weight, asFloat16) ? builder.getF16Type() : Type();
 }
 
 /// Has `gather` read its `table`, a constant, as bits of `half`. A matmul with the same weight can
@@ -53,9 +31,10 @@ uint16_t bitsOf(float x, Type half) {
 void narrowTable(MapOp gather, mlir::OpOperand &table, Type half) {
   Value wide = table.get();
   ConstantView elements = unwrap(viewConstant(wide));
+  auto *narrow = half.isBF16() ? asBFloat16 : asFloat16;
   std::vector<uint16_t> bits(countOf(shapeOf(wide)));
   for (auto [i, it] : llvm::enumerate(bits))
-    it = bitsOf(elements.at<float>(static_cast<int64_t>(i)), half);
+    it = unwrap(narrow(elements.at<float>(static_cast<int64_t>(i))));
   OpBuilder builder(gather);
   Type i16 = builder.getI16Type();
   table.set(createConstant(builder, wide.getLoc(), tensorOf(shapeOf(wide), i16), std::move(bits)));
