@@ -10,8 +10,9 @@ unsigned stateCountOf(FuncOp function) {
 }
 
 bool hasState(FuncOp function) {
-  return llvm::any_of(function->getParentOfType<mlir::ModuleOp>().getOps<FuncOp>(),
-                      [](FuncOp it) { return !it.isPrivate() && stateCountOf(it) > 0; });
+  auto keepsState = [](FuncOp it) { return !it.isPrivate() && stateCountOf(it) > 0; };
+  auto module = function->getParentOfType<mlir::ModuleOp>();
+  return module ? llvm::any_of(module.getOps<FuncOp>(), keepsState) : keepsState(function);
 }
 
 std::optional<int64_t> stateOfResult(FuncOp function, unsigned number) {
