@@ -2,6 +2,8 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
+#include <bit>
+
 namespace arith = mlir::arith;
 
 namespace tenon {
@@ -37,18 +39,23 @@ Expr roundToFloat16(Expr size) {
   return sum + (addend >> 13);
 }
 
-/// An i32 whose low 16 bits are clamp(round(`ratio`) + `zero`, `low`, `high`).
+/// clamp(round(`ratio`) + `zero`, `low`, `high`), in the type `narrow`.
 ///
 /// Floats near 1.5 * 2^23 are one apart, so adding that rounds a number and leaves it in the low
-/// bits of the sum. The even part of the zero point joins the addend, since it changes no tie.
-Expr roundInto(Expr ratio, Expr zero, int32_t low, int32_t high) {
-  constexpr double rounder = 0x1.8p23;
-  Expr least = toSingle(low - zero), most = toSingle(high - zero);
-  // Each of these is one instruction, which a maximum that keeps NaN is not.
+/// bits of the sum. The bits of a larger sum are larger still.
+Expr roundInto(Type narrow, Expr ratio, Expr zero, int32_t low, int32_t high) {
+  constexpr float rounder = 0x1.8p23;
+  int32_t count = 1 << narrow.getIntOrFloatBitWidth();
+  int32_t lowest = low < 0 ? -count / 2 : 0, highest = lowest + count - 1;
+  // This is one instruction, which a maximum that keeps NaN is not. The quarter rounds away, and
+  // keeps the bound from being 0, for which LLVM chooses worse instructions here and below.
+  Expr least = toSingle(low - zero) - 0.25;
   ratio = select(ratio > least, ratio, least);
-  ratio = select(ratio < most, ratio, most);
-  Expr odd = zero & 1;
-  return asBits(ratio + (toSingle(zero - odd) + rounder)) + odd;
+  Expr whole = asBits(ratio + rounder) + (zero - std::bit_cast<int32_t>(rounder));
+  if (high < highest)
+    whole = minimum(whole, high);
+  // Vectors are narrowed by instructions that saturate, which makes these two bounds free.
+  return minimum(maximum(whole, lowest), highest).to<arith::TruncIOp>(narrow);
 }
 
 } // namespace
@@ -85,7 +92,7 @@ Value plainQuantize(const GraphBuilder &graph, QuantizeOp op) {
     if (isHalfFloat(narrow))
       return narrowToHalf(x, narrow).to<arith::BitcastOp>(narrow);
     Expr scale = body.inputs[1], zero = body.inputs[2];
-    return roundInto(x / scale, zero, op.getLow(), op.getHigh()).to<arith::TruncIOp>(narrow);
+    return roundInto(narrow, x / scale, zero, op.getLow(), op.getHigh());
   });
 }
 
