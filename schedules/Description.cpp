@@ -104,7 +104,7 @@ void printSparsity(llvm::raw_ostream &out, Operation *kernel, const Sparsity &sp
 /// All that schedules ask of a weight's bounds.
 void printBounds(llvm::raw_ostream &out, Operation *kernel) {
   for (Dot dot : {Dot::Maddubs, Dot::MaddubsTwice})
-    out << " excess " << std::ilogb(excessShareOf(kernel, dot));
+    out << " excess " << std::lround(1000 * excessShareOf(kernel, dot));
   for (int64_t tile : {2, 4})
     out << " fits " << sumsFit(kernel, winogradSumBits(tile));
 }

@@ -9,19 +9,18 @@ bool has(const Target &target, StringRef feature) {
   return llvm::is_contained(target.features, feature);
 }
 
-/// In multiply-adds of float32. An x86 core multiplies in the same units for both, and has one more
-/// that adds.
+/// In multiply-adds of float32. Those without VNNI were measured on Zen 3.
 std::optional<DotCost> costOnX86(Dot dot, const Target &target, bool isUnsigned) {
   if (hasVnni(target)) {
     bool isThere = dot == Dot::Int16 || (dot == Dot::Int8 && isUnsigned);
     return isThere ? std::optional(DotCost{1, 4, 0}) : std::nullopt;
   }
   if (dot == Dot::Int16)
-    return DotCost{1.2, 1, 1};
+    return DotCost{1.28, 1, 1};
   if (dot == Dot::Maddubs && isUnsigned)
-    return DotCost{1.8, 1, 1};
+    return DotCost{2.05, 1, 2};
   if (dot == Dot::MaddubsTwice && isUnsigned)
-    return DotCost{3, 1, 3};
+    return DotCost{3.3, 1, 3};
   return std::nullopt;
 }
 

@@ -2,40 +2,34 @@
 
 #include "ir/Attributes.h"
 
-#include <bit>
-
 namespace tenon {
 namespace {
 
 constexpr int64_t wordDepth = 4;
 
-int64_t nonZeroWords(const StepWeights &weights) {
-  return llvm::count_if(std::bit_cast<std::array<int32_t, 2>>(weights),
-                        [](int32_t word) { return word != 0; });
+int64_t excessOf(StepWeights weights, Dot dot) {
+  return std::ssize(weights) - llvm::count(takeExcess(weights, dot), 0);
 }
 
-/// Gives `weight` what is left of the room for its sign, and returns the rest of it.
-int8_t clip(int8_t &weight, int &positives, int &negatives) {
-  int kept = std::clamp<int>(weight, -largestBoundedSum - negatives, largestBoundedSum - positives);
-  positives += std::max(kept, 0);
-  negatives += std::min(kept, 0);
-  return static_cast<int8_t>(std::exchange(weight, static_cast<int8_t>(kept)) - kept);
+/// Moves the largest of the weights at `places` to `excess`, until those of `sign` are in bounds.
+void takeLargest(StepWeights &weights, ArrayRef<int> places, int sign, StepWeights &excess) {
+  auto sizeAt = [&](int place) { return std::max(weights[place] * sign, 0); };
+  while (llvm::sum_of(llvm::map_range(places, sizeAt)) > largestBoundedSum) {
+    int largest = std::ranges::max(places, {}, sizeAt);
+    std::swap(weights[largest], excess[largest]);
+  }
 }
 
 } // namespace
 
-StepWeights clipExcess(StepWeights &weights, Dot dot) {
+StepWeights takeExcess(StepWeights &weights, Dot dot) {
   // Each half of a word is one 16-bit sum, which the same half of the next word may join.
+  static constexpr int places[] = {0, 1, 4, 5, 2, 3, 6, 7};
+  size_t together = 2 * formatOf(dot).words;
   StepWeights excess{};
-  for (int half : {0, 2}) {
-    int positives = 0, negatives = 0;
-    for (int first : {half, half + 4}) {
-      for (int i : {first, first + 1})
-        excess[i] = clip(weights[i], positives, negatives);
-      if (dot == Dot::Maddubs)
-        positives = negatives = 0;
-    }
-  }
+  for (ArrayRef<int> left = places; !left.empty(); left = left.drop_front(together))
+    for (int sign : {1, -1})
+      takeLargest(weights, left.take_front(together), sign, excess);
   return excess;
 }
 
@@ -55,9 +49,8 @@ WeightBounds WeightBounds::of(const WeightMatrix &matrix) {
         magnitudes[n] += magnitude;
         if (magnitude <= largestBoundedSum)
           continue;
-        StepWeights copy = weights;
-        bounds.excess += nonZeroWords(clipExcess(weights, Dot::Maddubs));
-        bounds.excessTwice += nonZeroWords(clipExcess(copy, Dot::MaddubsTwice));
+        bounds.excess += excessOf(weights, Dot::Maddubs);
+        bounds.excessTwice += excessOf(weights, Dot::MaddubsTwice);
       }
     }
     for (auto [magnitude, sum] : llvm::zip(magnitudes, sums))
@@ -79,14 +72,15 @@ void setWeightBounds(Operation *kernel, const WeightBounds &bounds) {
 }
 
 double excessShareOf(Operation *kernel, Dot dot) {
-  constexpr double negligible = 1. / 1024;
   std::optional<WeightBounds> bounds = weightBoundsOf(kernel);
   if (!bounds)
     return 1;
   int64_t count = dot == Dot::Maddubs ? bounds->excess : bounds->excessTwice;
+  if (count == 0)
+    return 0;
   int64_t words = ceilDiv(countOf(shapeOf(kernel->getOperand(1))), wordDepth);
   double share = static_cast<double>(count) / static_cast<double>(std::max<int64_t>(words, 1));
-  return std::exp2(std::ceil(std::log2(std::max(share, negligible))));
+  return std::exp2(std::round(2 * std::log2(std::max(share, leastExcessShare))) / 2);
 }
 
 bool sumsFit(Operation *kernel, int bits) {

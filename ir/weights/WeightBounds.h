@@ -14,13 +14,24 @@ inline constexpr int largestBoundedSum = 128;
 /// The weights of one column for one step of a dot product, and zeros after them.
 using StepWeights = std::array<int8_t, 8>;
 
-/// Clips `weights` until no 16-bit sum of the bounded `dot` can overflow, and gives the excess.
-StepWeights clipExcess(StepWeights &weights, Dot dot);
+/// Takes out as few of `weights` as keep every 16-bit sum of the bounded `dot` from overflowing,
+/// and gives those: the excess.
+StepWeights takeExcess(StepWeights &weights, Dot dot);
+
+/// The excess of a whole weight, which follows its panels. First comes the number of each panel's
+/// first entry, and one past the last. The entries then go column by column, with at least one for
+/// each. An entry is a place and the weight that was taken from there. A place is twice the k,
+/// which also counts the zeros that fill up each run, plus 1 if the entry is not its column's
+/// first.
+struct ResidualFormat {
+  static constexpr int64_t startBytes = 4, placeBytes = 2, entryBytes = placeBytes + 1;
+  static constexpr int64_t deepest = 1 << 15;
+};
 
 struct WeightBounds {
   static WeightBounds of(const WeightMatrix &matrix);
 
-  int64_t excess;      ///< how many words have an excess for `Dot::Maddubs`
+  int64_t excess;      ///< how many weights are in excess for `Dot::Maddubs`
   int64_t excessTwice; ///< and for `Dot::MaddubsTwice`
   /// The largest sum of one column's positive weights, or of its negative ones.
   int64_t largestSum;
@@ -32,9 +43,12 @@ inline constexpr llvm::StringLiteral weightBoundsAttr = "tenon.weight_bounds";
 std::optional<WeightBounds> weightBoundsOf(Operation *kernel);
 void setWeightBounds(Operation *kernel, const WeightBounds &bounds);
 
-/// The share of the words of a kernel's weight that have an excess, rounded up to a power of two so
-/// that like layers share their schedules. It is 1 if the weight has no bounds.
+/// The excess of a kernel's weight over its count of words, to within a factor of about 1.4 so that
+/// like layers share their schedules. It is 1 if the weight has no bounds.
 double excessShareOf(Operation *kernel, Dot dot);
+
+/// A smaller share costs no less, and counts as this unless it is 0.
+inline constexpr double leastExcessShare = 1. / 256;
 
 /// True if the kernel's sums are sure to fit a signed integer of `bits`.
 bool sumsFit(Operation *kernel, int bits);

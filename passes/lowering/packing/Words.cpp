@@ -3,8 +3,6 @@
 
 #include "ir/weights/WeightBounds.h"
 
-#include <bit>
-
 namespace tenon {
 namespace {
 
@@ -24,16 +22,19 @@ public:
         for (int64_t first = 0; first < columns; first += width)
           addPanel(b, group * columns + first, std::min(width, columns - first));
     if (format_.isBounded) {
-      append(starts_);
-      append(entries_);
+      for (int64_t start : starts_)
+        append(bytes_, start, ResidualFormat::startBytes);
+      llvm::append_range(bytes_, residual_);
     }
     return std::move(bytes_);
   }
 
 private:
+  using Bytes = std::vector<int8_t>;
+
   void addPanel(int64_t b, int64_t firstColumn, int64_t columns) {
     int64_t width = packing_.width, lanes = packing_.lanes, depth = format_.depth;
-    std::vector<std::vector<int32_t>> residuals(width / lanes);
+    std::vector<Bytes> entries(width);
     for (int64_t step = 0; step < steps_; ++step) {
       int64_t inRun = step % stepsInRun_ * format_.stepDepth();
       int64_t k = step / stepsInRun_ * packing_.run + inRun;
@@ -44,44 +45,42 @@ private:
         for (int64_t i = 0; i < count; ++i)
           weights[i] = matrix_.byte(b, k + i, firstColumn + n);
         if (format_.isBounded)
-          addExcess(residuals[n / lanes], clipExcess(weights, packing_.dot), k, n);
+          addEntries(entries[n], takeExcess(weights, packing_.dot), step * format_.stepDepth());
         for (int64_t word = 0; word < format_.words; ++word)
           for (int64_t i = 0; i < depth; ++i)
             row[((n / lanes * format_.words + word) * lanes + n % lanes) * depth + i] =
                 weights[word * depth + i];
       }
     }
-    for (const std::vector<int32_t> &residual : residuals) {
-      llvm::append_range(entries_, residual);
-      starts_.push_back(static_cast<int32_t>(entries_.size() / 2));
+    for (Bytes &column : entries) {
+      if (column.empty())
+        column.resize(ResidualFormat::entryBytes);
+      llvm::append_range(residual_, column);
     }
+    starts_.push_back(std::ssize(residual_) / ResidualFormat::entryBytes);
   }
 
-  /// An entry is multiplied by `Dot::Maddubs` too, so an excess may take several.
-  void addExcess(std::vector<int32_t> &residual, StepWeights excess, int64_t k,
-                 int64_t column) const {
-    while (std::bit_cast<int64_t>(excess) != 0) {
-      StepWeights left = clipExcess(excess, Dot::Maddubs);
-      auto words = std::bit_cast<std::array<int32_t, 2>>(std::exchange(excess, left));
-      for (int64_t word = 0; word < format_.words; ++word) {
-        int64_t place = (k + word * format_.depth) * packing_.lanes + column % packing_.lanes;
-        if (words[word] != 0)
-          residual.insert(residual.end(), {static_cast<int32_t>(place), words[word]});
+  static void addEntries(Bytes &column, const StepWeights &excess, int64_t firstK) {
+    for (int64_t i = 0; i < std::ssize(excess); ++i) {
+      if (excess[i] != 0) {
+        append(column, 2 * (firstK + i) + !column.empty(), ResidualFormat::placeBytes);
+        column.push_back(excess[i]);
       }
     }
   }
 
-  void append(ArrayRef<int32_t> numbers) {
-    const auto *first = reinterpret_cast<const int8_t *>(numbers.data());
-    bytes_.insert(bytes_.end(), first, first + numbers.size() * sizeof(int32_t));
+  /// Appends the low `count` bytes of `number`.
+  static void append(Bytes &bytes, int64_t number, int64_t count) {
+    for (int64_t i = 0; i < count; ++i)
+      bytes.push_back(static_cast<int8_t>(number >> 8 * i));
   }
 
   const WeightMatrix &matrix_;
   const DotPacking &packing_;
   DotFormat format_;
   int64_t stepsInRun_, steps_;
-  std::vector<int8_t> bytes_;
-  std::vector<int32_t> starts_{0}, entries_;
+  Bytes bytes_, residual_;
+  std::vector<int64_t> starts_{0};
 };
 
 } // namespace

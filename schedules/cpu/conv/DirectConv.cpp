@@ -161,8 +161,7 @@ public:
 
 private:
   bool applies(Workload workload) const override {
-    return isa<ConvOp>(workload.op) && hasFixedWindow(workload.op) &&
-           (!isForBytes() || canUse(workload, dot));
+    return isa<ConvOp>(workload.op) && hasFixedWindow(workload.op) && suitsDot(workload);
   }
 
   GemmProblem problemOf(Operation *op) const override {

@@ -1,5 +1,7 @@
 #include "schedules/cpu/gemm/Gemm.h"
 
+#include "schedules/cpu/integer/IntegerGemm.h"
+#include "schedules/cpu/integer/Residual.h"
 #include "schedules/emit/Widening.h"
 #include "schedules/model/Costs.h"
 
@@ -35,7 +37,7 @@ double computeCycles(Workload workload, const GemmPlan &plan) {
       cycles += real(rows.count * columns.count) * tile;
     }
   }
-  return cycles;
+  return cycles + (plan.problem.hasResidual() ? Residual::cyclesOf(target, plan) : 0);
 }
 
 /// The sizes of one product's parts, in bytes.
@@ -92,6 +94,13 @@ std::optional<Narrowing> packedAs(Workload workload) {
 
 } // namespace
 
+bool GemmAlgorithm::suitsDot(Workload workload) const {
+  if (!isForBytes())
+    return true;
+  return canUse(workload, dot) &&
+         (!formatOf(dot).isBounded || Residual::isAffordable(problemOf(workload.op)));
+}
+
 auto GemmAlgorithm::space(Workload workload) const -> Space {
   GemmProblem problem = problemOf(workload.op);
   Extent vectors = ceilDiv(problem.n, workload.target.lanes);
@@ -140,6 +149,10 @@ auto GemmAlgorithm::chooseRegisterTile(Workload workload) const -> Knobs {
     all.rows = allUpTo(problem.m, std::min(tallestDefaultTile, all.rows.back()));
   if (isForBytes() && problem.m > tallestDefaultTile)
     all.vectors = allUpTo(std::min(widestTileOfWords, all.vectors.back()));
+  // Without VNNI, the broadcasts for a single vector get in the way of the multiplications.
+  bool isBounded = isForBytes() && formatOf(dot).isBounded;
+  if (isBounded && all.vectors.size() > 1)
+    all.vectors.erase(all.vectors.begin());
   Target alone = workload.target.withThreads(1);
   Cheapest cheapest(*this, {workload.op, alone});
   for (int64_t rows : all.rows) {
@@ -160,7 +173,7 @@ auto GemmAlgorithm::chooseRegisterTile(Workload workload) const -> Knobs {
   // Over a longer round, LLVM regroups separate integer additions until it runs out of registers.
   int64_t temporaries = problem.multiplyAdd(target).temporaries;
   if (isForBytes() && knobs.partials == 1 && temporaries > 0)
-    knobs.unroll = temporaries > 1 ? 1 : 2;
+    knobs.unroll = temporaries > 1 && !isBounded ? 1 : 2;
   return knobs;
 }
 
@@ -174,8 +187,8 @@ auto GemmAlgorithm::chooseBlocks(Workload workload, Knobs knobs) const -> Knobs 
   double cycles = estimate({workload.op, alone}, knobs).time.cycles() / problem.typicalShare();
   int64_t wantedTasks = std::min(tasksFor(workload.target, cycles),
                                  (batch * plan.rowTiles.count() * plan.panels.count()).fixed());
-  // Each block of rows stages a B that is not packed, so spare tasks are not free there.
-  if (!packableWeight(workload.op))
+  // Spare tasks are not free where each stages a B that is not packed, or A for a residual.
+  if (!packableWeight(workload.op) || problem.hasResidual())
     wantedTasks = std::min(wantedTasks, std::max<int64_t>(workload.target.threads, 2));
 
   Cheapest cheapest(*this, workload);
@@ -222,7 +235,10 @@ void GemmAlgorithm::fillOptional(Workload workload, Knobs &knobs) const {
   knobs = plan.knobs;
 }
 
-Error GemmAlgorithm::check(Workload, const Knobs &knobs) const {
+Error GemmAlgorithm::check(Workload workload, const Knobs &knobs) const {
+  if (knobs.rowsOuter && isForBytes() && problemOf(workload.op).hasResidual())
+    return fail(Fault::IllegalSchedule,
+                "a weight with a residual needs rows_outer=0, since that is summed by panel");
   if (knobs.staging && knobs.rowsOuter)
     return fail(Fault::IllegalSchedule,
                 "staging=1 needs rows_outer=0, since one panel is staged at a time");

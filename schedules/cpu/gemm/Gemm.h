@@ -51,13 +51,14 @@ struct GemmWords {
   Dot dot = Dot::None;
   Extent runs = 1, run = 1; ///< that K is made of, and the values in each
   bool isUnsigned = false;
-  double excess = 0;       ///< the steps that the residual adds for each word
+  double excess = 0;       ///< the entries of the residual for each word
   int64_t resultBytes = 0; ///< of one element, after the epilogue
 };
 
 /// What is multiplied, whatever the schedule.
 struct GemmProblem : GemmShape {
   bool isInWords() const { return words.dot != Dot::None; }
+  bool hasResidual() const { return words.excess > 0; }
   Extent resultBytes() const {
     return m * n * (isInWords() ? words.resultBytes : bytesOf(element));
   }
@@ -136,6 +137,9 @@ public:
 
 protected:
   virtual GemmProblem problemOf(Operation *op) const = 0;
+
+  /// Whether the dot product, if there is one, suits the target and the weight.
+  bool suitsDot(Workload workload) const;
 
   /// The cycles that one product spends on copying A, for each block of columns. The plan is the
   /// `planned` one.

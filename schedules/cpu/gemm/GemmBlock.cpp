@@ -1,6 +1,7 @@
 #include "schedules/cpu/gemm/GemmBlock.h"
 
 #include "schedules/cpu/integer/IntegerGemm.h"
+#include "schedules/cpu/integer/Residual.h"
 #include "schedules/emit/DotProduct.h"
 #include "schedules/emit/KLoop.h"
 #include "schedules/emit/TileLoop.h"
@@ -15,7 +16,10 @@ public:
             Range panels)
       : kernel_(kernel), plan_(plan), knobs_(plan.knobs), operands_(operands),
         rowTiles_(std::move(rowTiles)), panels_(std::move(panels)),
-        packed_(packedNarrowingOf(kernel)), multiplyAdd_(plan.problem.multiplyAdd(kernel.target)) {}
+        packed_(packedNarrowingOf(kernel)), multiplyAdd_(plan.problem.multiplyAdd(kernel.target)) {
+    if (plan.problem.hasResidual())
+      residual_.emplace(kernel, plan, operands, rowTiles_);
+  }
 
   void emit() const {
     if (!streamsFewRows())
@@ -170,7 +174,11 @@ private:
   }
 
   void forEachPanel(function_ref<void(const Panel &)> body) const {
-    tenon::forEachPanel(kernel_, plan_.panels, panels_, body);
+    tenon::forEachPanel(kernel_, plan_.panels, panels_, [&](const Panel &panel) {
+      if (residual_)
+        residual_->multiply(panel.number);
+      body(panel);
+    });
   }
 
   void forEachTile(const Range &rowTiles, int64_t fewestTiles, const Panel &panel,
@@ -234,8 +242,8 @@ private:
     options.dot = multiplyAdd_;
     options.run = plan_.problem.words.run;
     RegisterTile tile = multiplyTile(kernel_, operands_.a, rows, b, columns, options);
-    if (formatOf(multiplyAdd_.dot).isBounded)
-      addResidual(kernel_, plan_, operands_, rows, panel.number, tile);
+    if (residual_)
+      residual_->addTo(tile, rows);
     return tile;
   }
 
@@ -279,6 +287,7 @@ private:
   Range rowTiles_, panels_;
   std::optional<Narrowing> packed_;
   MultiplyAdd multiplyAdd_;
+  std::optional<Residual> residual_;
 };
 
 } // namespace

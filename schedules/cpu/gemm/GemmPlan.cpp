@@ -79,10 +79,7 @@ GemmProblem GemmProblem::planned() const {
 MultiplyAdd GemmProblem::multiplyAdd(const Target &target) const {
   if (!isInWords())
     return MultiplyAdd::of(element, target);
-  MultiplyAdd step = MultiplyAdd::of(words.dot, element.getContext(), target, words.isUnsigned);
-  // Each lane of a vector may have an entry of its own.
-  step.cycles *= 1 + words.excess * real(target.lanes);
-  return step;
+  return MultiplyAdd::of(words.dot, element.getContext(), target, words.isUnsigned);
 }
 
 double GemmProblem::weightBytesPerCycle(const Target &target) const {

@@ -14,7 +14,7 @@ public:
 
 private:
   bool applies(Workload workload) const override {
-    return isa<MatmulOp>(workload.op) && (!isForBytes() || canUse(workload, dot));
+    return isa<MatmulOp>(workload.op) && suitsDot(workload);
   }
 
   GemmProblem problemOf(Operation *op) const override {

@@ -5,22 +5,6 @@
 #include "schedules/emit/StagedInput.h"
 
 namespace tenon {
-namespace {
-
-/// A residual takes two words for each that has an excess, so more than this would swell a module.
-constexpr double mostExcess = 1. / 32;
-
-/// An entry of a residual, with its indices, over a step of the dense loop.
-constexpr double entryCost = 1.5;
-
-/// Of a packed weight: a convolution's images share those of its groups.
-Extent matricesOf(Operation *op) {
-  auto conv = dyn_cast<ConvOp>(op);
-  return conv ? Extent(static_cast<int64_t>(conv.getGroups()))
-              : GemmShape::of(cast<MatmulOp>(op)).batch;
-}
-
-} // namespace
 
 bool canUse(Workload workload, Dot dot) {
   auto isThere = [&](Dot any) {
@@ -29,8 +13,7 @@ bool canUse(Workload workload, Dot dot) {
   // Widening is never faster, and a record of it from a lower level must not apply.
   if (dot == Dot::Int16 && isThere(Dot::Int8))
     return false;
-  return isThere(dot) &&
-         (!formatOf(dot).isBounded || excessShareOf(workload.op, dot) <= mostExcess);
+  return isThere(dot) && (!formatOf(dot).isBounded || weightBoundsOf(workload.op));
 }
 
 GemmProblem inSteps(GemmProblem problem, Operation *op, Dot dot, Extent run) {
@@ -39,8 +22,12 @@ GemmProblem inSteps(GemmProblem problem, Operation *op, Dot dot, Extent run) {
                    .runs = run == problem.k ? 1 : problem.k / run,
                    .run = run,
                    .isUnsigned = hasUnsignedInput(op),
-                   .excess = format.isBounded ? excessShareOf(op, dot) * entryCost : 0,
+                   .excess = format.isBounded ? excessShareOf(op, dot) : 0,
                    .resultBytes = bytesOf(elementOf(op->getResult(0)))};
+  // The excess was counted with K in one run. Others that end within a step may regroup the
+  // weights.
+  if (format.isBounded && problem.words.runs != 1 && run % format.stepDepth() != 0)
+    problem.words.excess = std::max(problem.words.excess, leastExcessShare);
   problem.k = problem.words.runs * ceilDiv(run, format.stepDepth());
   problem.element = valueTypeOf(dot, op->getContext());
   problem.aBytes *= format.valueBytes;
@@ -89,50 +76,6 @@ void stageWords(Kernel &kernel, const GemmPlan &plan, const Buffer &b, const Ind
       }
     });
   });
-}
-
-void addResidual(const Kernel &kernel, const GemmPlan &plan, const GemmOperands &operands,
-                 const Chunk &rows, const Index &panel, RegisterTile &tile) {
-  constexpr int64_t bytes = sizeof(int32_t);
-  int64_t lanes = kernel.target.lanes;
-  Extent panels = matricesOf(kernel.op) * plan.panels.count();
-  Index firstVector = (operands.packedMatrix * plan.panels.count() + panel) * (plan.width / lanes);
-  Buffer numbers =
-      operands.b.viewed(Layout::plain({largestSize, bytes}))
-          .from(0, panels * plan.problem.k * plan.problem.depth() * plan.width / bytes);
-  auto numberAt = [&](const Index &at) { return loadWord(kernel, numbers.fixed(0, at), bytes); };
-  auto asIndex = [&](Expr number, Extent most) {
-    return Index::of(extend(number, kernel.builder.getI64Type(), /*isUnsigned=*/true), 0, most);
-  };
-  auto startOf = [&](int64_t vector) {
-    return asIndex(numberAt(firstVector + vector), largestSize);
-  };
-  Extent firstEntry = panels * (plan.width / lanes) + 1;
-  Extent depth = plan.problem.words.runs * plan.problem.words.run;
-
-  for (int64_t vector = 0; vector < tile.vectors; ++vector) {
-    Values sums;
-    for (int64_t row = 0; row < tile.rows; ++row)
-      sums.push_back(tile.at(row, vector));
-    sums = kernel.loop(
-        {startOf(vector), startOf(vector + 1)}, sums, [&](const Index &entry, Values next) {
-          Expr place = numberAt(entry * 2 + firstEntry);
-          Index k = asIndex(place >> llvm::Log2_64(lanes), depth - 1);
-          Index lane = asIndex(place & (lanes - 1), lanes - 1);
-          Expr isLane = kernel.firstLanes(lane + 1, lanes);
-          isLane = isLane ^ kernel.firstLanes(lane, lanes);
-          Expr word = kernel.splat(numberAt(entry * 2 + firstEntry + 1), lanes);
-          Expr b = select(isLane, word, word.like(0));
-          for (int64_t row = 0; row < tile.rows; ++row)
-            next[row] =
-                addDot(kernel, Dot::Maddubs,
-                       loadRows(kernel, Dot::Maddubs, operands.a.fixed({rows.start + row, k})), b,
-                       next[row]);
-          return next;
-        });
-    for (int64_t row = 0; row < tile.rows; ++row)
-      tile.accumulators[row * tile.vectors + vector] = sums[row];
-  }
 }
 
 } // namespace tenon

@@ -9,7 +9,7 @@
 
 namespace tenon {
 
-/// Whether a dense product of bytes can be computed with `dot`.
+/// Whether a product of bytes can be computed with `dot`.
 bool canUse(Workload workload, Dot dot);
 
 /// `problem`, whose K is in runs of `run` bytes, in steps of `dot`.
@@ -24,10 +24,5 @@ Buffer inWords(Kernel &kernel, const GemmPlan &plan, const Buffer &a, const Rang
 /// Copies `columns` of `b`, which is [K, N], to `panel` as a `DotPacking` would lay them out.
 void stageWords(Kernel &kernel, const GemmPlan &plan, const Buffer &b, const Index &columns,
                 const Buffer &panel);
-
-/// Adds to `tile`, of `rows` and panel number `panel`, the excess that was clipped from the weights
-/// of a bounded dot product.
-void addResidual(const Kernel &kernel, const GemmPlan &plan, const GemmOperands &operands,
-                 const Chunk &rows, const Index &panel, RegisterTile &tile);
 
 } // namespace tenon
