@@ -9,8 +9,12 @@
 //         first tile of features:    for group:  interleave its rows;  keep the words;  multiply
 //         for each other tile:       for group:  multiply by the words that were kept
 //       epilogue
+//
+// A panel of very few tokens would leave most lanes empty, and is left to SparseToken.h.
+#include "ir/weights/WeightBounds.h"
 #include "schedules/SparseShape.h"
 #include "schedules/cpu/integer/IntegerGemm.h"
+#include "schedules/cpu/integer/SparseToken.h"
 #include "schedules/cpu/sparse/SparseTasks.h"
 #include "schedules/emit/BsrArrays.h"
 #include "schedules/emit/DotProduct.h"
@@ -72,6 +76,14 @@ struct Plan : SparseShape {
   /// A block row's last group is half empty on average.
   double groups() const { return real(steps()) / real(depth) + real(blockRows) / 2; }
 
+  double tokenCycles() const { return sparseTokenCycles(multiplyAdd, block.rows); }
+
+  /// Up to this many tokens are faster one by one than in a vector, where each row takes a step.
+  int64_t fewTokens() const {
+    double together = real(block.rows) * multiplyAdd.cycles + real(depth) * interleaveCycles;
+    return std::clamp<int64_t>(static_cast<int64_t>(together / tokenCycles()), 1, lanes - 1);
+  }
+
   int64_t panelBytes() const { return k.fixed() * width * formatOf(dot).valueBytes; }
 
   Dot dot;
@@ -83,8 +95,15 @@ struct Plan : SparseShape {
   MultiplyAdd multiplyAdd;
 };
 
-/// For one panel, of which `vectors` hold tokens.
-double panelCycles(const Target &target, const Plan &plan, int64_t vectors) {
+/// For one panel of some `tokens`, with its epilogue.
+double panelCycles(Workload workload, const Plan &plan, int64_t tokens) {
+  const Target &target = workload.target;
+  if (tokens <= plan.fewTokens()) {
+    double finishing = real(ceilDiv(plan.block.rows, plan.lanes)) * epilogueCycles(workload);
+    return real(tokens) * (plan.groups() * plan.tokenCycles() +
+                           real(plan.blockRows) * (target.machine.loopExitCycles + finishing));
+  }
+  int64_t vectors = ceilDiv(tokens, plan.lanes);
   double cycles = real(plan.vectors) * plan.groups() * interleaveCycles +
                   real(plan.k * plan.parts * (vectors + 1)) * stagingCycles;
   for (Chunks::Group features : plan.featureTiles.groups) {
@@ -92,7 +111,7 @@ double panelCycles(const Target &target, const Plan &plan, int64_t vectors) {
     double step = MicroKernel{plan.multiplyAdd, features.size, vectors}.cyclesPerStep(target);
     cycles += real(features.count) * (real(plan.blockRows) * start + plan.groups() * step);
   }
-  return cycles;
+  return cycles + real(plan.features * vectors) * (epilogueCycles(workload) + unstagingCycles);
 }
 
 /// Takes elements from `a` and `b` by turns, from the lower or the upper half of each `run`.
@@ -235,7 +254,10 @@ private:
 
   bool applies(Workload workload) const override {
     DotFormat format = formatOf(dot_);
-    return format.rows == 1 && format.words == 1 && canUse(workload, dot_);
+    // With more, too many columns of a bounded dot product would find no partner.
+    constexpr double mostExcess = 1. / 32;
+    return format.rows == 1 && format.words == 1 && canUse(workload, dot_) &&
+           (!format.isBounded || excessShareOf(workload.op, dot_) <= mostExcess);
   }
 
   Space space(Workload workload) const override {
@@ -280,15 +302,12 @@ private:
     const Target &target = workload.target;
     SparseShape shape(workload.op, knobs.block);
     Plan plan(shape.planned(), workload.op, target, dot_, knobs);
-    double panels = real(plan.panels.count()), multiplying = 0;
+    double panels = real(plan.panels.count()), compute = 0;
     int64_t tokenBlocks = plan.tokenBlocks, tasks = tokenBlocks * plan.parts;
     for (Chunks::Group panel : plan.panels.groups)
-      multiplying +=
-          real(panel.count) * panelCycles(target, plan, ceilDiv(panel.size, target.lanes));
-    double finishing = real(plan.features * ceilDiv(plan.tokens, target.lanes)) *
-                       (epilogueCycles(workload) + unstagingCycles);
+      compute += real(panel.count) * panelCycles(workload, plan, panel.size);
     double gathered = panels * real(plan.steps() * plan.panelBytes() / plan.k);
-    TaskCycles work{.compute = multiplying + finishing,
+    TaskCycles work{.compute = compute,
                     .cache = reloadCycles(target, gathered, plan.panelBytes()) +
                              reloadCycles(target, panels * real(plan.storedBytes), uncached)};
 
@@ -320,8 +339,15 @@ private:
     PanelEmitter emitter(kernel, plan, weight);
     SparseTask task =
         sparseTask(kernel, weight, plan, plan.panels.count(), plan.tokenBlocks, plan.parts);
-    forEachPanel(kernel, plan.panels, task.tiles,
-                 [&](const Panel &tokens) { emitter.emit(tokens, task.spans); });
+    forEachPanel(kernel, plan.panels, task.tiles, [&](const Panel &tokens) {
+      auto oneByOne = [&] {
+        kernel.loop({tokens.start, tokens.start + tokens.size}, [&](const Index &token) {
+          emitSparseToken(kernel, weight, token, task.spans);
+        });
+      };
+      kernel.ifInside(tokens.size, plan.fewTokens() + 1, oneByOne,
+                      [&] { emitter.emit(tokens, task.spans); });
+    });
   }
 
   Dot dot_;
