@@ -6,6 +6,7 @@
 #include "ir/weights/WeightBounds.h"
 #include "schedules/cpu/conv/OpenBands.h"
 #include "schedules/cpu/conv/PaddedBand.h"
+#include "schedules/cpu/integer/WinogradFilters.h"
 #include "schedules/emit/MicroKernel.h"
 #include "schedules/model/Bytes.h"
 #include "schedules/model/Costs.h"
@@ -58,6 +59,9 @@ double bandCycles(const Target &target, const Plan &plan, MicroKernel micro, int
       if (plan.isOnline)
         starting = real(plan.inChannels / plan.channelsInBlock()) *
                    (tileCycles + real(micro.rows * micro.vectors));
+      else if (plan.isInteger())
+        starting += real(ceilDiv(plan.steps(), stepsInBlock(plan, target)) - 1) *
+                    (tileCycles + real(micro.rows * micro.vectors));
       multiplying += real(rows.count * columns.count) *
                      (starting + real(plan.steps()) * micro.cyclesPerStep(target));
     }

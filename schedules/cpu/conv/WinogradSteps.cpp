@@ -86,41 +86,26 @@ void transformInput(const Kernel &kernel, const Plan &plan, const Buffer &padded
 
 void multiplyPanel(Kernel &kernel, const Plan &plan, const Buffer &data, const Buffer &sums,
                    const Chunk &panel, const Chunks &rowTiles, const Range &some, Extent tiles) {
-  auto multiplyAt = [&](const Index &position, const Buffer &weights, const Index &number) {
-    Buffer matrix = weights.fixed(0, number);
+  if (plan.isInteger())
+    return multiplyIntegerPanel(kernel, plan, data, sums, panel, rowTiles, some);
+  Layout packed =
+      Layout::plain({plan.panels.count(), plan.positions(), plan.inChannels, plan.panelWidth});
+  Buffer weights = kernel.arguments[1].viewed(packed).fixed(0, panel.number);
+  kernel.loop(plan.positions(), [&](const Index &position) {
+    Buffer matrix = weights.fixed(0, position);
     kernel.loop(rowTiles, some, [&](const Chunk &rows) {
       // The row tiles between them fetch the next position's weights.
       auto prefetch = [&](const Index &k, int64_t steps) {
-        prefetchShare(kernel, weights.fixed(0, number + 1), rows.number - some.begin, tiles, k,
+        prefetchShare(kernel, weights.fixed(0, position + 1), rows.number - some.begin, tiles, k,
                       steps);
       };
       KLoopOptions options{.unroll = unrollFor(plan, rows), .longestSum = 2 * longestGemmSum};
-      if (plan.isInteger()) {
-        options.dot = plan.multiplyAdd;
-        options.run = plan.inChannels;
-      } else if (plan.knobs.prefetch) {
+      if (plan.knobs.prefetch)
         options.prefetch = prefetch;
-      }
       multiplyTile(kernel, data.fixed(0, position), rows, matrix,
                    roundUp(panel.size, kernel.target.lanes), options)
           .store(sums.fixed(0, position), rows.start, 0);
     });
-  };
-
-  if (!plan.isInteger()) {
-    Layout packed =
-        Layout::plain({plan.panels.count(), plan.positions(), plan.inChannels, plan.panelWidth});
-    Buffer weights = kernel.arguments[1].viewed(packed).fixed(0, panel.number);
-    return kernel.loop(plan.positions(),
-                       [&](const Index &position) { multiplyAt(position, weights, position); });
-  }
-  Layout layout = Layout::plain({plan.side(), plan.steps(), plan.panelWidth * plan.depth()});
-  layout.dimensions[0][0].stride = offCacheSets(plan.steps() * plan.panelWidth) * plan.depth();
-  Buffer filters = kernel.scratch(layout, data.element());
-  kernel.loop(plan.side(), [&](const Index &y) {
-    kernel.switchOn(y, 0, plan.side() - 1,
-                    [&](int64_t known) { transformFilters(kernel, plan, panel, known, filters); });
-    kernel.loop(plan.side(), [&](const Index &x) { multiplyAt(y * plan.side() + x, filters, x); });
   });
 }
 

@@ -1,6 +1,9 @@
 #include "schedules/cpu/integer/WinogradFilters.h"
 
+#include "schedules/cpu/conv/WinogradSteps.h"
 #include "schedules/emit/DotProduct.h"
+#include "schedules/emit/KLoop.h"
+#include "schedules/model/Bytes.h"
 
 namespace tenon::winograd {
 namespace {
@@ -15,10 +18,10 @@ Values transformFilter(const Values &g, int64_t tile) {
   return {g[0] * 6, (ends + g[1]) * -4, (g[1] - ends) * 4, even + odd, even - odd, g[2] * 6};
 }
 
-} // namespace
-
-void transformFilters(const Kernel &kernel, const Plan &plan, const Chunk &panel, int64_t y,
-                      const Buffer &transformed) {
+/// Computes row `y` of G g G' for the filters g of one panel and a `block` of input channels.
+/// `transformed` is [x, steps, the words of one step].
+void transformFilters(const Kernel &kernel, const Plan &plan, const Chunk &panel,
+                      const Chunk &block, int64_t y, const Buffer &transformed) {
   int64_t tile = plan.knobs.tile, size = kernel.target.lanes * plan.depth();
   Buffer filters = kernel.arguments[1]
                        .viewed(Layout::plain({plan.panels.count(), 3, 3, plan.steps(),
@@ -26,7 +29,8 @@ void transformFilters(const Kernel &kernel, const Plan &plan, const Chunk &panel
                        .fixed(0, panel.number);
   constexpr int64_t taps = 9, cacheLineBytes = 64;
   int64_t stepBytes = taps * plan.panelWidth * plan.depth(), pace = ceilDiv(stepBytes, plan.side());
-  kernel.loop(plan.steps(), [&](const Index &step) {
+  kernel.loop(ceilDiv(block.size, plan.depth()), [&](const Index &inBlock) {
+    Index step = block.number * transformed.extent(1) + inBlock;
     // The rows between them fetch the next panel.
     for (int64_t fetched = 0; plan.knobs.prefetch && fetched < pace; fetched += cacheLineBytes)
       filters.prefetch(Point(4),
@@ -40,8 +44,63 @@ void transformFilters(const Kernel &kernel, const Plan &plan, const Chunk &panel
                                   transformed.element(), /*isUnsigned=*/false));
         row.push_back(transformFilter(column, tile)[y]);
       }
-      transformed.store(transformFilter(row, tile), {0, step, first}, 0, {2, size, size});
+      transformed.store(transformFilter(row, tile), {0, inBlock, first}, 0, {2, size, size});
     }
+  });
+}
+
+/// Adds `tile` to the `sums` of its `rows`, or stores it there if it is of the first `block`.
+void accumulate(const Kernel &kernel, RegisterTile tile, const Chunk &block, const Buffer &sums,
+                const Chunk &rows) {
+  int64_t lanes = kernel.target.lanes;
+  auto store = [&] { tile.store(sums, rows.start, 0); };
+  kernel.ifInside(block.number, 1, store, [&] {
+    for (auto [i, sum] : llvm::enumerate(tile.accumulators)) {
+      auto [row, vector] = std::div(static_cast<int64_t>(i), tile.vectors);
+      sum = sum + sums.load({rows.start + row, vector * lanes}, {1, lanes, lanes});
+    }
+    store();
+  });
+}
+
+} // namespace
+
+int64_t stepsInBlock(const Plan &plan, const Target &target) {
+  // With one row tile, transforming takes half the time, and gains from leaving more of L1 free.
+  int64_t bytes = target.l1Bytes * 3 / (plan.patches <= plan.knobs.rows ? 8 : 4);
+  int64_t most = bytes / (plan.side() * plan.panelWidth * floatBytes);
+  return ceilDiv(plan.steps(), ceilDiv(plan.steps(), std::max<int64_t>(most, 1)));
+}
+
+void multiplyIntegerPanel(Kernel &kernel, const Plan &plan, const Buffer &data, const Buffer &sums,
+                          const Chunk &panel, const Chunks &rowTiles, const Range &some) {
+  int64_t steps = stepsInBlock(plan, kernel.target);
+  Layout layout = Layout::plain({plan.side(), steps, plan.panelWidth * plan.depth()});
+  layout.dimensions[0][0].stride = offCacheSets(steps * plan.panelWidth) * plan.depth();
+  Buffer filters = kernel.scratch(layout, data.element());
+
+  auto multiplyAt = [&](const Index &position, const Buffer &weights, const Chunk &block) {
+    Buffer inputs = data.fixed(0, position).from(1, block.start);
+    Layout ofBlock = inputs.layout();
+    ofBlock.dimensions[1] = Layout::plain({block.size}).dimensions[0];
+    inputs = inputs.viewed(ofBlock);
+    kernel.loop(rowTiles, some, [&](const Chunk &rows) {
+      KLoopOptions options{
+          .unroll = unrollFor(plan, rows), .dot = plan.multiplyAdd, .run = block.size};
+      int64_t columns = roundUp(panel.size, kernel.target.lanes);
+      accumulate(kernel, multiplyTile(kernel, inputs, rows, weights, columns, options), block,
+                 sums.fixed(0, position), rows);
+    });
+  };
+  kernel.loop(plan.side(), [&](const Index &y) {
+    kernel.loop(Chunks::fixed(plan.inChannels, steps * plan.depth()), [&](const Chunk &block) {
+      kernel.switchOn(y, 0, plan.side() - 1, [&](int64_t known) {
+        transformFilters(kernel, plan, panel, block, known, filters);
+      });
+      kernel.loop(plan.side(), [&](const Index &x) {
+        multiplyAt(y * plan.side() + x, filters.fixed(0, x), block);
+      });
+    });
   });
 }
 

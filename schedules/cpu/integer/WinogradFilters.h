@@ -9,10 +9,17 @@
 
 namespace tenon::winograd {
 
-/// Computes row `y` of G g G' for all the filters g of one panel. `transformed` is [x, steps, the
-/// words of one step].
-void transformFilters(const Kernel &kernel, const Plan &plan, const Chunk &panel, int64_t y,
-                      const Buffer &transformed);
+/// `multiplyPanel`, with filters that it transforms as it goes:
+///
+///   for row y of the transformed patch:
+///     for block of input channels:
+///       filters = row y of G g G', into scratch that stays in L1
+///       for position of the row:  for row tile:  sums += data * filters
+void multiplyIntegerPanel(Kernel &kernel, const Plan &plan, const Buffer &data, const Buffer &sums,
+                          const Chunk &panel, const Chunks &rowTiles, const Range &some);
+
+/// The steps of K in such a block.
+int64_t stepsInBlock(const Plan &plan, const Target &target);
 
 /// With a tile of 4, what the sums at the end of a row or a column lack of the others' scale.
 inline constexpr int64_t lastScale = 4;
