@@ -49,6 +49,12 @@ def title(name: str) -> str:
     return TITLES.get(name, name)
 
 
+def print_row(cells: Sequence[str], is_header: bool = False) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+    if is_header:
+        print("|---" * len(cells) + "|")
+
+
 def markdown(rows: Sequence[Row]) -> str:
     """A column that no row has is left out."""
     header = list(dict.fromkeys(key for row in rows for key in row))

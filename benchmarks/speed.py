@@ -188,7 +188,7 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def parse_arguments() -> argparse.Namespace:
+def parse_arguments(arguments: list[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     zoo.add_arguments(parser)
     add = parser.add_argument
@@ -205,7 +205,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--tvm-seconds", type=float, default=builds.TVM_SECONDS, metavar="N", help="of its tuning")
     add("--keep", type=Path, metavar="DIR", help="keep the modules there")
     add("--json", metavar="FILE", help="save the results, for benchmarks.report")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     if "tvm" in options.engine and options.tvm_seconds < (options.tune_seconds or 0):
         parser.error("TVM must tune no shorter than Tenon: raise --tvm-seconds")
     rounds = options.rounds or (5 if options.fast else None)

@@ -1,19 +1,13 @@
 """Times modules with open sizes, and prints Markdown tables."""
 
 import argparse
-from collections.abc import Sequence
 from pathlib import Path
 from xml.etree.ElementTree import tostring
 
 from benchmarks.open_sizes import against_fixed, against_peers
 from benchmarks.open_sizes.requests import IMAGE_SIZES, MIXES, TEXT_SIZES
+from benchmarks.report import print_row
 from tenon.files import write_text
-
-
-def print_row(cells: Sequence[str], is_header: bool = False) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
-    if is_header:
-        print("|---" * len(cells) + "|")
 
 
 def peers(options: argparse.Namespace) -> None:
