@@ -92,6 +92,13 @@ Error runStoreActivationsAsHalves(const PassInput &input) {
   return Error::success();
 }
 
+/// A device has too many work-items for each to store a range of its own.
+Error runFuseRanges(const PassInput &input) {
+  if (input.target.device == Device::Cpu)
+    fuseRanges(input.function, input.target);
+  return Error::success();
+}
+
 Error runFindSparsity(const PassInput &input) {
   std::map<std::string, BlockShape> forced;
   for (const auto &[name, block] : input.options.sparse.blocks)
@@ -163,6 +170,7 @@ constexpr Pass graph[] = {
     {"split-batches", runOnCpu<splitBatches>, "Tile and fuse along the batch"},
     {"tile-and-fuse-rows", runOnCpu<tileAndFuseRows>, "Tile and fuse inverted bottlenecks"},
     {"narrow-weights", run<narrowWeights>, "Store a decoder's weights as exact half floats"},
+    {"fuse-ranges", runFuseRanges, "Let kernels find the ranges of their results"},
     {"find-well-scaled-weights", run<findWellScaledWeights>, "Mark matmuls safe for Strassen"},
     {"bound-integer-weights", runBoundIntegerWeights, "Bound the sums with 8-bit weights"},
 };

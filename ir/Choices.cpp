@@ -2,6 +2,7 @@
 
 #include "ir/Attributes.h"
 #include "ir/Compute.h"
+#include "ir/Quantization.h"
 
 using mlir::Attribute;
 
@@ -138,7 +139,7 @@ SmallVector<Value> argumentsOf(Operation *kernel) {
     else
       arguments.push_back(operand);
   }
-  llvm::append_range(arguments, kernel->getResults());
+  llvm::append_range(arguments, tensorsWrittenBy(kernel));
   return arguments;
 }
 

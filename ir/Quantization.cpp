@@ -52,6 +52,34 @@ LogicalResult RangeOp::verify() {
   return mlir::success();
 }
 
+LogicalResult PartialRangesOp::verify() {
+  if (rankOf(*this) != 2 || shapeOf(*this).back() != 2)
+    return emitOpError("needs to give [parts, 2]");
+  Operation *kernel = getInput().getDefiningOp();
+  if (!canFindRanges(kernel) || partialRangesOf(kernel) != getResult())
+    return emitOpError("needs a kernel that can find its ranges, and that finds no others");
+  return mlir::success();
+}
+
+bool canFindRanges(Operation *op) {
+  return llvm::isa_and_nonnull<MapOp, MatmulOp, ConvOp, PoolOp, ReduceOp, SoftmaxOp, NormalizeOp,
+                               AttentionOp>(op);
+}
+
+Value partialRangesOf(Operation *op) {
+  for (Operation *user : op->getUsers())
+    if (auto ranges = dyn_cast<PartialRangesOp>(user))
+      return ranges;
+  return nullptr;
+}
+
+SmallVector<Value> tensorsWrittenBy(Operation *op) {
+  SmallVector<Value> tensors(op->getResults());
+  if (Value ranges = partialRangesOf(op))
+    tensors.push_back(ranges);
+  return tensors;
+}
+
 void registerQuantization(TenonDialect &dialect) {
   dialect.addOperations<
 #define GET_OP_LIST

@@ -41,15 +41,28 @@ def DequantizeOp : ConversionOp<"dequantize", (ins UnitAttr:$unsigned_input)> {
   }];
 }
 
-def RangeOp : Tenon_Op<"range", [Pure]> {
-  let summary = "the least and the greatest element along the last dimension, in one pass";
+class RangesOp<string mnemonic> : Tenon_Op<mnemonic, [Pure]> {
+  let arguments = (ins TensorWithExtentsOf<[F32]>:$input);
+  let results = (outs TensorWithExtentsOf<[F32]>:$result);
+  let assemblyFormat = "$input attr-dict `:` functional-type(operands, results)";
+  let hasVerifier = 1;
+}
+
+def RangeOp : RangesOp<"range"> {
+  let summary = "the least and the greatest of 0 and the elements along the last dimension";
   let description = [{
     This one is a kernel. Dynamic quantisation starts with it. Whether a NaN counts is left open.
 
         %r = tenon.range %x : (tensor<4x8xf32>) -> tensor<4x2xf32>
   }];
-  let arguments = (ins TensorWithExtentsOf<[F32]>:$input);
-  let results = (outs TensorWithExtentsOf<[F32]>:$result);
-  let assemblyFormat = "$input attr-dict `:` functional-type(operands, results)";
-  let hasVerifier = 1;
+}
+
+def PartialRangesOp : RangesOp<"partial_ranges"> {
+  let summary = "the ranges of some parts of a kernel's result, which between them have all of it";
+  let description = [{
+    It launches nothing. The kernel gets this result as one more argument, and each of its tasks
+    fills a row with the range of what it has stored. The other rows hold 0.
+
+        %r = tenon.partial_ranges %y : (tensor<4x8xf32>) -> tensor<32x2xf32>
+  }];
 }

@@ -255,7 +255,8 @@ constexpr Carrier aWeight{"a float32 constant", [](Operation *op) {
 constexpr Carrier anAttention{"an attention", [](Operation *op) { return isa<AttentionOp>(op); }};
 constexpr Carrier aKernel{"a kernel", isKernel};
 constexpr Carrier aProducer{"a kernel, a concat, a branch or a loop", [](Operation *op) {
-                              return isKernel(op) || isa<ConcatOp>(op) || isCall(op);
+                              return isKernel(op) || isa<ConcatOp, PartialRangesOp>(op) ||
+                                     isCall(op);
                             }};
 constexpr Carrier aContraction{"a matmul or a convolution",
                                [](Operation *op) { return isa<MatmulOp, ConvOp>(op); }};

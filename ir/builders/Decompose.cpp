@@ -191,8 +191,13 @@ Value plainCompute(const GraphBuilder &graph, ComputeOp op) {
 
 Value plainRange(const GraphBuilder &graph, Value input) {
   int64_t last = rankOf(input) - 1;
-  Value least = plainReduce(graph, Combiner::Min, input, last);
-  return graph.concat({least, plainReduce(graph, Combiner::Max, input, last)}, last);
+  auto bound = [&](Combiner side) {
+    Value extremes = plainReduce(graph, side, input, last);
+    return graph.map(shapeOf(extremes), extremes, {}, [&](const Body &body) {
+      return combine(side, body.inputs[0], body.inputs[0].like(0));
+    });
+  };
+  return graph.concat({bound(Combiner::Min), bound(Combiner::Max)}, last);
 }
 
 Value zip(const GraphBuilder &graph, Value a, Value b, function_ref<Expr(Expr, Expr)> formula) {

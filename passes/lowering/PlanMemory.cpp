@@ -5,6 +5,7 @@
 #include "ir/ControlFlow.h"
 #include "ir/HalfStorage.h"
 #include "ir/Places.h"
+#include "ir/Quantization.h"
 #include "ir/Stages.h"
 #include "ir/extents/LargeSizes.h"
 #include "ir/support/Invariant.h"
@@ -49,7 +50,9 @@ private:
   int64_t size_ = 0;
 };
 
-bool needsPlaces(Operation *op) { return isKernel(op) || isa<ConcatOp>(op) || isCall(op); }
+bool needsPlaces(Operation *op) {
+  return isKernel(op) || isa<ConcatOp, PartialRangesOp>(op) || isCall(op);
+}
 
 struct Buffer {
   Extent bytes;        ///< padded to whole cache lines
@@ -93,7 +96,7 @@ private:
 
   void visit(Operation *op, int64_t position) {
     if (needsPlaces(op)) {
-      for (Value result : op->getResults()) {
+      for (Value result : tensorsWrittenBy(op)) {
         Extent bytes = productOf(shapeOf(ownerOf(result))) * storedBytesOf(result);
         buffers.insert({ownerOf(result),
                         {bytes == 0 ? cacheLine : roundUp(bytes, cacheLine), position, position}});

@@ -1,5 +1,8 @@
 #include "schedules/emit/Buffer.h"
 
+#include "ir/support/Invariant.h"
+#include "schedules/emit/RunningRange.h"
+
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -81,6 +84,7 @@ Buffer Buffer::from(int64_t dimension, const Index &start) const {
 Buffer Buffer::viewed(Layout layout) const {
   Buffer buffer(*emitter_, pointer_, element_, std::move(layout));
   buffer.base_ = offsetOf(Point(origin_.size()));
+  buffer.range_ = range_;
   return buffer;
 }
 
@@ -89,6 +93,12 @@ Buffer Buffer::transposed(ArrayRef<int64_t> permutation) const {
   buffer.layout_ = layout_.transposed(permutation);
   for (auto [origin, from] : llvm::zip(buffer.origin_, permutation))
     origin = origin_[from];
+  return buffer;
+}
+
+Buffer Buffer::widening(const RunningRange &range) const {
+  Buffer buffer = *this;
+  buffer.range_ = &range;
   return buffer;
 }
 
@@ -147,11 +157,14 @@ Expr Buffer::load(const Point &point) const {
 }
 
 void Buffer::store(Expr value, const Point &point) const {
+  if (range_)
+    range_->widen(value);
   mlir::LLVM::StoreOp::create(emitter_->builder, emitter_->location, value,
                               address(offsetOf(point)), bytesOf(element_));
 }
 
 Expr Buffer::loadContiguous(const Index &offset, int64_t count, int64_t width) const {
+  invariant(!range_, "a kernel that finds its range keeps no partial results in its result");
   Value run = mlir::LLVM::LoadOp::create(emitter_->builder, emitter_->location,
                                          emitter_->vectorOf(element_, count), address(offset),
                                          bytesOf(element_));
@@ -197,9 +210,12 @@ Expr Buffer::loadMasked(const Point &point, const Lanes &lanes) const {
 void Buffer::storeMasked(Expr value, const Point &point, const Lanes &lanes) const {
   const Emitter &emitter = *emitter_;
   if (lanes.count > 1 && strideAt(point, lanes) == 1) {
+    value = emitter.splat(value, lanes.width);
+    if (range_) // which holds 0 anyway
+      range_->widen(emitter.keepFirst(value, lanes.used(), value.like(0)));
     mlir::LLVM::MaskedStoreOp::create(
-        emitter.builder, emitter.location, emitter.splat(value, lanes.width),
-        address(offsetOf(point)), emitter.firstLanes(lanes.used(), lanes.width), bytesOf(element_));
+        emitter.builder, emitter.location, value, address(offsetOf(point)),
+        emitter.firstLanes(lanes.used(), lanes.width), bytesOf(element_));
     return;
   }
   for (int64_t i = 0; i < lanes.count; ++i)

@@ -3,7 +3,9 @@
 #include "ir/extents/Lowering.h"
 
 #include "ir/Choices.h"
+#include "ir/Quantization.h"
 #include "ir/support/Invariant.h"
+#include "schedules/emit/RunningRange.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -30,6 +32,10 @@ Kernel::Kernel(OpBuilder &builder, Operation *op, const Target &target, StringRe
     arguments.emplace_back(*this, argument, elementOf(tensor), unwrap(layoutOf(tensor)));
   scratch_ = function.getArgument(types.size() - 2);
   task_ = function.getArgument(types.size() - 1);
+  if (partialRangesOf(op)) {
+    range_ = std::make_shared<RunningRange>(*this, arguments.pop_back_val(), task_);
+    arguments.back() = arguments.back().widening(*range_);
+  }
   status_ = AllocaOp::create(builder, location, pointer, i32, value(1));
   StoreOp::create(builder, location, Expr::integer(builder, location, i32, 0), status_);
 }
@@ -37,6 +43,8 @@ Kernel::Kernel(OpBuilder &builder, Operation *op, const Target &target, StringRe
 Point Kernel::task(ArrayRef<Extent> counts) {
   Extent count = productOf(counts);
   tasks = minimum(count, mostTasks.value_or(count));
+  if (range_)
+    tasks = minimum(tasks, range_->mostTasks());
   if (tasks != count) {
     Range own = share(Index::of(task_, 0, tasks - 1), tasks, count);
     Value begin = value(own.begin), end = value(own.end), step = value(1);
@@ -71,10 +79,12 @@ void Kernel::check(Expr holds) const {
 
 void Kernel::finish() {
   builder.setInsertionPointToEnd(status_.getParentBlock());
+  if (range_)
+    range_->finish(tasks);
   ReturnOp::create(builder, location,
                    LoadOp::create(builder, location, builder.getI32Type(), status_).getResult());
   Block &entry = *status_.getParentBlock();
-  lowerExtents(entry, symbols, entry.getArguments().slice(arguments.size(), symbols.size()));
+  lowerExtents(entry, symbols, entry.getArguments().slice(argumentsOf(op).size(), symbols.size()));
 }
 
 } // namespace tenon

@@ -4,6 +4,7 @@
 #include "compiler/codegen/ByteRange.h"
 #include "ir/Choices.h"
 #include "ir/ControlFlow.h"
+#include "ir/Quantization.h"
 #include "ir/State.h"
 #include "runtime/ModuleAbi.h"
 #include "runtime/cpu/FloatMode.h"
@@ -52,7 +53,7 @@ private:
 struct StepBuffers {
   /// Only the generator knows how much of the variant's scratch is this kernel's.
   StepBuffers(Operation *op, const Target &target)
-      : tensors(argumentsOf(op)), symbols(symbolsOf(op)), results(op->getNumResults()) {
+      : tensors(argumentsOf(op)), symbols(symbolsOf(op)), results(tensorsWrittenBy(op).size()) {
     mlir::OwningOpRef<mlir::ModuleOp> code = mlir::ModuleOp::create(op->getLoc());
     OpBuilder builder = OpBuilder::atBlockEnd(code->getBody());
     Kernel kernel(builder, op, target, "measured");

@@ -45,7 +45,7 @@ Tensor zeroOf(const Tensor &x, const Quantization &how) {
                  how);
 }
 
-/// [..., 2]: the least and the greatest along the last dimension.
+/// [..., 2]: the least and the greatest of 0 and the elements along the last dimension.
 Tensor rangeOfRows(const Tensor &given) {
   Tensor x = given.rank() == 0 ? flatten(given) : given;
   auto result = withShape(x.value, withExtent(x, -1, 2));
@@ -126,14 +126,10 @@ Tensor quantize(const Tensor &x, const Quantization &how, DType type, DType prec
 DynamicallyQuantized quantizeDynamically(const Tensor &given) {
   Tensor x = castTo(given, DType::Float32);
   // Along the rows first, which keeps the layout of `x` and can be shared between threads.
-  Tensor ranges = x.count() == 0 ? fill(*x.graph, x.type, {1, 2}, 0) : rangeOfRows(x);
-  auto extreme = [&](Combiner combiner) {
-    Tensor rows = pick(ranges, -1, combiner == Combiner::Min ? 0 : 1);
-    return map(reshape(reduce(combiner, flatten(rows), 0), {}),
-               [&](Expr it) { return combine(combiner, it, it.like(0)); });
-  };
-  Tensor low = extreme(Combiner::Min);
-  Tensor scale = map(extreme(Combiner::Max), low, [](Expr high, Expr least) {
+  Tensor range =
+      x.count() == 0 ? fill(*x.graph, x.type, {2}, 0) : rangeOfRows(flatten(rangeOfRows(x)));
+  Tensor low = pick(range, 0, 0);
+  Tensor scale = map(pick(range, 0, 1), low, [](Expr high, Expr least) {
     return select(equal(high, least), high.like(1), (high - least) / 255);
   });
   Quantization how{scale, quantize(low * -1, {scale}, DType::UInt8)};

@@ -2,6 +2,7 @@
 
 #include "schedules/Description.h"
 #include "schedules/emit/Accumulate.h"
+#include "schedules/emit/RunningRange.h"
 #include "schedules/emit/VectorMath.h"
 
 namespace tenon {
@@ -72,27 +73,22 @@ void RowGroup::storeRows(const Values &statistic) const {
 
 void RowGroup::storeRanges() const {
   // The lower bounds come first, and then the upper ones.
-  static constexpr Combiner sides[] = {Combiner::Min, Combiner::Max};
-  Values identities;
-  for (Combiner side : sides)
-    identities.append(vectors_, identityOf(kernel_.builder, kernel_.location, side,
-                                           kernel_.vectorOf(input_.element(), lanes_)));
+  Values zeros(2 * vectors_, kernel_.floats(0));
   auto widen = [&](const RowVector &vector, Values bounds) {
-    for (auto [which, side] : llvm::enumerate(sides)) {
+    for (auto [which, side] : llvm::enumerate(rangeSides)) {
       Expr &bound = bounds[which * vectors_ + vector.number];
       Expr x = isOneRow() ? kernel_.keepFirst(vector.x, vector.lanes.used(), bound) : vector.x;
-      // One instruction, since it passes over a NaN.
-      bound = select(side == Combiner::Min ? x < bound : x > bound, x, bound);
+      bound = widenBound(side, bound, x);
     }
     return bounds;
   };
   Values bounds = accumulate(
-      kernel_, Combiner::Max, wholeSteps(), identities,
+      kernel_, Combiner::Max, wholeSteps(), zeros,
       [&](const Index &step, Values before) { return visitStep(step, std::move(before), widen); });
   bounds = visitTail(std::move(bounds), widen);
 
   const Buffer &result = kernel_.arguments.back();
-  for (auto [which, side] : llvm::enumerate(sides)) {
+  for (auto [which, side] : llvm::enumerate(rangeSides)) {
     Values found = statisticOf(side, ArrayRef(bounds).slice(which * vectors_, vectors_));
     Point point = moved(origin_, axis_, static_cast<int64_t>(which));
     if (isOneRow())

@@ -44,7 +44,7 @@ public:
   /// Finishes and stores a result for each row.
   void storeRows(const Values &statistic) const;
 
-  /// Finds the least and the greatest element of each row, and stores the two along the axis.
+  /// Finds the range of each row, and stores its two ends along the axis.
   void storeRanges() const;
 
 private:
