@@ -13,7 +13,7 @@ using Json = nlohmann::json;
 
 static Json describe(const opencl::DeviceInfo &device, size_t index,
                      std::vector<std::string> &faults) {
-  opencl::KernelLimits limits{device.maxWorkGroup, 1};
+  opencl::KernelLimits limits{device.maxWorkGroup, 1, device.localMemoryBytes};
   try {
     limits = opencl::probe(device);
   } catch (const Error &error) {
@@ -32,7 +32,7 @@ static Json describe(const opencl::DeviceInfo &device, size_t index,
   set("clock_mhz", device.megahertz);
   set("memory_bytes", device.memoryBytes);
   set("max_buffer_bytes", device.maxBufferBytes);
-  set("local_memory_bytes", device.localMemoryBytes);
+  set("local_memory_bytes", limits.localMemoryBytes);
   set("own_local_memory", device.hasOwnLocalMemory);
   set("shares_host_memory", device.sharesHostMemory);
   set("max_work_group", std::min(device.maxWorkGroup, limits.workGroup));

@@ -58,9 +58,12 @@ std::string explain(Operation *op, const Schedule &sparse, double ratio) {
       block.rows, block.columns, densityOf(op, block), ratio, sparseMargin);
 }
 
+/// A smaller group gets less local memory too: 16 KiB for 32 work-items, which every driver has.
 Target withDefaultLimits(Target target) {
+  constexpr int64_t localBytesPerItem = 512;
   auto gpu = std::make_shared<GpuModel>(*target.gpu);
   gpu->mostItems = gpu->mostDefaultItems;
+  gpu->mostLocalBytes = std::min(gpu->mostLocalBytes, localBytesPerItem * gpu->mostItems);
   target.gpu = gpu;
   return target;
 }
