@@ -203,8 +203,13 @@ private:
     arith::CmpIPredicate predicate = op.getPredicate();
     bool isSigned =
         predicate >= arith::CmpIPredicate::slt && predicate <= arith::CmpIPredicate::sge;
-    return mask(
-        infix(signs[static_cast<int>(predicate)], isSigned ? CType::Signed : CType::Unsigned));
+    const char *sign = signs[static_cast<int>(predicate)];
+    // Mesa 22 gets a signed comparison of a widened `int` with a constant wrong. Other compilers
+    // make the signed comparison of this again.
+    if (isSigned && source_.bits == 64)
+      return mask(
+          formatv("({0} ^ 1ul << 63) {1} ({2} ^ 1ul << 63)", operands_[0], sign, operands_[1]));
+    return mask(infix(sign, isSigned ? CType::Signed : CType::Unsigned));
   }
 
   Text print(arith::CmpFOp op) const {
