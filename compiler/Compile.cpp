@@ -1,5 +1,6 @@
 #include "compiler/Compile.h"
 
+#include "compiler/Estimates.h"
 #include "compiler/ModuleBuilder.h"
 #include "compiler/Pipeline.h"
 #include "compiler/SharedPackings.h"
@@ -39,7 +40,10 @@ Error schedule(Compilation &compilation, FuncOp function, const Target &target) 
   }
   if (Error error = runPasses(compilation, graphPasses(), function, target))
     return error;
-  return runPasses(compilation, loweringPasses().take_front(), function, target);
+  if (Error error = runPasses(compilation, loweringPasses().take_front(), function, target))
+    return error;
+  return compilation.dump("estimates.jsonl",
+                          [&](llvm::raw_ostream &out) { printEstimates(function, target, out); });
 }
 
 /// Adds the variants of `functions`, which are the model at each size.

@@ -3,6 +3,8 @@
 #include "schedules/emit/BlockedSum.h"
 #include "schedules/emit/DotProduct.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
 #include <numeric>
 
 namespace tenon {
@@ -37,6 +39,14 @@ int64_t unrollFor(const Target &target, const Layout &a, Extent length,
   constexpr int64_t rgb = 3, shortLoop = 16;
   int64_t keepsLoop = steps % rgb == 0 && steps < shortLoop ? rgb : steps / 2;
   return std::min({unroll, rowDistance, keepsLoop});
+}
+
+/// On Arm, LLVM would pair each load of A with the next step's, and spill accumulators to hold
+/// those. A fence for the compiler alone stops that, and is no instruction.
+void keepLoadsInStep(const Emitter &emitter) {
+  if (emitter.target.arch == "aarch64" && emitter.target.device == Device::Cpu)
+    mlir::LLVM::FenceOp::create(emitter.builder, emitter.location,
+                                mlir::LLVM::AtomicOrdering::acquire, "singlethread");
 }
 
 /// K has a loop for each of its digits in the layout of A, so that addresses step evenly. Level 0
@@ -149,6 +159,7 @@ private:
             return options_.dot ? loadWords(row, outer, step) : rowsOfA_[row].load({k});
           },
           [&](int64_t vector) { return loadB(k, vector); });
+      keepLoadsInStep(emitter_);
     }
     return accumulators;
   }

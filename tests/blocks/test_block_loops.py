@@ -5,8 +5,8 @@ import re
 import pytest
 
 import tenon
+from benchmarks.hot_loops import SPILL, innermost_loops
 from tests.blocks.weights import Weight
-from tests.deploy.test_targets import SPILL, innermost_loops
 from tests.models import Graph
 
 

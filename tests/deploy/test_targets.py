@@ -9,6 +9,7 @@ import pytest
 
 import tenon
 from benchmarks import synthetic
+from benchmarks.hot_loops import SPILL, innermost_loops
 from tests.deploy import cases
 from tests.deploy.cases import LEVELS
 from tests.models import Graph
@@ -64,18 +65,6 @@ def test_each_target_has_register_tiles_of_its_own():
     assert 8 <= tile("x86-64-v2") <= tile("x86-64-v3") < 16
     assert 16 <= tile("x86-64-v4") < 32
     assert 16 <= tile("aarch64") < 32
-
-
-# A vector register's way to or from the stack, on x86 and on Arm.
-SPILL = r"mm\d+, -?\d*\(%rsp\)|\(%rsp\), %[xyz]mm|[qd]\d+, \[sp"
-
-
-def innermost_loops(assembly):
-    """The blocks that jump back to their own label."""
-    parts = re.split(r"^(\.LBB\w+):", assembly, flags=re.MULTILINE)
-    for label, block in zip(parts[1::2], parts[2::2], strict=True):
-        if back := re.search(rf"{label}$", block, flags=re.MULTILINE):
-            yield block[: back.start()]
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,12 @@
 """Reads the assembly of the integer kernels, also for CPUs that this machine cannot time."""
 
 import re
-import subprocess
 
 import numpy as np
 import pytest
 
 import tenon
-from tests.deploy.test_targets import SPILL, innermost_loops
+from benchmarks.hot_loops import SPILL, innermost_loops, modelled_cycles
 from tests.integer.products import Products
 
 
@@ -35,9 +34,6 @@ def test_the_hot_loop_has_the_instruction_and_keeps_it_busy(
     assert count >= 12
     assert not re.search(SPILL, loop), loop
 
-    triple, rounds = "aarch64" if target.startswith("aarch64") else "x86_64", 20
-    command = ["llvm-mca", f"-mtriple={triple}", f"-mcpu={cpu}", f"-iterations={rounds}"]
-    report = subprocess.check_output(command, input=loop.rpartition("\n")[0], text=True)
-    cycles = int(re.search(r"Total Cycles: +(\d+)", report)[1]) / rounds
+    cycles = modelled_cycles(loop, target, cpu)
     print(f"{target}: {count / cycles:.2f} of {rate} a cycle")
-    assert count / cycles > 0.7 * rate, report
+    assert count / cycles > 0.7 * rate, loop
