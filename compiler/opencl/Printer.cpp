@@ -130,6 +130,12 @@ struct Access {
   }
 };
 
+/// Such a loop is unrolled as far as its registers allow already.
+bool holdsBarrier(scf::ForOp loop) {
+  return llvm::any_of(loop.getOps<LLVM::CallOp>(),
+                      [](LLVM::CallOp call) { return call.getCallee() == "barrier"; });
+}
+
 class Printer {
 public:
   explicit Printer(const Signature &signature) : signature_(signature) {}
@@ -258,7 +264,7 @@ private:
     for (auto [result, initial] : llvm::zip(op.getResults(), op.getInitArgs()))
       define(result, nameOf(initial));
     Text counter = names_[op.getInductionVar()] = newName();
-    if (!signature_.mayUnroll)
+    if (!signature_.mayUnroll || holdsBarrier(op))
       line("#pragma unroll 1");
     bool isWide = op.getInductionVar().getType().isInteger(64);
     line("for (u{0} {1} = {2}; ({0}){1} < ({0}){3}; {1} += {4}) {{", isWide ? "long" : "int",

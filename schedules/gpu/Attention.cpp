@@ -39,7 +39,7 @@ constexpr int64_t mostRowsOfLongSteps = 8;
 
 struct Plan : HeadsShape {
   Plan(Operation *op, const AttentionKnobs<int64_t> &knobs)
-      : HeadsShape(op), tiling(heads, rows, valueFeatures, knobs.tile, {.splits = knobs.splits}),
+      : HeadsShape(op), tiling(matrices, rows, valueFeatures, knobs.tile, {.splits = knobs.splits}),
         ofScores(knobs.staging), ofValues(knobs.staging) {
     ofValues.kStep = std::gcd(ofValues.kStep, tileKeys());
   }
@@ -56,8 +56,8 @@ struct Partials {
       : weighted(partialSums(kernel, tiling)),
         softmax(kernel.partials({tiling.splitsAtHand(), tiling.batch, tiling.m, 2})) {}
 
-  Buffer weighted; ///< [splits, heads, rows, value features]
-  Buffer softmax;  ///< [splits, heads, rows, the largest score and the sum]
+  Buffer weighted; ///< [splits, matrices, rows, value features]
+  Buffer softmax;  ///< [splits, matrices, rows, the largest score and the sum]
 };
 
 /// The online softmax of a work-item's rows, as a loop carries it.
@@ -257,6 +257,8 @@ class FusedAttention : public GpuAlgorithm<AttentionKnobs> {
 
   Space defaultSpace(Workload workload) const override {
     Space space = this->space(workload);
+    // There are two register tiles, so each is half as high as a product's.
+    pin(space.tile.rows, 4);
     pin(space.tile.width, widestVector);
     space.staging = usualStaging();
     // The few queries of a decoder's step leave registers for longer steps, and so fewer barriers.
@@ -286,7 +288,7 @@ class FusedAttention : public GpuAlgorithm<AttentionKnobs> {
     work.waits += real(2 * keyTiles);
     work.localBytes += stagedBytes(1, tiling.tileRows(), keys) +
                        2 * combiningBytes(tiling.tileRows(), tiling.groupColumns);
-    work.heldRegisters += scores + 3 * tiling.itemRows;
+    work.heldRegisters += 2 * scores + 3 * tiling.itemRows;
     work.unrolled *= 2 * std::min(knobs.staging.unroll, kStep);
     return work;
   }

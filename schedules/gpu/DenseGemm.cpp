@@ -3,6 +3,7 @@
 #include "schedules/Description.h"
 #include "schedules/Window.h"
 #include "schedules/emit/Widening.h"
+#include "schedules/gpu/BlockWeight.h"
 
 namespace tenon::gpu {
 namespace {
@@ -18,6 +19,8 @@ constexpr double tapInstructions = 4;
 } // namespace
 
 bool isDenseGemm(Operation *op) {
+  if (isPlainBlockMatmul(op))
+    return true;
   return isa<MatmulOp, ConvOp>(op) && !isDepthwise(op) && hasFixedWindow(op) &&
          (multipliesBytes(op) || elementOf(op->getOperand(0)).isF32());
 }
@@ -48,7 +51,7 @@ LayoutPreferences densePreferences(Workload workload, const Tiling &tiling) {
 
 SumBlocking denseBlocking(Operation *op, Extent rounds, int64_t terms) {
   if ((rounds * terms).highest() <=
-      (isa<MatmulOp>(op) && hasWeight(op) ? longestSumOfWeight : longestSum))
+      (!isa<ConvOp>(op) && hasWeight(op) ? longestSumOfWeight : longestSum))
     return SumBlocking::none();
   // Each further level of blocks would take another set of accumulators, so an open K has just one.
   int64_t block = ceilDiv(blockTerms, terms);

@@ -5,6 +5,8 @@
 //   for step of this slice of this group's part of K:
 //     for k of the step:  accumulators[row][vector] += A[row, k] * B[k, vector]
 //   add up the slices;  epilogue
+#include "ir/weights/BlockPacking.h"
+#include "schedules/gpu/BlockWeight.h"
 #include "schedules/gpu/DenseGemm.h"
 
 namespace tenon::gpu {
@@ -28,8 +30,8 @@ struct DirectKnobs {
 /// For each element of A: a row's vector fills only half of the sector that it is in.
 constexpr double bytesOfA = 2 * floatBytes;
 
-/// With more rows than this, a weight is worth reading through the cache more than once.
-constexpr int64_t mostVectorRows = 4;
+/// With so few rows, A stays in each unit's cache, and the weight is read just once.
+bool isMatrixByVector(Operation *op) { return typicalOf(gemmOf(op).m) <= 4 && hasWeight(op); }
 
 Tiling tilingOf(Operation *op, const DirectKnobs<int64_t> &knobs) {
   return denseTiling(op, knobs.tile, {knobs.slices, knobs.splits});
@@ -65,7 +67,9 @@ class DirectGemm : public GpuAlgorithm<DirectKnobs> {
   Space defaultSpace(Workload workload) const override {
     Space space = this->space(workload);
     pin(space.tile.width, widestVector);
-    pin(space.unroll, 4);
+    // A step of a block-quantised weight is long, so that it reads few scales.
+    bool isInBlocks = isPlainBlockMatmul(workload.op);
+    pin(space.unroll, isInBlocks ? 8 : 4);
     if (!gpuOf(workload).hasLocalMemory) {
       pin(space.slices, 1);
       return space;
@@ -73,8 +77,9 @@ class DirectGemm : public GpuAlgorithm<DirectKnobs> {
     // Few results need as many work-items as they can get.
     pin(space.tile.vectors, 1);
     pin(space.tile.groupRows, 1);
-    if (typicalOf(gemmOf(workload.op).m) <= mostVectorRows && hasWeight(workload.op))
-      pin(space.tile.groupColumns, 1);
+    if (isMatrixByVector(workload.op))
+      pin(space.tile.groupColumns,
+          isInBlocks ? packingWidthFor(workload.target) / widestVector : 1);
     return space;
   }
 
@@ -86,8 +91,9 @@ class DirectGemm : public GpuAlgorithm<DirectKnobs> {
     double steps = real(ceilDiv(depth.typical(), kStep * knobs.slices * knobs.splits));
     double k = steps * real(kStep);
     Work work = tiling.work(workload, k, blockingOf(op, tiling, kStep));
+    // Unlike staging, a vector's load has no store to follow it.
     work.instructions += k * (real(tiling.itemRows) * instructionsForA(op) +
-                              real(tiling.itemColumns()) * instructionsForB);
+                              real(tiling.vectors) * instructionsForB);
     work.waits += k / real(std::max(kStep, loadsInFlight));
     // Of n work-items that read the same value, the cache is taken to miss for the square root of
     // n. A step of a packed weight is one run of memory.
@@ -95,7 +101,7 @@ class DirectGemm : public GpuAlgorithm<DirectKnobs> {
     int64_t together = hasWeight(op) ? kStep : 1;
     double ofB = sectorBytes(gpuOf(workload), tiling.tileColumns() * together) / real(together) *
                  std::sqrt(tiling.groupRows);
-    work.globalBytes += k * real(knobs.slices) * (ofA + ofB);
+    work.globalBytes += k * real(knobs.slices) * (isMatrixByVector(op) ? ofB : ofA + ofB);
     // Each row of A holds a vector along K, and not one element.
     work.registers += (widestVector - 1) * tiling.itemRows;
     work.unrolled *= widestVector * knobs.unroll;

@@ -7,17 +7,6 @@
 namespace tenon::gpu {
 namespace {
 
-/// 1 for a matrix.
-Extent headsOf(Value tensor) { return rankOf(tensor) > 2 ? shapeOf(tensor).end()[-3] : 1; }
-
-/// How many query heads share their keys.
-Extent sharersOf(AttentionOp op) {
-  Extent queries = headsOf(op.getQuery()), keys = headsOf(op.getKeys());
-  return queries == keys ? 1 : queries / keys;
-}
-
-Extent queriesOf(AttentionOp op) { return shapeOf(op.getQuery()).end()[-2]; }
-
 /// `vector`, with `rest` in its lanes from `kept` on. Unlike `keepFirst`, it may keep none.
 Expr keepBelow(const Emitter &emitter, Expr vector, const Index &kept, Expr rest) {
   int64_t width = widthOf(vector);
@@ -26,16 +15,6 @@ Expr keepBelow(const Emitter &emitter, Expr vector, const Index &kept, Expr rest
 }
 
 } // namespace
-
-HeadsShape::HeadsShape(Operation *attention) {
-  auto op = cast<AttentionOp>(attention);
-  ArrayRef<Extent> values = shapeOf(op.getValues());
-  heads = productOf(values.drop_back(2));
-  rows = sharersOf(op) * queriesOf(op);
-  keys = values.end()[-2];
-  keyFeatures = shapeOf(op.getQuery()).back();
-  valueFeatures = values.back();
-}
 
 Head::Head(WorkGroup &kernel, Index number)
     : kernel_(kernel), op_(cast<AttentionOp>(kernel.op)), shape_(kernel.op),
@@ -47,7 +26,7 @@ const Buffer &Head::argument(Value operand) const {
 
 Buffer Head::rowsOf(const Buffer &tensor) const {
   Shape shape = tensor.layout().shape();
-  if (sharersOf(op_) == 1)
+  if (shape_.group == 1)
     return matrixOf(kernel_, tensor, number_);
   Shape merged{productOf(ArrayRef(shape).drop_back()), shape.back()};
   return tensor.viewed(unwrap(tensor.layout().reshaped(merged))).from(0, number_ * shape_.rows);
@@ -85,9 +64,9 @@ Range Head::keysSeenBy(const Index &row) const {
   auto boundOf = [&](Value bounds, Extent otherwise) -> Index {
     if (!bounds)
       return otherwise;
-    Index batch = kernel_.divide(number_, headsOf(op_.getKeys())).first;
+    Index batch = kernel_.divide(number_, shape_.keyHeads).first;
     Point point = kernel_.split(batch, shapeOf(bounds).drop_back());
-    point.push_back(kernel_.divide(row, queriesOf(op_)).second);
+    point.push_back(kernel_.divide(row, shape_.queries).second);
     Expr bound = argument(bounds).load(point);
     return Index::of(minimum(maximum(bound, 0), shape_.keys), 0, shape_.keys);
   };
@@ -135,8 +114,8 @@ Expr Head::asWeight(Expr power) const {
 Expr Head::finish(Expr weighted, Expr largest, Expr sum, const Index &row) const {
   Expr rescale = sum.like(1);
   if (Value sinks = op_.getSinks()) {
-    Index head = kernel_.divide(number_, headsOf(op_.getKeys())).second * sharersOf(op_) +
-                 kernel_.divide(row, queriesOf(op_)).first;
+    Index head = kernel_.divide(number_, shape_.keyHeads).second * shape_.group +
+                 kernel_.divide(row, shape_.queries).first;
     Expr sink = argument(sinks).load({head}), top = vectorCombine(Combiner::Max, largest, sink);
     rescale = powerOf(largest, top);
     sum = sum * rescale + powerOf(sink, top);

@@ -2,17 +2,17 @@
 // those keys lie under one another, so that a work-group reads the keys once for all of them.
 #pragma once
 
+#include "schedules/AttentionShape.h"
 #include "schedules/gpu/Operands.h"
 
 namespace tenon::gpu {
 
-struct HeadsShape {
-  explicit HeadsShape(Operation *attention);
+struct HeadsShape : AttentionShape {
+  explicit HeadsShape(Operation *attention)
+      : AttentionShape(of(attention)), matrices(productOf(batch) * keyHeads),
+        rows(group * queries) {}
 
-  Extent heads; ///< of keys, over the whole batch
-  Extent rows;  ///< the queries of all the heads that share one of those
-  Extent keys;  ///< in each head
-  Extent keyFeatures, valueFeatures;
+  Extent matrices, rows;
 };
 
 class Head {

@@ -51,6 +51,12 @@ class VectorMap : public GpuAlgorithm<MapKnobs> {
     return {.width = {1, 2, 4}, .items = groupSizes(workload)};
   }
 
+  Space defaultSpace(Workload workload) const override {
+    Space space = this->space(workload);
+    pin(space.width, widestVector);
+    return space;
+  }
+
   Work work(Workload workload, const Knobs &knobs) const override {
     return workOf(workload.op, knobs.items, knobs.width);
   }
@@ -86,7 +92,10 @@ class PlainItems : public TypedAlgorithm<NoKnobs, WorkGroup> {
   Knobs defaultKnobs(Workload) const override { return {}; }
 
   Estimate estimate(Workload workload, const Knobs &) const override {
-    return estimateOf(workOf(workload.op, plainGroupOf(workload.target), 1), workload.target);
+    Work work = workOf(workload.op, plainGroupOf(workload.target), 1);
+    // An element takes as long as a vector, so that no map that has vectors is left without them.
+    work.instructions *= widestVector;
+    return estimateOf(work, workload.target);
   }
 
   void generate(WorkGroup &kernel, const Knobs &) const override {

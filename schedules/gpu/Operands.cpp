@@ -5,6 +5,7 @@
 #include "schedules/Window.h"
 #include "schedules/emit/StagedInput.h"
 #include "schedules/emit/Widening.h"
+#include "schedules/gpu/BlockWeight.h"
 #include "schedules/gpu/Taps.h"
 
 namespace tenon::gpu {
@@ -73,7 +74,9 @@ Operand operandA(const Kernel &kernel, const Index &gemm) {
   return matrixOperand(kernel, 0, matrixOf(kernel, kernel.arguments[0], gemm), gemmOf(kernel.op).m);
 }
 
-Operand operandB(const Kernel &kernel, const Index &gemm) {
+Operand operandB(const WorkGroup &kernel, const Index &gemm) {
+  if (isPlainBlockMatmul(kernel.op))
+    return blockWeight(kernel);
   if (std::optional<Packing> packing = choiceOf(kernel.op).preferences.packing)
     return packedOperand(kernel, std::get<PanelPacking>(*packing), gemm);
   Extent n = gemmOf(kernel.op).n;
@@ -87,7 +90,7 @@ Operand operandB(const Kernel &kernel, const Index &gemm) {
 
 /// The result, or an operand of the epilogue, as [M, N].
 Buffer resultOf(const Kernel &kernel, const Buffer &tensor, const Index &gemm) {
-  if (isa<MatmulOp>(kernel.op))
+  if (!isa<ConvOp>(kernel.op))
     return matrixOf(kernel, tensor, gemm);
   GemmShape shape = gemmOf(kernel.op);
   auto channelsLast = llvm::to_vector(llvm::seq(rankOf(kernel.op->getResult(0))));
@@ -99,9 +102,13 @@ Buffer resultOf(const Kernel &kernel, const Buffer &tensor, const Index &gemm) {
 
 } // namespace
 
-GemmShape gemmOf(Operation *matmulOrConv) {
-  auto conv = dyn_cast<ConvOp>(matmulOrConv);
-  return conv ? GemmShape::of(conv) : GemmShape::of(cast<MatmulOp>(matmulOrConv));
+GemmShape gemmOf(Operation *product) {
+  if (auto conv = dyn_cast<ConvOp>(product))
+    return GemmShape::of(conv);
+  if (auto matmul = dyn_cast<MatmulOp>(product))
+    return GemmShape::of(matmul);
+  ArrayRef<Extent> input = shapeOf(product->getOperand(0));
+  return {1, input[0], input[1], shapeOf(product->getResult(0))[1]};
 }
 
 Buffer matrixOf(const Kernel &kernel, const Buffer &tensor, const Index &position) {

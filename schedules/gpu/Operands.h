@@ -8,7 +8,7 @@
 
 namespace tenon::gpu {
 
-GemmShape gemmOf(Operation *matmulOrConv);
+GemmShape gemmOf(Operation *product);
 
 /// A as [M, K], or B transposed, as [N, K].
 struct Operand {

@@ -135,6 +135,7 @@ class SlidingWindow : public GpuAlgorithm<WindowKnobs> {
 
   Space defaultSpace(Workload workload) const override {
     Space space = this->space(workload);
+    pin(space.width, widestVector);
     pin(space.unroll, defaultUnroll(workload.op));
     return space;
   }

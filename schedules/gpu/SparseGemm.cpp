@@ -26,6 +26,8 @@ struct SparseKnobs {
   }
 };
 
+constexpr int64_t tallestTile = 16;
+
 /// With fewer tokens, their run of memory is too short to be worth a change of layout.
 constexpr int64_t fewestTransposed = 8;
 
@@ -55,7 +57,7 @@ class SparseGemm : public GpuAlgorithm<SparseKnobs> {
     Space space{.block = blockSpace(workload.op),
                 .tile = tileSpace(result[1], result[0]),
                 .slices = powersFor(shapeOf(workload.op->getOperand(0))[1], 16)};
-    space.tile.rows = powersFor(space.block.rows.back(), 16);
+    space.tile.rows = powersFor(space.block.rows.back(), tallestTile);
     return space;
   }
 
@@ -65,7 +67,11 @@ class SparseGemm : public GpuAlgorithm<SparseKnobs> {
     int64_t width = widthFor(tokens);
     Space space = this->space(workload);
     space.block = {{block.rows}, {block.columns}};
-    pin(space.tile.vectors, 1);
+    // Each load of activations serves the whole block, and each index as many tokens as make up
+    // for a small one.
+    pin(space.tile.rows, block.rows);
+    if (block.rows >= tallestTile)
+      pin(space.tile.vectors, 1);
     pin(space.tile.width, width);
     pin(space.tile.groupColumns, std::min(tokens.highest() / width, narrowestWarp));
     return space;

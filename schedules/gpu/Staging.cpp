@@ -9,6 +9,12 @@ namespace {
 /// ones.
 constexpr int64_t banks = 32;
 
+/// With more multiply-adds in a loop's body, clang starts most of the body's loads at its top.
+constexpr int64_t mostOrderlyMultiplyAdds = 512;
+
+/// What a branch in a step costs, since no load can start across it.
+constexpr double branchInstructions = 32;
+
 /// Where an operand's memory runs along K, work-items side by side hold the same row at ks that are
 /// a vector apart. So each vector's ks are followed by floats that spread those over the banks.
 int64_t paddingFor(int64_t k) {
@@ -22,8 +28,9 @@ StagingKnobs<KnobValues> stagingSpace() {
   return {.kStep = {4, 8, 16, 32, 64}, .unroll = {1, 2, 4, 8, 16}, .buffers = {1, 2}};
 }
 
-/// With longer steps unrolled, compilers start so many loads early that a large tile spills.
-StagingKnobs<KnobValues> usualStaging() { return {.kStep = {8}, .unroll = {8}, .buffers = {2}}; }
+StagingKnobs<KnobValues> usualStaging() {
+  return {.kStep = {8, 16}, .unroll = {16}, .buffers = {2}};
+}
 
 Layout stagedLayout(int64_t buffers, int64_t rows, int64_t k) {
   int64_t vectors = ceilDiv(k, widestVector), floats = widestVector * rows;
@@ -171,7 +178,10 @@ void addStagedSteps(Work &work, const GpuModel &gpu, const Tiling &tiling, const
   int64_t k = staging.kStep;
   double instructions = real(k * (tiling.itemRows + tiling.itemColumns())) +
                         (overlaps ? 1 : 2) * gpu.barrierInstructions;
+  // A store that only some work-items make is in a branch, into which compilers move its load.
+  bool isEven = true;
   for (auto [rows, perElement, runsAlongK] : operands) {
+    isEven = isEven && rows * k % (work.items * widestVector) == 0;
     int64_t elements = roundUp(ceilDiv(rows * k, work.items), widestVector);
     instructions += real(elements) * perElement;
     work.heldRegisters += overlaps ? elements : 0;
@@ -179,9 +189,14 @@ void addStagedSteps(Work &work, const GpuModel &gpu, const Tiling &tiling, const
     work.globalBytes +=
         steps * (runsAlongK ? real(rows) * sectorBytes(gpu, k) : real(k) * sectorBytes(gpu, rows));
   }
-  double multiplyAdds = real(k * tiling.itemRows * tiling.itemColumns());
-  double hidden = overlaps ? std::min((instructions + multiplyAdds) / gpu.memoryLatency, 1.0) : 0;
-  work.instructions += steps * instructions;
+  int64_t accumulators = tiling.itemRows * tiling.itemColumns(),
+          unrolled = std::min(staging.unroll, k);
+  if (unrolled * accumulators > mostOrderlyMultiplyAdds)
+    work.heldRegisters += unrolled * (tiling.itemRows + tiling.itemColumns());
+  double multiplyAdds = real(k * accumulators);
+  double hidden =
+      overlaps && isEven ? std::min((instructions + multiplyAdds) / gpu.memoryLatency, 1.0) : 0;
+  work.instructions += steps * (instructions + (isEven ? 0 : branchInstructions));
   work.waits += hidden + steps * (1 - hidden);
 }
 

@@ -73,12 +73,9 @@ Values WorkGroup::stridedLoop(const Range &range, const Index &member, int64_t m
 void WorkGroup::barrier() { call("barrier", LLVM::LLVMVoidType::get(builder.getContext())); }
 
 Expr WorkGroup::combineInSubgroup(Combiner combiner, Expr value) {
-  if (widthOf(value) > 1) {
-    for (int64_t i : llvm::seq(widthOf(value)))
-      value = expr(mlir::vector::InsertOp::create(
-          builder, location, combineInSubgroup(combiner, lane(value, i)), value, i));
-    return value;
-  }
+  if (widthOf(value) > 1)
+    return gather(widthOf(value),
+                  [&](int64_t i) { return combineInSubgroup(combiner, lane(value, i)); });
   auto reduce = [&](StringRef name, Expr own) {
     return expr(call(name, own.type(), own.value())->getResult(0));
   };
@@ -147,6 +144,13 @@ Buffer WorkGroup::partials(ArrayRef<Extent> shape, Type element) {
                                     ValueRange{value(partialBytes)});
   partialBytes += roundUp(productOf(shape) * bytesOf(element), scratchAlignment);
   return {*this, start, element, Layout::plain(shape)};
+}
+
+Expr WorkGroup::gather(int64_t width, function_ref<Expr(int64_t)> scalar) const {
+  Expr vector = splat(scalar(0), width);
+  for (int64_t i = 1; i < width; ++i)
+    vector = expr(mlir::vector::InsertOp::create(builder, location, scalar(i), vector, i));
+  return vector;
 }
 
 Index WorkGroup::clamp(const Index &start, Extent extent, int64_t width) const {

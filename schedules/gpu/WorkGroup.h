@@ -45,6 +45,9 @@ public:
   /// is the whole group uses subgroup operations, if the device has them.
   Values combineAcross(const Team &team, Combiner combiner, Values values);
 
+  /// A vector of `width` that has `scalar` of each lane's number; for a width of 1, just that.
+  Expr gather(int64_t width, function_ref<Expr(int64_t lane)> scalar) const;
+
   /// The start of a vector of `width`, moved back to the last that lies within `extent`.
   Index clamp(const Index &start, Extent extent, int64_t width = 1) const;
 

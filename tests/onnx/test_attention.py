@@ -55,8 +55,7 @@ def check_spoiled(graph, outputs, devices, is_fused):
     evaluator = ReferenceEvaluator(model)
     for device in devices:
         module = tenon.compile(model, target=device)
-        schedules = [kernel.schedule.split()[0] for kernel in module.kernels]
-        assert ("attention" in schedules) == (is_fused and device != "opencl:gpu")
+        assert any(kernel.kind == "attention" for kernel in module.kernels) == is_fused
         for feeds in spoiled(graph.feeds):
             with np.errstate(all="ignore"):
                 expected = evaluator.run(None, feeds)

@@ -5,7 +5,8 @@ endif()
 # The trials of tests/schedules, on OpenCL. A driver takes up to a second to build each, so only a
 # `share` of the seeds runs.
 function(add_trials name target share)
-  add_test(NAME ${name} COMMAND schedule_tests --gtest_brief=1 --gtest_filter=Generators.*)
+  add_test(NAME ${name} COMMAND schedule_tests --gtest_brief=1
+    --gtest_filter=Generators.*:*Attention*:Blocks.FloatActivations)
   set_property(TEST ${name} PROPERTY ENVIRONMENT
     TENON_TRIAL_TARGET=${target} TENON_TRIALS=${share} TENON_CACHE_DIR= ${ARGN})
 endfunction()

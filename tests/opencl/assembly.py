@@ -73,6 +73,10 @@ class Kernel:
     def share_of_multiply_adds(self, loop):
         return len(self.matching(self.architecture.multiply_add, loop)) / len(loop)
 
+    def wide_loads(self):
+        loads = self.matching(self.architecture.global_load)
+        return [load for load in loads if re.match(self.architecture.wide_load, load)]
+
     def narrow_loads(self, loop):
         """Those from global memory of less than 16 bytes, but for a sparse weight's indices."""
         allowed = f"{self.architecture.wide_load}|{self.architecture.index_load}"
@@ -103,19 +107,21 @@ def _compile(source, architecture, assembly):
         return subprocess.run(command, input=text, check=True, stdout=subprocess.PIPE).stdout
 
     front_end = "-x cl -cl-std=CL1.2 -emit-llvm -Xclang -disable-llvm-passes -o - -include"
-    code = clang(front_end, Path(__file__).with_name("builtins.h"), source)
+    code = clang(front_end, Path(__file__).with_name("builtins.h"), "-", text=source.encode())
     # Clang puts a kernel's body in a function that other files could call. A driver has no others.
     code = re.sub(rb"define .*?void (@__clang_ocl_kern_imp_)", rb"define internal void \1", code)
     clang("-x ir - -o", assembly, text=code.replace(b" noinline ", b" "))
 
 
-def compile_kernels(source, name):
-    """The kernels of the file `source` by their names, for the architecture `name`."""
-    architecture, assembly = ARCHITECTURES[name], source.with_name(f"{name}.s")
-    _compile(source, architecture, assembly)
+def compile_kernels(program, names, target, folder):
+    """Those kernels of the OpenCL C `program` that have these `names`, for the GPU `target`."""
+    prelude, *texts = re.split(r"(?=^__kernel )", program, flags=re.M)
+    wanted = [text for text in texts if re.search(r"void (\w+)", text)[1] in names]
+    architecture, assembly = ARCHITECTURES[target], folder / f"{target}.s"
+    _compile("".join([prelude, *wanted]), architecture, assembly)
     text = assembly.read_text()
 
-    if name == "sm_80":
+    if target == "sm_80":
         bodies = re.findall(r"\.entry (\w+)\(.*?^\{(.*?)^\}", text, re.S | re.M)
         spilled = {kernel for kernel, body in bodies if ".local" in body}
         spilled |= _spilled_by_ptxas(assembly)
@@ -126,6 +132,8 @@ def compile_kernels(source, name):
         )
         assert counts
         spilled = {kernel for scalars, kernel, vectors in counts if int(scalars) or int(vectors)}
-    return {
-        kernel: Kernel(architecture, _lines(body), kernel in spilled) for kernel, body in bodies
-    }
+    kernels = {name: Kernel(architecture, _lines(body), name in spilled) for name, body in bodies}
+    assert set(kernels) == set(names)
+    for name, kernel in kernels.items():
+        assert not kernel.matching(architecture.call), f"{name} calls what builtins.h lacks"
+    return kernels

@@ -19,6 +19,9 @@
 #define fabs __builtin_elementwise_abs
 #define sqrt __builtin_elementwise_sqrt
 
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#define vload_half(offset, address) ((float)*(address))
+
 #define convert_int4(x) __builtin_convertvector(x, int4)
 #define convert_uint4(x) __builtin_convertvector(x, uint4)
 #define convert_ulong4(x) __builtin_convertvector(x, ulong4)
