@@ -1,5 +1,6 @@
 #include "autotune/model/Features.h"
 
+#include "ir/BlockQuantization.h"
 #include "schedules/Description.h"
 
 #include "llvm/Support/xxhash.h"
@@ -74,7 +75,8 @@ Features featuresOf(const Task &task, const Candidate &candidate) {
   double density = storedShareOf(op, schedule);
   double flops = real(flopsOf(op)) * density, threads = real(target.threads);
   double inputBytes = op->getNumOperands() > 0 ? real(bytesOf(op->getOperand(0))) : 0;
-  double weightBytes = isa<MatmulOp, ConvOp>(op) ? real(bytesOf(op->getOperand(1))) * density : 0;
+  double weightBytes =
+      isa<MatmulOp, BlockMatmulOp, ConvOp>(op) ? real(bytesOf(op->getOperand(1))) * density : 0;
   double resultBytes = real(bytesOf(op->getResult(0))), tasks = real(estimate.tasks);
   double results = real(productOf(shapeOf(op->getResult(0))));
 

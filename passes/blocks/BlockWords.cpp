@@ -81,10 +81,19 @@ void setParameter(uint32_t *words, int64_t lane, Type type, float number) {
   words[position / 32] |= unwrap(encode(number, type)) << (position % 32);
 }
 
+/// A block that takes a whole row is cut down to it, in whole groups.
+int64_t storedBlockOf(BlockDequantizeOp weight) {
+  constexpr int64_t widestGroup = 32;
+  int64_t depth = shapeOf(weight)[1].fixed(), block = weight.getBlock();
+  return block < depth
+             ? block
+             : std::min(roundUp(block, BlockPacking::blockStep), roundUp(depth, widestGroup));
+}
+
 } // namespace
 
 bool isPackable(BlockDequantizeOp weight) {
-  return weight.getBlock() % BlockPacking::blockStep == 0 &&
+  return storedBlockOf(weight) % BlockPacking::blockStep == 0 &&
          llvm::all_of(weight.getOperands(), [](Value it) { return viewConstant(it).has_value(); });
 }
 
@@ -94,7 +103,7 @@ BlockWords packBlocks(const GraphBuilder &graph, BlockDequantizeOp weight, int64
   for (float offset = static_cast<float>(CodeRows::offsetOf(weight)); float &zero : zeros)
     zero += offset;
   Type bf16 = builder.getBF16Type(), f16 = builder.getF16Type();
-  BlockPacking packing{std::max<int64_t>(weight.getBits(), 4), weight.getBlock(), width,
+  BlockPacking packing{std::max<int64_t>(weight.getBits(), 4), storedBlockOf(weight), width,
                        narrowestOf({bf16, f16}, scales)};
   if (llvm::all_equal(zeros))
     packing.zero = zeros.front();

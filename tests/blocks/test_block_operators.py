@@ -150,6 +150,18 @@ def test_blocked_dequantize_before_a_product(kind):
         near(y, weight.product(x))
 
 
+@pytest.mark.parametrize("block", [21, 2**24])
+def test_one_block_for_a_whole_row_is_not_padded_to_its_size(block):
+    graph, weight = Fed(), Weight(6, 21, block=21)
+    weight.block, expected = block, weight.floats
+    x = graph.random.standard_normal((2, 21), np.float32)
+    module = tenon.compile(
+        graph.model(graph.Gemm(graph.feed(x), dequantized(graph, weight, "int4"), transB=1))
+    )
+    assert module.kernels[0].kind == "block_matmul"
+    near(module.run(graph.feeds)[0], x @ expected.T)
+
+
 def test_other_blocked_weights_become_floats():
     graph, odd, across = Fed(), Weight(6, 20, block=3), Weight(20, 64)
     x = graph.random.standard_normal((2, 20), np.float32)

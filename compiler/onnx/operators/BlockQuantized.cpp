@@ -13,8 +13,9 @@ int64_t codeBitsOf(const Node &node) {
 
 /// `x` as a matrix, whatever shape the file gives its elements.
 Tensor asMatrix(const Tensor &x, int64_t rows, int64_t columns, StringRef role) {
-  require(x.count() == rows * columns, "{0} must have {1} by {2} elements, but the shape is {3}",
-          role, rows, columns, toString(x.shape()));
+  require(x.count() % rows == 0 && x.count() / rows == columns,
+          "{0} must have {1} by {2} elements, but the shape is {3}", role, rows, columns,
+          toString(x.shape()));
   return reshape(x, {rows, columns});
 }
 

@@ -71,10 +71,10 @@ private:
         BlockTile tile = emptyTile();
         for (auto [stream, number] : llvm::zip(streams, numbers))
           tile.add(stream, totals.from(0, row).from(1, number * lanes_));
-        tile.emit(row, 1, [&](const Index &block) {
+        tile.emit(row, 1, [&](const Index &group) {
           for (const PackedPanel &stream : streams)
             if (knobs_.prefetch > 0)
-              stream.prefetch(block, knobs_.prefetch * cacheLineBytes);
+              stream.prefetch(group, knobs_.prefetch * cacheLineBytes);
         });
       });
     });
@@ -94,6 +94,8 @@ private:
     BlockTile tile = emptyTile();
     for (int64_t vector = 0; vector < knobs_.vectors; ++vector)
       tile.add(staged[vector], totals.from(1, vector * lanes_));
+    // A tile fetches one line for each group of K.
+    int64_t linesPerTile = blocks_ * arithmetic_.packing.block / arithmetic_.packing.group();
     Index tiles = kernel_.divide(count + (knobs_.rows - 1), knobs_.rows).first;
     kernel_.loop(groups, [&](const Index &group) {
       Index panel = group * knobs_.vectors;
@@ -102,9 +104,9 @@ private:
         Index first = number * knobs_.rows;
         Index height = Index::of(kernel_.value(kernel_.min(count - first, knobs_.rows)), 1,
                                  std::min(knobs_.rows, band_));
-        auto prefetch = [&](const Index &block) {
+        auto prefetch = [&](const Index &line) {
           weight_.prefetch({panel + knobs_.vectors, 0, 0},
-                           (number * blocks_ + block) * wordsPerLine);
+                           (number * linesPerTile + line) * wordsPerLine);
         };
         kernel_.switchOn(height, 1, knobs_.rows,
                          [&](int64_t known) { tile.emit(first, known, prefetch); });

@@ -139,10 +139,11 @@ Expr PackedPanel::parameters(const Index &block, int64_t start, Type type) const
                                         : widenHalf(fields, type);
 }
 
-void PackedPanel::prefetch(const Index &block, int64_t bytes) const {
-  int64_t words = arithmetic_.packing.recordWords();
+void PackedPanel::prefetch(const Index &group, int64_t bytes) const {
+  const BlockPacking &packing = arithmetic_.packing;
+  int64_t words = ceilDiv(packing.recordWords(), groupsPerBlock(packing));
   for (int64_t word = 0; word < words; word += cacheLineBytes / wordBytes)
-    records_.prefetch({block, word}, bytes / wordBytes);
+    records_.prefetch({0, 0}, group * words + (word + bytes / wordBytes));
 }
 
 std::vector<StagedPanel> StagedPanel::allocate(Kernel &kernel, const BlockArithmetic &arithmetic,
@@ -192,11 +193,11 @@ Expr StagedPanel::zeros(const Index &block) const {
 void BlockTile::emit(const Index &first, int64_t rows,
                      function_ref<void(const Index &)> prefetch) const {
   auto addBlock = [&](const Index &block, const Values &before) {
-    prefetch(block);
-    return emitter.loop(groupsPerBlock(arithmetic.packing), before,
-                        [&](const Index &part, const Values &totals) {
-                          return GroupProduct(*this, first, rows, block, part).addTo(totals);
-                        });
+    int64_t parts = groupsPerBlock(arithmetic.packing);
+    return emitter.loop(parts, before, [&](const Index &part, const Values &totals) {
+      prefetch(block * parts + part);
+      return GroupProduct(*this, first, rows, block, part).addTo(totals);
+    });
   };
   Values totals = emitter.loop(blocks, Values(rows * panels.size(), emitter.floats(0)), addBlock);
   int64_t lanes = arithmetic.packing.width, count = std::ssize(panels);

@@ -36,8 +36,8 @@ public:
   Expr scales(const Index &block) const override;
   Expr zeros(const Index &block) const override;
 
-  /// Starts to fetch a record's worth of memory, from `bytes` after that of `block`.
-  void prefetch(const Index &block, int64_t bytes) const;
+  /// Starts to fetch a group's worth of memory, from `bytes` after `group`.
+  void prefetch(const Index &group, int64_t bytes) const;
 
 private:
   Expr parameters(const Index &block, int64_t start, Type type) const;
@@ -80,7 +80,7 @@ struct BlockTile {
     results.push_back(std::move(result));
   }
 
-  /// Computes `rows` rows from `first` on. `prefetch` is called at the start of each block.
+  /// Computes `rows` rows from `first` on. `prefetch` is called at the start of each group.
   void emit(const Index &first, int64_t rows, function_ref<void(const Index &)> prefetch) const;
 
   const Emitter &emitter;
