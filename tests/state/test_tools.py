@@ -96,7 +96,7 @@ def test_verify_finds_a_state_that_differs(masked):
 @pytest.mark.full
 def test_verify_takes_both_sides_of_a_merged_decoder():
     result = tenon.verify(subjects.merged_decoder(), state="cache", atol=1e-5)
-    assert result.passed and {0, 128} <= {check.dims["past"] for check in result.outputs}
+    assert result.passed and {0, 1} <= {check.dims["past"] for check in result.outputs}
 
 
 def test_compile_inspect_and_run(command):
