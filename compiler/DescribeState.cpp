@@ -69,14 +69,18 @@ void describeState(FuncOp function, manifest::Variant &variant) {
         .output = variant.outputs[result].name,
         .outerAxis =
             function.getArgAttrOfType<mlir::IntegerAttr>(argument, port::outerAxis).getInt(),
-        .grows = static_cast<bool>(function.getArgAttr(argument, port::grows))};
+        .grows = static_cast<bool>(function.getArgAttr(argument, port::grows)),
+        .isPrepared = static_cast<bool>(function.getArgAttr(argument, port::prepared))};
     SmallVector<mlir::OpOperand *> nextValues = finalValuesOf(function, result);
     tensor.isInPlace = llvm::any_of(nextValues, [](mlir::OpOperand *next) {
       return !bytesWrittenInPlace(next->getOwner()->getParentOfType<FuncOp>(),
                                   next->getOperandNumber())
                   .empty();
     });
-    if (!tensor.output.empty())
+    if (tensor.isPrepared && variant.open)
+      for (Extent extent : tensor.port.shape)
+        llvm::erase(variant.open->symbols, extent);
+    if (!tensor.output.empty() || tensor.isPrepared)
       tensor.initialShape =
           initialShapeOf(tensor, nextValues, ArrayRef(variant.inputs).take_front(firstInput));
     variant.state.push_back(std::move(tensor));

@@ -62,6 +62,8 @@ Object stateJson(const StateTensor &tensor) {
   json["in_place"] = tensor.isInPlace;
   if (!tensor.output.empty())
     json["output"] = tensor.output;
+  if (tensor.isPrepared)
+    json["prepared"] = true;
   if (tensor.initialShape)
     json["initial_shape"] = listOf(*tensor.initialShape, initialExtentJson);
   return json;

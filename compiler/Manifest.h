@@ -29,7 +29,7 @@ struct StateTensor {
   Port port;          ///< the model's input
   std::string output; ///< empty if no run changes it
   int64_t outerAxis;
-  bool grows, isInPlace;
+  bool grows, isInPlace, isPrepared;
   std::optional<std::vector<InitialExtent>> initialShape; ///< null if the user must give it
 };
 

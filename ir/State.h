@@ -12,6 +12,8 @@ namespace port {
 /// On an argument and a result: the number of their tensor in the state. After `place-state`, the
 /// sides of a branch that gives such a result have it too, and write straight into the state.
 inline constexpr llvm::StringLiteral state = "tenon.state";
+/// Marks a tensor that the compiler added, for what is computed once from those that never change.
+inline constexpr llvm::StringLiteral prepared = "tenon.prepared";
 
 // `place-state` adds the rest.
 

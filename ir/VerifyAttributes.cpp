@@ -296,7 +296,7 @@ constexpr Rule portRules[] = {
     {port::limit, aFunction, verifyCount},     {port::seed, aFunction, verifyUnit},
     {layoutAttr, aFunction, verifyPortLayout}, {port::state, aFunction, verifyCount},
     {port::outerAxis, aFunction, verifyCount}, {port::grows, aFunction, verifyUnit},
-    {port::inPlace, aFunction, verifyRange},
+    {port::inPlace, aFunction, verifyRange},   {port::prepared, aFunction, verifyUnit},
 };
 
 LogicalResult verifyBy(ArrayRef<Rule> rules, const Use &use) {

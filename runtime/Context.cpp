@@ -42,10 +42,7 @@ void Context::execute(Tensors inputs, Tensors outputs, const RunOptions &options
     options.state->rollBack();
     throw;
   }
-  if (options.keepsState)
-    options.state->rollBack();
-  else
-    options.state->commit();
+  options.state->commit(/*onlyPrepared=*/options.keepsState);
 }
 
 } // namespace tenon::runtime

@@ -92,14 +92,14 @@ void State::truncate(int64_t wanted) {
   }
 }
 
-const State::Tensor &State::at(size_t index) const {
-  if (index >= tensors.size())
-    fail(TENON_BAD_ARGUMENT, "there is no tensor ", index, ": the state has ", tensors.size());
-  return tensors[index];
+void checkStateIndex(const Variant &variant, size_t index) {
+  if (size_t count = variant.namedStateCount(); index >= count)
+    fail(TENON_BAD_ARGUMENT, "there is no tensor ", index, ": the state has ", count);
 }
 
 void State::write(size_t index, const TenonTensor &given) {
-  const TensorSpec *spec = at(index).spec;
+  checkStateIndex(*module->variants.front(), index);
+  const TensorSpec *spec = tensors[index].spec;
   checkTypes({spec, 1}, {&given, 1}, "state");
   for (const Variant *variant : module->variants)
     if (!spec->admits(given))
@@ -118,10 +118,14 @@ void State::write(size_t index, const TenonTensor &given) {
   transpose(given.data, stored.data(), *spec, tensor.shape, bytes, /*toStored=*/true);
   tensor.buffer->write(stored.data(), bytes);
   tensors[index] = std::move(tensor);
+  for (Tensor &other : tensors)
+    if (spec->isConstant && other.spec->isPrepared)
+      other.status = Tensor::Unset;
 }
 
 void State::read(size_t index, OwnedOutput &into) const {
-  Tensor zeros{.spec = at(index).spec};
+  checkStateIndex(*module->variants.front(), index);
+  Tensor zeros{.spec = tensors[index].spec};
   const Tensor &tensor = tensors[index].status == Tensor::Set ? tensors[index] : zeros;
   if (&tensor == &zeros)
     fillWithZeros(zeros, {});
@@ -237,8 +241,10 @@ TenonTensor State::update(size_t index, const int64_t *shape, ByteRange written,
   return viewOf(*tensor.spec, tensor.nextShape, tensor.buffer.get());
 }
 
-void State::commit() {
+void State::commit(bool onlyPrepared) {
   for (Tensor &tensor : tensors) {
+    if (onlyPrepared && !tensor.spec->isPrepared)
+      continue;
     if (tensor.change == Tensor::Replaced)
       tensor.buffer.swap(tensor.spare);
     if (tensor.change != Tensor::Unchanged) {
@@ -248,7 +254,7 @@ void State::commit() {
     tensor.status = Tensor::Set;
     tensor.saved = {};
   }
-  rollBack(); // which finds nothing to restore
+  rollBack();
 }
 
 void State::rollBack() {

@@ -33,8 +33,8 @@ public:
   TenonTensor replace(size_t index, const int64_t *shape, MemoryBudget &budget);
   TenonTensor update(size_t index, const int64_t *shape, ByteRange written, MemoryBudget &budget);
 
-  /// One of these ends each run.
-  void commit();
+  /// One of these ends each run. With `onlyPrepared`, the other tensors are rolled back.
+  void commit(bool onlyPrepared);
   void rollBack();
 
   const std::shared_ptr<Module> module;
@@ -55,7 +55,6 @@ private:
     ByteRange saved{};
   };
 
-  const Tensor &at(size_t index) const;
   void makeRoom(std::unique_ptr<Buffer> &buffer, size_t bytes, const TensorSpec &spec,
                 MemoryBudget &budget) const;
   void fillWithZeros(Tensor &tensor, Tensors inputs) const;
@@ -64,6 +63,9 @@ private:
   std::vector<Tensor> tensors;
   std::atomic<bool> isLocked = false;
 };
+
+/// Fails unless `index` is that of one of the model's own tensors.
+void checkStateIndex(const Variant &variant, size_t index);
 
 /// The sole use of a state, which may be null. It fails, and does not wait, if that is taken.
 class StateLock {

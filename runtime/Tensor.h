@@ -67,6 +67,7 @@ struct TensorSpec {
   size_t outerAxis = 0; ///< in memory
   bool grows = false;   ///< along that axis
   bool isConstant = false, hasInitialShape = false;
+  bool isPrepared = false; ///< a first run computes it from the constant ones; no user sees it
 
   /// Whether the tensor has this rank and these fixed extents. Its shape must not be null.
   bool admits(const TenonTensor &tensor) const {

@@ -77,7 +77,7 @@ RunOptions Case::optionsFor(Context &context) {
   std::shared_ptr<Module> unowned(std::shared_ptr<Module>(), &context.module);
   auto [entry, isNew] = states_.try_emplace(&context.module, unowned);
   options.state = &entry->second;
-  for (size_t index = 0; isNew && index < variantOf(context).state.size(); ++index)
+  for (size_t index = 0; isNew && index < variantOf(context).namedStateCount(); ++index)
     options.state->write(index, inputs.tensors[passed(context).size() + index]);
   return options;
 }

@@ -6,6 +6,7 @@
 #include "compiler/onnx/operators/Operators.h"
 #include "compiler/onnx/sizes/Symbols.h"
 #include "compiler/onnx/state/Halves.h"
+#include "compiler/onnx/state/Prepare.h"
 #include "compiler/onnx/state/Ties.h"
 
 #include "mlir/IR/Verifier.h"
@@ -102,7 +103,8 @@ Module importOnce(mlir::MLIRContext &context, ModelFile &file, const Functions &
   auto results = scope.run(nodes, ties.outputs());
   keepLastPositions(graph, options, ties.outputs(), results);
   returnOutputs(graph, ties.outputs(), results);
-  ties.markOutputs(function);
+  ties.markOutputs(graph);
+  prepareOnce(graph);
   function->setAttr(nodesAttr, builder.getStrArrayAttr(names.all()));
   sweep(graph);
   keepStateNarrow(function);

@@ -150,5 +150,9 @@ class Variant:
                 symbol["name"]: OpenDimension.from_json(symbol)
                 for symbol in variant.get("symbols", ())
             },
-            state=[StateTensor.from_json(port) for port in variant.get("state", ())],
+            state=[
+                StateTensor.from_json(port)
+                for port in variant.get("state", ())
+                if not port.get("prepared")
+            ],
         )

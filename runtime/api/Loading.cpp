@@ -74,7 +74,7 @@ size_t tenon_module_output_count(const TenonModule *module) {
 }
 
 size_t tenon_module_state_count(const TenonModule *module) {
-  return module ? module->module->variants.front()->state.size() : 0;
+  return module ? module->module->variants.front()->namedStateCount() : 0;
 }
 
 template <typename Item>
@@ -125,7 +125,9 @@ TenonStatus tenon_module_output(const TenonModule *module, size_t variant, size_
 TenonStatus tenon_module_state(const TenonModule *module, size_t variant, size_t index,
                                const char **name, TenonTensor *tensor) {
   return guard([&] {
-    describeTensor(itemAt(variantAt(module, variant).state, index, "state"), name, tensor);
+    const Variant &found = variantAt(module, variant);
+    checkStateIndex(found, index);
+    describeTensor(found.state[index], name, tensor);
   });
 }
 

@@ -59,6 +59,7 @@ void parseState(const Json &object, TensorSpec &spec) {
   spec.outerAxis = optionalSize(object, "outer_axis");
   spec.grows = object.value("grows", false);
   spec.isConstant = !object.contains("output");
+  spec.isPrepared = object.value("prepared", false);
   spec.hasInitialShape = object.contains("initial_shape");
   if ((spec.outerAxis || spec.grows) && spec.outerAxis >= spec.shape.size())
     invalid("the state '", spec.name, "' has no axis ", spec.outerAxis);

@@ -4,6 +4,8 @@
 #include "runtime/Tensor.h"
 #include "runtime/format1/Format1.h"
 
+#include <algorithm>
+
 namespace tenon::runtime {
 
 struct ByteRange {
@@ -43,6 +45,11 @@ struct Variant {
   size_t maxScratchBytes;
 
   size_t outputExtents; ///< the sum of the outputs' ranks
+
+  /// How many tensors of the state are the model's own. They come first.
+  size_t namedStateCount() const {
+    return std::ranges::count(state, false, &TensorSpec::isPrepared);
+  }
 };
 
 struct Manifest {

@@ -114,6 +114,10 @@ static inline int tenon_static_state_write(TenonStaticState *state, int32_t inde
   tenon_static_copy_shape(tensor->shape, given->shape, port->port.rank);
   tenon_static_transpose(port, tensor->shape, (const char *)given->data, tensor->data, 1);
   tensor->is_set = 1;
+  // What a run prepared from the constant tensors is itself constant, but starts as zeros.
+  for (int32_t other = 0; port->is_constant && other < state->count; ++other)
+    if (state->ports[other].is_constant && state->ports[other].has_initial_shape)
+      state->tensors[other].is_set = 0;
   return TENON_STATIC_OK;
 }
 
@@ -163,6 +167,7 @@ static inline size_t tenon_static_state_init(TenonStaticState *state, const uint
   size_t used = (sizeof(TenonStaticStateTensor) * (size_t)state->count + 63) / 64 * 64;
   state->tensors = (TenonStaticStateTensor *)(void *)start;
   state->is_in_use = 0;
+  length = length < 1 ? 1 : length;
   if (start)
     __builtin_memset(start, 0, used);
   for (int32_t index = 0; index < state->count; ++index) {

@@ -56,6 +56,22 @@ test("overwritten rows are restored", async () => {
   assert.ok(before.data.some((value) => value !== 0));
 });
 
+test("what was prepared follows an input that is replaced", async () => {
+  const model = await load("once.wasm");
+  assert.deepEqual(model.state.map(({ name }) => name), ["encoded"]);
+  const encoded = (frames) => ({
+    data: Float32Array.from({ length: 12 * frames }, (_, at) => Math.sin(at * frames)),
+    shape: [1, frames, 12],
+  });
+  const state = model.newState({ encoded: encoded(2) });
+  const first = model.run(step(1), { state });
+  assert.deepEqual(await model.runAsync(step(1), { state }), first);
+  state.set("encoded", encoded(3));
+  const fresh = model.run(step(1), { state: model.newState({ encoded: encoded(3) }) });
+  assert.deepEqual(model.run(step(1), { state }), fresh);
+  assert.notDeepEqual(fresh, first);
+});
+
 test("mistakes are named", async () => {
   const model = await load("decoder.wasm");
   const state = model.newState();

@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import pytest
 from onnx import helper
 
 import tenon
@@ -9,6 +10,11 @@ from tests.models import Graph
 
 VOCABULARY, HEADS, SIZE = 11, 3, 4
 WIDTH = HEADS * SIZE
+PLAIN = {"disabled_passes": ["choose-schedules"]}  # which is quick to compile
+
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.full)
 
 
 def subgraph(graph, build):
@@ -53,15 +59,15 @@ def finish(graph, x, presents):
     return graph.model("logits", *presents)
 
 
-def decoder(layers=2, dtype=np.float32, names=("past_key_values.{}.{}", "present.{}.{}")):
+def decoder(layers=2, dtype=np.float32):
     graph = Graph()
     x, presents = embed(graph, dtype), {}
     for layer in range(layers):
         cache = []
         for kind in ("key", "value"):
-            old = past(graph, names[0].format(layer, kind), dtype)
+            old = past(graph, f"past_key_values.{layer}.{kind}", dtype)
             cache.append(graph.Concat(old, project(graph, x, dtype), axis=2))
-            presents[names[1].format(layer, kind)] = cache[-1]
+            presents[f"present.{layer}.{kind}"] = cache[-1]
         x = attend(graph, project(graph, x, dtype), *cache)
     return finish(graph, x, presents)
 
@@ -154,6 +160,15 @@ def cross_decoder():
     return finish(graph, y, {"present_key_self_0": keys})
 
 
+def projecting_decoder():
+    """It makes keys and values of the encoder's output in each run."""
+    graph = Graph()
+    x, encoded = embed(graph), graph.input("encoded", ["batch", "frames", WIDTH])
+    normal = graph.LayerNormalization(encoded, graph.weight(WIDTH), name="norm")
+    keys, values = project(graph, normal), project(graph, normal)
+    return finish(graph, attend(graph, project(graph, x), keys, values), {})
+
+
 def detector(batch=None):
     """An LSTM's h and c in one tensor, whose batch has no name, as in Silero VAD."""
     graph = Graph()
@@ -180,7 +195,7 @@ class Twin:
 
     def __init__(self, model, state="cache", atol=1e-5, **options):
         self.module = tenon.compile(model, state=state, threads=2, **options)
-        self.plain = tenon.compile(model, disabled_passes=["choose-schedules"])
+        self.plain = tenon.compile(model, **PLAIN)
         self.atol = atol
 
     def start(self, arrays, given=False):

@@ -11,6 +11,7 @@ import pytest
 import tenon
 from tests.deploy.test_open_sizes import printed_by  # noqa: F401  (a fixture)
 from tests.state import subjects
+from tests.state.subjects import PLAIN, slow
 
 HERE, PACKAGE = Path(__file__).parent, Path(tenon.__file__).parent
 
@@ -26,7 +27,7 @@ def generated(module, counts):
 
 @pytest.fixture(scope="module")
 def decoder():
-    return tenon.compile(subjects.decoder(1), state="cache")
+    return tenon.compile(subjects.decoder(1), state="cache", **PLAIN)
 
 
 def test_a_cpp_program(decoder, tmp_path):
@@ -66,7 +67,7 @@ STEP = r"""
     }"""
 
 
-@pytest.mark.parametrize("model", [subjects.decoder, subjects.sliding_decoder])
+@pytest.mark.parametrize("model", [subjects.sliding_decoder, slow(subjects.decoder)])
 def test_a_static_library_keeps_a_cache(model, printed_by):  # noqa: F811
     body = r"""
         int main(void) {
@@ -89,7 +90,7 @@ def test_a_static_library_keeps_a_cache(model, printed_by):  # noqa: F811
           printf("%d\n", (int)tenon_static_state_length(&state));
         }"""
     first, failure, full, *seconds, length = printed_by(model(), STEP + body, "--state", "cache")
-    expected, _ = generated(tenon.compile(model(), state="cache"), [3, 1])
+    expected, _ = generated(tenon.compile(model(), state="cache", **PLAIN), [3, 1])
     assert "Gather" in failure and "the state is full" in full and length == "4"
     np.testing.assert_allclose(
         list(map(float, [first, *seconds])), [expected[0][-1]] + [expected[1][-1]] * 3, atol=1e-6
@@ -109,14 +110,38 @@ def test_a_static_library_restores_overwritten_rows(printed_by):  # noqa: F811
     assert "Gather" in failure and float(first) == float(again)
 
 
+@pytest.mark.full
+def test_a_static_library_prepares_again_after_a_write(printed_by):  # noqa: F811
+    body = r"""
+        int main(void) {
+          static float data[2 * 12] = {1};
+          TenonStaticTensor encoded = {data, {1, 2, 12}};
+          TenonStaticState state = make(2);
+          for (int turn = 0; turn < 2; data[++turn] = 5) {
+            tenon_static_state_write(&state, M_STATE_TENSORS - 1, &encoded);
+            step(&state, 1, 0);
+            step(&state, 1, 0);
+          }
+        }"""
+    printed = printed_by(subjects.projecting_decoder(), STEP + body, "--state", "encoded=")
+    first, again, changed, changed_again = map(float, printed)
+    assert first == again != changed == changed_again
+
+
 def test_the_javascript_loader(tmp_path):
     expected = {"counts": [3, 1, 40, 100, 1]}
     models = {"decoder": subjects.decoder(1), "sliding": subjects.sliding_decoder()}
     for name, model in models.items():
-        logits, state = generated(tenon.compile(model, state="cache"), expected["counts"])
+        logits, state = generated(tenon.compile(model, state="cache", **PLAIN), expected["counts"])
         expected[name] = {"logits": logits, "state": state[state.keys()[0]].ravel().tolist()}
     for name, model in (models | {"scatter": subjects.scatter_decoder()}).items():
-        tenon.compile(model, state="cache", target="wasm32").save(tmp_path / f"{name}.wasm")
+        tenon.compile(model, state="cache", target="wasm32", **PLAIN).save(
+            tmp_path / f"{name}.wasm"
+        )
+    projecting = subjects.projecting_decoder()
+    tenon.compile(projecting, state={"encoded": None}, target="wasm32", **PLAIN).save(
+        tmp_path / "once.wasm"
+    )
     (tmp_path / "expected.json").write_text(json.dumps(expected))
     shutil.copy(HERE / "state.test.mjs", tmp_path)
     subprocess.run(["node", "state.test.mjs"], cwd=tmp_path, check=True, timeout=300)

@@ -6,9 +6,9 @@ import pytest
 import tenon
 from tests.models import Graph
 from tests.state import subjects
-from tests.state.subjects import HEADS, SIZE, WIDTH, Twin, failing, tokens
+from tests.state.subjects import HEADS, SIZE, WIDTH, Twin, failing, slow, tokens
 
-TARGETS = ["native", pytest.param("opencl:gpu", marks=pytest.mark.full)]
+TARGETS = ["native", slow("opencl:gpu")]
 
 
 def check_failure_changes_nothing(twin, inputs):
@@ -60,7 +60,7 @@ def test_no_step_copies_the_past(dtype):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize(("dtype", "atol"), [(np.float32, 1e-5), (np.float16, 2e-2)])
+@pytest.mark.parametrize(("dtype", "atol"), [(np.float32, 1e-5), slow(np.float16, 2e-2)])
 def test_a_merged_decoder_appends_in_one_side_and_keeps_the_encoders_keys(dtype, atol, target):
     twin = Twin(subjects.merged_decoder(dtype), atol=atol, target=target)
     own, cross = twin.module.state
@@ -84,7 +84,7 @@ def test_a_merged_decoder_appends_in_one_side_and_keeps_the_encoders_keys(dtype,
     [
         ("linear", [[0], [3], [1], [13]]),
         ("linear", [[0, 0], [3, 7], [13, 2]]),
-        ("circular", [[0, 1], [15, 4], [35, 19]]),
+        slow("circular", [[0, 1], [15, 4], [35, 19]]),
     ],
 )
 def test_scattered_rows_are_overwritten_in_place_and_restored(mode, starts, target):
@@ -144,6 +144,33 @@ def test_an_input_that_never_changes_must_be_given_and_outlasts_a_reset():
         twin.state.reset()
 
 
+@pytest.mark.parametrize("target", TARGETS)
+def test_work_on_an_input_that_never_changes_is_done_once(target):
+    twin = Twin(subjects.projecting_decoder(), {"encoded": None}, target=target)
+    assert [tensor.name for tensor in twin.module.state] == ["encoded"]
+    assert list(twin.module.variants[0].open_dims) == ["batch", "seq", "frames"]
+    random = np.random.default_rng(0)
+    twin.start({"encoded": random.standard_normal((2, 9, WIDTH), np.float32)}, given=True)
+    check_failure_changes_nothing(twin, tokens(1, 2))
+    for frames in (9, 9, 4):
+        twin.step(tokens(3, 2))
+        twin.state = twin.state.copy()
+        twin.step(tokens(1, 2))
+        twin.arrays["encoded"] = random.standard_normal((2, frames, WIDTH), np.float32)
+        twin.state.update(twin.arrays)
+    assert any("norm" in kernel.nodes for kernel in twin.module.kernels)
+    profile = twin.module.profile(0.001, tokens(1, 2), state=twin.state)
+    launched = {node for row in profile.rows if row.calls for node in row.nodes}
+    assert "norm" not in launched and sum("MatMul" in node for node in launched) == 3
+
+
+def test_a_batch_with_no_name_is_that_of_the_input():
+    graph = Graph()
+    graph.Add(graph.input("x", [None, 3]), graph.input("sum", [None, 3]), outputs=["next"])
+    module = tenon.compile(graph.model("next"), state={"sum": "next"})
+    assert module.state[0].shape == module.inputs[0].shape
+
+
 def test_tensors_may_trade_places_and_be_returned_too():
     graph = Graph()
     a, b = graph.input("a", [2]), graph.input("b", [2])
@@ -154,20 +181,23 @@ def test_tensors_may_trade_places_and_be_returned_too():
     assert [module.run({}, state=state)[0][0] for _ in range(6)] == [1, 2, 3, 5, 8, 13]
 
 
-@pytest.mark.parametrize(
-    "names",
-    [
-        ("past_key_values.{}.decoder.{}", "present.{}.decoder.{}"),
-        ("past_key_values.{}.{}", "present_key_values.{}.{}"),
-        ("past_{1}_self_{0}", "present_{1}_self_{0}"),
-    ],
-)
-def test_caches_are_found_by_their_names(names):
-    model = subjects.decoder(1, names=names)
-    module = tenon.compile(model, state="cache", disabled_passes=["choose-schedules"])
-    assert [(tensor.name, tensor.output) for tensor in module.state] == [
-        tuple(name.format(0, kind) for name in names) for kind in ("key", "value")
-    ]
+def test_caches_are_found_by_their_names():
+    ties = {
+        "past_key_values.0.key": "present.0.key",
+        "past_key_values.1.decoder.value": "present.1.decoder.value",
+        "past_key_values.1.encoder.value": None,
+        "past_key_values.2.key": "present_key_values.2.key",
+        "past_key_self_3": "present_key_self_3",
+        "past_key_cross_3": None,
+        "past_4": "present_4",
+        "value_cache_5": "updated_value_cache_5",
+    }
+    graph = Graph()
+    for name, output in (ties | {"past_sequence_length": "y", "use_cache_branch": "z"}).items():
+        graph.Neg(graph.input(name, [2]), outputs=[output or f"other{len(graph.nodes)}"])
+    module = tenon.compile(graph.model("y", "z", *filter(None, ties.values())), state="cache")
+    assert {tensor.name: tensor.output for tensor in module.state} == ties
+    assert [port.name for port in module.outputs] == ["y", "z"]
 
 
 @pytest.mark.parametrize(

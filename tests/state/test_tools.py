@@ -12,7 +12,7 @@ from tests.guards.test_guard_pages import run_cases
 from tests.host.test_manifest import SCHEMA, closed
 from tests.models import perceptron
 from tests.state import subjects
-from tests.state.subjects import HEADS, SIZE, tokens
+from tests.state.subjects import HEADS, SIZE, slow, tokens
 
 KEY = "past_key_values.0.key"
 
@@ -124,6 +124,7 @@ def test_a_suite_names_the_state_and_the_context(tmp_path):
     assert (case.options, case.context) == ({"state": {"h": "next", "keys": ""}}, 9)
 
 
+@pytest.mark.full
 def test_the_tuner_times_a_model_from_a_context(tmp_path):
     model, records = subjects.masked_decoder(), tmp_path / "records.jsonl"
     tuning = tenon.tune(model, records, trials=3, state="cache", context=20, threads=1)
@@ -131,7 +132,7 @@ def test_the_tuner_times_a_model_from_a_context(tmp_path):
     assert tuning.history[0].model_default_seconds > 0
 
 
-@pytest.mark.parametrize("model", [subjects.stacked_decoder, subjects.scatter_decoder])
+@pytest.mark.parametrize("model", [subjects.stacked_decoder, slow(subjects.scatter_decoder)])
 def test_appends_stay_inside_their_buffers(model, tmp_path):
     def stored(arrays, name):
         """The state comes last, with its length outermost."""

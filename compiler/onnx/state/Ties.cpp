@@ -2,6 +2,8 @@
 
 #include "compiler/onnx/ModelFile.h"
 #include "compiler/onnx/Order.h"
+#include "compiler/onnx/sizes/Broadcasting.h"
+#include "compiler/onnx/sizes/Symbols.h"
 #include "ir/State.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -65,6 +67,16 @@ void checkFeedsBack(FuncOp function, unsigned argument, unsigned result) {
           textOf(input, port::name), textOf(input, port::dtype), toString(before));
 }
 
+/// A size of the state that is broadcast against another is that other from the first run on. This
+/// ties the batch of a model that names none of its dimensions.
+void learnBatch(Graph &graph, Value argument, unsigned result) {
+  for (mlir::OpOperand *next : finalValuesOf(graph.function, result))
+    for (auto [before, after] : llvm::zip(shapeOf(argument), shapeOf(next->get())))
+      if (Shape parts = broadcastParts(after); llvm::is_contained(parts, before))
+        for (Extent other : parts)
+          graph.symbols.learn(isEqual(before, other));
+}
+
 } // namespace
 
 Ties::Ties(const proto::GraphProto &graph, const ImportOptions &options)
@@ -118,10 +130,13 @@ void Ties::markInputs(Graph &graph) const {
   }
 }
 
-void Ties::markOutputs(FuncOp function) const {
+void Ties::markOutputs(Graph &graph) const {
+  FuncOp function = graph.function;
   unsigned result = function.getNumResults() - ties_.size();
   for (int64_t state = 0; state < std::ssize(ties_); ++state, ++result) {
-    checkFeedsBack(function, stateArgumentOf(function, state).getArgNumber(), result);
+    mlir::BlockArgument argument = stateArgumentOf(function, state);
+    checkFeedsBack(function, argument.getArgNumber(), result);
+    learnBatch(graph, argument, result);
     function.setResultAttr(result, port::state, mlir::Builder(function).getI64IntegerAttr(state));
     if (ties_[state].output.empty())
       function.removeResultAttr(result, port::name);

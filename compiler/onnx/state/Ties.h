@@ -20,7 +20,7 @@ public:
   void markInputs(Graph &graph) const;
 
   /// Once the function is whole: marks its results, and refuses one that could not be fed back.
-  void markOutputs(FuncOp function) const;
+  void markOutputs(Graph &graph) const;
 
 private:
   struct Tie {

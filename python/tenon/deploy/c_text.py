@@ -50,7 +50,8 @@ def ports_of(variant: Json) -> Iterator[tuple[str, Json]]:
     """A model's own names need not be identifiers, so tensors are named by position."""
     for role, field in (("input", "inputs"), ("output", "outputs"), ("state", "state")):
         for index, port in enumerate(variant.get(field, ())):
-            yield f"{role}{index}", port
+            if not port.get("prepared"):
+                yield f"{role}{index}", port
 
 
 def conditions_of(manifest: Json) -> Iterator[tuple[str, Json]]:

@@ -25,6 +25,7 @@ def state_fields(manifest: Json, prefix: str) -> dict[str, object]:
             prefix=prefix,
             PREFIX=prefix.upper(),
             count=len(state),
+            named_count=sum(not tensor.get("prepared") for tensor in state),
             ports=listed(map(_port, state)),
             batched=", ".join(f"{_batched_axes(tensor, manifest)}u" for tensor in state),
         ),

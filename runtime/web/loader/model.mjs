@@ -4,7 +4,7 @@ import { compile, declareMemory, parse, read } from "./file.mjs";
 import { createMemory, planMemory } from "./memory.mjs";
 import { startRunner } from "./open.mjs";
 import { builtIn, canShareMemory, countCores, IN_NODE } from "./platform.mjs";
-import { lockState, State } from "./state.mjs";
+import { isOwn, lockState, State } from "./state.mjs";
 import { ARRAYS, inputsOf, jobOf } from "./tensors.mjs";
 import { Remote } from "./workers.mjs";
 
@@ -31,7 +31,11 @@ class Model {
   static async start(setup, warmUp, seed) {
     const model = new Model();
     const { variants, plan } = setup;
-    model.variants = variants.map(({ inputs, outputs, state = [] }) => ({ inputs, outputs, state }));
+    model.variants = variants.map(({ inputs, outputs, state = [] }) => ({
+      inputs,
+      outputs,
+      state: state.filter(isOwn),
+    }));
     Object.assign(model, model.variants[0], { threads: plan.threads });
     model.#setup = setup;
     model.#seed = seed;
@@ -40,7 +44,8 @@ class Model {
       const helpers = plan.helpers.map((place) => ({ ...setup, variants: [], place }));
       await Promise.all(helpers.map((helper) => model.#addRemote().ask({ helper })));
       model.#runner = await startRunner({ ...setup, place: plan.contexts[0] });
-      model.#stateOwner = { ports: model.state, memory: setup.memory, heap: model.#runner.stateHeap };
+      const ports = variants[0].state ?? [];
+      model.#stateOwner = { ports, memory: setup.memory, heap: model.#runner.stateHeap };
       if (warmUp) await model.#runner.warmUp();
     } catch (error) {
       model.close();

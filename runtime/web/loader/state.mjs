@@ -8,6 +8,8 @@ import { admits, ARRAYS, bytesOf, countOf } from "./tensors.mjs";
 
 const CLOSED = "the state was closed";
 const NO_BLOCK = { start: 0, end: 0 };
+/** The other tensors hold what a first run prepared from those that never change. They come last. */
+export const isOwn = (port) => !port.prepared;
 const roomOf = (block) => block.end - block.start;
 const blocksOf = (tensors) => tensors.flatMap(({ block, spare }) => [block, spare]);
 
@@ -164,7 +166,7 @@ export class State {
   }
 
   #find(name) {
-    const names = this.#owner.ports.map((port) => port.name);
+    const names = this.#owner.ports.filter(isOwn).map((port) => port.name);
     const at = names.indexOf(name);
     require(at >= 0, () => `the state has no tensor '${name}'; it has ${quoted(names)}`);
     return [this.#owner.ports[at], this.#free[at], at];
@@ -209,6 +211,7 @@ export class State {
     const [{ data }, shape] = [tensor, Array.from(tensor.shape, Number)];
     const bytes = new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
     transpose(bytes, this.#allocate(at, shape), shape, port.outer_axis, true);
+    if (!port.output) this.#unset(({ prepared }) => prepared);
   }
 
   copy() {
@@ -220,8 +223,13 @@ export class State {
     return other;
   }
 
+  #unset(isMeant) {
+    for (const [at, tensor] of this.#free.entries())
+      if (isMeant(this.#owner.ports[at])) tensor.shape = undefined;
+  }
+
   reset() {
-    this.#free.forEach((tensor, at) => this.#owner.ports[at].output && (tensor.shape = undefined));
+    this.#unset(({ output }) => output);
   }
 
   truncate(length) {
