@@ -1,1 +1,1 @@
-"""Benchmarks of OpenCL beyond `benchmarks.speed --target opencl`."""
+"""Benchmarks of OpenCL: `python -m benchmarks.opencl` makes one report about a device."""

@@ -1,75 +1,82 @@
-"""CLBlast's SGEMM on the first OpenCL device, as an engine for a model of one MatMul."""
+"""CLBlast's SGEMM, through ctypes."""
 
 import ctypes
-from ctypes import byref, c_float, c_size_t, c_uint64, c_void_p
+from ctypes import byref, c_float, c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any
 
 import numpy as np
-import onnx
-from onnx import numpy_helper
 
-from benchmarks.engines import Engine, Run
-from tenon import TenonError
-from tenon.comparison.subject import serve
+from benchmarks.environments import Unavailable
 from tenon.tensors.arrays import Array
 
 ALL_DEVICES, READ_WRITE_COPY = c_uint64(0xFFFFFFFF), c_uint64(1 | 1 << 5)
-ROW_MAJOR, NOT_TRANSPOSED = 101, 111
+DEVICE_NAME, ROW_MAJOR, NOT_TRANSPOSED = 0x102B, 101, 111
+ZERO = c_size_t(0)
 
 
 def library(name: str, package: str) -> ctypes.CDLL:
     try:
         return ctypes.CDLL(name)
     except OSError:
-        raise TenonError(f"{name} is missing; on Debian, install {package}") from None
+        raise Unavailable(f"{name} is missing; on Debian, it is in {package}") from None
 
 
 def call(function: Any, *arguments: Any) -> None:
     if status := function(*arguments):
-        raise TenonError(f"{function.__name__} failed with status {status}")
+        raise Unavailable(f"{function.__name__} failed with status {status}")
 
 
 def create(function: Any, *arguments: Any) -> c_void_p:
     function.restype = c_void_p
     if not (handle := function(*arguments, None)):
-        raise TenonError(f"{function.__name__} failed")
+        raise Unavailable(f"{function.__name__} failed")
     return c_void_p(handle)
 
 
-class ClBlast(Engine):
-    def load(self, path: str, threads: int, inputs: dict[str, Array]) -> Run:
-        cl = library("libOpenCL.so.1", "ocl-icd-libopencl1")
-        sgemm = library("libclblast.so.1", "libclblast1").CLBlastSgemm
-        platform, device = c_void_p(), c_void_p()
-        call(cl.clGetPlatformIDs, 1, byref(platform), None)
-        call(cl.clGetDeviceIDs, platform, ALL_DEVICES, 1, byref(device), None)
+def listed(function: Any, *arguments: Any) -> list[c_void_p]:
+    """Platforms, or a platform's devices. An error gives none."""
+    handles, count = (c_void_p * 64)(), c_uint()
+    function(*arguments, len(handles), handles, byref(count))
+    return [c_void_p(handle) for handle in handles[: count.value]]
+
+
+def device_named(cl: ctypes.CDLL, name: str) -> c_void_p:
+    for platform in listed(cl.clGetPlatformIDs):
+        for device in listed(cl.clGetDeviceIDs, platform, ALL_DEVICES):
+            text = ctypes.create_string_buffer(1024)
+            cl.clGetDeviceInfo(device, DEVICE_NAME, c_size_t(len(text)), text, None)
+            if text.value.decode(errors="replace").rstrip() == name:
+                return device
+    raise Unavailable(f"the OpenCL loader has no device '{name}'")
+
+
+def bytes_of(array: Array) -> tuple[c_size_t, c_void_p]:
+    return c_size_t(array.nbytes), c_void_p(array.ctypes.data)
+
+
+class Sgemm:
+    """The product of two row-major matrices, which stay on the device."""
+
+    def __init__(self, device_name: str, left: Array, right: Array) -> None:
+        self._sgemm = library("libclblast.so.1", "libclblast1").CLBlastSgemm
+        self._cl = cl = library("libOpenCL.so.1", "ocl-icd-libopencl1")
+        device = device_named(cl, device_name)
         context = create(cl.clCreateContext, None, 1, byref(device), None, None)
-        queue = create(cl.clCreateCommandQueue, context, device, c_uint64(0))
-
-        (left,) = inputs.values()
-        right = numpy_helper.to_array(onnx.load(path).graph.initializer[0])
-        result = np.zeros((len(left), right.shape[1]), np.float32)
-        m, n, k, zero = map(c_size_t, (*result.shape, len(right), 0))
-
-        def bytes_of(array: Array) -> tuple[c_size_t, c_void_p]:
-            return c_size_t(array.nbytes), c_void_p(array.ctypes.data)
-
-        a, b, c = (
+        self._queue = create(cl.clCreateCommandQueue, context, device, c_uint64(0))
+        self._result = np.zeros((len(left), right.shape[1]), np.float32)
+        a, b, self._c = (
             create(cl.clCreateBuffer, context, READ_WRITE_COPY, *bytes_of(array))
-            for array in (left, right, result)
+            for array in (left, right, self._result)
         )
+        m, n, k = map(c_size_t, (*self._result.shape, len(right)))
         form = ROW_MAJOR, NOT_TRANSPOSED, NOT_TRANSPOSED, m, n, k
-        operands = c_float(1), a, zero, k, b, zero, n, c_float(0), c, zero, n
+        self._arguments = *form, c_float(1), a, ZERO, k, b, ZERO, n, c_float(0), self._c, ZERO, n
 
-        def run() -> list[Array]:
-            """Like a run of a module: the input goes up and the result comes back."""
-            call(cl.clEnqueueWriteBuffer, queue, a, 0, zero, *bytes_of(left), 0, None, None)
-            call(sgemm, *form, *operands, byref(queue), None)
-            call(cl.clEnqueueReadBuffer, queue, c, 1, zero, *bytes_of(result), 0, None, None)
-            return [result]
+    def run(self) -> None:
+        call(self._sgemm, *self._arguments, byref(self._queue), None)
+        call(self._cl.clFinish, self._queue)
 
-        return run
-
-
-if __name__ == "__main__":
-    serve(ClBlast())
+    def result(self) -> Array:
+        where = self._queue, self._c, True, ZERO
+        call(self._cl.clEnqueueReadBuffer, *where, *bytes_of(self._result), 0, None, None)
+        return self._result

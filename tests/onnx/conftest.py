@@ -1,4 +1,5 @@
 import functools
+import os
 import zlib
 
 import pytest
@@ -34,4 +35,5 @@ def target(request, full):
             pytest.skip("runs on OpenCL only with --full")
         if reason := why_no_opencl():
             pytest.skip(f"OpenCL is not available: {reason}")
+        return os.environ.get("TENON_TEST_OPENCL", "opencl")
     return request.param

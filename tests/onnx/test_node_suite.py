@@ -10,6 +10,7 @@ import pytest
 
 import tenon
 import tenon.backend
+from tenon.devices.lookup import present
 from tenon.models.reference import run_reference
 from tests.onnx.node_cases import as_array, cases
 
@@ -82,6 +83,10 @@ def check_outputs(name, inputs, actuals, outputs):
 
 
 def test_node(target, name):
+    ports = *cases()[name].model.graph.input, *cases()[name].model.graph.output
+    has_doubles = any(it.type.tensor_type.elem_type == onnx.TensorProto.DOUBLE for it in ports)
+    if has_doubles and target != "native" and "cl_khr_fp64" not in present()[0]["extensions"]:
+        pytest.skip("the device has no float64")
     prepared = tenon.backend.prepare(cases()[name].model, target=target, threads=1)
     for inputs, outputs in cases()[name].data_sets:
         if name in REFUSALS:

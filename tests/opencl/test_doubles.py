@@ -80,6 +80,7 @@ def test_emulated_arithmetic_is_exact_to_the_last_bit():
         np.testing.assert_array_equal(found, expected)
 
 
+@pytest.mark.full
 def test_an_image_of_open_size_is_resized():
     graph = Graph()
     x = graph.input("x", (1, 2, "height", 5))

@@ -54,6 +54,7 @@ def test_views_and_concats_of_halves_are_right_and_take_half_the_memory():
     assert arena <= 0.51 * tenon.compile(model, target="opencl:gpu").variants[0].arena_bytes
 
 
+@pytest.mark.full
 def test_masks_and_squares_keep_their_range():
     graph = Graph()
     x, mask = graph.input("x", (6, 16)), graph.input("mask", (6, 1))
