@@ -1,4 +1,5 @@
 //   ask the runner what hardware it has
+//   tune the choices that shape the graph
 //   time the untuned model, to see where its time goes
 //   while there is budget:  train;  allocate a round of trials;  search;  build;  measure
 //   time each task's best candidates again, for longer
@@ -6,6 +7,8 @@
 #include "autotune/Tune.h"
 
 #include "autotune/StepDown.h"
+#include "autotune/graph/GraphSearch.h"
+#include "autotune/measure/Identify.h"
 #include "autotune/measure/ModelCheck.h"
 #include "autotune/measure/Shortlist.h"
 #include "autotune/measure/Trials.h"
@@ -25,14 +28,6 @@ constexpr double overrunShare = 0.07;
 /// With less than this share of the budget left, the search does not start again.
 constexpr double leastShareToResume = 0.04;
 
-std::string cannotMeasure(const Target &target, StringRef reason) {
-  return llvm::formatv("cannot measure the target {0} on this machine: {1}", target.name, reason);
-}
-
-Error suggestCluster(StringRef refusal) {
-  return badInput("{0}; to tune for another machine, measure there with --scheduler", refusal);
-}
-
 /// Of one run of the model.
 struct ModelTimes {
   double seconds, defaultSeconds;
@@ -44,7 +39,9 @@ public:
       : session_(session), budget_(session.budget), costModel_(std::move(costModel)),
         observer_(observer), activity_(activity), random_(session.options.seed) {}
 
-  Expected<TuneResult> run() {
+  /// `choices` are those that have shaped the session's model.
+  Expected<TuneResult> run(std::vector<ChoiceResult> choices) {
+    result_.choices = std::move(choices);
     if (Error error = selectTasks())
       return error;
     if (Error error = profile())
@@ -60,43 +57,34 @@ private:
   Error selectTasks() {
     const TuneOptions &options = session_.options;
     const std::deque<Task> &tasks = session_.model.tasks;
-    for (const std::string &key : options.tasks.value_or(std::vector<std::string>()))
-      if (llvm::none_of(tasks, [&](const Task &task) { return task.key == key; }))
+    for (const std::string &key : options.tasks.value_or(std::vector<std::string>())) {
+      if (llvm::any_of(tasks, [&](const Task &task) { return task.key == key; }))
+        continue;
+      if (result_.choices.empty())
         return badInput("the model has no task '{0}'; extract the tasks with the same keywords as "
                         "you tune with",
                         key);
+      result_.notes.push_back("as the records shape the graph, it has no task '" + key + "'");
+    }
     for (const Task &task : tasks) {
       if (options.tasks && !llvm::is_contained(*options.tasks, task.key))
         continue;
-      if (Error error = identifyHardware(task.target))
-        return error;
-      TaskState &state = session_.tasks.emplace_back(task, session_.hardware[&task.target]);
+      auto [hardware, isNew] = session_.hardware.try_emplace(&task.target);
+      if (isNew)
+        if (Error error =
+                identifyHardware(session_.runner, task.target, budget_).moveInto(hardware->second))
+          return error;
+      TaskState &state = session_.tasks.emplace_back(task, hardware->second);
       if (options.start == Start::Poor)
         state.startPoorly(random_);
     }
     return session_.record({});
   }
 
-  Error identifyHardware(const Target &target) {
-    if (session_.hardware.contains(&target))
-      return Error::success();
-    Expected<Job> job = Job::toIdentify(target);
-    if (!job)
-      return job.takeError();
-    return session_.run(*job, [&](size_t, const Outcome &outcome) -> Error {
-      if (outcome.isUnsupported)
-        return suggestCluster(cannotMeasure(target, outcome.message));
-      if (outcome.status != Status::Ok)
-        return fail(Fault::System, "the runner does not work: {0}", outcome.message);
-      session_.hardware[&target] = outcome.hardware;
-      return Error::success();
-    });
-  }
-
   /// Times each graph untuned, and gives up on the targets that the machine cannot run.
   Error profile() {
     activity_ = "timing the untuned model";
-    budget_.startPhase((1 - profilingShare) * budget_.seconds);
+    budget_.startPhase((1 - profilingShare) * budget_.remaining());
     std::set<std::string> refusals;
     for (const Graph &graph : session_.model.graphs) {
       ModelCheck &check = checks_.emplace_back(session_, graph);
@@ -258,7 +246,15 @@ private:
       saved += state.totalSeconds() * (1 - state.bestRatio());
     }
     double total = whole > 0 ? whole : kernels;
-    return {total * (1 - saved / std::max(total, kernels)), total};
+    return {total * (1 - saved / std::max(total, kernels)), total + savedByGraph()};
+  }
+
+  /// What is timed here as the untuned model already has the graph's tuned choices.
+  double savedByGraph() const {
+    double saved = 0;
+    for (const ChoiceResult &choice : result_.choices)
+      saved += (choice.defaultSeconds - choice.seconds) * real(choice.count);
+    return saved;
   }
 
   /// What compiling with the records will now do for one task.
@@ -283,6 +279,7 @@ private:
     RecordedSchedules schedules(session_.file, session_.hardwareLookup());
     for (const TaskState &state : session_.tasks)
       result_.tasks.push_back(summarize(state, schedules));
+    result_.defaultSeconds = savedByGraph();
     for (const ModelCheck &check : checks_) {
       result_.defaultSeconds += check.defaultSeconds();
       result_.seconds += check.defaultSeconds() * check.ratio;
@@ -323,10 +320,11 @@ Expected<TuneResult> loadAndTune(const ModelSource &source, CompileOptions compi
   std::string activity = "reading the model";
   Budget budget(options.seconds, options.trials, [&] { return observer.heartbeat(activity); });
   compileOptions.progress = [&](auto...) { return observer.heartbeat(activity); };
-  auto model = Model::load(source, compileOptions, options.inputs);
-  if (!model)
-    return model.takeError();
-  if (!isNative((*model)->targets.front()))
+  ModelRecipe recipe{source, std::move(compileOptions), options.inputs};
+  auto shaped = ShapedModel::load(recipe, [](StringRef, const Target &) { return std::nullopt; });
+  if (!shaped)
+    return shaped.takeError();
+  if (!isNative(shaped->model->targets.front()))
     return badInput("WebAssembly cannot be tuned, since candidates are measured as native code");
   auto file = RecordFile::openToAppend(options.records);
   if (!file)
@@ -334,8 +332,12 @@ Expected<TuneResult> loadAndTune(const ModelSource &source, CompileOptions compi
   Expected<CostModel> costModel = CostModel::withPrior(options.prior);
   if (!costModel)
     return costModel.takeError();
-  Session session(**model, options, runner, **file, budget);
-  return Tuner(session, std::move(*costModel), observer, activity).run();
+  activity = "tuning the graph";
+  auto choices = tuneGraph(recipe, *shaped, options, runner, **file, budget);
+  if (!choices)
+    return choices.takeError();
+  Session session(*shaped->model, options, runner, **file, budget);
+  return Tuner(session, std::move(*costModel), observer, activity).run(std::move(*choices));
 }
 
 } // namespace

@@ -46,7 +46,16 @@ struct TaskResult {
   double defaultSeconds, seconds; ///< of one kernel
 };
 
+/// A choice of the graph that the records give another value than its default.
+struct ChoiceResult {
+  std::string key;
+  int64_t count; ///< of the places where it applies
+  int64_t defaultValue, value;
+  double defaultSeconds, seconds; ///< of one place
+};
+
 struct TuneResult {
+  std::vector<ChoiceResult> choices;
   std::vector<TaskResult> tasks;
   double defaultSeconds = 0, seconds = 0; ///< of one run, summed over the model's variants
   bool isChecked = true;                  ///< whether those were measured on the whole model

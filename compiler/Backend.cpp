@@ -1,5 +1,6 @@
 #include "compiler/Backend.h"
 
+#include "compiler/listing/LoopNest.h"
 #include "schedules/emit/Kernel.h"
 
 namespace tenon {
@@ -12,8 +13,12 @@ KernelCode describeCode(const Kernel &kernel, Operation *function) {
   });
   // LLVM splits a vector that is wider than the target's into several.
   vectorWidth = std::min(vectorWidth, kernel.target.lanes);
-  return {mlir::SymbolTable::getSymbolName(function).str(), kernel.tasks, kernel.scratchBytes,
-          vectorWidth, kernel.symbols};
+  return {mlir::SymbolTable::getSymbolName(function).str(),
+          kernel.tasks,
+          kernel.scratchBytes,
+          vectorWidth,
+          kernel.symbols,
+          printLoopNest(kernel, function)};
 }
 
 } // namespace tenon

@@ -1,5 +1,6 @@
 #include "compiler/ChooseSchedules.h"
 
+#include "compiler/Pins.h"
 #include "compiler/ScheduleSource.h"
 #include "ir/Quantization.h"
 #include "ir/builders/Decompose.h"
@@ -86,8 +87,13 @@ Error chooseSchedules(FuncOp function, const Target &target, const CompileOption
     std::optional<Choice> choice = defaults.of(&op);
     if (!choice)
       return fail(Fault::Bug, "{0} has no legal schedule", describe(&op));
+    Expected<std::optional<Choice>> pinned = findPinned(workload, choice->key, options);
+    if (!pinned)
+      return pinned.takeError();
     // The source of schedules may look at the default.
-    setChoice(&op, *choice);
+    setChoice(&op, pinned->value_or(*choice));
+    if (*pinned)
+      continue;
     auto found = options.schedules ? options.schedules->find(workload, choice->key) : std::nullopt;
     if (found) {
       if (Error error = setTunedChoice(workload, *found))
@@ -110,11 +116,18 @@ void choosePlainLoops(FuncOp function, const Target &target) {
       setChoice(&op, choose({&op, target}, plainSchedule()));
 }
 
-void scheduleCopies(FuncOp function, const Target &target) {
+Error scheduleCopies(FuncOp function, const Target &target, const CompileOptions &options) {
   Defaults defaults(target);
-  for (MapOp map : function.getOps<MapOp>())
-    if (choiceOf(map).key.empty())
-      setChoice(map, unwrap(defaults.of(map)));
+  for (MapOp map : function.getOps<MapOp>()) {
+    if (!choiceOf(map).key.empty())
+      continue;
+    Choice choice = unwrap(defaults.of(map));
+    Expected<std::optional<Choice>> pinned = findPinned({map, target}, choice.key, options);
+    if (!pinned)
+      return pinned.takeError();
+    setChoice(map, pinned->value_or(choice));
+  }
+  return Error::success();
 }
 
 } // namespace tenon

@@ -118,6 +118,8 @@ Error build(const ModelSource &model, const CompileOptions &options, ArchiveRequ
   for (const Target &target : *targets)
     if (Error error = addTarget(compilation, builder, model, target, kept))
       return error;
+  if (Error error = builder.checkPins())
+    return error;
   if (Error error = builder.write(descriptor))
     return error;
   return compilation.dumpTimes();

@@ -142,7 +142,8 @@ manifest::Kernel describeKernel(Operation *kernel, const KernelCode &code) {
                         .flops = std::max<int64_t>(flopsOf(kernel).typical(), 0),
                         .bytes = bytesMovedBy(kernel),
                         .failure = describeFailure(kernel),
-                        .repeats = repeatsOf(kernel)};
+                        .repeats = repeatsOf(kernel),
+                        .pinned = choice.pinned};
   for (StringRef node : nodesOf(kernel->getLoc()))
     step.nodes.push_back(text(node));
   if (std::optional<Sparsity> sparsity = sparsityOf(kernel)) {

@@ -100,6 +100,8 @@ Object kernelJson(const Kernel &kernel) {
                               {"density", sparsity->density},
                               {"block", Array(sparsity->block)},
                               {"reason", sparsity->reason}};
+  if (kernel.pinned)
+    json["pinned"] = true;
   if (kernel.sizes > 0)
     json["sizes"] = kernel.sizes;
   if (kernel.repeats)
@@ -188,6 +190,19 @@ Object targetJson(const TargetInfo &target) {
   return json;
 }
 
+Object listingsJson(const std::map<std::string, Listing> &listings) {
+  Object json;
+  for (const auto &[name, listing] : listings) {
+    Object knobs;
+    for (const auto &[knob, values] : listing.knobs)
+      knobs[knob] = Array(values);
+    json[name] = Object{{"algorithms", Array(listing.algorithms)},
+                        {"knobs", std::move(knobs)},
+                        {"loops", listing.loops}};
+  }
+  return json;
+}
+
 Array requiredFeatures(ArrayRef<Variant> variants) {
   Array features;
   if (llvm::any_of(variants, [](const Variant &variant) { return variant.open.has_value(); }))
@@ -206,9 +221,13 @@ std::string text(StringRef name) {
 }
 
 llvm::json::Value toJSON(const Module &module) {
-  return Object{{"format", format::version},   {"requires", requiredFeatures(module.variants)},
-                {"producer", module.producer}, {"target", targetJson(module.target)},
-                {"threads", module.threads},   {"variants", listOf(module.variants, variantJson)}};
+  return Object{{"format", format::version},
+                {"requires", requiredFeatures(module.variants)},
+                {"producer", module.producer},
+                {"target", targetJson(module.target)},
+                {"threads", module.threads},
+                {"variants", listOf(module.variants, variantJson)},
+                {"listings", listingsJson(module.listings)}};
 }
 
 } // namespace tenon::manifest

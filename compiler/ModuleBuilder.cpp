@@ -36,16 +36,20 @@ ModuleBuilder::ModuleBuilder(Compilation &compilation, ArrayRef<Target> targets,
 
 ModuleBuilder::ModuleBuilder(Compilation &compilation, ArrayRef<Target> targets,
                              std::unique_ptr<Backend> backend)
-    : compilation_(compilation), backend_(std::move(backend)), manifest_(describeModule(targets)) {}
+    : compilation_(compilation), backend_(std::move(backend)), manifest_(describeModule(targets)),
+      pins_(compilation.options) {}
 
 Error ModuleBuilder::addVariant(FuncOp function, const Target &target,
                                 const std::map<std::string, int64_t> &dims, ArrayRef<Pass> passes) {
   hasOpenSizes_ = hasOpenSizes_ || hasOpenSizes(function);
+  Spaces spaces(function, target);
+  pins_.add(function, target);
   if (Error error = runPasses(compilation_, passes, function, target))
     return error;
+  pins_.add(function, target);
   manifest::Variant variant = describeVariant(function, dims, hasOpenSizes_);
   variant.entry = llvm::formatv("{0}_run_{1}", backend_->entryPrefix(), manifest_.variants.size());
-  Expected<std::vector<Launch>> launches = addKernels(function, target, variant);
+  Expected<std::vector<Launch>> launches = addKernels(function, target, spaces, variant);
   if (!launches)
     return launches.takeError();
 
@@ -68,6 +72,7 @@ Error ModuleBuilder::addVariant(FuncOp function, const Target &target,
 }
 
 Expected<std::vector<Launch>> ModuleBuilder::addKernels(FuncOp function, const Target &target,
+                                                        Spaces &spaces,
                                                         manifest::Variant &variant) {
   SmallVector<KernelStep> steps = stepsOf(function);
   std::vector<Launch> launches;
@@ -81,6 +86,10 @@ Expected<std::vector<Launch>> ModuleBuilder::addKernels(FuncOp function, const T
     // The first launch is charged with all the work.
     if (isSecondLaunch)
       step.flops = step.bytes = 0;
+    if (auto [listing, isNew] = manifest_.listings.try_emplace(step.name); isNew) {
+      listing->second = spaces.listingOf(kernel);
+      listing->second.loops = manifest::text(code->loops);
+    }
     launches.push_back(
         backend_->planLaunch(*code, locateArguments(kernel, weights_), step, variant));
     step.sizes = std::ssize(launches.back().sizes);

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "compiler/Backend.h"
+#include "compiler/Pins.h"
 #include "compiler/Pipeline.h"
+#include "compiler/listing/Spaces.h"
 
 namespace tenon {
 
@@ -27,11 +29,14 @@ public:
   /// in that, so call this before adding any if only some of them are open.
   void expectOpenSizes() { hasOpenSizes_ = true; }
 
+  /// Refuses a pinned schedule that no kernel of any variant has taken.
+  Error checkPins() const { return pins_.check(); }
+
   /// `descriptor` is an empty file that can seek.
   Error write(int descriptor);
 
 private:
-  Expected<std::vector<Launch>> addKernels(FuncOp function, const Target &target,
+  Expected<std::vector<Launch>> addKernels(FuncOp function, const Target &target, Spaces &spaces,
                                            manifest::Variant &variant);
   /// Generates the kernel's code, unless an earlier kernel has the same.
   Expected<KernelCode> codeOf(Operation *kernel, bool isSecondLaunch, const Target &target);
@@ -39,6 +44,7 @@ private:
   Compilation &compilation_;
   std::unique_ptr<Backend> backend_;
   manifest::Module manifest_;
+  PinCheck pins_;
   WeightPool weights_;
   llvm::StringMap<KernelCode> generated_;
   bool hasOpenSizes_ = false;

@@ -121,8 +121,7 @@ Error runChoosePlainLoops(const PassInput &input) {
 }
 
 Error runScheduleCopies(const PassInput &input) {
-  scheduleCopies(input.function, input.target);
-  return Error::success();
+  return scheduleCopies(input.function, input.target, input.options);
 }
 
 constexpr bool optional = true, required = false;

@@ -114,7 +114,7 @@ std::optional<Schedule> SharedPackings::adapted(Operation *kernel, const Candida
   Choice choice = choiceOf(kernel);
   if (wantedBy(kernel).packing == candidate.packing)
     return choice.schedule;
-  if (choice.tuned)
+  if (choice.tuned || choice.pinned)
     return std::nullopt;
   std::string key = choice.key;
   if (candidate.packing)

@@ -9,7 +9,7 @@ namespace tenon {
 struct GraphChoice {
   StringRef name;              ///< part of the format of records, and so never changed
   ArrayRef<Operation *> site;  ///< the ops that it is about; equal sites get equal answers
-  SmallVector<int64_t> values; ///< all that are legal, those most worth trying first
+  SmallVector<int64_t> values; ///< all that are legal, ascending
   int64_t byDefault;           ///< one of them: what the pass's own rule gives
 };
 

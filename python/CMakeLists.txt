@@ -19,6 +19,12 @@ foreach(entry ${entries})
   file(CREATE_LINK ${entry} ${TENON_PACKAGE_DIR}/${name} SYMBOLIC)
 endforeach()
 
+# PyTorch finds its backends among the entry points of installed packages, as in pyproject.toml.
+set(metadata ${CMAKE_CURRENT_BINARY_DIR}/tenon_checkout-0.dist-info)
+file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: tenon-checkout\nVersion: 0\n")
+file(WRITE ${metadata}/entry_points.txt
+  "[torch_dynamo_backends]\ntenon = tenon.pytorch.backend:compile_graph\n")
+
 # Builds the folder's sources into the extension tenon.<name>, whose target is tenon_python<name>.
 function(tenon_add_extension name)
   set(target tenon_python${name})

@@ -123,6 +123,8 @@ Expected<std::optional<ModelModule>> buildModel(Model &model, const Graph &graph
   // The time of a second launch counts as part of the first.
   for (auto [kernel, isSecondLaunch] : stepsOf(function)) {
     module.keys.push_back(choiceOf(kernel).key);
+    SmallVector<StringRef> nodes = nodesOf(kernel->getLoc());
+    module.nodes.emplace_back(nodes.begin(), nodes.end());
     module.launches.push_back(isSecondLaunch ? 0 : repeatsOf(kernel).value_or(1));
   }
   return module;

@@ -28,8 +28,9 @@ Expected<MemoryFile::Shared> buildInputs(const Task &task, mlir::MLIRContext &co
 
 struct ModelModule {
   MemoryFile::Shared file;
-  std::vector<std::string> keys; ///< of each step
-  std::vector<int64_t> launches; ///< that a run is expected to make of each step
+  std::vector<std::string> keys;               ///< of each step
+  std::vector<std::vector<std::string>> nodes; ///< that each step computes
+  std::vector<int64_t> launches;               ///< that a run is expected to make of each step
 };
 
 /// Nothing, if it was stopped.

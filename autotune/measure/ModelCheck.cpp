@@ -9,15 +9,6 @@ constexpr size_t mostTries = 5;
 /// A plan is worth a build if it promises to save this share of the model's time.
 constexpr double leastPromise = 0.003;
 
-/// Where a process's memory happens to lie moves all its samples alike, so their spread does not
-/// show that noise. A plan therefore has to win in several processes, and by some margin.
-constexpr int confirmations = 2;
-constexpr double leastMargin = 0.005;
-
-bool isClearWin(const Comparison &comparison) {
-  return comparison.ratio.median + std::max(comparison.ratio.noise(), leastMargin) < 1;
-}
-
 } // namespace
 
 ModelCheck::ModelCheck(Session &session, const Graph &graph)
@@ -145,30 +136,17 @@ bool ModelCheck::hasUntriedGains() const {
   return tried_.empty() && expectedGain(plan, withBestSchedules(plan)) > 0.01 * defaultSeconds();
 }
 
-/// Times the best plan against the recorded one, and gives its worst showing. The measurement that
-/// made it the best does not count, since it was picked from several for looking good.
-Expected<std::optional<Comparison>> ModelCheck::confirmBest() {
-  std::optional<Comparison> worst;
-  for (int round = 0; round < confirmations; ++round) {
-    Expected<std::optional<Comparison>> comparison = timer_.compare(recorded_, best_);
-    if (!comparison || !*comparison || !isClearWin(**comparison))
-      return comparison;
-    if (!worst || (*comparison)->ratio.median > worst->ratio.median)
-      worst = *comparison;
-  }
-  return worst;
-}
-
 Error ModelCheck::conclude() {
   if (!isRecordedBuilt_ || session_.budget.shouldStop())
     return Error::success();
 
   std::optional<Comparison> withDefaults;
   if (best_.plan != recorded_.plan) {
-    Expected<std::optional<Comparison>> withRecorded = confirmBest();
+    // The measurement that made it the best does not count: it was picked for looking good.
+    Expected<std::optional<Comparison>> withRecorded = timer_.confirm(recorded_, best_);
     if (!withRecorded || !*withRecorded)
       return withRecorded.takeError();
-    if (!isClearWin(**withRecorded))
+    if (!(*withRecorded)->isClearWin())
       best_ = recorded_;
     else if (recorded_.plan == defaults_.plan)
       withDefaults = *withRecorded;

@@ -45,7 +45,6 @@ private:
   Expected<std::optional<Comparison>> tryPlan(const Plan &plan);
   Error tryBestSchedules();
   Error tryLayouts();
-  Expected<std::optional<Comparison>> confirmBest();
   Error record(const Plan &plan, const std::optional<Comparison> &withDefaults);
 
   double secondsToTry() const;

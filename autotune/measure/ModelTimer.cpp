@@ -42,6 +42,11 @@ double kernelSeconds(const TaskState &state, const BuiltPlan &built, const Timin
 
 } // namespace
 
+bool Comparison::isClearWin() const {
+  constexpr double leastMargin = 0.005;
+  return ratio.median + std::max(ratio.noise(), leastMargin) < 1;
+}
+
 Expected<std::optional<BuiltPlan>> ModelTimer::build(const Plan &plan) {
   Budget &budget = session_.budget;
   double start = budget.elapsed();
@@ -91,6 +96,7 @@ Expected<std::string> ModelTimer::profile(const BuiltPlan &defaults) {
       return;
     }
     defaultSeconds = outcome.timings.front().median();
+    defaultSteps = outcome.timings.front().steps;
     for (TaskState *state : llvm::make_first_range(defaults.plan)) {
       state->seconds = kernelSeconds(*state, defaults, outcome.timings.front());
       state->isTimedInModel = true;
@@ -131,6 +137,8 @@ Expected<std::optional<Comparison>> ModelTimer::compare(const BuiltPlan &referen
       return;
     comparison.ratio = Ratio::of(after, before);
     comparison.referenceSeconds = before.median();
+    comparison.referenceSteps = before.steps;
+    comparison.candidateSteps = after.steps;
     for (TaskState *state : llvm::make_first_range(candidate.plan))
       comparison.kernels[state] = {kernelSeconds(*state, reference, before),
                                    kernelSeconds(*state, candidate, after)};
@@ -139,6 +147,19 @@ Expected<std::optional<Comparison>> ModelTimer::compare(const BuiltPlan &referen
           time({reference.module.file, candidate.module.file}, samplingSeconds(), takeTimes))
     return error;
   return result;
+}
+
+Expected<std::optional<Comparison>> ModelTimer::confirm(const BuiltPlan &reference,
+                                                        const BuiltPlan &candidate) {
+  std::optional<Comparison> worst;
+  for (int round = 0; round < confirmations; ++round) {
+    Expected<std::optional<Comparison>> comparison = compare(reference, candidate);
+    if (!comparison || !*comparison || !(*comparison)->isClearWin())
+      return comparison;
+    if (!worst || (*comparison)->ratio.median > worst->ratio.median)
+      worst = *comparison;
+  }
+  return worst;
 }
 
 } // namespace tenon::autotune

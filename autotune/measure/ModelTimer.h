@@ -23,7 +23,15 @@ struct Comparison {
   Ratio ratio{HUGE_VAL, 0};
   double referenceSeconds = 0;
   std::map<TaskState *, KernelTimes> kernels;
+  std::vector<double> referenceSteps, candidateSteps; ///< empty unless the ratio is finite
+
+  /// Whether the candidate is faster by more than the noise, and by some margin.
+  bool isClearWin() const;
 };
+
+/// Where a process's memory happens to lie moves all its samples alike, so their spread does not
+/// show that noise. A candidate therefore has to win in several processes.
+inline constexpr int confirmations = 2;
 
 /// Whatever gives an optional gives nothing if the phase ends first.
 class ModelTimer {
@@ -39,11 +47,16 @@ public:
   Expected<std::optional<Comparison>> compare(const BuiltPlan &reference,
                                               const BuiltPlan &candidate);
 
+  /// Compares up to `confirmations` times, and gives the candidate's worst showing.
+  Expected<std::optional<Comparison>> confirm(const BuiltPlan &reference,
+                                              const BuiltPlan &candidate);
+
   // About how long the next call will take, going by the last.
   double secondsToBuild() const { return buildSeconds_; }
   double secondsToCompare() const { return samplingSeconds() + 2 * loadSeconds_; }
 
   double defaultSeconds = 0; ///< of a run of the untuned model; 0 until that has been timed
+  std::vector<double> defaultSteps;
 
 private:
   double samplingSeconds() const;

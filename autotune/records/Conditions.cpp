@@ -46,6 +46,10 @@ Conditions Conditions::of(Workload workload, const Hardware &hardware) {
   return {hardware, workload.target.threads, generatorVersion, disabledAlgorithmsOf(workload)};
 }
 
+Conditions Conditions::of(const Target &target, const Hardware &hardware) {
+  return {hardware, target.threads, generatorVersion};
+}
+
 Conditions Conditions::assuming(const Hardware &own) const {
   return {hardware.isKnown() ? hardware : own, threads, generator, disabledAlgorithms};
 }

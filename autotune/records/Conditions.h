@@ -37,6 +37,8 @@ struct Conditions {
   std::string disabledAlgorithms;
 
   static Conditions of(Workload workload, const Hardware &hardware);
+  /// For a choice of the graph.
+  static Conditions of(const Target &target, const Hardware &hardware);
 
   /// These conditions, with `own` as their hardware if they name none.
   Conditions assuming(const Hardware &own) const;

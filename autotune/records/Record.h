@@ -25,6 +25,9 @@ enum class Status {
 StringRef nameOf(Stage stage);
 StringRef nameOf(Status status);
 
+/// For `Record::time`.
+double secondsSince1970();
+
 struct Record {
   std::string key;
   Platform platform;

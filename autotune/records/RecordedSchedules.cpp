@@ -156,6 +156,26 @@ std::optional<Schedule> RecordedSchedules::find(Workload workload, StringRef key
   return std::nullopt;
 }
 
+SiteHistory RecordedSchedules::historyOfSite(StringRef key, const Target &target) {
+  askedSites_.emplace(key);
+  std::vector<const Record *> records = recordsByKey_.lookup(key);
+  llvm::erase_if(records, [&](auto *record) { return record->platform != Platform::of(target); });
+  SiteHistory history;
+  if (records.empty())
+    return history;
+  // Of those that are equally near, the latest.
+  llvm::sort(records, [](auto *a, auto *b) { return a->time > b->time; });
+  Conditions wanted = Conditions::of(target, ownHardwareOf(target));
+  auto conditionsOf = [&](const Record *it) { return it->conditions.assuming(wanted.hardware); };
+  const Record *nearest = *llvm::min_element(records, [&](auto *a, auto *b) {
+    return isNearer(conditionsOf(a), conditionsOf(b), wanted);
+  });
+  for (const Record *record : records)
+    if (conditionsOf(record) == conditionsOf(nearest))
+      history.add(*record);
+  return history;
+}
+
 void RecordedSchedules::remark(StringRef key, std::string reason, bool applied) {
   if (reason.empty())
     return;
@@ -168,7 +188,7 @@ void RecordedSchedules::remark(StringRef key, std::string reason, bool applied) 
 }
 
 RecordUse RecordedSchedules::use() const {
-  std::set<StringRef> asked;
+  std::set<StringRef> asked(askedSites_.begin(), askedSites_.end());
   for (const auto &[key, target] : llvm::make_first_range(byTask_))
     asked.insert(key);
   RecordUse use = use_;

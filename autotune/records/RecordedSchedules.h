@@ -4,6 +4,7 @@
 #include "autotune/measure/LocalRunner.h"
 #include "autotune/records/History.h"
 #include "autotune/records/RecordFile.h"
+#include "autotune/records/SiteHistory.h"
 #include "compiler/ScheduleSource.h"
 
 namespace tenon::autotune {
@@ -29,6 +30,13 @@ public:
   explicit RecordedSchedules(const RecordFile &file, HardwareLookup ownHardware = localHardware);
 
   std::optional<Schedule> find(Workload workload, StringRef key) override;
+  std::optional<int64_t> findValue(const GraphChoice &, StringRef key,
+                                   const Target &target) override {
+    return historyOfSite(key, target).value();
+  }
+
+  /// From the records whose conditions are nearest to those of `target`.
+  SiteHistory historyOfSite(StringRef key, const Target &target);
 
   /// Of all the kernels asked for so far.
   RecordUse use() const;
@@ -50,6 +58,7 @@ private:
   HardwareLookup lookUpHardware_;
   llvm::StringMap<Hardware> ownHardware_;                             ///< by the target's name
   std::map<std::pair<std::string, std::string>, TaskRecords> byTask_; ///< by key and target's name
+  std::set<std::string> askedSites_;
   RecordUse use_;
 };
 

@@ -2,8 +2,6 @@
 
 #include "autotune/model/Features.h"
 
-#include <chrono>
-
 namespace tenon::autotune {
 
 TaskState::TaskState(const Task &task, const Hardware &hardware)
@@ -51,14 +49,13 @@ void TaskState::learn(const Record &record) {
 }
 
 Record TaskState::newRecord(const Schedule &schedule, Stage stage) const {
-  using Seconds = std::chrono::duration<double>;
   Record record{.key = task.key,
                 .platform = Platform::of(task.target),
                 .conditions = conditions,
                 .schedule = schedule,
                 .stage = stage,
                 .changesLayout = space.changesLayout(schedule),
-                .time = Seconds(std::chrono::system_clock::now().time_since_epoch()).count()};
+                .time = secondsSince1970()};
   if (stage == Stage::Search)
     record.features = featuresOf(task, unwrap(space.candidateOf(schedule)));
   return record;

@@ -75,6 +75,8 @@ Expected<std::unique_ptr<Model>> Model::load(const ModelSource &source,
   }
   if (model->graphs.empty())
     return badInput("{0}", misfit);
+  if (Error error = model->pins_.check())
+    return error;
   model->options.dump.clear();
   return model;
 }
@@ -94,13 +96,14 @@ Error Model::addGraph(mlir::OwningOpRef<mlir::ModuleOp> module, const Target &ta
   mlir::IRMapping laidOut;
   mlir::OwningOpRef<mlir::ModuleOp> copy = graph.clone(laidOut);
   llvm::for_each(functionsFrom(modelFunctionOf(*copy)), alterLayouts);
+  pins_.add(modelFunctionOf(*copy), target);
   auto defaultLayout = [&](Value root) {
     return unwrap(layoutOf(laidOut.lookup(root))).compacted();
   };
 
   int64_t coldBytes = weightBytesOf(function);
   for (Operation *kernel : kernelsOf(function))
-    if (choiceOf(kernel).schedule != plainSchedule())
+    if (Choice choice = choiceOf(kernel); choice.schedule != plainSchedule() && !choice.pinned)
       addKernel(kernel, graph, defaultLayout, coldBytes);
   return Error::success();
 }

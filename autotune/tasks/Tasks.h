@@ -4,6 +4,7 @@
 #include "autotune/measure/Inputs.h"
 #include "autotune/tasks/ExtractedKernel.h"
 #include "compiler/Compilation.h"
+#include "compiler/Pins.h"
 #include "ir/ControlFlow.h"
 #include "schedules/Algorithm.h"
 
@@ -60,6 +61,8 @@ private:
                  const Inputs &inputs);
   void addKernel(Operation *kernel, const Graph &graph, function_ref<Layout(Value)> defaultLayout,
                  int64_t coldBytes);
+
+  PinCheck pins_{options};
 };
 
 } // namespace tenon::autotune

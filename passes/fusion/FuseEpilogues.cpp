@@ -1,8 +1,12 @@
+#include "passes/GraphChoice.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
 
 namespace tenon {
 namespace {
+
+/// A body this long competes with its kernel for registers, and may be faster as a map of its own.
+constexpr size_t longBody = 8;
 
 /// Whether undoing `views` on `other`, an input of the map, needs no copy.
 bool canUndoViews(ArrayRef<Operation *> views, Value other) {
@@ -17,6 +21,11 @@ bool canFuse(MapOp map, Value input) {
          llvm::all_of(views, llvm::IsaPred<ReshapeOp, TransposeOp>) &&
          llvm::all_of(map.getInputs(),
                       [&](Value other) { return other == input || canUndoViews(views, other); });
+}
+
+bool isWanted(MapOp map, Value input, const GraphChooser &chooser) {
+  return map.getBody().front().getOperations().size() < longBody ||
+         chooser.wants("fuse_epilogue", {rootOf(input).getDefiningOp(), map}, true);
 }
 
 void fuse(MapOp map, Value input) {
@@ -39,13 +48,13 @@ void fuse(MapOp map, Value input) {
 
 } // namespace
 
-void fuseEpilogues(FuncOp function, const GraphChooser &) {
+void fuseEpilogues(FuncOp function, const GraphChooser &chooser) {
   for (MapOp map : opsOf<MapOp>(function)) {
     if (!isElementwise(map))
       continue;
     auto inputs = map.getInputs();
     auto input = llvm::find_if(inputs, [&](Value candidate) { return canFuse(map, candidate); });
-    if (input != inputs.end())
+    if (input != inputs.end() && isWanted(map, *input, chooser))
       fuse(map, *input);
   }
 }

@@ -1,3 +1,4 @@
+#include "passes/GraphChoice.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
 
@@ -42,7 +43,18 @@ bool leadsToIntegerSums(MapOp map, int maps = 6) {
          });
 }
 
-bool canFuseProducer(MapOp consumer, Value input) {
+/// Near the limits, either answer may be the faster.
+bool isSmallEnough(MapOp producer, MapOp consumer, const GraphChooser &chooser) {
+  size_t operands = producer->getNumOperands() + consumer->getNumOperands();
+  size_t operations = sizeOf(producer) + sizeOf(consumer);
+  auto isWithin = [&](size_t halves) {
+    return 2 * operands <= halves * mostOperands && 2 * operations <= halves * mostOperations;
+  };
+  return isWithin(1) ||
+         (isWithin(4) && chooser.wants("fuse_maps", {producer, consumer}, isWithin(2)));
+}
+
+bool canFuseProducer(MapOp consumer, Value input, const GraphChooser &chooser) {
   auto producer = rootOf(input).getDefiningOp<MapOp>();
   if (!producer || !isOnlyUsedBy(input, consumer) ||
       llvm::is_contained(consumer.getTables(), input))
@@ -52,8 +64,7 @@ bool canFuseProducer(MapOp consumer, Value input) {
   if (elementOf(producer).isInteger(8) && readsIntegerSums(consumer) &&
       leadsToIntegerSums(producer))
     return false;
-  return producer->getNumOperands() + consumer->getNumOperands() <= mostOperands &&
-         sizeOf(producer) + sizeOf(consumer) <= mostOperations && viewsCommute(producer, input);
+  return viewsCommute(producer, input) && isSmallEnough(producer, consumer, chooser);
 }
 
 MapOp fuseProducer(MapOp consumer, Value fused) {
@@ -90,10 +101,11 @@ MapOp fuseProducer(MapOp consumer, Value fused) {
 }
 
 /// Fuses producers into `map` until none is left, and gives the map that took its place.
-MapOp fuseProducers(MapOp map) {
+MapOp fuseProducers(MapOp map, const GraphChooser &chooser) {
   while (true) {
     auto inputs = map.getInputs();
-    auto next = llvm::find_if(inputs, [&](Value input) { return canFuseProducer(map, input); });
+    auto next =
+        llvm::find_if(inputs, [&](Value input) { return canFuseProducer(map, input, chooser); });
     if (next == inputs.end())
       return map;
     map = fuseProducer(map, *next);
@@ -102,11 +114,11 @@ MapOp fuseProducers(MapOp map) {
 
 } // namespace
 
-void fuseMaps(FuncOp function, const GraphChooser &) {
+void fuseMaps(FuncOp function, const GraphChooser &chooser) {
   // From the end, so that a value with several users is reached once those have become one.
   for (Operation *op = &function.front().back(); op; op = op->getPrevNode())
     if (auto map = dyn_cast<MapOp>(op))
-      op = fuseProducers(map);
+      op = fuseProducers(map, chooser);
 }
 
 } // namespace tenon

@@ -6,6 +6,7 @@
 #include "ir/Exactness.h"
 #include "ir/Quantization.h"
 #include "ir/support/Invariant.h"
+#include "passes/GraphChoice.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
 #include "passes/fusion/JoinEpilogues.h"
@@ -194,7 +195,7 @@ void fuseProductsOfBytes(ArrayRef<MatmulOp> members) {
 
 } // namespace
 
-void fuseMatmulsHorizontally(FuncOp function, const GraphChooser &, ShouldStop shouldStop) {
+void fuseMatmulsHorizontally(FuncOp function, const GraphChooser &chooser, ShouldStop shouldStop) {
   // Each may have views of its own on A, so A is identified by its root and its layout.
   // Fusion moves ops up, and none may pass an op that gives a symbol its value.
   llvm::MapVector<std::tuple<Value, mlir::Attribute, int64_t>, SmallVector<MatmulOp>> siblings;
@@ -209,7 +210,9 @@ void fuseMatmulsHorizontally(FuncOp function, const GraphChooser &, ShouldStop s
   for (auto &matmuls : llvm::make_second_range(siblings)) {
     if (shouldStop())
       return;
-    if (matmuls.size() < 2)
+    if (matmuls.size() < 2 ||
+        !chooser.wants("merge_matmuls", SmallVector<Operation *>(matmuls.begin(), matmuls.end()),
+                       true))
       continue;
     // Only weights that are stored alike, so that none has to be widened; and exact sums apart, so
     // that the others keep their choice of algorithms.

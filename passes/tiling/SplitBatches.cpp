@@ -3,6 +3,7 @@
 // weights again for each tile costs more than keeping the activations in cache saves.
 //
 // The tiles of a fixed batch are unrolled. Those of an open batch are the trips of a loop.
+#include "passes/GraphChoice.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
 #include "passes/tiling/TileAndFuse.h"
@@ -58,13 +59,12 @@ public:
   }
 
   /// Tiles as much of the group as is profitable, and returns the op at which to go on.
-  Operation *split() {
-    int64_t tiles = fewestTilesThatFit();
-    size_t length = mostProfitableLength(tiles);
-    if (tiles == 1 || length < 2)
+  Operation *split(const GraphChooser &chooser) {
+    int64_t tiles = chooser.choose(choiceOfTiles());
+    if (tiles == 1)
       return ops_.back()->getNextNode();
 
-    ops_.truncate(length);
+    ops_.truncate(mostProfitableLength(tiles));
     Operation *next = ops_.back()->getNextNode();
     if (batch_.isOpen())
       splitInLoop();
@@ -128,6 +128,17 @@ private:
     while (tiles < mostTiles_ && (mostTiles_ % tiles != 0 || largest > cachedBytes_ * tiles))
       ++tiles;
     return tiles;
+  }
+
+  /// 1 leaves the group whole. The trips of a loop follow the batch, so there it is yes or no.
+  GraphChoice choiceOfTiles() const {
+    auto isProfitable = [&](int64_t tiles) { return mostProfitableLength(tiles) >= 2; };
+    int64_t fitting = fewestTilesThatFit();
+    GraphChoice choice{"split_batch", ops_, {1}, isProfitable(fitting) ? fitting : 1};
+    for (int64_t tiles = 2; tiles <= mostTiles_; ++tiles)
+      if ((batch_.isOpen() ? tiles == fitting : mostTiles_ % tiles == 0) && isProfitable(tiles))
+        choice.values.push_back(tiles);
+    return choice;
   }
 
   /// The number of ops, from the first on, whose tiling saves the most.
@@ -203,10 +214,10 @@ bool startsGroup(Operation *op) {
 
 } // namespace
 
-void splitBatches(FuncOp function, const Target &target, const GraphChooser &) {
+void splitBatches(FuncOp function, const Target &target, const GraphChooser &chooser) {
   int64_t cachedBytes = cachedPerL2Byte * l2BudgetOf(target);
   for (Operation *op = &function.front().front(); op;)
-    op = startsGroup(op) ? BatchGroup(op, cachedBytes).split() : op->getNextNode();
+    op = startsGroup(op) ? BatchGroup(op, cachedBytes).split(chooser) : op->getNextNode();
   eliminateDeadCode(function);
 }
 

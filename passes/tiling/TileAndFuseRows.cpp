@@ -5,9 +5,12 @@
 // The expanded image is then never whole in memory. Tiles overlap: the halo rows that the windows
 // of two tiles read are computed twice.
 #include "ir/support/Invariant.h"
+#include "passes/GraphChoice.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
 #include "passes/tiling/TileAndFuse.h"
+
+#include <set>
 
 namespace tenon {
 namespace {
@@ -42,11 +45,11 @@ MatmulOp projectionOf(Value image) {
   return narrows ? matmul : nullptr;
 }
 
-/// Slices of the result of `windowed` that each read about `tileBytes` of its input.
-SmallVector<Slice> tileRows(Operation *windowed, int64_t tileBytes) {
-  int64_t rows = shapeOf(windowed->getResult(0))[rowAxis].fixed();
-  int64_t height = std::max(rows * tileBytes / bytesOf(windowed->getOperand(0)).fixed(),
-                            ceilDiv(rows, mostTiles));
+int64_t rowsOf(Operation *windowed) { return shapeOf(windowed->getResult(0))[rowAxis].fixed(); }
+
+/// Slices of the result of `windowed`.
+SmallVector<Slice> tileRows(Operation *windowed, int64_t height) {
+  int64_t rows = rowsOf(windowed);
   SmallVector<Slice> tiles;
   for (int64_t first = 0; first < rows; first += height)
     tiles.push_back({rowAxis, first, std::min(first + height, rows)});
@@ -66,21 +69,47 @@ bool hasSmallHalo(Operation *expansion, Operation *windowed, ArrayRef<Slice> til
   return (computedRows - rows) * multiplyAddsOf(expansion) <= recomputedPerElement * rows;
 }
 
-void tileAndFuseAround(Operation *windowed, int64_t tileBytes) {
+/// The height of the tiles that each read about `tileBytes`, or all the rows if tiling would not
+/// pay.
+int64_t defaultHeight(Operation *expansion, Operation *windowed, int64_t tileBytes) {
+  int64_t rows = rowsOf(windowed), bytes = bytesOf(windowed->getOperand(0)).fixed();
+  int64_t height = std::max(rows * tileBytes / bytes, ceilDiv(rows, mostTiles));
+  bool pays = bytes >= fewestTiles * tileBytes &&
+              hasSmallHalo(expansion, windowed, tileRows(windowed, height));
+  return pays ? height : rows;
+}
+
+/// The default, all the rows, and heights whose tiles read from a quarter to four times
+/// `tileBytes`.
+SmallVector<int64_t> heightsOf(Operation *windowed, int64_t tileBytes, int64_t byDefault) {
+  int64_t rows = rowsOf(windowed), bytes = bytesOf(windowed->getOperand(0)).fixed();
+  std::set<int64_t> heights{byDefault, rows};
+  for (int64_t count = 2; count <= mostTiles; count *= 2)
+    if (4 * bytes >= count * tileBytes && bytes <= 4 * count * tileBytes)
+      heights.insert(ceilDiv(rows, count));
+  return llvm::to_vector(heights);
+}
+
+void tileAndFuseAround(Operation *windowed, int64_t tileBytes, const GraphChooser &chooser) {
   Value expanded = windowed->getOperand(0), result = windowed->getResult(0);
   Operation *expansion = rootOf(expanded).getDefiningOp();
-  if (!isFixed(shapeOf(expanded)) || shapeOf(expanded)[0] != 1 ||
-      bytesOf(expanded) < fewestTiles * tileBytes || !hasDenseWeight(expansion) ||
-      !isOnlyUsedBy(expanded, windowed))
+  if (!isFixed(shapeOf(expanded)) || shapeOf(expanded)[0] != 1 || bytesOf(expanded) < tileBytes ||
+      bytesOf(result) == 0 || !hasDenseWeight(expansion) || !isOnlyUsedBy(expanded, windowed))
     return;
-  SmallVector<Slice> tiles = tileRows(windowed, tileBytes);
-  if (tiles.size() < 2 || !hasSmallHalo(expansion, windowed, tiles))
+  MatmulOp projection = projectionOf(result);
+  SmallVector<Operation *> site{expansion, windowed};
+  if (projection)
+    site.push_back(projection);
+  int64_t height = defaultHeight(expansion, windowed, tileBytes);
+  height = chooser.choose({"tile_rows", site, heightsOf(windowed, tileBytes, height), height});
+  SmallVector<Slice> tiles = tileRows(windowed, height);
+  if (tiles.size() < 2)
     return;
 
   SmallVector<Operation *> group{expansion};
   llvm::append_range(group, viewsOf(expanded));
   group.push_back(windowed);
-  if (MatmulOp projection = projectionOf(result)) {
+  if (projection && chooser.wants("tile_projection", site, true)) {
     llvm::append_range(group, viewsOf(projection.getLhs()));
     group.push_back(projection);
     // The projection's M runs over pixels.
@@ -93,14 +122,14 @@ void tileAndFuseAround(Operation *windowed, int64_t tileBytes) {
 
 } // namespace
 
-void tileAndFuseRows(FuncOp function, const Target &target, const GraphChooser &) {
+void tileAndFuseRows(FuncOp function, const Target &target, const GraphChooser &chooser) {
   SmallVector<Operation *> candidates;
   for (Operation &op : function.front())
     if (isa<PoolOp>(op) || isChannelwiseConv(&op))
       candidates.push_back(&op);
   // Tiling around one erases no later one, so the list stays valid.
   for (Operation *windowed : candidates)
-    tileAndFuseAround(windowed, l2BudgetOf(target));
+    tileAndFuseAround(windowed, l2BudgetOf(target), chooser);
 }
 
 } // namespace tenon

@@ -30,6 +30,7 @@ class CompileOptions:
     threads: int
     find_sparsity: bool
     blocks: Mapping[str, tuple[int, int]]
+    schedules: Mapping[str, str]
     require_tuned: bool
     disabled_passes: Sequence[str]
     disabled_algorithms: Sequence[str]

@@ -10,23 +10,26 @@ from tenon import _runtime
 from tenon.errors import InputError, TenonError
 from tenon.files import FilePath
 from tenon.module import Module
-from tenon.options import ModelOptions, Options, listed_names, native_options, native_records
+from tenon.options import ModelOptions, Options, listed_names, native_records
+from tenon.pins import options_with_pins
 from tenon.process import end_thread_if_exiting, import_lazily
+from tenon.pytorch import exported_as_onnx
 from tenon.reports.progress import Progress
 from tenon.tuning.use import RecordUse
 
 if TYPE_CHECKING:
     import onnx
+    from torch.export import ExportedProgram
 
     from tenon import _compiler
 
-Model: TypeAlias = "FilePath | bytes | onnx.ModelProto"
+Model: TypeAlias = "FilePath | bytes | onnx.ModelProto | ExportedProgram"
 
 _OWN_PREFIXES = ("tenon", "tenon_static")
 
 
 def compile(model: Model, **options: Unpack[Options]) -> Module:
-    """Compiles an ONNX model: a path, bytes or an `onnx.ModelProto`.
+    """Compiles an ONNX model (a path, bytes or an `onnx.ModelProto`) or an `ExportedProgram`.
 
     target: "native" (the default), "x86-64-v3", "aarch64", "wasm32", "opencl" and so on, a list
         of x86 levels, or a `tenon.Target`.
@@ -51,6 +54,8 @@ def compile(model: Model, **options: Unpack[Options]) -> Module:
     sparse: "auto" (the default), "off", or blocks by weight name, such as {"w": (16, 1)}.
     records: a file of tuned schedules. With `require_tuned`, a kernel without one is an error.
         The module's `record_use` says how many kernels used a record, and why any did not.
+    schedules: pins by the name of a node or a kernel, such as {"fc1": "tiled rows=4"}. The other
+        knobs keep their defaults. A pin comes before any record.
     algorithms: {"winograd": False, "strassen": False} rules out those algorithms, which save
         arithmetic but round differently from a plain sum.
     activations: "int8" lets every block-quantised weight be multiplied by activations that are
@@ -58,6 +63,7 @@ def compile(model: Model, **options: Unpack[Options]) -> Module:
     disabled_passes: the names of passes to skip.
     dump: a folder for the output of each stage.
     """
+    model, options = exported_as_onnx(model, options)
     with open(_runtime.create_memory_file(), "w+b") as file:
         module = compile_into(file.fileno(), model, options)
     if module.record_use and module.record_use.remarks:
@@ -73,7 +79,9 @@ def compile_into(
     from tenon import _compiler
 
     records = native_records(options.get("records"))
-    use = _compiler.compile(source, native_options(options), records, descriptor, progress)
+    use = _compiler.compile(
+        source, options_with_pins(source, options, records), records, descriptor, progress
+    )
     module = Module(descriptor, lazy=True)
     module.record_use = RecordUse.from_native(use) if use else None
     return module
@@ -93,7 +101,7 @@ def compile_archive(
 
     records = native_records(options.get("records"))
     text, use = _compiler.compile_archive(
-        source, native_options(options), records, prefix, descriptor, progress
+        source, options_with_pins(source, options, records), records, prefix, descriptor, progress
     )
     return json.loads(text), RecordUse.from_native(use) if use else None
 
@@ -125,7 +133,8 @@ def serialized(model: "bytes | onnx.ModelProto") -> bytes:
         return bytes(model)
     if type(model).__name__ != "ModelProto":
         raise InputError(
-            f"a model is a path, bytes or an onnx.ModelProto, not {type(model).__name__}"
+            "a model is a path, bytes or an onnx.ModelProto, or what torch.export.export gives, "
+            f"not {type(model).__name__}"
         )
     protobuf = import_lazily("google.protobuf.message")
     try:

@@ -106,6 +106,13 @@ class Kernel:
     nodes: tuple[str, ...]
     schedule: str
     sparsity: Sparsity | None
+    key: str = ""  # its workload, as tuning records name it
+    pinned: bool = False
+
+    @property
+    def origin(self) -> str:
+        """Where its schedule came from."""
+        return "pinned" if self.pinned else "tuned" if self.tuned else "default"
 
     @classmethod
     def from_json(cls, kernel: dict[str, Any]) -> Self:
@@ -117,6 +124,8 @@ class Kernel:
             nodes=tuple(kernel.get("nodes", ())),
             schedule=kernel.get("schedule", ""),
             sparsity=Sparsity.from_json(kernel["sparsity"]) if "sparsity" in kernel else None,
+            key=kernel.get("key", ""),
+            pinned=kernel.get("pinned", False),
         )
 
 

@@ -86,6 +86,7 @@ class ModelOptions(TypedDict, total=False):
     start_at: Sequence[str] | None
     operators: Mapping[str, Callable[..., Any]] | None
     sparse: Literal["auto", "off"] | Mapping[str, tuple[int, int]] | None
+    schedules: Mapping[str, str] | None
     require_tuned: bool
     algorithms: Mapping[Algorithm, bool] | None
     activations: Activations | None
@@ -134,6 +135,7 @@ def native_options(options: ModelOptions) -> "_compiler.CompileOptions":
     native.threads = check_count("threads", threads, least=1)
     native.find_sparsity = sparse != "off"
     native.blocks = {name: check_block(f"the block of '{name}'", blocks[name]) for name in blocks}
+    native.schedules = pinned_schedules(options)
     native.require_tuned = bool(options.get("require_tuned"))
     native.disabled_passes = listed_names("disabled_passes", options.get("disabled_passes"))
     native.disabled_algorithms = _disabled_algorithms(options)
@@ -206,6 +208,16 @@ def _int8_activations(activations: object) -> bool | None:
     if not isinstance(activations, str) or activations not in ACTIVATIONS:
         raise InputError(f'activations must be "int8", "float32" or None, not {activations!r}')
     return activations == "int8"
+
+
+def pinned_schedules(options: ModelOptions) -> dict[str, str]:
+    pins = dict(by_keyword("schedules", options))
+    for name, schedule in pins.items():
+        if not isinstance(schedule, str):
+            raise InputError(
+                f"the schedule of '{name}' must be text, like 'tiled rows=4', not {schedule!r}"
+            )
+    return pins
 
 
 def native_arrays(values: Mapping[str, Any]) -> dict[str, "_compiler.ConstantInput"]:

@@ -16,9 +16,11 @@ function(tenon_add_model name model)
     list(PREPEND MODEL_OPTIONS --target ${MODEL_TARGET})
   endif()
 
-  # In a wheel, the package is <environment>/lib/python3.x/site-packages/tenon.
+  # In a checkout, the package is build/python/tenon. In a wheel, it is
+  # <environment>/lib/python3.x/site-packages/tenon.
   get_target_property(headers Tenon::runtime INTERFACE_INCLUDE_DIRECTORIES)
-  find_program(Tenon_EXECUTABLE tenon HINTS "${headers}/../../../../../bin"
+  find_program(Tenon_EXECUTABLE tenon
+    HINTS "${headers}/../../../../scripts" "${headers}/../../../../../bin"
     NO_CMAKE_FIND_ROOT_PATH DOC "The tenon command")
   if(NOT Tenon_EXECUTABLE)
     message(FATAL_ERROR "tenon_add_model: the tenon command is not on the PATH; "

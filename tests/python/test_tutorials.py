@@ -50,7 +50,7 @@ def test_a_tutorial_passes_its_own_checks(follow, tutorial):
 @pytest.mark.full
 def test_the_pytorch_tutorial(follow):
     # PyTorch is gigabytes, and the benchmarks keep an environment that has it.
-    assert "images: float32[1, 3, 32, 32]" in follow(PYTORCH, python=export_python()).stdout
+    assert "float32[batch, 3, 32, 32]" in follow(PYTORCH, python=export_python()).stdout
 
 
 @pytest.mark.full

@@ -5,6 +5,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
+import numpy
 import onnx
 import pytest
 
@@ -49,6 +50,24 @@ def test_a_wheel_of_the_build_works_outside_the_checkout(tmp_path):
     assert cmake.is_relative_to(place.packages)
     for needed in ("TenonConfig.cmake", "../../libtenon_runtime.so", "../../../include/tenon"):
         assert (cmake / needed).exists()
+
+
+def test_the_runtimes_wheel_is_small_and_needs_only_numpy(tmp_path):
+    place = Installation(tmp_path)
+    flags = ["--no-deps", "--no-build-isolation", "--wheel-dir", tmp_path]
+    place.run("python", "-m", "pip", "wheel", *flags, ROOT / "cmake/prebuilt/runtime")
+    (wheel,) = tmp_path.glob("tenon_runtime-*.whl")
+    assert wheel.stat().st_size < 2_000_000
+    place.install(wheel)
+    (place.packages / "borrowed.pth").unlink()
+    for package in Path(numpy.__file__).parents[1].glob("numpy*"):
+        (place.packages / package.name).symlink_to(package)
+    tenon.compile(perceptron()).save(tmp_path / "model.so")
+    assert "a run" in place.run("tenon", "bench", "model.so", "--min-time", "0")
+    assert "has no working compiler" in place.run("tenon", "compile", "model.onnx", status=3)
+    assert "No module named 'onnx" in place.run(
+        "tenon", "verify", "model.onnx", "model.so", status=3
+    )
 
 
 @pytest.mark.full

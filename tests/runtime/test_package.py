@@ -51,6 +51,15 @@ def test_a_cpp_program_builds_with_find_package(prefix, tmp_path):
     assert printed.startswith(f"class {module(x)[0].argmax()} scores")
 
 
+def test_tenon_add_model_finds_the_checkouts_compiler(tmp_path):
+    package = f"-DTenon_DIR={ROOT}/build/python/tenon/lib/cmake/Tenon"
+    output_of("cmake", "-S", ROOT / "tutorials/07_link_statically", "-B", tmp_path, package)
+    cache = (tmp_path / "CMakeCache.txt").read_text()
+    assert Path(re.findall("Tenon_EXECUTABLE:FILEPATH=(.*)", cache)[0]).samefile(
+        ROOT / "scripts/tenon"
+    )
+
+
 @pytest.fixture(scope="module")
 def count_allocations(prefix):
     """Gives how often runs allocate, for each size of the open batch if there are any."""

@@ -58,6 +58,7 @@ void bindOptions(py::module_ &module) {
   bindField(options, "threads", &CompileOptions::threads);
   bindField(options, "find_sparsity", &CompileOptions::sparse, &SparseOptions::automatic);
   bindField(options, "blocks", &CompileOptions::sparse, &SparseOptions::blocks);
+  bindField(options, "schedules", &CompileOptions::pinnedSchedules);
   bindField(options, "require_tuned", &CompileOptions::requireTuned);
   bindField(options, "disabled_passes", &CompileOptions::disabledPasses);
   bindField(options, "disabled_algorithms", &CompileOptions::disabledAlgorithms);

@@ -77,7 +77,12 @@ py::dict toDict(const Record &record) {
 }
 
 py::dict toDict(const TuneResult &result) {
-  py::list tasks, notes;
+  py::list choices, tasks, notes;
+  for (const ChoiceResult &choice : result.choices)
+    choices.append(py::dict("key"_a = choice.key, "count"_a = choice.count,
+                            "default_value"_a = choice.defaultValue, "value"_a = choice.value,
+                            "default_seconds"_a = choice.defaultSeconds,
+                            "seconds"_a = choice.seconds));
   for (const TaskResult &task : result.tasks)
     tasks.append(py::dict("key"_a = task.key, "count"_a = task.count,
                           "default_schedule"_a = task.defaultSchedule.str(),
@@ -85,8 +90,9 @@ py::dict toDict(const TuneResult &result) {
                           "default_seconds"_a = task.defaultSeconds, "seconds"_a = task.seconds));
   for (const std::string &note : result.notes)
     notes.append(toText(note));
-  return py::dict("tasks"_a = tasks, "default_seconds"_a = result.defaultSeconds,
-                  "seconds"_a = result.seconds, "checked"_a = result.isChecked, "notes"_a = notes);
+  return py::dict("choices"_a = choices, "tasks"_a = tasks,
+                  "default_seconds"_a = result.defaultSeconds, "seconds"_a = result.seconds,
+                  "checked"_a = result.isChecked, "notes"_a = notes);
 }
 
 py::list extractTasks(const ModelSource &source, CompileOptions options) {

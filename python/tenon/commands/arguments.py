@@ -82,6 +82,13 @@ def _named(parse: Callable[[str], Value], example: str) -> Callable[[str], tuple
     return parse_pair
 
 
+def _pin(text: str) -> tuple[str, str]:
+    found = re.fullmatch(r"(.+?)=\s*([A-Za-z]\w*(?:\s.*)?)", as_text(text))
+    if not found:
+        raise ArgumentTypeError(f"'{text}' is not like 'fc1=tiled rows=4'")
+    return found[1], found[2]
+
+
 def _once_each(flag: str, pairs: Iterable[tuple[str, Value]]) -> dict[str, Value]:
     result: dict[str, Value] = {}
     for name, value in pairs:
@@ -172,6 +179,13 @@ def add_compile_options(parser: ArgumentParser) -> None:
         metavar="WEIGHT=RxC",
         help="store a weight as sparse, in these blocks",
     )
+    add_list(
+        parser,
+        "--schedule",
+        type=_pin,
+        metavar="NAME=SCHEDULE",
+        help="pin the schedule of a node or a kernel, such as 'fc1=tiled rows=4'",
+    )
     add_list(parser, "--no-algorithm", metavar="NAME", help=f"rule out {' or '.join(ALGORITHMS)}")
     parser.add_argument(
         "--activations",
@@ -208,6 +222,7 @@ def compile_options(options: Namespace) -> ModelOptions:
         last_position=options.last_position,
         start_at=options.start_at,
         sparse=_once_each("--block", options.block) or options.sparse,
+        schedules=_once_each("--schedule", options.schedule),
         algorithms=dict.fromkeys(options.no_algorithm, False),
         activations=options.activations,
         disabled_passes=options.disable_pass,

@@ -3,20 +3,33 @@
 import os
 from argparse import ArgumentParser, Namespace
 
+from tenon.commands.arguments import as_text
 from tenon.commands.report import Report
 from tenon.manifest import Kernel, StateTensor, Variant
 from tenon.module import Module
+from tenon.reports.listings import format_listings
 from tenon.reports.text import counted, format_bytes, format_shape, format_table, printable
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("module", help="a compiled module")
     parser.add_argument("--schedules", action="store_true", help="show each kernel's schedule")
+    parser.add_argument(
+        "--kernel",
+        type=as_text,
+        nargs="?",
+        const="",
+        metavar="NAME",
+        help="show the knobs, their legal values and the loop nest of a kernel, of a node's "
+        "kernels, or without a name, of all",
+    )
 
 
 def run(options: Namespace) -> Report:
     manifest = Module(options.module, lazy=True).manifest
     size = os.path.getsize(options.module)
+    if options.kernel is not None:
+        return Report(format_listings(manifest, options.kernel), {"bytes": size} | manifest)
     facts = {key: value for key, value in manifest["target"].items() if value}
     target = f"{facts.pop('name', '')} ({', '.join(f'{key} {facts[key]}' for key in facts)})"
     parts = [
@@ -93,8 +106,7 @@ def _kernel_table(kernels: list[Kernel], schedules: bool) -> str:
             step,
             kernel.name,
             kernel.kind + (", sparse" if kernel.sparse else ""),
-            ("tuned" if kernel.tuned else "default")
-            + (f": {kernel.schedule}" if schedules else ""),
+            kernel.origin + (f": {kernel.schedule}" if schedules else ""),
             nodes(kernel),
         )
         for step, kernel in enumerate(kernels)

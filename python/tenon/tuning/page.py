@@ -21,6 +21,9 @@ def render(tuning: Tuning) -> str:
         add(body, "h2", "Predicted against measured time")
         add(body, "p", "Each dot is a candidate, as it was predicted before it was measured.")
         body.append(_scatter(points))
+    if tuning.choices:
+        add(body, "h2", "The graph")
+        add_table(body, *tuning.choices_table())
     if tuning.tasks:
         add(body, "h2", "Tasks")
         add_table(body, *tuning.table())

@@ -66,6 +66,22 @@ class TaskGain:
 
 
 @dataclass(frozen=True)
+class GraphChoice:
+    """A choice of a pass that tuning has changed. The times are those of one of its places."""
+
+    key: str
+    count: int
+    default_value: int
+    value: int
+    default_seconds: float
+    seconds: float
+
+    @property
+    def name(self) -> str:
+        return name_of(self.key)
+
+
+@dataclass(frozen=True)
 class Tuning:
     """It prints as a table. The model's times add up over its variants."""
 
@@ -77,6 +93,7 @@ class Tuning:
     tasks: list[TaskGain] = field(repr=False)  # the costliest first
     history: list[Trial] = field(repr=False)
     notes: list[str]
+    choices: list[GraphChoice] = field(default_factory=list, repr=False)
 
     @property
     def trials(self) -> int:
@@ -113,11 +130,19 @@ class Tuning:
         ]
         return ["task", "kernels", "trials", "untuned", "tuned", "gain", "schedule"], rows
 
+    def choices_table(self) -> tuple[list[str], list[list[str]]]:
+        rows = [
+            [choice.name, *map(str, (choice.count, choice.default_value, choice.value))]
+            for choice in self.choices
+        ]
+        return ["choice of the graph", "places", "default", "tuned"], rows
+
     def to_json(self) -> dict[str, Any]:
         fields = asdict(self)
         fields["tasks"] = [asdict(task) | {"speedup": task.speedup} for task in self.tasks]
         return fields | {"trials": self.trials, "failures": self.failures, "speedup": self.speedup}
 
     def __str__(self) -> str:
-        table = [format_table(*self.table()), ""] if self.tasks else []
-        return "\n".join([*table, self.summary(), *(f"Note: {note}." for note in self.notes)])
+        tables = [self.choices_table(), self.table()]
+        parts = [format_table(header, rows) + "\n" for header, rows in tables if rows]
+        return "\n".join([*parts, self.summary(), *(f"Note: {note}." for note in self.notes)])

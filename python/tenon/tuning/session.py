@@ -12,13 +12,15 @@ from tenon.checks import check_amount, check_count
 from tenon.compilation import Model, compile, native_source
 from tenon.errors import InputError
 from tenon.files import FilePath, replacing
-from tenon.options import ModelOptions, Options, native_arrays, native_options, native_records
+from tenon.options import ModelOptions, Options, native_arrays, native_records
+from tenon.pins import options_with_pins
+from tenon.pytorch import exported_as_onnx
 from tenon.tensors.arrays import Arrays, by_name
 from tenon.tuning import launch
 from tenon.tuning.cluster import connected
 from tenon.tuning.display import Display
 from tenon.tuning.page import render
-from tenon.tuning.results import Task, TaskGain, Trial, Tuning
+from tenon.tuning.results import GraphChoice, Task, TaskGain, Trial, Tuning
 
 PRIOR = Path(__file__).with_name("prior.ubj")
 DEFAULT_SECONDS = 60.0
@@ -46,10 +48,12 @@ class Search:
 
 def extract_tasks(model: Model, **options: Unpack[ModelOptions]) -> list[Task]:
     """The model's distinct kernels that have anything to tune. It takes `compile`'s keywords."""
+    model, options = exported_as_onnx(model, options)
     source = native_source(model, options)
     from tenon import _compiler
 
-    return [Task(**task) for task in _compiler.extract_tasks(source, native_options(options))]
+    tasks = _compiler.extract_tasks(source, options_with_pins(source, options))
+    return [Task(**task) for task in tasks]
 
 
 def tune(
@@ -99,10 +103,13 @@ def tune(
 
 def run_search(model: Model, search: Search, options: ModelOptions) -> Tuning:
     start = time.monotonic()
+    model, options = exported_as_onnx(model, options)
     source = native_source(model, options)
     from tenon import _compiler
 
-    settings, compile_options = _settings(search), native_options(options)
+    settings = _settings(search)
+    earlier = settings["records"] if os.path.exists(settings["records"]) else b""
+    compile_options = options_with_pins(source, options, earlier)
     if options.get("state") or search.context is not None:
         # Only a module knows which tensors grow, and so which sizes go together.
         module = compile(model, **Options(**options) | Options(require_tuned=False, dump=None))
@@ -139,6 +146,7 @@ def run_search(model: Model, search: Search, options: ModelOptions) -> Tuning:
         found = _compiler.tune(source, compile_options, settings, runner, display.refresh, on_trial)
         gains = [_gain(task, history) for task in found.pop("tasks")]
         gains.sort(key=lambda task: -task.count * task.default_seconds)
+        found["choices"] = [GraphChoice(**choice) for choice in found["choices"]]
         elapsed = time.monotonic() - start
         tuning = Tuning(os.fsdecode(search.records), elapsed, tasks=gains, history=history, **found)
         if page:

@@ -19,6 +19,7 @@ from tenon.models.open_sizes import open_sizes
 from tenon.models.reference import run_reference
 from tenon.module import Module, opened
 from tenon.options import ALGORITHMS, Activations, Dim, Options, Target, by_keyword, dim_variants
+from tenon.pytorch import exported_as_onnx
 from tenon.reports.text import format_shape, format_table, printable, quoted
 from tenon.tensors.arrays import Array, Arrays, by_name
 from tenon.tensors.differences import Tolerance
@@ -107,6 +108,7 @@ def verify(
     that they and the model leave open are then taken from `inputs`.
     """
     rtol, atol = None if rtol is None else check_amount("rtol", rtol), check_amount("atol", atol)
+    model, options = exported_as_onnx(model, options)
     proto = read_model(model)
     if module is None:
         sized = options
