@@ -13,9 +13,6 @@ namespace {
 /// The most terms that one accumulator of floats adds up before it starts again from zero.
 constexpr int64_t longestRun = 256;
 
-/// `addsByFma` sums the terms times this, which is exact. LLVM would make an addition of 1.
-constexpr double fmaScale = 0.5;
-
 /// Of two floats that are not NaN.
 Expr extremeOf(Combiner combiner, Expr a, Expr b) {
   return select(combiner == Combiner::Max ? a > b : a < b, a, b);
@@ -39,6 +36,19 @@ void dropNanHandling(Region &body) {
   }
 }
 
+/// Gives `body` one more element, number `position`, which is 1. Its last addition multiplies by
+/// it.
+void addByFma(Region &body, unsigned position) {
+  Operation *addition = lastAdditionIn(body);
+  Location location = addition->getLoc();
+  OpBuilder builder(addition);
+  Expr a(builder, location, addition->getOperand(0)), b = a.with(addition->getOperand(1));
+  Expr one = a.with(body.front().insertArgument(position, a.type(), location));
+  addition->getResult(0).replaceAllUsesWith(
+      multiplyAdd(isa<arith::SubFOp>(addition) ? -b : b, one, a));
+  addition->erase();
+}
+
 class TileEmitter {
 public:
   TileEmitter(const Kernel &kernel, const Tiling &tiling, ArrayRef<Buffer> inputs, const Box &tile,
@@ -55,13 +65,12 @@ public:
     cast<ComputeOp>(kernel.op).getBody().cloneInto(&body_, mapping);
     if (arithmetic.assumesNumbers)
       dropNanHandling(body_);
+    if (termTakesOne())
+      addByFma(body_, inputs.size());
   }
 
   void emit() {
     Values totals = reduce(0, tile_, Values(rows_ * columns_ * vectors_, identity_));
-    if (arithmetic_.addsByFma)
-      for (Expr &total : totals)
-        total = total * (1 / fmaScale);
     for (int64_t column = 0; column < columns_; ++column) {
       if (foldsLanes())
         storeScalars(totals, column);
@@ -80,6 +89,9 @@ private:
   using Loaded = std::map<std::array<int64_t, 4>, Expr>;
 
   bool foldsLanes() const { return computation_.isReduction(tiling_.vectors.axis); }
+
+  /// A sum makes its own addition the multiply-add.
+  bool termTakesOne() const { return arithmetic_.one && computation_.combiner != Combiner::Sum; }
 
   int64_t countAlong(TileSide side) const {
     return side.count == 1 ? 1 : tile_.size[side.axis].fixed();
@@ -167,6 +179,8 @@ private:
           Values elements;
           for (int64_t input = 0; input < std::ssize(inputs_); ++input)
             elements.push_back(elementOf(input, slot, context, loaded));
+          if (termTakesOne())
+            elements.push_back(*arithmetic_.one);
           Expr term = unwrap(emitBody(kernel_, body_, elements, context));
           totals[numberOf(slot)] = accumulate(totals[numberOf(slot)], term, context.lanes);
         }
@@ -200,8 +214,8 @@ private:
       term = kernel_.keepFirst(term, lanes.used(), identity_);
     if (arithmetic_.assumesNumbers)
       return extremeOf(computation_.combiner, term, total);
-    if (arithmetic_.addsByFma)
-      return multiplyAdd(term, term.like(fmaScale), total);
+    if (arithmetic_.one && !termTakesOne())
+      return multiplyAdd(term, kernel_.splat(*arithmetic_.one, tiling_.width), total);
     auto product = term.value().getDefiningOp<arith::MulFOp>();
     if (product && computation_.combiner == Combiner::Sum)
       return multiplyAdd(term.with(product.getLhs()), term.with(product.getRhs()), total);

@@ -31,8 +31,9 @@ Index indexAt(const AffineIndex &index, const Point &point);
 struct TermArithmetic {
   /// No term is NaN, so a minimum or a maximum is one instruction.
   bool assumesNumbers = false;
-  /// Sums go through the multiply-add units, which leaves the adders to the term.
-  bool addsByFma = false;
+  /// If set, one addition of each term is a multiply-add with this 1, which LLVM cannot see
+  /// through. That spreads the work over both kinds of unit.
+  std::optional<Expr> one = std::nullopt;
 };
 
 /// Computes and stores one tile. `inputs` hold the tensors of the accesses, or copies of them.

@@ -42,6 +42,12 @@ Integers Tiling::unrolling() const {
   return steps;
 }
 
+bool Tiling::slides(const Access &access, int64_t a, int64_t b) {
+  return a != b && access.uses(a) && llvm::all_of(access.indices, [&](const AffineIndex &index) {
+           return std::abs(index.coefficients[a]) == std::abs(index.coefficients[b]);
+         });
+}
+
 int64_t Tiling::loadsOf(const Access &access) const {
   int64_t loads = 1;
   for (TileSide side : {rows, columns, vectors})
@@ -61,6 +67,14 @@ bool Tiling::isLegal() const {
   return fits(rows) && fits(columns) && !exceeds(vectors.axis, (vectors.count - 1) * width + 1) &&
          (columns.count == 1 || (rows.count > 1 && rows.axis != columns.axis)) &&
          llvm::none_of(computation.accesses, isDiagonal);
+}
+
+Operation *lastAdditionIn(Region &body) {
+  Type term = body.front().back().getOperand(0).getType();
+  for (Operation &op : llvm::reverse(body.front()))
+    if (isa<mlir::arith::AddFOp, mlir::arith::SubFOp>(op) && op.getResult(0).getType() == term)
+      return &op;
+  return nullptr;
 }
 
 } // namespace tenon

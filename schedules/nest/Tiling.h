@@ -31,6 +31,9 @@ struct Tiling {
 
   int64_t accumulators() const { return rows.count * columns.count * vectors.count; }
 
+  /// Whether a step along axis `a` moves `access` just as one along `b` does, as in a window.
+  static bool slides(const Access &access, int64_t a, int64_t b);
+
   /// How many different scalars or vectors of `access` one step loads.
   int64_t loadsOf(const Access &access) const;
 
@@ -44,5 +47,8 @@ struct Tiling {
   int64_t innerAxis; ///< of the innermost loop
   int64_t unroll;
 };
+
+/// The last addition or subtraction in a term that is of the term's own type of float, or null.
+Operation *lastAdditionIn(Region &body);
 
 } // namespace tenon

@@ -30,8 +30,9 @@ public:
       if (isGpu ? algorithm->name() == plainSchedule().name : !isWanted(algorithm->name()))
         continue;
       // Some knobs keep their defaults, so that those are covered too.
+      Schedule defaults = algorithm->defaultSchedule(workload);
       for (int attempt = 0; attempt < 1000; ++attempt) {
-        Schedule schedule = algorithm->defaultSchedule(workload);
+        Schedule schedule = defaults;
         for (const Knob &knob : algorithm->knobs(workload))
           if (random_() % 4 != 0)
             schedule.values[knob.name] = knob.values[random_() % knob.values.size()];

@@ -13,8 +13,23 @@
 #include "schedules/cpu/nest/NestDefault.h"
 #include "schedules/cpu/nest/Staging.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
 namespace tenon {
 namespace {
+
+/// A 1 of `type` that LLVM does not know to be 1.
+Expr opaqueOne(const Emitter &emitter, Type type) {
+  using namespace mlir::LLVM;
+  OpBuilder &builder = emitter.builder;
+  Value slot = AllocaOp::create(builder, emitter.location,
+                                LLVMPointerType::get(builder.getContext()), type, emitter.value(1));
+  StoreOp::create(builder, emitter.location, Expr::constant(builder, emitter.location, type, 1),
+                  slot);
+  auto load = LoadOp::create(builder, emitter.location, type, slot);
+  load.setVolatile_(true);
+  return emitter.expr(load);
+}
 
 class NestEmitter {
 public:
@@ -22,10 +37,13 @@ public:
       : kernel_(kernel), plan_(plan), tiling_(plan.tiling), staging_(kernel, plan) {}
 
   void emit() {
+    auto op = cast<ComputeOp>(kernel_.op);
+    if (plan_.knobs.fma)
+      one_ = opaqueOne(kernel_, termOf(op).getType());
     if (plan_.knobs.scan)
       mayHaveNans_ = scanOutside(
           kernel_, ArrayRef(kernel_.arguments).take_front(tiling_.computation.accesses.size()),
-          unwrap(safeRangeOf(cast<ComputeOp>(kernel_.op))));
+          unwrap(safeRangeOf(op)));
     auto axes = llvm::to_vector_of<int64_t>(llvm::concat<const int64_t>(plan_.batch, plan_.outer));
     forEachInTask(kernel_, plan_.knobs.tasks, plan_.grid(), [&](Point place) {
       Index band = place[plan_.batch.size()];
@@ -50,12 +68,12 @@ private:
 
   void emitEitherWay(ArrayRef<Buffer> inputs, const Box &tile) const {
     if (!mayHaveNans_)
-      return emitTile(kernel_, tiling_, inputs, tile, {.addsByFma = plan_.knobs.fma != 0});
+      return emitTile(kernel_, tiling_, inputs, tile, {.one = one_});
     Tiling compact = tiling_;
     compact.unroll = 1;
     kernel_.ifInside(
         *mayHaveNans_, 1,
-        [&] { emitTile(kernel_, tiling_, inputs, tile, {.assumesNumbers = true}); },
+        [&] { emitTile(kernel_, tiling_, inputs, tile, {.assumesNumbers = true, .one = one_}); },
         [&] { emitTile(kernel_, compact, inputs, tile); });
   }
 
@@ -64,6 +82,7 @@ private:
   const Tiling &tiling_;
   Staging staging_;
   std::optional<Index> mayHaveNans_;
+  std::optional<Expr> one_;
 };
 
 class LoopNest : public TypedAlgorithm<NestKnobs, Kernel> {

@@ -11,11 +11,14 @@ using Space = NestKnobs<KnobValues>;
 
 constexpr int64_t mostStagedBytes = 16 << 20;
 
-/// For each axis of the vectors.
-constexpr size_t tilesToRefine = 6;
+/// How many register tiles are refined: of each start, and of all.
+constexpr size_t tilesOfStart = 6, tilesInAll = 24;
 
-/// Estimates see no gain in a longer body, and it takes longer to compile.
-constexpr int64_t mostUnrolledByDefault = 160;
+/// The widest window whose loop is tried unrolled whole.
+constexpr int64_t mostTaps = 9;
+
+/// A longer body gains nothing, and LLVM spills more as it reorders it.
+constexpr int64_t mostUnrolledByDefault = 100;
 
 KnobValues between(int64_t begin, int64_t end) {
   auto numbers = llvm::seq(begin, std::max(end, begin + 1));
@@ -36,7 +39,37 @@ SmallVector<TileSide> sidesOf(const KnobValues &axes, const KnobValues &counts) 
   return sides;
 }
 
-/// The register tiles with the vectors of `knobs` that have the fastest hot loops.
+/// The choices that decide which register tile is best: the axis of the vectors, the units that
+/// add, and whether a window's loop is innermost and unrolled, so that rows share its loads.
+std::vector<Knobs> startsOf(const NestModel &model, const Space &space) {
+  const Computation &computation = model.computation;
+  SmallVector<std::pair<int64_t, int64_t>> loops{{space.innerAxis.back(), 1}};
+  for (int64_t axis : space.innerAxis) {
+    auto isWindow = [&](const Access &access) {
+      return llvm::any_of(space.rowAxis,
+                          [&](int64_t it) { return Tiling::slides(access, axis, it); });
+    };
+    if (Extent taps = computation.extents[axis];
+        taps.isFixed() && taps <= mostTaps && llvm::any_of(computation.accesses, isWindow))
+      loops.emplace_back(axis, taps.fixed());
+  }
+  std::vector<Knobs> starts;
+  for (int64_t vectorAxis : space.vectorAxis)
+    for (int64_t fma : space.fma)
+      for (auto [innerAxis, unroll] : loops)
+        starts.push_back({.vectorAxis = vectorAxis,
+                          .vectors = 1,
+                          .rows = 1,
+                          .columns = 1,
+                          .innerAxis = innerAxis,
+                          .unroll = unroll,
+                          .scan = space.scan.back(),
+                          .fma = fma,
+                          .tasks = std::min(model.workload.target.threads, space.tasks.back())});
+  return starts;
+}
+
+/// The register tiles that go with `knobs` and have the fastest hot loops.
 std::vector<Candidate> bestTiles(const NestModel &model, const Space &space, Knobs knobs) {
   int64_t registers = model.workload.target.registers;
   SmallVector<TileSide> allColumns = sidesOf(space.columnAxis, space.columns);
@@ -55,7 +88,7 @@ std::vector<Candidate> bestTiles(const NestModel &model, const Space &space, Kno
     }
   }
   std::ranges::sort(tiles, {}, &Candidate::cycles);
-  tiles.resize(std::min(tiles.size(), tilesToRefine));
+  tiles.resize(std::min(tiles.size(), tilesOfStart));
   return tiles;
 }
 
@@ -63,7 +96,7 @@ std::vector<Candidate> bestTiles(const NestModel &model, const Space &space, Kno
 class Refinement {
 public:
   Refinement(const NestModel &model, const Space &space, const Knobs &start)
-      : best{start, HUGE_VAL}, model_(model), space_(space) {
+      : best{start, HUGE_VAL}, model_(model), space_(space), firstUnroll_(start.unroll) {
     offer(start);
     varyOrder();
     vary(&Knobs::innerAxis, space.innerAxis);
@@ -81,7 +114,7 @@ private:
       return;
     Estimate estimate = model_.estimate(knobs);
     if (estimate.registers <= model_.workload.target.registers &&
-        (knobs.unroll == 1 || estimate.unrolled <= mostUnrolledByDefault) &&
+        (knobs.unroll <= firstUnroll_ || estimate.unrolled <= mostUnrolledByDefault) &&
         estimate.time.cycles() < best.cycles)
       best = {knobs, estimate.time.cycles()};
   }
@@ -115,6 +148,7 @@ private:
 
   const NestModel &model_;
   const Space &space_;
+  int64_t firstUnroll_;
 };
 
 } // namespace
@@ -163,27 +197,16 @@ std::optional<StringRef> faultOf(const NestModel &model, const Knobs &knobs) {
 
 Knobs defaultNest(const NestModel &model) {
   Space space = nestSpace(model);
-  const Target &target = model.workload.target;
-  Knobs start{.vectors = 1,
-              .rows = 1,
-              .columns = 1,
-              .innerAxis = space.innerAxis.back(),
-              .unroll = 1,
-              .scan = space.scan.back(),
-              .tasks = target.threads > 1 ? std::min(target.threads, space.tasks.back()) : 1};
-  Candidate best{start, HUGE_VAL};
-  for (start.fma = 0; start.fma <= space.fma.back(); ++start.fma) {
-    for (start.vectorAxis = 0; start.vectorAxis <= space.vectorAxis.back(); ++start.vectorAxis) {
-      for (const Candidate &tile : bestTiles(model, space, start)) {
-        if (tile.cycles / real(target.threads) > 1.2 * best.cycles &&
-            isFixed(model.computation.extents))
-          break;
-        if (Candidate refined = Refinement(model, space, tile.knobs).best;
-            refined.cycles < best.cycles)
-          best = refined;
-      }
-    }
-  }
+  std::vector<Candidate> tiles;
+  for (const Knobs &start : startsOf(model, space))
+    llvm::append_range(tiles, bestTiles(model, space, start));
+  std::ranges::sort(tiles, {}, &Candidate::cycles);
+  tiles.resize(std::min(tiles.size(), tilesInAll));
+
+  Candidate best{startsOf(model, space).front(), HUGE_VAL};
+  for (const Candidate &tile : tiles)
+    if (Candidate refined = Refinement(model, space, tile.knobs).best; refined.cycles < best.cycles)
+      best = refined;
   return best.knobs;
 }
 

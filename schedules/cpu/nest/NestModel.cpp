@@ -47,8 +47,19 @@ double loadCost(const Tiling &tiling, const Access &access) {
     return 1;
   if (stride != 1)
     return real(std::abs(stride) <= widestShuffledStride ? 3 * std::abs(stride) : 3 * tiling.width);
-  // A window's vectors are not aligned, and half of them lie across two cache lines.
-  return access.indices.back().axes().size() > 1 ? 1.5 : 1;
+  // A window's vectors are not aligned, and each takes two accesses to the cache.
+  return access.indices.back().axes().size() > 1 ? 2 : 1;
+}
+
+// LLVM loads only once what several rows of a tile read of a window.
+
+bool slidesWithSteps(const Tiling &tiling, const Access &access) {
+  return tiling.rows.count > 1 && tiling.unroll > 1 && tiling.innerAxis != tiling.vectors.axis &&
+         Tiling::slides(access, tiling.rows.axis, tiling.innerAxis);
+}
+
+bool slidesInTile(const Tiling &tiling, const Access &access) {
+  return tiling.columns.count > 1 && Tiling::slides(access, tiling.rows.axis, tiling.columns.axis);
 }
 
 } // namespace
@@ -70,8 +81,10 @@ Tiling NestModel::tilingOf(const Knobs &knobs) const {
 }
 
 bool NestModel::canAddByFma() const {
-  return computation.combiner == Combiner::Sum && termOf(op).getType().isFloat() &&
-         workload.target.hasFma && !fusesProduct_;
+  if (!workload.target.hasFma || !termOf(op).getType().isFloat())
+    return false;
+  return computation.combiner == Combiner::Sum ? !fusesProduct_
+                                               : lastAdditionIn(op->getRegion(0)) != nullptr;
 }
 
 //===--- The hot loop ---------------------------------------------------------------------===//
@@ -110,8 +123,10 @@ NestModel::Operations NestModel::withCombiner(const Knobs &knobs) const {
   else if (computation.combiner != Combiner::Sum)
     ++operations.extremes;
   else if (!fusesProduct_)
-    ++(knobs.fma ? operations.multiplies : operations.adds);
-  operations.multiplies += operations.extremes * (knobs.scan ? 1 : 3);
+    ++operations.adds;
+  // The adders take minima and maxima too. One that keeps NaNs has a comparison and a blend more.
+  operations.adds += operations.extremes - real(knobs.fma);
+  operations.multiplies += real(knobs.fma) + (knobs.scan ? 0 : 2 * operations.extremes);
   return operations;
 }
 
@@ -123,6 +138,11 @@ int64_t NestModel::registersOf(const Tiling &tiling, const Knobs &knobs) const {
     for (TileSide side : {tiling.rows, tiling.columns, tiling.vectors})
       if (side.count > 1)
         live = access.uses(side.axis) ? live * side.count : std::max<int64_t>(live, 1);
+    // What a window shares with the next step, or with the next row, stays too.
+    if (slidesWithSteps(tiling, access))
+      live = tiling.loadsOf(access);
+    else if (slidesInTile(tiling, access))
+      live = tiling.loadsOf(access) / tiling.rows.count;
     held += live;
     passing = std::max<int64_t>(passing, live == 0);
   }
@@ -158,6 +178,12 @@ double NestModel::loadsPerStep(const Tiling &tiling, IsStaged isStaged) const {
     double count = isStaged(access) ? 1 : loadCost(tiling, access);
     for (TileSide side : {tiling.rows, tiling.columns, tiling.vectors})
       count *= access.uses(side.axis) ? meanCount(tiling, side) : 1;
+    double rows = meanCount(tiling, tiling.rows);
+    auto sharedWith = [&](double others) { return (rows + others - 1) / (rows * others); };
+    if (slidesWithSteps(tiling, access))
+      count *= sharedWith(real(tiling.unrolling().back()));
+    else if (slidesInTile(tiling, access))
+      count *= sharedWith(meanCount(tiling, tiling.columns));
     loads += count;
   }
   return loads;
@@ -173,7 +199,13 @@ double NestModel::stepCycles(const Tiling &tiling, const Knobs &knobs, IsStaged 
                        operations.total() / (machine.simpleOpsPerCycle + 0.5));
   double loads = loadsPerStep(tiling, isStaged) / machine.loadsPerCycle;
   double latency = knobs.scan ? machine.fmaLatency / 2 : machine.fmaLatency;
-  return slowest({arithmetic, loads, latency}) + 0.25 / real(llvm::product_of(tiling.unrolling()));
+  double counting = 0.25 / real(llvm::product_of(tiling.unrolling()));
+  // LLVM starts the loads of later steps early. With no room for those it spills the 1 of `fma`,
+  // which a minimum or a maximum then loads for each term.
+  bool spills = knobs.fma && knobs.scan && knobs.unroll > 1 && tiling.vectors.count > 1 &&
+                registersOf(tiling, knobs) + tiling.vectors.count > workload.target.registers;
+  return slowest({arithmetic, loads + (spills ? terms / machine.loadsPerCycle : 0), latency}) +
+         counting;
 }
 
 /// For one tile: its loops, its epilogue and its stores.
@@ -197,7 +229,7 @@ double NestModel::computeCycles(const Tiling &tiling, const Knobs &knobs, IsStag
   double cycles = stepCycles(tiling, knobs, isStaged);
   for (auto [axis, unrolled] : llvm::reverse(llvm::zip(loops, tiling.unrolling()))) {
     double trips = tripsAlong(tiling, axis), rounds = trips / real(unrolled);
-    cycles *= trips;
+    cycles = cycles * trips + (rounds != std::floor(rounds) ? shortLoopCycles : 0);
     if (rounds > 1)
       cycles +=
           rounds > longestPredicted ? workload.target.machine.loopExitCycles : shortLoopCycles;

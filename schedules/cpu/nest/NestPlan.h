@@ -17,7 +17,7 @@ struct NestKnobs {
   T staging;   ///< 1 copies that panel into scratch, with the vectors side by side
   T band;      ///< the most tiles that the longest inner loop takes at a time; 0 for all
   T scan;      ///< 1 looks for NaNs first, so that a minimum or a maximum need not
-  T fma;       ///< 1 adds the terms in the multiply-add units
+  T fma;       ///< 1 does one addition of each term in the multiply-add units
   T tasks;
 
   void forEach(auto &&knob) {
