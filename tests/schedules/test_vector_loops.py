@@ -54,11 +54,19 @@ def test_an_odd_element_reaches_only_the_windows_that_hold_it(operator, combine)
 
 
 @pytest.mark.parametrize("size", [1, 5, 99])
-def test_local_response_normalization_is_vectorized_along_channels(size):
+def test_local_response_normalization_is_a_loop_nest(size):
     graph = Graph()
     x = graph.Conv(graph.input("x", (1, 3, 9, 9)), graph.weight(20, 3, 3, 3))
     y = graph.Conv(graph.LRN(x, size=size, alpha=0.1), graph.weight(4, 20, 3, 3))
-    assert "plain" not in algorithms_of(check(graph.model(y)))
+    assert "nest" in algorithms_of(check(graph.model(y)))
+
+
+@pytest.mark.parametrize("equation", ["bmk,bk->bm", "bkm,kb->bm", "kmb,bk->mb"])
+def test_a_batch_of_matrices_by_vectors_is_one_loop_nest(equation):
+    graph, extents = Graph(), {"b": 5, "m": 19, "k": 33}
+    terms = equation.partition("->")[0].split(",")
+    inputs = [graph.input(term, [extents[label] for label in term]) for term in terms]
+    assert algorithms_of(check(graph.model(graph.Einsum(*inputs, equation=equation)))) == ["nest"]
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16", "int32", "uint32"])

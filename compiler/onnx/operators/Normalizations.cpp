@@ -1,5 +1,6 @@
 // Normalisations and softmax.
 #include "compiler/onnx/operators/Operators.h"
+#include "compiler/onnx/tensors/Computes.h"
 
 namespace tenon::onnx {
 namespace {
@@ -111,26 +112,14 @@ Tensor lpNormalization(const Node &node) {
 Tensor localResponseNormalization(const Node &node) {
   Tensor x = node.floatInput(0);
   int64_t size = node.size("size");
-  Extent channels = x.extent(1);
-  Extent before = minimum((size - 1) / 2, channels - 1), after = minimum(size / 2, channels - 1);
+  Extent farthest = maximum(x.extent(1) - 1, 0);
+  Extent before = minimum((size - 1) / 2, farthest), after = minimum(size / 2, farthest);
   double scale = node.real("alpha", 1e-4) / static_cast<double>(size);
   double beta = node.real("beta", 0.75), bias = node.real("bias", 1);
-  return generate(node.graph(), x.type, x.shape(), x, x, [&](const Body &body) {
-    SmallVector<Expr> position;
-    for (int64_t d = 0; d < x.rank(); ++d)
-      position.push_back(body.index(d));
-    // Every channel loops over as many neighbours, so that a vector may hold several channels.
-    Expr own = position[1], zero = body.inputs[0].like(0);
-    auto addSquare = [&](Expr offset, ArrayRef<Expr> sum) {
-      Expr channel = own + offset;
-      position[1] = clamp(channel, 0, channels - 1);
-      Expr neighbour = body.read(body.tables[0], position);
-      return SmallVector<Expr>{sum[0] +
-                               select(equal(channel, position[1]), neighbour * neighbour, zero)};
-    };
-    Expr sum = body.loop(body.integer(-before), body.integer(after + 1), zero, addSquare)[0];
-    return body.inputs[0] * exp(log(sum * scale + bias) * -beta);
-  });
+  Tensor sums = reduceOver(Combiner::Sum, x.shape(), before + after + 1,
+                           {{pad(x, 1, before, after), axesBetween(0, x.rank()), 1}},
+                           [](ArrayRef<Expr> it) { return it[0] * it[0]; });
+  return map(x, sums, [&](Expr it, Expr sum) { return it * exp(log(sum * scale + bias) * -beta); });
 }
 
 /// Before opset 13, the function spans all the dimensions from its axis on.

@@ -1,5 +1,6 @@
 // Matrix products and determinants.
 #include "compiler/onnx/operators/Operators.h"
+#include "compiler/onnx/tensors/Computes.h"
 
 namespace tenon::onnx {
 namespace {
@@ -172,8 +173,14 @@ Tensor multiplyBatches(const Tensor &x, const Tensor &y) {
   if (y.extent(2) != 1 || isKnown(x) || isKnown(y))
     return matmul(x, y);
   checkSameType(x, y);
-  return mapReduce(Combiner::Sum, x.type, {x, swapLast(y)}, 2,
-                   [](ArrayRef<Expr> it) { return it[0] * it[1]; });
+  auto product = [](ArrayRef<Expr> it) { return it[0] * it[1]; };
+  // A loop nest gives each sum to one thread, and so suits many short ones.
+  constexpr int64_t fewestSums = 64, longestSum = 4096;
+  ArrayRef<Extent> sums = x.shape().drop_back();
+  if (productOf(sums).typical() < fewestSums || x.extent(2).typical() > longestSum)
+    return mapReduce(Combiner::Sum, x.type, {x, swapLast(y)}, 2, product);
+  Indexed matrices{x, {0, 1, 2}}, vectors{merge(y, 1, 3), {0, 2}};
+  return unsqueeze(reduceOver(Combiner::Sum, sums, x.extent(2), {matrices, vectors}, product), 2);
 }
 
 /// Multiplies two terms as one batched matmul, summing over what is not `needed` later.

@@ -2,6 +2,7 @@
 #include "compiler/onnx/expressions/Reads.h"
 #include "compiler/onnx/operators/Operators.h"
 #include "compiler/onnx/tensors/Bodies.h"
+#include "compiler/onnx/tensors/Computes.h"
 
 namespace arith = mlir::arith;
 
@@ -124,10 +125,7 @@ Tensor evaluate(Graph &graph, const Expression &expression, const IndexRanges &r
   DType type = expression.steps.back().type;
   Computation computation{expression.combiner, ranges.extents, expression.rank, {}, {}};
   if (productOf(ranges.extents) == 0)
-    return generate(graph, type, computation.shape(), {}, {}, [&](const Body &body) {
-      return identityOf(body.builder, body.location, expression.combiner,
-                        computedElement(body.builder, type));
-    });
+    return identities(graph, expression.combiner, type, computation.shape());
   Reads reads = Reads::of(graph, expression, ranges, inputs);
   for (const Read &read : llvm::make_second_range(reads.byStep))
     if (read.access)

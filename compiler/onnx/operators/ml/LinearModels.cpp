@@ -2,6 +2,7 @@
 #include "compiler/onnx/operators/Operators.h"
 #include "compiler/onnx/operators/ml/Scores.h"
 #include "compiler/onnx/tensors/Bodies.h"
+#include "compiler/onnx/tensors/Computes.h"
 
 namespace tenon::onnx {
 namespace {
@@ -39,16 +40,12 @@ Results linearClassifier(const Node &node) {
 /// [rows, vectors]. Summing the squared differences loses no digits to features far from zero, as
 /// a matmul and two norms would.
 Tensor squaredDistances(const Tensor &x, const Tensor &vectors) {
-  Tensor columns = map(swapLast(vectors), [](Expr it) { return it; });
   Tensor rows = broadcast(x, {x.extent(0), vectors.extent(1)});
-  return generate(*x.graph, x.type, {x.extent(0), vectors.extent(0)}, {}, {rows, columns},
-                  [&](const Body &body) {
-                    return sumOver(body, vectors.extent(1), elementOf(x.value), [&](Expr feature) {
-                      Expr gap = body.read(body.tables[0], {body.index(0), feature}) -
-                                 body.read(body.tables[1], {feature, body.index(1)});
+  return reduceOver(Combiner::Sum, {x.extent(0), vectors.extent(0)}, vectors.extent(1),
+                    {{rows, {0, 2}}, {vectors, {1, 2}}}, [](ArrayRef<Expr> it) {
+                      Expr gap = it[0] - it[1];
                       return gap * gap;
                     });
-                  });
 }
 
 /// The kernel function of each row and each of `count` support vectors.
