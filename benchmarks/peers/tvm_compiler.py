@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +10,9 @@ import tvm.relax.dpl
 from tvm import relax
 from tvm.relax.frontend.onnx import from_onnx
 from tvm.s_tir import meta_schedule as ms
-from tvm.target import codegen
 
 from benchmarks.peers.folding import folded
-from benchmarks.peers.tvm_tuning import FAILED, processor_seconds, tune
+from benchmarks.peers.tvm_tuning import FAILED, host_target, processor_seconds, tune
 
 
 def with_plain_gelu(module: Any) -> Any:
@@ -69,15 +67,7 @@ def main() -> None:
     parser.add_argument("--cores", type=int, required=True)
     parser.add_argument("--seconds", type=float, required=True, help="of tuning, in all runs")
     options = parser.parse_args()
-    os.environ["TVM_NUM_THREADS"] = "1"  # trials are forked, which a pool would not survive
-    target = tvm.target.Target(
-        {
-            "kind": "llvm",
-            "mtriple": codegen.llvm_get_system_triple(),
-            "mcpu": codegen.llvm_get_system_cpu(),
-            "num-cores": options.cores,
-        }
-    )
+    target = host_target(options.cores)
     options.database.mkdir(parents=True, exist_ok=True)
     database = ms.database.JSONDatabase(work_dir=str(options.database))
     clock = options.database / "seconds"

@@ -20,6 +20,7 @@ from typing import Any
 import numpy as np
 import tvm
 from tvm.s_tir import meta_schedule as ms
+from tvm.target import codegen
 
 BATCH, FIRST_BATCH, MOST_FAILURES = 8, 3, 30
 SEARCH = {"population_size": 32, "init_min_unmeasured": 16, "genetic_num_iters": 2}
@@ -30,6 +31,19 @@ FAILED = 1e10  # as MetaSchedule writes it
 def processor_seconds() -> float:
     """This process's and its children's, so that a busy machine takes nothing from the budget."""
     return sum(os.times()[:4])
+
+
+def host_target(cores: int) -> Any:
+    """The target to tune for, in a process that has not yet run anything."""
+    os.environ["TVM_NUM_THREADS"] = "1"  # trials are forked, which a pool would not survive
+    return tvm.target.Target(
+        {
+            "kind": "llvm",
+            "mtriple": codegen.llvm_get_system_triple(),
+            "mcpu": codegen.llvm_get_system_cpu(),
+            "num-cores": cores,
+        }
+    )
 
 
 def _load_own_intrinsics() -> None:
@@ -141,18 +155,23 @@ class Task:
 
 
 def tune(module: Any, target: Any, database: Any, seconds: float) -> list[Task]:
+    workloads = [
+        extracted
+        for extracted in ms.relax_integration.extract_tasks(module, target)
+        # A reshape becomes a view, unless it is scheduled.
+        if not tvm.relax.analysis.has_reshape_pattern(extracted.dispatched[0]["main"])
+    ]
+    return tune_tasks(workloads, database, seconds)
+
+
+def tune_tasks(workloads: list[Any], database: Any, seconds: float) -> list[Task]:
     """Gives every task a schedule, however long that takes, and uses any time left to improve."""
     _load_own_intrinsics()
     deadline = processor_seconds() + seconds
     model = ms.cost_model.XGBModel(
         num_tuning_cores=1, num_warmup_samples=2 * BATCH, early_stopping_rounds=5
     )
-    tasks = [
-        Task(extracted, database, model)
-        for extracted in ms.relax_integration.extract_tasks(module, target)
-        # A reshape becomes a view, unless it is scheduled.
-        if not tvm.relax.analysis.has_reshape_pattern(extracted.dispatched[0]["main"])
-    ]
+    tasks = [Task(extracted, database, model) for extracted in workloads]
     for task in tasks:
         task.sample()
     while processor_seconds() < deadline:

@@ -22,7 +22,7 @@ def answer_call(build: Callable[..., object], serialized_call: bytes) -> bytes:
     ]
     attributes = {it.name: _plain(helper.get_attribute_value(it)) for it in node.attribute}
     built = build(*inputs, **attributes)
-    outputs = list(built) if isinstance(built, Sequence) else [built]
+    outputs: list[Any] = list(built) if isinstance(built, Sequence) else [built]
     if not outputs or not all(isinstance(output, Tensor) for output in outputs):
         raise InputError(
             f"the definition of {node.op_type} must give te's tensors, but gave {built!r}"

@@ -3,6 +3,7 @@
 import itertools
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import onnx
 from onnx import helper, numpy_helper
@@ -36,7 +37,7 @@ def function(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> onnx.ModelP
 
 
 def _listed(tensors: object, role: str) -> list[Tensor]:
-    listed = list(tensors) if isinstance(tensors, Sequence) else [tensors]
+    listed: list[Any] = list(tensors) if isinstance(tensors, Sequence) else [tensors]
     if not all(isinstance(tensor, Tensor) for tensor in listed):
         raise mistake(f"the {role} must be a list of te's tensors")
     return listed

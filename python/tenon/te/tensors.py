@@ -43,7 +43,7 @@ class Tensor:
         given = key if isinstance(key, tuple | list) else (key,)
         if len(given) != self.ndim:
             raise mistake(f"{self.label} takes {self.ndim} indices, not {len(given)}")
-        indices = [as_expr(index) for index in given]  # type: ignore[arg-type]
+        indices = [as_expr(index) for index in given]
         for index in indices:
             if index.dtype.kind not in "iu":
                 raise mistake(f"an index of {self.label} is {index.dtype}; use // or .astype")
