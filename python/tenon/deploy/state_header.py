@@ -47,7 +47,7 @@ def _port(tensor: Json) -> str:
 def _batched_axes(tensor: Json, manifest: Json) -> int:
     """A bit for each axis whose extent is the first of an input."""
     batches = [port["shape"][0] for port in manifest["variants"][0]["inputs"] if port["shape"]]
-    initial = tensor.get("initial_shape", tensor["shape"])
+    initial: list[object] = tensor.get("initial_shape") or tensor["shape"]
     return sum(
         1 << axis
         for axis, (extent, source) in enumerate(zip(tensor["shape"], initial, strict=True))

@@ -12,7 +12,7 @@ from tenon.checks import check_amount, check_count
 from tenon.compilation import Model, compile, native_source
 from tenon.errors import InputError
 from tenon.files import FilePath, replacing
-from tenon.options import ModelOptions, Options, native_arrays, native_records
+from tenon.options import ModelOptions, native_arrays, native_records
 from tenon.pins import options_with_pins
 from tenon.pytorch import exported_as_onnx
 from tenon.tensors.arrays import Arrays, by_name
@@ -112,7 +112,7 @@ def run_search(model: Model, search: Search, options: ModelOptions) -> Tuning:
     compile_options = options_with_pins(source, options, earlier)
     if options.get("state") or search.context is not None:
         # Only a module knows which tensors grow, and so which sizes go together.
-        module = compile(model, **Options(**options) | Options(require_tuned=False, dump=None))
+        module = compile(model, **options | ModelOptions(require_tuned=False, dump=None))
         settings["inputs"] = native_arrays(module._sample(search.inputs, context=search.context))
     history: list[Trial] = []
     with ExitStack() as stack:
