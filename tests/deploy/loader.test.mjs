@@ -50,7 +50,7 @@ test("bad files and options are named", async () => {
   const newer = Buffer.from(file);
   newer[newer.indexOf("TNON") + 4] = 9;
   // The producer's name makes room for the feature's, so that no length changes.
-  const demand = (found) => '"requires":["state"]'.padEnd(found.length);
+  const demand = (found) => '"requires":["flight"]'.padEnd(found.length);
   const text = file.toString("latin1").replace(/"producer":"[^"]*","requires":\[\]/, demand);
   const demanding = Buffer.from(text, "latin1");
   for (const [source, words] of [
@@ -60,7 +60,7 @@ test("bad files and options are named", async () => {
     [file.subarray(0, 8), "not a Tenon module"],
     [file.subarray(0, -1), "it is truncated"],
     [newer, "format version 9, but this tenon.mjs reads versions 1 to 2"],
-    [demanding, "needs features that this tenon.mjs lacks: state"],
+    [demanding, "needs features that this tenon.mjs lacks: flight"],
   ])
     await assert.rejects(load(source), refusal(words));
   await assert.rejects(load(file, { threads: 0 }), refusal("threads must be a whole number"));

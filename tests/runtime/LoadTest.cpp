@@ -130,11 +130,11 @@ TEST(Load, RefusesAnotherFormatVersion) {
 
 TEST(Load, NamesTheFeaturesThatItLacksBeforeItReadsAnythingElse) {
   ModuleParts parts = lookupModule();
-  replace(parts.manifest, "{", R"({"requires":["state","teleportation"],)");
+  replace(parts.manifest, "{", R"({"requires":["flight","teleportation"],)");
   replace(parts.manifest, R"("shape":[2)", R"("shape":["n")");
   EXPECT_EQ(
       loadFailure(bytesOf(parts), TENON_UNSUPPORTED),
-      "the module needs features that this runtime lacks: state, teleportation; update Tenon");
+      "the module needs features that this runtime lacks: flight, teleportation; update Tenon");
 }
 
 TEST(Load, RefusesAnInconsistentManifest) {

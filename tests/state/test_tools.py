@@ -7,6 +7,7 @@ import pytest
 
 import tenon
 from tenon.track.suite import read_suite
+from tenon.verification.cases import given_case
 from tests.deploy.cases import Case, case_of
 from tests.guards.test_guard_pages import run_cases
 from tests.host.test_manifest import SCHEMA, closed
@@ -83,6 +84,12 @@ def test_verify_compares_the_state_too(command, saved):
     assert 38 in checks[0]["dims"].values()
     result = tenon.verify("m.onnx", "m.so")
     assert result.passed and len(result.outputs) == 5 * len(checks)
+
+
+def test_verify_starts_from_a_past_that_the_model_made(masked):
+    feeds = given_case(masked, None, context=30).feeds
+    assert feeds[KEY].shape[2] == 30
+    assert len(np.unique(feeds[KEY][0, 0], axis=0)) <= subjects.VOCABULARY
 
 
 def test_verify_finds_a_state_that_differs(masked):

@@ -10,6 +10,8 @@ from argparse import ArgumentParser, Namespace
 import tenon
 from tenon.commands import arguments
 from tenon.commands.report import Report
+from tenon.module import Module
+from tenon.tensors.arrays import Arrays
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,12 +33,27 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
 
 
+def _inputs_and_context(options: Namespace, module: Module) -> tuple[Arrays | None, int | None]:
+    """Of a seeded state that grows, only the length: `verify` makes a more lifelike one."""
+    inputs = arguments.sized_inputs(options, module)
+    names = {tensor.name for tensor in module.state}
+    if inputs is None or not names.isdisjoint(arguments.inputs(options, module) or {}):
+        return inputs, None
+    for tensor in module.state:
+        if tensor.growing_axis is not None and tensor.name in inputs:
+            passed = {name: array for name, array in inputs.items() if name not in names}
+            return passed, inputs[tensor.name].shape[tensor.growing_axis]
+    return inputs, None
+
+
 def run(options: Namespace) -> Report:
     module = arguments.module(options)
+    inputs, context = _inputs_and_context(options, module)
     result = tenon.verify(
         options.model,
         module,
-        inputs=arguments.sized_inputs(options, module),
+        inputs=inputs,
+        context=context,
         reference=options.reference,
         rtol=options.rtol,
         atol=options.atol,

@@ -53,6 +53,14 @@ def complete_at(
     return arrays
 
 
+def prompt_for(feeds: Mapping[str, Array], variant: Variant, length: int) -> dict[str, Array]:
+    """Seeded inputs and an empty state, for a run on `length` tokens at the sizes of `feeds`."""
+    sizes = sizes_of(feeds, [*variant.inputs, *variant.state])
+    if (step := _step_of(variant)) and isinstance(step[0], str):
+        sizes[step[0]] = length
+    return complete_at(0, {}, variant, sizes)
+
+
 def _open_extent(port: Port, axis: int | None) -> tuple[str, int] | None:
     """Its name or formula, and its typical size."""
     if axis is None or not isinstance(extent := port.shape[axis], str):
