@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.environments import CACHE, python_with
 from benchmarks.environments import Unavailable as Unavailable
 
-EXPORT_PACKAGES = ["torch", "timm", "transformers", "onnx", "onnxscript"]
+EXPORT_PACKAGES = ["torch", "timm", "transformers", "onnx", "onnxscript", "onnxruntime-genai"]
 EXPORTERS = ["torchscript", "dynamo"]
 
 

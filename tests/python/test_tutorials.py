@@ -14,6 +14,8 @@ TRACKING = TUTORIALS / "05_track_regressions.sh"
 PYTORCH = TUTORIALS / "04_from_pytorch.py"
 EMBEDDINGS = TUTORIALS / "09_embed_sentences"
 SPEECH = TUTORIALS / "10_speak"
+CHAT = TUTORIALS / "14_chat"
+TRANSCRIPTION = TUTORIALS / "15_transcribe.py"
 
 
 @pytest.fixture
@@ -40,7 +42,9 @@ def follow(tmp_path):
 
 @pytest.mark.parametrize(
     "tutorial",
-    sorted(set(TUTORIALS.glob("[0-9]*")) - {TRACKING, PYTORCH, EMBEDDINGS, SPEECH}),
+    sorted(
+        set(TUTORIALS.glob("[0-9]*")) - {TRACKING, PYTORCH, EMBEDDINGS, SPEECH, CHAT, TRANSCRIPTION}
+    ),
     ids=lambda p: p.stem,
 )
 def test_a_tutorial_passes_its_own_checks(follow, tutorial):
@@ -64,6 +68,18 @@ def test_the_speech_tutorial_writes_audible_sound(follow):
         samples = np.frombuffer(sound.readframes(sound.getnframes()), np.int16)
         assert 1 < len(samples) / sound.getframerate() < 4
     assert 300 < samples.std() < 10_000
+
+
+@pytest.mark.full
+def test_the_chat_tutorial_remembers_the_first_question(follow):
+    assert "Rome" in follow(CHAT, export_python()).stdout
+
+
+@pytest.mark.full
+def test_the_transcription_tutorial(follow, tmp_path):
+    words = "Please keep your ticket until the end of the journey."
+    subprocess.run(["espeak-ng", "-v", "en-us", "-w", tmp_path / "speech.wav", words], check=True)
+    assert "until the end of the journey" in follow(TRANSCRIPTION, "speech.wav").stdout
 
 
 def test_the_tracking_tutorial_finds_the_commit_that_lost_the_sparsity(follow, tmp_path):

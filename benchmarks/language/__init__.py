@@ -1,0 +1,1 @@
+"""Text generation and transcription, against ONNX Runtime and llama.cpp."""
