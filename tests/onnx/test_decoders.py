@@ -231,6 +231,11 @@ def test_unused_outputs_of_a_branch_do_not_keep_its_attention_apart():
     assert "attention" in kinds(tenon.compile(model, outputs=["y"]))
 
 
+def test_the_typical_sizes_fit_the_rotary_tables(stateful):
+    module = stateful[1]
+    assert module.state[0].typical_shape[2] + module.inputs[0].typical_shape[1] <= TABLE
+
+
 def test_a_quantised_cache_is_refused():
     assert "a quantised cache is not supported" in refusal(Layer(k_quant_type="PER_TENSOR").model)
 

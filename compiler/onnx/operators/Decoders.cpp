@@ -99,6 +99,9 @@ Appending appendingOf(const Node &node, const Tensor &query) {
   }
   require(graph, isAtLeast(rows, 1), "it needs at least one new token");
   Extent total = sizeFrom(node.integerInput(TotalLength), "the total length", {.min = rows});
+  // Seeded inputs have the typical sizes, which should then make a step that can run.
+  if (Tensor cosines = node.optional(Cosines))
+    graph.symbols.prefer(isAtMost(past + rows, cosines.extent(0)));
   graph.symbols.prefer(isEqual(total, past + rows));
   return {conform(flatten(node.integerInput(Lengths)), query.extent(0), "'seqlens_k'"), rows, total,
           past};
