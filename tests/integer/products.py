@@ -155,6 +155,7 @@ def sparse_matmuls():
         (70, 384, 200, (16, 1), "trained"),
         (128, 259, 64, (4, 1), "trained"),
         (64, 256, 48, (16, 1), "ends"),
+        (1, 384, 200, (16, 1), "trained"),
     ]:
         a = products.values("ends", (tokens, k), np.uint8)
         products.matmul(a, products.pruned(kind, k, n, block, 0.05))

@@ -52,10 +52,30 @@ def test_avx2_uses_the_saturating_instruction_only_for_weights_that_suit_it(kind
     assert algorithms_of(module)[0].startswith(algorithm)
 
 
-@pytest.mark.parametrize("block", [(16, 1), (4, 1)])
-def test_a_pruned_weight_is_found_and_stored_sparsely(block):
+def test_weights_with_a_scale_for_each_channel_keep_the_fast_instruction():
+    """About one word in thirty then breaks the bound, and some columns have none that does."""
     one = Products()
-    one.matmul(one.values("any", (128, 512), np.uint8), one.pruned("trained", 512, 256, block))
+    weight = one.random.normal(0, 33, (512, 100)).clip(-128, 127).astype(np.int8)
+    weight[:, 17:40] //= 4
+    weight[:6, 50], weight[-6:, 99] = -128, 127
+    one.matmul(one.values("ends", (203, 512), np.uint8), weight)
+    case = one.case()
+    module = compiled(case, "x86-64-v3")
+    case.check_module(module)
+    assert algorithms_of(module)[0].startswith("tiled_maddubs")
+
+
+def test_a_depthwise_row_longer_than_its_scratch():
+    one = Products()
+    x = one.values("any", (1, 44, 3, 300), np.uint8)
+    one.conv(x, one.values("any", (44, 1, 3, 3)), zero=3)
+    one.case().check_module(compiled(one.case(), "native"))
+
+
+@pytest.mark.parametrize(("tokens", "block"), [(128, (16, 1)), (128, (4, 1)), (1, (16, 1))])
+def test_a_pruned_weight_is_found_and_stored_sparsely(tokens, block):
+    one = Products()
+    one.matmul(one.values("any", (tokens, 512), np.uint8), one.pruned("trained", 512, 256, block))
     case = one.case()
     module = compiled(case, "native")
     case.check_module(module)

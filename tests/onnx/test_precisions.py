@@ -14,9 +14,11 @@ SLACK = 40_000  # code and manifest
 
 
 def run_and_measure(graph, output, target, folder):
-    module = tenon.compile(graph.model(output), target=target)
+    """The size leaves out OpenCL C, whose length follows the width of the machine's vectors."""
+    module = tenon.compile(graph.model(output), target=target, dump=folder)
     module.save(folder / "model.so")
-    return module.run(graph.feeds)[0], (folder / "model.so").stat().st_size
+    source = sum(path.stat().st_size for path in folder.glob("*.cl"))
+    return module.run(graph.feeds)[0], (folder / "model.so").stat().st_size - source
 
 
 @pytest.mark.parametrize("half", [np.float16, ml_dtypes.bfloat16])

@@ -30,7 +30,7 @@ struct Bytes {
   Value weight(ArrayRef<Extent> shape, function_ref<bool(int64_t)> isKept = nullptr) const {
     std::vector<int8_t> values(countOf(shape));
     for (int64_t i = 0; i < std::ssize(values); ++i) {
-      bool isSmall = formatOf(dot).isBounded && i % 23 != 22;
+      bool isSmall = formatOf(dot).isBounded && i % 47 != 46;
       if (!isKept || isKept(i))
         values[i] = static_cast<int8_t>(
             isSmall ? trial.between(-30, 30) : trial.oneOf({-128, 127, trial.between(-128, 127)}));

@@ -203,9 +203,12 @@ protected:
       all.columnBlocks = {1};
       std::erase_if(all.band, [&](int64_t band) { return band < shortestOpenBand(); });
     }
-    // As in a GEMM, separate integer additions allow only a short round.
-    if (isForBytes() && !hasVnni(workload.target))
+    // As in a GEMM, separate integer additions allow only a short round. They also leave few
+    // registers for rows, and a wide, low tile reads its filters several times.
+    if (isForBytes() && !hasVnni(workload.target)) {
       all.unroll.resize(1);
+      all.vectors = allUpTo(std::min<int64_t>(all.vectors.back(), 2));
+    }
     Cheapest cheapest(*this, workload);
     for (int64_t tile : all.tile) {
       for (int64_t vectors : all.vectors) {

@@ -152,29 +152,33 @@ void Residual::addTo(RegisterTile &tile, const Chunk &rows) const {
 }
 
 bool Residual::isAffordable(const GemmProblem &problem) {
-  constexpr double mostShare = 0.1;
+  constexpr double mostShare = 0.1, negligibleBytes = 4096;
   int64_t depth = wordsOf(problem) * wordBytes;
-  return depth <= ResidualFormat::deepest &&
-         entriesInColumn(problem) * ResidualFormat::entryBytes <= mostShare * real(depth);
+  double ofColumn = entriesInColumn(problem) * ResidualFormat::entryBytes;
+  bool isSmall =
+      ofColumn <= mostShare * real(depth) || ofColumn * real(problem.n) <= negligibleBytes;
+  return isSmall && depth <= ResidualFormat::deepest;
 }
 
 double Residual::cyclesOf(const Target &target, const GemmPlan &plan) {
   // For a vector of rows: to transpose a word of A, to take an entry, and to add a column's sums.
-  constexpr double transposing = 4, multiplying = 1.3, adding = 1.5;
+  constexpr double transposing = 3, multiplying = 1.4, adding = 2;
   constexpr double decoding = 2; // an entry
   const GemmProblem &problem = plan.problem;
   int64_t height = plan.rowTiles.largest(), words = wordsOf(problem);
   int64_t rows = std::min(plan.rowTilesInBlock().fixed() * height, problem.m.fixed());
   int64_t vectors = ceilDiv(rows, target.lanes);
   auto stall = [&](int64_t count) {
-    return rows * count * wordBytes > target.l1Bytes / 2 ? 1.3 : 1;
+    int64_t bytes = rows * count * wordBytes;
+    return bytes > target.l2Bytes / 4 ? 2 : bytes > target.l1Bytes / 2 ? 1.3 : 1;
   };
   double ofEntry = real(vectors) * multiplying * stall(words) +
                    real(ceilDiv(vectors, target.registers - otherRegisters)) * decoding;
   double squares = real(vectors * roundUp(height, square)) / real(height);
   double ofColumn = entriesInColumn(problem) * ofEntry + squares * adding * stall(plan.width);
   return real(plan.rowBlocks) *
-         (real(plan.columnBlocks * vectors * words) * transposing + real(problem.n) * ofColumn);
+         (real(plan.columnBlocks * vectors * words) * transposing * stall(words) +
+          real(problem.n) * ofColumn);
 }
 
 } // namespace tenon

@@ -29,7 +29,7 @@ public:
   /// Adds those sums to the `tile` of some `rows`.
   void addTo(RegisterTile &tile, const Chunk &rows) const;
 
-  /// Whether the format can hold it, in no more than a tenth of the weight's bytes.
+  /// Whether the format can hold it, in a page or a tenth of the weight's bytes.
   static bool isAffordable(const GemmProblem &problem);
 
   /// What the residual adds to one product. The plan's sizes are fixed.
