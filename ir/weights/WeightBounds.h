@@ -18,13 +18,16 @@ using StepWeights = std::array<int8_t, 8>;
 /// and gives those: the excess.
 StepWeights takeExcess(StepWeights &weights, Dot dot);
 
-/// The excess of a whole weight, which follows its panels. First comes the number of each panel's
-/// first entry, and one past the last. The entries then go column by column, with at least one for
-/// each. An entry is a place and the weight that was taken from there. A place is twice the k,
-/// which also counts the zeros that fill up each run, plus 1 if the entry is not its column's
-/// first.
+/// What follows the panels of a bounded dot product:
+/// - For `Dot::MaddubsTwice`, the order: for each word of each step of each panel, where in its run
+///   of K it starts.
+/// - The number of each panel's first entry, and one past the last.
+/// - The entries, column by column, with at least one for each. An entry is a place and the weight
+///   that was taken from there. A place is twice the k, which also counts the zeros that fill up
+///   each run, plus 1 if the entry is not its column's first.
 struct ResidualFormat {
-  static constexpr int64_t startBytes = 4, placeBytes = 2, entryBytes = placeBytes + 1;
+  static constexpr int64_t orderBytes = 2, startBytes = 4, placeBytes = 2,
+                           entryBytes = placeBytes + 1;
   static constexpr int64_t deepest = 1 << 15;
 };
 

@@ -165,6 +165,15 @@ private:
   }
 
   Expr loadWords(int64_t group, const Index &run, const Index &step) const {
+    if (options_.offsetOfWord) {
+      Buffer values =
+          rowsOfA_[group].fixed(0, run * options_.run).viewed(Layout::plain({largestSize}));
+      auto wordAt = [&](int64_t word) {
+        Index offset = options_.offsetOfWord(run * digits_.back() + step, word);
+        return loadRows(emitter_, Dot::Maddubs, values.fixed(0, offset));
+      };
+      return emitter_.join({wordAt(0), wordAt(1)});
+    }
     int64_t rows = micro_.multiplyAdd.rows;
     Index k = run * options_.run + step * depthOf(options_);
     auto words =

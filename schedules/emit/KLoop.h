@@ -32,6 +32,8 @@ struct KLoopOptions {
   /// and the K of A is made of runs that are adjacent in memory, each of which starts a new step.
   std::optional<MultiplyAdd> dot;
   Extent run = 1;
+  /// If set, the words of step `k` are not the next ones, but lie at these offsets in its run.
+  function_ref<Index(const Index &k, int64_t word)> offsetOfWord = nullptr;
 };
 
 /// Some rows of `a` [M, K] by the first `columns` of `b` [K, N], in the type of `a`. K may

@@ -1,7 +1,7 @@
 // Dense weights of bytes, in the words of a dot product.
 #include "passes/lowering/packing/Packers.h"
 
-#include "ir/weights/WeightBounds.h"
+#include "passes/lowering/packing/WordPairs.h"
 
 namespace tenon {
 namespace {
@@ -22,6 +22,7 @@ public:
         for (int64_t first = 0; first < columns; first += width)
           addPanel(b, group * columns + first, std::min(width, columns - first));
     if (format_.isBounded) {
+      llvm::append_range(bytes_, order_);
       for (int64_t start : starts_)
         append(bytes_, start, ResidualFormat::startBytes);
       llvm::append_range(bytes_, residual_);
@@ -32,25 +33,62 @@ public:
 private:
   using Bytes = std::vector<int8_t>;
 
-  void addPanel(int64_t b, int64_t firstColumn, int64_t columns) {
-    int64_t width = packing_.width, lanes = packing_.lanes, depth = format_.depth;
-    std::vector<Bytes> entries(width);
-    for (int64_t step = 0; step < steps_; ++step) {
-      int64_t inRun = step % stepsInRun_ * format_.stepDepth();
-      int64_t k = step / stepsInRun_ * packing_.run + inRun;
-      int64_t count = std::min(format_.stepDepth(), packing_.run - inRun);
-      int8_t *row = &*bytes_.insert(bytes_.end(), format_.stepDepth() * width, 0);
-      for (int64_t n = 0; n < columns; ++n) {
-        StepWeights weights{};
-        for (int64_t i = 0; i < count; ++i)
-          weights[i] = matrix_.byte(b, k + i, firstColumn + n);
-        if (format_.isBounded)
-          addEntries(entries[n], takeExcess(weights, packing_.dot), step * format_.stepDepth());
-        for (int64_t word = 0; word < format_.words; ++word)
-          for (int64_t i = 0; i < depth; ++i)
-            row[((n / lanes * format_.words + word) * lanes + n % lanes) * depth + i] =
-                weights[word * depth + i];
+  /// One run of K of some columns of a matrix.
+  struct Run {
+    int64_t b, firstK, firstColumn, columns;
+  };
+
+  /// The weights of `column` in some `words` of `run`.
+  StepWeights weightsOf(const Run &run, ArrayRef<int64_t> words, int64_t column) const {
+    StepWeights weights{};
+    for (auto [which, word] : llvm::enumerate(words)) {
+      int64_t first = word * format_.depth;
+      for (int64_t i = 0; i < std::min(format_.depth, packing_.run - first); ++i)
+        weights[which * format_.depth + i] =
+            matrix_.byte(run.b, run.firstK + first + i, run.firstColumn + column);
+    }
+    return weights;
+  }
+
+  /// The words of `run`, in the order in which its steps take them.
+  std::vector<int64_t> chooseOrder(const Run &run) {
+    int64_t words = stepsInRun_ * format_.words;
+    if (packing_.dot != Dot::MaddubsTwice)
+      return {llvm::seq(words).begin(), llvm::seq(words).end()};
+    std::vector<int64_t> order = pairWords(words, run.columns, [&](int64_t word, int64_t column) {
+      return weightsOf(run, word, column);
+    });
+    for (int64_t word : order)
+      append(order_, word * format_.depth, ResidualFormat::orderBytes);
+    return order;
+  }
+
+  /// Adds to the residual of each column what it takes out of the weights.
+  void addStep(const Run &run, ArrayRef<int64_t> words, std::vector<Bytes> &entries) {
+    int64_t lanes = packing_.lanes, depth = format_.depth;
+    int64_t firstWord = run.firstK / packing_.run * stepsInRun_ * format_.words;
+    int8_t *row = &*bytes_.insert(bytes_.end(), format_.stepDepth() * packing_.width, 0);
+    for (int64_t n = 0; n < run.columns; ++n) {
+      StepWeights weights = weightsOf(run, words, n);
+      StepWeights excess = format_.isBounded ? takeExcess(weights, packing_.dot) : StepWeights{};
+      for (int64_t which = 0; which < format_.words; ++which) {
+        for (int64_t i = 0; i < depth; ++i) {
+          row[((n / lanes * format_.words + which) * lanes + n % lanes) * depth + i] =
+              weights[which * depth + i];
+          if (int8_t taken = excess[which * depth + i])
+            addEntry(entries[n], (firstWord + words[which]) * depth + i, taken);
+        }
       }
+    }
+  }
+
+  void addPanel(int64_t b, int64_t firstColumn, int64_t columns) {
+    std::vector<Bytes> entries(packing_.width);
+    for (int64_t k = 0; k < matrix_.k(); k += packing_.run) {
+      Run run{b, k, firstColumn, columns};
+      std::vector<int64_t> order = chooseOrder(run);
+      for (int64_t step = 0; step < stepsInRun_; ++step)
+        addStep(run, ArrayRef(order).slice(step * format_.words, format_.words), entries);
     }
     for (Bytes &column : entries) {
       if (column.empty())
@@ -60,13 +98,9 @@ private:
     starts_.push_back(std::ssize(residual_) / ResidualFormat::entryBytes);
   }
 
-  static void addEntries(Bytes &column, const StepWeights &excess, int64_t firstK) {
-    for (int64_t i = 0; i < std::ssize(excess); ++i) {
-      if (excess[i] != 0) {
-        append(column, 2 * (firstK + i) + !column.empty(), ResidualFormat::placeBytes);
-        column.push_back(excess[i]);
-      }
-    }
+  static void addEntry(Bytes &column, int64_t k, int8_t weight) {
+    append(column, 2 * k + !column.empty(), ResidualFormat::placeBytes);
+    column.push_back(weight);
   }
 
   /// Appends the low `count` bytes of `number`.
@@ -79,7 +113,7 @@ private:
   const DotPacking &packing_;
   DotFormat format_;
   int64_t stepsInRun_, steps_;
-  Bytes bytes_, residual_;
+  Bytes bytes_, order_, residual_;
   std::vector<int64_t> starts_{0};
 };
 

@@ -241,6 +241,11 @@ private:
 
     options.dot = multiplyAdd_;
     options.run = plan_.problem.words.run;
+    auto inOrder = [&](const Index &k, int64_t word) {
+      return offsetOfWord(kernel_, plan_, operands_, panel.number, k, word);
+    };
+    if (multiplyAdd_.dot == Dot::MaddubsTwice)
+      options.offsetOfWord = inOrder;
     RegisterTile tile = multiplyTile(kernel_, operands_.a, rows, b, columns, options);
     if (residual_)
       residual_->addTo(tile, rows);

@@ -5,6 +5,18 @@
 #include "schedules/emit/StagedInput.h"
 
 namespace tenon {
+namespace {
+
+double expectedExcess(Operation *op, Dot dot, Extent run) {
+  if (!formatOf(dot).isBounded)
+    return 0;
+  // Of what pairing neighbours would add, about this much is left once the packer picks the pairs.
+  // A short run gives it little choice.
+  double left = std::min(0.3 + 24 / real(run), 1.0);
+  return std::lerp(excessShareOf(op, Dot::Maddubs), excessShareOf(op, dot), left);
+}
+
+} // namespace
 
 bool canUse(Workload workload, Dot dot) {
   auto isThere = [&](Dot any) {
@@ -22,7 +34,7 @@ GemmProblem inSteps(GemmProblem problem, Operation *op, Dot dot, Extent run) {
                    .runs = run == problem.k ? 1 : problem.k / run,
                    .run = run,
                    .isUnsigned = hasUnsignedInput(op),
-                   .excess = format.isBounded ? excessShareOf(op, dot) : 0,
+                   .excess = expectedExcess(op, dot, run),
                    .resultBytes = bytesOf(elementOf(op->getResult(0)))};
   // The excess was counted with K in one run. Others that end within a step may regroup the
   // weights.

@@ -45,7 +45,35 @@ Extent matricesOf(Operation *op) {
               : GemmShape::of(cast<MatmulOp>(op)).batch;
 }
 
+Extent panelsOf(const Kernel &kernel, const GemmPlan &plan) {
+  return matricesOf(kernel.op) * plan.panels.count();
+}
+
+/// The bytes of all the panels, after which a packed weight has the order of its words.
+Extent denseBytesOf(const Kernel &kernel, const GemmPlan &plan) {
+  return panelsOf(kernel, plan) * wordsOf(plan.problem) * wordBytes * plan.width;
+}
+
+/// Of one panel.
+int64_t orderBytesOf(const GemmProblem &problem) {
+  return problem.words.dot == Dot::MaddubsTwice ? wordsOf(problem) * ResidualFormat::orderBytes : 0;
+}
+
+/// The unsigned number of `bytes` at `offset` of a `packed` weight.
+Expr numberAt(const Kernel &kernel, const Buffer &packed, const Index &offset, int64_t bytes) {
+  Buffer memory = packed.viewed(Layout::plain({largestSize})).from(0, offset);
+  return extend(loadWord(kernel, memory, bytes), kernel.builder.getI64Type(), /*isUnsigned=*/true);
+}
+
 } // namespace
+
+Index offsetOfWord(const Kernel &kernel, const GemmPlan &plan, const GemmOperands &operands,
+                   const Index &panel, const Index &k, int64_t word) {
+  Index steps = (operands.packedMatrix * plan.panels.count() + panel) * plan.problem.k + k;
+  Index offset = (steps * 2 + word) * ResidualFormat::orderBytes + denseBytesOf(kernel, plan);
+  return Index::of(numberAt(kernel, operands.b, offset, ResidualFormat::orderBytes), 0,
+                   ResidualFormat::deepest);
+}
 
 Residual::Residual(Kernel &kernel, const GemmPlan &plan, const GemmOperands &operands,
                    const Range &rowTiles)
@@ -92,11 +120,12 @@ void Residual::multiply(const Index &number) const {
       Chunks::even(ceilDiv(rows, target.lanes),
                    rows.isOpen() ? mostOpenVectors : target.registers - otherRegisters);
 
-  Extent panels = matricesOf(kernel_.op) * plan_.panels.count();
-  Extent starts = panels * wordsOf(plan_.problem) * wordBytes * plan_.width;
+  Extent panels = panelsOf(kernel_, plan_);
+  Extent starts = denseBytesOf(kernel_, plan_) + panels * orderBytesOf(plan_.problem);
   auto startOf = [&](const Index &panel) {
     Index offset = panel * ResidualFormat::startBytes + starts;
-    return Index::of(numberAt(offset, ResidualFormat::startBytes), 0, INT32_MAX);
+    return Index::of(numberAt(kernel_, operands_.b, offset, ResidualFormat::startBytes), 0,
+                     INT32_MAX);
   };
   Index panel = operands_.packedMatrix * plan_.panels.count() + number;
   Range entries{startOf(panel), startOf(panel + 1)};
@@ -114,8 +143,8 @@ void Residual::multiplyRows(const Chunk &vectors, const Range &entries, Extent o
   // The loop carries the sums, and then their column.
   auto addEntry = [&](const Index &entry, Values carried) {
     Index at = entry * ResidualFormat::entryBytes + offset;
-    Expr place = numberAt(at, ResidualFormat::placeBytes), k = place >> 1;
-    Expr weight = numberAt(at + ResidualFormat::placeBytes, 1);
+    Expr place = numberAt(kernel_, operands_.b, at, ResidualFormat::placeBytes), k = place >> 1;
+    Expr weight = numberAt(kernel_, operands_.b, at + ResidualFormat::placeBytes, 1);
     Expr b = inLanes(weight << (k & (wordBytes - 1)) * 8), kept = inLanes(-(place & 1));
     carried.back() = carried.back() + 1 - (place & 1);
     Buffer a = words_.fixed(0, Index::of(k >> llvm::Log2_64(wordBytes), 0, words_.extent(0) - 1));
@@ -133,12 +162,6 @@ void Residual::multiplyRows(const Chunk &vectors, const Range &entries, Extent o
   kernel_.loop(entries, initial, addEntry);
 }
 
-Expr Residual::numberAt(const Index &offset, int64_t bytes) const {
-  Buffer memory = operands_.b.viewed(Layout::plain({largestSize})).from(0, offset);
-  return extend(loadWord(kernel_, memory, bytes), kernel_.builder.getI64Type(),
-                /*isUnsigned=*/true);
-}
-
 void Residual::addTo(RegisterTile &tile, const Chunk &rows) const {
   int64_t lanes = kernel_.target.lanes;
   for (int64_t vector = 0; vector < tile.vectors; ++vector) {
@@ -154,7 +177,9 @@ void Residual::addTo(RegisterTile &tile, const Chunk &rows) const {
 bool Residual::isAffordable(const GemmProblem &problem) {
   constexpr double mostShare = 0.1, negligibleBytes = 4096;
   int64_t depth = wordsOf(problem) * wordBytes;
-  double ofColumn = entriesInColumn(problem) * ResidualFormat::entryBytes;
+  constexpr double usualWidth = 16;
+  double ofColumn = entriesInColumn(problem) * ResidualFormat::entryBytes +
+                    real(orderBytesOf(problem)) / usualWidth;
   bool isSmall =
       ofColumn <= mostShare * real(depth) || ofColumn * real(problem.n) <= negligibleBytes;
   return isSmall && depth <= ResidualFormat::deepest;
@@ -163,7 +188,7 @@ bool Residual::isAffordable(const GemmProblem &problem) {
 double Residual::cyclesOf(const Target &target, const GemmPlan &plan) {
   // For a vector of rows: to transpose a word of A, to take an entry, and to add a column's sums.
   constexpr double transposing = 3, multiplying = 1.4, adding = 2;
-  constexpr double decoding = 2; // an entry
+  constexpr double decoding = 4; // an entry
   const GemmProblem &problem = plan.problem;
   int64_t height = plan.rowTiles.largest(), words = wordsOf(problem);
   int64_t rows = std::min(plan.rowTilesInBlock().fixed() * height, problem.m.fixed());

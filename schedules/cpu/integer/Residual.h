@@ -38,8 +38,6 @@ public:
 private:
   void transposeA(const Index &rows) const;
   void multiplyRows(const Chunk &vectors, const Range &entries, Extent offset) const;
-  /// The unsigned number of `bytes` at `offset` of the packed weight.
-  Expr numberAt(const Index &offset, int64_t bytes) const;
 
   Kernel &kernel_;
   const GemmPlan &plan_;
@@ -48,5 +46,9 @@ private:
   Buffer words_; ///< [words of K, rows]
   Buffer sums_;  ///< [columns of a panel, rows]
 };
+
+/// Where in its run a `word` of step `k` of a `panel` starts, for `Dot::MaddubsTwice`.
+Index offsetOfWord(const Kernel &kernel, const GemmPlan &plan, const GemmOperands &operands,
+                   const Index &panel, const Index &k, int64_t word);
 
 } // namespace tenon
