@@ -2,6 +2,7 @@
 // not masks, positions, or sums of squares. So a tensor is stored so only if it derives from a
 // product, and no softmax, reduction or scan reads it.
 #include "ir/BlockQuantization.h"
+#include "ir/Compute.h"
 #include "ir/Exactness.h"
 #include "ir/HalfStorage.h"
 #include "ir/Quantization.h"
@@ -20,13 +21,13 @@ bool canBeReadAsHalves(Value value) {
     if (isView(user))
       return canBeReadAsHalves(user->getResult(0));
     return isa<ConcatOp>(user) ||
-           (isKernel(user) && !isa<SoftmaxOp, ReduceOp, RangeOp, ProgramOp>(user));
+           (isKernel(user) && !isa<SoftmaxOp, ReduceOp, ComputeOp, RangeOp, ProgramOp>(user));
   });
 }
 
 bool canBeWrittenAsHalves(Operation *op) {
   return isa<ConcatOp>(op) ||
-         (isKernel(op) && !isa<ReduceOp, RangeOp, ProgramOp>(op) && !isExact(op));
+         (isKernel(op) && !isa<ReduceOp, ComputeOp, RangeOp, ProgramOp>(op) && !isExact(op));
 }
 
 } // namespace

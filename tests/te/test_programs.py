@@ -128,6 +128,12 @@ def test_a_program_is_tuned_and_verified(tmp_path):
     assert not wrong and "matches its plain lowering" in wrong.note
 
 
+def test_a_stage_is_pinned_by_its_name():
+    pin = "nest vector_axis=2 vectors=1 row_axis=0 rows=2 columns=1 column_axis=0 staging=0 band=0"
+    module = checked(min_plus, floats((9, 21), (21, 5)), schedules={"y": pin})
+    assert set(pin.split()) <= set(module.kernels[0].schedule.split())
+
+
 def test_a_saved_program_works_on_the_command_line(command):
     onnx.save(program_of(softmax, floats(1), [("rows", 9)]), "program.onnx")
     assert command("compile", "program.onnx", "-o", "program.so").status == 0
