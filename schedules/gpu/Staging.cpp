@@ -184,7 +184,8 @@ void addStagedSteps(Work &work, const GpuModel &gpu, const Tiling &tiling, const
     isEven = isEven && rows * k % (work.items * widestVector) == 0;
     int64_t elements = roundUp(ceilDiv(rows * k, work.items), widestVector);
     instructions += real(elements) * perElement;
-    work.heldRegisters += overlaps ? elements : 0;
+    // Vectors along K each lie in a row of their own, and so keep an address and bounds as well.
+    work.heldRegisters += overlaps ? elements * (runsAlongK ? 2 : 1) : 0;
     work.localBytes += stagedBytes(staging.buffers, rows, k);
     work.globalBytes +=
         steps * (runsAlongK ? real(rows) * sectorBytes(gpu, k) : real(k) * sectorBytes(gpu, rows));

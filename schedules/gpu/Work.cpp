@@ -19,6 +19,9 @@ constexpr double halvingInstructions = 12;
 /// it.
 constexpr double spillingSlowdown = 4, mimickingSlowdown = 4;
 
+/// Of a work-item's registers. A compiler that is planned to use more may well overshoot.
+constexpr double safeRegisterShare = 0.875;
+
 int64_t registersOf(const Work &work, const GpuModel &gpu) {
   return work.registers + work.heldRegisters + std::min(spareRegisters, gpu.itemRegisters / 4);
 }
@@ -32,7 +35,9 @@ int64_t occupancyOf(const Work &work, const GpuModel &gpu, int64_t items) {
 }
 
 double slowdownOf(const Work &work, const GpuModel &gpu) {
-  return (registersOf(work, gpu) > gpu.itemRegisters ? spillingSlowdown : 1) *
+  return (real(registersOf(work, gpu)) > safeRegisterShare * real(gpu.itemRegisters)
+              ? spillingSlowdown
+              : 1) *
          (work.localBytes > 0 && !gpu.hasLocalMemory ? mimickingSlowdown : 1);
 }
 

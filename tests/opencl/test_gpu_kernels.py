@@ -11,6 +11,7 @@ from tests.accuracy import check_error, positive, softmax
 from tests.blocks.weights import Weight
 from tests.models import Graph, check
 from tests.onnx.harness import Fed
+from tests.opencl.drivers import python_on
 
 LARGE_GPU = {"target": "opencl:gpu", "for_device": "nvidia-a100"}
 
@@ -105,6 +106,15 @@ def test_subgroups_are_used_where_there_are_any(device, has_any, tmp_path):
     (found,) = graph.run(y, target="opencl", for_device=device, dump=tmp_path)
     np.testing.assert_array_equal(found, x.max(1))
     assert ("sub_group_reduce_max" in source_of(tmp_path)) == has_any
+
+
+@pytest.mark.full
+def test_subgroups_on_a_driver_that_has_them():
+    """PoCL has none, and so runs the stand-ins."""
+    finished = python_on(
+        "intel", "-m", "pytest", f"{__file__}::test_subgroups_are_used_where_there_are_any"
+    )
+    assert finished.returncode == 0, finished.stdout
 
 
 def test_the_schedules_of_released_records_still_apply(tmp_path):
