@@ -22,16 +22,12 @@ MODELS = {
 LARGE_FLOPS = 2**26
 PRODUCTS = "matmul", "conv", "attention"
 
-# Without --full: each model and batch once, and each architecture with its device and without.
+# Without --full: each model once, and each architecture with its device and without.
 SAMPLE = [
     ("resnet50", 1, "gfx1030", True),
-    ("resnet50", 32, "sm_80", False),
-    ("mobilenetv2", 1, "sm_80", True),
-    ("mobilenetv2", 32, "gfx1030", False),
+    ("mobilenetv2", 32, "sm_80", False),
     ("bert", 1, "sm_80", True),
-    ("bert", 32, "gfx1030", False),
-    ("sparse-bert", 1, "sm_80", False),
-    ("sparse-bert", 32, "gfx1030", True),
+    ("sparse-bert", 32, "gfx1030", False),
 ]
 CASES = [
     pytest.param(*case, marks=[] if case in SAMPLE else [pytest.mark.full])
