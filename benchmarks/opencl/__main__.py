@@ -6,7 +6,7 @@ are installed. The status is 1 if anything failed, or gave another result than t
 
 import argparse
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from benchmarks import turns
@@ -19,18 +19,14 @@ from tenon import InputError
 from tenon.checks import check_amount
 from tenon.devices.lookup import describe, present
 
-CASES = {
-    "product of 4096 cubed": models.product(4096),
-    **{
-        f"{name}, batch {batch}": case(batch)
-        for name, case in [
-            ("ResNet-50", partial(models.resnet, 50)),
-            ("MobileNetV2", models.mobilenet_v2),
-            ("BERT-base", models.bert),
-            ("BERT-base, 90% 16x1", partial(models.bert, sparsity=models.PRUNED)),
-        ]
-        for batch in (1, 32)
-    },
+NETWORKS: dict[str, Callable[[int], models.Case]] = {
+    "ResNet-50": partial(models.resnet, 50),
+    "MobileNetV2": models.mobilenet_v2,
+    "BERT-base": models.bert,
+    "BERT-base, 90% 16x1": partial(models.bert, sparsity=models.PRUNED),
+}
+CASES = {"product of 4096 cubed": models.product(4096)} | {
+    f"{name}, batch {batch}": case(batch) for name, case in NETWORKS.items() for batch in (1, 32)
 }
 SMALL_CASES = {
     "product of 128 cubed": models.product(128),

@@ -20,9 +20,10 @@ import tenon
 from tenon.files import replacing
 
 NAME = "tenon-gpu-benchmark"
-PACKAGES = "numpy", "onnx", "protobuf", "ml_dtypes", "typing_extensions", "tqdm"
+PACKAGES = "numpy", "onnx", "onnxruntime", "protobuf", "ml_dtypes", "typing_extensions", "tqdm"
 
 UNUSED_FOLDERS = {"__pycache__", "site-packages", "dist-packages", "test", "tests", "idlelib"}
+UNUSED_FILES = re.compile(r".*\.a|(_tkinter|_curses.*|nis|readline)\..*\.so")
 # A driver is built against the system's own.
 SYSTEM_LIBRARIES = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|util|stdc\+\+|gcc_s))\.so")
 
@@ -34,7 +35,7 @@ def tree(folder: Path, destination: str) -> Files:
     files = {}
     for parent, folders, names in os.walk(folder, followlinks=True):
         folders[:] = set(folders) - UNUSED_FOLDERS
-        for path in (Path(parent, name) for name in names if not name.endswith(".a")):
+        for path in (Path(parent, name) for name in names if not UNUSED_FILES.fullmatch(name)):
             if path.exists():
                 files[f"{destination}/{path.relative_to(folder)}"] = path
     return files

@@ -39,7 +39,8 @@ class Device:
         return ModelOptions(target="opencl:gpu", for_device=self.description)
 
     def compile(self, model: Model, **options: Unpack[Options]) -> tenon.Module:
-        return tenon.compile(model, **Options(**self.options) | options)
+        options.update(self.options)
+        return tenon.compile(model, **options)
 
 
 @dataclass(frozen=True)

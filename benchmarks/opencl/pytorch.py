@@ -8,6 +8,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -140,9 +141,8 @@ class Peer:
         self._input = read_floats(given).view(case["shape"])
         self._resident = self._input.to(self._device, copy=True)
         network = Network(read_floats(weights), self._device)
-        self._forward = lambda: network.run(case["architecture"], self._resident, case["arguments"])
-        if self._device == "cuda":
-            self._forward = captured(self._forward)
+        forward = partial(network.run, case["architecture"], self._resident, case["arguments"])
+        self._forward = captured(forward) if self._device == "cuda" else forward
         wanted = read_floats(expected)
         return float((self._run(True).flatten() - wanted).abs().max() / wanted.abs().max())
 
