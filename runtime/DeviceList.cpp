@@ -23,6 +23,7 @@ static Json describe(const opencl::DeviceInfo &device, size_t index,
   auto set = [&](const char *field, Json value) { json[field] = std::move(value); };
   set("index", index);
   set("name", device.name);
+  set("board", device.board);
   set("type", device.type);
   set("vendor", device.vendor);
   set("platform", device.platform);

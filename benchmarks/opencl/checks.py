@@ -39,8 +39,8 @@ class Device:
         return ModelOptions(target="opencl:gpu", for_device=self.description)
 
     def compile(self, model: Model, **options: Unpack[Options]) -> tenon.Module:
-        options.update(self.options)
-        return tenon.compile(model, **options)
+        merged: dict[str, Any] = {**self.options, **options}
+        return tenon.compile(model, **merged)
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,13 @@ std::vector<std::string> extensionsOf(cl_device_id id) {
   return names;
 }
 
+std::string boardOf(cl_device_id id) try {
+  constexpr cl_device_info boardNameAmd = 0x4038;
+  return queryText(api().GetDeviceInfo, id, boardNameAmd);
+} catch (const Error &) {
+  return ""; // Other drivers know no such query.
+}
+
 DeviceInfo describe(cl_platform_id platform, cl_device_id id) {
   auto get = api().GetDeviceInfo;
   // OpenCL 2.0 deprecated this query, so it may fail.
@@ -63,6 +70,7 @@ DeviceInfo describe(cl_platform_id platform, cl_device_id id) {
           .platform = queryText(api().GetPlatformInfo, platform, CL_PLATFORM_NAME),
           .version = queryText(get, id, CL_DEVICE_VERSION),
           .driver = queryText(get, id, CL_DRIVER_VERSION),
+          .board = boardOf(id),
           .type = typeName(query<cl_device_type>(get, id, CL_DEVICE_TYPE)),
           .extensions = extensionsOf(id),
           .computeUnits = query<cl_uint>(get, id, CL_DEVICE_MAX_COMPUTE_UNITS),
@@ -111,7 +119,8 @@ std::string lowerCase(std::string_view text) {
 
 /// `key` is in lower case.
 bool isNamed(const DeviceInfo &device, std::string_view key) {
-  return lowerCase(concat(device.name, "\n", device.platform)).find(key) != std::string::npos;
+  return lowerCase(concat(device.name, "\n", device.board, "\n", device.platform)).find(key) !=
+         std::string::npos;
 }
 
 /// Of two devices, the one with the greater merit is chosen, or else the earlier.

@@ -14,7 +14,8 @@ struct DeviceInfo {
   cl_device_id id;
   cl_platform_id platformId;
   std::string name, vendor, platform, version, driver;
-  std::string type;                    ///< "gpu", "cpu", "accelerator" or "other"
+  std::string board; ///< from AMD's driver, whose `name` is only the architecture, like "gfx1030"
+  std::string type;  ///< "gpu", "cpu", "accelerator" or "other"
   std::vector<std::string> extensions; ///< without those that TENON_OPENCL_WITHOUT names
   size_t computeUnits, megahertz, memoryBytes, maxBufferBytes, localMemoryBytes, maxWorkGroup;
   bool hasOwnLocalMemory; ///< and not just a part of its global memory

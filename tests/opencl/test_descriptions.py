@@ -85,6 +85,14 @@ def test_a_list_from_another_machine_gives_its_best_device(command, tmp_path, en
     assert tenon.load("model.so").manifest["target"]["for_device"] == SMALL_GPU["name"]
 
 
+def test_a_radeon_is_found_by_its_board_before_a_cpu_of_that_name(monkeypatch):
+    cpu = SOME_CPU | {"index": 0, "name": "Ryzen 7 with Radeon Graphics", "board": ""}
+    gpu = SMALL_GPU | {"index": 1, "name": "gfx1030", "board": "AMD Radeon RX 6800 XT"}
+    listed = {"opencl": [it | {"platform": ""} for it in (cpu, gpu)], "opencl_preferred": 1}
+    monkeypatch.setattr(tenon._runtime, "devices", lambda: json.dumps(listed))
+    assert target_of("Radeon")["for_device"] == "gfx1030"
+
+
 def test_an_older_list_gives_its_first_gpu():
     listed = {"opencl": [SOME_CPU, SMALL_GPU]}
     for given in (listed, json.dumps(listed)):

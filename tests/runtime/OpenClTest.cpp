@@ -63,6 +63,8 @@ TEST_F(OpenCl, ChoosesADeviceByTypeIndexOrName) {
   EXPECT_EQ(choose("2"), "RTX 4090");
   EXPECT_EQ(choose("4090"), "RTX 4090");
   EXPECT_EQ(choose("pocl"), "pthread");
+  list.push_back({.name = "gfx1030", .board = "AMD Radeon RX 6800 XT", .type = "gpu"});
+  EXPECT_EQ(choose("radeon"), "gfx1030");
   EXPECT_THAT(failureOf(TENON_UNSUPPORTED, [&] { choose("mali"); }),
               AllOf(HasSubstr("no OpenCL device matches 'mali'"), HasSubstr("2: RTX 4090 (gpu")));
 }

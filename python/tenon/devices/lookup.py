@@ -70,7 +70,7 @@ def _by_name(text: str) -> Description:
     def matches(device: Description) -> bool:
         if key in ("gpu", "cpu", "accelerator") or is_index:
             return text.lower() in (device["type"], str(device["index"]))
-        return key in _squeezed(device["name"]) or key in _squeezed(device["platform"])
+        return any(key in _squeezed(device[field]) for field in ("name", "board", "platform"))
 
     if found := [device for device in devices if matches(device)]:
         return min(found, key=lambda device: device["name"] != text)
