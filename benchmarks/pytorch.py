@@ -85,7 +85,7 @@ def main() -> None:
     )
     options = parser.parse_args()
     if not importlib.util.find_spec("torch"):
-        python = zoo.export_python()
+        python = str(zoo.export_python())
         os.execv(python, [python, "-m", "benchmarks.pytorch", *sys.argv[1:]])
     print(COLUMNS.format(*HEADER.split("|")), flush=True)
     for name in options.models:

@@ -64,9 +64,9 @@ def _narrowed(name: str, own: Dim, size: Size) -> Size:
     asked = size if isinstance(size, Dim) else Dim(size, size)
     for bound in (asked.min, asked.max, asked.typical):
         if _clamped(bound, own.min, own.max) != bound:
-            most = "any size" if own.max is None else own.max
+            end = "any size" if own.max is None else own.max
             raise InputError(
-                f"the program was exported for '{name}' from {own.min} to {most}, not for {bound}"
+                f"the program was exported for '{name}' from {own.min} to {end}, not for {bound}"
             )
     if isinstance(size, int):
         return size
