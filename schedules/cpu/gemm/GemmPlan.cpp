@@ -54,6 +54,9 @@ void cutForSizeAtHand(GemmPlan &plan, const Target &target) {
   Extent tiles = plan.rowTiles.count(), threads = target.threads;
   Extent tasks = ceilDiv(wantedTasks(plan.problem, target), maximum(plan.problem.batch, 1));
   Extent mostColumnBlocks = plan.columnBlocks;
+  // Each block of columns transposes A again for a residual.
+  if (plan.problem.hasResidual())
+    tasks = minimum(tasks, maximum(threads, 2));
 
   Extent blocks = ceilDiv(tiles, mostTilesInOpenBlock(plan.knobs));
   if (threads > 1) {
