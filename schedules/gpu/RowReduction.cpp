@@ -18,7 +18,7 @@ namespace {
 /// no element lies more than sqrt(length) standard deviations away.
 constexpr int64_t longestShiftedByFirst = 1024;
 
-constexpr int64_t mostSplits = 256;
+constexpr int64_t mostSplits = 256, shortestPart = 32;
 
 // Instructions, counted roughly.
 constexpr double loopInstructions = 4;     ///< for each vector of each pass
@@ -130,7 +130,7 @@ class RowReduction : public GpuAlgorithm<RowKnobs> {
     return {.members = powersFor(length, gpuOf(workload).mostItems),
             .width = {1, 2, 4},
             .items = groupSizes(workload),
-            .splits = powersFor(length, mostSplits)};
+            .splits = powersFor(ceilDiv(length, shortestPart), mostSplits)};
   }
 
   void fillOptional(Workload, Knobs &knobs) const override { fillWithOne(knobs.splits); }
