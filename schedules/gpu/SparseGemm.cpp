@@ -92,6 +92,9 @@ class SparseGemm : public GpuAlgorithm<SparseKnobs> {
         real(ceilDiv(tiling.tileRows(), shape.block.rows)) * sectorBytes(gpu, tiling.tileColumns());
     double weightBytes = real(tiling.tileRows() * floatBytes);
     work.globalBytes += steps * real(knobs.slices) * (activationBytes + weightBytes);
+    // Adding up the slices may load all the others' tiles at once.
+    work.heldRegisters =
+        std::max(work.heldRegisters, (knobs.slices - 1) * tiling.itemRows * tiling.itemColumns());
     work.unrolled *= std::min(shape.block.columns, BsrArrays::unroll);
     return work;
   }

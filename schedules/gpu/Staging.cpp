@@ -12,6 +12,9 @@ constexpr int64_t banks = 32;
 /// With more multiply-adds in a loop's body, clang starts most of the body's loads at its top.
 constexpr int64_t mostOrderlyMultiplyAdds = 512;
 
+/// It may do so in any body of a longer step, which then leaves room to copy only so many floats.
+constexpr int64_t shortStep = 8, mostCopiedInLongStep = 24;
+
 /// What a branch in a step costs, since no load can start across it.
 constexpr double branchInstructions = 32;
 
@@ -180,9 +183,11 @@ void addStagedSteps(Work &work, const GpuModel &gpu, const Tiling &tiling, const
                         (overlaps ? 1 : 2) * gpu.barrierInstructions;
   // A store that only some work-items make is in a branch, into which compilers move its load.
   bool isEven = true;
+  int64_t copied = 0;
   for (auto [rows, perElement, runsAlongK] : operands) {
     isEven = isEven && rows * k % (work.items * widestVector) == 0;
     int64_t elements = roundUp(ceilDiv(rows * k, work.items), widestVector);
+    copied += elements;
     instructions += real(elements) * perElement;
     // Vectors along K each lie in a row of their own, and so keep an address and bounds as well.
     work.heldRegisters += overlaps ? elements * (runsAlongK ? 2 : 1) : 0;
@@ -192,7 +197,8 @@ void addStagedSteps(Work &work, const GpuModel &gpu, const Tiling &tiling, const
   }
   int64_t accumulators = tiling.itemRows * tiling.itemColumns(),
           unrolled = std::min(staging.unroll, k);
-  if (unrolled * accumulators > mostOrderlyMultiplyAdds)
+  bool isCrowded = unrolled > shortStep && copied > mostCopiedInLongStep;
+  if (isCrowded || unrolled * accumulators > mostOrderlyMultiplyAdds)
     work.heldRegisters += unrolled * (tiling.itemRows + tiling.itemColumns());
   double multiplyAdds = real(k * accumulators);
   double hidden =
