@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import tenon
 from benchmarks import zoo
 from benchmarks.hot_loops import SPILL, accumulating_loops, modelled_cycles
-from benchmarks.open_sizes.__main__ import print_row
+from benchmarks.report import print_row
 from benchmarks.same_code import machine_code
 
 TARGETS = {

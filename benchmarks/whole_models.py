@@ -17,7 +17,7 @@ import onnx
 
 import tenon
 from benchmarks import speed, turns
-from benchmarks.open_sizes.__main__ import print_row
+from benchmarks.report import print_row
 from benchmarks.whole_model_cases import CASES, Case, Inputs
 from tenon.comparison.ratios import paired_ratio
 from tenon.models.onnx_files import read_model

@@ -30,10 +30,11 @@ def matmul(rows: int, inputs: int, outputs: int, sparsity: Sparsity = DENSE) -> 
     return network.model()
 
 
-def convolution(size: int, inputs: int, outputs: int, *window: int) -> onnx.ModelProto:
-    """`window` is its size, and then the stride and the groups."""
+def convolution(
+    size: int, inputs: int, outputs: int, window: int, stride: int = 1, groups: int = 1
+) -> onnx.ModelProto:
     network = Network(1, inputs, size, size)
-    network.convolution("x", inputs, outputs, *window)
+    network.convolution("x", inputs, outputs, window, stride, groups)
     return network.model()
 
 
