@@ -2,6 +2,7 @@
 
 #include "runtime/Error.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace tenon::runtime::opencl {
@@ -50,12 +51,18 @@ void LaunchQueue::submit() {
   held.arguments.clear();
   if (!repeats) {
     recorded.reset();
-  } else if (!recorded) {
+  } else if (!recorded && areStepsInOrder()) {
     issue(&recorded.emplace(connection.device, queue.get()));
     recorded->finalize();
   }
   if (!recorded || !recorded->replay())
     issue(nullptr);
+}
+
+bool LaunchQueue::areStepsInOrder() const {
+  auto stepOf = [](const Launch &launch) { return launch.kernel->index; };
+  return std::ranges::adjacent_find(last.launches, std::greater_equal(), stepOf) ==
+         last.launches.end();
 }
 
 void LaunchQueue::issue(CommandBuffer *recording) {

@@ -51,6 +51,8 @@ private:
   };
 
   void submit();
+  /// If so, no kernel is launched twice. PoCL would replay it with its last arguments both times.
+  bool areStepsInOrder() const;
   /// Binds the arguments of each launch of `last` in turn, and queues it or adds it to `recording`.
   void issue(CommandBuffer *recording);
 

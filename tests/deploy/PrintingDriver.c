@@ -114,6 +114,12 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
   return CL_SUCCESS;
 }
 
+void *clEnqueueMapBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, cl_map_flags flags,
+                         size_t offset, size_t size, EVENTS, cl_int *code) {
+  *code = CL_MAP_FAILURE;
+  return NULL;
+}
+
 // The rest succeed and do nothing, so their parameters do not matter.
 #define DO_NOTHING(name)                                                                           \
   cl_int ignore##name(void) __asm__("cl" #name);                                                   \
@@ -125,4 +131,5 @@ DO_NOTHING(GetProgramInfo) DO_NOTHING(GetProgramBuildInfo) DO_NOTHING(GetEventPr
 DO_NOTHING(EnqueueWriteBuffer) DO_NOTHING(EnqueueReadBuffer) DO_NOTHING(EnqueueCopyBuffer)
 DO_NOTHING(EnqueueFillBuffer) DO_NOTHING(ReleaseContext) DO_NOTHING(ReleaseCommandQueue)
 DO_NOTHING(ReleaseMemObject) DO_NOTHING(ReleaseProgram) DO_NOTHING(ReleaseKernel)
-DO_NOTHING(ReleaseEvent)
+DO_NOTHING(ReleaseEvent) DO_NOTHING(EnqueueUnmapMemObject)
+DO_NOTHING(GetExtensionFunctionAddressForPlatform)
