@@ -15,8 +15,8 @@ from tenon.verification import Verification
 
 
 def test_the_package():
-    names = "Dim InputError Module Outputs Target TenonError compare compile extract_tasks load"
-    names += " prune tune verify"
+    names = "Dim InputError Module Outputs State Target TenonError compare compile extract_tasks"
+    names += " load prune tune verify"
     assert tenon.__all__ == names.split()
     assert all(callable(getattr(tenon, name)) for name in tenon.__all__)
     assert callable(tenon.backend.prepare)

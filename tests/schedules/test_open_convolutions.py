@@ -62,7 +62,7 @@ def test_neither_schedule_nor_scratch_follows_the_typical_size(kind):
     variants = []
     for side in (2000, 200000):
         dims = {name: tenon.Dim(typical=side) for name in ("height", "width")}
-        module = tenon.compile(model, dims=dims)
+        module = tenon.compile(model, dims=dims, schedules={"Conv0": kind})
         variants.append((module.kernels[0].schedule, module.variants[0].scratch_bytes))
     assert variants[0] == variants[1]
     assert 0 < variants[0][1] < 2 << 20

@@ -142,7 +142,7 @@ def verify(
             if callable(reference):
                 given = _expected(reference(*(feeds[port.name] for port in module.inputs)), names)
             expected = given or _run_reference(proto, module, feeds, list(actual), options)
-            if not given and (shortened := _with_one_position(module, expected)):
+            if not given and (shortened := _with_one_position(module, feeds, expected)):
                 keep_last_positions(proto.graph, shortened)
                 model, expected = proto, _run_reference(proto, module, feeds, list(actual), options)
         except InputError:
@@ -168,11 +168,13 @@ def _activations_of(module: Module, model: onnx.ModelProto, options: Options) ->
     return options.get("activations") or ("int8" if allows_int8_activations(model) else "float32")
 
 
-def _with_one_position(module: Module, expected: dict[str, Array]) -> list[str]:
-    """The outputs that have several positions in the model, and always one in the module."""
+def _with_one_position(
+    module: Module, feeds: dict[str, Array], expected: dict[str, Array]
+) -> list[str]:
+    """The outputs that have several positions in the model, and always one in the variant."""
     return [
         port.name
-        for port in module.outputs
+        for port in module._variant_for(feeds, {}).outputs
         if port.shape[1:2] == (1,) and expected[port.name].shape[1:2] > (1,)
     ]
 
