@@ -36,16 +36,16 @@ Expected<Buffer> importModel(const std::string &path) {
   return llvm::MemoryBuffer::getMemBufferCopy(bytecode, path);
 }
 
-/// Leaves weights out of the printed IR, unless the command line gives a limit of its own.
-void elideWeights() {
-  cl::Option *limit = cl::getRegisteredOptions().lookup("mlir-elide-resource-strings-if-larger");
-  if (limit->getNumOccurrences() == 0)
-    limit->addOccurrence(0, limit->ArgStr, "0");
+void setUnlessGiven(StringRef flag, StringRef value) {
+  cl::Option *option = cl::getRegisteredOptions().lookup(flag);
+  if (option->getNumOccurrences() == 0)
+    option->addOccurrence(0, flag, value);
 }
 
 Expected<Buffer> readInput(const std::string &path) {
   if (StringRef(path).ends_with(".onnx")) {
-    elideWeights();
+    // Leaves weights out of the printed IR.
+    setUnlessGiven("mlir-elide-resource-strings-if-larger", "0");
     return importModel(path);
   }
   std::string problem;
@@ -87,12 +87,11 @@ int main(int count, char **words) {
   mlir::DialectRegistry registry;
   registry.insert<TenonDialect, mlir::arith::ArithDialect, mlir::func::FuncDialect,
                   mlir::math::MathDialect, mlir::scf::SCFDialect>();
-  // Passes number the weights that they make, so functions take turns to keep the output the same.
-  registry.addExtension(
-      +[](mlir::MLIRContext *context, TenonDialect *) { context->disableMultithreading(); });
 
   auto [inputPath, outputPath] = mlir::registerAndParseCLIOptions(
       count, words, "Runs Tenon's passes, in the order given, on a .mlir or .onnx file", registry);
+  // Passes read the functions that call or are called, and number the weights that they make.
+  setUnlessGiven("mlir-disable-threading", "true");
   options.target.names = {targetName};
   options.threads = threads;
   target = exitOnError(resolveTargets(options)).front();

@@ -52,7 +52,7 @@ def test_a_deep_layer_keeps_its_filters_small_and_serves_every_image():
 LAYERS = {
     "direct": lambda shape: convolution(shape, 16, [5, 5], pads=[2] * 4, strides=[2, 1]),
     "winograd": lambda shape: convolution(shape, 32, [3, 3], pads=[1] * 4),
-    "planar": lambda shape: convolution(shape, 32, [9, 9], pads=[4] * 4, group=32),
+    "planar_window": lambda shape: convolution(shape, 32, [9, 9], pads=[4] * 4, group=32),
 }
 
 
