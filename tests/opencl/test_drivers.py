@@ -14,9 +14,9 @@ full = pytest.mark.full
 @pytest.mark.parametrize(
     ("driver", "scale", "device", "most_items"),
     [
-        ("pocl", "tiny", "0", 256),
-        ("pocl-64", "tiny", "0", 64),
-        ("rusticl", "tiny", None, 32),
+        ("pocl", "small", "0", 256),
+        ("pocl-64", "small", "0", 64),
+        ("rusticl", "small", None, 32),
         ("oclgrind", "tiny", "0", 256),
         pytest.param("intel", "tiny", "0", 256, marks=full),
         pytest.param("pocl", "real", "0", 256, marks=full),

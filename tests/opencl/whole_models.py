@@ -13,6 +13,9 @@ from benchmarks.opencl import models
 from benchmarks.opencl.checks import relative_error
 from tests.models import Graph
 
+# The side of ResNet-18's image and the channels of its first stage, and the transformers' width.
+SCALES = {"tiny": (32, 4, 64), "small": (64, 64, 64), "real": (224, 64, 768)}
+
 
 def rotary_layer(width, heads):
     """Normalisation and attention, for any number of tokens, with their angles computed in it."""
@@ -46,7 +49,7 @@ def sparse_options(model):
 
 def cases(scale):
     """Each is a model, its options, and the sizes to run it at."""
-    pixels, channels, width = {"tiny": (32, 4, 64), "real": (224, 64, 768)}[scale]
+    pixels, channels, width = SCALES[scale]
     sparse = models.bert(1, models.PRUNED, width, layers=1, tokens=pixels // 4).model()
     return {
         "resnet18": (models.resnet(18, 1, pixels, channels).model(), {}, [{}]),
