@@ -185,6 +185,9 @@ auto GemmAlgorithm::chooseBlocks(Workload workload, Knobs knobs) const -> Knobs 
   int64_t batch = plan.problem.batch.fixed();
   Target alone = workload.target.withThreads(1);
   double cycles = estimate({workload.op, alone}, knobs).time.cycles() / problem.typicalShare();
+  // From step to step of a loop, each thread keeps its part of the weight, so less work repays it.
+  if (problem.isRepeated && workload.target.threads > 1 && packableWeight(workload.op))
+    cycles *= 2;
   int64_t wantedTasks = std::min(tasksFor(workload.target, cycles),
                                  (batch * plan.rowTiles.count() * plan.panels.count()).fixed());
   // Spare tasks are not free where each stages a B that is not packed, or A for a residual.
