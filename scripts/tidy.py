@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
 """Runs clang-tidy on the given sources, on all cores, unless they passed since their last build.
 
-clang-tidy spends seconds on MLIR's headers for each unit, however small. So sources with the same
-flags are checked several to a unit, and apart only where their private names clash.
+clang-tidy spends as long on MLIR's headers as on a dozen sources. So sources with the same flags
+are included in one unit, unless they define the same name.
 """
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 BUILD = Path("build").resolve()
-UNIT = 8
+MOST_SOURCES = 40  # in a unit
 
 Flags = tuple[str, ...]
 
@@ -45,6 +46,27 @@ def has_passed(source: Path, built: Path) -> bool:
     return stamp.exists() and all(stamp.stat().st_mtime > path.stat().st_mtime for path in causes)
 
 
+def names_in(source: Path) -> set[str]:
+    """Roughly, the functions, types and constants that its unindented lines define."""
+    lines = re.findall(r"^(?!namespace|[/#\s]).*", source.read_text("utf-8"), re.MULTILINE)
+    return set(re.findall(r"[ *&](\w+)(?:[(\[]| [={:])", "\n".join(lines))) - {"const"}
+
+
+def units_of(sources: list[Path]) -> list[list[Path]]:
+    """Each source joins the first unit that has room, and has none of its names."""
+    units: list[tuple[list[Path], set[str]]] = []
+    for source in sources:
+        names = names_in(source)
+        for members, taken in units:
+            if len(members) < MOST_SOURCES and taken.isdisjoint(names):
+                members.append(source)
+                taken.update(names)
+                break
+        else:
+            units.append(([source], names))
+    return [members for members, _ in units]
+
+
 def tidy(sources: list[Path], flags: Flags) -> bool:
     with tempfile.NamedTemporaryFile("w", suffix=sources[0].suffix, dir=BUILD) as unit:
         unit.writelines(f'#include "{source.resolve()}"\n' for source in sources)
@@ -57,7 +79,12 @@ def tidy(sources: list[Path], flags: Flags) -> bool:
             stamp.touch()
         return True
     if len(sources) > 1 and b"[clang-diagnostic-error]" in result.stdout:
-        return tidy(sources[::2], flags) & tidy(sources[1::2], flags)
+        # They may not compile together. Those with the errors go apart, or else every other one.
+        blamed = set(re.findall(r"^(.+):\d+:\d+: error:", os.fsdecode(result.stdout), re.MULTILINE))
+        apart = [source for source in sources[1:] if str(source.resolve()) in blamed] or sources[
+            1::2
+        ]
+        return tidy([it for it in sources if it not in apart], flags) & tidy(apart, flags)
     sys.stderr.buffer.write(result.stdout + result.stderr)
     sys.stderr.flush()
     return False
@@ -73,11 +100,8 @@ def main() -> int:
         flags, output = built.get(source.resolve(), outside)
         if not has_passed(source, output):
             groups[source.suffix, flags].append(source)
-    units = [
-        (sources[first : first + UNIT], flags)
-        for (_, flags), sources in groups.items()
-        for first in range(0, len(sources), UNIT)
-    ]
+    units = [(unit, flags) for (_, flags), sources in groups.items() for unit in units_of(sources)]
+    units.sort(key=lambda unit: -len(unit[0]))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return 0 if all(list(pool.map(lambda unit: tidy(*unit), units))) else 1
 
