@@ -1,4 +1,4 @@
-"""Times a matmul on one thread, without Strassen's scheme, against the core's FMA peak."""
+"""Times a matmul on one thread, without Strassen's algorithm, against the core's FMA peak."""
 
 import argparse
 import math

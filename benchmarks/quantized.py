@@ -10,6 +10,7 @@ from pathlib import Path
 
 import tenon
 from benchmarks import speed, zoo
+from benchmarks.arguments import add_names
 from benchmarks.open_sizes import against_peers
 from benchmarks.report import print_row
 from benchmarks.results import UNTUNED
@@ -51,14 +52,12 @@ def row_of_mix(threads: int) -> list[str]:
 def main() -> None:
     known = [*zoo.GROUPS["quantized"], MIX]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"default: all of {', '.join(known)}")
+    add_names(parser, known)
     parser.add_argument("--threads", type=speed.positive, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=speed.positive, default=9)
     options = parser.parse_args()
-    if unknown := set(options.names) - set(known):
-        parser.error(f"'{min(unknown)}' is none of {', '.join(known)}")
     print_row(HEADER, is_header=True)
-    for name in options.names or known:
+    for name in options.names:
         for threads in options.threads:
             print_row(
                 row_of_mix(threads) if name == MIX else row_of_model(name, threads, options.rounds)

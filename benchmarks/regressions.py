@@ -1,4 +1,4 @@
-"""Counts how often `tenon compare` catches a 10% slowdown, and how often it cries wolf.
+"""Counts how often `tenon compare` catches a 10% slowdown, and how often it reports a false one.
 
 The slow module does eleven equal matmuls where the other does ten. The noisy neighbour is a
 process for each core, which streams through memory in bursts of random length.

@@ -15,6 +15,7 @@ import numpy as np
 
 import tenon
 from benchmarks import turns, zoo
+from benchmarks.arguments import add_names
 from tenon.comparison.ratios import paired_ratio
 from tenon.reports.text import format_seconds
 from tenon.tensors.arrays import Array, by_name
@@ -59,17 +60,15 @@ def measure(model: Path, threads: int, options: argparse.Namespace) -> Iterator[
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", metavar="MODEL", help=f"of {', '.join(MODELS)}")
+    add_names(parser, MODELS)
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--batch", type=int, default=8)
     parser.add_argument("--tokens", type=int, default=512)
     parser.add_argument("--seconds", type=float, default=5, help="for a model; at least 5 rounds")
     options = parser.parse_args()
-    if unknown := set(options.models) - set(MODELS):
-        parser.error(f"'{min(unknown)}' is none of {', '.join(MODELS)}")
     print(COLUMNS.format(*HEADER.split("|")))
     try:
-        for name in options.models or MODELS:
+        for name in options.names:
             for threads in options.threads:
                 for row in measure(zoo.fetch(f"{name}-dynamic"), threads, options):
                     print(COLUMNS.format(name, threads, *row).rstrip(), flush=True)

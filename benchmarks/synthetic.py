@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from benchmarks.arguments import add_names
 from benchmarks.opencl import architectures
 from tenon.pruning.magnitude import prune_matrix
 
@@ -142,10 +143,10 @@ MODELS: dict[str, Callable[[], onnx.ModelProto]] = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("names", nargs="*", help=f"by default, all of {', '.join(MODELS)}")
+    add_names(parser, MODELS)
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
-    for name in options.names or MODELS:
+    for name in options.names:
         onnx.save(MODELS[name](), options.folder / f"{name}.onnx")
 
 

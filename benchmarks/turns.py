@@ -1,4 +1,4 @@
-"""Times engines by turns, and again if the machine was unkind to a peer."""
+"""Times engines by turns, and again if a peer ran well below its best."""
 
 import random
 import statistics
@@ -61,6 +61,11 @@ def run(
 def finishers(samples: Samples, names: Collection[str]) -> list[str]:
     rounds = max(map(len, samples.values()))
     return [name for name in names if len(samples[name]) == rounds]
+
+
+def fastest(samples: Samples, names: Collection[str]) -> str:
+    """By the median, of those that stayed in the race."""
+    return min(finishers(samples, names), key=lambda name: statistics.median(samples[name]))
 
 
 def best_half(times: list[float]) -> float:

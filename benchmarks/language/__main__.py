@@ -8,15 +8,18 @@ from itertools import chain
 from pathlib import Path
 
 from benchmarks import turns
+from benchmarks.arguments import add_names
 from benchmarks.environments import Unavailable
 from benchmarks.language import generation, transcription
+from benchmarks.report import print_row
 
 PARTS = ["speed", "accuracy", "deployment", "whisper"]
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    for cells in chain([header, ["---"] * len(header)], rows):
-        print(f"| {' | '.join(cells)} |", flush=True)
+    print_row(header, is_header=True)
+    for cells in rows:
+        print_row(cells)
     print()
 
 
@@ -35,15 +38,13 @@ def measure(part: str, folder: Path, options: argparse.Namespace) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; default: all")
+    add_names(parser, PARTS)
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--seconds", type=float, default=6, help="for a row; at least 5 rounds")
     options = parser.parse_args()
-    if unknown := set(options.parts) - set(PARTS):
-        parser.error(f"'{min(unknown)}' is none of {', '.join(PARTS)}")
     try:
         with tempfile.TemporaryDirectory() as folder:
-            for part in options.parts or PARTS:
+            for part in options.names:
                 measure(part, Path(folder), options)
     except Unavailable as error:
         print(error, file=sys.stderr)

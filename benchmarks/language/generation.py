@@ -49,8 +49,7 @@ def _race(workers: dict[str, Worker], plan: turns.Plan, *call: Any) -> tuple[lis
     samplers = {name: partial(worker.call, *call) for name, worker in workers.items()}
     samples = turns.run(samplers, PEERS, plan)
     seconds = {name: statistics.median(times) for name, times in samples.items()}
-    peer = min(turns.finishers(samples, PEERS), key=seconds.__getitem__)
-    speedup = paired_ratio(samples[peer], samples["Tenon"], 0.95)
+    speedup = paired_ratio(samples[turns.fastest(samples, PEERS)], samples["Tenon"], 0.95)
     return [*(f"{1 / each:.0f}" for each in seconds.values()), str(speedup)], seconds["Tenon"]
 
 

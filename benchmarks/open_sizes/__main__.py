@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from xml.etree.ElementTree import tostring
 
+from benchmarks.arguments import add_names
 from benchmarks.open_sizes import against_fixed, against_peers
 from benchmarks.open_sizes.requests import IMAGE_SIZES, MIXES, TEXT_SIZES
 from benchmarks.report import print_row
@@ -11,17 +12,19 @@ from tenon.files import write_text
 
 
 def peers(options: argparse.Namespace) -> None:
+    """A mix of sizes, against ONNX Runtime and OpenVINO."""
     print_row(against_peers.HEADER, is_header=True)
-    for name in options.names or MIXES:
-        for threads in options.threads or [1, 2]:
+    for name in options.names:
+        for threads in options.threads:
             print_row(against_peers.measure(name, threads, options.seconds))
 
 
 def fixed(options: argparse.Namespace) -> None:
+    """One open module, against a module for each size."""
     sweeps = []
     print_row(["Model", "Threads", "Speed by size", "Compile time", "Size"], is_header=True)
-    for name in options.names or against_fixed.MODELS:
-        for threads in options.threads or [1]:
+    for name in options.names:
+        for threads in options.threads:
             sweep = against_fixed.sweep(name, threads, options.seconds)
             speeds = ", ".join(f"{size}: {speed.value:.2f}" for size, speed in sweep.speeds.items())
             ratios = [f"{ratio:.2f}x" for ratio in (sweep.compile_ratio, sweep.size_ratio)]
@@ -35,18 +38,17 @@ def fixed(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {"peers": peers, "fixed": fixed}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=parts)
-    parser.add_argument("names", nargs="*", help="of mixes or of models; default: all")
-    parser.add_argument("--threads", type=int, nargs="+")
-    parser.add_argument("--seconds", type=float, default=10, help="for a row; at least 5 rounds")
-    parser.add_argument("--plots", type=Path, metavar="FOLDER", help="for the part 'fixed'")
+    parts = parser.add_subparsers(dest="part", required=True)
+    for run, names, threads in ((peers, MIXES, [1, 2]), (fixed, against_fixed.MODELS, [1])):
+        part = parts.add_parser(run.__name__, help=run.__doc__)
+        add_names(part, names)
+        part.add_argument("--threads", type=int, nargs="+", default=threads)
+        part.add_argument("--seconds", type=float, default=10, help="for a row; at least 5 rounds")
+        part.set_defaults(run=run)
+    parts.choices["fixed"].add_argument("--plots", type=Path, metavar="FOLDER")
     options = parser.parse_args()
-    known = MIXES if options.part == "peers" else against_fixed.MODELS
-    if unknown := set(options.names) - set(known):
-        parser.error(f"'{min(unknown)}' is none of {', '.join(known)}")
-    parts[options.part](options)
+    options.run(options)
 
 
 if __name__ == "__main__":

@@ -44,7 +44,7 @@ def measure(name: str, threads: int, seconds: float) -> list[str]:
             samplers[engine] = partial(worker.call, "sample", 0.0)
         samples = turns.run(samplers, PEERS, turns.Plan(5, 21, seconds, runs=1))
         error = largest_error(folder / "tenon.npz", folder / "onnxruntime.npz")
-    peer = min(turns.finishers(samples, PEERS), key=lambda each: statistics.median(samples[each]))
+    peer = turns.fastest(samples, PEERS)
     speedup = paired_ratio(samples[peer], samples["tenon"], 0.95)
     own = format_seconds(statistics.median(samples["tenon"]))
     return [name, str(threads), own, peer, str(speedup), f"{error:.1e}"]

@@ -6,11 +6,9 @@ the loader's warm-up, so first runs are also given without that.
 """
 
 import argparse
-import random
 import tempfile
 import time
 import timeit
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -22,7 +20,7 @@ from typing import Any
 import numpy as np
 
 import tenon
-from benchmarks import zoo
+from benchmarks import turns, zoo
 from benchmarks.engines import OnnxRuntime, Run
 from benchmarks.web.engines import ENGINES, Script, start_script
 from tenon.comparison.ratios import paired_ratio
@@ -62,15 +60,10 @@ def ratio(name: str, above: list[float], below: list[float]) -> Figure:
     return name, str(found), f"{format_seconds(median(above))} / {format_seconds(median(below))}"
 
 
-def take_turns(samplers: dict[str, Callable[[], float]], seconds: float) -> dict[str, list[float]]:
-    times = defaultdict[str, list[float]](list)
-    for sampler in samplers.values():
-        sampler()
-    deadline = time.monotonic() + seconds
-    while not times or time.monotonic() < deadline:
-        for name in random.sample(list(samplers), len(samplers)):
-            times[name].append(samplers[name]())
-    return times
+def take_turns(samplers: dict[str, Callable[[], float]], seconds: float) -> turns.Samples:
+    for warm_up in samplers.values():
+        warm_up()
+    return turns.run(samplers, [], turns.Plan(1, 1000, seconds, runs=1))
 
 
 def steady_figures(site: Site, native: Run) -> Iterator[Figure]:
@@ -91,8 +84,8 @@ def steady_figures(site: Site, native: Run) -> Iterator[Figure]:
         if "optimised" in times:
             yield ratio("two threads / without the baseline tier", times["two"], times["optimised"])
         for threads in (1, 2):
-            turns = script.call("repeat", threads, ["runAsync", "run"], site.seconds)
-            yield ratio(f"runAsync / run, threads: {threads}", *turns)
+            pair = script.call("repeat", threads, ["runAsync", "run"], site.seconds)
+            yield ratio(f"runAsync / run, threads: {threads}", *pair)
 
 
 def first_run_figure(site: Site, threads: int, warm_up: bool) -> Figure:

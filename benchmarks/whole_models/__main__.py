@@ -17,8 +17,9 @@ import onnx
 
 import tenon
 from benchmarks import speed, turns
+from benchmarks.arguments import add_names
 from benchmarks.report import print_row
-from benchmarks.whole_model_cases import CASES, Case, Inputs
+from benchmarks.whole_models.cases import CASES, Case, Inputs
 from tenon.comparison.ratios import paired_ratio
 from tenon.models.onnx_files import read_model
 from tenon.models.reference import run_reference
@@ -81,15 +82,13 @@ def measure(name: str, folder: Path, options: argparse.Namespace) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"default: all of {', '.join(CASES)}")
+    add_names(parser, CASES)
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--seconds", type=float, default=1, help="for a row; at least 5 rounds")
     options = parser.parse_args()
-    if unknown := set(options.names) - set(CASES):
-        parser.error(f"'{min(unknown)}' is none of {', '.join(CASES)}")
     print_row(HEADER, is_header=True)
     with tempfile.TemporaryDirectory() as folder:
-        right = [measure(name, Path(folder), options) for name in options.names or CASES]
+        right = [measure(name, Path(folder), options) for name in options.names]
     sys.exit(not all(right))
 
 

@@ -1,4 +1,4 @@
-"""The models of `whole_models`, each with the inputs that it is timed on."""
+"""The models, each with the inputs that it is timed on."""
 
 import functools
 import subprocess

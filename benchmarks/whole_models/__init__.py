@@ -1,0 +1,1 @@
+"""Models with loops, branches, sizes from data or trees, against ONNX Runtime."""
