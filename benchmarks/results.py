@@ -8,7 +8,7 @@ from typing import Any, Self
 from benchmarks.turns import finishers
 from tenon import InputError
 from tenon.comparison.ratios import Ratio, paired_ratio
-from tenon.files import FilePath, read_text, write_text
+from tenon.files import FilePath, read_bytes, write_text
 
 UNTUNED, TUNED, REFERENCE = "tenon", "tenon-tuned", "onnxruntime"
 
@@ -73,6 +73,6 @@ def save(path: FilePath, results: list[Result]) -> None:
 
 def load(path: FilePath) -> list[Result]:
     try:
-        return list(map(Result.from_json, json.loads(read_text(path))["results"]))
+        return list(map(Result.from_json, json.loads(read_bytes(path))["results"]))
     except (ValueError, KeyError, TypeError):
         raise InputError(f"'{path}' was not written by `benchmarks.speed --json`") from None

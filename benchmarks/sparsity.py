@@ -5,7 +5,7 @@ from xml.etree.ElementTree import tostring
 
 import tenon
 from benchmarks.synthetic import encoder
-from tenon.commands.arguments import block
+from tenon.commands.values import block
 from tenon.files import write_text
 from tenon.reports.charts import Axis, Point, Series, chart
 from tenon.reports.text import format_shape

@@ -8,7 +8,7 @@ import onnx
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
 
-from tenon.models.reference import model_inputs
+from tenon.models.inputs import model_inputs
 from tests.models import Graph
 
 TYPES = {"u1": QuantType.QUInt8, "i1": QuantType.QInt8}

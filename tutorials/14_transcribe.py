@@ -1,6 +1,6 @@
-"""Tutorial 15: transcribes up to 30 seconds of English with Whisper-tiny, as Optimum exports it.
+"""Tutorial 14: transcribes up to 30 seconds of English with Whisper-tiny, as Optimum exports it.
 
-    python 15_transcribe.py speech.wav        # 16-bit samples; `espeak-ng -w speech.wav Hello`
+    python 14_transcribe.py speech.wav        # 16-bit samples; `espeak-ng -w speech.wav Hello`
 
 It downloads a model of 150 MB, and needs: pip install huggingface_hub 'tokenizers>=1'
 """

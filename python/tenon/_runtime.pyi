@@ -52,7 +52,7 @@ class Job:
         """Waits for the outputs, and raises the run's error if it had one."""
 
     def cancel(self) -> bool:
-        """Ends the run before it begins, or in its next turn of a loop. False if it is over."""
+        """Ends the run before it begins, or at a loop's next iteration. False if it is over."""
 
     def cancelled(self) -> bool: ...
     def _abandon(self) -> None:

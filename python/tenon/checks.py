@@ -1,6 +1,7 @@
-"""Checks the numbers that callers pass, and names the one that is wrong."""
+"""Checks the numbers and names that callers pass, and names the one that is wrong."""
 
 import math
+from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -27,3 +28,15 @@ def check_block(name: str, value: Any) -> tuple[int, int]:
         raise InputError(f"{name} must be output by input features, like (16, 1), not {value!r}")
     rows, columns = (check_count(f"each side of {name}", side, least=1) for side in value)
     return rows, columns
+
+
+def listed_names(keyword: str, value: object) -> list[str]:
+    names = [] if value is None else one_or_many(value)
+    if not all(isinstance(name, str) for name in names):
+        raise InputError(f"{keyword} must be a name or a list of names, not {value!r}")
+    return names
+
+
+def one_or_many(value: object) -> list[Any]:
+    many = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+    return list(value) if many else [value]  # type: ignore[call-overload]

@@ -7,10 +7,12 @@ import re
 from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 from tenon import _runtime
+from tenon.checks import listed_names
 from tenon.errors import InputError, TenonError
 from tenon.files import FilePath
 from tenon.module import Module
-from tenon.options import ModelOptions, Options, listed_names, native_records
+from tenon.native_options import native_records
+from tenon.options import ModelOptions, Options
 from tenon.pins import options_with_pins
 from tenon.process import end_thread_if_exiting, import_lazily
 from tenon.pytorch import exported_as_onnx
@@ -32,7 +34,7 @@ def compile(model: Model, **options: Unpack[Options]) -> Module:
     """Compiles an ONNX model (a path, bytes or an `onnx.ModelProto`) or an `ExportedProgram`.
 
     target: "native" (the default), "x86-64-v3", "aarch64", "wasm32", "opencl" and so on, a list
-        of x86 levels, or a `tenon.Target`.
+        of x86 or of Arm levels, or a `tenon.Target`.
     for_device: the OpenCL device to schedule for: a part of the name of one that is here or that
         Tenon describes, or the JSON of `tenon devices --json` as a file or a dict.
     precision: "float16" stores weights and activations as half floats, on OpenCL.

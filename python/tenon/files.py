@@ -40,15 +40,18 @@ def path_as_text(path: FilePath) -> str:
     return os.fsencode(path).decode(errors="backslashreplace")
 
 
-def read_text(path: FilePath) -> str:
-    """Text as editors save it: with any line ending, and with or without a byte order mark."""
+def read_bytes(path: FilePath) -> bytes:
     with explained("read", path):
-        content = Path(path).read_bytes()
-    encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
+        return Path(path).read_bytes()
+
+
+def read_text(path: FilePath) -> str:
+    """UTF-8 with any line ending, and with or without a byte order mark."""
     try:
-        return content.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
+        with explained("read", path):
+            return Path(path).read_text("utf-8-sig")
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}:{line}: this is not UTF-8 text; save it as UTF-8") from None
 
 

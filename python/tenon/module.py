@@ -150,6 +150,14 @@ class Module(_runtime.Module):
         passed = {name: array for name, array in arrays.items() if name not in kept}
         return passed, self.new_state(kept) if self.state else None
 
+    def _run_as_model(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
+        """Takes the state's tensors among the inputs, and gives their next values as outputs."""
+        inputs, state = self._split(arrays)
+        outputs = dict(self.run(inputs, state=state).items())
+        if state is not None:
+            outputs |= {tensor.output: state[tensor.name] for tensor in self.state if tensor.output}
+        return outputs
+
     def _to_measure(
         self, inputs: Arrays | None, state: State | None, context: int | None
     ) -> tuple[dict[str, Array], State | None]:

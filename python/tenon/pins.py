@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from tenon import _runtime
 from tenon.errors import InputError
 from tenon.module import Module
-from tenon.options import ModelOptions, native_options
+from tenon.native_options import native_options
+from tenon.options import ModelOptions
 
 if TYPE_CHECKING:
     from tenon import _compiler

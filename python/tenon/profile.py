@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
-from tenon.reports.text import counted, format_seconds, format_table
+from tenon.reports.text import abridged, counted, format_device, format_seconds, format_table
 
 _NODES_SHOWN = 3
 
@@ -26,6 +26,7 @@ class Row:
     vector_width: int | None = None
     schedule: str = ""
     calls: int | None = None  # how often a run launched the kernel; `seconds` is for them all
+    pinned: bool = False
 
     @property
     def elided(self) -> bool:
@@ -105,7 +106,7 @@ class Profile:
 
     def __str__(self) -> str:
         header = ["kernel", "time", "share", "GFLOP/s", "GB/s", "weights", "schedule", "width"]
-        where = counted(self.threads, "thread") if self.device == "cpu" else self.device
+        where = format_device(self.device, self.threads)
         table = [[*header, "nodes"], *map(_cells, self.rows)]
         if any(row.calls not in (None, 1) for row in self.rows):
             calls = ["calls", *("" if row.calls is None else str(row.calls) for row in self.rows)]
@@ -129,7 +130,7 @@ def _measured_row(row: dict[str, Any], total: float) -> Row:
     def billions_per_second(key: str) -> float | None:
         return row[key] * row["calls"] / seconds / 1e9 if key in row and seconds > 0 else None
 
-    copied = ("step", "sparse", "tuned", "vector_width", "schedule", "calls")
+    copied = ("step", "sparse", "tuned", "pinned", "vector_width", "schedule", "calls")
     return Row(
         name=row["name"],
         kind=row.get("kind", "kernel"),
@@ -143,9 +144,7 @@ def _measured_row(row: dict[str, Any], total: float) -> Row:
 
 
 def _cells(row: Row) -> list[str]:
-    nodes = ", ".join(row.nodes[:_NODES_SHOWN])
-    if len(row.nodes) > _NODES_SHOWN:
-        nodes += f" and {len(row.nodes) - _NODES_SHOWN} more"
+    nodes = abridged(row.nodes, _NODES_SHOWN)
     if row.elided:
         return ["elided", *[""] * 7, nodes]
     timing = [row.name, format_seconds(row.seconds), f"{row.share:.1%}"]
@@ -155,7 +154,7 @@ def _cells(row: Row) -> list[str]:
         *timing,
         *("" if rate is None else f"{rate:.1f}" for rate in (row.gflops, row.gigabytes_per_second)),
         "sparse" if row.sparse else "dense",
-        "tuned" if row.tuned else "default",
+        "pinned" if row.pinned else "tuned" if row.tuned else "default",
         str(row.vector_width or ""),
         nodes,
     ]

@@ -11,7 +11,7 @@ from tenon.tensors.arrays import Array
 
 
 class State(_runtime.State):
-    """Comes from `Module.new_state`. One run at a time may use it, and one that fails leaves it be.
+    """Comes from `Module.new_state`. One run at a time may use it; a failed run changes nothing.
 
     Its tensors have the names of the model's inputs. `state[name]` gives a copy of one, and
     `state[name] = array` replaces it.
@@ -27,7 +27,7 @@ class State(_runtime.State):
 
     def truncate(self, length: int) -> None:
         """Cuts each tensor that grows back to `length`, and leaves the others alone."""
-        self._truncate(min(check_count("length", length), 2**63 - 1))
+        self._truncate(check_count("length", length))
 
     def update(self, arrays: Mapping[str, Any]) -> None:
         """Replaces tensors by name, with copies of `arrays`."""

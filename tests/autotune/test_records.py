@@ -50,7 +50,8 @@ def test_a_record_applies_in_a_new_process_with_tensors_renamed(records, line, t
     write(records, [line(1, 0.5)])
     onnx.save(matmul("other/"), tmp_path / "m.onnx")
     flags = ["--records", records, "--threads", "1", "--require-tuned"]
-    subprocess.run([sys.executable, "-m", "tenon", "compile", "m.onnx", *flags], cwd=tmp_path)
+    command = [sys.executable, "-m", "tenon", "compile", "m.onnx", *flags]
+    subprocess.run(command, cwd=tmp_path, check=True)
     assert tenon.load(tmp_path / "m.so").kernels[0].schedule == line(1, 0.5)["schedule"]
 
 

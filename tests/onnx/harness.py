@@ -1,6 +1,7 @@
 """Runs small models with literal inputs, and reads refusals."""
 
 import functools
+import os
 
 import numpy as np
 import onnx
@@ -75,6 +76,18 @@ def close(actual, expected, tolerance=1e-4):
     size = np.abs(expected[np.isfinite(expected)]).max(initial=1e-2)
     assert actual.dtype == expected.dtype
     same(actual, expected, rtol=0, atol=tolerance * float(size))
+
+
+def parametrize_seeds(metafunc, counts):
+    """Gives a test so many seeds for each target, or 25 times as many with --full."""
+
+    def seeds(target):
+        if chosen := os.environ.get("TENON_SEEDS"):
+            return range(*map(int, chosen.split(":")))
+        return range(counts[target] * (25 if metafunc.config.getoption("--full") else 1))
+
+    chosen = [(target, seed) for target in counts for seed in seeds(target)]
+    metafunc.parametrize(("target", "seed"), chosen, indirect=["target"])
 
 
 def refusal(model, **options):

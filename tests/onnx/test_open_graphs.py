@@ -3,26 +3,16 @@
 TENON_SEEDS=1000:5000 picks the graphs for a long run, or for replaying one.
 """
 
-import os
-
 import onnx
 import pytest
 
 import tenon
-from tests.onnx.harness import close
+from tests.onnx.harness import close, parametrize_seeds
 from tests.onnx.open_graphs import OpenGraph
-
-QUICK = {"native": 12, "opencl": 1}
 
 
 def pytest_generate_tests(metafunc):
-    def seeds(target):
-        if chosen := os.environ.get("TENON_SEEDS"):
-            return range(*map(int, chosen.split(":")))
-        return range(QUICK[target] * (25 if metafunc.config.getoption("--full") else 1))
-
-    chosen = [(target, seed) for target in QUICK for seed in seeds(target)]
-    metafunc.parametrize(("target", "seed"), chosen, indirect=["target"])
+    parametrize_seeds(metafunc, {"native": 12, "opencl": 1})
 
 
 def test_open_graph(target, seed):

@@ -3,25 +3,15 @@
 TENON_SEEDS=1000:5000 picks the graphs for a long run, or for replaying one.
 """
 
-import os
-
 import onnx
 
 from tenon.models.reference import run_reference
-from tests.onnx.harness import close, optional_passes
+from tests.onnx.harness import close, optional_passes, parametrize_seeds
 from tests.onnx.random_graphs import RandomGraph
-
-QUICK = {"native": 40, "opencl": 3}
 
 
 def pytest_generate_tests(metafunc):
-    def seeds(target):
-        if chosen := os.environ.get("TENON_SEEDS"):
-            return range(*map(int, chosen.split(":")))
-        return range(QUICK[target] * (25 if metafunc.config.getoption("--full") else 1))
-
-    chosen = [(target, seed) for target in QUICK for seed in seeds(target)]
-    metafunc.parametrize(("target", "seed"), chosen, indirect=["target"])
+    parametrize_seeds(metafunc, {"native": 40, "opencl": 3})
 
 
 def test_random_graph(target, seed):

@@ -112,6 +112,7 @@ def test_an_older_list_gives_its_first_gpu():
         ({"name": "x", "type": "gpu"}, "lacks compute_units, local_memory_bytes, max_work_group"),
         (SMALL_GPU | {"max_work_group": 0}, "max_work_group in for_device must be a whole number"),
         (SMALL_GPU | {"name": 7}, "name in for_device must be a str"),
+        (SMALL_GPU | {"type": "CPU"}, """type in for_device must be "gpu" or "cpu", not 'CPU'"""),
         (True, "must be a name, an index, a file or a dict"),
     ],
 )

@@ -91,9 +91,11 @@ def test_a_pin_beats_a_record_and_the_tuner_leaves_it_alone(tmp_path):
 
 def test_the_commands(command):
     onnx.save(layers(), "model.onnx")
-    pin = "MatMul0=tiled rows=3 vectors=2 unroll=1 partials=1"
+    pin = "MatMul0 = tiled rows=3 vectors=2 unroll=1 partials=1"
     flags = ["--target", "x86-64-v3", "--threads", "1"]
     assert command("compile", "model.onnx", "--schedule", pin, *flags).status == 0
+    profile = command("profile", "model.so", "--min-time", 0).out
+    assert re.search(r" pinned +\d+ +MatMul0", profile)
     assert "pinned: tiled" in command("inspect", "model.so", "--schedules").out
     text = command("inspect", "model.so", "--kernel", "MatMul0").out
     assert re.search(r"^rows +3 +1 to \d+", text, re.MULTILINE)

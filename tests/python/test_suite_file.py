@@ -50,6 +50,12 @@ def test_a_suite_reads_alike_from_any_editor(tmp_path, text):
     assert suite.guards == [Guard("sparse", "dense", 4)]
 
 
+def test_a_case_may_pin_schedules_and_store_half_floats(tmp_path):
+    case = '[cases.a]\nmodel = "m"\nprecision = "float16"\nschedules."/fc/MatMul" = "plain"'
+    expected = {"precision": "float16", "schedules": {"/fc/MatMul": "plain"}}
+    assert read(tmp_path, case).cases["a"].options == expected
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -14,8 +14,8 @@ TRACKING = TUTORIALS / "05_track_regressions.sh"
 PYTORCH = TUTORIALS / "04_from_pytorch.py"
 EMBEDDINGS = TUTORIALS / "09_embed_sentences"
 SPEECH = TUTORIALS / "10_speak"
-CHAT = TUTORIALS / "14_chat"
-TRANSCRIPTION = TUTORIALS / "15_transcribe.py"
+CHAT = TUTORIALS / "13_chat"
+TRANSCRIPTION = TUTORIALS / "14_transcribe.py"
 
 
 @pytest.fixture

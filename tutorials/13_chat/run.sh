@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Tutorial 14: a chat with SmolLM2 in four bits, in Python and then in C++.
+# Tutorial 13: a chat with SmolLM2 in four bits, in Python and then in C++.
 # It downloads a model of 270 MB, and needs: pip install huggingface_hub 'tokenizers>=1'
 # The export needs a Python with onnxruntime-genai, torch and transformers: this one, or $1.
 set -euo pipefail

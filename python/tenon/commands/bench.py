@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from tenon.commands import arguments
 from tenon.commands.report import Report
-from tenon.reports.text import counted
+from tenon.reports.text import format_device
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -17,9 +17,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> Report:
     module = arguments.module(options)
     timing = module.benchmark(options.min_time, arguments.sized_inputs(options, module))
-    place = counted(module.threads, "thread") if module.device == "cpu" else module.device
     return Report(
-        f"{timing} on {place}",
+        f"{timing} on {format_device(module.device, module.threads)}",
         {
             "median": timing.median,
             "minimum": timing.minimum,

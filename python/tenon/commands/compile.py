@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tenon.commands import arguments
+from tenon.commands import compile_flags
 from tenon.commands.overwriting import check_outputs
 from tenon.commands.report import Report
 from tenon.compilation import compile_archive, compile_into
@@ -44,7 +44,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="static gives an archive, with PREFIX.h beside it (default: module)",
     )
     parser.add_argument("--prefix", help="of a static library's symbols (default: MODEL)")
-    arguments.add_compile_options(parser)
+    compile_flags.add_compile_options(parser)
     parser.add_argument("--records", metavar="FILE", help="tuned schedules, from tenon tune")
     parser.add_argument(
         "--require-tuned", action="store_true", help="fail if a kernel has no record"
@@ -82,7 +82,7 @@ def run(options: Namespace) -> Report:
 
 def _keywords(options: Namespace) -> Options:
     return {
-        **arguments.compile_options(options),
+        **compile_flags.compile_options(options),
         "records": options.records,
         "require_tuned": options.require_tuned,
     }

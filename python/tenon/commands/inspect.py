@@ -3,12 +3,19 @@
 import os
 from argparse import ArgumentParser, Namespace
 
-from tenon.commands.arguments import as_text
 from tenon.commands.report import Report
+from tenon.commands.values import as_text
 from tenon.manifest import Kernel, StateTensor, Variant
 from tenon.module import Module
 from tenon.reports.listings import format_listings
-from tenon.reports.text import counted, format_bytes, format_shape, format_table, printable
+from tenon.reports.text import (
+    abridged,
+    counted,
+    format_bytes,
+    format_shape,
+    format_table,
+    printable,
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -97,17 +104,13 @@ def _state_table(state: list[StateTensor]) -> str:
 
 
 def _kernel_table(kernels: list[Kernel], schedules: bool) -> str:
-    def nodes(kernel: Kernel) -> str:
-        more = f" and {len(kernel.nodes) - 2} more" if len(kernel.nodes) > 2 else ""
-        return ", ".join(kernel.nodes[:2]) + more
-
     rows = [
         (
             step,
             kernel.name,
             kernel.kind + (", sparse" if kernel.sparse else ""),
             kernel.origin + (f": {kernel.schedule}" if schedules else ""),
-            nodes(kernel),
+            abridged(kernel.nodes, 2),
         )
         for step, kernel in enumerate(kernels)
     ]

@@ -6,7 +6,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from tenon.commands.arguments import split_named
+from tenon.commands.values import split_named
 from tenon.errors import InputError
 from tenon.files import FilePath, explained
 from tenon.process import import_lazily

@@ -7,7 +7,7 @@ accuracy, a pruned model needs retraining.
 from argparse import ArgumentParser, Namespace
 
 import tenon
-from tenon.commands import arguments
+from tenon.commands import arguments, compile_flags, values
 from tenon.commands.overwriting import check_outputs
 from tenon.commands.report import Report
 from tenon.errors import InputError
@@ -22,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--block",
-        type=arguments.block,
+        type=values.block,
         default=(1, 1),
         metavar="RxC",
         help="R output features by C input features (default: 1x1)",
@@ -32,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
             parser, flag, metavar="PATTERN", help=f"{effect} the nodes or weights that match"
         )
     arguments.add_inputs(parser)
-    arguments.add_sizes(parser)
+    compile_flags.add_sizes(parser)
 
 
 def _numbers(sizes: list[Size]) -> list[int]:
@@ -51,8 +51,8 @@ def run(options: Namespace) -> Report:
         block=options.block,
         include=options.include,
         exclude=options.exclude,
-        inputs=arguments.read_named("--input", options.input, names=[]),
-        shapes={name: _numbers(shape) for name, shape in arguments.shapes(options).items()},
-        dims={name: _numbers(sizes)[0] for name, sizes in arguments.dims(options).items()},
+        inputs=values.read_named("--input", options.input, names=[]),
+        shapes={name: _numbers(shape) for name, shape in compile_flags.shapes(options).items()},
+        dims={name: _numbers(sizes)[0] for name, sizes in compile_flags.dims(options).items()},
     )
     return Report(str(result), {"output": options.output} | result.to_json())

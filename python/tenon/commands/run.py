@@ -18,10 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> Report:
     module = arguments.module(options)
-    inputs, state = module._split(arguments.inputs(options, module) or {})
-    outputs = module.run(inputs, state=state).items()
-    if state is not None:
-        outputs += [(tensor.output, state[tensor.name]) for tensor in module.state if tensor.output]
+    outputs = module._run_as_model(arguments.inputs(options, module) or {}).items()
     if options.output:
         write_arrays(options.output, outputs)
     rows = [

@@ -5,7 +5,7 @@ Compile with the same flags and --records to use them. A second run resumes wher
 
 from argparse import ArgumentParser, Namespace
 
-from tenon.commands import arguments
+from tenon.commands import arguments, compile_flags, values
 from tenon.commands.report import Report
 
 
@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--report", metavar="FILE", help="write an HTML page about this run")
     arguments.add_inputs(parser)
     arguments.add_context(parser)
-    arguments.add_compile_options(parser)
+    compile_flags.add_compile_options(parser)
 
 
 def run(options: Namespace) -> Report:
@@ -39,9 +39,9 @@ def run(options: Namespace) -> Report:
         seed=options.seed,
         strategy=options.strategy,
         scheduler=options.scheduler,
-        inputs=arguments.read_named("--input", options.input, names=[]),
+        inputs=values.read_named("--input", options.input, names=[]),
         report=options.report,
         context=options.context,
-        **arguments.compile_options(options),
+        **compile_flags.compile_options(options),
     )
     return Report(str(tuning), tuning.to_json())

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tenon.process import import_lazily
-from tenon.reports.text import format_seconds
+from tenon.reports.text import abridged, format_seconds
 
 Rows = Sequence[tuple[str, list[str], float]]
 """A profile: each kernel's name, nodes and seconds."""
@@ -31,7 +31,7 @@ class KernelChange:
         return self.new_seconds - self.old_seconds
 
     def row(self) -> tuple[str, str, str, str]:
-        nodes = ", ".join(self.nodes[:2]) + (", ..." if len(self.nodes) > 2 else "")
+        nodes = abridged(self.nodes, 2)
         return self.name, format_seconds(self.old_seconds), format_seconds(self.new_seconds), nodes
 
 

@@ -10,11 +10,12 @@ from tenon import _runtime
 from tenon.checks import check_count
 from tenon.devices.shipped import SHIPPED, Description
 from tenon.errors import InputError
-from tenon.files import FilePath, read_text
+from tenon.files import FilePath, read_bytes
 
 ForDevice = str | int | FilePath | Mapping[str, Any]
 
 _REQUIRED = ("name", "type", "compute_units", "local_memory_bytes", "max_work_group")
+_TYPES = ("gpu", "cpu", "accelerator")
 _COUNTS = ("compute_units", "max_work_group", "subgroup_size")
 _KINDS = {"name": str, "type": str, "vendor": str, "own_local_memory": bool, "extensions": list}
 _ADVICE = "save the output of `tenon devices --json` on the device's machine"
@@ -35,7 +36,7 @@ def describe(wanted: ForDevice) -> Description:
         return _from_json(wanted, "for_device")
     if isinstance(wanted, os.PathLike) or _is_path(str(wanted)):
         path = os.fspath(wanted if isinstance(wanted, os.PathLike) else str(wanted))
-        return _from_json(read_text(path), f"'{path}'")
+        return _from_json(read_bytes(path), f"'{path}'")
     return SHIPPED.get(str(wanted)) or _by_name(str(wanted))
 
 
@@ -68,7 +69,7 @@ def _by_name(text: str) -> Description:
     is_index = key.isdecimal() and len(key) < 3
 
     def matches(device: Description) -> bool:
-        if key in ("gpu", "cpu", "accelerator") or is_index:
+        if key in _TYPES or is_index:
             return text.lower() in (device["type"], str(device["index"]))
         return any(key in _squeezed(device[field]) for field in ("name", "board", "platform"))
 
@@ -94,7 +95,7 @@ def _by_name(text: str) -> Description:
     )
 
 
-def _from_json(text: str, source: str) -> Description:
+def _from_json(text: str | bytes, source: str) -> Description:
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -125,6 +126,8 @@ def _checked(given: Mapping[str, Any], source: str) -> Description:
             raise InputError(
                 f"{field} in {source} must be a {_KINDS[field].__name__}, not {value!r}"
             )
+    if device["type"] not in (*_TYPES, "other"):
+        raise InputError(f'type in {source} must be "gpu" or "cpu", not {device["type"]!r}')
     for field in (*_COUNTS, "local_memory_bytes"):
         if field in given:
             device[field] = check_count(f"{field} in {source}", given[field], int(field in _COUNTS))

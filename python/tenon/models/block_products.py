@@ -8,9 +8,10 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from tenon.models.quantization import all_graphs, constants_of
+from tenon.models.graph import all_graphs, all_nodes, constants_of, copy_of
 
 GROUP = 32  # the most activations that share a scale
+_INT8_LEVEL = 4  # the `accuracy_level` that allows int8
 
 
 class _Product(NamedTuple):
@@ -24,13 +25,12 @@ def _integers(node: onnx.NodeProto) -> dict[str, int]:
 
 
 def _levels(model: onnx.ModelProto) -> Iterator[onnx.AttributeProto]:
-    nodes = (node for graph in all_graphs(model.graph) for node in graph.node)
-    attributes = (it for node in nodes if node.op_type == "MatMulNBits" for it in node.attribute)
-    return (attribute for attribute in attributes if attribute.name == "accuracy_level")
+    products = (node for node in all_nodes(model) if node.op_type == "MatMulNBits")
+    return (it for node in products for it in node.attribute if it.name == "accuracy_level")
 
 
 def allows_int8_activations(model: onnx.ModelProto) -> bool:
-    return any(level.i == 4 for level in _levels(model))
+    return any(level.i == _INT8_LEVEL for level in _levels(model))
 
 
 def keep_activations_exact(model: onnx.ModelProto) -> None:
@@ -92,10 +92,9 @@ def _round_input(node: onnx.NodeProto, product: _Product, steps: float) -> list[
 
 def with_activations_rounded(model: onnx.ModelProto, steps: float) -> onnx.ModelProto:
     """A copy whose block products round their activations as to int8, which has 127 `steps`."""
-    copy = onnx.ModelProto()
-    copy.CopyFrom(model)
+    copy = copy_of(model)
     constants, graphs = constants_of(copy), list(all_graphs(copy.graph))
-    producers = {name: node for graph in graphs for node in graph.node for name in node.output}
+    producers = {name: node for node in all_nodes(copy) for name in node.output}
     for graph in graphs:
         for position in reversed(range(len(graph.node))):
             if product := _product(graph.node[position], producers, constants):

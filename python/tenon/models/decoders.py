@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import onnx
 from onnx import helper
 
-from tenon.models.quantization import all_graphs
+from tenon.models.graph import all_nodes
 
 
 def keep_last_positions(graph: onnx.GraphProto, outputs: Iterable[str]) -> None:
@@ -22,9 +22,9 @@ def keep_last_positions(graph: onnx.GraphProto, outputs: Iterable[str]) -> None:
                 output.ClearField("type")
 
 
-def keep_whole_caches(graph: onnx.GraphProto) -> None:
+def keep_whole_caches(model: onnx.ModelProto) -> None:
     """Has caches keep the positions that their windows have passed, as those in a state do."""
-    for node in (node for each in all_graphs(graph) for node in each.node):
+    for node in all_nodes(model):
         for attribute in node.attribute:
             if attribute.name == "sliding_window_cache":
                 attribute.i = 0

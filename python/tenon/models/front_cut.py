@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import onnx
 
 from tenon.errors import InputError
-from tenon.models.graph import cut, tensor_names
+from tenon.models.graph import copy_of, cut, tensor_names
 from tenon.reports.text import quoted
 
 # Shapes are inferred without the weights, but for those small enough to hold sizes.
@@ -31,8 +31,7 @@ def start_at(model: onnx.ModelProto, tensors: Sequence[str], outputs: Sequence[s
 
 
 def _inferred_types(model: onnx.ModelProto) -> dict[str, onnx.TypeProto]:
-    light = onnx.ModelProto()
-    light.CopyFrom(model)
+    light = copy_of(model)
     for weight in light.graph.initializer:
         if len(weight.raw_data) > 8 * _MOST_SIZES:
             weight.ClearField("raw_data")

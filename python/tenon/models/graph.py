@@ -1,12 +1,40 @@
-"""Finds what the tensors of an ONNX graph depend on, and cuts the graph at them."""
+"""Walks an ONNX graph: finds what its tensors depend on, and cuts it at them."""
 
 from collections.abc import Iterable, Iterator
 
 import onnx
 
 
+def copy_of(model: onnx.ModelProto) -> onnx.ModelProto:
+    copy = onnx.ModelProto()
+    copy.CopyFrom(model)
+    return copy
+
+
 def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
     return (attribute.g for attribute in node.attribute if attribute.HasField("g"))
+
+
+def all_graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    yield graph
+    for node in graph.node:
+        for inner in subgraphs(node):
+            yield from all_graphs(inner)
+
+
+def all_nodes(model: onnx.ModelProto) -> Iterator[onnx.NodeProto]:
+    """Those of its branches and loop bodies too."""
+    return (node for graph in all_graphs(model.graph) for node in graph.node)
+
+
+def constants_of(model: onnx.ModelProto) -> dict[str, onnx.TensorProto]:
+    found = {
+        tensor.name: tensor for graph in all_graphs(model.graph) for tensor in graph.initializer
+    }
+    for node in all_nodes(model):
+        if node.op_type == "Constant" and node.attribute and node.attribute[0].HasField("t"):
+            found[node.output[0]] = node.attribute[0].t
+    return found
 
 
 def operands(node: onnx.NodeProto) -> list[str]:

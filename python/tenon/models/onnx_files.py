@@ -10,8 +10,8 @@ from onnx.external_data_helper import ExternalDataInfo, set_external_data, uses_
 
 from tenon.compilation import Model, serialized
 from tenon.errors import InputError
-from tenon.files import FilePath, explained, path_as_text, path_from_text, replacing
-from tenon.models.graph import subgraphs
+from tenon.files import FilePath, explained, path_as_text, path_from_text, read_bytes, replacing
+from tenon.models.graph import all_graphs, copy_of
 
 # Protobuf holds 2 GB; this leaves room for the graph.
 _INLINE_BYTES = 2_000_000_000
@@ -20,9 +20,7 @@ _INLINE_BYTES = 2_000_000_000
 def read_model(model: Model) -> onnx.ModelProto:
     """A copy of the model that the caller may change, with its external data read in."""
     if isinstance(model, onnx.ModelProto):
-        result = onnx.ModelProto()
-        result.CopyFrom(model)
-        return result
+        return copy_of(model)
     path = Path(model) if isinstance(model, str | os.PathLike) else None
     result = _parse(serialized(model), "this") if path is None else _parse_file(path)  # type: ignore[arg-type]
     for tensor in filter(uses_external_data, _tensors(result.graph)):
@@ -37,9 +35,7 @@ def external_files(model: FilePath) -> set[Path]:
 
 
 def _parse_file(path: Path) -> onnx.ModelProto:
-    with explained("read", path):
-        content = path.read_bytes()
-    return _parse(content, repr(str(path)))
+    return _parse(read_bytes(path), repr(str(path)))
 
 
 def _parse(content: bytes, name: str) -> onnx.ModelProto:
@@ -106,8 +102,6 @@ def write_model(model: onnx.ModelProto, path: FilePath) -> None:
 
 
 def _tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
-    yield from graph.initializer
-    for node in graph.node:
-        yield from (attribute.t for attribute in node.attribute if attribute.HasField("t"))
-        for subgraph in subgraphs(node):
-            yield from _tensors(subgraph)
+    for each in all_graphs(graph):
+        yield from each.initializer
+        yield from (it.t for node in each.node for it in node.attribute if it.HasField("t"))

@@ -1,15 +1,14 @@
 """Finds where an ONNX model rounds its activations to integers, and with which scales."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from tenon.models.graph import subgraphs
+from tenon.models.graph import all_nodes, constants_of, copy_of
 
-# The operators that ONNX Runtime computes with its kernels for integer products.
+# Integer products whose third input is the activations' zero point.
 _ZERO_POINT_THIRD = {"MatMulInteger", "ConvInteger", "QLinearMatMul", "QLinearConv", "QGemm"}
+# The operators that ONNX Runtime computes with its kernels for integer products.
 _INTEGER_PRODUCTS = {
     *_ZERO_POINT_THIRD,
     *("QAttention", "MatMulIntegerToFloat", "DynamicQuantizeMatMul", "DynamicQuantizeLSTM"),
@@ -19,27 +18,6 @@ _MOVES = {
     *("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Split"),
     *("Gather", "MaxPool", "Concat"),
 }
-
-
-def all_graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
-    yield graph
-    for node in graph.node:
-        for inner in subgraphs(node):
-            yield from all_graphs(inner)
-
-
-def _nodes(model: onnx.ModelProto) -> Iterator[onnx.NodeProto]:
-    return (node for graph in all_graphs(model.graph) for node in graph.node)
-
-
-def constants_of(model: onnx.ModelProto) -> dict[str, onnx.TensorProto]:
-    found = {
-        tensor.name: tensor for graph in all_graphs(model.graph) for tensor in graph.initializer
-    }
-    for node in _nodes(model):
-        if node.op_type == "Constant" and node.attribute and node.attribute[0].HasField("t"):
-            found[node.output[0]] = node.attribute[0].t
-    return found
 
 
 def _rounds(node: onnx.NodeProto) -> bool:
@@ -55,18 +33,18 @@ def multiplies_unsigned_bytes(model: onnx.ModelProto) -> bool:
         zero = constants.get(node.input[2]) if has_zero else None
         return zero is not None and zero.data_type == onnx.TensorProto.INT8
 
-    products = [node for node in _nodes(model) if node.op_type in _INTEGER_PRODUCTS]
+    products = [node for node in all_nodes(model) if node.op_type in _INTEGER_PRODUCTS]
     return bool(products) and not any(map(is_signed, products))
 
 
 def has_dynamic_lstm(model: onnx.ModelProto) -> bool:
-    return any(node.op_type == "DynamicQuantizeLSTM" for node in _nodes(model))
+    return any(node.op_type == "DynamicQuantizeLSTM" for node in all_nodes(model))
 
 
 def rounds_activations(model: onnx.ModelProto) -> bool:
     """False for a model in which only weights are quantised."""
     constants = constants_of(model)
-    return any(_rounds(node) and node.input[0] not in constants for node in _nodes(model))
+    return any(_rounds(node) and node.input[0] not in constants for node in all_nodes(model))
 
 
 def step_of(model: onnx.ModelProto, tensor: str) -> float:
@@ -92,13 +70,13 @@ def _scales(model: onnx.ModelProto) -> list[onnx.TensorProto]:
     """The float32 constants of quantised operators, and those that multiply a dynamic scale."""
     dynamic = {
         name
-        for node in _nodes(model)
+        for node in all_nodes(model)
         if node.op_type == "DynamicQuantizeLinear"
         for name in node.output[1:2]
     }
     names = dict.fromkeys(
         name
-        for node in _nodes(model)
+        for node in all_nodes(model)
         if _rounds(node)
         or node.op_type in {"DequantizeLinear", *_INTEGER_PRODUCTS}
         or (node.op_type == "Mul" and dynamic.intersection(node.input))
@@ -111,8 +89,7 @@ def _scales(model: onnx.ModelProto) -> list[onnx.TensorProto]:
 
 def with_scales_nudged(model: onnx.ModelProto, share: float, seed: int) -> onnx.ModelProto:
     """A copy in which each scale is larger or smaller, at random, by up to `share` of itself."""
-    random, copy = np.random.default_rng(seed), onnx.ModelProto()
-    copy.CopyFrom(model)
+    random, copy = np.random.default_rng(seed), copy_of(model)
     for tensor in _scales(copy):
         values = numpy_helper.to_array(tensor)
         nudged = values * (1 + random.uniform(-share, share, values.shape))

@@ -1,7 +1,7 @@
 """Runs a model without Tenon, for the results that `verify` and `prune` compare with."""
 
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +12,15 @@ from onnxruntime.capi import onnxruntime_pybind11_state as failures
 
 from tenon.errors import InputError
 from tenon.files import path_as_text
-from tenon.manifest import Port
 from tenon.models.block_products import keep_activations_exact
-from tenon.models.graph import cut, free_inputs
+from tenon.models.graph import copy_of, cut, free_inputs
 from tenon.models.onnx_files import write_model
-from tenon.models.open_sizes import open_sizes
 from tenon.models.plain_lowering import has_expressions, run_plainly
 from tenon.models.quantization import has_dynamic_lstm, multiplies_unsigned_bytes
 from tenon.options import Options
 from tenon.process import import_lazily
 from tenon.reports.text import quoted
-from tenon.tensors.arrays import Array, Arrays, by_name
-from tenon.tensors.inputs import complete
+from tenon.tensors.arrays import Array
 
 _ENGINE_ERRORS = (
     *(failures.Fail, failures.InvalidArgument, failures.InvalidGraph, failures.InvalidProtobuf),
@@ -44,8 +41,7 @@ def run_reference(
     They come from ONNX Runtime, or from onnx's own evaluator if that has no kernel for a node.
     Those of tensor expressions come from their plain lowering, with the `options` of `compile`.
     """
-    original, model = model, onnx.ModelProto()
-    model.CopyFrom(original)
+    model = copy_of(model)
     model.ir_version = min(model.ir_version, _IR_VERSION)
     outputs = list(dict.fromkeys(outputs))
     cut(model.graph, outputs)
@@ -82,45 +78,6 @@ def _number_labels(graph: onnx.GraphProto) -> None:
                 kind = "int64s" if node.op_type == "TreeEnsembleClassifier" else "ints"
                 positions = list(range(len(attribute.strings)))
                 attribute.CopyFrom(onnx.helper.make_attribute(f"classlabels_{kind}", positions))
-
-
-def model_inputs(
-    graph: onnx.GraphProto,
-    given: Arrays | None,
-    shapes: Mapping[str, Sequence[int]],
-    dims: Mapping[str, int],
-) -> dict[str, Array]:
-    """`given`, completed with seeded inputs, for a model that has not been compiled."""
-    names = [value.name for value in free_inputs(graph)]
-    arrays = {} if given is None else by_name(given, names)
-    if unknown := [name for name in (*arrays, *shapes) if name not in names]:
-        raise InputError(f"the model has no input {quoted(unknown)}; it has {quoted(names)}")
-    dims = {**dims, **open_sizes(graph, arrays, dims).dims}
-    return complete(arrays, [_port(value, graph, shapes, dims) for value in free_inputs(graph)])
-
-
-def _port(
-    value: onnx.ValueInfoProto,
-    graph: onnx.GraphProto,
-    shapes: Mapping[str, Sequence[int]],
-    dims: Mapping[str, int],
-) -> Port:
-    """An unbound dimension is 1 if it comes first, and else 32."""
-    declared = value.type.tensor_type
-    if not declared.elem_type:
-        raise InputError(f"the input '{value.name}' is not a tensor")
-    sizes = [
-        dim.dim_value if dim.dim_value > 0 else dims.get(dim.dim_param, 32 if axis else 1)
-        for axis, dim in enumerate(declared.shape.dim)
-    ]
-    smallest = {tensor.name: min(tensor.dims, default=1) for tensor in graph.initializer}
-    limits = [
-        smallest[node.input[0]]
-        for node in graph.node
-        if node.op_type == "Gather" and node.input[1] == value.name and node.input[0] in smallest
-    ]
-    dtype = onnx.helper.tensor_dtype_to_np_dtype(declared.elem_type)
-    return Port(value.name, tuple(shapes.get(value.name, sizes)), dtype, min(limits, default=2))
 
 
 def _converted(array: Array, value: onnx.ValueInfoProto) -> Array:

@@ -8,12 +8,13 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from tenon.checks import check_amount, check_block
+from tenon.checks import check_amount, check_block, listed_names
 from tenon.compilation import Model
 from tenon.errors import InputError
 from tenon.files import FilePath
+from tenon.models.inputs import model_inputs
 from tenon.models.onnx_files import read_model, write_model
-from tenon.models.reference import model_inputs, run_reference
+from tenon.models.reference import run_reference
 from tenon.pruning.prunable import Weight, choose_weights
 from tenon.reports.text import counted, format_shape, format_table
 from tenon.tensors.arrays import Array, Arrays
@@ -89,8 +90,9 @@ def prune(
     if check_amount("sparsity", sparsity) > 1:
         raise InputError(f"sparsity is a share from 0 to 1, such as 0.9, not {sparsity}")
     block = check_block("block", block)
+    include, exclude = listed_names("include", include), listed_names("exclude", exclude)
     proto = read_model(model)
-    chosen, skipped = choose_weights(proto.graph, _patterns(include), _patterns(exclude))
+    chosen, skipped = choose_weights(proto.graph, include, exclude)
 
     feeds = model_inputs(proto.graph, inputs, shapes or {}, dims or {})
     names = [value.name for value in proto.graph.output]
@@ -126,7 +128,3 @@ def _prune(weight: Weight, sparsity: float, block: tuple[int, int]) -> Layer:
     return Layer(
         weight.node.name or weight.node.output[0], weight.name, shape, float(np.mean(matrix == 0))
     )
-
-
-def _patterns(patterns: Sequence[str]) -> Sequence[str]:
-    return [patterns] if isinstance(patterns, str) else patterns

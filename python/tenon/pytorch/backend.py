@@ -13,7 +13,8 @@ import torch
 
 from tenon.compilation import compile
 from tenon.errors import InputError
-from tenon.options import Options, native_options
+from tenon.native_options import native_options
+from tenon.options import Options
 from tenon.pytorch.captured import CapturedGraph
 from tenon.pytorch.onnx_export import cause_of, quietly
 from tenon.pytorch.weights import Watch, watch_of
@@ -33,7 +34,7 @@ def compile_graph(
 ) -> Callable[..., Any]:
     """`options` are the keywords of `tenon.compile`. `mode` is Inductor's, and is ignored."""
     options = {"threads": torch.get_num_threads(), **(options or {})}
-    native_options(options)  # A mistake in them is the user's to hear of.
+    native_options(options)  # A bad option is an error, and no reason to leave the graph.
     try:
         return _CompiledGraph(CapturedGraph(graph, arguments), options)
     except InputError as refusal:

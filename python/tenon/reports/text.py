@@ -30,11 +30,20 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
+def abridged(names: Sequence[str], most: int) -> str:
+    """Such as "a, b and 3 more"."""
+    shown = ", ".join(names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+
+
 def quoted(names: Iterable[str]) -> str:
     """A list for a message. A long one is cut short."""
-    listed = list(names)
-    shown = ", ".join(f"'{name}'" for name in listed[:_MOST_NAMES]) or "none"
-    return shown if len(listed) <= _MOST_NAMES else f"{shown} and {len(listed) - _MOST_NAMES} more"
+    return abridged([f"'{name}'" for name in names], _MOST_NAMES) or "none"
+
+
+def format_device(device: str, threads: int) -> str:
+    """Where a module ran: on so many threads, or on an OpenCL device."""
+    return counted(threads, "thread") if device == "cpu" else device
 
 
 def printable(text: str) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tenon.errors import InputError
-from tenon.files import explained, read_text, write_text
+from tenon.files import explained, read_bytes, write_text
 from tenon.track.figures import FIGURES
 from tenon.track.machine import Machine
 from tenon.track.repository import Commit
@@ -58,7 +58,7 @@ def write_run(run: Run, folder: Path) -> Path:
 
 def read_run(path: Path) -> Run:
     try:
-        document = json.loads(read_text(path))
+        document = json.loads(read_bytes(path))
         if not isinstance(document, dict) or "format" not in document:
             raise ValueError("it has no format version")
         if document["format"] != FORMAT:

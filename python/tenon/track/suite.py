@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tenon.files import path_from_text
-from tenon.options import ACTIVATIONS, ALGORITHMS
+from tenon.options import ACTIVATIONS, ALGORITHMS, PRECISIONS
 from tenon.reports.text import quoted
 from tenon.track.figures import FIGURES
 from tenon.track.tables import Kind, Table
@@ -100,9 +100,10 @@ _BLOCK = Kind("a block, such as [16, 1]", lambda v: _is_list(v, _is_count) and l
 _GATES = Kind(f"a list out of {quoted(GATES)}", lambda value: _is_list(value, GATES.__contains__))
 _SETTINGS = ["format", "build", "python", "history", "seconds", "threshold", "fail_on"]
 _CASE_SETTINGS = ["inputs", "context", "device", "timed", "threshold", "limits"]
-_TABLE_OPTIONS = {"shapes": _SHAPE, "dims": _SIZES, "algorithms": _FLAG}
+_TABLE_OPTIONS = {"shapes": _SHAPE, "dims": _SIZES, "algorithms": _FLAG, "schedules": _TEXT}
 _PLAIN_OPTIONS = {
     "target": _NAMES,
+    "precision": Kind(f"one of {quoted(PRECISIONS)}", PRECISIONS.__contains__),
     "threads": Kind("a whole number above 0", lambda value: _is_count(value) and value > 0),
     "outputs": _NAMES,
     "last_position": _NAMES,

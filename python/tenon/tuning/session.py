@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
-from tenon.checks import check_amount, check_count
+from tenon.checks import check_amount, check_count, one_or_many
 from tenon.compilation import Model, compile, native_source
 from tenon.errors import InputError
 from tenon.files import FilePath, replacing
-from tenon.options import ModelOptions, native_arrays, native_records
+from tenon.native_options import native_arrays, native_records
+from tenon.options import ModelOptions
 from tenon.pins import options_with_pins
 from tenon.pytorch import exported_as_onnx
 from tenon.tensors.arrays import Arrays, by_name
@@ -193,9 +194,7 @@ def _settings(search: Search) -> dict[str, Any]:
 
 
 def _keys(tasks: object) -> list[str]:
-    many = isinstance(tasks, Iterable) and not isinstance(tasks, str)
-    listed: list[Any] = list(tasks) if many else [tasks]  # type: ignore[call-overload]
-    keys = [task.key if isinstance(task, Task) else task for task in listed]
+    keys = [task.key if isinstance(task, Task) else task for task in one_or_many(tasks)]
     if not all(isinstance(key, str) for key in keys):
         raise InputError(f"tasks must come from extract_tasks, or be their keys, not {tasks!r}")
     return keys
