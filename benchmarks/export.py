@@ -143,6 +143,12 @@ def speech(repository: str) -> Recipe:
     return Recipe(model, {"input_values": torch.randn(1, 2 * 16000)}, ["logits"])
 
 
+def speech_encoder(repository: str) -> Recipe:
+    model = pretrained("WhisperModel", repository).encoder
+    features = torch.randn(1, model.config.num_mel_bins, 2 * model.config.max_source_positions)
+    return Recipe(model, {"input_features": features}, ["last_hidden_state"])
+
+
 def detector(repository: str) -> Recipe:
     model = pretrained("AutoModelForObjectDetection", repository)
     return Recipe(model, {"pixel_values": torch.randn(1, 3, 480, 640)}, ["logits", "pred_boxes"])
@@ -159,6 +165,7 @@ RECIPES = {
         prompt,
         step,
         speech,
+        speech_encoder,
         detector,
     )
 }

@@ -59,6 +59,7 @@ MODELS: dict[str, Published | Pruned | Quantized] = {
     "gpt2-step": Published("openai-community/gpt2", "step"),
     "t5-encoder": Published("google-t5/t5-small", "text_encoder"),
     "wav2vec2": Published("facebook/wav2vec2-base-960h", "speech"),
+    "whisper-encoder": Published("openai/whisper-tiny", "speech_encoder"),
     "detr": Published("facebook/detr-resnet-50", "detector"),
     "minilm-int8": Published("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
     "bert-int8": Quantized("bert", static=False),

@@ -235,8 +235,8 @@ LogicalResult PanelPackingAttr::verify(EmitError emitError, int64_t width, int64
 }
 
 LogicalResult WinogradPackingAttr::verify(EmitError emitError, int64_t width, int64_t tile) {
-  if (width < 1 || (tile != 2 && (tile < 4 || tile > 7)))
-    return emitError() << "a Winograd packing needs a positive width, and a tile of 2 or 4 to 7";
+  if (width < 1 || tile < 2 || tile > 7)
+    return emitError() << "a Winograd packing needs a positive width, and a tile of 2 to 7";
   return mlir::success();
 }
 

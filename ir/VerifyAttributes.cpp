@@ -211,12 +211,10 @@ LogicalResult verifyPacking(const Use &use) {
     return use.require(isUnbatchedMatmul(use.op) && bsr->columns <= shapeOf(weight)[0],
                        "to be BSR only on a matmul with no batch, in blocks no longer than K");
   int64_t tile = std::get<WinogradPacking>(*packing).tile;
-  bool fits =
-      conv &&
-      (rankOf(weight) == 3 ? tile >= 4 : tile <= 4 && shapeOf(weight).drop_front(2).equals({3, 3}));
+  bool fits = conv && (rankOf(weight) == 3 || (rankOf(weight) == 4 && tile <= 4));
   return use.require(fits && groups == 1,
-                     "to be Winograd's only on a 3x3 convolution of one group, with a tile of 2 or "
-                     "4, or on one of one dimension, with 4 to 7");
+                     "to be Winograd's only on a convolution of one group, in one dimension, or in "
+                     "two with a tile of at most 4");
 }
 
 LogicalResult verifyWeightBounds(const Use &use) {

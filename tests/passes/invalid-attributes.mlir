@@ -92,8 +92,8 @@ module attributes {test.value = #tenon.panel_packing<width = 8, groups = 1, stor
 
 // -----
 
-// expected-error @+1 {{a tile of 2 or 4}}
-module attributes {test.value = #tenon.winograd_packing<width = 8, tile = 3>} {}
+// expected-error @+1 {{a tile of 2 to 7}}
+module attributes {test.value = #tenon.winograd_packing<width = 8, tile = 8>} {}
 
 // -----
 

@@ -253,7 +253,7 @@ func.func @main(%x: tensor<4x4xf32>) {
 // -----
 
 func.func @main(%x: tensor<4x4xf32>) {
-  // expected-error @+1 {{needs 'tenon.packing' to be Winograd's only on a 3x3 convolution of one group}}
+  // expected-error @+1 {{needs 'tenon.packing' to be Winograd's only on a convolution of one group}}
   %y = tenon.matmul %x, %x {tenon.packing = #tenon.winograd_packing<width = 8, tile = 2>}
       : (tensor<4x4xf32>, tensor<4x4xf32>) -> tensor<4x4xf32>
   return

@@ -161,16 +161,29 @@ TEST(Generators, DirectConvolution) {
 }
 
 TEST(Generators, WinogradConvolution) {
-  checkAgainstPlainLoops("winograd", 10, [](Trial &trial) {
+  checkAgainstPlainLoops("winograd", 16, [](Trial &trial) {
     int64_t inChannels = trial.awkward(33);
     Windows windows(trial, 2, inChannels, trial.awkward(48));
-    windows.window = {3, 3};
-    windows.strides = windows.dilations = {1, 1};
+    windows.dilations = {1, 1};
     for (int64_t d : {0, 1}) {
-      windows.pads[d] = trial.between(0, 2);
-      windows.output[d + 2] =
-          maximum(windows.input[d + 2] + windows.pads[d] + trial.between(-2, 0), 1);
+      // The windows overlap along one axis at least.
+      int64_t stride = windows.strides[d] = trial.oneOf({1, 1, 2, 2, 3});
+      bool overlaps = d == 0 ? trial.chance(0.8) : windows.window[0] <= windows.strides[0];
+      int64_t taps = windows.window[d] =
+          overlaps ? stride + trial.oneOf({1, 1, 2, 2, 4, 5}) : trial.oneOf({1, 2, 3, 3, 3, 7});
+      windows.pads[d] = trial.between(0, taps - 1);
+      windows.output[d + 2] = maximum(
+          (windows.input[d + 2] + windows.pads[d] - trial.between(1, taps)) / stride + 1, 1);
     }
+    return windows.conv(trial, 1, true);
+  });
+}
+
+TEST(CpuGenerators, WinogradConvolutionOfAFixedLine) {
+  checkAgainstPlainLoops("winograd_1d", 4, [](Trial &trial) {
+    Windows windows(trial, 1, trial.awkward(24), trial.awkward(48));
+    windows.dilations = {windows.strides[0] == 1 ? trial.oneOf({1, 3}) : 1};
+    windows.window = {windows.strides[0] + trial.oneOf({1, 2, 5})};
     return windows.conv(trial, 1, true);
   });
 }

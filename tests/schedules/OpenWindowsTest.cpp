@@ -92,23 +92,24 @@ TEST(Generators, DirectConvolutionOfOpenChannels) {
   });
 }
 
-Value threeByThree(Trial &trial, int64_t inChannels) {
+Value overlappingWindows(Trial &trial, int64_t inChannels, std::initializer_list<int64_t> taps) {
   OpenWindow it(trial, inChannels, trial.awkward(48));
   it.input[0] = it.output[0] = trial.open(trial.between(1, 3));
   bool isLong = trial.chance(0.2);
-  it.addDimension(trial.awkward(isLong ? 5 : 17), 3, 1, 1);
-  it.addDimension(isLong ? 401 : trial.awkward(33), 3, 1, 1);
+  it.addDimension(trial.awkward(isLong ? 5 : 17), trial.oneOf(taps), trial.between(1, 2), 1);
+  it.addDimension(isLong ? 401 : trial.awkward(33), trial.oneOf(taps), trial.between(1, 2), 1);
   return it.conv(1, true);
 }
 
 TEST(Generators, OpenWinogradConvolution) {
-  checkAgainstPlainLoops("winograd", 6,
-                         [](Trial &trial) { return threeByThree(trial, trial.awkward(17)); });
+  checkAgainstPlainLoops("winograd", 6, [](Trial &trial) {
+    return overlappingWindows(trial, trial.awkward(17), {3, 3, 4, 7});
+  });
 }
 
 TEST(CpuGenerators, WinogradConvolutionWithOnlineFilters) {
   checkAgainstPlainLoops("winograd_online", 4, [](Trial &trial) {
-    return threeByThree(trial, trial.oneOf({1, 17, 67, 96}));
+    return overlappingWindows(trial, trial.oneOf({1, 17, 67, 96}), {3});
   });
 }
 

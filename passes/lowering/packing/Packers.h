@@ -3,19 +3,16 @@
 
 #include "ir/builders/GraphBuilder.h"
 #include "ir/weights/Packing.h"
-#include "ir/weights/TapGroups.h"
 #include "ir/weights/WeightMatrix.h"
+#include "ir/weights/WinogradAxis.h"
 
 namespace tenon {
 
 /// These give the data of a `tenon.packed`.
 Value packData(const GraphBuilder &graph, const WeightMatrix &matrix, const PanelPacking &packing);
 Value packData(const GraphBuilder &graph, const WeightMatrix &matrix,
-               const WinogradPacking &packing);
+               const WinogradPacking &packing, ConvOp conv);
 Value packData(const GraphBuilder &graph, const WeightMatrix &matrix, const DotPacking &packing);
-/// For a `WinogradPacking` of filters in one dimension.
-Value packLines(const GraphBuilder &graph, const WeightMatrix &matrix, int64_t width,
-                const TapGroups &groups);
 
 /// Gives a `tenon.bsr` of `type`.
 Value packBsr(const GraphBuilder &graph, Type type, const WeightMatrix &matrix,

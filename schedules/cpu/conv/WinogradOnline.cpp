@@ -6,31 +6,16 @@
 //     filters = G g G', into scratch that stays in L2, while the next block's taps are fetched
 //     for position:  for row tile:  sums += data * filters
 #include "schedules/cpu/conv/DirectConv.h"
+#include "schedules/cpu/conv/LinearMap.h"
 #include "schedules/cpu/conv/WinogradSteps.h"
 #include "schedules/emit/KLoop.h"
-#include "schedules/emit/VectorMath.h"
 
 namespace tenon::winograd {
 namespace {
 
 constexpr int64_t taps = 9;
 
-/// G g, as passes/lowering/packing/Panels.cpp has it.
-Values transformTaps(const Values &g, int64_t tile) {
-  auto plusAndMinus = [&](Expr even, double factor) {
-    return Values{multiplyAdd(g[1], g[1].like(factor), even),
-                  multiplyAdd(g[1], g[1].like(-factor), even)};
-  };
-  double scale = tile == 2 ? 1. / 2 : -1. / 6;
-  Values transformed{tile == 2 ? g[0] : g[0] * 0.25};
-  transformed.append(plusAndMinus((g[0] + g[2]) * scale, scale));
-  if (tile == 4)
-    transformed.append(plusAndMinus((transformed[0] + g[2]) * (1. / 6), 1. / 12));
-  transformed.push_back(g[2]);
-  return transformed;
-}
-
-/// From `stored`, which is [taps, channels, columns], to `filters`, [positions, channels, columns].
+/// From `stored`, which is [taps, channels, columns], to `filters`, [matrices, channels, columns].
 void transformFilters(const Kernel &kernel, const Plan &plan, const Buffer &stored,
                       const Buffer &next, const Buffer &filters, int64_t vectors) {
   int64_t lanes = kernel.target.lanes;
@@ -43,22 +28,16 @@ void transformFilters(const Kernel &kernel, const Plan &plan, const Buffer &stor
           next.prefetch(point, 0);
         return stored.load(point, whole);
       };
-      transformSquare(
-          3, tapAt, [&](const Values &g) { return transformTaps(g, plan.knobs.tile); },
-          [&](int64_t y, const Values &row) {
-            filters.store(row, {y * plan.side(), channel, vector * lanes}, 0, whole);
-          });
+      linearMap(plan.vertical.filterTransform(0), plan.horizontal.filterTransform(0), tapAt,
+                [&](int64_t y, const Values &row) {
+                  filters.store(row, {y * plan.horizontal.filters(), channel, vector * lanes}, 0,
+                                whole);
+                });
     });
   });
 }
 
 } // namespace
-
-Extent Plan::directSaving() const {
-  // Transforming a filter takes about as long as multiplying this many more patches by it.
-  constexpr int64_t transformInPatches = 4;
-  return positions() * (allPatches() + transformInPatches) - taps * images * height * width;
-}
 
 void OpenTask::convolve(function_ref<void()> byPatches) const {
   if (!plan_.isOnline)
@@ -89,9 +68,9 @@ void OpenTask::multiplyOnline(const Chunk &panel) const {
   Buffer panels = kernel_.arguments[1].viewed(
       Layout::plain({plan_.panels.count() + 1, taps, plan_.inChannels, width}));
   // In the order of the transform's stores, since L2 takes one stream much faster than 36.
-  Layout order = Layout::plain({channels, width / lanes, plan_.positions() + 1, lanes});
+  Layout order = Layout::plain({channels, width / lanes, plan_.filters() + 1, lanes});
   Buffer filters = kernel_.scratch(
-      unwrap(order.transposed({2, 0, 1, 3}).reshaped({plan_.positions() + 1, channels, width})));
+      unwrap(order.transposed({2, 0, 1, 3}).reshaped({plan_.filters() + 1, channels, width})));
 
   kernel_.loop(plan_.positions(), [&](const Index &position) {
     kernel_.loop(patches, [&](const Index &patch) {
@@ -104,18 +83,18 @@ void OpenTask::multiplyOnline(const Chunk &panel) const {
     transformFilters(kernel_, plan_, panels.fixed(0, panel.number).from(1, block * channels),
                      panels.fixed(0, panel.number + carry).from(1, nextBlock * channels), filters,
                      vectors);
-    kernel_.loop(plan_.positions(), [&](const Index &position) {
-      Buffer inputs = data.fixed(0, position).from(1, block * channels);
+    forEachPosition(kernel_, plan_, [&](const Position &position) {
+      Buffer inputs = data.fixed(0, position.number).from(1, block * channels);
       Layout ofBlock = inputs.layout();
       ofBlock.dimensions[1] = Layout::plain({channels}).dimensions[0];
       inputs = inputs.viewed(ofBlock);
 
       kernel_.loop(rowTiles_, band_, [&](const Chunk &rows) {
-        RegisterTile tile = multiplyTile(kernel_, inputs, rows, filters.fixed(0, position),
+        RegisterTile tile = multiplyTile(kernel_, inputs, rows, filters.fixed(0, position.filter),
                                          vectors * lanes, {.unroll = unrollFor(plan_, rows)});
         for (int64_t row = 0; row < rows.size; ++row) {
           for (int64_t vector = 0; vector < vectors; ++vector) {
-            Point point{position, rows.start + row, vector * lanes};
+            Point point{position.number, rows.start + row, vector * lanes};
             sums.store(sums.load(point, whole) + tile.at(row, vector), point, whole);
           }
         }

@@ -21,28 +21,30 @@ struct Line {
 void forEachLineOf(const Kernel &kernel, const Plan &plan, const Range &patches,
                    function_ref<void(const Line &)> body) {
   forEachLine(kernel, patches, plan.patchesAcross, [&](const Index &line, const Range &columns) {
-    Point place = kernel.split(line, {plan.images, ceilDiv(plan.height, plan.knobs.tile)});
-    body({place[0], place[1] * plan.knobs.tile, columns, line * plan.patchesAcross});
+    Point place = kernel.split(line, {plan.images, plan.patchesDown()});
+    body({place[0], place[1] * plan.vertical.tile, columns, line * plan.patchesAcross});
   });
 }
 
 void transformLine(const Kernel &kernel, const Plan &plan, const Line &line, const Buffer &padded,
                    const Buffer &data) {
-  int64_t tile = plan.knobs.tile;
+  const WinogradAxis &vertical = plan.vertical, &horizontal = plan.horizontal;
   ArrayRef<int64_t> pads = cast<ConvOp>(kernel.op).getPads();
   Index first = line.columns.begin;
+  int64_t step = horizontal.tile * horizontal.stride;
   stageLines(kernel, kernel.arguments[0].fixed(0, line.image), padded,
-             {line.top - pads[0], first * tile - pads[1]}, plan.side(), 1,
-             (line.columns.end - first) * tile + 2);
+             {line.top * vertical.stride - pads[0], first * step - pads[1]},
+             vertical.reach(vertical.tile), 1,
+             horizontal.reach((line.columns.end - first) * horizontal.tile));
   kernel.loop(line.columns, [&](const Index &column) {
-    transformInput(kernel, plan, padded, 0, (column - first) * tile, data,
-                   line.firstPatch + column);
+    transformInput(kernel, plan, padded.from(1, (column - first) * step), data,
+                   Patch::whole(plan, line.firstPatch + column));
   });
 }
 
 void finishLine(const Kernel &kernel, const Plan &plan, const Line &line, const Buffer &sums,
                 const Chunk &panel) {
-  int64_t lanes = kernel.target.lanes, tile = plan.knobs.tile;
+  int64_t lanes = kernel.target.lanes, tile = plan.horizontal.tile;
   Epilogue epilogue = kernel.epilogue();
   // Only whole rows of a patch can be transposed in registers.
   bool storesRows = kernel.arguments.back().isAcross(3, 1);
@@ -66,7 +68,8 @@ void finishLine(const Kernel &kernel, const Plan &plan, const Line &line, const 
               column * tile + (tile - 1), plan.width, [&] { store(0, tile); }, storeEach);
         });
       };
-      transformResult(kernel, plan, sums, line.firstPatch + column, channels.start, finishRow);
+      transformResult(kernel, plan, sums.from(2, channels.start),
+                      Patch::whole(plan, line.firstPatch + column), finishRow);
     });
   });
 }
@@ -75,7 +78,8 @@ void finishLine(const Kernel &kernel, const Plan &plan, const Line &line, const 
 
 void generateOpen(Kernel &kernel, const Plan &plan) {
   OpenTask task(kernel, plan);
-  Buffer padded = scratchForLines(kernel, plan.side(), plan.patches * plan.knobs.tile + 2,
+  Buffer padded = scratchForLines(kernel, plan.vertical.reach(plan.vertical.tile),
+                                  plan.horizontal.reach(plan.patches * plan.horizontal.tile),
                                   plan.inChannels, kernel.arguments[0].element());
   task.convolve([&] {
     forEachLineOf(kernel, plan, task.patches,

@@ -1,37 +1,59 @@
-// The three steps of a Winograd convolution, which the loop nests for fixed and open sizes share.
-// B and A are the matrices that transform the data and the sums, as in Lavin and Gray's paper.
+// The three steps of a Winograd convolution, which its loop nests share.
 #pragma once
 
 #include "schedules/cpu/conv/Winograd.h"
 
 namespace tenon::winograd {
 
-/// Transforms a square along its columns and then its rows, and hands each row to `take`.
-void transformSquare(int64_t size, function_ref<Expr(int64_t y, int64_t x)> at,
-                     function_ref<Values(const Values &)> transform,
-                     function_ref<void(int64_t y, const Values &row)> take);
+struct Patch {
+  /// An untrimmed one, which has the same `number` at all positions.
+  static Patch whole(const Plan &plan, const Index &number) {
+    return {plan.wholePatch(), Point(plan.horizontal.positions(), number)};
+  }
+
+  PatchSize size;
+  Point numbers; ///< its row of the GEMM, at the positions of each column
+};
+
+/// One position of a transformed patch.
+struct Position {
+  Index y, x;
+  Index number; ///< among the positions
+  Index filter; ///< the number of the matrix of filters that it is multiplied by
+};
+
+/// The row tiles of a position's GEMM that one task has.
+struct RowTiles {
+  Chunks all;
+  Range own;
+  Extent count; ///< about how many those are
+};
 
 /// Open sizes have a tile of each height, so the low ones keep their code short.
 int64_t unrollFor(const Plan &plan, const Chunk &rows);
 
-/// Scratch of [positions, patches, columns], for the data or the sums of one band.
-Buffer transformedScratch(Kernel &kernel, const Plan &plan, int64_t columns, Type element);
+/// [positions, patches, K] and [positions, patches, a panel's columns].
+Buffer scratchForData(Kernel &kernel, const Plan &plan);
+Buffer scratchForSums(Kernel &kernel, const Plan &plan);
 
-/// data = B' d B, for the patch whose corner is at `top` and `left` of `padded`, which is [rows,
-/// columns, channels].
-void transformInput(const Kernel &kernel, const Plan &plan, const Buffer &padded, const Index &top,
-                    const Index &left, const Buffer &data, const Index &patch);
+/// data = B' d B. `padded` is [rows, columns, channels] from the patch's corner on. It is read in
+/// whole vectors, so up to one past the last pixel.
+void transformInput(const Kernel &kernel, const Plan &plan, const Buffer &padded,
+                    const Buffer &data, const Patch &patch);
 
-/// sums = data * weights at each position, for those of the `rowTiles` whose numbers are in `some`.
-/// Those are about `tiles` in number.
-void multiplyPanel(Kernel &kernel, const Plan &plan, const Buffer &data, const Buffer &sums,
-                   const Chunk &panel, const Chunks &rowTiles, const Range &some, Extent tiles);
+void forEachPosition(const Kernel &kernel, const Plan &plan,
+                     function_ref<void(const Position &)> body);
 
-/// A' sums A, for the vector of one patch from `column` on. Hands each row of it to `take`.
-void transformResult(const Kernel &kernel, const Plan &plan, const Buffer &sums, const Index &patch,
-                     const Index &column, function_ref<void(int64_t y, const Values &row)> take);
+/// sums = data * weights, for packed filters of floats.
+void multiplyPosition(const Kernel &kernel, const Plan &plan, const Buffer &data,
+                      const Buffer &sums, const Chunk &panel, const Position &position,
+                      const RowTiles &tiles);
 
-/// One task of a plan with open sizes: a band of patches, and a block of panels.
+/// A' sums A, for the first vector of a patch's `sums`. Hands each row of it to `take`.
+void transformResult(const Kernel &kernel, const Plan &plan, const Buffer &sums, const Patch &patch,
+                     function_ref<void(int64_t y, const Values &row)> take);
+
+/// One task of a plan whose patches are numbered: a band of them, and a block of panels.
 class OpenTask {
 public:
   /// Declares the kernel's tasks.

@@ -8,6 +8,9 @@
 namespace tenon::winograd {
 namespace {
 
+/// Of a transformed patch.
+int64_t sideOf(const Plan &plan) { return plan.horizontal.positions(); }
+
 /// 2 G g for a tile of 2, and 24 G g for one of 4. There the last would overflow an int16, and so
 /// is only a quarter of that.
 Values transformFilter(const Values &g, int64_t tile) {
@@ -28,7 +31,8 @@ void transformFilters(const Kernel &kernel, const Plan &plan, const Chunk &panel
                                               plan.panelWidth * plan.depth()}))
                        .fixed(0, panel.number);
   constexpr int64_t taps = 9, cacheLineBytes = 64;
-  int64_t stepBytes = taps * plan.panelWidth * plan.depth(), pace = ceilDiv(stepBytes, plan.side());
+  int64_t stepBytes = taps * plan.panelWidth * plan.depth(),
+          pace = ceilDiv(stepBytes, sideOf(plan));
   kernel.loop(ceilDiv(block.size, plan.depth()), [&](const Index &inBlock) {
     Index step = block.number * transformed.extent(1) + inBlock;
     // The rows between them fetch the next panel.
@@ -68,14 +72,14 @@ void accumulate(const Kernel &kernel, RegisterTile tile, const Chunk &block, con
 int64_t stepsInBlock(const Plan &plan, const Target &target) {
   // With one row tile, transforming takes half the time, and gains from leaving more of L1 free.
   int64_t bytes = target.l1Bytes * 3 / (plan.patches <= plan.knobs.rows ? 8 : 4);
-  int64_t most = bytes / (plan.side() * plan.panelWidth * floatBytes);
+  int64_t most = bytes / (sideOf(plan) * plan.panelWidth * floatBytes);
   return ceilDiv(plan.steps(), ceilDiv(plan.steps(), std::max<int64_t>(most, 1)));
 }
 
 void multiplyIntegerPanel(Kernel &kernel, const Plan &plan, const Buffer &data, const Buffer &sums,
                           const Chunk &panel, const Chunks &rowTiles, const Range &some) {
   int64_t steps = stepsInBlock(plan, kernel.target);
-  Layout layout = Layout::plain({plan.side(), steps, plan.panelWidth * plan.depth()});
+  Layout layout = Layout::plain({sideOf(plan), steps, plan.panelWidth * plan.depth()});
   layout.dimensions[0][0].stride = offCacheSets(steps * plan.panelWidth) * plan.depth();
   Buffer filters = kernel.scratch(layout, data.element());
 
@@ -92,13 +96,13 @@ void multiplyIntegerPanel(Kernel &kernel, const Plan &plan, const Buffer &data, 
                  sums.fixed(0, position), rows);
     });
   };
-  kernel.loop(plan.side(), [&](const Index &y) {
+  kernel.loop(sideOf(plan), [&](const Index &y) {
     kernel.loop(Chunks::fixed(plan.inChannels, steps * plan.depth()), [&](const Chunk &block) {
-      kernel.switchOn(y, 0, plan.side() - 1, [&](int64_t known) {
+      kernel.switchOn(y, 0, sideOf(plan) - 1, [&](int64_t known) {
         transformFilters(kernel, plan, panel, block, known, filters);
       });
-      kernel.loop(plan.side(), [&](const Index &x) {
-        multiplyAt(y * plan.side() + x, filters.fixed(0, x), block);
+      kernel.loop(sideOf(plan), [&](const Index &x) {
+        multiplyAt(y * sideOf(plan) + x, filters.fixed(0, x), block);
       });
     });
   });

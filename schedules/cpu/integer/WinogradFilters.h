@@ -9,7 +9,8 @@
 
 namespace tenon::winograd {
 
-/// `multiplyPanel`, with filters that it transforms as it goes:
+/// sums = data * weights at each position, for those of the `rowTiles` whose numbers are in `some`.
+/// It transforms the filters as it goes:
 ///
 ///   for row y of the transformed patch:
 ///     for block of input channels:
@@ -21,8 +22,8 @@ void multiplyIntegerPanel(Kernel &kernel, const Plan &plan, const Buffer &data, 
 /// The steps of K in such a block.
 int64_t stepsInBlock(const Plan &plan, const Target &target);
 
-/// With a tile of 4, what the sums at the end of a row or a column lack of the others' scale.
-inline constexpr int64_t lastScale = 4;
+/// What the sums at the end of a row or a column lack of the others' scale.
+constexpr double lastScale(int64_t tile) { return tile == 4 ? 4 : 1; }
 
 /// The convolution's sum, from what the three transforms make of it.
 Expr unscaled(Expr result, int64_t tile);
