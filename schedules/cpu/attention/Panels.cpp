@@ -5,11 +5,15 @@
 #include "schedules/cpu/attention/Softmax.h"
 #include "schedules/emit/BlockedSum.h"
 #include "schedules/emit/KLoop.h"
+#include "schedules/emit/PartialSums.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 namespace tenon {
 namespace {
+
+/// The values and the scores of this many keys stay in L1.
+constexpr int64_t keysInBlock = 64;
 
 /// Some queries. A `size` that is known only at run time is at most one vector.
 struct QueryPanel {
@@ -94,12 +98,12 @@ private:
     if (mayHavePadding())
       panel.seen.count = keysBeforePadding(kernel_, scores_, size, values_.transposed({1, 0}));
     Values scales = emitSoftmax(panel);
-    kernel_.loop(Chunks::even(shape_.valueFeatures, tiling_.rows), [&](const Chunk &features) {
-      RegisterTile tile = weighValues(panel, features);
-      for (auto [i, accumulator] : llvm::enumerate(tile.accumulators))
-        accumulator = accumulator * scales[i % panel.vectors];
-      tile.store(results_, features.start, 0);
-    });
+    if (hasBlocksOfKeys())
+      weighBlocksOfValues(panel, scales);
+    else
+      kernel_.loop(featureTiles(), [&](const Chunk &features) {
+        storeScaled(weighValues(panel, features), scales, features);
+      });
     copyMatrix(kernel_, results_, partOf(operands_.results, panel), shape_.valueFeatures, size);
   }
 
@@ -185,6 +189,49 @@ private:
     column.update({0, kernel_.min(sharedRow, keys.count)}, hide);
     column.update({sharedRow + shared.count, keys.count}, hide);
     return ends <= starts;
+  }
+
+  Chunks featureTiles() const { return Chunks::even(shape_.valueFeatures, tiling_.rows); }
+
+  void storeScaled(RegisterTile tile, const Values &scales, const Chunk &features) const {
+    for (auto [i, accumulator] : llvm::enumerate(tile.accumulators))
+      accumulator = accumulator * scales[i % tile.vectors];
+    tile.store(results_, features.start, 0);
+  }
+
+  /// Each tile of features reads all the scores, and a little of each row of the values. With many
+  /// keys, neither would stay in L1 for the next tile. The blocks make one running sum, so they may
+  /// not be too many either.
+  bool hasBlocksOfKeys() const {
+    return !operands_.hidesKeys() && isFixed({shape_.keys, shape_.valueFeatures}) &&
+           shape_.keys > longestGemmSum && shape_.keys <= keysInBlock * longestGemmSum &&
+           values_.layout().innerDimension() == 0;
+  }
+
+  //   for block of keys:  for tile of features:  results += values * scores
+  void weighBlocksOfValues(const QueryPanel &panel, const Values &scales) const {
+    int64_t columns = panel.vectors * lanes_, features = shape_.valueFeatures.fixed();
+    Chunks tiles = featureTiles();
+    kernel_.loop(Chunks::even(shape_.keys, keysInBlock), [&](const Chunk &keys) {
+      Layout block = Layout::plain({keys.size, features});
+      Buffer values = values_.from(1, keys.start).viewed(block).transposed({1, 0});
+      Buffer next = values_.from(1, keys.start + keys.size).viewed(block);
+      kernel_.loop(tiles, [&](const Chunk &rows) {
+        auto prefetch = [&](const Index &key, int64_t steps) {
+          prefetchShare(kernel_, next, rows.number, tiles.count(), key, steps);
+        };
+        RegisterTile tile = multiplyTile(kernel_, values, rows, scores_.from(0, keys.start),
+                                         columns, {.unroll = tiling_.unroll, .prefetch = prefetch});
+        accumulate(kernel_, tile, keys.number, results_, rows.start);
+      });
+    });
+    kernel_.loop(features, [&](const Index &feature) {
+      for (int64_t vector = 0; vector < panel.vectors; ++vector) {
+        Point point{feature, vector * lanes_};
+        Lanes whole{1, lanes_, lanes_};
+        results_.store(results_.load(point, whole) * scales[vector], point, whole);
+      }
+    });
   }
 
   RegisterTile weighValues(const QueryPanel &panel, const Chunk &features) const {

@@ -1,5 +1,6 @@
 #include "schedules/cpu/conv/OpenBands.h"
 
+#include "schedules/cpu/conv/PaddedBand.h"
 #include "schedules/cpu/gemm/Gemm.h"
 #include "schedules/emit/StagedInput.h"
 
@@ -18,35 +19,6 @@ void fillPadding(const Kernel &kernel, const Buffer &line, const Index &count) {
   Index vectors = kernel.divide(count * line.extent(1) + (lanes - 1), lanes).first;
   kernel.loop({0, vectors}, [&](const Index &number) {
     flat.store(paddingOf(kernel, line.element(), lanes), {number * lanes}, {0, lanes, lanes});
-  });
-}
-
-/// So few channels, such as an image's colours, are interleaved in registers.
-constexpr int64_t mostInterleaved = 4;
-
-bool canInterleave(const Buffer &planes, Extent channels) {
-  return planes.element().isF32() && channels.isFixed() && channels > 1 &&
-         channels <= mostInterleaved && planes.layout().dimensions[1].size() == 1 &&
-         planes.layout().runAlong(1) != 1;
-}
-
-/// Copies `count` columns of `planes`, which is [channels, columns], in whole vectors of columns.
-void interleave(const Kernel &kernel, const Buffer &planes, const Buffer &line,
-                const Index &count) {
-  int64_t lanes = kernel.target.lanes, channels = line.extent(1).fixed();
-  Buffer flat = line.viewed(Layout::plain({largestSize}));
-  forEachPiece(kernel, count, lanes, lanes, [&](const Index &start, const Index &size) {
-    Values loaded = planes.load({0, start}, {0, channels}, Lanes::upTo(1, size, lanes));
-    for (int64_t first = 0; first < channels * lanes; first += lanes) {
-      Expr mixed = kernel.floats(0);
-      for (int64_t channel = 0; channel < channels; ++channel) {
-        auto sources = llvm::map_to_vector(llvm::seq(lanes), [&](int64_t lane) {
-          return (first + lane) % channels == channel ? lanes + (first + lane) / channels : lane;
-        });
-        mixed = kernel.shuffle(mixed, kernel.splat(loaded[channel], lanes), sources);
-      }
-      flat.store(mixed, {start * channels + first}, {0, lanes, lanes});
-    }
   });
 }
 
@@ -110,7 +82,7 @@ void forEachLine(const Emitter &emitter, const Range &pixels, Extent width,
 Buffer scratchForLines(Kernel &kernel, int64_t lines, Extent columns, Extent channels,
                        Type element) {
   // The stride is an odd number of cache lines, as `offCacheSets` makes it.
-  Extent stride = roundUp(columns * channels + mostInterleaved * kernel.target.lanes, 32) + 16;
+  Extent stride = roundUp(columns * channels + overrunOfCopy(kernel.target), 32) + 16;
   Buffer memory = kernel.scratch(Layout::plain({lines, stride}), element);
   Layout layout = Layout::plain({lines, columns, channels});
   layout.dimensions[0] = memory.layout().dimensions[0];
@@ -135,11 +107,7 @@ void stageLines(const Kernel &kernel, const Buffer &image, const Buffer &staged,
     }
     fillPadding(kernel, line, asIndex(before));
     source = source.from(1, asIndex(first + before));
-    Buffer copy = line.from(0, asIndex(before));
-    if (canInterleave(source, staged.extent(2)))
-      interleave(kernel, source, copy, asIndex(copied));
-    else
-      copyInput(kernel, source.transposed({1, 0}), copy, asIndex(copied), staged.extent(2));
+    copyPixels(kernel, source, line.from(0, asIndex(before)), asIndex(copied));
     fillPadding(kernel, line.from(0, asIndex(before + copied)), asIndex(length - before - copied));
   });
 }

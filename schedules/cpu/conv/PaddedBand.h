@@ -12,6 +12,11 @@ namespace tenon {
 void fillBand(const Kernel &kernel, const Buffer &image, const Buffer &band, ArrayRef<int64_t> pads,
               const Index &firstRow, const Index &rows);
 
+/// Copies `count` pixels from `source`, which is [channels, columns], to `line`, which is [columns,
+/// channels]. Unless `count` is a constant, it may write `overrunOfCopy` more elements.
+void copyPixels(const Kernel &kernel, const Buffer &source, const Buffer &line, const Index &count);
+int64_t overrunOfCopy(const Target &target);
+
 /// The layout of a convolution's result: channels last, or in blocks of that many.
 Layout channelBlocked(ArrayRef<Extent> shape, Extent block, const Target &target);
 

@@ -111,22 +111,32 @@ protected:
     for (int64_t tile : all.tile) {
       for (int64_t vectors : all.vectors) {
         MicroKernel micro{multiplyAddOf(workload.op, workload.target), all.rows.back(), vectors};
-        for (int64_t band : all.band)
-          for (int64_t columnBlocks : all.columnBlocks)
-            cheapest.offer({.tile = tile,
-                            .rows = micro.mostRows(workload.target),
-                            .vectors = vectors,
-                            .unroll = all.unroll.back(),
-                            .band = band,
-                            .columnBlocks = columnBlocks,
-                            .prefetch = 1});
+        int64_t rows = micro.mostRows(workload.target);
+        for (int64_t band : all.band) {
+          for (int64_t columnBlocks : all.columnBlocks) {
+            Knobs knobs{.tile = tile,
+                        .rows = rows,
+                        .vectors = vectors,
+                        .unroll = all.unroll.back(),
+                        .band = band,
+                        .columnBlocks = columnBlocks,
+                        .prefetch = 1};
+            cheapest.offer(knobs);
+            // With few input channels, a strip of one register tile stays in L1.
+            knobs.columns = rows % band == 0 ? std::min(rows / band, all.columns.back()) : 0;
+            if (knobs.columns > 0 &&
+                staysInL1(planOf(workload.op, workload.target, knobs), workload.target))
+              cheapest.offer(knobs);
+          }
+        }
       }
     }
-    // With open sizes fetching is a loop of its own, which only weights beyond L2 repay.
+    // Weights that stay in L2 need no fetching. With open sizes that is a loop of its own, and
+    // dear.
     Knobs knobs = cheapest.best();
-    Plan plan = planOf(workload.op, workload.target, knobs);
-    if (hasOpenSizes(workload.op) && plan.weightBytes() <= workload.target.l2Bytes)
-      knobs.prefetch = 0;
+    int64_t nearBytes = workload.target.l2Bytes / (hasOpenSizes(workload.op) ? 1 : 4);
+    if (!isForBytes() || hasOpenSizes(workload.op))
+      knobs.prefetch = planOf(workload.op, workload.target, knobs).weightBytes() > nearBytes;
     return knobs;
   }
 

@@ -105,6 +105,9 @@ struct OpenBlocks {
 };
 
 MultiplyAdd multiplyAddOf(Operation *conv, const Target &target);
+
+/// Whether the data and the sums of the patches that are computed at once do.
+bool staysInL1(const Plan &plan, const Target &target);
 Estimate estimateOf(Workload workload, const Plan &plan);
 
 void generateFixed(Kernel &kernel, const Plan &plan);

@@ -12,7 +12,10 @@ namespace {
 /// transforms.
 constexpr double inputTransformCycles = 4.5, outputTransformCycles = 3.5;
 
-/// The same for each vector of filters that a kernel transforms itself: of bytes, and of floats.
+/// The part of the latter that goes on writing the sums to L2.
+constexpr double sumsToL2Cycles = 2;
+
+/// The cycles for each vector of filters that a kernel transforms itself: of bytes, and of floats.
 constexpr double filterTransformCycles = 1.5, floatFilterTransformCycles = 3;
 
 /// To start a register tile and store it. Less than a GEMM's, since all the loops are alike.
@@ -60,8 +63,8 @@ double positionCycles(const Target &target, const Plan &plan, MicroKernel micro,
   int64_t outputs = patches * ceilDiv(plan.outChannels, target.lanes);
   // A square is transformed along both its sides.
   double share = std::min(plan.vertical.tile, plan.horizontal.tile) == 1 ? 0.5 : 1;
-  return multiplying +
-         share * (real(inputs) * inputTransformCycles + real(outputs) * outputTransformCycles);
+  double perOutput = outputTransformCycles - (staysInL1(plan, target) ? sumsToL2Cycles : 0);
+  return multiplying + share * (real(inputs) * inputTransformCycles + real(outputs) * perOutput);
 }
 
 /// The positions along `axis` that the last patch uses, and those that it leaves out.
@@ -150,6 +153,11 @@ Plan asColumnOfPatches(Plan plan, const Target &target) {
 }
 
 } // namespace
+
+bool staysInL1(const Plan &plan, const Target &target) {
+  Footprints bytes(plan);
+  return reloadCycles(target, 1, bytes.data + bytes.sums) == 0;
+}
 
 Estimate estimateOf(Workload workload, const Plan &plan) {
   const Target &target = workload.target;

@@ -9,6 +9,7 @@
 #include "schedules/cpu/conv/LinearMap.h"
 #include "schedules/cpu/conv/WinogradSteps.h"
 #include "schedules/emit/KLoop.h"
+#include "schedules/emit/PartialSums.h"
 
 namespace tenon::winograd {
 namespace {
@@ -64,7 +65,6 @@ void OpenTask::multiplyOnline(const Chunk &panel) const {
   int64_t lanes = kernel_.target.lanes, vectors = ceilDiv(panel.size, lanes);
   int64_t width = plan_.panelWidth, channels = plan_.channelsInBlock(),
           blocks = plan_.inChannels / channels;
-  Lanes whole{2, lanes, lanes};
   Buffer panels = kernel_.arguments[1].viewed(
       Layout::plain({plan_.panels.count() + 1, taps, plan_.inChannels, width}));
   // In the order of the transform's stores, since L2 takes one stream much faster than 36.
@@ -72,12 +72,6 @@ void OpenTask::multiplyOnline(const Chunk &panel) const {
   Buffer filters = kernel_.scratch(
       unwrap(order.transposed({2, 0, 1, 3}).reshaped({plan_.filters() + 1, channels, width})));
 
-  kernel_.loop(plan_.positions(), [&](const Index &position) {
-    kernel_.loop(patches, [&](const Index &patch) {
-      for (int64_t vector = 0; vector < vectors; ++vector)
-        sums.store(kernel_.floats(0), {position, patch, vector * lanes}, whole);
-    });
-  });
   kernel_.loop(blocks, [&](const Index &block) {
     auto [carry, nextBlock] = kernel_.divide(block + 1, blocks);
     transformFilters(kernel_, plan_, panels.fixed(0, panel.number).from(1, block * channels),
@@ -92,12 +86,7 @@ void OpenTask::multiplyOnline(const Chunk &panel) const {
       kernel_.loop(rowTiles_, band_, [&](const Chunk &rows) {
         RegisterTile tile = multiplyTile(kernel_, inputs, rows, filters.fixed(0, position.filter),
                                          vectors * lanes, {.unroll = unrollFor(plan_, rows)});
-        for (int64_t row = 0; row < rows.size; ++row) {
-          for (int64_t vector = 0; vector < vectors; ++vector) {
-            Point point{position.number, rows.start + row, vector * lanes};
-            sums.store(sums.load(point, whole) + tile.at(row, vector), point, whole);
-          }
-        }
+        accumulate(kernel_, tile, block, sums.fixed(0, position.number), rows.start);
       });
     });
   });

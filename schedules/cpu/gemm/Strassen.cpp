@@ -37,6 +37,25 @@ Plan planOf(Workload workload, const Knobs<int64_t> &knobs) {
   return {matmulProblemOf(workload.op), workload.target, knobs};
 }
 
+/// Those that cut K into whole runs, and not into so few that adding up the sections would show.
+KnobValues sectionCountsOf(const GemmProblem &problem) {
+  constexpr int64_t shortestSection = 128;
+  KnobValues counts = allUpTo(maximum(problem.k / shortestSection, 1));
+  std::erase_if(counts, [&](int64_t count) { return problem.k % (2 * run * count) != 0; });
+  return counts;
+}
+
+/// The fewest with which the difference of two quarters stays in L1.
+int64_t defaultSections(Workload workload, int64_t vectors) {
+  GemmProblem problem = matmulProblemOf(workload.op);
+  const Target &target = workload.target;
+  Extent bytes = problem.k / 2 * vectors * target.lanes * bytesOf(problem.element);
+  KnobValues counts = sectionCountsOf(problem);
+  auto found =
+      llvm::find_if(counts, [&](int64_t count) { return bytes <= count * target.l1Bytes * 3 / 4; });
+  return found == counts.end() ? counts.back() : *found;
+}
+
 int64_t openPairsInBlock(const Knobs<int64_t> &knobs) {
   return ceilDiv(plannedRows, 2 * knobs.rows * knobs.rowBlocks);
 }
@@ -73,10 +92,20 @@ class StrassenMatmul : public TypedAlgorithm<strassen::Knobs, Kernel> {
             .rowBlocks = countsUpTo((problem.m.isOpen() ? plannedRows : problem.m) / 16),
             .columnBlocks = countsUpTo(minimum(vectorPairs, 16)),
             .prefetch = {0, 1},
-            .channelBlock = {0, 16, 32, 64}};
+            .channelBlock = {0, 16, 32, 64},
+            .sections = sectionCountsOf(problem)};
+  }
+
+  void fillOptional(Workload, Knobs &knobs) const override {
+    if (knobs.sections == unsetKnob)
+      knobs.sections = 1;
   }
 
   Error check(Workload workload, const Knobs &knobs) const override {
+    KnobValues counts = sectionCountsOf(matmulProblemOf(workload.op));
+    if (!llvm::is_contained(counts, knobs.sections))
+      return fail(Fault::IllegalSchedule, "{0} sections do not divide K; these do: {1:$[, ]}",
+                  knobs.sections, llvm::make_range(counts.begin(), counts.end()));
     int64_t bytes = planOf(workload, knobs).sumsBytes();
     if (bytes > mostSumsBytes)
       return fail(Fault::IllegalSchedule, "'{0}' stages {1} bytes, and the most is {2}",
@@ -101,6 +130,7 @@ class StrassenMatmul : public TypedAlgorithm<strassen::Knobs, Kernel> {
           continue;
         rows = std::min(rows, tallestDefaultTile);
       }
+      int64_t sections = defaultSections(workload, vectors);
       for (int64_t rowBlocks : all.rowBlocks)
         for (int64_t columnBlocks : all.columnBlocks)
           // A module for one thread may still be loaded with more.
@@ -109,7 +139,8 @@ class StrassenMatmul : public TypedAlgorithm<strassen::Knobs, Kernel> {
                             .vectors = vectors,
                             .rowBlocks = rowBlocks,
                             .columnBlocks = columnBlocks,
-                            .prefetch = 1});
+                            .prefetch = 1,
+                            .sections = sections});
     }
     return cheapest.best();
   }
@@ -134,7 +165,7 @@ class StrassenMatmul : public TypedAlgorithm<strassen::Knobs, Kernel> {
                                         std::min(panelBytes, target.l2Bytes / 2));
     // A panel that has no partner is computed plainly, which takes as long as four products.
     int64_t lonePanels = (plain.panels.count() - 2 * plan.wholePairs).fixed();
-    double count = real(products * plan.wholePairs + 4 * lonePanels);
+    double count = real(plan.sections * (products * plan.wholePairs + 4 * lonePanels));
 
     int64_t allSumsBytes = plan.sumsBytes() * plain.rowBlocks.fixed();
     double summing = real(allSumsBytes * plain.columnBlocks) / machine.l2WriteBytesPerCycle;
@@ -188,8 +219,8 @@ class StrassenMatmul : public TypedAlgorithm<strassen::Knobs, Kernel> {
 } // namespace
 
 Plan::Plan(const GemmProblem &problem, const Target &target, const Knobs<int64_t> &knobs)
-    : plain(problem, target, plainKnobs(knobs)), k(problem.k.fixed() / 2),
-      wholePairs(problem.n.fixed() / (2 * plain.width)),
+    : plain(problem, target, plainKnobs(knobs)), sections(knobs.sections),
+      k(problem.k.fixed() / (2 * sections)), wholePairs(problem.n.fixed() / (2 * plain.width)),
       panelPairs(ceilDiv(plain.panels.count(), 2).fixed()), rows(plain.rowTiles.largest()),
       pairsInBlock(openPairsInBlock(knobs)) {
   if (problem.m.isOpen()) {
@@ -222,13 +253,14 @@ Plan Plan::planned(const GemmProblem &problem, const Target &target, Knobs<int64
 }
 
 Layout Plan::sumsLayout() const {
-  Layout layout = Layout::plain({products, pairsInBlock, k / run, rows, run});
+  Layout layout = Layout::plain({sections * products, pairsInBlock, k / run, rows, run});
   layout.dimensions[0][0].stride = offCacheSets(pairsInBlock * rows * k);
-  return unwrap(layout.transposed({0, 1, 3, 2, 4}).reshaped({products, pairsInBlock, rows, k}));
+  return unwrap(
+      layout.transposed({0, 1, 3, 2, 4}).reshaped({sections * products, pairsInBlock, rows, k}));
 }
 
 int64_t Plan::sumsBytes() const {
-  return products * pairsInBlock * rows * k * bytesOf(plain.problem.element);
+  return sections * products * pairsInBlock * rows * k * bytesOf(plain.problem.element);
 }
 
 } // namespace strassen

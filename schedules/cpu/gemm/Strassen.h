@@ -1,6 +1,7 @@
 // Matmul by one level of Strassen's algorithm: seven products of quarters in place of eight. The
-// halves are two neighbouring row tiles, the two ends of K, and two neighbouring panels. The weight
-// is packed as for `tiled`, and its quarters are subtracted on their way into the cache.
+// halves are two neighbouring row tiles, the two ends of a section of K, and two neighbouring
+// panels. The weight is packed as for `tiled`, and its quarters are subtracted on their way into
+// the cache.
 //
 // Open rows take the seven products only when there are enough of them, and are otherwise `tiled`.
 #pragma once
@@ -21,12 +22,14 @@ inline constexpr int64_t fewestOpenRows = 64;
 template <typename T>
 struct Knobs {
   T rows, vectors, rowBlocks, columnBlocks, prefetch, channelBlock;
+  T sections; ///< of K, each with halves of its own, so that the quarters of B stay in cache
 
   void forEach(auto &&knob) {
     knob("rows", rows);
     knob("vectors", vectors);
     knob("row_blocks", rowBlocks);
     knob("column_blocks", columnBlocks);
+    knob("sections", sections, Optional{});
     knob("prefetch", prefetch);
     knob("channel_block", channelBlock);
   }
@@ -38,12 +41,14 @@ struct Plan {
   /// The plan for `problem.planned()`, whose sizes are all fixed.
   static Plan planned(const GemmProblem &problem, const Target &target, Knobs<int64_t> knobs);
 
-  /// The sums of the quarters of A that one task stages: [products][pairs of a block][rows][k].
+  /// The sums of the quarters of A that one task stages: [sections * products][pairs of a
+  /// block][rows][k].
   Layout sumsLayout() const;
   int64_t sumsBytes() const;
 
-  GemmPlan plain;     ///< for what is left over; fixed rows have an even number of tiles
-  int64_t k;          ///< of one of the seven products
+  GemmPlan plain; ///< for what is left over; fixed rows have an even number of tiles
+  int64_t sections;
+  int64_t k;          ///< of one of the seven products of a section
   int64_t wholePairs; ///< of panels, both of them full
   int64_t panelPairs; ///< with a last one that is not
   /// Of fixed rows. Each is as high as its first tile; a lower second tile overlaps that by a row.

@@ -2,7 +2,7 @@
 //
 //   for pair of row tiles:  compare their rows;  stage the seven sums of their quarters
 //   for pair of panels:
-//     for each of the seven products:
+//     for section of K:  for each of the seven products:
 //       first pair of row tiles:  multiply, while staging the difference of two quarters of B
 //       for the others:           multiply
 //     for pair of row tiles:  combine the products;  epilogue
@@ -14,6 +14,7 @@
 #include "schedules/cpu/gemm/GemmBlock.h"
 #include "schedules/cpu/gemm/Strassen.h"
 #include "schedules/emit/KLoop.h"
+#include "schedules/emit/PartialSums.h"
 #include "schedules/emit/TileLoop.h"
 #include "schedules/emit/Widening.h"
 
@@ -26,10 +27,9 @@ namespace {
 constexpr double largestMagnitude = 1e15;
 
 /// Each product's B is one quarter less another, or the quarter alone if they are the same.
-/// Quarters count down the first panel and then the second. The last entry is the first quarter of
-/// the next pair of panels, for the prefetch.
-using QuarterTable = std::array<int64_t, products + 1>;
-constexpr QuarterTable minuends{0, 1, 0, 2, 3, 1, 0, 4}, subtrahends{0, 0, 2, 3, 3, 3, 3, 4};
+/// Quarters count down a section of the first panel and then of the second.
+using QuarterTable = std::array<int64_t, products>;
+constexpr QuarterTable minuends{0, 1, 0, 2, 3, 1, 0}, subtrahends{0, 0, 2, 3, 3, 3, 3};
 
 /// Each product's A, from the quarters in reading order.
 Values sumsOf(const Values &a) {
@@ -46,7 +46,7 @@ Index lookUp(const Emitter &emitter, const QuarterTable &table, const Index &pos
   int64_t digits = 0;
   for (int64_t entry : llvm::reverse(table))
     digits = digits << 4 | entry;
-  return Index::of(emitter.value(digits) >> emitter.value(position * 4) & 15, 0, table.back());
+  return Index::of(emitter.value(digits) >> emitter.value(position * 4) & 15, 0, 3);
 }
 
 /// The pairs of row tiles that one task has.
@@ -72,10 +72,12 @@ public:
         Expr alike = areAlike(top.fixed(0, row), bottom.fixed(0, row));
         foundUnlike.store(select(alike, foundUnlike.load({}), zero.like(1)), {});
       });
-      kernel_.loop(plan_.k / run, [&](const Index &step) {
-        kernel_.loop({0, pair.size}, [&](const Index &row) {
-          for (int64_t first = 0; first < run; first += lanes_)
-            stageVector(top, bottom, {placeOf(pair), row, step * run + first});
+      kernel_.loop(plan_.sections, [&](const Index &section) {
+        kernel_.loop(plan_.k / run, [&](const Index &step) {
+          kernel_.loop({0, pair.size}, [&](const Index &row) {
+            for (int64_t first = 0; first < run; first += lanes_)
+              stageVector(top, bottom, {section, placeOf(pair), row, step * run + first});
+          });
         });
       });
     });
@@ -83,10 +85,8 @@ public:
   }
 
   void emitProducts(const Index &panelPair) const {
-    Buffer quarters = kernel_.arguments[1]
-                          .viewed(Layout::plain({2 * plan_.plain.panels.count(), plan_.k, width_}))
-                          .from(0, panelPair * 4);
-    kernel_.loop(products, [&](const Index &product) { emitProduct(quarters, product); });
+    kernel_.loop(plan_.sections * products,
+                 [&](const Index &number) { emitProduct(panelPair, number); });
   }
 
   void emitResults(const Index &panelPair) const {
@@ -151,7 +151,7 @@ private:
   Expr magnitudeOf(const Buffer &row) const {
     constexpr int64_t chains = 4;
     Values sums = kernel_.unrolledLoop(
-        2 * plan_.k / lanes_, chains, Values(chains, kernel_.floats(0)),
+        plan_.plain.problem.k / lanes_, chains, Values(chains, kernel_.floats(0)),
         [&](const Index &vector, int64_t turn, Values carried) {
           Expr x = kernel_.splat(row.load({vector * lanes_}, {0, lanes_, lanes_}), lanes_);
           carried[turn] = carried[turn] + x.apply<mlir::math::AbsFOp>();
@@ -161,21 +161,34 @@ private:
         kernel_.acrossLanes(Combiner::Sum, (sums[0] + sums[1]) + (sums[2] + sums[3])), 0);
   }
 
-  /// One vector of each of the seven sums. `at` is the pair's place, a row and a k.
+  /// One vector of each of the seven sums. `at` is a section, the pair's place, a row and a k.
   void stageVector(const Buffer &top, const Buffer &bottom, const Point &at) const {
-    const Index &place = at[0], &row = at[1], &k = at[2];
+    const Index &section = at[0], &place = at[1], &row = at[2], &k = at[3];
     Values quarters;
     for (const Buffer &half : {top, bottom})
       for (int64_t start : {int64_t{0}, plan_.k})
-        quarters.push_back(kernel_.splat(half.load({row, k + start}, {1, lanes_, lanes_}), lanes_));
-    sums_.store(sumsOf(quarters), {0, place, row, k}, 0, {3, lanes_, lanes_});
+        quarters.push_back(kernel_.splat(
+            half.load({row, section * (2 * plan_.k) + start + k}, {1, lanes_, lanes_}), lanes_));
+    sums_.store(sumsOf(quarters), {section * products, place, row, k}, 0, {3, lanes_, lanes_});
   }
 
-  void emitProduct(const Buffer &quarters, const Index &product) const {
-    Index minuend = lookUp(kernel_, minuends, product);
-    Index subtrahend = lookUp(kernel_, subtrahends, product);
-    std::array next{quarters.fixed(0, lookUp(kernel_, minuends, product + 1)),
-                    quarters.fixed(0, lookUp(kernel_, subtrahends, product + 1))};
+  /// The quarter of B that `table` names for product `number`, which counts on through the sections
+  /// and then into the next pair of panels.
+  Buffer quarterOf(const QuarterTable &table, const Index &panelPair, const Index &number) const {
+    auto [pairs, inPair] = kernel_.divide(number, plan_.sections * products);
+    auto [section, product] = kernel_.divide(inPair, products);
+    auto [panel, half] = kernel_.divide(lookUp(kernel_, table, product), 2);
+    return kernel_.arguments[1]
+        .viewed(Layout::plain({plan_.plain.panels.count(), plan_.sections, 2, plan_.k, width_}))
+        .fixed({(panelPair + pairs) * 2 + panel, section, half});
+  }
+
+  void emitProduct(const Index &panelPair, const Index &number) const {
+    Buffer minuend = quarterOf(minuends, panelPair, number);
+    Buffer subtrahend = quarterOf(subtrahends, panelPair, number);
+    std::array next{quarterOf(minuends, panelPair, number + 1),
+                    quarterOf(subtrahends, panelPair, number + 1)};
+    Index product = kernel_.divide(number, products).second;
 
     auto keepQuarter = [&](Expr stored, const Point &point, Lanes lanes) {
       Expr value = widen(stored, narrowing_);
@@ -184,7 +197,7 @@ private:
     };
     auto keepDifference = [&](Expr stored, const Point &point, Lanes lanes) {
       Expr value = widen(stored, narrowing_);
-      value = value - widen(quarters.fixed(0, subtrahend).load(point, lanes), narrowing_);
+      value = value - widen(subtrahend.load(point, lanes), narrowing_);
       difference_.store(value, point, lanes);
       return value;
     };
@@ -192,16 +205,17 @@ private:
     Index second = pairs_.begin + 1;
     forEachPair({pairs_.begin, second}, [&](const Pair &pair) {
       kernel_.ifInside(
-          minuend - subtrahend, 1,
-          [&] { emitTile(product, pair, quarters.fixed(0, minuend), next, keepQuarter); },
-          [&] { emitTile(product, pair, quarters.fixed(0, minuend), next, keepDifference); });
+          lookUp(kernel_, minuends, product) - lookUp(kernel_, subtrahends, product), 1,
+          [&] { emitTile(number, pair, minuend, next, keepQuarter); },
+          [&] { emitTile(number, pair, minuend, next, keepDifference); });
     });
     forEachPair({second, pairs_.end},
-                [&](const Pair &pair) { emitTile(product, pair, difference_, next, nullptr); });
+                [&](const Pair &pair) { emitTile(number, pair, difference_, next, nullptr); });
   }
 
-  /// One register tile of one product. The tiles between them fetch the `next` product's quarters.
-  void emitTile(const Index &product, const Pair &pair, const Buffer &b, ArrayRef<Buffer> next,
+  /// One register tile of product `number`. The tiles between them fetch the `next` product's
+  /// quarters.
+  void emitTile(const Index &number, const Pair &pair, const Buffer &b, ArrayRef<Buffer> next,
                 KLoopOptions::Convert stage) const {
     const GemmPlan &plain = plan_.plain;
     Extent pairs =
@@ -215,10 +229,12 @@ private:
     KLoopOptions options{.unroll = stage ? stagingUnroll : unroll, .convert = stage};
     if (plain.knobs.prefetch)
       options.prefetch = prefetchNext;
-    Point place{product, placeOf(pair)};
+    std::pair<Index, Index> place = kernel_.divide(number, products);
+    Buffer a = sums_.fixed({number, placeOf(pair)});
+    Buffer sums = products_.fixed({place.second, placeOf(pair)});
     kernel_.switchOn(pair.size, 1, plan_.rows, [&](int64_t rows) {
-      multiplyTile(kernel_, sums_.fixed(place), {0, 0, rows}, b, width_, options)
-          .store(products_.fixed(place), 0, 0);
+      accumulate(kernel_, multiplyTile(kernel_, a, {0, 0, rows}, b, width_, options), place.first,
+                 sums, 0);
     });
   }
 

@@ -3,6 +3,7 @@
 #include "schedules/cpu/conv/WinogradSteps.h"
 #include "schedules/emit/DotProduct.h"
 #include "schedules/emit/KLoop.h"
+#include "schedules/emit/PartialSums.h"
 #include "schedules/model/Bytes.h"
 
 namespace tenon::winograd {
@@ -53,20 +54,6 @@ void transformFilters(const Kernel &kernel, const Plan &plan, const Chunk &panel
   });
 }
 
-/// Adds `tile` to the `sums` of its `rows`, or stores it there if it is of the first `block`.
-void accumulate(const Kernel &kernel, RegisterTile tile, const Chunk &block, const Buffer &sums,
-                const Chunk &rows) {
-  int64_t lanes = kernel.target.lanes;
-  auto store = [&] { tile.store(sums, rows.start, 0); };
-  kernel.ifInside(block.number, 1, store, [&] {
-    for (auto [i, sum] : llvm::enumerate(tile.accumulators)) {
-      auto [row, vector] = std::div(static_cast<int64_t>(i), tile.vectors);
-      sum = sum + sums.load({rows.start + row, vector * lanes}, {1, lanes, lanes});
-    }
-    store();
-  });
-}
-
 } // namespace
 
 int64_t stepsInBlock(const Plan &plan, const Target &target) {
@@ -92,8 +79,8 @@ void multiplyIntegerPanel(Kernel &kernel, const Plan &plan, const Buffer &data, 
       KLoopOptions options{
           .unroll = unrollFor(plan, rows), .dot = plan.multiplyAdd, .run = block.size};
       int64_t columns = roundUp(panel.size, kernel.target.lanes);
-      accumulate(kernel, multiplyTile(kernel, inputs, rows, weights, columns, options), block,
-                 sums.fixed(0, position), rows);
+      accumulate(kernel, multiplyTile(kernel, inputs, rows, weights, columns, options),
+                 block.number, sums.fixed(0, position), rows.start);
     });
   };
   kernel.loop(sideOf(plan), [&](const Index &y) {
