@@ -2,6 +2,7 @@
 
 #include "schedules/emit/BlockedSum.h"
 #include "schedules/emit/DotProduct.h"
+#include "schedules/emit/RegisterBudget.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
@@ -49,13 +50,22 @@ void keepLoadsInStep(const Emitter &emitter) {
                                 mlir::LLVM::AtomicOrdering::acquire, "singlethread");
 }
 
+/// Where `count` adjacent values are loaded in fours, and then in a pair: the lane that the one at
+/// `position` has, and the lanes of its load. That is 1 for any that is left over.
+std::pair<int64_t, int64_t> laneOf(int64_t position, int64_t count) {
+  for (int64_t lanes : {4, 2})
+    if (position < count / lanes * lanes)
+      return {position % lanes, lanes};
+  return {0, 1};
+}
+
 /// K has a loop for each of its digits in the layout of A, so that addresses step evenly. Level 0
 /// is the outermost, and the innermost level counts rounds.
 class KLoop {
 public:
   KLoop(const Emitter &emitter, const Buffer &a, const Chunk &rows, const Buffer &b,
         int64_t columns, const KLoopOptions &options)
-      : emitter_(emitter), b_(b), columns_(columns), options_(options) {
+      : emitter_(emitter), a_(a.from(0, rows.start)), b_(b), columns_(columns), options_(options) {
     for (int64_t row = 0; row < rows.size; ++row)
       rowsOfA_.push_back(a.fixed(0, rows.start + row));
     for (Factor digit : a.layout().dimensions[1])
@@ -73,6 +83,11 @@ public:
       streams_ = std::gcd(options.streams, std::gcd(unroll_, digits_.back().fixed()));
     micro_ = {options.dot ? *options.dot : MultiplyAdd::of(a.element(), emitter.target), rows.size,
               ceilDiv(columns, emitter.target.lanes), std::min(options.partials, unroll_)};
+    if (multipliesByLane(micro_, emitter.target)) {
+      bool areStepsAdjacent = streams_ == 1 && (options.dot || a.layout().runAlong(1) > 1);
+      loadsSteps_ = areStepsAdjacent && holdsStepsOfA(micro_, emitter.target);
+      loadsRows_ = !options.dot && a.layout().runAlong(0) == a.extent(0);
+    }
   }
 
   RegisterTile emit() const {
@@ -148,20 +163,48 @@ private:
   Values addRound(const Index &outer, const Index &first, int64_t count,
                   Values accumulators) const {
     Extent streamLength = digits_.back() / streams_;
+    Values held; // for each row, a vector of its next steps
     for (int64_t turn = 0; turn < count * streams_; ++turn) {
       Index step = Index(streamLength * (turn % streams_)) + first + turn / streams_;
       Index k = outer * digits_.back() + step;
       if (turn == 0 && options_.prefetch)
         options_.prefetch(k, unroll_);
+      auto [lane, lanes] = laneOf(turn, loadsSteps_ ? count : 0);
+      if (lane == 0 && lanes > 1)
+        held = loadSteps(outer, step, lanes);
       accumulators = micro_.step(
           emitter_, std::move(accumulators), turn,
           [&](int64_t row) {
-            return options_.dot ? loadWords(row, outer, step) : rowsOfA_[row].load({k});
+            if (lanes > 1)
+              return operandIn(held[row], lane);
+            return options_.dot ? loadWords(row, outer, step) : loadElement(row, k);
           },
           [&](int64_t vector) { return loadB(k, vector); });
       keepLoadsInStep(emitter_);
     }
     return accumulators;
+  }
+
+  /// For each row, the operands of `count` steps from `step` on, one to a lane.
+  Values loadSteps(const Index &outer, const Index &step, int64_t count) const {
+    int64_t values = count * depthOf(options_);
+    Index k = outer * (options_.dot ? options_.run : digits_.back()) + step * depthOf(options_);
+    return llvm::map_to_vector<16>(rowsOfA_, [&](const Buffer &row) {
+      Expr loaded = row.fixed(0, k).viewed(Layout::plain({values})).load({0}, {0, values, values});
+      return options_.dot ? reinterpret(loaded, emitter_.builder.getI32Type()) : loaded;
+    });
+  }
+
+  Expr operandIn(Expr steps, int64_t lane) const {
+    return emitter_.splat(emitter_.lane(steps, lane), emitter_.target.lanes);
+  }
+
+  /// Neighbouring rows ask for the same vector, which LLVM then loads once.
+  Expr loadElement(int64_t row, const Index &k) const {
+    auto [lane, lanes] = laneOf(row, loadsRows_ ? micro_.rows : 0);
+    if (lanes == 1)
+      return rowsOfA_[row].load({k});
+    return operandIn(a_.load({row - lane, k}, {0, lanes, lanes}), lane);
   }
 
   Expr loadWords(int64_t group, const Index &run, const Index &step) const {
@@ -191,6 +234,7 @@ private:
   }
 
   const Emitter &emitter_;
+  Buffer a_;
   SmallVector<Buffer, 8> rowsOfA_;
   const Buffer &b_;
   int64_t columns_;
@@ -198,6 +242,7 @@ private:
   Shape digits_;
   int64_t unroll_, streams_ = 1;
   MicroKernel micro_;
+  bool loadsSteps_ = false, loadsRows_ = false; ///< of A, several at a time
 };
 
 } // namespace

@@ -1,6 +1,7 @@
 #include "schedules/model/Costs.h"
 
 #include "schedules/emit/ScalarBody.h"
+#include "schedules/model/Shares.h"
 
 namespace tenon {
 namespace {
@@ -36,7 +37,9 @@ Time elapsedTime(const Target &target, TaskCycles work, int64_t tasks, int64_t c
   double threads = real(std::min(tasks, target.threads));
   double rounds = std::ceil(real(tasks) / threads);
   double even = work.compute + work.cache + work.crossCore;
-  double paced = even * (1 + unstolenShare * (work.unevenness - 1)), task = paced / real(tasks);
+  // No thread can take a part of a task, so the largest one's excess stays whole.
+  double unstolen = hasManyThreads(target) ? std::max(unstolenShare, 1 / rounds) : unstolenShare;
+  double paced = even * (1 + unstolen * (work.unevenness - 1)), task = paced / real(tasks);
   double warmUp = repaysThreads(target, paced) ? machine.firstTaskWeight * task : 0;
   double bandwidth = machine.memoryBytesPerCycle * (1 + machine.memoryScaling * (threads - 1));
   return {.compute = work.compute / threads,

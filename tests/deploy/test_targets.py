@@ -9,7 +9,7 @@ import pytest
 
 import tenon
 from benchmarks import synthetic
-from benchmarks.hot_loops import SPILL, innermost_loops
+from benchmarks.hot_loops import SPILL, accumulating_loops
 from tests.deploy import cases
 from tests.deploy.cases import LEVELS
 from tests.models import Graph
@@ -78,14 +78,8 @@ def test_hot_loops_use_whole_vectors_and_do_not_spill(
     model, target, multiply_add, full_width, tmp_path
 ):
     tenon.compile(synthetic.MODELS[model](), target=target, dump=tmp_path)
-    assembly = "".join(path.read_text() for path in tmp_path.glob("*kernels.s")).expandtabs(1)
-    # A loop that stores is an epilogue or a transform. One that only accumulates is hot.
-    stores = r"^ (vmov\w+ %[xyz]mm\d+, .*\)$|st\w+ [^/]*$)"
-    hot = [
-        loop
-        for loop in innermost_loops(assembly)
-        if len(re.findall(multiply_add, loop)) >= 8 and not re.search(stores, loop, re.MULTILINE)
-    ]
+    assembly = "".join(path.read_text() for path in tmp_path.glob("*kernels.s"))
+    hot = [it for it in accumulating_loops(assembly) if len(re.findall(multiply_add, it)) >= 8]
     assert len(hot) >= 4
     for loop in hot:
         assert all(full_width in line for line in re.findall(multiply_add, loop)), loop

@@ -4,11 +4,12 @@
 #include "schedules/cpu/Algorithms.h"
 #include "schedules/cpu/attention/Decoding.h"
 #include "schedules/cpu/attention/Panels.h"
-#include "schedules/emit/MicroKernel.h"
+#include "schedules/emit/RegisterBudget.h"
 #include "schedules/emit/ScalarBody.h"
 #include "schedules/model/Bytes.h"
 #include "schedules/model/Costs.h"
 #include "schedules/model/PlannedSizes.h"
+#include "schedules/model/Shares.h"
 
 namespace tenon {
 namespace {
@@ -111,10 +112,16 @@ class FusedAttention : public TypedAlgorithm<AttentionKnobs, Kernel> {
       space.queryBlocks = {space.queryBlocks.back()};
     }
     Cheapest cheapest(*this, workload);
-    for (int64_t rows : space.rows)
-      for (int64_t vectors : space.vectors)
+    for (int64_t rows : space.rows) {
+      for (int64_t vectors : space.vectors) {
+        auto micro =
+            MicroKernel::float32(workload.op->getContext(), workload.target, rows, vectors);
+        if (rows > mostDefaultRows(micro, workload.target))
+          continue;
         for (int64_t blocks : space.queryBlocks)
           cheapest.offer({.rows = rows, .vectors = vectors, .unroll = 4, .queryBlocks = blocks});
+      }
+    }
     return cheapest.best();
   }
 
@@ -168,8 +175,10 @@ class FusedAttention : public TypedAlgorithm<AttentionKnobs, Kernel> {
     double exchanging =
         exchangeCycles(target, plan.queries.fixed() * rowBytes, plan.queryBlocks.fixed());
     double heads = real(plan.allHeads());
-    TaskCycles work{
-        .compute = heads * computing, .cache = heads * staging, .crossCore = heads * exchanging};
+    TaskCycles work{.compute = heads * computing,
+                    .cache = heads * staging,
+                    .crossCore = heads * exchanging,
+                    .unevenness = unevennessOf(target, plan.panels.count(), plan.queryBlocks)};
 
     auto micro = MicroKernel::float32(workload.op->getContext(), target, knobs.rows, knobs.vectors);
     int64_t tasks = (plan.allHeads() * plan.queryBlocks).fixed();

@@ -7,6 +7,7 @@
 #include "schedules/Window.h"
 #include "schedules/cpu/conv/OpenBands.h"
 #include "schedules/cpu/conv/PaddedBand.h"
+#include "schedules/emit/RegisterBudget.h"
 
 namespace tenon {
 namespace winograd {
@@ -111,7 +112,7 @@ protected:
     for (int64_t tile : all.tile) {
       for (int64_t vectors : all.vectors) {
         MicroKernel micro{multiplyAddOf(workload.op, workload.target), all.rows.back(), vectors};
-        int64_t rows = micro.mostRows(workload.target);
+        int64_t rows = mostDefaultRows(micro, workload.target);
         for (int64_t band : all.band) {
           for (int64_t columnBlocks : all.columnBlocks) {
             Knobs knobs{.tile = tile,

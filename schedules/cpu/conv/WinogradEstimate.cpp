@@ -4,6 +4,7 @@
 #include "schedules/cpu/integer/WinogradFilters.h"
 #include "schedules/model/Bytes.h"
 #include "schedules/model/Costs.h"
+#include "schedules/model/Shares.h"
 
 namespace tenon::winograd {
 namespace {
@@ -117,7 +118,9 @@ Estimate estimateInBands(const Target &target, const Plan &plan) {
                    stripCycles(target, plan, micro, band.size, strip.size);
   Extent strips = plan.images * plan.bands.count() * plan.strips.count();
   TaskCycles work{.compute = real(plan.images) * compute,
-                  .cache = real(strips) * stripStalls(target, plan, bytes)};
+                  .cache = real(strips) * stripStalls(target, plan, bytes),
+                  .unevenness = unevennessOf(target, plan.bands.extent, plan.bands.count()) *
+                                unevennessOf(target, plan.panels.count(), plan.columnBlocks)};
 
   int64_t images = plan.images.fixed(), tasks = images * tasksOfImage;
   // Threads that share bands rather than channels each read all the weights, the first of them

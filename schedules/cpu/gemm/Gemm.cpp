@@ -2,8 +2,10 @@
 
 #include "schedules/cpu/integer/IntegerGemm.h"
 #include "schedules/cpu/integer/Residual.h"
+#include "schedules/emit/RegisterBudget.h"
 #include "schedules/emit/Widening.h"
 #include "schedules/model/Costs.h"
+#include "schedules/model/Shares.h"
 
 namespace tenon {
 namespace {
@@ -86,6 +88,24 @@ double cacheCycles(const Target &target, const GemmPlan &plan, const Footprints 
   return cycles;
 }
 
+/// The plan's register tile, which is the best for one thread. Where that makes few panels for many
+/// `tasks`, narrower tiles follow, since threads that share a panel each read all of it.
+SmallVector<GemmKnobs<int64_t>> tilesToShare(const GemmPlan &plan, const Target &target,
+                                             int64_t tasks) {
+  SmallVector<GemmKnobs<int64_t>> tiles{plan.knobs};
+  if (!hasManyThreads(target) || plan.panels.count() >= tasks || plan.knobs.partials > 1)
+    return tiles;
+  int64_t tallest = std::min(plan.problem.m.fixed(), tallestDefaultTile);
+  for (int64_t vectors : {4, 2}) {
+    GemmKnobs<int64_t> narrower = plan.knobs;
+    narrower.vectors = vectors;
+    narrower.rows = mostDefaultRows({plan.problem.multiplyAdd(target), tallest, vectors}, target);
+    if (vectors < plan.knobs.vectors)
+      tiles.push_back(narrower);
+  }
+  return tiles;
+}
+
 std::optional<Narrowing> packedAs(Workload workload) {
   if (!packableWeight(workload.op))
     return std::nullopt;
@@ -158,6 +178,8 @@ auto GemmAlgorithm::chooseRegisterTile(Workload workload) const -> Knobs {
   for (int64_t rows : all.rows) {
     for (int64_t vectors : all.vectors) {
       MicroKernel micro{problem.multiplyAdd(target), rows, vectors};
+      if (rows > mostDefaultRows(micro, target))
+        continue;
       knobs.rows = rows;
       knobs.vectors = vectors;
       knobs.partials = micro.usefulPartials(target);
@@ -195,17 +217,19 @@ auto GemmAlgorithm::chooseBlocks(Workload workload, Knobs knobs) const -> Knobs 
     wantedTasks = std::min(wantedTasks, std::max<int64_t>(workload.target.threads, 2));
 
   Cheapest cheapest(*this, workload);
-  for (int64_t rowBlocks : countsUpTo(plan.rowTiles.count())) {
-    for (int64_t columnBlocks : countsUpTo(plan.panels.count())) {
-      int64_t tasks = batch * rowBlocks * columnBlocks;
+  for (Knobs tile : tilesToShare(plan, workload.target, wantedTasks)) {
+    GemmPlan tiled = GemmPlan::planned(problem, workload.target, tile);
+    for (Cut cut : cutsOf(workload.target, countsUpTo(tiled.rowTiles.count()),
+                          countsUpTo(tiled.panels.count()), batch)) {
+      int64_t tasks = batch * cut.rowBlocks * cut.columnBlocks;
       bool isCutInVain = wantedTasks == 1 && tasks > batch;
-      if (tasks < wantedTasks || isCutInVain)
+      if (tasks < fewestTasks(workload.target, wantedTasks) || isCutInVain)
         continue;
-      knobs.rowBlocks = rowBlocks;
-      knobs.columnBlocks = columnBlocks;
+      tile.rowBlocks = cut.rowBlocks;
+      tile.columnBlocks = cut.columnBlocks;
       for (int64_t rowsOuter : {0, 1}) {
-        knobs.rowsOuter = rowsOuter;
-        cheapest.offer(knobs);
+        tile.rowsOuter = rowsOuter;
+        cheapest.offer(tile);
       }
     }
   }
@@ -274,7 +298,7 @@ Estimate GemmAlgorithm::estimate(Workload workload, const Knobs &knobs) const {
       packableWeight(workload.op) ? bytesOf(workload.op->getOperand(1)).fixed() : 0;
   double coldShare = target.machine.memoryBytesPerCycle / problem.weightBytesPerCycle(target);
   auto coldBytes =
-      static_cast<int64_t>(real(weightBytes * std::min(target.threads, rowBlocks)) * coldShare);
+      static_cast<int64_t>(real(sharedWeightBytes(target, weightBytes, rowBlocks)) * coldShare);
 
   MicroKernel micro{plan.problem.multiplyAdd(target), plan.rowTiles.largest(),
                     plan.width / target.lanes, knobs.partials};

@@ -4,7 +4,9 @@
 #include "ir/Exactness.h"
 #include "ir/weights/WellScaled.h"
 #include "schedules/cpu/gemm/Matmul.h"
+#include "schedules/emit/RegisterBudget.h"
 #include "schedules/model/Costs.h"
+#include "schedules/model/Shares.h"
 
 namespace tenon {
 namespace strassen {
@@ -118,11 +120,14 @@ class StrassenMatmul : public TypedAlgorithm<strassen::Knobs, Kernel> {
     bool isOpen = matmulProblemOf(workload.op).m.isOpen();
     if (isOpen)
       all.columnBlocks = {all.columnBlocks.back()};
+    // Open rows are shared out at run time.
+    std::vector<Cut> cuts = cutsOf(isOpen ? workload.target.withThreads(1) : workload.target,
+                                   all.rowBlocks, all.columnBlocks);
     Cheapest cheapest(*this, workload);
     for (int64_t vectors : all.vectors) {
       MicroKernel micro = MicroKernel::float32(workload.op->getContext(), workload.target,
                                                all.rows.back(), vectors);
-      int64_t rows = std::max(micro.mostRows(workload.target), all.rows.front());
+      int64_t rows = std::max(mostDefaultRows(micro, workload.target), all.rows.front());
       if (isOpen || hasWideVectors(workload.target)) {
         // A tile that is cut down leaves registers idle, and a flat one suits only many rows.
         bool isCutDown = rows > tallestDefaultTile + 1 && vectors < all.vectors.back();
@@ -131,16 +136,15 @@ class StrassenMatmul : public TypedAlgorithm<strassen::Knobs, Kernel> {
         rows = std::min(rows, tallestDefaultTile);
       }
       int64_t sections = defaultSections(workload, vectors);
-      for (int64_t rowBlocks : all.rowBlocks)
-        for (int64_t columnBlocks : all.columnBlocks)
-          // A module for one thread may still be loaded with more.
-          if (rowBlocks * columnBlocks > 1 || isOpen)
-            cheapest.offer({.rows = rows,
-                            .vectors = vectors,
-                            .rowBlocks = rowBlocks,
-                            .columnBlocks = columnBlocks,
-                            .prefetch = 1,
-                            .sections = sections});
+      for (auto [rowBlocks, columnBlocks] : cuts)
+        // A module for one thread may still be loaded with more.
+        if (rowBlocks * columnBlocks > 1 || isOpen)
+          cheapest.offer({.rows = rows,
+                          .vectors = vectors,
+                          .rowBlocks = rowBlocks,
+                          .columnBlocks = columnBlocks,
+                          .prefetch = 1,
+                          .sections = sections});
     }
     return cheapest.best();
   }
@@ -192,7 +196,7 @@ class StrassenMatmul : public TypedAlgorithm<strassen::Knobs, Kernel> {
                                              plan.rowPairs.largest(), plain.width / target.lanes);
     int64_t tasks = (plain.rowBlocks * plain.columnBlocks).fixed();
     int64_t weightBytes = bytesOf(workload.op->getOperand(1)).fixed();
-    int64_t coldBytes = weightBytes * std::min(target.threads, plain.rowBlocks.fixed());
+    int64_t coldBytes = sharedWeightBytes(target, weightBytes, plain.rowBlocks.fixed());
     return {.time = elapsedTime(target, workOf(workload, plan, micro), tasks, coldBytes) *
                     problem.typicalShare(),
             .tasks = tasks,

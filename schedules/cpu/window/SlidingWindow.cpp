@@ -17,6 +17,7 @@
 #include "schedules/emit/TileLoop.h"
 #include "schedules/emit/VectorMath.h"
 #include "schedules/model/Costs.h"
+#include "schedules/model/Shares.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -253,8 +254,10 @@ class SlidingWindow : public TypedAlgorithm<SlidingWindowKnobs, Kernel> {
     if (isOpen(workload))
       return knobs;
     int64_t tasks = tasksFor(workload.target, estimate(workload, knobs).time.cycles());
-    knobs.rowBlocks = std::min(tasks, countOf(outputRowsOf(workload.op)));
-    knobs.channelBlocks = std::min(tasks / knobs.rowBlocks, channelVectorsOf(workload).fixed());
+    Cut cut = cutByRows(workload.target, tasks, countOf(outputRowsOf(workload.op)),
+                        channelVectorsOf(workload).fixed());
+    knobs.rowBlocks = cut.rowBlocks;
+    knobs.channelBlocks = cut.columnBlocks;
     return knobs;
   }
 
@@ -280,6 +283,9 @@ class SlidingWindow : public TypedAlgorithm<SlidingWindowKnobs, Kernel> {
 
     TaskCycles work{.compute = tiles * tileCycles,
                     .cache = relayoutCycles(workload, VectorsAlong::Channels)};
+    work.unevenness =
+        unevennessOf(workload.target, productOf(outputRowsOf(workload.op)), knobs.rowBlocks) *
+        unevennessOf(workload.target, channelVectorsOf(workload), knobs.channelBlocks);
     int64_t tasks = isOpen(workload) ? tasksFor(workload.target, work.compute)
                                      : knobs.rowBlocks * knobs.channelBlocks;
     return {.time = elapsedTime(workload.target, work, tasks),
