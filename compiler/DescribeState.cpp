@@ -25,6 +25,25 @@ InitialExtent batchOf(ArrayRef<manifest::Port> inputs) {
   return {.number = 1};
 }
 
+/// The extent that each run leaves along `axis`, if it is a number or follows an input's dimension.
+std::optional<InitialExtent> settledExtentOf(ArrayRef<mlir::OpOperand *> nextValues, size_t axis,
+                                             ArrayRef<manifest::Port> inputs) {
+  auto extents = llvm::map_to_vector(
+      nextValues, [&](mlir::OpOperand *next) { return shapeOf(next->get())[axis]; });
+  if (llvm::all_equal(extents) && extents.front().isFixed())
+    return InitialExtent{extents.front().fixed()};
+  SmallVector<Extent> followed;
+  for (Extent extent : extents) {
+    SmallVector<Extent> symbols;
+    extent.collectSymbols(symbols);
+    // So a broadcast follows its operands, but the last few samples of an input do not follow it.
+    llvm::copy_if(symbols, std::back_inserter(followed), [&](Extent symbol) {
+      return extent.substituted([&](Extent) { return symbol; }) == symbol;
+    });
+  }
+  return findInInputs(inputs, followed);
+}
+
 /// Null if the model does not tell, so that the user must give the tensor.
 std::optional<std::vector<InitialExtent>> initialShapeOf(const manifest::StateTensor &tensor,
                                                          ArrayRef<mlir::OpOperand *> nextValues,
@@ -37,27 +56,44 @@ std::optional<std::vector<InitialExtent>> initialShapeOf(const manifest::StateTe
   std::vector<InitialExtent> shape;
   for (auto [axis, extent] : llvm::enumerate(tensor.port.shape)) {
     bool isOuter = static_cast<int64_t>(axis) == tensor.outerAxis;
-    SmallVector<Extent> nextSymbols;
-    for (mlir::OpOperand *next : nextValues)
-      shapeOf(next->get())[axis].collectSymbols(nextSymbols);
-    Extent least = maximum(extent.lowest(), 0);
+    int64_t least = maximum(extent.lowest(), 0).fixed();
+    if (isOuter && tensor.grows && least > 0)
+      return std::nullopt; // zeros would be taken for a past
     if (extent.isFixed() || (isOuter && tensor.grows))
-      shape.push_back({least.fixed()});
+      shape.push_back({least});
     else if (std::optional<InitialExtent> same = findInInputs(inputs, extent))
       shape.push_back(*same);
     else if (isMadeOnce)
-      shape.push_back({least.fixed()});
-    else if (std::optional<InitialExtent> related = findInInputs(inputs, nextSymbols))
-      shape.push_back(*related);
+      shape.push_back({least});
+    else if (std::optional<InitialExtent> settled = settledExtentOf(nextValues, axis, inputs))
+      shape.push_back(*settled);
     else if ((isOuter && axis > 0) || std::exchange(hasGuessed, true))
       return std::nullopt; // a capacity, or more sizes than a batch's
     else
       shape.push_back(batchOf(inputs));
   }
+  if (hasGuessed && batchOf(inputs).input && llvm::count(shape, batchOf(inputs)) > 1)
+    return std::nullopt; // another axis is the batch
   return shape;
 }
 
 } // namespace
+
+Error checkToldApart(const manifest::Variant &variant, const manifest::Variant &earlier) {
+  auto alike = [](const manifest::Port &a, const manifest::Port &b) {
+    return llvm::equal(a.shape, b.shape, [](Extent left, Extent right) {
+      return left == right || (left.isOpen() && right.isOpen());
+    });
+  };
+  if (!llvm::equal(variant.inputs, earlier.inputs, alike))
+    return Error::success();
+  for (auto [tensor, other] : llvm::zip(variant.state, earlier.state))
+    if (!alike(tensor.port, other.port))
+      return badInput("two variants differ only in the shape of the state '{0}', but a run picks "
+                      "its variant by its inputs; leave that size open, or give it one value",
+                      tensor.port.name);
+  return Error::success();
+}
 
 void describeState(FuncOp function, manifest::Variant &variant) {
   unsigned count = stateCountOf(function);

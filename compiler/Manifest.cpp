@@ -44,6 +44,8 @@ Object portJson(const Port &port) {
   }
   if (port.isFromData)
     json["from_data"] = true;
+  if (port.isLastPosition)
+    json["last_position"] = true;
   if (port.limit)
     json["limit"] = *port.limit;
   return json;

@@ -15,7 +15,8 @@ struct Port {
   std::string name, dtype;
   Shape shape;
   std::optional<int64_t> limit;
-  bool isFromData = false; ///< the inputs' shapes do not decide the shape
+  bool isFromData = false;     ///< the inputs' shapes do not decide the shape
+  bool isLastPosition = false; ///< it is only that of the model's output
 };
 
 /// An extent of a new state: a number, or that of an axis of an input in the first run.
@@ -23,6 +24,8 @@ struct InitialExtent {
   int64_t number = 0;
   std::optional<size_t> input;
   int64_t axis = 0;
+
+  bool operator==(const InitialExtent &) const = default;
 };
 
 struct StateTensor {

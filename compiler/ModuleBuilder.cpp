@@ -2,6 +2,7 @@
 
 #include "compiler/CodeSharing.h"
 #include "compiler/Describe.h"
+#include "compiler/DescribeState.h"
 #include "compiler/codegen/Architecture.h"
 #include "compiler/codegen/CpuBackend.h"
 #include "compiler/host/FixedProgram.h"
@@ -48,6 +49,12 @@ Error ModuleBuilder::addVariant(FuncOp function, const Target &target,
     return error;
   pins_.add(function, target);
   manifest::Variant variant = describeVariant(function, dims, hasOpenSizes_);
+  for (manifest::Port &output : variant.outputs)
+    output.isLastPosition =
+        llvm::is_contained(compilation_.options.import.lastPosition, output.name);
+  for (const manifest::Variant &earlier : manifest_.variants)
+    if (Error error = checkToldApart(variant, earlier))
+      return error;
   variant.entry = llvm::formatv("{0}_run_{1}", backend_->entryPrefix(), manifest_.variants.size());
   Expected<std::vector<Launch>> launches = addKernels(function, target, spaces, variant);
   if (!launches)

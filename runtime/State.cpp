@@ -1,6 +1,7 @@
 #include "runtime/State.h"
 
 #include "runtime/Error.h"
+#include "runtime/cpu/CpuProgram.h"
 
 #include <algorithm>
 #include <cstring>
@@ -167,12 +168,13 @@ void State::fillWithZeros(Tensor &tensor, Tensors inputs) const {
     isReady &= std::exchange(tensor.shape[axis], extent) == extent;
   }
   tensor.bytes = spec.bytesAt(tensor.shape.data(), "state");
-  if (!isReady && tensor.bytes)
-    tensor.buffer.reset(); // a new one on the host is zeros, with no page touched
+  bool hadRoom = tensor.buffer && tensor.buffer->bytes >= tensor.bytes;
   MemoryBudget budget;
   makeRoom(tensor.buffer, tensor.bytes, spec, budget);
   if (!isReady && tensor.buffer->memory)
     tensor.buffer->write(std::string(tensor.bytes, 0).data(), tensor.bytes);
+  else if (!isReady && hadRoom) // a new one on the host is zeros, with no page touched
+    std::fill_n(static_cast<HostBuffer &>(*tensor.buffer).data, tensor.bytes, 0);
   tensor.status = Tensor::Zeros;
 }
 

@@ -20,6 +20,8 @@ public:
   void reset();
   int64_t length() const;
   void truncate(int64_t length);
+  /// False while a first run is still to decide the tensor's shape.
+  bool isSet(size_t index) const { return tensors.at(index).status == Tensor::Set; }
   /// These two convert from and to row-major elements on the host.
   void write(size_t index, const TenonTensor &given);
   void read(size_t index, OwnedOutput &into) const;

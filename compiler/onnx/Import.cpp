@@ -104,7 +104,9 @@ Module importOnce(mlir::MLIRContext &context, ModelFile &file, const Functions &
   keepLastPositions(graph, options, ties.outputs(), results);
   returnOutputs(graph, ties.outputs(), results);
   ties.markOutputs(graph);
-  prepareOnce(graph);
+  // A state passes from one variant to another, and what it prepared may depend on their sizes.
+  if (options.dims.size() <= 1)
+    prepareOnce(graph);
   function->setAttr(nodesAttr, builder.getStrArrayAttr(names.all()));
   sweep(graph);
   keepStateNarrow(function);

@@ -18,6 +18,7 @@ class Port:
     typical_shape: tuple[int, ...] = field(default=(), repr=False)
     max_shape: tuple[int, ...] | None = field(default=None, repr=False)  # None if unbounded
     from_data: bool = field(default=False, repr=False)  # the inputs' shapes do not decide it
+    last_position: bool = field(default=False, repr=False)  # it is only that of the model's output
 
     def __post_init__(self) -> None:
         if not self.is_open:
@@ -46,6 +47,7 @@ class Port:
             typical_shape=tuple(port.get("typical_shape", ())),
             max_shape=tuple(port["max_shape"]) if "max_shape" in port else None,
             from_data=port.get("from_data", False),
+            last_position=port.get("last_position", False),
         )
 
 

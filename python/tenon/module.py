@@ -63,7 +63,7 @@ class Module(_runtime.Module):
     def kernels(self) -> list[Kernel]:
         return self.variants[0].kernels
 
-    def new_state(self, arrays: Mapping[str, Any] | None = None) -> State:
+    def new_state(self, arrays: Mapping[str, Any] | State | None = None) -> State:
         """A state for `run`, with copies of `arrays`, by the names of the model's inputs.
 
         Its other tensors are zeros, or empty along an axis that grows.

@@ -29,12 +29,14 @@ class State(_runtime.State):
         """Cuts each tensor that grows back to `length`, and leaves the others alone."""
         self._truncate(check_count("length", length))
 
-    def update(self, arrays: Mapping[str, Any]) -> None:
+    def update(self, arrays: "Mapping[str, Any] | State") -> None:
         """Replaces tensors by name, with copies of `arrays`."""
         if not hasattr(arrays, "keys"):
             raise InputError(f"a state's arrays come by name, not as a {type(arrays).__name__}")
         for name in arrays.keys():  # noqa: SIM118  (a run's outputs iterate over their arrays)
-            self[name] = arrays[name]
+            # What another state has yet to get from a first run is left to one here too.
+            if not isinstance(arrays, State) or arrays._is_set(arrays._position_of(name)):
+                self[name] = arrays[name]
 
     def keys(self) -> list[str]:
         return list(self._positions)

@@ -158,6 +158,7 @@ def stateful():
         (0, [(6, [6, 2, 4]), (1, [7, 3, 5]), (1, [8, 4, 6])]),
         (12, [(6, [6, 2]), (1, [7, 3]), (1, [8, 4])]),
         (7, [(6, [6]), (1, [7]), (4, [11]), (1, [4])]),
+        (0, [(20, [20]), (5, [5]), (1, [6])]),
     ],
 )
 def test_a_cache_in_a_state(stateful, capacity, steps):
@@ -169,7 +170,9 @@ def test_a_cache_in_a_state(stateful, capacity, steps):
         feeds = layer.step(new, lengths)
         y, *presents = expect(feeds | pasts)
         close(module.run(feeds, state=state)["y"], y, 1e-5)
-        pasts = dict(zip(PASTS, presents, strict=True))
+        # A prompt that starts anew cuts the state back.
+        kept = new if new == max(lengths) else None
+        pasts = {name: it[:, :, :kept].copy() for name, it in zip(PASTS, presents, strict=True)}
         for name, present in pasts.items():
             assert state[name].shape == present.shape
             for entry, length in enumerate(lengths):
@@ -300,6 +303,15 @@ def test_only_the_last_position_is_computed():
     feeds["x"][:, :-1] = np.nan
     close(module.run(feeds)["logits"], expected)
     assert tenon.verify(model, module).passed
+
+
+def test_verify_takes_no_other_output_of_one_position_for_the_last():
+    model = parsed("it (float[1, 3, 2] x) => (y) { y = Relu(x) }")
+    cut = parsed("""it (float[1, 3, 2] x) => (y) <int64[1] last = {2}> {
+        whole = Relu(x)
+        y = Gather <axis = 1> (whole, last) }""")
+    assert not tenon.verify(model, tenon.compile(cut), locate=False).passed
+    assert tenon.verify(model, last_position="y").passed
 
 
 def test_the_last_position_of_a_branch():

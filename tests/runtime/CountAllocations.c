@@ -1,6 +1,6 @@
 // A program outside the tree. It prints how often loading a module allocates, and how often
 // five runs do, the first among them. Each further argument is a size for the input's open first
-// axis, and gets a count of its own.
+// axis, and gets a count of its own. A state is reset before each run.
 #define _GNU_SOURCE
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,6 +33,8 @@ static void require(TenonStatus status) {
   }
 }
 
+static TenonState *state;
+
 static void countRuns(TenonContext *context, TenonTensor input, int alsoAllocating) {
   TenonTensor output = {0}, allocated;
   require(tenon_describe_outputs(context, &input, 1, &output, 1));
@@ -41,6 +43,8 @@ static void countRuns(TenonContext *context, TenonTensor input, int alsoAllocati
 
   int before = allocations;
   for (int run = 0; run < 5; ++run) {
+    if (state)
+      require(tenon_state_reset(state));
     require(tenon_run(context, &input, 1, &output, 1));
     if (alsoAllocating)
       require(tenon_run_allocating(context, &input, 1, &allocated, 1));
@@ -56,6 +60,10 @@ int main(int argc, char **argv) {
   require(tenon_module_load(argv[1], &options, &module));
   require(tenon_context_create(module, &context));
   require(tenon_module_input(module, 0, 0, NULL, &input));
+  if (tenon_module_state_count(module) > 0) {
+    require(tenon_state_create(module, &state));
+    require(tenon_context_set_state(context, state));
+  }
   printf("%d", allocations);
   if (argc == 3)
     countRuns(context, input, 0);

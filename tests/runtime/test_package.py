@@ -94,3 +94,11 @@ def test_a_large_run_that_draws_random_numbers_allocates_nothing_within_bounds(c
     noise = graph.RandomUniformLike(graph.input("x", ("batch", 1000)))
     module = tenon.compile(graph.model(noise), dims={"batch": tenon.Dim(max=9000)})
     assert count_allocations(module, 1, 9000) == [0]
+
+
+def test_a_state_that_is_reset_keeps_its_memory(count_allocations):
+    graph = Graph()
+    graph.Add(graph.input("x", ("batch", 4)), graph.input("sum", ("batch", 4)), outputs=["next"])
+    model, dims = graph.model(graph.Neg("next"), "next"), {"batch": tenon.Dim(max=8)}
+    module = tenon.compile(model, state={"sum": "next"}, dims=dims)
+    assert count_allocations(module, 1, 3, 3)[1] == 0

@@ -1,6 +1,7 @@
 """What can be done with a state, and what cannot."""
 
 import copy
+import random
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -40,6 +41,12 @@ def test_a_copy_goes_its_own_way(decoder):
         np.testing.assert_array_equal(generate(decoder, other, [1, 40, 1]), expected)
 
 
+def test_a_state_made_from_a_new_one_leaves_the_batch_to_the_first_run(decoder):
+    state = decoder.new_state(decoder.new_state())
+    decoder.run(tokens(2, batch=3), state=state)
+    assert state[KEY].shape == (3, HEADS, 2, SIZE)
+
+
 def test_a_state_is_cut_back_or_reset(decoder):
     state = decoder.new_state()
     expected = generate(decoder, state, [4, 1])
@@ -62,11 +69,28 @@ def test_arrays_come_back_as_they_went_in(decoder):
 
 def test_threads_with_their_own_states_share_a_module(decoder):
     def talk(seed):
-        return generate(decoder, decoder.new_state(), [3] + [1] * 60, seed)
+        """Each has a batch and lengths of its own, and now and then fails, forks or goes back."""
+        dice, state, replies = random.Random(seed), decoder.new_state(), []
+        for turn in range(60):
+            inputs = tokens(dice.choice([1, 1, 1, 2, 5, 19]), batch=1 + seed % 3, seed=turn)
+            if turn % 3:
+                replies.append(decoder.run(inputs, state=state)["logits"])
+            else:
+                replies.append(decoder.run_async(inputs, state=state).result()["logits"])
+            match dice.randrange(10):
+                case 0:
+                    state = state.copy()
+                case 1:
+                    state.truncate(state.length // 2)
+                case 2:
+                    with pytest.raises(tenon.InputError):
+                        decoder.run(subjects.failing(inputs), state=state)
+        return np.concatenate([*replies, state[KEY]], axis=None)
 
     with ThreadPoolExecutor(8) as threads:
         together = list(threads.map(talk, range(8)))
-    np.testing.assert_array_equal(together, [talk(seed) for seed in range(8)])
+    for seed, replies in enumerate(together):
+        np.testing.assert_array_equal(replies, talk(seed))
 
 
 def test_a_state_is_free_again_once_a_future_is_done(decoder):

@@ -6,7 +6,7 @@ import pytest
 import tenon
 from tests.models import Graph
 from tests.state import subjects
-from tests.state.subjects import HEADS, SIZE, WIDTH, Twin, failing, slow, tokens
+from tests.state.subjects import HEADS, PLAIN, SIZE, WIDTH, Twin, failing, slow, tokens
 
 TARGETS = ["native", slow("opencl:gpu")]
 
@@ -214,3 +214,49 @@ def test_caches_are_found_by_their_names():
 def test_bad_ties_are_refused(options, words):
     with pytest.raises(tenon.InputError, match=words):
         tenon.compile(subjects.detector(3), **options)
+
+
+def with_a_context(samples):
+    """Its state is the last 4 samples of the input before, though the file leaves that open."""
+    graph = Graph()
+    x, context = graph.input("x", ["batch", samples]), graph.input("context", ["batch", "kept"])
+    graph.Slice(x, [-4], [2**62], [1], outputs=["next"])
+    model = graph.model(graph.Concat(context, x, axis=1), "next")
+    return tenon.compile(model, state={"context": "next"}, **PLAIN)
+
+
+def test_an_open_axis_starts_at_the_extent_that_every_run_leaves():
+    module = with_a_context(6)
+    [joined] = module.run([np.ones((3, 6), np.float32)], state=module.new_state())
+    assert joined.tolist() == [[0] * 4 + [1] * 6] * 3
+
+
+def test_an_extent_that_the_model_does_not_tell_is_not_guessed():
+    module = with_a_context("samples")
+    with pytest.raises(tenon.InputError, match="'context' has no value yet"):
+        module.run([np.ones((3, 6), np.float32)], state=module.new_state())
+
+
+def test_a_cache_that_may_not_be_empty_gets_no_past_of_zeros():
+    dims = {"past": tenon.Dim(min=1)}
+    module = tenon.compile(subjects.decoder(layers=1), state="cache", dims=dims, **PLAIN)
+    with pytest.raises(tenon.InputError, match="has no value yet"):
+        module.run(tokens(1), state=module.new_state())
+
+
+def test_variants_do_not_share_what_follows_from_their_sizes():
+    graph = Graph()
+    x, table = graph.input("x", ["n", 2]), graph.input("table", [2, 2])
+    count = graph.Cast(graph.Shape(x, end=1), to=1)
+    model = graph.model(graph.MatMul(x, graph.MatMul(graph.Mul(table, count), table)))
+    module = tenon.compile(model, state={"table": None}, dims={"n": [1, 3]}, **PLAIN)
+    state = module.new_state({"table": np.eye(2, dtype=np.float32)})
+    for n in (1, 3, 1):
+        assert module.run([np.ones((n, 2), np.float32)], state=state)[0].tolist() == [[n, n]] * n
+
+
+def test_variants_that_only_the_state_tells_apart_are_refused():
+    with pytest.raises(tenon.InputError, match="differ only in the shape of the state 'encoded'"):
+        tenon.compile(
+            subjects.projecting_decoder(), state={"encoded": None}, dims={"frames": [4, 9]}, **PLAIN
+        )

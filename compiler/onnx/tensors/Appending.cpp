@@ -76,7 +76,6 @@ Tensor Appending::offsets() const {
 }
 
 Tensor Appending::appendTo(const Tensor &cache, function_ref<Tensor(Extent)> firstRows) const {
-  Extent capacity = maximum(total, past);
   auto windows = [&](const Tensor &some, Extent first, Extent count) {
     Extent inPast = minimum(count, past - first);
     return concat({window(some, offsets(), cache, first, inPast),
@@ -84,7 +83,10 @@ Tensor Appending::appendTo(const Tensor &cache, function_ref<Tensor(Extent)> fir
                   2);
   };
   if (!cache || !isPartOfState(cache))
-    return windows(firstRows(rows), 0, capacity);
+    return windows(firstRows(rows), 0, maximum(total, past));
+
+  // A prompt that starts anew also cuts the state back, or its length would count the old tokens.
+  Extent capacity = maximum(total, past.isFixed() ? past : past * minimum(total - rows, 1));
 
   // Usually all entries have one length, and the rows are written straight after those of the past.
   // Otherwise a window is. Whichever a run does not need is empty, and launches nothing.

@@ -47,6 +47,8 @@ void bindState(py::module_ &extension) {
       .def(py::init(&create))
       .def("_write", write)
       .def("_read", read)
+      .def("_is_set", [](const StateHandle &self,
+                         size_t index) { return StateLock(self.state)->isSet(index); })
       .def("_truncate",
            [](const StateHandle &self, int64_t length) { StateLock(self.state)->truncate(length); })
       .def(

@@ -36,17 +36,6 @@ def activations_of(module: Module, model: onnx.ModelProto, options: Options) -> 
     return options.get("activations") or ("int8" if allows_int8_activations(model) else "float32")
 
 
-def last_position_outputs(
-    module: Module, feeds: dict[str, Array], expected: dict[str, Array]
-) -> list[str]:
-    """The outputs that have several positions in the model, and always one in the variant."""
-    return [
-        port.name
-        for port in module._variant_for(feeds, {}).outputs
-        if port.shape[1:2] == (1,) and expected[port.name].shape[1:2] > (1,)
-    ]
-
-
 def options_like(module: Module, feeds: dict[str, Array], fixed: set[str]) -> Options:
     """The options that `module` seems to have been compiled with, for the shapes of `feeds`."""
     variant = module._variant_for(feeds, {})

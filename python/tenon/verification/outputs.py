@@ -28,7 +28,6 @@ from tenon.verification.locating import Culprit, Search
 from tenon.verification.origin import (
     activations_of,
     check_origin,
-    last_position_outputs,
     options_like,
 )
 from tenon.verification.results import Check, Verification
@@ -105,6 +104,9 @@ class _Verifier:
         if front := [port.name for port in self.module.inputs if port.name in inner]:
             start_at(self.model, front, self._outputs)
             self.source, self.options = self.model, self.options | Options(start_at=None)
+        if shortened := [port.name for port in self.module.outputs if port.last_position]:
+            keep_last_positions(self.model.graph, shortened)
+            self.source = self.model
         if self.module.state:
             keep_whole_caches(self.model)
         self._activations = activations_of(self.module, self.model, self.options)
@@ -138,11 +140,7 @@ class _Verifier:
             return self._given(self.reference(*(feeds[port.name] for port in self.module.inputs)))
         if self.reference is not None:
             return self._given(self.reference)
-        expected = self._run_model(feeds, names)
-        if shortened := last_position_outputs(self.module, feeds, expected):
-            keep_last_positions(self.model.graph, shortened)
-            self.source, expected = self.model, self._run_model(feeds, names)
-        return expected
+        return self._run_model(feeds, names)
 
     def _given(self, arrays: Arrays) -> dict[str, Array]:
         expected, names = by_name(arrays, self._outputs), self._outputs
