@@ -1,3 +1,4 @@
+#include "ir/Quantization.h"
 #include "ir/support/Invariant.h"
 #include "ir/weights/Packing.h"
 #include "passes/Passes.h"
@@ -34,7 +35,11 @@ Value paddedWeight(const GraphBuilder &graph, Value weight, int64_t channels) {
   std::vector<float> padded(countOf(shape));
   for (int64_t output = 0; output < shape[0].fixed(); ++output)
     std::copy_n(&elements[output * filter], filter, &padded[output * paddedFilter]);
-  return createConstant(graph.builder, graph.location, withShape(weight, shape), std::move(padded));
+  Value result =
+      createConstant(graph.builder, graph.location, withShape(weight, shape), std::move(padded));
+  if (mlir::Attribute narrow = rootOf(weight).getDefiningOp()->getAttr(widenedFromAttr))
+    result.getDefiningOp()->setAttr(widenedFromAttr, narrow);
+  return result;
 }
 
 } // namespace

@@ -27,6 +27,13 @@ def test_half_weights_stay_so(target):
     assert weight.nbytes <= weight_bytes(module) < 1.2 * weight.nbytes
 
 
+def test_half_weights_stay_so_when_their_channels_are_padded():
+    graph = Graph()
+    weight = graph.random.standard_normal((64, 31, 3, 3)).astype(np.float16)
+    model = graph.model(graph.Conv(graph.input("x", (1, 31, 4, 4)), graph.Cast(weight, to=1)))
+    assert weight_bytes(tenon.compile(model, target="opencl:gpu")) < 1.2 * weight.nbytes
+
+
 def test_storage_is_rounded_once_and_sums_are_not(target):
     graph = Graph()
     first, second = (graph.random.standard_normal(it, np.float32) for it in [(700, 96), (96, 70)])
