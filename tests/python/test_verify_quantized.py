@@ -7,6 +7,7 @@ import pytest
 import tenon
 from tenon.models.reference import run_reference
 from tests.models import Graph
+from tests.onnx.harness import parsed
 from tests.quantized_models import quantized, residual_network
 
 
@@ -69,3 +70,13 @@ def test_one_unsteady_element_excuses_no_error_in_all_the_others():
     model = graph.model(graph.Relu(graph.DequantizeLinear(integers, 1.0), outputs=["y"]))
     assert tenon.verify(model, inputs={"x": x}, reference={"y": np.ceil(x)})
     assert not tenon.verify(model, inputs={"x": x}, reference={"y": x * 0 + 0.5}, locate=False)
+
+
+def test_the_reference_does_not_saturate_on_a_weight_that_branches_share():
+    """As in a merged decoder."""
+    model = parsed("""merged (bool c, uint8[1, 64] x) => (int32[1, 16] y) {
+        y = If(c) <then_branch = a () => (int32[1, 16] p) { p = MatMulInteger(x, w) },
+                   else_branch = b () => (int32[1, 16] q) { q = MatMulInteger(x, w) }> }""")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.full((64, 16), 127, "i1"), "w"))
+    feeds = {"c": np.array(True), "x": np.full((1, 64), 255, "u1")}
+    assert (run_reference(model, feeds, ["y"])["y"] == 64 * 255 * 127).all()

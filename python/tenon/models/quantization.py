@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from tenon.models.graph import all_nodes, constants_of, copy_of
+from tenon.models.graph import all_graphs, all_nodes, constants_of, copy_of
 
 # Integer products whose third input is the activations' zero point.
 _ZERO_POINT_THIRD = {"MatMulInteger", "ConvInteger", "QLinearMatMul", "QLinearConv", "QGemm"}
@@ -35,6 +35,21 @@ def multiplies_unsigned_bytes(model: onnx.ModelProto) -> bool:
 
     products = [node for node in all_nodes(model) if node.op_type in _INTEGER_PRODUCTS]
     return bool(products) and not any(map(is_signed, products))
+
+
+def move_weights_inward(model: onnx.ModelProto) -> None:
+    """Gives the integer products in each branch and loop body copies of their int8 constants."""
+    constants = constants_of(model)
+    _, *inner_graphs = all_graphs(model.graph)
+    for number, graph in enumerate(inner_graphs):
+        own = {tensor.name for tensor in graph.initializer}
+        for node in (node for node in graph.node if node.op_type in _INTEGER_PRODUCTS):
+            for position, name in enumerate(node.input):
+                tensor = None if name in own else constants.get(name)
+                if tensor and tensor.data_type == onnx.TensorProto.INT8:
+                    graph.initializer.append(tensor)
+                    copy = f"{name}.copy{number}.{len(graph.initializer)}"
+                    node.input[position] = graph.initializer[-1].name = copy
 
 
 def has_dynamic_lstm(model: onnx.ModelProto) -> bool:

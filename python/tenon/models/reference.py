@@ -16,7 +16,11 @@ from tenon.models.block_products import keep_activations_exact
 from tenon.models.graph import copy_of, cut, free_inputs
 from tenon.models.onnx_files import write_model
 from tenon.models.plain_lowering import has_expressions, run_plainly
-from tenon.models.quantization import has_dynamic_lstm, multiplies_unsigned_bytes
+from tenon.models.quantization import (
+    has_dynamic_lstm,
+    move_weights_inward,
+    multiplies_unsigned_bytes,
+)
 from tenon.options import Options
 from tenon.process import import_lazily
 from tenon.reports.text import quoted
@@ -96,6 +100,7 @@ def _onnx_runtime(model: onnx.ModelProto, feeds: dict[str, Array]) -> Any:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
         options.add_session_config_entry("session.x64quantprecision", "1")
         options.add_session_config_entry("session.disable_quant_qdq", "1")
+        move_weights_inward(model)  # the rewrite misses those of an outer graph
     if has_dynamic_lstm(model):
         options.intra_op_num_threads = 1  # each would find a range for its own rows of the batch
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
