@@ -77,7 +77,7 @@ Error chooseSchedules(FuncOp function, const Target &target, const CompileOption
     return !sparsityOf(op) && !shouldStop() && !defaults.of(op);
   });
 
-  SmallVector<std::string> untuned;
+  SmallVector<Operation *> untuned;
   for (Operation &op : function.front()) {
     if (!isKernel(&op))
       continue;
@@ -99,14 +99,15 @@ Error chooseSchedules(FuncOp function, const Target &target, const CompileOption
       if (Error error = setTunedChoice(workload, *found))
         return error;
     } else if (choice->schedule != plainSchedule() && !hasOwnLoops(&op)) {
-      untuned.push_back(choice->key);
+      untuned.push_back(&op);
     }
   }
-  if (options.requireTuned && !untuned.empty())
-    return badInput(
-        "a tuned schedule is required, and {0} of the kernels have no record; the first is {1}",
-        untuned.size(), untuned.front());
-  return Error::success();
+  if (!options.requireTuned || untuned.empty() ||
+      (options.schedules && options.schedules->predates(untuned, target)))
+    return Error::success();
+  return badInput(
+      "a tuned schedule is required, and {0} of the kernels have no record; the first is {1}",
+      untuned.size(), choiceOf(untuned.front()).key);
 }
 
 void choosePlainLoops(FuncOp function, const Target &target) {

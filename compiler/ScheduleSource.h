@@ -19,6 +19,10 @@ public:
   virtual std::optional<int64_t> findValue(const GraphChoice &, StringRef /*key*/, const Target &) {
     return std::nullopt;
   }
+
+  /// Asked when schedules are required, with the kernels of one function that `find` had none for.
+  /// True if the source was made for this model by a release that cut it into other kernels.
+  virtual bool predates(ArrayRef<Operation *> /*kernels*/, const Target &) { return false; }
 };
 
 } // namespace tenon

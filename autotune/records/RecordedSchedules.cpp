@@ -1,7 +1,21 @@
 #include "autotune/records/RecordedSchedules.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 namespace tenon::autotune {
 namespace {
+
+constexpr llvm::StringLiteral unknownWorkload = "no record has this workload";
+
+/// The product of the extents in a key such as "matmul_8x64x32.9f2c41d07a3be815"; 0 if one is open.
+double workOf(StringRef key) {
+  double work = 1;
+  for (StringRef text : llvm::split(key.rsplit('.').first.rsplit('_').second, 'x')) {
+    int64_t extent = 0;
+    work *= llvm::to_integer(text, extent, 10) ? static_cast<double>(extent) : 0;
+  }
+  return work;
+}
 
 /// Picks one kernel's schedule from a history, and notes why it could not take a better one.
 class Selection {
@@ -152,8 +166,34 @@ std::optional<Schedule> RecordedSchedules::find(Workload workload, StringRef key
   else if (!task.otherPlatform.empty())
     remark(key, task.otherPlatform, false);
   else
-    remark(key, "no record has this workload", false);
+    remark(key, unknownWorkload.str(), false);
   return std::nullopt;
+}
+
+bool RecordedSchedules::predates(ArrayRef<Operation *> kernels, const Target &target) {
+  // Keys are hashes, and so do not tell what became of a kernel. But the size of its work or of its
+  // result is still there, in one of the kernels that took its place.
+  std::set<double> sizes;
+  for (Operation *kernel : kernels) {
+    std::string key = choiceOf(kernel).key;
+    if (recordsByKey_.contains(key) || !isFixed(shapeOf(kernel->getResult(0))))
+      return false;
+    sizes.insert({workOf(key), static_cast<double>(countOf(shapeOf(kernel->getResult(0))))});
+  }
+  Platform platform = Platform::of(target);
+  auto wasReplaced = [&](const Record *record) {
+    bool isOfFirstRelease = !record->conditions.hardware.isKnown();
+    return isOfFirstRelease && record->platform == platform &&
+           !byTask_.contains({record->key, target.name}) && sizes.contains(workOf(record->key));
+  };
+  if (llvm::none_of(recordsByKey_, [&](auto &it) { return llvm::any_of(it.second, wasReplaced); }))
+    return false;
+
+  llvm::erase_if(use_.remarks, [](const auto &it) { return it.reason == unknownWorkload; });
+  for (Operation *kernel : kernels)
+    remark(choiceOf(kernel).key, "release 0.1.0 made these records for other kernels; tune again",
+           false);
+  return true;
 }
 
 SiteHistory RecordedSchedules::historyOfSite(StringRef key, const Target &target) {

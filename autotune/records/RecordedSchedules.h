@@ -34,6 +34,7 @@ public:
                                    const Target &target) override {
     return historyOfSite(key, target).value();
   }
+  bool predates(ArrayRef<Operation *> kernels, const Target &target) override;
 
   /// From the records whose conditions are nearest to those of `target`.
   SiteHistory historyOfSite(StringRef key, const Target &target);
