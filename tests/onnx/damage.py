@@ -2,10 +2,13 @@
 
 import copy
 import random
+import re
 
 import numpy as np
 import onnx
 from onnx import AttributeProto, helper, numpy_helper
+
+from tenon.models.graph import all_graphs
 
 NUMBERS = [0, 0, 1, 1, -1, -1, 2, 3, -2, 5, -7, 64, 2**31, 2**62, 2**63 - 1, -(2**63)]
 REALS = [0.0, -1.0, 0.5, 1e30, float("inf"), float("nan")]
@@ -22,6 +25,22 @@ def damaged(model, arrays, seed):
         fault = dice.choice([attribute, attribute, wiring, tensor, tensor, tensor, opset])
         fault(dice, model, node, arrays)
     return with_constants(model, arrays.values(), dice)
+
+
+def damaged_anywhere(model, seed):
+    """A copy of `model` with one or two faults in any of its graphs, ports or initializers."""
+    dice = random.Random(seed)
+    model = copy.deepcopy(model)
+    for _ in range(dice.choice([1, 1, 2])):
+        graph = dice.choice([it for it in all_graphs(model.graph) if it.node])
+        node = dice.choice(graph.node)
+        names = [port.name for port in [*graph.input, *graph.initializer]]
+        names += [name for each in graph.node for name in each.output]
+        if dice.random() < 0.5:
+            dice.choice([declaration, declaration, initializer])(dice, graph)
+        else:
+            dice.choice([attribute, wiring, entry])(dice, model, node, names)
+    return model
 
 
 def with_constants(model, arrays, dice):
@@ -91,3 +110,46 @@ def tensor(dice, model, node, arrays):
 
 def opset(dice, model, node, arrays):
     model.opset_import[0].version = dice.choice([0, 1, 6, 8, 10, 12, 17, 99])
+
+
+def entry(dice, model, node, arrays):
+    """Changes one entry of a list, or one number in a text, and so leaves the rest consistent."""
+    if not node.attribute:
+        return
+    chosen = dice.choice(node.attribute)
+    if chosen.ints:
+        chosen.ints[dice.randrange(len(chosen.ints))] = dice.choice(NUMBERS)
+    elif entries := chosen.floats or chosen.strings:
+        del entries[dice.randrange(len(entries))]
+    elif found := list(re.finditer(rb"\d+", chosen.s)):
+        begin, end = dice.choice(found).span()
+        chosen.s = b"%s%d%s" % (chosen.s[:begin], dice.choice(NUMBERS), chosen.s[end:])
+
+
+def declaration(dice, graph):
+    """Changes the type or the shape of an input, or the number of inputs or outputs."""
+    how = dice.choice(["type", "rank", "extent", "extent", "open", "open", "count"])
+    if how == "count" or not graph.input:
+        if ports := dice.choice([graph.input, graph.output]):
+            del ports[dice.randrange(len(ports))]
+        return
+    kind = dice.choice(graph.input).type.tensor_type
+    dims = kind.shape.dim
+    if how == "type":
+        kind.elem_type = helper.np_dtype_to_tensor_dtype(np.dtype(dice.choice(TYPES)))
+    elif not dims or (how == "rank" and dice.random() < 0.5):
+        dims.add(dim_value=dice.choice([1, 2]))
+    elif how == "rank":
+        del dims[dice.randrange(len(dims))]
+    elif how == "extent":
+        dice.choice(dims).dim_value = dice.choice(NUMBERS)
+    else:
+        dice.choice(dims).dim_param = dice.choice(["batch", "other", ""])
+
+
+def initializer(dice, graph):
+    if graph.initializer:
+        chosen = dice.choice(graph.initializer)
+        arrays = {chosen.name: numpy_helper.to_array(chosen)}
+        tensor(dice, None, None, arrays)
+        chosen.CopyFrom(numpy_helper.from_array(arrays[chosen.name], chosen.name))
