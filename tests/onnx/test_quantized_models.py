@@ -124,5 +124,5 @@ def test_pruned_weights_are_found_sparse(form):
 @pytest.mark.parametrize(("network", "form"), [(residual_network, "qdq"), (encoder, "dynamic")])
 def test_tuned_schedules_apply(tmp_path, network, form):
     model, options = in_form(network(), form), {"records": tmp_path / "records.jsonl", "threads": 1}
-    tenon.tune(model, seconds=8, **options)
-    assert any(kernel.tuned for kernel in check(model, **options).kernels)
+    assert tenon.tune(model, trials=8, **options).failures == 0
+    assert any(kernel.tuned for kernel in check(model, require_tuned=True, **options).kernels)
