@@ -4,6 +4,7 @@ A kernel's floor is the longer of its arithmetic at the measured FMA peak, and i
 measured speed of reading: a buffer as large as the module for matmuls and convolutions, whose
 weights come from there, and one as large as the arena for the others. Winograd and Strassen count
 the products that they do, so their sums show as loss. So do exponentials, which count as one.
+A Winograd convolution counts as one of 3x3 and stride 1, so a strided one's floor is too low.
 """
 
 import argparse

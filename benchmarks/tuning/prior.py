@@ -11,8 +11,9 @@ from pathlib import Path
 
 import onnx
 
+from benchmarks import quantizing
 from benchmarks.synthetic import DENSE, Network, Sparsity
-from tenon import _compiler
+from tenon import _compiler, te
 from tenon.options import ModelOptions
 from tenon.tuning.session import Search, run_search
 
@@ -60,6 +61,30 @@ def layer(tokens: int, width: int, sparsity: Sparsity) -> onnx.ModelProto:
     return network.model()
 
 
+def sound(length: int, width: int) -> onnx.ModelProto:
+    network, value = Network(1, width, length), "x"
+    for taps, stride in [(3, 1), (5, 1), (3, 2)]:
+        weight = network.constant(network.weight(width, width, taps))
+        value = network.node("Relu", network.node("Conv", value, weight, strides=[stride]))
+    return network.model()
+
+
+def distances(points: int, features: int) -> onnx.ModelProto:
+    """A program for the generic loop nest."""
+    a, b = (te.placeholder((points, features), name=name) for name in "ab")
+    k = te.reduce_axis(features)
+    far = te.compute((points, points), lambda i, j: te.max(abs(a[i, k] - b[j, k]), axis=k))
+    return te.function([a, b], [far])
+
+
+def quantized(model: onnx.ModelProto) -> onnx.ModelProto:
+    with tempfile.TemporaryDirectory() as folder:
+        given, made = Path(folder, "given.onnx"), Path(folder, "made.onnx")
+        onnx.save(model, given)
+        quantizing.quantize(given, made, static=False)
+        return onnx.load(made)
+
+
 def ending(size: int, width: int, groups: int) -> onnx.ModelProto:
     """One layer, which has to transpose its result into the caller's layout."""
     network = Network(1, width, size, size)
@@ -78,6 +103,10 @@ NETWORKS: dict[str, tuple[Callable[[], onnx.ModelProto], ModelOptions, float]] =
     "separable-ending-1": (lambda: ending(20, 336, 336), {"threads": 1}, 1),
     "dense": (lambda: transformer(96, 640, 2), {"threads": 2}, 2),
     "dense-1": (lambda: transformer(200, 320, 1), {"threads": 1}, 1),
+    "long-1": (lambda: transformer(900, 192, 1), {"threads": 1}, 1.5),
+    "sound-1": (lambda: sound(700, 144), {"threads": 1}, 1),
+    "nest-1": (lambda: distances(240, 80), {"threads": 1}, 1),
+    "bytes-1": (lambda: quantized(transformer(80, 448, 1)), {"threads": 1}, 1.5),
     "one-token": (lambda: transformer(1, 896, 1), {"threads": 2}, 1),
     "blocks-ending": (lambda: layer(112, 832, (0.84, (4, 1))), {"threads": 2}, 1),
     "blocks": (lambda: transformer(96, 896, 1, (0.88, (8, 1))), {"threads": 2}, 2),

@@ -79,7 +79,7 @@ TEST(CpuGenerators, OpenConvolutionOfFewColours) {
     int64_t groups = trial.oneOf({1, 1, 2});
     OpenWindow it(trial, groups * trial.between(2, 4), groups * 5);
     it.addDimension(trial.awkward(9), 3, 2, 1);
-    it.addDimension(trial.awkward(65), 3, trial.between(1, 2), 1);
+    it.addDimension(trial.awkward(65), 3, trial.between(1, longestStride), 1);
     return it.conv(groups, true);
   });
 }
@@ -92,24 +92,27 @@ TEST(Generators, DirectConvolutionOfOpenChannels) {
   });
 }
 
-Value overlappingWindows(Trial &trial, int64_t inChannels, std::initializer_list<int64_t> taps) {
+Value overlappingWindows(Trial &trial, int64_t inChannels, ArrayRef<int64_t> taps,
+                         int64_t longestStride) {
   OpenWindow it(trial, inChannels, trial.awkward(48));
   it.input[0] = it.output[0] = trial.open(trial.between(1, 3));
   bool isLong = trial.chance(0.2);
-  it.addDimension(trial.awkward(isLong ? 5 : 17), trial.oneOf(taps), trial.between(1, 2), 1);
-  it.addDimension(isLong ? 401 : trial.awkward(33), trial.oneOf(taps), trial.between(1, 2), 1);
+  it.addDimension(trial.awkward(isLong ? 5 : 17), trial.oneOf(taps),
+                  trial.between(1, longestStride), 1);
+  it.addDimension(isLong ? 401 : trial.awkward(33), trial.oneOf(taps),
+                  trial.between(1, longestStride), 1);
   return it.conv(1, true);
 }
 
 TEST(Generators, OpenWinogradConvolution) {
   checkAgainstPlainLoops("winograd", 6, [](Trial &trial) {
-    return overlappingWindows(trial, trial.awkward(17), {3, 3, 4, 7});
+    return overlappingWindows(trial, trial.awkward(17), {3, 3, 4, 7}, 2);
   });
 }
 
 TEST(CpuGenerators, WinogradConvolutionWithOnlineFilters) {
   checkAgainstPlainLoops("winograd_online", 4, [](Trial &trial) {
-    return overlappingWindows(trial, trial.oneOf({1, 17, 67, 96}), {3});
+    return overlappingWindows(trial, trial.oneOf({1, 17, 67, 96}), {3}, 1);
   });
 }
 

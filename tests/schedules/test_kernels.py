@@ -51,23 +51,32 @@ def pruned(graph, rows, columns, block, density=0.1):
     return weight * np.repeat(kept, block, axis=1)
 
 
-@pytest.mark.parametrize("kind", ["matmul", "first", "strided", "winograd", "sparse"])
-def test_hot_loops_are_full_width_and_spill_nothing(kind, tmp_path):
+@pytest.mark.parametrize(
+    ("kind", "winograd"),
+    [(kind, False) for kind in ("matmul", "first", "strided", "sparse")]
+    + [(kind, True) for kind in ("plain", "strided")],
+)
+def test_hot_loops_are_full_width_and_spill_nothing(kind, winograd, tmp_path):
     graph = Graph()
     if kind == "first":
         y = graph.Conv(graph.input("x", (1, 3, 64, 64)), graph.weight(16, 3, 7, 7), strides=[2, 2])
-    elif kind in ("strided", "winograd"):
+    elif kind in ("strided", "plain"):
         stride = 2 if kind == "strided" else 1
         x, weight = graph.input("x", (1, 64, 28, 28)), graph.weight(64, 64, 3, 3)
         y = graph.Conv(x, weight, pads=[1] * 4, strides=[stride] * 2)
     else:
         weight = pruned(graph, 256, 192, 16) if kind == "sparse" else graph.weight(256, 192)
         y = graph.MatMul(graph.input("x", (96, 256)), weight)
-    module = tenon.compile(graph.model(graph.Relu(y)), target="x86-64-v3", dump=tmp_path)
+    module = tenon.compile(
+        graph.model(graph.Relu(y)),
+        target="x86-64-v3",
+        algorithms={"winograd": winograd},
+        dump=tmp_path,
+    )
 
     (kernel,) = module.kernels
     assert kernel.sparse == (kind == "sparse")
-    assert kernel.schedule.startswith("winograd") == (kind == "winograd")
+    assert kernel.schedule.startswith("winograd") == winograd
     loops = hot_loops("".join(path.read_text() for path in tmp_path.glob("*.s")))
     assert loops
     for loop in loops:

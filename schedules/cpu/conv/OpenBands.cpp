@@ -30,6 +30,9 @@ Shape shapeAt(ArrayRef<Extent> result, int64_t images, int64_t side) {
     shape.push_back(
         maximum(extent.substituted([&](Extent symbol) { return plannedSize(symbol, wanted); }), 1));
   }
+  // A line may be sound that strides have shortened, of which so few samples would leave nothing.
+  if (result.size() == 3 && result.back().isOpen())
+    shape.back() = maximum(shape.back(), side);
   return shape;
 }
 

@@ -25,9 +25,9 @@ bool hasOverlappingWindows(Operation *conv) {
                       [](auto axis) { return std::get<0>(axis) > std::get<1>(axis); });
 }
 
-bool isThreeByThree(Operation *conv, int64_t longestStride) {
+bool isPlainThreeByThree(Operation *conv) {
   Window window(conv);
-  return window.extents.equals({3, 3}) && *llvm::max_element(window.strides) <= longestStride;
+  return window.extents.equals({3, 3}) && window.strides.equals({1, 1});
 }
 
 class WinogradConv : public TypedAlgorithm<winograd::Knobs, Kernel> {
@@ -60,7 +60,7 @@ protected:
 
   bool applies(Workload workload) const override {
     return suitsFilters(workload) && Window(workload.op).dilations.equals({1, 1}) &&
-           (!isForBytes() || isThreeByThree(workload.op, 1));
+           (!isForBytes() || isPlainThreeByThree(workload.op));
   }
 
   Space space(Workload workload) const override {
@@ -173,7 +173,7 @@ private:
 
   bool applies(Workload workload) const override {
     return WinogradConv::applies(workload) && hasOpenSizes(workload.op) &&
-           isThreeByThree(workload.op, 2);
+           isPlainThreeByThree(workload.op);
   }
 
   /// Each band transforms the filters again, which costs more than its data leaving L2.
