@@ -3,8 +3,6 @@
 namespace tenon {
 namespace {
 
-constexpr int64_t spareRegisters = 2;
-
 bool hasManyRegisters(const Target &target) {
   return target.device == Device::Cpu && target.registers >= 32;
 }
@@ -12,11 +10,14 @@ bool hasManyRegisters(const Target &target) {
 bool isRoomy(const MicroKernel &micro, const Target &target) {
   if (multipliesByLane(micro, target))
     return holdsStepsOfA(micro, target);
-  int64_t spare = hasManyRegisters(target) ? spareRegisters : 0;
+  // A multiply-add's temporaries are free for most of a step.
+  int64_t spare = std::max<int64_t>(spareRegisters(target) - micro.multiplyAdd.temporaries, 0);
   return micro.registers(target) + spare <= target.registers;
 }
 
 } // namespace
+
+int64_t spareRegisters(const Target &target) { return hasManyRegisters(target) ? 3 : 0; }
 
 bool multipliesByLane(const MicroKernel &micro, const Target &target) {
   // Neon is told by its registers, so that tests can run the same loops on any machine.
@@ -29,7 +30,7 @@ bool holdsStepsOfA(const MicroKernel &micro, const Target &target) {
   int64_t ofB = micro.rows < micro.vectors ? 2 : micro.vectors;
   int64_t accumulators = micro.rows * micro.vectors * micro.partials;
   return multipliesByLane(micro, target) &&
-         accumulators + micro.rows + ofB + spareRegisters <= target.registers;
+         accumulators + micro.rows + ofB + spareRegisters(target) <= target.registers;
 }
 
 int64_t mostDefaultRows(MicroKernel micro, const Target &target) {

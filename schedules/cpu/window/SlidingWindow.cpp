@@ -14,6 +14,7 @@
 #include "schedules/cpu/Algorithms.h"
 #include "schedules/cpu/conv/PaddedBand.h"
 #include "schedules/cpu/window/WindowLoops.h"
+#include "schedules/emit/RegisterBudget.h"
 #include "schedules/emit/TileLoop.h"
 #include "schedules/emit/VectorMath.h"
 #include "schedules/model/Costs.h"
@@ -208,7 +209,8 @@ int64_t unrolledOf(const Window &window, int64_t columns) {
 int64_t defaultColumns(const Window &window, const Target &target) {
   constexpr int64_t mostWeightsKept = 5, spareForEpilogue = 2, ofOpenWidth = 8;
   int64_t weights = std::min<int64_t>(window.extents.back(), mostWeightsKept);
-  int64_t room = target.registers - temporaries - spareForEpilogue - weights;
+  int64_t room =
+      target.registers - spareRegisters(target) - temporaries - spareForEpilogue - weights;
   if (window.hasOpenWidth())
     room = std::min(room, ofOpenWidth);
   int64_t columns = std::clamp<int64_t>(room, 1, window.output.back().highest());
