@@ -32,6 +32,15 @@ def test_half_float_weights_stay_small(target, tmp_path, half):
     assert size < table.nbytes + weight.nbytes + SLACK
 
 
+@pytest.mark.parametrize("half", [np.float16, ml_dtypes.bfloat16])
+def test_half_float_weights_keep_their_infinities_and_nans(target, half):
+    graph = Fed()
+    weight = np.ones((64, 64), half)  # large enough to be stored as half floats
+    weight[0, :3] = np.inf, -np.inf, np.nan
+    y = graph.run(graph.MatMul(graph.feed(np.ones((1, 64), half)), weight), target=target)[0]
+    np.testing.assert_array_equal(y[0, :4].astype("f"), [np.inf, -np.inf, np.nan, 64])
+
+
 def test_half_floats_are_computed_in_float32(target):
     graph = Fed()
     x = graph.feed(np.array([300, 2048], np.float16))

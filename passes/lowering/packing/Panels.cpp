@@ -2,19 +2,19 @@
 #include "passes/lowering/packing/Packers.h"
 
 #include "ir/support/Invariant.h"
+#include "ir/weights/ExactHalves.h"
 
 #include <bit>
 
 namespace tenon {
 namespace {
 
-/// The bits of a value that float16 holds exactly.
+/// The bits of a value that float16 holds exactly, which may be an infinity or a NaN.
 uint16_t halfBits(float value) {
-  auto bits = std::bit_cast<uint32_t>(value);
-  uint32_t magnitude = std::fabs(value) < 0x1p-14F
-                           ? static_cast<uint32_t>(std::fabs(value) * 0x1p24F)
-                           : ((bits & 0x7fffffff) - (112U << 23)) >> 13;
-  return (bits >> 16 & 0x8000) | magnitude;
+  constexpr uint16_t sign = 0x8000, infinity = 0x7c00, nan = 0x7e00;
+  if (std::isfinite(value))
+    return unwrap(asFloat16(value));
+  return (std::signbit(value) ? sign : 0) | (std::isnan(value) ? nan : infinity);
 }
 
 template <typename Encode>
