@@ -19,6 +19,8 @@ Expected<Schedule> Schedule::parse(StringRef text) {
   Schedule schedule{words.front().str(), {}};
   for (StringRef word : llvm::drop_begin(words)) {
     auto [key, digits] = word.split('=');
+    if (schedule.values.contains(key.str()))
+      return fail(Fault::IllegalSchedule, "'{0}' gives the knob '{1}' twice", text, key);
     if (digits.getAsInteger(10, schedule.values[key.str()]))
       return fail(Fault::IllegalSchedule, "'{0}' in '{1}' is not of the form name=integer", word,
                   text);
