@@ -16,7 +16,7 @@ public:
 
   virtual Work work(Workload workload, const Knobs &knobs) const = 0;
 
-  /// The part of the space in which to look for the default.
+  /// The subset of the space that is searched for the default schedule.
   virtual Space defaultSpace(Workload workload) const { return this->space(workload); }
 
   Error check(Workload workload, const Knobs &knobs) const final {
@@ -35,7 +35,7 @@ public:
     typename TypedAlgorithm<KnobsOf, WorkGroup>::Cheapest cheapest(*this, workload);
     for (int64_t combination = 0, all = llvm::product_of(counts); combination < all;
          ++combination) {
-      // Its number has a digit for each knob, and the first is the most significant.
+      // `combination` is a mixed-radix number with a digit for each knob, the first knob highest.
       Knobs knobs{};
       int64_t place = all;
       knobs.forEach([&, next = space.begin()](StringRef, int64_t &value, auto...) mutable {
@@ -49,14 +49,16 @@ public:
   }
 };
 
-/// Leaves a knob just the value `wanted`, or its largest if that is less.
-inline void pin(KnobValues &values, int64_t wanted) { values = {std::min(wanted, values.back())}; }
+/// Narrows the values of a knob to `wanted` alone, or to its largest value if that is smaller.
+inline void restrictTo(KnobValues &values, int64_t wanted) {
+  values = {std::min(wanted, values.back())};
+}
 
-/// For an `Optional` knob that counts something of which older schedules had one.
-inline void fillWithOne(int64_t &knob) { knob = knob == unsetKnob ? 1 : knob; }
+/// Sets an `Optional` knob to 1 if the schedule leaves it out, as one from an older record does.
+inline void defaultToOne(int64_t &knob) { knob = knob == unsetKnob ? 1 : knob; }
 
 /// 1, 2, 4, ..., up to `most`, or to the first that covers a fixed `count`.
-inline KnobValues powersFor(Extent count, int64_t most) {
+inline KnobValues powersOfTwoFor(Extent count, int64_t most) {
   KnobValues powers{1};
   while (powers.back() < (count.isOpen() ? most : minimum(count, most)))
     powers.push_back(2 * powers.back());
@@ -64,9 +66,11 @@ inline KnobValues powersFor(Extent count, int64_t most) {
 }
 
 /// Vector widths that divide `extent`.
-inline KnobValues widthsFor(Extent extent) { return powersFor(widthFor(extent), widestVector); }
+inline KnobValues widthsFor(Extent extent) {
+  return powersOfTwoFor(widthFor(extent), widestVector);
+}
 
-/// Numbers of work-items for a group that has no shape of its own.
+/// The work-group sizes to try for a kernel whose work-items are independent: 32, 64, ...
 inline KnobValues groupSizes(Workload workload) {
   KnobValues sizes{std::min<int64_t>(32, gpuOf(workload).mostItems)};
   while (2 * sizes.back() <= gpuOf(workload).mostItems)

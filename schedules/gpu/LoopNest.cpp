@@ -24,7 +24,7 @@ struct NestKnobs {
 };
 
 // Instructions, counted roughly: to find the work-item's position, for a load, and for a loop.
-constexpr int64_t placingInstructions = 16, loadInstructions = 2, loopInstructions = 3;
+constexpr int64_t indexingInstructions = 16, loadInstructions = 2, loopInstructions = 3;
 
 /// The last axis of the result that has more than one position.
 int64_t laneAxisOf(const Computation &computation) {
@@ -71,7 +71,7 @@ class LoopNest : public GpuAlgorithm<NestKnobs> {
 
   Space defaultSpace(Workload workload) const override {
     Space space = this->space(workload);
-    pin(space.unroll, loadsInFlight);
+    restrictTo(space.unroll, loadsInFlight);
     return space;
   }
 
@@ -96,8 +96,8 @@ class LoopNest : public GpuAlgorithm<NestKnobs> {
     return {.groups = ceilDiv(typicalOf(productOf(gridOf(tiling))), knobs.items),
             .items = knobs.items,
             .instructions =
-                placingInstructions + steps * perStep + real(results) * epilogueInstructions(op),
-            .waits = steps / real(knobs.unroll) + 1,
+                indexingInstructions + steps * perStep + real(results) * epilogueInstructions(op),
+            .memoryStalls = steps / real(knobs.unroll) + 1,
             .globalBytes = (steps * floats + real(results * knobs.items)) * floatBytes,
             .registers = 2 * results + tiling.width * std::ssize(computation.accesses),
             .unrolled = operations / tiling.width * knobs.unroll,

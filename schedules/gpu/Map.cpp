@@ -26,15 +26,15 @@ int64_t plainGroupOf(const Target &target) {
 }
 
 // Instructions, counted roughly: to find the work-item's position, and to load or store there.
-constexpr int64_t placingInstructions = 16, accessInstructions = 4;
+constexpr int64_t indexingInstructions = 16, accessInstructions = 4;
 
 Work workOf(Operation *op, int64_t items, int64_t width) {
   int64_t tensors = op->getNumOperands() + 1;
   return {.groups = ceilDiv(typicalOf(productOf(gridOf(op))), items * width),
           .items = items,
-          .instructions = real(placingInstructions + accessInstructions * tensors +
+          .instructions = real(indexingInstructions + accessInstructions * tensors +
                                width * operationsIn(op->getRegion(0))),
-          .waits = 1,
+          .memoryStalls = 1,
           .globalBytes = real(items * width * tensors * floatBytes),
           .unrolled = width};
 }
@@ -53,7 +53,7 @@ class VectorMap : public GpuAlgorithm<MapKnobs> {
 
   Space defaultSpace(Workload workload) const override {
     Space space = this->space(workload);
-    pin(space.width, widestVector);
+    restrictTo(space.width, widestVector);
     return space;
   }
 
@@ -93,7 +93,7 @@ class PlainItems : public TypedAlgorithm<NoKnobs, WorkGroup> {
 
   Estimate estimate(Workload workload, const Knobs &) const override {
     Work work = workOf(workload.op, plainGroupOf(workload.target), 1);
-    // An element takes as long as a vector, so that no map that has vectors is left without them.
+    // An element is charged as much as a vector, so that "gpu_map" wins wherever it applies.
     work.instructions *= widestVector;
     return estimateOf(work, workload.target);
   }

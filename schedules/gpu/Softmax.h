@@ -1,5 +1,6 @@
-// A softmax that is taken in parts. Each part has its own largest score, and the sum of its powers
-// measured from that, and `powerOf(its largest, the largest of all)` brings those to one scale.
+// A softmax that is computed in parts. Each part has its own largest score, and its own sum of
+// exp(score - largest). To merge the parts, each sum is multiplied by
+// `shiftedExp(the part's largest, the largest of all)`.
 #pragma once
 
 #include "schedules/emit/VectorMath.h"
@@ -7,7 +8,7 @@
 namespace tenon::gpu {
 
 /// exp(score - largest), but 0 where both are -inf: a part that is all masked adds nothing.
-inline Expr powerOf(Expr score, Expr largest) {
+inline Expr shiftedExp(Expr score, Expr largest) {
   return vectorExpOfNegative(score - select(equal(largest, -HUGE_VAL), largest.like(0), largest));
 }
 

@@ -5,21 +5,22 @@
 namespace tenon::gpu {
 namespace {
 
-/// Those that a work-item needs for addresses and counters, and for loads that start early. A
-/// compiler that has few registers makes do with less.
+/// The registers that a work-item needs for addresses, counters and early loads. On a GPU with few
+/// registers, the compiler makes do with less.
 constexpr int64_t spareRegisters = 40;
 
 // Instructions for one element, with those for its address.
 constexpr int64_t storeInstructions = 4, extraInstructions = 2;
 
-/// For each halving of a team, with its barrier.
+/// For each level of the tree that reduces across a team, with its barrier.
 constexpr double halvingInstructions = 12;
 
-/// How much slower a kernel runs if it spills, or uses local memory on a device that only mimics
-/// it.
-constexpr double spillingSlowdown = 4, mimickingSlowdown = 4;
+/// How much slower a kernel runs if it spills, or uses local memory on a device that emulates
+/// it in global memory.
+constexpr double spillingSlowdown = 4, emulationSlowdown = 4;
 
-/// Of a work-item's registers. A compiler that is planned to use more may well overshoot.
+/// A schedule that is counted to need more than this share of a work-item's registers is assumed to
+/// spill, since the count is rough.
 constexpr double safeRegisterShare = 0.875;
 
 int64_t registersOf(const Work &work, const GpuModel &gpu) {
@@ -38,10 +39,10 @@ double slowdownOf(const Work &work, const GpuModel &gpu) {
   return (real(registersOf(work, gpu)) > safeRegisterShare * real(gpu.itemRegisters)
               ? spillingSlowdown
               : 1) *
-         (work.localBytes > 0 && !gpu.hasLocalMemory ? mimickingSlowdown : 1);
+         (work.localBytes > 0 && !gpu.hasLocalMemory ? emulationSlowdown : 1);
 }
 
-/// With the partial results, which all units write and read again.
+/// Includes writing the partial results to global memory, and reading them back.
 double secondLaunchCycles(const Work &work, const GpuModel &gpu) {
   if (work.partialBytes == 0)
     return 0;
@@ -49,7 +50,7 @@ double secondLaunchCycles(const Work &work, const GpuModel &gpu) {
          real(2 * work.partialBytes) / (real(gpu.computeUnits) * gpu.bytesPerCycle);
 }
 
-/// That of the busiest compute unit.
+/// The time of the busiest compute unit.
 Time timeOf(const Work &work, const GpuModel &gpu) {
   int64_t groups = ceilDiv(work.groups, gpu.computeUnits);
   int64_t items = roundUp(work.items, gpu.warpItems);
@@ -57,7 +58,7 @@ Time timeOf(const Work &work, const GpuModel &gpu) {
   double issuing = real(groups * items) * instructions / gpu.instructionsPerCycle;
   // Groups that are resident together wait for memory at the same time.
   double latency = real(ceilDiv(groups, occupancyOf(work, gpu, items))) *
-                   (work.waits * gpu.memoryLatency + instructions);
+                   (work.memoryStalls * gpu.memoryLatency + instructions);
   return {.compute = issuing,
           .cache = std::hypot(issuing, latency) - issuing, // the latency that is not hidden
           .memory = real(groups) * slowdown * work.globalBytes / gpu.bytesPerCycle,

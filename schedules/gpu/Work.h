@@ -1,4 +1,5 @@
-// What a schedule asks of a GPU, and how long that takes on the one that the target describes.
+// The cost model for GPUs. An algorithm counts the resources that a schedule uses, as a `Work`, and
+// this turns the counts into a time on the GPU that the target describes.
 #pragma once
 
 #include "ir/target/GpuModel.h"
@@ -11,11 +12,12 @@ struct Work {
   int64_t groups;         ///< work-groups
   int64_t items;          ///< work-items in each
   double instructions;    ///< of one work-item
-  double waits;           ///< its trips to global memory that cannot overlap
+  double memoryStalls;    ///< how often one work-item waits a full global memory latency
   double globalBytes;     ///< that one group moves
   int64_t localBytes = 0; ///< of one group
   int64_t registers = 0;  ///< floats that one work-item computes with
-  /// Those that it keeps meanwhile: operands on their way to local memory, and totals of long sums.
+  /// Further floats that stay live across the hot loop: operands on their way to local memory,
+  /// and the running totals of long sums.
   int64_t heldRegisters = 0;
   int64_t partialBytes = 0; ///< that all groups leave for a second launch, if there is one
 
@@ -26,15 +28,15 @@ struct Work {
 
 inline const GpuModel &gpuOf(Workload workload) { return *workload.target.gpu; }
 
-/// What estimates count for an extent: its typical size, but never nothing if it is open.
+/// The size that estimates assume for an extent: its typical size, and at least 1 if it is open.
 inline int64_t typicalOf(Extent extent) {
   return std::max<int64_t>(extent.typical(), extent.isOpen());
 }
 
-/// How many loads a driver's compiler is taken to have in flight, by unrolling a loop of its own.
+/// How many loads of a rolled loop are assumed to overlap, since the driver's compiler unrolls it.
 inline constexpr int64_t loadsInFlight = 4;
 
-/// Holds a work-group to the size and the local memory that `gpu` offers. The error quotes
+/// Fails if a work-group has more work-items or local memory than `gpu` allows. The error quotes
 /// `schedule`.
 Error checkLimits(const Work &work, const GpuModel &gpu, function_ref<Schedule()> schedule);
 

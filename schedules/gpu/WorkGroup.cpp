@@ -19,7 +19,7 @@ constexpr int64_t widestFanIn = 8;
 /// Up to this many terms, one running sum is about as exact as a CPU's vector of them.
 constexpr int64_t longestSum = 64;
 
-/// That of `Kernel::scratch`, in bytes.
+/// The alignment, in bytes, that `Kernel::scratch` gives each buffer.
 constexpr int64_t scratchAlignment = 64;
 
 /// How many of the members' values one round combines.
@@ -30,7 +30,7 @@ int64_t fanInOf(int64_t members) {
 
 } // namespace
 
-Operation *WorkGroup::call(StringRef name, Type result, ValueRange arguments) {
+Operation *WorkGroup::callBuiltin(StringRef name, Type result, ValueRange arguments) {
   auto function = module_.lookupSymbol<LLVM::LLVMFuncOp>(name);
   if (!function) {
     OpBuilder declarations = OpBuilder::atBlockBegin(module_.getBody());
@@ -41,14 +41,14 @@ Operation *WorkGroup::call(StringRef name, Type result, ValueRange arguments) {
   return LLVM::CallOp::create(builder, location, function, arguments);
 }
 
-Index WorkGroup::ask(StringRef name, int64_t most, ValueRange arguments) {
-  return Index::of(call(name, builder.getI64Type(), arguments)->getResult(0), 0, most);
+Index WorkGroup::callForIndex(StringRef name, int64_t most, ValueRange arguments) {
+  return Index::of(callBuiltin(name, builder.getI64Type(), arguments)->getResult(0), 0, most);
 }
 
 Point WorkGroup::item(ArrayRef<Extent> counts) {
   items = countOf(counts);
   Value dimension = Expr::integer(builder, location, builder.getI32Type(), 0);
-  itemNumber = ask("get_local_id", items - 1, dimension);
+  itemNumber = callForIndex("get_local_id", items - 1, dimension);
   return split(itemNumber, counts);
 }
 
@@ -70,18 +70,18 @@ Values WorkGroup::stridedLoop(const Range &range, const Index &member, int64_t m
   });
 }
 
-void WorkGroup::barrier() { call("barrier", LLVM::LLVMVoidType::get(builder.getContext())); }
+void WorkGroup::barrier() { callBuiltin("barrier", LLVM::LLVMVoidType::get(builder.getContext())); }
 
 Expr WorkGroup::combineInSubgroup(Combiner combiner, Expr value) {
   if (widthOf(value) > 1)
-    return gather(widthOf(value),
-                  [&](int64_t i) { return combineInSubgroup(combiner, lane(value, i)); });
+    return buildVector(widthOf(value),
+                       [&](int64_t i) { return combineInSubgroup(combiner, lane(value, i)); });
   auto reduce = [&](StringRef name, Expr own) {
-    return expr(call(name, own.type(), own.value())->getResult(0));
+    return expr(callBuiltin(name, own.type(), own.value())->getResult(0));
   };
   if (combiner == Combiner::Sum)
     return reduce("sub_group_reduce_add", value);
-  // OpenCL does not say what these two make of a NaN, so a sum carries that.
+  // OpenCL does not say whether max and min propagate NaN. So a sum of the NaNs alone is added.
   Expr extreme =
       reduce(combiner == Combiner::Max ? "sub_group_reduce_max" : "sub_group_reduce_min", value);
   return extreme +
@@ -94,8 +94,8 @@ Values WorkGroup::combineBySubgroups(Combiner combiner, const Values &values) {
   Lanes whole{2, width, width};
   Buffer shared = scratch({count, items, width});
   Values own(llvm::map_range(values, [&](Expr it) { return combineInSubgroup(combiner, it); }));
-  Index subgroup = ask("get_sub_group_id", items - 1);
-  ifInside(ask("get_sub_group_local_id", items - 1), 1, [&] {
+  Index subgroup = callForIndex("get_sub_group_id", items - 1);
+  ifInside(callForIndex("get_sub_group_local_id", items - 1), 1, [&] {
     for (int64_t i = 0; i < count; ++i)
       shared.store(own[i], {i, subgroup, 0}, whole);
   });
@@ -103,11 +103,12 @@ Values WorkGroup::combineBySubgroups(Combiner combiner, const Values &values) {
   Values first;
   for (int64_t i = 0; i < count; ++i)
     first.push_back(shared.load({i, 0, 0}, whole));
-  return loop({1, ask("get_num_sub_groups", items)}, first, [&](const Index &other, Values totals) {
-    for (int64_t i = 0; i < count; ++i)
-      totals[i] = vectorCombine(combiner, totals[i], shared.load({i, other, 0}, whole));
-    return totals;
-  });
+  return loop({1, callForIndex("get_num_sub_groups", items)}, first,
+              [&](const Index &other, Values totals) {
+                for (int64_t i = 0; i < count; ++i)
+                  totals[i] = vectorCombine(combiner, totals[i], shared.load({i, other, 0}, whole));
+                return totals;
+              });
 }
 
 Values WorkGroup::combineAcross(const Team &team, Combiner combiner, Values values) {
@@ -139,14 +140,14 @@ Values WorkGroup::combineAcross(const Team &team, Combiner combiner, Values valu
 
 Buffer WorkGroup::partials(ArrayRef<Extent> shape, Type element) {
   Type pointer = LLVM::LLVMPointerType::get(builder.getContext());
-  Value all = call(partialsFunction, pointer)->getResult(0);
+  Value all = callBuiltin(partialsFunction, pointer)->getResult(0);
   Value start = LLVM::GEPOp::create(builder, location, pointer, builder.getI8Type(), all,
                                     ValueRange{value(partialBytes)});
   partialBytes += roundUp(productOf(shape) * bytesOf(element), scratchAlignment);
   return {*this, start, element, Layout::plain(shape)};
 }
 
-Expr WorkGroup::gather(int64_t width, function_ref<Expr(int64_t)> scalar) const {
+Expr WorkGroup::buildVector(int64_t width, function_ref<Expr(int64_t)> scalar) const {
   Expr vector = splat(scalar(0), width);
   for (int64_t i = 1; i < width; ++i)
     vector = expr(mlir::vector::InsertOp::create(builder, location, scalar(i), vector, i));

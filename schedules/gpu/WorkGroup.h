@@ -10,15 +10,16 @@ namespace tenon::gpu {
 /// In floats: 128 bits, the most that one load moves on a GPU.
 inline constexpr int64_t widestVector = 4;
 
-/// The function that a kernel calls for the address of its `partials`.
+/// A kernel gets the address of its `partials` by calling this name. No such function exists: the
+/// printer of OpenCL C replaces the call with a parameter.
 inline constexpr llvm::StringLiteral partialsFunction = "partials";
 
-/// The work-items of a group that compute one result between them.
+/// The work-items of a group that compute one result together, as a warp often does in CUDA.
 struct Team {
-  Index member;
-  int64_t members;
-  Index number; ///< among the group's teams
-  int64_t count;
+  Index member;    ///< this work-item's position in its team
+  int64_t members; ///< work-items in each team
+  Index number;    ///< this team's position in the group
+  int64_t count;   ///< teams in the group
 };
 
 class WorkGroup : public Kernel {
@@ -30,25 +31,27 @@ public:
   Point item(ArrayRef<Extent> counts);
 
   /// In place of `task` and `item`: a work-item for each point of `grid`, in groups of `size`.
-  /// Those past the end skip `body`, so it may hold no barrier.
+  /// Those past the end skip `body`, so it must not contain a barrier.
   void forEachPoint(ArrayRef<Extent> grid, int64_t size, function_ref<void(Point)> body);
 
-  /// Goes through every `members`-th index of `range`, from number `member` on. The steps of
-  /// `blocking` are this member's.
+  /// A block-stride loop: visits every `members`-th index of `range`, starting at offset `member`.
+  /// `blocking` counts only the steps that this member takes.
   Values stridedLoop(const Range &range, const Index &member, int64_t members, SumBlocking blocking,
                      const Values &initial, function_ref<Values(Index, Values)> body) const;
 
   /// Waits for all the group's work-items, every one of which must get here.
   void barrier();
 
-  /// Gives every member the combination of all members' `values`. It holds barriers. A team that
-  /// is the whole group uses subgroup operations, if the device has them.
+  /// An all-reduce: every member gets the combination of all members' `values`. It contains
+  /// barriers, so every work-item must call it. A team that is the whole group uses subgroup
+  /// operations, if the device has them.
   Values combineAcross(const Team &team, Combiner combiner, Values values);
 
-  /// A vector of `width` that has `scalar` of each lane's number; for a width of 1, just that.
-  Expr gather(int64_t width, function_ref<Expr(int64_t lane)> scalar) const;
+  /// The vector {scalar(0), ..., scalar(width - 1)}, or for a width of 1 the scalar itself.
+  Expr buildVector(int64_t width, function_ref<Expr(int64_t lane)> scalar) const;
 
-  /// The start of a vector of `width`, moved back to the last that lies within `extent`.
+  /// `start`, or if a vector of `width` there would pass `extent`, the start of the last vector
+  /// that does not. Work-items past the end can then load without a branch.
   Index clamp(const Index &start, Extent extent, int64_t width = 1) const;
 
   /// Global memory, which the first launch fills for the second (see Launches.h). Both must ask for
@@ -66,9 +69,9 @@ public:
 
 private:
   /// Calls a built-in function of OpenCL C.
-  Operation *call(StringRef name, Type result, ValueRange arguments = {});
-  /// Calls one that gives a number from 0 to `most`.
-  Index ask(StringRef name, int64_t most, ValueRange arguments = {});
+  Operation *callBuiltin(StringRef name, Type result, ValueRange arguments = {});
+  /// Calls a built-in function whose result is an integer from 0 to `most`.
+  Index callForIndex(StringRef name, int64_t most, ValueRange arguments = {});
 
   Expr combineInSubgroup(Combiner combiner, Expr value);
   Values combineBySubgroups(Combiner combiner, const Values &values);
@@ -77,8 +80,8 @@ private:
   mlir::ModuleOp module_ = builder.getBlock()->getParentOp()->getParentOfType<mlir::ModuleOp>();
 };
 
-/// How a work-item reduces `rounds` of `terms` values each, which have the type of `like`. Only a
-/// sum of floats needs blocks.
+/// How to block a reduction loop of `rounds` iterations, each of which adds `terms` values of the
+/// type of `like`. Only a sum of floats loses accuracy with its length, and so gets blocks.
 SumBlocking blockingFor(Combiner combiner, Expr like, Extent rounds, int64_t terms = 1);
 
 /// The local memory that a scratch of `floats` takes.

@@ -4,8 +4,8 @@
 //     the group stages its rows of A and its columns of B
 //     for k of the step:  accumulators[row][vector] += A[row, k] * B[k, vector]
 //   epilogue
-#include "schedules/gpu/DenseGemm.h"
-#include "schedules/gpu/Staging.h"
+#include "schedules/gpu/gemm/DenseGemm.h"
+#include "schedules/gpu/gemm/Staging.h"
 
 namespace tenon::gpu {
 namespace {
@@ -23,11 +23,11 @@ struct StagedKnobs {
   }
 };
 
-Tiling tilingOf(Operation *op, const StagedKnobs<int64_t> &knobs) {
+GemmTiling tilingOf(Operation *op, const StagedKnobs<int64_t> &knobs) {
   return denseTiling(op, knobs.tile, {.splits = knobs.splits});
 }
 
-SumBlocking blockingOf(Operation *op, const Tiling &tiling, int64_t kStep) {
+SumBlocking blockingOf(Operation *op, const GemmTiling &tiling, int64_t kStep) {
   return denseBlocking(op, ceilDiv(ceilDiv(gemmOf(op).k, kStep), tiling.fewestSplits()), kStep);
 }
 
@@ -43,22 +43,22 @@ class StagedGemm : public GpuAlgorithm<StagedKnobs> {
   }
 
   void fillOptional(Workload, Knobs &knobs) const override {
-    fillWithOne(knobs.staging.buffers);
-    fillWithOne(knobs.splits);
+    defaultToOne(knobs.staging.buffers);
+    defaultToOne(knobs.splits);
   }
 
   /// Staging pays only for a register tile that multiplies far more than it loads.
   Space defaultSpace(Workload workload) const override {
     Space space = this->space(workload);
-    pin(space.tile.rows, 8);
-    pin(space.tile.width, widestVector);
-    space.staging = usualStaging();
+    restrictTo(space.tile.rows, 8);
+    restrictTo(space.tile.width, widestVector);
+    space.staging = defaultStagingSpace();
     return space;
   }
 
   Work work(Workload workload, const Knobs &knobs) const override {
     Operation *op = workload.op;
-    Tiling tiling = tilingOf(op, knobs);
+    GemmTiling tiling = tilingOf(op, knobs);
     int64_t kStep = knobs.staging.kStep;
     int64_t steps = ceilDiv(gemmOf(op).k.typical(), kStep * knobs.splits);
     Work work = tiling.work(workload, real(steps * kStep), blockingOf(op, tiling, kStep));
@@ -74,17 +74,18 @@ class StagedGemm : public GpuAlgorithm<StagedKnobs> {
   }
 
   void generate(WorkGroup &kernel, const Knobs &knobs) const override {
-    Tiling tiling = tilingOf(kernel.op, knobs);
+    GemmTiling tiling = tilingOf(kernel.op, knobs);
     if (kernel.isSecondLaunch)
-      return addUpSplits(kernel, tiling);
+      return reduceSplits(kernel, tiling);
     const Staging &staging = knobs.staging;
     ItemTile tile(kernel, tiling);
     Operands operands(kernel, tile.matrix);
-    Stage a = Stage(kernel, operands.a, tiling.tileRows(), staging).from(tile.firstRow);
-    Stage b = Stage(kernel, operands.b, tiling.tileColumns(), staging).from(tile.firstColumn);
+    StagedTile a = StagedTile(kernel, operands.a, tiling.tileRows(), staging).from(tile.firstRow);
+    StagedTile b =
+        StagedTile(kernel, operands.b, tiling.tileColumns(), staging).from(tile.firstColumn);
 
     auto addStep = [&](const Index &step, Values accumulators) {
-      return multiplyStaged(kernel, tile, a.holding(step), b.holding(step), staging,
+      return multiplyStaged(kernel, tile, a.bufferOf(step), b.bufferOf(step), staging,
                             std::move(accumulators));
     };
     Range steps = tile.shareOf(ceilDiv(operands.a.k, staging.kStep));

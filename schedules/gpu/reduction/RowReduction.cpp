@@ -6,8 +6,8 @@
 // A long row is split among work-groups. The first launch then keeps some statistics of each part,
 // and the second makes the row's from those, and stores.
 #include "schedules/Description.h"
-#include "schedules/gpu/Row.h"
 #include "schedules/gpu/Softmax.h"
+#include "schedules/gpu/reduction/Row.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -46,30 +46,30 @@ void emitReduce(WorkGroup &kernel, const RowKnobs<int64_t> &knobs, Combiner comb
   if (kernel.isSecondLaunch)
     row.storeTotal(row.reduceParts(combiner, firstOf));
   else if (row.isSplit())
-    row.keep({row.reduce(combiner, itself)});
+    row.storePartials({row.reduce(combiner, itself)});
   else
     row.storeTotal(row.reduce(combiner, itself));
 }
 
-/// A part keeps its largest element, and the sum of its powers.
+/// Each part of a split row passes on its largest element, and the sum of its exponentials.
 void emitSoftmax(WorkGroup &kernel, const RowKnobs<int64_t> &knobs) {
   Row row(kernel, knobs, 2);
-  bool hasParts = kernel.isSecondLaunch;
+  bool mergesParts = kernel.isSecondLaunch;
   Expr largest =
-      hasParts ? row.reduceParts(Combiner::Max, firstOf) : row.reduce(Combiner::Max, itself);
+      mergesParts ? row.reduceParts(Combiner::Max, firstOf) : row.reduce(Combiner::Max, itself);
   // A row need not fit in local memory if its exponentials are computed twice.
-  auto power = [&](Expr x) { return powerOf(x, largest); };
-  auto sumOfPart = [&](const Values &part) { return part[1] * power(part[0]); };
-  Expr sum =
-      hasParts ? row.reduceParts(Combiner::Sum, sumOfPart) : row.reduce(Combiner::Sum, power);
-  if (row.isSplit() && !hasParts)
-    return row.keep({largest, sum});
+  auto exponential = [&](Expr x) { return shiftedExp(x, largest); };
+  auto sumOfPart = [&](const Values &part) { return part[1] * exponential(part[0]); };
+  Expr sum = mergesParts ? row.reduceParts(Combiner::Sum, sumOfPart)
+                         : row.reduce(Combiner::Sum, exponential);
+  if (row.isSplit() && !mergesParts)
+    return row.storePartials({largest, sum});
   Expr scale = 1 / sum;
-  row.storeEach([&](Expr x) { return power(x) * scale; });
+  row.storeEach([&](Expr x) { return exponential(x) * scale; });
 }
 
-/// The mean is `shift + rest`. Measured from `shift`, which is near it, a large and nearly constant
-/// row keeps its digits. Both are 0 if the op does not centre.
+/// The mean is `shift + rest`, where `shift` is a first guess at it. Subtracting the two in turn
+/// avoids cancellation in a large and nearly constant row. Both are 0 for an RMS normalisation.
 struct Moments {
   static Moments of(const Values &kept) { return {kept[0], kept[1], kept[2]}; }
   Expr deviation(Expr x) const { return x - shift - rest; }
@@ -89,14 +89,14 @@ Moments momentsOfPart(const Row &row, bool isCentered) {
   return moments;
 }
 
-/// A part keeps its moments and then its count. The row's variance is the mean of the parts'
+/// Each part passes on its moments and then its count. The row's variance is the mean of the parts'
 /// variances, plus the variance of their means.
 Moments momentsFromParts(const Row &row) {
   auto meanOf = [&](function_ref<Expr(const Moments &)> term) {
     auto weighted = [&](const Values &part) { return term(Moments::of(part)) * part.back(); };
     return row.reduceParts(Combiner::Sum, weighted) / row.length();
   };
-  Expr first = Moments::of(row.kept(0)).shift;
+  Expr first = Moments::of(row.loadPartials(0)).shift;
   Expr shift = first + meanOf([&](const Moments &part) { return part.shift - first; });
   Expr rest = meanOf([&](const Moments &part) { return part.shift - shift + part.rest; });
   Expr variance = meanOf([&](const Moments &part) {
@@ -111,7 +111,7 @@ void emitNormalize(WorkGroup &kernel, const RowKnobs<int64_t> &knobs, NormalizeO
   Moments moments =
       kernel.isSecondLaunch ? momentsFromParts(row) : momentsOfPart(row, op.getCentered());
   if (row.isSplit() && !kernel.isSecondLaunch)
-    return row.keep({moments.shift, moments.rest, moments.variance, row.count()});
+    return row.storePartials({moments.shift, moments.rest, moments.variance, row.count()});
   Expr scale =
       1 / (moments.variance + op.getEpsilon().convertToDouble()).apply<mlir::math::SqrtOp>();
   row.storeEach([&](Expr x) { return moments.deviation(x) * scale; });
@@ -127,18 +127,18 @@ class RowReduction : public GpuAlgorithm<RowKnobs> {
 
   Space space(Workload workload) const override {
     Extent length = lengthOf(workload.op);
-    return {.members = powersFor(length, gpuOf(workload).mostItems),
+    return {.members = powersOfTwoFor(length, gpuOf(workload).mostItems),
             .width = {1, 2, 4},
             .items = groupSizes(workload),
-            .splits = powersFor(ceilDiv(length, shortestPart), mostSplits)};
+            .splits = powersOfTwoFor(ceilDiv(length, shortestPart), mostSplits)};
   }
 
-  void fillOptional(Workload, Knobs &knobs) const override { fillWithOne(knobs.splits); }
+  void fillOptional(Workload, Knobs &knobs) const override { defaultToOne(knobs.splits); }
 
   /// The layout is not known yet, and vectors may run across the rows if not along them.
   Space defaultSpace(Workload workload) const override {
     Space space = this->space(workload);
-    pin(space.width, widestVector);
+    restrictTo(space.width, widestVector);
     return space;
   }
 
@@ -166,7 +166,7 @@ class RowReduction : public GpuAlgorithm<RowKnobs> {
     return {.groups = ceilDiv(typicalOf(rows), teams) * knobs.splits,
             .items = teams * members,
             .instructions = rounds * perRound + passes * combiningInstructions(gpu, teams, members),
-            .waits = passes * (1 + rounds / loadsInFlight),
+            .memoryStalls = passes * (1 + rounds / loadsInFlight),
             .globalBytes = real(teams) * passes * rounds * sectorBytes(gpu, members * width),
             .localBytes = reductions * combiningBytes(mostTeams * knobs.width, members),
             .registers = liveVectors * width,

@@ -1,9 +1,9 @@
 // An attention, seen as one matrix of queries for each head of keys. The query heads that share
-// those keys lie under one another, so that a work-group reads the keys once for all of them.
+// those keys are stacked as further rows, so that a work-group reads the keys once for all of them.
 #pragma once
 
 #include "schedules/AttentionShape.h"
-#include "schedules/gpu/Operands.h"
+#include "schedules/gpu/gemm/Operands.h"
 
 namespace tenon::gpu {
 
@@ -22,23 +22,23 @@ public:
   /// [rows, key features], [keys, key features] and [value features, keys].
   Operand queries() const;
   Operand keys() const;
-  /// Those outside `seen` read as 0, since they may hold anything.
+  /// The values of keys outside `seen` read as 0, since that part of a cache may hold anything.
   Operand values(const Range &seen) const;
   /// Of [rows, value features].
   Epilogue result() const;
 
-  /// From the first key that any of so many rows sees to the last.
+  /// The smallest range that holds every key which the `rows` rows from `firstRow` on attend to.
   Range keysSeenBy(const Index &firstRow, int64_t rows) const;
 
   /// The scores of `row` against a vector of keys, from its `products` with them. A key that the
   /// row does not see, or that lies past the end, gets -inf.
   Expr scores(Expr products, const Index &row, const Index &firstKey) const;
 
-  /// A power, or a factor that rescales powers, as it may multiply values.
-  Expr asWeight(Expr power) const;
+  /// `weight`, but 0 in place of NaN if the op has `zero_nan`, as PyTorch's exports do.
+  Expr zeroIfNan(Expr weight) const;
 
   /// The result of `row`, from its `weighted` values, its `largest` score and the `sum` of its
-  /// powers.
+  /// exponentials.
   Expr finish(Expr weighted, Expr largest, Expr sum, const Index &row) const;
 
 private:

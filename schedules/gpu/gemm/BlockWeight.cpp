@@ -1,4 +1,4 @@
-#include "schedules/gpu/BlockWeight.h"
+#include "schedules/gpu/gemm/BlockWeight.h"
 
 #include "ir/BlockQuantization.h"
 #include "ir/builders/Conversions.h"
@@ -13,9 +13,10 @@ namespace {
 constexpr int64_t wordBits = 32;
 
 /// One block of some adjacent columns, in the record that ir/weights/BlockPacking.h defines.
-class Record {
+class PackedRecord {
 public:
-  Record(const WorkGroup &kernel, const BlockPacking &packing, const Point &point, int64_t columns)
+  PackedRecord(const WorkGroup &kernel, const BlockPacking &packing, const Point &point,
+               int64_t columns)
       : kernel_(kernel), packing_(packing), columns_(columns), words_(kernel.arguments[1]) {
     Index panel, block;
     std::tie(panel, column_) = kernel.divide(point[0], packing.width);
@@ -23,12 +24,12 @@ public:
     words_ = words_.fixed({panel, block});
   }
 
-  /// Those of one k of each column, or of `ks` of one column.
+  /// The dequantised weights: one k of each column, or `ks` consecutive ks of a single column.
   Expr weights(int64_t ks) const {
     auto [word, place] = kernel_.divide(k_, packing_.codesPerWord());
     Expr words = words_.load({word * packing_.width + column_}, {0, columns_, columns_});
     int64_t width = columns_ * ks;
-    Expr codes = kernel_.gather(width, [&](int64_t lane) {
+    Expr codes = kernel_.buildVector(width, [&](int64_t lane) {
       return field(kernel_.lane(words, lane), place + lane % ks, packing_.bits);
     });
     Expr values = codes.to<arith::SIToFPOp>(kernel_.builder.getF32Type());
@@ -54,7 +55,7 @@ private:
     Expr words = words_.load({word + start}, {0, count, count});
     if (type.isF32())
       return words.to<arith::BitcastOp>(type);
-    Expr fields = kernel_.gather(columns_, [&](int64_t lane) {
+    Expr fields = kernel_.buildVector(columns_, [&](int64_t lane) {
       return field(kernel_.lane(words, lane / inWord), place + lane % inWord, bits);
     });
     if (type.isInteger())
@@ -83,7 +84,7 @@ Operand blockWeight(const WorkGroup &kernel) {
   return {roundUp(shape.n, packing.width), shape.k, 1, shape.k,
           [packing, &kernel](const Point &point, Lanes lanes) {
             int64_t columns = lanes.dimension == 0 ? lanes.width : 1;
-            return Record(kernel, packing, point, columns).weights(lanes.width / columns);
+            return PackedRecord(kernel, packing, point, columns).weights(lanes.width / columns);
           }};
 }
 

@@ -1,12 +1,12 @@
-#include "schedules/gpu/Operands.h"
+#include "schedules/gpu/gemm/Operands.h"
 
 #include "ir/Choices.h"
 #include "ir/support/Invariant.h"
 #include "schedules/Window.h"
 #include "schedules/emit/StagedInput.h"
 #include "schedules/emit/Widening.h"
-#include "schedules/gpu/BlockWeight.h"
-#include "schedules/gpu/Taps.h"
+#include "schedules/gpu/gemm/BlockWeight.h"
+#include "schedules/gpu/window/Taps.h"
 
 namespace tenon::gpu {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 /// The most that one load moves.
 constexpr int64_t widestLoadBytes = widestVector * sizeof(float);
 
-/// What the kernel multiplies, of elements as its operand number `operand` stores them.
+/// Converts elements of operand number `operand` from their stored type to the one multiplied in.
 Expr factorsOf(const Kernel &kernel, int64_t operand, Expr stored, Narrowing narrowing) {
   return multipliesBytes(kernel.op) ? asFactors(kernel, stored, operand) : widen(stored, narrowing);
 }
@@ -46,20 +46,21 @@ Operand packedOperand(const Kernel &kernel, const PanelPacking &panels, const In
   Operand operand =
       matrixOperand(kernel, 1, weight.viewed(layout).fixed(0, gemm), n, panels.narrowing);
   int64_t width = panels.width;
-  int64_t together = widthFor(
+  int64_t ksPerLoad = widthFor(
       shape.k, std::max<int64_t>(widestLoadBytes / (width * bytesOf(weight.element())), 1));
-  if (together == 1 || !llvm::isPowerOf2_64(width))
+  if (ksPerLoad == 1 || !llvm::isPowerOf2_64(width))
     return operand;
 
-  // One load gets several ks of a panel this narrow, and the loads of the others are then the same.
-  Buffer runs =
-      weight.viewed(Layout::plain({shape.batch, n / width, shape.k / together, together * width}));
+  // The panel is so narrow that one load covers several ks. Each of them emits that same load, and
+  // common subexpression elimination keeps one.
+  Buffer runs = weight.viewed(
+      Layout::plain({shape.batch, n / width, shape.k / ksPerLoad, ksPerLoad * width}));
   operand.load = [=, &kernel, loadAlone = operand.load](const Point &point, Lanes lanes) {
-    auto [run, k] = kernel.divide(point[1], together);
+    auto [run, k] = kernel.divide(point[1], ksPerLoad);
     if (!k.isConstant() || lanes.width != width || (width > 1 && lanes.dimension != 0))
       return loadAlone(point, lanes);
     Expr all = runs.load({gemm, kernel.divide(point[0], width).first, run, 0},
-                         {3, together * width, together * width});
+                         {3, ksPerLoad * width, ksPerLoad * width});
     auto wanted = llvm::to_vector(llvm::seq(k.fixed() * width, (k.fixed() + 1) * width));
     return factorsOf(kernel, 1,
                      width == 1 ? kernel.lane(all, wanted[0]) : kernel.shuffle(all, all, wanted),

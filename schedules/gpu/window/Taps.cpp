@@ -1,4 +1,4 @@
-#include "schedules/gpu/Taps.h"
+#include "schedules/gpu/window/Taps.h"
 
 #include "ir/SumType.h"
 #include "ir/weights/Packing.h"
@@ -48,7 +48,8 @@ Expr loadClamped(const Kernel &kernel, const Point &pixel, ArrayRef<Index> tap, 
 
 Expr loadTap(const Kernel &kernel, const Point &pixel, ArrayRef<Index> tap, int64_t width,
              Combiner padding) {
-  // Padding can make an output of an empty input, which has no first element to read instead.
+  // With padding, an empty input still has an output, and then there is no element to clamp to. So
+  // the load goes in a loop that runs once, or for an empty input not at all.
   Window window(kernel.op);
   Extent reads = 1;
   for (auto [input, output] : llvm::zip(window.input, window.output))

@@ -13,9 +13,9 @@ GemmShape gemmOf(Operation *product);
 /// A as [M, K], or B transposed, as [N, K].
 struct Operand {
   Extent rows, k;
-  int64_t along; ///< the dimension along which memory runs
-  Extent run;    ///< the width of a vector along it must divide this
-  /// Gives float32 of the lanes' width.
+  int64_t innerDimension; ///< the one that is contiguous in memory: 0 for the rows, 1 for K
+  Extent run; ///< elements that are contiguous along it; a vector's width must divide this
+  /// Loads a vector, converted to the type that the kernel multiplies in.
   std::function<Expr(const Point &, Lanes)> load;
 };
 
@@ -27,7 +27,7 @@ Operand matrixOperand(const Kernel &kernel, int64_t operand, const Buffer &matri
                       Narrowing narrowing = {});
 
 struct Operands {
-  /// Those of one GEMM of the batch.
+  /// The operands of GEMM number `gemm` of the batch, or of that group of a convolution.
   Operands(const WorkGroup &kernel, const Index &gemm);
 
   Operand a, b;

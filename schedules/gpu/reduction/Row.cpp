@@ -1,4 +1,4 @@
-#include "schedules/gpu/Row.h"
+#include "schedules/gpu/reduction/Row.h"
 
 #include "schedules/Description.h"
 #include "schedules/emit/MapBuffers.h"
@@ -20,7 +20,7 @@ Row::Row(WorkGroup &kernel, const RowKnobs<int64_t> &knobs, int64_t statistics)
   const Layout &layout = input_.layout();
   int64_t inner = layout.innerDimension().value_or(axis_);
   int64_t width = widthFor(input_.extent(inner), knobs.width);
-  isAlong_ = inner == axis_;
+  isContiguous_ = inner == axis_;
   lanes_ = {inner, width, width};
 
   SmallVector<int64_t> others = memoryOrder(layout);
@@ -31,11 +31,11 @@ Row::Row(WorkGroup &kernel, const RowKnobs<int64_t> &knobs, int64_t statistics)
   rows_ = productOf(counts);
 
   int64_t fewestTeams =
-      isAlong_ ? 1 : std::min({coalescedRows / width, rows_.highest(), knobs.items});
+      isContiguous_ ? 1 : std::min({coalescedRows / width, rows_.highest(), knobs.items});
   int64_t members = std::min(knobs.members, knobs.items / fewestTeams);
   int64_t teams = std::min(knobs.items / members, rows_.highest());
-  Point place = isAlong_ ? kernel.item({teams, members}) : kernel.item({members, teams});
-  team_ = {place[isAlong_], members, place[!isAlong_], teams};
+  Point place = isContiguous_ ? kernel.item({teams, members}) : kernel.item({members, teams});
+  team_ = {place[isContiguous_], members, place[!isContiguous_], teams};
 
   // What is left of a reduction after the first launch is one team's work.
   bool takesParts = !kernel.isSecondLaunch || !isa<ReduceOp>(kernel.op);
@@ -53,7 +53,7 @@ Row::Row(WorkGroup &kernel, const RowKnobs<int64_t> &knobs, int64_t statistics)
     partials_ = kernel.partials({rows_, splits_, statistics, height()}).fixed(0, row);
 }
 
-Expr Row::first() const { return splat(isAlong_ ? input_.load(origin_) : load(0)); }
+Expr Row::first() const { return splat(isContiguous_ ? input_.load(origin_) : load(0)); }
 
 Expr Row::count() const {
   Expr elements = kernel_.value((part_.end - part_.begin) * step());
@@ -74,7 +74,7 @@ Expr Row::reduceOwn(Combiner combiner, const Range &range, Extent most,
 Expr Row::reduce(Combiner combiner, function_ref<Expr(Expr)> term) const {
   Expr own = reduceOwn(combiner, part_, ceilDiv(length() / step(), splits_),
                        [&](const Index &vector) { return term(load(vector)); });
-  Expr total = narrowed(own);
+  Expr total = onePerRow(own);
   for (int64_t lane = 1; lane < step(); ++lane)
     total = vectorCombine(combiner, total, kernel_.lane(own, lane));
   return splat(kernel_.combineAcross(team_, combiner, {total})[0]);
@@ -100,14 +100,14 @@ void Row::inFirstMember(function_ref<void()> body) const {
   kernel_.ifInside(number_, rows_, [&] { kernel_.ifInside(team_.member, 1, body); });
 }
 
-void Row::keep(const Values &statistics) const {
+void Row::storePartials(const Values &statistics) const {
   inFirstMember([&] {
     for (int64_t i = 0; i < std::ssize(statistics); ++i)
-      unwrap(partials_).store(narrowed(statistics[i]), {split_, i, 0}, {2, height(), height()});
+      unwrap(partials_).store(onePerRow(statistics[i]), {split_, i, 0}, {2, height(), height()});
   });
 }
 
-Values Row::kept(const Index &part) const {
+Values Row::loadPartials(const Index &part) const {
   Buffer statistics = unwrap(partials_).fixed(0, part);
   Values values;
   for (int64_t i = 0; i < statistics.extent(0).fixed(); ++i)
@@ -116,14 +116,14 @@ Values Row::kept(const Index &part) const {
 }
 
 Expr Row::reduceParts(Combiner combiner, function_ref<Expr(const Values &)> term) const {
-  Expr own =
-      reduceOwn(combiner, splits_, splits_, [&](const Index &part) { return term(kept(part)); });
-  return splat(kernel_.combineAcross(team_, combiner, {narrowed(own)})[0]);
+  Expr own = reduceOwn(combiner, splits_, splits_,
+                       [&](const Index &part) { return term(loadPartials(part)); });
+  return splat(kernel_.combineAcross(team_, combiner, {onePerRow(own)})[0]);
 }
 
 void Row::storeTotal(Expr total) const {
   inFirstMember([&] {
-    kernel_.epilogue().store(narrowed(total), origin_, axis_,
+    kernel_.epilogue().store(onePerRow(total), origin_, axis_,
                              {lanes_.dimension, height(), height()});
   });
 }

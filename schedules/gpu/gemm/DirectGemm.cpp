@@ -6,8 +6,8 @@
 //     for k of the step:  accumulators[row][vector] += A[row, k] * B[k, vector]
 //   add up the slices;  epilogue
 #include "ir/weights/BlockPacking.h"
-#include "schedules/gpu/BlockWeight.h"
-#include "schedules/gpu/DenseGemm.h"
+#include "schedules/gpu/gemm/BlockWeight.h"
+#include "schedules/gpu/gemm/DenseGemm.h"
 
 namespace tenon::gpu {
 namespace {
@@ -17,7 +17,7 @@ struct DirectKnobs {
   TileKnobs<T> tile;
   T slices; ///< work-items that split the K of one register tile
   T splits; ///< work-groups that split the K of one tile
-  T unroll; ///< vectors along K in a step; those of a convolution share the search for their tap
+  T unroll; ///< vectors along K in one step; in a convolution they share the indexing of a tap
 
   void forEach(auto &&knob) {
     tile.forEach(knob);
@@ -27,17 +27,17 @@ struct DirectKnobs {
   }
 };
 
-/// For each element of A: a row's vector fills only half of the sector that it is in.
+/// The traffic for each element of A. It is doubled, as a vector uses half of a memory sector.
 constexpr double bytesOfA = 2 * floatBytes;
 
 /// With so few rows, A stays in each unit's cache, and the weight is read just once.
-bool isMatrixByVector(Operation *op) { return typicalOf(gemmOf(op).m) <= 4 && hasWeight(op); }
+bool isMatrixByVector(Operation *op) { return typicalOf(gemmOf(op).m) <= 4 && hasConstantB(op); }
 
-Tiling tilingOf(Operation *op, const DirectKnobs<int64_t> &knobs) {
+GemmTiling tilingOf(Operation *op, const DirectKnobs<int64_t> &knobs) {
   return denseTiling(op, knobs.tile, {knobs.slices, knobs.splits});
 }
 
-SumBlocking blockingOf(Operation *op, const Tiling &tiling, int64_t kStep) {
+SumBlocking blockingOf(Operation *op, const GemmTiling &tiling, int64_t kStep) {
   Extent steps = ceilDiv(gemmOf(op).k, kStep);
   return denseBlocking(op, ceilDiv(steps, tiling.slices * tiling.fewestSplits()), kStep);
 }
@@ -54,38 +54,38 @@ class DirectGemm : public GpuAlgorithm<DirectKnobs> {
   Space space(Workload workload) const override {
     GemmShape shape = gemmOf(workload.op);
     return {.tile = tileSpace(shape.m, shape.n),
-            .slices = powersFor(ceilDiv(shape.k, widestVector), 256),
+            .slices = powersOfTwoFor(ceilDiv(shape.k, widestVector), 256),
             .splits = splitsFor(shape.k),
             .unroll = {1, 2, 4, 8}};
   }
 
   void fillOptional(Workload, Knobs &knobs) const override {
-    fillWithOne(knobs.splits);
-    fillWithOne(knobs.unroll);
+    defaultToOne(knobs.splits);
+    defaultToOne(knobs.unroll);
   }
 
   Space defaultSpace(Workload workload) const override {
     Space space = this->space(workload);
-    pin(space.tile.width, widestVector);
+    restrictTo(space.tile.width, widestVector);
     // A step of a block-quantised weight is long, so that it reads few scales.
     bool isInBlocks = isPlainBlockMatmul(workload.op);
-    pin(space.unroll, isInBlocks ? 8 : 4);
+    restrictTo(space.unroll, isInBlocks ? 8 : 4);
     if (!gpuOf(workload).hasLocalMemory) {
-      pin(space.slices, 1);
+      restrictTo(space.slices, 1);
       return space;
     }
     // Few results need as many work-items as they can get.
-    pin(space.tile.vectors, 1);
-    pin(space.tile.groupRows, 1);
+    restrictTo(space.tile.vectors, 1);
+    restrictTo(space.tile.groupRows, 1);
     if (isMatrixByVector(workload.op))
-      pin(space.tile.groupColumns,
-          isInBlocks ? packingWidthFor(workload.target) / widestVector : 1);
+      restrictTo(space.tile.groupColumns,
+                 isInBlocks ? packingWidthFor(workload.target) / widestVector : 1);
     return space;
   }
 
   Work work(Workload workload, const Knobs &knobs) const override {
     Operation *op = workload.op;
-    Tiling tiling = tilingOf(op, knobs);
+    GemmTiling tiling = tilingOf(op, knobs);
     Extent depth = gemmOf(op).k;
     int64_t kStep = kStepFor(depth, widthFor(depth), knobs.unroll);
     double steps = real(ceilDiv(depth.typical(), kStep * knobs.slices * knobs.splits));
@@ -94,11 +94,11 @@ class DirectGemm : public GpuAlgorithm<DirectKnobs> {
     // Unlike staging, a vector's load has no store to follow it.
     work.instructions += k * (real(tiling.itemRows) * instructionsForA(op) +
                               real(tiling.vectors) * instructionsForB);
-    work.waits += k / real(std::max(kStep, loadsInFlight));
-    // Of n work-items that read the same value, the cache is taken to miss for the square root of
-    // n. A step of a packed weight is one run of memory.
+    work.memoryStalls += k / real(std::max(kStep, loadsInFlight));
+    // When n work-items read the same value, sqrt(n) of them are assumed to miss the cache. The ks
+    // of one step of a packed weight are contiguous.
     double ofA = real(tiling.tileRows()) * bytesOfA * std::sqrt(tiling.groupColumns);
-    int64_t together = hasWeight(op) ? kStep : 1;
+    int64_t together = hasConstantB(op) ? kStep : 1;
     double ofB = sectorBytes(gpuOf(workload), tiling.tileColumns() * together) / real(together) *
                  std::sqrt(tiling.groupRows);
     work.globalBytes += k * real(knobs.slices) * (isMatrixByVector(op) ? ofB : ofA + ofB);
@@ -113,14 +113,15 @@ class DirectGemm : public GpuAlgorithm<DirectKnobs> {
   }
 
   void generate(WorkGroup &kernel, const Knobs &knobs) const override {
-    Tiling tiling = tilingOf(kernel.op, knobs);
+    GemmTiling tiling = tilingOf(kernel.op, knobs);
     if (kernel.isSecondLaunch)
-      return addUpSplits(kernel, tiling);
+      return reduceSplits(kernel, tiling);
     ItemTile tile(kernel, tiling);
     Operands operands(kernel, tile.matrix);
     const Operand &a = operands.a, &b = operands.b;
-    Extent run = a.along == 1 ? a.run : a.k;
-    int64_t width = a.along == 1 ? widthFor(run) : 1, kStep = kStepFor(run, width, knobs.unroll);
+    Extent run = a.innerDimension == 1 ? a.run : a.k;
+    int64_t width = a.innerDimension == 1 ? widthFor(run) : 1,
+            kStep = kStepFor(run, width, knobs.unroll);
 
     auto addVector = [&](const Index &firstK, Values accumulators) {
       Values rowsOfA;

@@ -1,9 +1,9 @@
 // The row of a reduction, a softmax or a normalisation that a team of work-items takes, or the
 // team's part of a row that several work-groups share.
 //
-// A row is the elements along the op's axis. Where memory runs along the rows, the members of a
-// team sit side by side. Where it runs across them, the teams do, and a vector has a row in each
-// lane.
+// A row is the elements along the op's axis. For loads to coalesce, there are two arrangements. If
+// the axis is contiguous in memory, a team's members are neighbouring work-items. If it is not,
+// neighbouring work-items take neighbouring rows, and each lane of a vector is a row of its own.
 #pragma once
 
 #include "schedules/gpu/GpuAlgorithm.h"
@@ -25,11 +25,11 @@ struct RowKnobs {
   }
 };
 
-/// What it gives of a whole row or part is the same in all lanes that lie in one row.
+/// A statistic of a row, such as its sum, is returned in every lane that belongs to that row.
 class Row {
 public:
-  /// Declares the kernel's work-groups and work-items. If the row is split, each part keeps so many
-  /// `statistics` for the second launch.
+  /// Declares the kernel's work-groups and work-items. If the row is split, each part passes
+  /// that many `statistics` to the second launch.
   Row(WorkGroup &kernel, const RowKnobs<int64_t> &knobs, int64_t statistics);
 
   bool isSplit() const { return splits_ > 1; }
@@ -40,7 +40,7 @@ public:
 
   /// How many elements it has.
   Expr count() const;
-  /// The combination of `term` of each.
+  /// Reduces `term` of each element, across the team.
   Expr reduce(Combiner combiner, function_ref<Expr(Expr)> term) const;
   /// 0 if it is empty.
   Expr mean(function_ref<Expr(Expr)> term) const;
@@ -48,23 +48,23 @@ public:
 
   // From the first launch to the second.
 
-  void keep(const Values &statistics) const;
-  /// Those of one part.
-  Values kept(const Index &part) const;
-  /// The combination of `term` of each part's statistics.
+  void storePartials(const Values &statistics) const;
+  /// The statistics that the first launch stored for one part.
+  Values loadPartials(const Index &part) const;
+  /// Reduces `term` of each part's statistics, across the team.
   Expr reduceParts(Combiner combiner, function_ref<Expr(const Values &)> term) const;
 
   void storeTotal(Expr total) const;
 
 private:
   /// The elements of the row in a vector.
-  int64_t step() const { return isAlong_ ? lanes_.width : 1; }
+  int64_t step() const { return isContiguous_ ? lanes_.width : 1; }
   /// The rows in a vector.
   int64_t height() const { return lanes_.width / step(); }
 
   Expr splat(Expr value) const { return kernel_.splat(value, lanes_.width); }
-  /// One lane for each row.
-  Expr narrowed(Expr value) const { return isAlong_ ? kernel_.lane(value, 0) : value; }
+  /// `value` with one lane for each row that it covers.
+  Expr onePerRow(Expr value) const { return isContiguous_ ? kernel_.lane(value, 0) : value; }
   Point pointOf(const Index &vector) const { return moved(origin_, axis_, vector * step()); }
   Expr load(const Index &vector) const { return splat(input_.load(pointOf(vector), lanes_)); }
 
@@ -76,10 +76,10 @@ private:
   WorkGroup &kernel_;
   const Buffer &input_;
   int64_t axis_, splits_;
-  bool isAlong_;
+  bool isContiguous_;
   Lanes lanes_;
   Team team_;
-  Extent rows_; ///< or vectors of them
+  Extent rows_; ///< counted in vectors, if the lanes run across rows
   Index number_, split_;
   Point origin_;
   Range part_ = 0;                 ///< in vectors

@@ -1,25 +1,27 @@
-#include "schedules/gpu/Staging.h"
+#include "schedules/gpu/gemm/Staging.h"
 
 #include "ir/SumType.h"
 
 namespace tenon::gpu {
 namespace {
 
-/// Of local memory. Each serves one float at a time, and consecutive floats lie in consecutive
-/// ones.
+/// The banks of local memory. Each serves one float at a time, and consecutive floats lie in
+/// consecutive banks.
 constexpr int64_t banks = 32;
 
-/// With more multiply-adds in a loop's body, clang starts most of the body's loads at its top.
-constexpr int64_t mostOrderlyMultiplyAdds = 512;
+/// With more multiply-adds in a loop's body, clang hoists most of the body's loads to its top,
+/// where each takes a register.
+constexpr int64_t mostMultiplyAddsInOrder = 512;
 
-/// It may do so in any body of a longer step, which then leaves room to copy only so many floats.
+/// It may also do so whenever more than `shortStep` ks are unrolled. A work-item then has registers
+/// left to stage only `mostCopiedInLongStep` floats.
 constexpr int64_t shortStep = 8, mostCopiedInLongStep = 24;
 
 /// What a branch in a step costs, since no load can start across it.
 constexpr double branchInstructions = 32;
 
-/// Where an operand's memory runs along K, work-items side by side hold the same row at ks that are
-/// a vector apart. So each vector's ks are followed by floats that spread those over the banks.
+/// The floats of padding after each vector's worth of ks, which avoid bank conflicts. Without them,
+/// neighbouring work-items that store one row at ks a vector apart would all hit one bank.
 int64_t paddingFor(int64_t k) {
   int64_t vectors = ceilDiv(k, widestVector);
   return vectors == 1 ? 0 : roundUp(ceilDiv(banks, vectors), widestVector);
@@ -31,7 +33,7 @@ StagingKnobs<KnobValues> stagingSpace() {
   return {.kStep = {4, 8, 16, 32, 64}, .unroll = {1, 2, 4, 8, 16}, .buffers = {1, 2}};
 }
 
-StagingKnobs<KnobValues> usualStaging() {
+StagingKnobs<KnobValues> defaultStagingSpace() {
   return {.kStep = {8, 16}, .unroll = {16}, .buffers = {2}};
 }
 
@@ -46,45 +48,46 @@ int64_t stagedBytes(int64_t buffers, int64_t rows, int64_t k) {
   return localBytesOf(buffers * ceilDiv(k, widestVector) * (widestVector * rows + paddingFor(k)));
 }
 
-Stage::Stage(WorkGroup &kernel, Operand operand, int64_t rows, const Staging &staging)
+StagedTile::StagedTile(WorkGroup &kernel, Operand operand, int64_t rows, const Staging &staging)
     : kernel_(&kernel), operand_(std::move(operand)), staging_(staging),
       memory_(kernel.scratch(stagedLayout(staging.buffers, rows, staging.kStep),
                              sumTypeOf(kernel.arguments[0].element()))) {
-  int64_t along = operand_.along;
+  int64_t along = operand_.innerDimension;
   std::array<int64_t, 2> extents{rows, staging.kStep};
   int64_t width = widthFor(std::gcd(extents[along], commonDivisorOf(operand_.run)));
   lanes_ = {along, width, width};
   vectors_ = {extents[1 - along], extents[along] / width};
 }
 
-Stage Stage::from(Index first) const {
-  Stage stage = *this;
+StagedTile StagedTile::from(Index first) const {
+  StagedTile stage = *this;
   stage.firstRow_ = std::move(first);
   return stage;
 }
 
-Buffer Stage::holding(const Index &step) const {
+Buffer StagedTile::bufferOf(const Index &step) const {
   return memory_.fixed(0, kernel_->divide(step, staging_.buffers).second);
 }
 
-Point Stage::placeOf(const Index &vector) const {
+Point StagedTile::placeOf(const Index &vector) const {
   Point digits = kernel_->split(vector, vectors_), point(2);
   point[1 - lanes_.dimension] = digits[0];
   point[lanes_.dimension] = digits[1] * lanes_.width;
   return point;
 }
 
-/// A step that stays within the channels of one tap is spelled so, and then finds its tap just
-/// once.
-Index Stage::firstKOf(const Index &step) const {
+/// In a convolution, K counts taps and then channels. If a step stays within one tap, its first k
+/// is written as tap * channels + channel, so that `Index` divides it by the channels just once.
+Index StagedTile::firstKOf(const Index &step) const {
   Extent run = operand_.run;
-  if (operand_.along != 1 || run == operand_.k || run.isOpen() || run % staging_.kStep != 0)
+  if (operand_.innerDimension != 1 || run == operand_.k || run.isOpen() ||
+      run % staging_.kStep != 0)
     return step * staging_.kStep;
   auto [runs, steps] = kernel_->divide(step, run / staging_.kStep);
   return steps * staging_.kStep + runs * run;
 }
 
-Expr Stage::loadVector(const Index &vector, const Index &step) const {
+Expr StagedTile::loadVector(const Index &vector, const Index &step) const {
   auto widthAlong = [&](int64_t d) { return lanes_.dimension == d ? lanes_.width : 1; };
   Point place = placeOf(vector);
   Index row = kernel_->clamp(firstRow_ + place[0], operand_.rows, widthAlong(0));
@@ -95,33 +98,33 @@ Expr Stage::loadVector(const Index &vector, const Index &step) const {
   return select(kernel_->value(k) < operand_.k, value, value.like(0));
 }
 
-Values Stage::load(const Index &step) const {
+Values StagedTile::load(const Index &step) const {
   Values vectors;
   for (int64_t first = 0, count = countOf(vectors_); first < count; first += kernel_->items)
     vectors.push_back(loadVector(kernel_->min(kernel_->itemNumber + first, count - 1), step));
   return vectors;
 }
 
-void Stage::store(const Values &vectors, const Index &step) const {
+void StagedTile::store(const Values &vectors, const Index &step) const {
   for (int64_t round = 0; round < std::ssize(vectors); ++round) {
     Index number = kernel_->itemNumber + round * kernel_->items;
     kernel_->ifInside(number, countOf(vectors_),
-                      [&] { holding(step).store(vectors[round], placeOf(number), lanes_); });
+                      [&] { bufferOf(step).store(vectors[round], placeOf(number), lanes_); });
   }
 }
 
-void Stage::copy(const Index &step) const {
+void StagedTile::copy(const Index &step) const {
   kernel_->loop(ceilDiv(countOf(vectors_), kernel_->items), [&](const Index &round) {
     Index number = round * kernel_->items + kernel_->itemNumber;
     kernel_->ifInside(number, countOf(vectors_), [&] {
-      holding(step).store(loadVector(number, step), placeOf(number), lanes_);
+      bufferOf(step).store(loadVector(number, step), placeOf(number), lanes_);
     });
   });
 }
 
 Values multiplyStaged(const WorkGroup &kernel, const ItemTile &tile, const Buffer &a,
                       const Buffer &b, const Staging &staging, Values accumulators) {
-  const Tiling &tiling = tile.tiling();
+  const GemmTiling &tiling = tile.tiling();
   auto addK = [&](const Index &k, int64_t, Values sums) {
     return tile.step(
         std::move(sums),
@@ -135,11 +138,11 @@ Values multiplyStaged(const WorkGroup &kernel, const ItemTile &tile, const Buffe
   return kernel.unrolledLoop(staging.kStep, staging.unroll, std::move(accumulators), addK);
 }
 
-Values sumStagedSteps(WorkGroup &kernel, ArrayRef<Stage> stages, const Staging &staging,
+Values sumStagedSteps(WorkGroup &kernel, ArrayRef<StagedTile> stages, const Staging &staging,
                       const Range &steps, SumBlocking blocking, const Values &initial,
                       function_ref<Values(const Index &, Values)> add) {
   auto copy = [&](const Index &step) {
-    for (const Stage &stage : stages)
+    for (const StagedTile &stage : stages)
       stage.copy(step);
   };
   auto copyThenAdd = [&](const Index &step, Values accumulators) {
@@ -150,7 +153,8 @@ Values sumStagedSteps(WorkGroup &kernel, ArrayRef<Stage> stages, const Staging &
   // The last step loads itself again, which spares the loop a branch.
   auto addWhileLoading = [&](const Index &step, Values accumulators) {
     Index next = kernel.min(step + 1, steps.end - 1);
-    auto loaded = llvm::map_to_vector<2>(stages, [&](const Stage &it) { return it.load(next); });
+    auto loaded =
+        llvm::map_to_vector<2>(stages, [&](const StagedTile &it) { return it.load(next); });
     accumulators = add(step, std::move(accumulators));
     for (auto [stage, vectors] : llvm::zip(stages, loaded))
       stage.store(vectors, step + 1);
@@ -160,7 +164,7 @@ Values sumStagedSteps(WorkGroup &kernel, ArrayRef<Stage> stages, const Staging &
   bool overlaps = staging.buffers > 1 && !isSurelyAtMost((steps.end - steps.begin).high(), 1);
   if (overlaps) {
     kernel.ifInside(steps.begin, steps.end, [&] {
-      for (const Stage &stage : stages)
+      for (const StagedTile &stage : stages)
         stage.store(stage.load(steps.begin), steps.begin);
     });
     kernel.barrier();
@@ -175,8 +179,8 @@ Values sumStagedSteps(WorkGroup &kernel, ArrayRef<Stage> stages, const Staging &
   });
 }
 
-void addStagedSteps(Work &work, const GpuModel &gpu, const Tiling &tiling, const Staging &staging,
-                    double steps, ArrayRef<StagedOperand> operands) {
+void addStagedSteps(Work &work, const GpuModel &gpu, const GemmTiling &tiling,
+                    const Staging &staging, double steps, ArrayRef<StagedOperand> operands) {
   bool overlaps = staging.buffers > 1;
   int64_t k = staging.kStep;
   double instructions = real(k * (tiling.itemRows + tiling.itemColumns())) +
@@ -198,13 +202,13 @@ void addStagedSteps(Work &work, const GpuModel &gpu, const Tiling &tiling, const
   int64_t accumulators = tiling.itemRows * tiling.itemColumns(),
           unrolled = std::min(staging.unroll, k);
   bool isCrowded = unrolled > shortStep && copied > mostCopiedInLongStep;
-  if (isCrowded || unrolled * accumulators > mostOrderlyMultiplyAdds)
+  if (isCrowded || unrolled * accumulators > mostMultiplyAddsInOrder)
     work.heldRegisters += unrolled * (tiling.itemRows + tiling.itemColumns());
   double multiplyAdds = real(k * accumulators);
   double hidden =
       overlaps && isEven ? std::min((instructions + multiplyAdds) / gpu.memoryLatency, 1.0) : 0;
   work.instructions += steps * (instructions + (isEven ? 0 : branchInstructions));
-  work.waits += hidden + steps * (1 - hidden);
+  work.memoryStalls += hidden + steps * (1 - hidden);
 }
 
 } // namespace tenon::gpu

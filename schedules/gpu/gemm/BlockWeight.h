@@ -2,14 +2,15 @@
 // moves only the 4 or 8 bits of each.
 #pragma once
 
-#include "schedules/gpu/Operands.h"
+#include "schedules/gpu/gemm/Operands.h"
 
 namespace tenon::gpu {
 
-/// True for a `tenon.block_matmul` that multiplies its input as it is.
+/// True for a `tenon.block_matmul` with no prologue, whose activations stay float32.
 bool isPlainBlockMatmul(Operation *op);
 
-/// Of such a kernel. The loads of neighbouring ks repeat one another, and are merged afterwards.
+/// The B of such a kernel. Neighbouring ks emit loads of the same word, which common subexpression
+/// elimination merges.
 Operand blockWeight(const WorkGroup &kernel);
 
 } // namespace tenon::gpu

@@ -1,4 +1,4 @@
-#include "schedules/gpu/Heads.h"
+#include "schedules/gpu/attention/Heads.h"
 
 #include "ir/support/Invariant.h"
 #include "schedules/emit/ScalarBody.h"
@@ -47,7 +47,7 @@ Operand Head::values(const Range &seen) const {
   if (!hasBounds())
     return operand;
   // A vector is all inside or all outside.
-  operand.run = operand.along == 1 ? 1 : operand.run;
+  operand.run = operand.innerDimension == 1 ? 1 : operand.run;
   operand.load = [seen, load = operand.load, &kernel = kernel_](const Point &point, Lanes lanes) {
     Expr value = load(point, lanes), key = kernel.value(point[1]);
     Expr isSeen = (key >= kernel.value(seen.begin)) & (key < kernel.value(seen.end));
@@ -107,8 +107,8 @@ Expr Head::scores(Expr products, const Index &row, const Index &firstKey) const 
 }
 
 /// A weight of 0 still multiplies the values, so that a NaN or an infinity among those shows.
-Expr Head::asWeight(Expr power) const {
-  return op_.getZeroNan() ? select(equal(power, power), power, power.like(0)) : power;
+Expr Head::zeroIfNan(Expr weight) const {
+  return op_.getZeroNan() ? select(equal(weight, weight), weight, weight.like(0)) : weight;
 }
 
 Expr Head::finish(Expr weighted, Expr largest, Expr sum, const Index &row) const {
@@ -117,8 +117,8 @@ Expr Head::finish(Expr weighted, Expr largest, Expr sum, const Index &row) const
     Index head = kernel_.divide(number_, shape_.keyHeads).second * shape_.group +
                  kernel_.divide(row, shape_.queries).first;
     Expr sink = argument(sinks).load({head}), top = vectorCombine(Combiner::Max, largest, sink);
-    rescale = powerOf(largest, top);
-    sum = sum * rescale + powerOf(sink, top);
+    rescale = shiftedExp(largest, top);
+    sum = sum * rescale + shiftedExp(sink, top);
   }
   Expr scale = rescale / sum;
   if (op_.getZeroNan())

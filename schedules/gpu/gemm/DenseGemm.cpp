@@ -1,16 +1,16 @@
-#include "schedules/gpu/DenseGemm.h"
+#include "schedules/gpu/gemm/DenseGemm.h"
 
 #include "schedules/Description.h"
 #include "schedules/Window.h"
 #include "schedules/emit/Widening.h"
-#include "schedules/gpu/BlockWeight.h"
+#include "schedules/gpu/gemm/BlockWeight.h"
 
 namespace tenon::gpu {
 namespace {
 
-/// Summing in blocks takes a second set of accumulators, so it waits until one running sum would be
-/// four times less exact than ONNX Runtime, which sums 128 terms at a time, or 256 of a matmul's
-/// weight.
+/// Summing in blocks costs a second set of accumulators. So it is used only for a K at which one
+/// running sum would have four times the error of ONNX Runtime. That sums 128 terms at a time, or
+/// 256 in a matmul with a constant B.
 constexpr int64_t longestSum = 384, longestSumOfWeight = 768, blockTerms = 128;
 
 /// To find a tap of a window, and to test it against the padding.
@@ -25,16 +25,16 @@ bool isDenseGemm(Operation *op) {
          (multipliesBytes(op) || elementOf(op->getOperand(0)).isF32());
 }
 
-bool hasWeight(Operation *op) {
+bool hasConstantB(Operation *op) {
   return llvm::isa_and_nonnull<ConstantOp, PackedOp>(rootOf(op->getOperand(1)).getDefiningOp());
 }
 
-Tiling denseTiling(Operation *op, const TileKnobs<int64_t> &knobs, Sharers sharers) {
+GemmTiling denseTiling(Operation *op, const TileKnobs<int64_t> &knobs, SplitK splitK) {
   GemmShape shape = gemmOf(op);
-  return {shape.batch, shape.m, shape.n, knobs, sharers};
+  return {shape.batch, shape.m, shape.n, knobs, splitK};
 }
 
-LayoutPreferences densePreferences(Workload workload, const Tiling &tiling) {
+LayoutPreferences densePreferences(Workload workload, const GemmTiling &tiling) {
   Operation *op = workload.op;
   ArrayRef<Extent> shape = shapeOf(op->getResult(0));
   bool isConv = isa<ConvOp>(op);
@@ -51,21 +51,21 @@ LayoutPreferences densePreferences(Workload workload, const Tiling &tiling) {
 
 SumBlocking denseBlocking(Operation *op, Extent rounds, int64_t terms) {
   if ((rounds * terms).highest() <=
-      (!isa<ConvOp>(op) && hasWeight(op) ? longestSumOfWeight : longestSum))
+      (!isa<ConvOp>(op) && hasConstantB(op) ? longestSumOfWeight : longestSum))
     return SumBlocking::none();
   // Each further level of blocks would take another set of accumulators, so an open K has just one.
   int64_t block = ceilDiv(blockTerms, terms);
   return {rounds.isOpen() ? block + 1 : rounds.fixed(), block};
 }
 
-void addUpSplits(WorkGroup &kernel, const Tiling &tiling) {
+void reduceSplits(WorkGroup &kernel, const GemmTiling &tiling) {
   Buffer partials = partialSums(kernel, tiling);
   forEachResultVector(kernel, tiling, [&](const Index &matrix, const Point &point, Lanes lanes) {
     auto load = [&](const Index &split) {
       return partials.fixed({split, matrix}).load(point, lanes);
     };
     Values total =
-        kernel.loop({1, tiling.splitsAtHand()}, {load(0)},
+        kernel.loop({1, tiling.runtimeSplits()}, {load(0)},
                     [&](const Index &split, Values sum) { return Values{sum[0] + load(split)}; });
     Operands(kernel, matrix).epilogue.store(total, point, 0, lanes);
   });

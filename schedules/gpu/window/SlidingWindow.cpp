@@ -10,7 +10,7 @@
 #include "schedules/emit/StagedInput.h"
 #include "schedules/emit/VectorMath.h"
 #include "schedules/gpu/GpuAlgorithm.h"
-#include "schedules/gpu/Taps.h"
+#include "schedules/gpu/window/Taps.h"
 
 namespace tenon::gpu {
 namespace {
@@ -34,8 +34,8 @@ struct WindowKnobs {
 constexpr int64_t widestUnrolled = 7;
 
 // Instructions, counted roughly.
-constexpr int64_t placingInstructions = 30; ///< to find the work-item's pixel
-constexpr int64_t loadInstructions = 8;     ///< with the address and the test against the padding
+constexpr int64_t indexingInstructions = 30; ///< to find the work-item's pixel
+constexpr int64_t loadInstructions = 8;      ///< with the address and the test against the padding
 
 struct Plan {
   Plan(Operation *op, const WindowKnobs<int64_t> &knobs)
@@ -117,7 +117,7 @@ class SlidingWindow : public GpuAlgorithm<WindowKnobs> {
   Space space(Workload workload) const override {
     ArrayRef<Extent> shape = shapeOf(workload.op->getResult(0));
     int64_t rowTaps = Window(workload.op).extents.back();
-    return {.columns = powersFor(shape.back(), 8),
+    return {.columns = powersOfTwoFor(shape.back(), 8),
             .width = widthsFor(shape[1]),
             .items = groupSizes(workload),
             .unroll = rowTaps > 1 ? KnobValues{1, rowTaps} : KnobValues{1}};
@@ -135,8 +135,8 @@ class SlidingWindow : public GpuAlgorithm<WindowKnobs> {
 
   Space defaultSpace(Workload workload) const override {
     Space space = this->space(workload);
-    pin(space.width, widestVector);
-    pin(space.unroll, defaultUnroll(workload.op));
+    restrictTo(space.width, widestVector);
+    restrictTo(space.unroll, defaultUnroll(workload.op));
     return space;
   }
 
@@ -149,9 +149,9 @@ class SlidingWindow : public GpuAlgorithm<WindowKnobs> {
     return {.groups = ceilDiv(typicalOf(productOf(plan.grid)), knobs.items),
             .items = knobs.items,
             .instructions =
-                real(placingInstructions + loadInstructions * loads + accumulators * plan.taps) +
+                real(indexingInstructions + loadInstructions * loads + accumulators * plan.taps) +
                 real(accumulators) * epilogueInstructions(op),
-            .waits = real(rounds + 1),
+            .memoryStalls = real(rounds + 1),
             .globalBytes = real(knobs.items * (loads + plan.columns) * plan.width * floatBytes),
             .registers = 2 * accumulators + plan.unroll * plan.width,
             .unrolled = accumulators * plan.unroll,

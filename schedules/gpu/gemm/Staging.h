@@ -10,8 +10,8 @@
 //     store the registers in the other buffer;  barrier
 #pragma once
 
-#include "schedules/gpu/ItemTile.h"
-#include "schedules/gpu/Operands.h"
+#include "schedules/gpu/gemm/ItemTile.h"
+#include "schedules/gpu/gemm/Operands.h"
 
 namespace tenon::gpu {
 
@@ -32,8 +32,8 @@ using Staging = StagingKnobs<int64_t>;
 
 StagingKnobs<KnobValues> stagingSpace();
 
-/// Short steps, unrolled whole, with two buffers.
-StagingKnobs<KnobValues> usualStaging();
+/// Short steps, fully unrolled and double-buffered.
+StagingKnobs<KnobValues> defaultStagingSpace();
 
 /// [buffers, rows, k] in local memory. The rows are adjacent, so that a work-item reads its own as
 /// vectors. The padding puts what neighbouring work-items store into different banks.
@@ -42,20 +42,20 @@ int64_t stagedBytes(int64_t buffers, int64_t rows, int64_t k);
 
 /// The part of an operand that a group holds in local memory. Rows past the operand's end repeat
 /// its last ones, and K is filled up to whole steps with zeros.
-class Stage {
+class StagedTile {
 public:
-  Stage(WorkGroup &kernel, Operand operand, int64_t rows, const Staging &staging);
+  StagedTile(WorkGroup &kernel, Operand operand, int64_t rows, const Staging &staging);
 
   /// The same memory, for the rows from `first` on.
-  Stage from(Index first) const;
+  StagedTile from(Index first) const;
 
-  /// [rows, k].
-  Buffer holding(const Index &step) const;
+  /// The buffer that holds `step`, as [rows, k].
+  Buffer bufferOf(const Index &step) const;
 
   /// This work-item's share of a step. Neighbouring work-items take neighbouring vectors.
   Values load(const Index &step) const;
   void store(const Values &vectors, const Index &step) const;
-  /// Both, a vector at a time.
+  /// Loads and stores a step one vector at a time, which takes fewer registers.
   void copy(const Index &step) const;
 
 private:
@@ -76,13 +76,14 @@ private:
 Values multiplyStaged(const WorkGroup &kernel, const ItemTile &tile, const Buffer &a,
                       const Buffer &b, const Staging &staging, Values accumulators);
 
-/// Sums what `add` makes of each of `steps`, which it gets while `stages` hold that step. Whatever
-/// the group wrote to local memory before can be read there too, and may be overwritten after.
-Values sumStagedSteps(WorkGroup &kernel, ArrayRef<Stage> stages, const Staging &staging,
+/// The loop at the top of this file. It calls `add` for each of `steps`, once `stages` hold that
+/// step. A barrier precedes the first call and follows the last. So `add` may also read what the
+/// group wrote to local memory earlier, and the caller may overwrite that afterwards.
+Values sumStagedSteps(WorkGroup &kernel, ArrayRef<StagedTile> stages, const Staging &staging,
                       const Range &steps, SumBlocking blocking, const Values &initial,
                       function_ref<Values(const Index &step, Values accumulators)> add);
 
-/// What an estimate knows of a `Stage`.
+/// What an estimate knows of a `StagedTile`.
 struct StagedOperand {
   int64_t rows;
   double instructions; ///< for each element, with its address
@@ -90,7 +91,7 @@ struct StagedOperand {
 };
 
 /// Adds to `work` all but the multiply-adds of so many staged `steps`.
-void addStagedSteps(Work &work, const GpuModel &gpu, const Tiling &tiling, const Staging &staging,
-                    double steps, ArrayRef<StagedOperand> operands);
+void addStagedSteps(Work &work, const GpuModel &gpu, const GemmTiling &tiling,
+                    const Staging &staging, double steps, ArrayRef<StagedOperand> operands);
 
 } // namespace tenon::gpu

@@ -8,7 +8,7 @@
 #include "schedules/SparseShape.h"
 #include "schedules/emit/BsrArrays.h"
 #include "schedules/emit/StagedInput.h"
-#include "schedules/gpu/ItemTile.h"
+#include "schedules/gpu/gemm/ItemTile.h"
 
 namespace tenon::gpu {
 namespace {
@@ -40,7 +40,7 @@ constexpr int64_t indexInstructions = 6, activationInstructions = 2;
 /// The load of the activations waits for that of their k.
 constexpr double dependentLoads = 2;
 
-Tiling tilingOf(const SparseShape &shape, const SparseKnobs<int64_t> &knobs) {
+GemmTiling tilingOf(const SparseShape &shape, const SparseKnobs<int64_t> &knobs) {
   TileKnobs<int64_t> tile = knobs.tile;
   // A work-item stays within one block row.
   tile.rows = divisorOf(shape.block.rows, tile.rows);
@@ -56,8 +56,8 @@ class SparseGemm : public GpuAlgorithm<SparseKnobs> {
     ArrayRef<Extent> result = shapeOf(workload.op->getResult(0));
     Space space{.block = blockSpace(workload.op),
                 .tile = tileSpace(result[1], result[0]),
-                .slices = powersFor(shapeOf(workload.op->getOperand(0))[1], 16)};
-    space.tile.rows = powersFor(space.block.rows.back(), tallestTile);
+                .slices = powersOfTwoFor(shapeOf(workload.op->getOperand(0))[1], 16)};
+    space.tile.rows = powersOfTwoFor(space.block.rows.back(), tallestTile);
     return space;
   }
 
@@ -69,11 +69,11 @@ class SparseGemm : public GpuAlgorithm<SparseKnobs> {
     space.block = {{block.rows}, {block.columns}};
     // Each load of activations serves the whole block, and each index as many tokens as make up
     // for a small one.
-    pin(space.tile.rows, block.rows);
+    restrictTo(space.tile.rows, block.rows);
     if (block.rows >= tallestTile)
-      pin(space.tile.vectors, 1);
-    pin(space.tile.width, width);
-    pin(space.tile.groupColumns, std::min(tokens.highest() / width, narrowestWarp));
+      restrictTo(space.tile.vectors, 1);
+    restrictTo(space.tile.width, width);
+    restrictTo(space.tile.groupColumns, std::min(tokens.highest() / width, narrowestWarp));
     return space;
   }
 
@@ -81,12 +81,12 @@ class SparseGemm : public GpuAlgorithm<SparseKnobs> {
     Operation *op = workload.op;
     const GpuModel &gpu = gpuOf(workload);
     SparseShape shape(op, knobs.block);
-    Tiling tiling = tilingOf(shape, knobs);
+    GemmTiling tiling = tilingOf(shape, knobs);
     double steps = real(shape.steps()) / real(shape.blockRows * knobs.slices);
     Work work = tiling.work(workload, steps, shape.sumBlocking(shape.k, knobs.slices));
     work.instructions += steps * real(indexInstructions + tiling.itemRows +
                                       activationInstructions * tiling.itemColumns());
-    work.waits += steps * dependentLoads / loadsInFlight;
+    work.memoryStalls += steps * dependentLoads / loadsInFlight;
     // Work-items of the same block row read the same activations.
     double activationBytes =
         real(ceilDiv(tiling.tileRows(), shape.block.rows)) * sectorBytes(gpu, tiling.tileColumns());
@@ -114,7 +114,7 @@ class SparseGemm : public GpuAlgorithm<SparseKnobs> {
 
   void generate(WorkGroup &kernel, const Knobs &knobs) const override {
     SparseShape shape(kernel.op, knobs.block);
-    Tiling tiling = tilingOf(shape, knobs);
+    GemmTiling tiling = tilingOf(shape, knobs);
     ItemTile tile(kernel, tiling);
     BsrArrays weight(kernel);
     Index feature = kernel.clamp(tile.firstRow + tile.row(0), shape.blockRows * shape.block.rows,

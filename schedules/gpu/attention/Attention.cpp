@@ -4,17 +4,17 @@
 //   for tile of the keys that these queries see:
 //     scores = score(queries * keys)
 //     largest = max(largest, scores), across the work-items of a row
-//     powers = exp(scores - largest), into local memory
+//     exps = exp(scores - largest), into local memory
 //     rescale the sum and the weighted values to the new largest
-//     sum += powers;  weighted += powers * values
+//     sum += exps;  weighted += exps * values
 //   store weighted / sum
 //
 // Where the keys are split among work-groups, a second launch merges the parts in the same way.
 #include "schedules/emit/ScalarBody.h"
-#include "schedules/gpu/DenseGemm.h"
-#include "schedules/gpu/Heads.h"
 #include "schedules/gpu/Softmax.h"
-#include "schedules/gpu/Staging.h"
+#include "schedules/gpu/attention/Heads.h"
+#include "schedules/gpu/gemm/DenseGemm.h"
+#include "schedules/gpu/gemm/Staging.h"
 
 namespace tenon::gpu {
 namespace {
@@ -35,34 +35,35 @@ struct AttentionKnobs {
 /// For each score: its mask, its exponential, and its share of the rescaling.
 constexpr double softmaxInstructions = 20;
 
-constexpr int64_t mostRowsOfLongSteps = 8;
+/// Up to this many query rows count as a decoder's step.
+constexpr int64_t mostDecodingRows = 8;
 
 struct Plan : HeadsShape {
   Plan(Operation *op, const AttentionKnobs<int64_t> &knobs)
       : HeadsShape(op), tiling(matrices, rows, valueFeatures, knobs.tile, {.splits = knobs.splits}),
-        ofScores(knobs.staging), ofValues(knobs.staging) {
-    ofValues.kStep = std::gcd(ofValues.kStep, tileKeys());
+        scoreStaging(knobs.staging), valueStaging(knobs.staging) {
+    valueStaging.kStep = std::gcd(valueStaging.kStep, tileKeys());
   }
 
   int64_t tileKeys() const { return tiling.tileColumns(); }
 
-  Tiling tiling;
-  Staging ofScores, ofValues; ///< for the first product, and for the second
+  GemmTiling tiling;
+  Staging scoreStaging, valueStaging; ///< for the first product, and for the second
 };
 
 /// What the first of two launches leaves for each part of the keys.
 struct Partials {
-  Partials(WorkGroup &kernel, const Tiling &tiling)
+  Partials(WorkGroup &kernel, const GemmTiling &tiling)
       : weighted(partialSums(kernel, tiling)),
-        softmax(kernel.partials({tiling.splitsAtHand(), tiling.batch, tiling.m, 2})) {}
+        softmax(kernel.partials({tiling.runtimeSplits(), tiling.batch, tiling.m, 2})) {}
 
   Buffer weighted; ///< [splits, matrices, rows, value features]
   Buffer softmax;  ///< [splits, matrices, rows, the largest score and the sum]
 };
 
 /// The online softmax of a work-item's rows, as a loop carries it.
-struct Running {
-  static Running from(ArrayRef<Expr> carried, int64_t rows) {
+struct OnlineSoftmax {
+  static OnlineSoftmax from(ArrayRef<Expr> carried, int64_t rows) {
     return {Values(carried.take_front(rows)), Values(carried.slice(rows, rows)),
             Values(carried.drop_front(2 * rows))};
   }
@@ -75,7 +76,7 @@ struct Running {
   Values weighted; ///< the register tile
 };
 
-Expr acrossVectors(const Emitter &emitter, Combiner combiner, ArrayRef<Expr> vectors, Expr start) {
+Expr reduceLanes(const Emitter &emitter, Combiner combiner, ArrayRef<Expr> vectors, Expr start) {
   for (Expr vector : vectors)
     for (int64_t lane = 0; lane < widthOf(vector); ++lane)
       start = vectorCombine(combiner, start, emitter.lane(vector, lane));
@@ -87,25 +88,25 @@ public:
   QueryTile(WorkGroup &kernel, const Plan &plan)
       : kernel_(kernel), plan_(plan), tiling_(plan.tiling), tile_(kernel, tiling_),
         head_(kernel, tile_.matrix), seen_(head_.keysSeenBy(tile_.firstRow, tiling_.tileRows())),
-        queries_(kernel, head_.queries(), tiling_.tileRows(), plan.ofScores),
-        keys_(kernel, head_.keys(), plan.tileKeys(), plan.ofScores),
-        values_(kernel, head_.values(seen_), tiling_.tileColumns(), plan.ofValues),
-        powers_(kernel.scratch(stagedLayout(1, tiling_.tileRows(), plan.tileKeys())).fixed(0, 0)) {}
+        queries_(kernel, head_.queries(), tiling_.tileRows(), plan.scoreStaging),
+        keys_(kernel, head_.keys(), plan.tileKeys(), plan.scoreStaging),
+        values_(kernel, head_.values(seen_), tiling_.tileColumns(), plan.valueStaging),
+        exps_(kernel.scratch(stagedLayout(1, tiling_.tileRows(), plan.tileKeys())).fixed(0, 0)) {}
 
   void emit() const {
     int64_t rows = tiling_.itemRows;
     Expr zero = Expr::constant(kernel_.builder, kernel_.location, kernel_.builder.getF32Type(), 0);
-    Running start{Values(rows, zero.like(-HUGE_VAL)), Values(rows, zero), tile_.zeros()};
+    OnlineSoftmax start{Values(rows, zero.like(-HUGE_VAL)), Values(rows, zero), tile_.zeros()};
     Range tiles{kernel_.divide(seen_.begin, plan_.tileKeys()).first,
                 kernel_.divide(seen_.end + (plan_.tileKeys() - 1), plan_.tileKeys()).first};
-    Values end = kernel_.loop(tile_.shareOf(tiles), start.carried(),
-                              [&](const Index &keyTile, const Values &carried) {
-                                return addKeys(keyTile, Running::from(carried, rows)).carried();
-                              });
-    Running total = Running::from(end, rows);
+    Values end = kernel_.loop(
+        tile_.shareOf(tiles), start.carried(), [&](const Index &keyTile, const Values &carried) {
+          return addKeys(keyTile, OnlineSoftmax::from(carried, rows)).carried();
+        });
+    OnlineSoftmax total = OnlineSoftmax::from(end, rows);
     total.sums = kernel_.combineAcross(tile_.rowTeam(), Combiner::Sum, total.sums);
     if (tiling_.splits > 1)
-      keep(total);
+      storePartials(total);
     else
       finish(total);
   }
@@ -123,11 +124,11 @@ private:
   Expr splat(Expr scalar) const { return kernel_.splat(scalar, tiling_.width); }
 
   Values scoresAt(const Index &firstKey) const {
-    const Staging &staging = plan_.ofScores;
-    Stage queries = queries_.from(tile_.firstRow), keys = keys_.from(firstKey);
+    const Staging &staging = plan_.scoreStaging;
+    StagedTile queries = queries_.from(tile_.firstRow), keys = keys_.from(firstKey);
     Extent steps = ceilDiv(plan_.keyFeatures, staging.kStep);
     auto addStep = [&](const Index &step, Values sums) {
-      return multiplyStaged(kernel_, tile_, queries.holding(step), keys.holding(step), staging,
+      return multiplyStaged(kernel_, tile_, queries.bufferOf(step), keys.bufferOf(step), staging,
                             std::move(sums));
     };
     Values scores =
@@ -139,63 +140,62 @@ private:
     return scores;
   }
 
-  /// Shares `powers` with the group, and gives their product with the values.
-  Values weigh(Values powers, const Index &keyTile) const {
+  /// Shares `exps` with the group, and gives their product with the values.
+  Values multiplyByValues(Values exps, const Index &keyTile) const {
     for (int64_t vector = 0; vector < tiling_.vectors; ++vector) {
       Values column;
       for (int64_t row = 0; row < tiling_.itemRows; ++row)
-        column.push_back(head_.asWeight(vectorsOf(powers, row)[vector]));
-      kernel_.storingTo(powers_).store(column, {tile_.row(0), tile_.column(vector)}, 0,
-                                       {1, tiling_.width, tiling_.width});
+        column.push_back(head_.zeroIfNan(vectorsOf(exps, row)[vector]));
+      kernel_.storingTo(exps_).store(column, {tile_.row(0), tile_.column(vector)}, 0,
+                                     {1, tiling_.width, tiling_.width});
     }
-    const Staging &staging = plan_.ofValues;
-    Stage values = values_.from(tile_.firstColumn);
+    const Staging &staging = plan_.valueStaging;
+    StagedTile values = values_.from(tile_.firstColumn);
     int64_t stepsInTile = plan_.tileKeys() / staging.kStep;
     Index first = keyTile * stepsInTile, end = first + stepsInTile;
     if (plan_.keys % plan_.tileKeys() != 0)
       end = kernel_.min(end, ceilDiv(plan_.keys, staging.kStep));
     auto addStep = [&](const Index &step, Values sums) {
-      return multiplyStaged(kernel_, tile_, powers_.from(1, (step - first) * staging.kStep),
-                            values.holding(step), staging, std::move(sums));
+      return multiplyStaged(kernel_, tile_, exps_.from(1, (step - first) * staging.kStep),
+                            values.bufferOf(step), staging, std::move(sums));
     };
     return sumStagedSteps(kernel_, values, staging, {first, end}, SumBlocking::none(),
                           tile_.zeros(), addStep);
   }
 
-  Running addKeys(const Index &keyTile, Running running) const {
+  OnlineSoftmax addKeys(const Index &keyTile, OnlineSoftmax running) const {
     Values scores = scoresAt(keyTile * plan_.tileKeys()), largest, rescales;
     for (int64_t row = 0; row < tiling_.itemRows; ++row)
       largest.push_back(
-          acrossVectors(kernel_, Combiner::Max, vectorsOf(scores, row), running.largest[row]));
+          reduceLanes(kernel_, Combiner::Max, vectorsOf(scores, row), running.largest[row]));
     largest = kernel_.combineAcross(tile_.rowTeam(), Combiner::Max, largest);
 
     for (int64_t row = 0; row < tiling_.itemRows; ++row) {
       for (Expr &score : vectorsOf(scores, row))
-        score = powerOf(score, splat(largest[row]));
-      rescales.push_back(powerOf(running.largest[row], largest[row]));
-      Expr sum =
-          acrossVectors(kernel_, Combiner::Sum, vectorsOf(scores, row), largest[row].like(0));
+        score = shiftedExp(score, splat(largest[row]));
+      rescales.push_back(shiftedExp(running.largest[row], largest[row]));
+      Expr sum = reduceLanes(kernel_, Combiner::Sum, vectorsOf(scores, row), largest[row].like(0));
       running.sums[row] = running.sums[row] * rescales[row] + sum;
     }
     running.largest = largest;
 
-    Values added = weigh(scores, keyTile);
+    Values added = multiplyByValues(scores, keyTile);
     for (auto [i, weighted] : llvm::enumerate(running.weighted))
-      weighted = weighted * splat(head_.asWeight(rescales[i / tiling_.vectors])) + added[i];
+      weighted = weighted * splat(head_.zeroIfNan(rescales[i / tiling_.vectors])) + added[i];
     return running;
   }
 
-  void finish(Running total) const {
+  void finish(OnlineSoftmax total) const {
     for (int64_t row = 0; row < tiling_.itemRows; ++row)
       for (Expr &weighted : vectorsOf(total.weighted, row))
         weighted = head_.finish(weighted, total.largest[row], total.sums[row], rowOf(row));
-    tile_.storeThrough(total.weighted, head_.result());
+    tile_.storeTile(total.weighted, head_.result());
   }
 
-  void keep(const Running &total) const {
+  void storePartials(const OnlineSoftmax &total) const {
     Partials partials(kernel_, tiling_);
     Point part{tile_.split, tile_.matrix};
-    tile_.storeThrough(total.weighted, kernel_.storingTo(partials.weighted.fixed(part)));
+    tile_.storeTile(total.weighted, kernel_.storingTo(partials.weighted.fixed(part)));
     kernel_.ifInside(tile_.firstColumn + tile_.column(0), 1, [&] {
       for (int64_t row = 0; row < tiling_.itemRows; ++row) {
         Index number = tile_.firstRow + tile_.row(row);
@@ -209,30 +209,30 @@ private:
 
   WorkGroup &kernel_;
   const Plan &plan_;
-  const Tiling &tiling_;
+  const GemmTiling &tiling_;
   ItemTile tile_;
   Head head_;
   Range seen_;
-  Stage queries_, keys_, values_;
-  Buffer powers_; ///< [rows, keys]
+  StagedTile queries_, keys_, values_;
+  Buffer exps_; ///< [rows, keys]
 };
 
-/// The second launch.
-void mergeParts(WorkGroup &kernel, const Tiling &tiling) {
+/// The second launch, which merges the softmaxes of the parts of the keys, as in Flash-Decoding.
+void mergeParts(WorkGroup &kernel, const GemmTiling &tiling) {
   Partials partials(kernel, tiling);
   forEachResultVector(kernel, tiling, [&](const Index &number, const Point &point, Lanes lanes) {
     Head head(kernel, number);
     Buffer softmax = partials.softmax.fixed(1, number).fixed(1, point[0]);
     Expr first = softmax.load({0, 0});
-    Expr largest = kernel.loop(tiling.splitsAtHand(), {first}, [&](const Index &part, Values top) {
+    Expr largest = kernel.loop(tiling.runtimeSplits(), {first}, [&](const Index &part, Values top) {
       return Values{vectorCombine(Combiner::Max, top[0], softmax.load({part, 0}))};
     })[0];
     Values zeros{first.like(0), kernel.splat(first.like(0), lanes.width)};
-    Values total = kernel.loop(tiling.splitsAtHand(), zeros, [&](const Index &part, Values sums) {
-      Expr rescale = powerOf(softmax.load({part, 0}), largest);
+    Values total = kernel.loop(tiling.runtimeSplits(), zeros, [&](const Index &part, Values sums) {
+      Expr rescale = shiftedExp(softmax.load({part, 0}), largest);
       Expr weighted = partials.weighted.fixed({part, number}).load(point, lanes);
       return Values{sums[0] + softmax.load({part, 1}) * rescale,
-                    sums[1] + weighted * kernel.splat(head.asWeight(rescale), lanes.width)};
+                    sums[1] + weighted * kernel.splat(head.zeroIfNan(rescale), lanes.width)};
     });
     head.result().store(head.finish(total[1], largest, total[0], point[0]), point, 0, lanes);
   });
@@ -253,16 +253,16 @@ class FusedAttention : public GpuAlgorithm<AttentionKnobs> {
             .splits = splitsFor(shape.keys)};
   }
 
-  void fillOptional(Workload, Knobs &knobs) const override { fillWithOne(knobs.staging.buffers); }
+  void fillOptional(Workload, Knobs &knobs) const override { defaultToOne(knobs.staging.buffers); }
 
   Space defaultSpace(Workload workload) const override {
     Space space = this->space(workload);
     // There are two register tiles, so each is half as high as a product's.
-    pin(space.tile.rows, 4);
-    pin(space.tile.width, widestVector);
-    space.staging = usualStaging();
+    restrictTo(space.tile.rows, 4);
+    restrictTo(space.tile.width, widestVector);
+    space.staging = defaultStagingSpace();
     // The few queries of a decoder's step leave registers for longer steps, and so fewer barriers.
-    if (typicalOf(HeadsShape(workload.op).rows) <= mostRowsOfLongSteps)
+    if (typicalOf(HeadsShape(workload.op).rows) <= mostDecodingRows)
       space.staging.kStep = {8, 16, 32};
     return space;
   }
@@ -270,22 +270,23 @@ class FusedAttention : public GpuAlgorithm<AttentionKnobs> {
   Work work(Workload workload, const Knobs &knobs) const override {
     const GpuModel &gpu = gpuOf(workload);
     Plan plan(workload.op, knobs);
-    const Tiling &tiling = plan.tiling;
-    int64_t kStep = plan.ofScores.kStep, keys = plan.tileKeys();
+    const GemmTiling &tiling = plan.tiling;
+    int64_t kStep = plan.scoreStaging.kStep, keys = plan.tileKeys();
     int64_t keyTiles = ceilDiv(typicalOf(plan.keys), keys * knobs.splits);
     int64_t scoreSteps = ceilDiv(typicalOf(plan.keyFeatures), kStep);
     int64_t scores = tiling.itemRows * tiling.itemColumns();
 
     Work work = tiling.work(workload, real(keyTiles * (scoreSteps * kStep + keys)));
-    addStagedSteps(work, gpu, tiling, plan.ofScores, real(keyTiles * scoreSteps),
+    addStagedSteps(work, gpu, tiling, plan.scoreStaging, real(keyTiles * scoreSteps),
                    {{tiling.tileRows(), instructionsForB, true}, {keys, instructionsForB, true}});
-    addStagedSteps(work, gpu, tiling, plan.ofValues, real(keyTiles * keys / plan.ofValues.kStep),
+    addStagedSteps(work, gpu, tiling, plan.valueStaging,
+                   real(keyTiles * keys / plan.valueStaging.kStep),
                    {{tiling.tileColumns(), instructionsForB, false}});
     double scoring = real(operationsIn(cast<AttentionOp>(workload.op).getScore()));
     double combining = combiningInstructions(gpu, tiling.groupRows, tiling.groupColumns);
     work.instructions += real(keyTiles) * (real(scores) * (softmaxInstructions + scoring) +
                                            real(tiling.itemRows) * combining);
-    work.waits += real(2 * keyTiles);
+    work.memoryStalls += real(2 * keyTiles);
     work.localBytes += stagedBytes(1, tiling.tileRows(), keys) +
                        2 * combiningBytes(tiling.tileRows(), tiling.groupColumns);
     work.heldRegisters += 2 * scores + 3 * tiling.itemRows;

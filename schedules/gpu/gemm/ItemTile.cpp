@@ -1,4 +1,4 @@
-#include "schedules/gpu/ItemTile.h"
+#include "schedules/gpu/gemm/ItemTile.h"
 
 #include "ir/SumType.h"
 
@@ -15,7 +15,7 @@ constexpr int64_t mostSplits = 32;
 
 /// How many running totals `blockedSum` keeps beside the sum of the block at hand.
 int64_t outerLevelsOf(SumBlocking blocking) {
-  constexpr int64_t blocksInLevel = 64;
+  constexpr int64_t blocksInLevel = 64; // its fan-in
   int64_t blocks = ceilDiv(blocking.mostSteps.highest(), blocking.blockSteps), levels = 0;
   for (; blocks > 1; blocks = ceilDiv(blocks, blocksInLevel))
     ++levels;
@@ -25,28 +25,31 @@ int64_t outerLevelsOf(SumBlocking blocking) {
 } // namespace
 
 TileKnobs<KnobValues> tileSpace(Extent m, Extent n) {
-  return {.rows = powersFor(m, 8),
-          .vectors = powersFor(n, 4),
+  return {.rows = powersOfTwoFor(m, 8),
+          .vectors = powersOfTwoFor(n, 4),
           .width = widthsFor(n),
-          .groupRows = powersFor(m, 32),
-          .groupColumns = powersFor(n, 64)};
+          .groupRows = powersOfTwoFor(m, 32),
+          .groupColumns = powersOfTwoFor(n, 64)};
 }
 
-KnobValues splitsFor(Extent terms) { return powersFor(ceilDiv(terms, widestVector), mostSplits); }
+KnobValues splitsFor(Extent terms) {
+  return powersOfTwoFor(ceilDiv(terms, widestVector), mostSplits);
+}
 
-Tiling::Tiling(Extent batch, Extent m, Extent n, const TileKnobs<int64_t> &knobs, Sharers sharers)
+GemmTiling::GemmTiling(Extent batch, Extent m, Extent n, const TileKnobs<int64_t> &knobs,
+                       SplitK splitK)
     : batch(batch), m(m), n(n), itemRows(knobs.rows), vectors(knobs.vectors),
       width(widthFor(n, knobs.width)), groupRows(knobs.groupRows), groupColumns(knobs.groupColumns),
-      slices(sharers.slices), splits(sharers.splits) {}
+      slices(splitK.slices), splits(splitK.splits) {}
 
-Extent Tiling::splitsAtHand() const {
+Extent GemmTiling::runtimeSplits() const {
   if (fewestSplits() == splits)
     return splits;
   Extent count = productOf(tiles());
   return minimum(maximum(splits * typicalOf(count) / maximum(count, 1), 1), splits);
 }
 
-Work Tiling::work(Workload workload, double steps, SumBlocking blocking) const {
+Work GemmTiling::work(Workload workload, double steps, SumBlocking blocking) const {
   int64_t coveredRows = roundUp(typicalOf(m), tileRows());
   int64_t coveredColumns = roundUp(typicalOf(n), tileColumns());
   int64_t tiles = typicalOf(batch) * (coveredRows / tileRows()) * (coveredColumns / tileColumns());
@@ -57,7 +60,7 @@ Work Tiling::work(Workload workload, double steps, SumBlocking blocking) const {
   return {.groups = splits * tiles,
           .items = items(),
           .instructions = real(accumulators) * (steps + finishing),
-          .waits = 1,
+          .memoryStalls = 1,
           .globalBytes =
               real(tileRows() * vectors) * sectorBytes(gpuOf(workload), groupColumns * width),
           .localBytes = combiningBytes(tileRows() * tileColumns(), slices),
@@ -69,14 +72,14 @@ Work Tiling::work(Workload workload, double steps, SumBlocking blocking) const {
           .usefulShare = real(results) / real(coveredRows * coveredColumns)};
 }
 
-ItemTile::ItemTile(WorkGroup &kernel, const Tiling &tiling)
+ItemTile::ItemTile(WorkGroup &kernel, const GemmTiling &tiling)
     : kernel_(kernel), tiling_(tiling),
       place_(kernel.item({tiling.groupRows, tiling.slices, tiling.groupColumns})),
       micro_{MultiplyAdd::of(sumTypeOf(kernel.arguments[0].element()), kernel.target),
              tiling.itemRows, tiling.vectors} {
   micro_.multiplyAdd.lanes = tiling.width;
   Shape counts = tiling.tiles();
-  counts.insert(counts.begin(), tiling.splitsAtHand());
+  counts.insert(counts.begin(), tiling.runtimeSplits());
   Point task = kernel.task(counts);
   split = task[0];
   matrix = task[1];
@@ -90,7 +93,7 @@ Range ItemTile::shareOf(const Range &steps) const {
   Index count = steps.end - steps.begin;
   auto startOf = [&](const Index &part) {
     Expr before = kernel_.value(part) * kernel_.value(count);
-    Expr start = before.apply<mlir::arith::DivUIOp>(kernel_.value(tiling_.splitsAtHand()));
+    Expr start = before.apply<mlir::arith::DivUIOp>(kernel_.value(tiling_.runtimeSplits()));
     return Index::of(kernel_.value(steps.begin) + start, steps.begin.low(), steps.end.high());
   };
   return {startOf(split), startOf(split + 1)};
@@ -112,12 +115,12 @@ void ItemTile::store(Values accumulators, const Epilogue &epilogue) const {
             tiling_.groupRows * tiling_.groupColumns};
   Values sums = kernel_.combineAcross(team, Combiner::Sum, std::move(accumulators));
   if (tiling_.splits == 1)
-    return storeThrough(std::move(sums), epilogue);
-  storeThrough(std::move(sums),
-               kernel_.storingTo(partialSums(kernel_, tiling_).fixed({split, matrix})));
+    return storeTile(std::move(sums), epilogue);
+  storeTile(std::move(sums),
+            kernel_.storingTo(partialSums(kernel_, tiling_).fixed({split, matrix})));
 }
 
-void ItemTile::storeThrough(Values results, const Epilogue &epilogue) const {
+void ItemTile::storeTile(Values results, const Epilogue &epilogue) const {
   RegisterTile tile = micro_.total(std::move(results));
   // This many rows are all inside the matrix or all outside.
   int64_t together = std::gcd(commonDivisorOf(tiling_.m), tiling_.itemRows);
@@ -138,12 +141,12 @@ void ItemTile::storeThrough(Values results, const Epilogue &epilogue) const {
   });
 }
 
-Buffer partialSums(WorkGroup &kernel, const Tiling &tiling) {
-  return kernel.partials({tiling.splitsAtHand(), tiling.batch, tiling.m, tiling.n},
+Buffer partialSums(WorkGroup &kernel, const GemmTiling &tiling) {
+  return kernel.partials({tiling.runtimeSplits(), tiling.batch, tiling.m, tiling.n},
                          sumTypeOf(kernel.arguments[0].element()));
 }
 
-void forEachResultVector(WorkGroup &kernel, const Tiling &tiling,
+void forEachResultVector(WorkGroup &kernel, const GemmTiling &tiling,
                          function_ref<void(const Index &, const Point &, Lanes)> body) {
   int64_t width = tiling.width;
   kernel.forEachPoint(
