@@ -18,19 +18,19 @@ public:
   /// The operand of step number `step` along K.
   Expr operand(const Index &row, const Index &step) const;
 
-  /// What the rounded activations of a group are multiples of.
+  /// The quantisation scale of a group's int8 activations.
   Expr scale(const Index &row, const Index &group) const;
 
-  /// What a zero point of 1 adds to the products of a group, or the weight's own if it has just
-  /// one.
+  /// What to add to a group's products for the weights' zero point: -zero * the activations' sum.
+  /// If zero points vary, this is for a zero point of 1, and the caller multiplies by the real one.
   Expr correction(const Index &row, const Index &group) const;
 
 private:
   struct Moments {
     Expr centered(Expr x) const;
 
-    /// Terms of the mean. A second holds what rounding left of that of a large, nearly constant
-    /// row.
+    /// None for an RMS normalisation. Otherwise the mean, and the mean of what is left after
+    /// subtracting that, which recovers the rounding error in a large, nearly constant row.
     Values means;
     Expr reciprocalDeviation;
   };

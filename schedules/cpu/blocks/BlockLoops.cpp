@@ -1,11 +1,11 @@
 // A task prepares its rows of activations, and then goes through its panels in one of two ways.
-//
-// A few rows wait for memory, which gives a core more when it is asked in several places:
+// Streamed. A few rows are bound by memory, and a core gets more bandwidth from several streams
+// than from one. So the task's panels are cut into `streams` stretches, which are read side by
+// side:
 //   for position in a stretch:
 //     for row:  a tile of that panel of each of `streams` stretches
 //   the epilogue of all the task's columns
-//
-// More rows share the work of unpacking:
+// Staged. More rows share the work of unpacking the weights:
 //   for `vectors` panels:
 //     unpack them into scratch
 //     for tile of rows:  the tile, which fetches a part of the next panels; its epilogue
@@ -14,8 +14,6 @@
 
 namespace tenon {
 namespace {
-
-constexpr int64_t cacheLineBytes = 64, wordsPerLine = 16;
 
 class BlockLoops {
 public:
@@ -47,13 +45,13 @@ private:
 
   BlockTile emptyTile() const { return {kernel_, arithmetic_, activations_, blocks_}; }
 
-  /// So few rows are never shared among tasks.
+  /// Every task has all the rows, since they are few.
   void emitStreamed(const Range &panels) const {
     int64_t mostRows = std::min(knobs_.streamedRows, band_);
     Index rows = rows_.isFixed() ? Index(rows_) : Index::of(kernel_.value(rows_), 1, mostRows);
     Index count = Index::of(kernel_.value(panels.end - panels.begin), 1, panels_);
     Index stretch = kernel_.divide(count + (knobs_.streams - 1), knobs_.streams).first;
-    // Memory works while the rows are prepared.
+    // The first weights arrive while the activations are prepared.
     kernel_.loop(knobs_.prefetch, [&](const Index &line) {
       for (int64_t stream = 0; stream < knobs_.streams; ++stream)
         weight_.prefetch({panels.begin + stretch * stream, 0, 0}, line * wordsPerLine);
@@ -74,7 +72,7 @@ private:
         tile.emit(row, 1, [&](const Index &group) {
           for (const PackedPanel &stream : streams)
             if (knobs_.prefetch > 0)
-              stream.prefetch(group, knobs_.prefetch * cacheLineBytes);
+              stream.prefetch(group, knobs_.prefetch);
         });
       });
     });

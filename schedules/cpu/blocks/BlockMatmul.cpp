@@ -30,16 +30,16 @@ struct BlockWork {
   double cyclesOf(double count) const { return count / target.machine.simpleOpsPerCycle; }
 
   /// Whether a step is a product and then an addition, and not one instruction.
-  bool addsApart() const {
+  bool hasSeparateAdd() const {
     return !arithmetic.isFloat() && arithmetic.dot != Dot::Int8 && !hasVnni(target);
   }
 
   /// A tile, all along K.
   double tileCycles(int64_t height, int64_t vectors) const {
     const MachineModel &machine = target.machine;
-    double products = real(height * vectors) * (addsApart() ? 1.3 : 1) / machine.fmasPerCycle;
+    double products = real(height * vectors) * (hasSeparateAdd() ? 1.3 : 1) / machine.fmasPerCycle;
     double loads = real(height + vectors) / machine.loadsPerCycle;
-    double latency = addsApart() ? 1 : machine.fmaLatency;
+    double latency = hasSeparateAdd() ? 1 : machine.fmaLatency;
     double groups = real(depth / arithmetic.packing.group());
     return steps * std::max({products, loads, latency}) +
            groups * cyclesOf(real(height * vectors) * scaleOperations) + machine.loopExitCycles;
@@ -64,15 +64,17 @@ struct BlockWork {
   int64_t operations; ///< of the prologue
 };
 
-/// The sums, a vector of each panel, the activations and a product.
+/// The vector registers of a staged tile: the sums, a vector of each panel, the activations and a
+/// product.
 int64_t tileRegisters(const BlockWork &work, const BlockMatmulKnobs &knobs) {
-  return (knobs.rows + 1) * knobs.vectors + (work.addsApart() ? 2 : 1);
+  return (knobs.rows + 1) * knobs.vectors + (work.hasSeparateAdd() ? 2 : 1);
 }
 
-/// The sums and the words of each stream, the activations, a mask and an operand.
+/// Those of a streamed row: the sums and the words of each stream, the activations, a mask and an
+/// operand.
 int64_t streamRegisters(const BlockMatmulKnobs &knobs) { return 2 * knobs.streams + 3; }
 
-class BlockMatmul : public TypedAlgorithm<BlockKnobsOf, Kernel> {
+class BlockMatmul : public TypedAlgorithm<BlockMatmulKnobsOf, Kernel> {
 public:
   explicit BlockMatmul(Dot dot) : dot_(dot), name_(nameWith("blocks", dot)) {}
 
@@ -119,7 +121,7 @@ private:
             .streams = nearest(all.streams, isWide ? 8 : 4),
             .prefetch = nearest(all.prefetch, 4),
             .columnTasks = nearest(all.columnTasks, defaultColumnTasks(work, threads)),
-            .rows = nearest(all.rows, work.addsApart() ? 5 : 6),
+            .rows = nearest(all.rows, work.hasSeparateAdd() ? 5 : 6),
             .vectors = nearest(all.vectors, isWide ? 4 : 2),
             .band = nearest(all.band, std::min<int64_t>(rowsInL2, 128)),
             .tasks = nearest(all.tasks, threads)};

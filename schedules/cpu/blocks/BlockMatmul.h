@@ -6,15 +6,17 @@
 
 namespace tenon {
 
+/// There are two loop nests. A few rows are *streamed*: they read the packed weights straight from
+/// memory, as in decoding. More rows are *staged*: the weights are first unpacked into scratch.
 template <typename T>
-struct BlockKnobsOf {
-  T streamedRows;  ///< up to this many rows read the packed weights, and more have them staged
-  T streams;       ///< panels that such a row takes at once, each from its own stretch
-  T prefetch;      ///< how many cache lines ahead each of those is fetched
-  T columnTasks;   ///< that few rows are shared among
+struct BlockMatmulKnobsOf {
+  T streamedRows;  ///< the most rows that are streamed
+  T streams;       ///< panels that a streamed row reads at once, far apart in memory
+  T prefetch;      ///< how many cache lines ahead each stream is prefetched
+  T columnTasks;   ///< tasks along the columns, if the rows are too few to cut
   T rows, vectors; ///< of the register tile for staged weights
-  T band;          ///< the most rows that are prepared at once
-  T tasks;         ///< that many rows are shared among
+  T band;          ///< the most rows of activations that one task holds in scratch
+  T tasks;         ///< tasks along the rows come in multiples of this
 
   void forEach(auto &&knob) {
     knob("staging", streamedRows);
@@ -28,10 +30,10 @@ struct BlockKnobsOf {
   }
 };
 
-using BlockMatmulKnobs = BlockKnobsOf<int64_t>;
+using BlockMatmulKnobs = BlockMatmulKnobsOf<int64_t>;
 
-/// How the result is cut into tasks. Rows are cut first, since tasks that share rows each prepare
-/// them.
+/// How the result is cut into tasks. Rows are cut first, since tasks with the same rows would
+/// each have to prepare those activations.
 struct BlockTasks {
   /// Fewer rows than this do not repay unpacking the weights once more.
   static constexpr int64_t fewestRows = 12;

@@ -10,8 +10,6 @@ namespace arith = mlir::arith;
 namespace tenon {
 namespace {
 
-constexpr int64_t cacheLineBytes = 64, wordBytes = 4;
-
 int64_t groupsPerBlock(const BlockPacking &packing) { return packing.block / packing.group(); }
 
 int64_t wordsPerGroup(const BlockPacking &packing) {
@@ -87,7 +85,7 @@ private:
     return sums;
   }
 
-  /// Of one row's activations with each panel's codes less their zero points.
+  /// For each panel: the sum over the group of activation * (code - zero point), in one row.
   Values unscaledProducts(int64_t row, ArrayRef<Expr> sums) const {
     Expr correction = tile_.activations.correction(first_ + row, group_);
     Values products;
@@ -139,11 +137,11 @@ Expr PackedPanel::parameters(const Index &block, int64_t start, Type type) const
                                         : widenHalf(fields, type);
 }
 
-void PackedPanel::prefetch(const Index &group, int64_t bytes) const {
+void PackedPanel::prefetch(const Index &group, int64_t lines) const {
   const BlockPacking &packing = arithmetic_.packing;
   int64_t words = ceilDiv(packing.recordWords(), groupsPerBlock(packing));
-  for (int64_t word = 0; word < words; word += cacheLineBytes / wordBytes)
-    records_.prefetch({0, 0}, group * words + (word + bytes / wordBytes));
+  for (int64_t word = 0; word < words; word += wordsPerLine)
+    records_.prefetch({0, 0}, group * words + (word + lines * wordsPerLine));
 }
 
 std::vector<StagedPanel> StagedPanel::allocate(Kernel &kernel, const BlockArithmetic &arithmetic,

@@ -12,6 +12,9 @@
 
 namespace tenon {
 
+/// The words of a packed weight in one cache line.
+inline constexpr int64_t wordsPerLine = 16;
+
 /// The weights of one vector of columns.
 class BlockPanel {
 public:
@@ -36,8 +39,8 @@ public:
   Expr scales(const Index &block) const override;
   Expr zeros(const Index &block) const override;
 
-  /// Starts to fetch a group's worth of memory, from `bytes` after `group`.
-  void prefetch(const Index &group, int64_t bytes) const;
+  /// Prefetches as much memory as one group takes, starting `lines` cache lines after `group`.
+  void prefetch(const Index &group, int64_t lines) const;
 
 private:
   Expr parameters(const Index &block, int64_t start, Type type) const;
@@ -47,7 +50,7 @@ private:
   Buffer records_;
 };
 
-/// Has them unpacked in scratch, for many rows to use.
+/// Holds the weights unpacked in scratch, for many rows to use.
 class StagedPanel : public BlockPanel {
 public:
   /// Room for `count` panels, whose vectors lie side by side.
