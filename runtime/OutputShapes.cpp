@@ -11,8 +11,8 @@ namespace {
 
 /// A host program asks for the outputs that shapes decide before it touches any memory. So this
 /// notes what it asks for, and refuses as soon as there is nothing more to learn.
-struct Listener : TenonMemory, TenonHost {
-  Listener(const Variant &variant, std::span<int64_t> extents)
+struct ShapeRecorder : TenonMemory, TenonHost {
+  ShapeRecorder(const Variant &variant, std::span<int64_t> extents)
       : TenonMemory{.output = note,
                     .reserve = [](TenonMemory *, int32_t, int64_t, int64_t) { return nothing; },
                     .reserve_scratch = [](TenonMemory *, int64_t) { return nothing; },
@@ -24,7 +24,7 @@ struct Listener : TenonMemory, TenonHost {
         missing(std::ranges::count(outputs, false, &TensorSpec::isFromData)) {}
 
   static void *note(TenonMemory *memory, int32_t output, const int64_t *shape) {
-    auto &self = *static_cast<Listener *>(memory);
+    auto &self = *static_cast<ShapeRecorder *>(memory);
     if (output >= std::ssize(self.outputs)) // the state comes last
       return nullptr;
     int64_t *place = self.extents.data();
@@ -61,16 +61,16 @@ void findOutputShapes(const Module &module, const Variant &variant, Tensors inpu
   for (size_t index = 0; index < variant.state.size(); ++index)
     shapes[inputs.size() + index] = state->view(index).shape;
 
-  Listener listener(variant, extents);
+  ShapeRecorder recorder(variant, extents);
   // The program takes the addresses of the inputs, and stops before it uses them, so any will do.
   TenonCall call{.size = sizeof call,
                  .inputs = reinterpret_cast<const void *const *>(shapes.data()),
-                 .host = &listener,
+                 .host = &recorder,
                  .shapes = shapes.data(),
-                 .memory = &listener};
+                 .memory = &recorder};
   if (int32_t status = module.program().callEntry(variant, call);
       status > std::ssize(variant.steps))
-    failWithStatus(variant, status, listener.failed);
+    failWithStatus(variant, status, recorder.failed);
 }
 
 } // namespace tenon::runtime

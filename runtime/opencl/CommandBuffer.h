@@ -37,7 +37,7 @@ private:
   cl_int (*releaseBuffer)(Handle);
 
   Handle handle = nullptr;
-  bool isSound = true;
+  bool isValid = true;
   std::optional<cl_uint> lastLaunch; ///< its synchronisation point
 };
 

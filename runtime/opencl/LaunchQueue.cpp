@@ -26,29 +26,29 @@ LaunchQueue::LaunchQueue(const Connection &connection)
 
 void LaunchQueue::start(EventLog &events, bool mayReplay) {
   log = &events;
-  holdsBack = mayReplay && hasCommandBuffers;
-  held.launches.clear();
-  held.arguments.clear();
+  defers = mayReplay && hasCommandBuffers;
+  pending.launches.clear();
+  pending.arguments.clear();
 }
 
 void LaunchQueue::launch(StepKernel &kernel, size_t groups) {
-  held.launches.push_back({&kernel, groups * kernel.step->workGroup});
-  if (!holdsBack)
+  pending.launches.push_back({&kernel, groups * kernel.step->workGroup});
+  if (!defers)
     submit();
 }
 
 cl_command_queue LaunchQueue::flushed() {
-  if (!held.launches.empty())
+  if (!pending.launches.empty())
     submit();
   return queue.get();
 }
 
 void LaunchQueue::submit() {
-  held.allocations = connection.allocations();
-  bool repeats = holdsBack && held == last;
-  std::swap(held, last);
-  held.launches.clear();
-  held.arguments.clear();
+  pending.allocations = connection.allocations();
+  bool repeats = defers && pending == last;
+  std::swap(pending, last);
+  pending.launches.clear();
+  pending.arguments.clear();
   if (!repeats) {
     recorded.reset();
   } else if (!recorded && areStepsInOrder()) {

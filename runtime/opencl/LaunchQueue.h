@@ -1,6 +1,6 @@
-// An in-order queue that does little on the host for launches that it has seen before. It sets only
-// the arguments that changed. Where the driver has command buffers, it holds launches back, and if
-// they are the same as the last time, it replays them all with one call.
+// An in-order queue that makes repeated launches cheap for the host. It sets only the arguments
+// that changed. Where the driver has command buffers, it collects launches into a batch, and if
+// that equals the last batch, it replays the recording of it with one call, as a CUDA graph would.
 #pragma once
 
 #include "runtime/opencl/CommandBuffer.h"
@@ -16,19 +16,20 @@ struct StepKernel {
   Kernel kernel;
   /// Every parameter has 64 bits: it is a buffer's handle, an offset or a size.
   std::vector<cl_ulong> bound;
-  size_t allocations = SIZE_MAX; ///< the connection's, when they were bound
+  size_t allocations = SIZE_MAX; ///< the connection's count when they were bound
 };
 
 class LaunchQueue {
 public:
   explicit LaunchQueue(const Connection &connection);
 
-  /// Starts a run, and drops what a failed one held back. One that loops never launches the same
-  /// as the last time for long, and one that is timed needs an event for each launch.
+  /// Starts a run, and drops any launches that a failed one left pending. `mayReplay` is false for
+  /// a run with control flow, whose batches seldom repeat, and for a timed one, which needs an
+  /// event for each launch.
   void start(EventLog &events, bool mayReplay);
 
   /// The arguments of the next launch, in order.
-  void addArgument(cl_ulong value) { held.arguments.push_back(value); }
+  void addArgument(cl_ulong value) { pending.arguments.push_back(value); }
   void launch(StepKernel &kernel, size_t groups);
 
   /// The driver's queue, for any other command. All earlier launches are then in it.
@@ -46,7 +47,8 @@ private:
   struct Batch {
     std::vector<Launch> launches;
     std::vector<cl_ulong> arguments; ///< of all the launches
-    size_t allocations = 0;          ///< the connection's
+    /// The connection's count. After an allocation, an equal handle may be another buffer.
+    size_t allocations = 0;
     bool operator==(const Batch &) const = default;
   };
 
@@ -60,9 +62,9 @@ private:
   const Queue queue;
   const bool hasCommandBuffers;
   EventLog *log = nullptr;
-  bool holdsBack = false;
-  Batch held, last;
-  std::optional<CommandBuffer> recorded; ///< `last`, if that came twice
+  bool defers = false;
+  Batch pending, last;
+  std::optional<CommandBuffer> recorded; ///< of `last`, once that has come twice in a row
 };
 
 } // namespace tenon::runtime::opencl

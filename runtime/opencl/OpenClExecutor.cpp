@@ -46,19 +46,20 @@ struct OpenClExecutor::QueueingHost : TenonHost, TenonMemory {
   }
 
   static void *placeOutput(TenonMemory *memory, int32_t index, const int64_t *shape) {
-    auto &self = *static_cast<QueueingHost *>(memory);
-    OpenClExecutor &executor = self.executor;
-    bool placed =
-        self.run.attempt([&] { executor.placeOutput(index, self.run.settle(index, shape)); });
-    return placed ? executor.slotAddresses[executor.firstOutput + index] : nullptr;
+    return place(memory, index, [&](Run &run) { return run.settle(index, shape); });
   }
 
   static void *updateState(TenonMemory *memory, int32_t index, const int64_t *shape, int64_t begin,
                            int64_t end) {
+    return place(memory, index, [&](Run &run) { return run.update(index, shape, begin, end); });
+  }
+
+  /// Gives output `index` device memory for the operand that `settle` returns. Null on failure.
+  template <typename Settle>
+  static void *place(TenonMemory *memory, int32_t index, Settle settle) {
     auto &self = *static_cast<QueueingHost *>(memory);
     OpenClExecutor &executor = self.executor;
-    bool placed = self.run.attempt(
-        [&] { executor.placeOutput(index, self.run.update(index, shape, begin, end)); });
+    bool placed = self.run.attempt([&] { executor.placeOutput(index, settle(self.run)); });
     return placed ? executor.slotAddresses[executor.firstOutput + index] : nullptr;
   }
 
@@ -158,7 +159,8 @@ cl_mem OpenClExecutor::grow(Slot &slot, size_t bytes, size_t kept, const TensorS
 }
 
 void OpenClExecutor::reserveForBounds(const Variant &variant) {
-  // A device's memory is real from the start, so a bound is taken at its word only if it is modest.
+  // Unlike the host's, a device's memory is committed when it is allocated. So only a modest bound
+  // is reserved ahead.
   size_t affordable = program.connection->device.maxBufferBytes / 4;
   auto reserve = [&](size_t slot, size_t bytes, const TensorSpec *tensor) {
     if (bytes <= affordable)
