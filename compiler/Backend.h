@@ -3,8 +3,8 @@
 
 #include "compiler/Compilation.h"
 #include "compiler/Launch.h"
-#include "compiler/Manifest.h"
 #include "compiler/WeightPool.h"
+#include "compiler/manifest/Manifest.h"
 #include "ir/target/Target.h"
 
 namespace tenon {
@@ -14,7 +14,7 @@ class Kernel;
 /// Asks for a static library in place of a module.
 struct ArchiveRequest {
   std::string prefix;   ///< of all its symbols
-  std::string manifest; ///< filled in, since the library does not hold it
+  std::string manifest; ///< set by the compiler, since the library does not hold it
 };
 
 /// What is known of a kernel once it is generated.
@@ -24,10 +24,11 @@ struct KernelCode {
   Extent scratchBytes; ///< for one task at a time
   int64_t vectorWidth; ///< the widest in its code
   SmallVector<Extent> symbols;
-  std::string loops; ///< as LoopNest.h prints them
+  std::string loops; ///< as listing/LoopNest.h prints them
 };
 
-/// For each variant, the first three functions are called in order, and as often as they say.
+/// For each variant, `generate` is called for each distinct kernel and `planLaunch` for each step,
+/// and then `addHostProgram` once. `describeDevice` and `write` follow the last variant.
 class Backend {
 public:
   virtual ~Backend() = default;

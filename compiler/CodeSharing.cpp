@@ -16,7 +16,8 @@ public:
 
   void write() {
     Choice choice = choiceOf(kernel_);
-    // A record's key tells symbols apart by their numbers.
+    // A record's key depends on which symbols a kernel has. So a body with symbols is written out
+    // here, with the symbols numbered afresh.
     if (isa<MapOp, ProgramOp>(kernel_) && !symbols_.empty())
       kernel_->walk([&](Operation *op) { writeScalar(op); });
     else
@@ -64,7 +65,7 @@ private:
     }
   }
 
-  /// An op of a body, or the kernel itself, but for its extents.
+  /// Writes an op of the body, or the kernel op itself, without its extents.
   void writeScalar(Operation *op) {
     auto number = [&](Value value) {
       out_ << ' ' << numbers_.try_emplace(value, numbers_.size()).first->second;
@@ -97,15 +98,15 @@ std::string codeKeyOf(Operation *kernel) {
   return key;
 }
 
-Extent renamed(Extent extent, ArrayRef<Extent> from, ArrayRef<Extent> to) {
+Extent renameSymbols(Extent extent, ArrayRef<Extent> from, ArrayRef<Extent> to) {
   return extent.substituted([&](Extent it) { return to[llvm::find(from, it) - from.begin()]; });
 }
 
 KernelCode inSymbolsOf(Operation *kernel, KernelCode code) {
   SmallVector<Extent> own = symbolsOf(kernel);
   invariant(own.size() == code.symbols.size(), "kernels that share code have as many symbols");
-  code.tasks = renamed(code.tasks, code.symbols, own);
-  code.scratchBytes = renamed(code.scratchBytes, code.symbols, own);
+  code.tasks = renameSymbols(code.tasks, code.symbols, own);
+  code.scratchBytes = renameSymbols(code.scratchBytes, code.symbols, own);
   code.symbols = own;
   return code;
 }

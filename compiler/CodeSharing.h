@@ -1,5 +1,5 @@
-// Which kernels can run the same code. They may do so with different symbols, as do the many
-// selections that follow a detector's classes.
+// Finds the kernels that can run the same code. Their symbols may differ: a detector, for one,
+// repeats the same kernels for each class, each time with a count of its own.
 #pragma once
 
 #include "compiler/Backend.h"
@@ -10,7 +10,7 @@ namespace tenon {
 std::string codeKeyOf(Operation *kernel);
 
 /// `extent`, with each of the symbols `from` replaced by the one at its place in `to`.
-Extent renamed(Extent extent, ArrayRef<Extent> from, ArrayRef<Extent> to);
+Extent renameSymbols(Extent extent, ArrayRef<Extent> from, ArrayRef<Extent> to);
 
 /// `code`, which was generated for a kernel with the same key, in the symbols of `kernel`.
 KernelCode inSymbolsOf(Operation *kernel, KernelCode code);

@@ -1,11 +1,11 @@
 #include "compiler/Compile.h"
 
-#include "compiler/Estimates.h"
 #include "compiler/ModuleBuilder.h"
 #include "compiler/Pipeline.h"
-#include "compiler/SharedPackings.h"
 #include "compiler/Targets.h"
 #include "compiler/onnx/Import.h"
+#include "compiler/scheduling/Estimates.h"
+#include "compiler/scheduling/SharedPackings.h"
 #include "ir/ControlFlow.h"
 #include "ir/support/Invariant.h"
 

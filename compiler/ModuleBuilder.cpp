@@ -1,12 +1,13 @@
 #include "compiler/ModuleBuilder.h"
 
 #include "compiler/CodeSharing.h"
-#include "compiler/Describe.h"
-#include "compiler/DescribeState.h"
+#include "compiler/Steps.h"
 #include "compiler/codegen/Architecture.h"
 #include "compiler/codegen/CpuBackend.h"
 #include "compiler/host/FixedProgram.h"
 #include "compiler/host/OpenProgram.h"
+#include "compiler/manifest/Describe.h"
+#include "compiler/manifest/DescribeState.h"
 #include "compiler/opencl/Alignment.h"
 #include "compiler/opencl/OpenClBackend.h"
 #include "ir/Attributes.h"
@@ -95,7 +96,7 @@ Expected<std::vector<Launch>> ModuleBuilder::addKernels(FuncOp function, const T
       step.flops = step.bytes = 0;
     if (auto [listing, isNew] = manifest_.listings.try_emplace(step.name); isNew) {
       listing->second = spaces.listingOf(kernel);
-      listing->second.loops = manifest::text(code->loops);
+      listing->second.loops = manifest::toUtf8(code->loops);
     }
     launches.push_back(
         backend_->planLaunch(*code, locateArguments(kernel, weights_), step, variant));

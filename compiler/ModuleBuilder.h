@@ -25,8 +25,8 @@ public:
                    const std::map<std::string, int64_t> &dims = {},
                    ArrayRef<Pass> passes = loweringPasses());
 
-  /// Has all variants ask for their memory, as those with open sizes do. A module's variants agree
-  /// in that, so call this before adding any if only some of them are open.
+  /// Gives every variant the host program for open sizes, which asks the runtime for its memory. A
+  /// module cannot mix the two kinds, so if any variant is open, call this before adding the first.
   void expectOpenSizes() { hasOpenSizes_ = true; }
 
   /// Refuses a pinned schedule that no kernel of any variant has taken.

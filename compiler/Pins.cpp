@@ -1,6 +1,6 @@
 #include "compiler/Pins.h"
 
-#include "compiler/Describe.h"
+#include "compiler/Steps.h"
 #include "schedules/Description.h"
 
 #include "llvm/ADT/StringExtras.h"

@@ -1,7 +1,7 @@
 #include "compiler/Pipeline.h"
 
-#include "compiler/ChooseSchedules.h"
-#include "compiler/SourceChooser.h"
+#include "compiler/scheduling/ChooseSchedules.h"
+#include "compiler/scheduling/SourceChooser.h"
 #include "ir/target/GpuModel.h"
 #include "passes/Passes.h"
 #include "passes/tiling/SplitKeys.h"

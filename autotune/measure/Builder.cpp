@@ -1,8 +1,8 @@
 #include "autotune/measure/Builder.h"
 
 #include "autotune/measure/Inputs.h"
-#include "compiler/Describe.h"
 #include "compiler/ModuleBuilder.h"
+#include "compiler/Steps.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/Threading.h"

@@ -1,7 +1,7 @@
 #include "autotune/tasks/Tasks.h"
 
-#include "compiler/Describe.h"
 #include "compiler/Pipeline.h"
+#include "compiler/Steps.h"
 #include "compiler/Targets.h"
 #include "compiler/onnx/Import.h"
 #include "ir/weights/Sparsity.h"

@@ -1,6 +1,6 @@
 #include "compiler/host/OpenProgram.h"
 
-#include "compiler/Describe.h"
+#include "compiler/Steps.h"
 #include "compiler/host/Frame.h"
 #include "compiler/host/OutlineLaunches.h"
 #include "ir/Places.h"

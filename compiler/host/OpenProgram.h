@@ -1,7 +1,7 @@
 // Builds the host program of a variant with open sizes, branches or loops.
 #pragma once
 
-#include "compiler/Manifest.h"
+#include "compiler/manifest/Manifest.h"
 
 namespace tenon {
 

@@ -1,6 +1,6 @@
 #include "compiler/listing/Spaces.h"
 
-#include "compiler/Describe.h"
+#include "compiler/Steps.h"
 #include "schedules/Algorithm.h"
 
 namespace tenon {

@@ -1,6 +1,7 @@
 #include "compiler/onnx/Order.h"
 
 #include "compiler/onnx/Limits.h"
+#include "compiler/onnx/PostOrder.h"
 #include "compiler/onnx/Refusal.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -9,30 +10,13 @@ namespace tenon::onnx {
 namespace {
 
 /// The indices of the nodes that `roots` depend on and of the roots, each after its producers.
-std::vector<int> postOrder(const Nodes &nodes, const llvm::StringMap<int> &producers,
-                           std::vector<int> roots) {
-  enum State : char { Unseen, Open, Done };
-  std::vector<State> states(nodes.size(), Unseen);
-  std::vector<int> order, pending(roots.rbegin(), roots.rend());
-  while (!pending.empty()) {
-    int next = pending.back();
-    if (states[next] != Unseen) {
-      if (std::exchange(states[next], Done) == Open)
-        order.push_back(next);
-      pending.pop_back();
-      continue;
-    }
-    states[next] = Open;
-    for (StringRef name : namesRead(nodes[next])) {
-      auto producer = producers.find(name);
-      if (producer == producers.end())
-        continue;
-      if (states[producer->second] == Open)
-        refuse("the graph has a cycle through tensor '{0}'", name);
-      pending.push_back(producer->second);
-    }
-  }
-  return order;
+std::vector<size_t> producersFirst(const Nodes &nodes, const llvm::StringMap<int> &producers,
+                                   ArrayRef<size_t> roots) {
+  return postOrder(nodes.size(), roots, [&](size_t node, AddEdge addEdge) {
+    for (StringRef name : namesRead(nodes[static_cast<int>(node)]))
+      if (auto producer = producers.find(name); producer != producers.end())
+        require(addEdge(producer->second), "the graph has a cycle through tensor '{0}'", name);
+  });
 }
 
 } // namespace
@@ -75,16 +59,16 @@ std::vector<const proto::NodeProto *> neededNodes(const Nodes &nodes, ArrayRef<S
       if (!output.empty() && !producers.try_emplace(output, index).second)
         refuse("tensor '{0}' is the output of two nodes", output);
 
-  std::vector<int> last;
+  std::vector<size_t> last;
   for (StringRef output : outputs)
     if (producers.contains(output))
       last.push_back(producers.lookup(output));
-  std::vector<int> needed = postOrder(nodes, producers, last);
+  std::vector<size_t> needed = producersFirst(nodes, producers, last);
   llvm::sort(needed);
 
   std::vector<const proto::NodeProto *> ordered;
-  for (int index : postOrder(nodes, producers, needed))
-    ordered.push_back(&nodes[index]);
+  for (size_t index : producersFirst(nodes, producers, needed))
+    ordered.push_back(&nodes[static_cast<int>(index)]);
   return ordered;
 }
 

@@ -5,6 +5,7 @@
 #include "compiler/opencl/Alignment.h"
 #include "compiler/opencl/HostCode.h"
 #include "compiler/opencl/NarrowIndices.h"
+#include "compiler/opencl/Prelude.h"
 #include "compiler/opencl/Printer.h"
 #include "compiler/opencl/SoftDoubles.h"
 #include "ir/Choices.h"
@@ -29,8 +30,9 @@ constexpr int64_t mostPrivateBytes = 1 << 20;
 /// leaves room for the partial sums of an address.
 constexpr int64_t smallOffsetBytes = 1 << 30;
 
-/// A kernel gets a tensor's lowest address, and finds the first element from there. Where the way
-/// is open it gets the first element's address, and a weight is kept whole.
+/// The bytes from the address that a kernel is passed to the tensor's first element. A kernel is
+/// passed the tensor's lowest address, which in a reversed view is not that of the first element.
+/// If the distance between the two is open, it is passed the first element's address instead.
 int64_t firstElementOf(const ByteRange &range) {
   return range.firstElement.isFixed() ? range.firstElement.fixed() : 0;
 }
@@ -66,7 +68,7 @@ opencl::Signature signatureOf(const gpu::WorkGroup &kernel) {
   return signature;
 }
 
-/// Any other model has few doubles, which a device without them can afford to emulate.
+/// Only such a model requires cl_khr_fp64. Any other uses so few doubles that they can be emulated.
 bool takesOrGivesDoubles(const manifest::Variant &variant) {
   return llvm::any_of(llvm::concat<const manifest::Port>(variant.inputs, variant.outputs),
                       [](const manifest::Port &port) { return port.dtype == "float64"; });
@@ -89,7 +91,8 @@ void keepWhole(const Argument &argument, manifest::Variant &variant) {
     variant.arenaRanges.insert({start.fixed(), (start + bytes).fixed()});
 }
 
-/// What the kernel gets. The offset of an empty view may lie outside its buffer.
+/// The offset that the kernel is passed. That of an empty view may lie outside its buffer, so it is
+/// replaced with one inside.
 Extent offsetToPass(const Argument &argument) {
   if (argument.range.bytes == 0)
     return 0;
@@ -121,7 +124,7 @@ public:
       argument.offset = offsetToPass(argument);
     }
     // The signature is in the symbols of the first kernel that had this code.
-    auto own = [&](Extent extent) { return renamed(extent, signature.sizes, code.symbols); };
+    auto own = [&](Extent extent) { return renameSymbols(extent, signature.sizes, code.symbols); };
     Launch launch{code.name, own(signature.groups), std::move(arguments), signature.sizes};
     llvm::transform(signature.sizes, launch.sizes.begin(), own);
     if (signature.scratch == AddressSpace::Global)
@@ -182,7 +185,7 @@ private:
       opencl::proveAlignment(function, opencl::alignmentsOf(op));
       opencl::narrowIndices(function, kernel);
     }
-    // Generators compute each address afresh, and a driver's time grows with the text.
+    // Generators compute each address afresh, and a driver's compile time grows with the source.
     mlir::IRRewriter rewriter(&compilation_.context);
     mlir::DominanceInfo dominance;
     mlir::eliminateCommonSubExpressions(rewriter, dominance, function);

@@ -20,117 +20,8 @@ namespace {
 
 using Text = std::string;
 
-/// Drivers for CPUs split `vloadn` into scalar loads, and do not always join them again. So there,
-/// LOAD and STORE go through unaligned vector types.
-constexpr llvm::StringLiteral preludeText = R"(#pragma OPENCL FP_CONTRACT ON
-#ifdef cl_khr_fp64
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
-#endif
-#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
-#pragma clang diagnostic ignored "-Weverything"
-#define LOOSE(type) typedef type __attribute__((aligned(1))) loose_##type;
-#define WIDTHS(type) LOOSE(type##2) LOOSE(type##4) LOOSE(type##8) LOOSE(type##16)
-WIDTHS(uchar) WIDTHS(ushort) WIDTHS(uint) WIDTHS(ulong) WIDTHS(float)
-#ifdef cl_khr_fp64
-WIDTHS(double)
-#endif
-#define LOAD(space, type, n, address) (*(space loose_##type##n *)(address))
-#define STORE(space, type, n, address, value) *(space loose_##type##n *)(address) = value
-#define PREFETCH(address) __builtin_prefetch((const void *)(size_t)(address), 0, 2)
-#else
-#define LOAD(space, type, n, address) vload##n(0, (space type *)(address))
-#define STORE(space, type, n, address, value) vstore##n(value, 0, (space type *)(address))
-#define PREFETCH(address)
-#endif
-)";
-
-/// Without subgroups, each work-item is one of its own, so a module that uses them still runs.
-/// The runtime says which it is, since a compiler may define the macro of an extension it lacks.
-constexpr llvm::StringLiteral subgroupText = R"(
-#if defined(HAS_SUBGROUPS) && defined(cl_khr_subgroups)
-#pragma OPENCL EXTENSION cl_khr_subgroups : enable
-#elif !defined(HAS_SUBGROUPS)
-#define get_num_sub_groups() get_local_size(0)
-#define get_sub_group_id() get_local_id(0)
-#define get_sub_group_local_id() 0
-#define sub_group_reduce_add(x) (x)
-#define sub_group_reduce_max(x) (x)
-#define sub_group_reduce_min(x) (x)
-#endif
-)";
-
-StringRef qualifierOf(AddressSpace space) {
-  static constexpr llvm::StringLiteral qualifiers[] = {"__private", "__local", "__global"};
-  return qualifiers[static_cast<int>(space)];
-}
-
-/// A base and an offset, added only where memory is accessed: in C, even an intermediate pointer
-/// must stay inside its array.
-struct Pointer {
-  AddressSpace space;
-  Text base;            ///< points to `char`
-  Text offset;          ///< a variable, if there is one
-  int64_t constant = 0; ///< in bytes, like the offset
-  /// The function sees float32 there, and the accesses convert.
-  bool holdsHalves = false;
-
-  int64_t bytesFor(Type element) const { return holdsHalves ? 2 : bytesOf(element); }
-
-  Text plus(int64_t bytes) const {
-    Text sum = offset.empty() ? "" : offset;
-    if (int64_t total = constant + bytes; total != 0)
-      sum += (sum.empty() ? "" : " + ") + std::to_string(total);
-    return sum.empty() ? base : formatv("{0} + ({1})", base, sum).str();
-  }
-};
-
-/// Some lanes of a vector that one access moves.
-struct Piece {
-  int64_t first, count;
-};
-
-/// Powers of two that add up to the width of `type`.
-SmallVector<Piece, 4> piecesOf(Type type) {
-  auto vector = dyn_cast<mlir::VectorType>(type);
-  SmallVector<Piece, 4> pieces;
-  for (int64_t first = 0, width = vector ? vector.getNumElements() : 1; first < width;
-       first += pieces.back().count)
-    pieces.push_back({first, static_cast<int64_t>(llvm::bit_floor<uint64_t>(width - first))});
-  return pieces;
-}
-
-/// The memory that one access moves. `vloadn` promises only the alignment of an element, and
-/// NVIDIA's compiler makes n loads of it, so an aligned vector goes through a pointer to its type.
-struct Access {
-  StringRef space;
-  Text element;
-  int64_t count;
-  Text address;
-  bool isAligned, holdsHalves;
-
-  Text load() const {
-    if (holdsHalves)
-      return formatv("vload{0}(0, (__global half *)({1}))", halves(), address);
-    return isPlain() ? lvalue() : "LOAD(" + arguments() + ")";
-  }
-  Text store(const Text &value) const {
-    if (holdsHalves)
-      return formatv("vstore{0}({1}, 0, (__global half *)({2}))", halves(), value, address);
-    return isPlain() ? lvalue() + " = " + value : "STORE(" + arguments() + ", " + value + ")";
-  }
-
-  Text halves() const {
-    return count == 1 ? "_half" : (isAligned ? "a_half" : "_half") + std::to_string(count);
-  }
-  bool isPlain() const { return count == 1 || isAligned; }
-  Text arguments() const { return formatv("{0}, {1}, {2}, {3}", space, element, count, address); }
-  Text lvalue() const {
-    return formatv("*({0} {1}{2} *)({3})", space, element, count == 1 ? "" : std::to_string(count),
-                   address);
-  }
-};
-
-/// Such a loop is unrolled as far as its registers allow already.
+/// The generator has already unrolled such a loop as far as registers allow, so the driver must
+/// not.
 bool holdsBarrier(scf::ForOp loop) {
   return llvm::any_of(loop.getOps<LLVM::CallOp>(),
                       [](LLVM::CallOp call) { return call.getCallee() == "barrier"; });
@@ -306,7 +197,7 @@ private:
   }
 
   /// `piece` of a value of `type` at `address`.
-  Access accessTo(Value address, Type type, Piece piece, uint64_t alignment = 1) const {
+  MemoryAccess accessTo(Value address, Type type, Piece piece, uint64_t alignment = 1) const {
     Pointer pointer = pointers_.lookup(address);
     Type element = mlir::getElementTypeOrSelf(type);
     return {qualifierOf(pointer.space),
@@ -390,12 +281,6 @@ private:
 };
 
 } // namespace
-
-std::string preludeFor(StringRef kernels) {
-  return (preludeText + (kernels.contains("sub_group_") ? StringRef(subgroupText) : "") +
-          (kernels.contains("EMULATE_DOUBLES") ? softDoubleLibrary() : ""))
-      .str();
-}
 
 Expected<Text> printKernel(Operation *function, const Signature &signature) {
   auto own = cast<LLVM::LLVMFuncOp>(function);

@@ -1,16 +1,17 @@
 // Prints the function that a generator made as a kernel of OpenCL C 1.2. A work-group is a task.
 #pragma once
 
+#include "compiler/opencl/MemoryAccess.h"
 #include "ir/Ops.h"
 #include "ir/support/Error.h"
 
 namespace tenon::opencl {
 
-enum class AddressSpace { Private, Local, Global };
-
-/// How a kernel is launched. Its parameters are those of docs/formats.md, for the tensors, then for
-/// the scratch if that is global or the partial results if there are any, and then for the failure
-/// flag if it can fail, and then the sizes.
+/// How a kernel is launched. Its parameters (docs/formats.md) are, in order:
+/// - a buffer and an offset for each tensor;
+/// - the same for the scratch if that is global, or for the partial results if there are any;
+/// - the same for the failure flag, if it can fail;
+/// - the sizes.
 struct Signature {
   Extent tasks;
   Extent groups; ///< fewer than the tasks only if the scratch is global, with a slice for each
@@ -26,9 +27,6 @@ struct Signature {
   /// The function's symbols; then if the scratch is global, `tasks` and `scratchBytes` where open.
   SmallVector<Extent> sizes;
 };
-
-/// What a program must start with, if the rest of it is `kernels`.
-std::string preludeFor(StringRef kernels);
 
 /// `function` is as schedules/emit/Kernel.h describes it.
 Expected<std::string> printKernel(Operation *function, const Signature &signature);

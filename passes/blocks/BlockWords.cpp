@@ -2,6 +2,7 @@
 
 #include "ir/support/Invariant.h"
 #include "ir/weights/Constants.h"
+#include "ir/weights/Elements.h"
 #include "ir/weights/ExactHalves.h"
 
 #include <bit>
@@ -27,12 +28,6 @@ Type narrowestOf(ArrayRef<Type> types, ArrayRef<float> numbers) {
     if (llvm::all_of(numbers, [&](float number) { return encode(number, type).has_value(); }))
       return type;
   return mlir::Float32Type::get(types.front().getContext());
-}
-
-std::vector<float> floatsOf(Value constant) {
-  std::vector<float> floats(countOf(shapeOf(constant)));
-  unwrap(viewConstant(constant)).copyTo(reinterpret_cast<char *>(floats.data()));
-  return floats;
 }
 
 /// Gives the codes of each row of a weight as whole words. Codes of 2 bits get 4.
@@ -99,7 +94,8 @@ bool isPackable(BlockDequantizeOp weight) {
 
 BlockWords packBlocks(const GraphBuilder &graph, BlockDequantizeOp weight, int64_t width) {
   OpBuilder &builder = graph.builder;
-  std::vector<float> scales = floatsOf(weight.getScales()), zeros = floatsOf(weight.getZeros());
+  std::vector<float> scales = elementsOf<float>(weight.getScales());
+  std::vector<float> zeros = elementsOf<float>(weight.getZeros());
   for (float offset = static_cast<float>(CodeRows::offsetOf(weight)); float &zero : zeros)
     zero += offset;
   Type bf16 = builder.getBF16Type(), f16 = builder.getF16Type();

@@ -1,4 +1,5 @@
 #include "ir/Exactness.h"
+#include "ir/builders/Matrices.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
 
@@ -43,12 +44,6 @@ Value asMatmul(const GraphBuilder &graph, ConvOp conv) {
   Value result = graph.reshape(matmulFor(graph, conv, rows, matrix),
                                mlir::applyPermutation(shapeOf(conv), channelsLast));
   return graph.transpose(result, mlir::invertPermutationVector(channelsLast));
-}
-
-Value swapLastTwo(const GraphBuilder &graph, Value tensor) {
-  auto order = llvm::to_vector(llvm::seq<int64_t>(rankOf(tensor)));
-  std::swap(order.end()[-1], order.end()[-2]);
-  return graph.transpose(tensor, order);
 }
 
 /// `lhs` by `rhs`. If the whole batch shares one constant B, the batch is collapsed into M.

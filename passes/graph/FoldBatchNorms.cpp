@@ -1,5 +1,6 @@
 #include "ir/Exactness.h"
 #include "ir/support/Invariant.h"
+#include "ir/weights/Elements.h"
 #include "ir/weights/Packing.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
@@ -43,8 +44,7 @@ std::optional<ScaleOrShift> scaleOrShiftOf(Value value, int64_t channelAxis) {
 /// A new weight, since others may share the old one.
 Value scaleWeight(const GraphBuilder &graph, Value weight, int64_t axis, ArrayRef<float> scales) {
   ArrayRef<Extent> shape = shapeOf(weight);
-  std::vector<float> elements(countOf(shape));
-  unwrap(viewConstant(weight)).copyTo(reinterpret_cast<char *>(elements.data()));
+  std::vector<float> elements = elementsOf<float>(weight);
   int64_t inner = countOf(shape.drop_front(axis + 1));
   for (float *element = elements.data(); element != elements.data() + elements.size();)
     for (float scale : scales)

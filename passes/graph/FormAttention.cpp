@@ -1,6 +1,7 @@
 // Matches  matmul(zeroNaN?(softmax(map?(matmul(query, keys), extras...))), values),
-// with reshapes of the batch dimensions anywhere in between. What an export does to the whole of a
-// cache, which is to repeat its heads and to scale its keys, becomes part of the op.
+// with reshapes of the batch dimensions anywhere in between. An exported decoder also repeats the
+// heads of its whole cache, and scales all its keys. The op takes over both, so that the cache is
+// never copied.
 #include "ir/builders/Attention.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
@@ -73,7 +74,7 @@ struct ScaledKeys {
 };
 
 /// The keys before a map that only multiplies them by a constant, if they are from a cache.
-ScaledKeys unscaled(const GraphBuilder &graph, Value keys) {
+ScaledKeys withoutScale(const GraphBuilder &graph, Value keys) {
   auto map = rootOf(keys).getDefiningOp<MapOp>();
   auto product = llvm::dyn_cast_or_null<MulFOp>(soleOperationOf(map));
   mlir::TypedAttr scale;
@@ -102,7 +103,7 @@ void scaleFirst(Region &score, Location location, mlir::TypedAttr scale) {
 }
 
 /// How many heads in a row are the same head of `cache`.
-int64_t repeatsOf(Value cache) {
+int64_t headRepeatsOf(Value cache) {
   std::optional<Layout> layout = layoutFromPlainRoot(cache);
   if (!layout || rankOf(cache) < 3 || layout->dimensions.end()[-3].empty())
     return 1;
@@ -111,7 +112,7 @@ int64_t repeatsOf(Value cache) {
 }
 
 /// The first of each `group` heads of `cache`.
-Value oneOfEach(const GraphBuilder &graph, Value cache, int64_t group) {
+Value firstHeadOfEachGroup(const GraphBuilder &graph, Value cache, int64_t group) {
   if (group == 1)
     return cache;
   int64_t heads = rankOf(cache) - 3;
@@ -146,15 +147,15 @@ void formAt(MatmulOp weighting) {
     llvm::append_range(shape, shapeOf(tensor).take_back(2));
     return graph.reshape(tensor, shape);
   };
-  auto [keys, scale] = unscaled(graph, rebatch(scores.product.getRhs()));
+  auto [keys, scale] = withoutScale(graph, rebatch(scores.product.getRhs()));
   Value values = weighting.getRhs();
   // For few queries, the kernel's vectors run along the features.
   if (shapeOf(weighting).end()[-2].highest() < manyQueries &&
       !(runsAlong(keys, rankOf(keys) - 2) && runsAlong(values, rankOf(values) - 1)))
     return;
-  int64_t group = std::gcd(repeatsOf(keys), repeatsOf(values));
-  keys = oneOfEach(graph, keys, group);
-  values = oneOfEach(graph, values, group);
+  int64_t group = std::gcd(headRepeatsOf(keys), headRepeatsOf(values));
+  keys = firstHeadOfEachGroup(graph, keys, group);
+  values = firstHeadOfEachGroup(graph, values, group);
 
   Region score;
   SmallVector<Value> extras;

@@ -2,6 +2,7 @@
 // of the row-wise ops before it: the head, the final norm, and the last layer up to its attention.
 #include "ir/ControlFlow.h"
 #include "ir/Quantization.h"
+#include "ir/Signature.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
 
@@ -25,8 +26,8 @@ SliceOp sliceOf(Value output) {
   return output.getDefiningOp<SliceOp>();
 }
 
-/// The operands of `op` of which a row gives that row of its result. None unless all others serve
-/// every row alike.
+/// If each row of the result of `op` depends on just that row of its first few operands, gives
+/// those operands. The others, such as a weight, then serve all rows alike. Otherwise it is empty.
 mlir::MutableArrayRef<mlir::OpOperand> rowOperandsOf(Operation *op) {
   size_t count =
       llvm::TypeSwitch<Operation *, size_t>(op)
@@ -45,26 +46,27 @@ mlir::MutableArrayRef<mlir::OpOperand> rowOperandsOf(Operation *op) {
   return op->getOpOperands().take_front(count);
 }
 
-class Hoisting {
+/// Moves one slice above the row-wise ops whose results only it needs.
+class SliceHoister {
 public:
-  explicit Hoisting(SliceOp slice)
+  explicit SliceHoister(SliceOp slice)
       : slice_(slice), builder_(slice), matrices_(productOf(shapeOf(slice).drop_back(2))) {
     auto needsOneRow = [&](mlir::OpOperand &use) {
       Operation *user = use.getOwner();
       return user == slice ||
-             (narrowed_.contains(user) && use.getOperandNumber() < rowOperandsOf(user).size());
+             (hoistedOver_.contains(user) && use.getOperandNumber() < rowOperandsOf(user).size());
     };
     for (Operation *op = slice->getPrevNode(); op; op = op->getPrevNode())
       if (!rowOperandsOf(op).empty() && !op->use_empty() &&
           llvm::all_of(op->getUses(), needsOneRow))
-        narrowed_.insert(op);
+        hoistedOver_.insert(op);
   }
 
   void run() {
-    if (llvm::none_of(narrowed_, isKernel))
+    if (llvm::none_of(hoistedOver_, isKernel))
       return;
-    for (Operation *op : llvm::reverse(narrowed_))
-      narrow(op);
+    for (Operation *op : llvm::reverse(hoistedOver_))
+      rebuildForRows(op);
     slice_.replaceAllUsesWith(GraphBuilder::before(builder_, slice_)
                                   .reshape(rows_.at(slice_.getInput()), shapeOf(slice_)));
   }
@@ -81,8 +83,9 @@ private:
                          {matrices_, columns});
   }
 
-  /// Builds `op` again for the wanted rows. That is at the slice, where their sizes are checked.
-  void narrow(Operation *op) {
+  /// Builds `op` again for the wanted rows alone. The new op goes just before the slice, since only
+  /// there has the host program checked that those rows exist.
+  void rebuildForRows(Operation *op) {
     GraphBuilder graph(builder_, op->getLoc());
     Value result = op->getResult(0);
     SmallVector<Value> operands(op->getOperands());
@@ -102,11 +105,11 @@ private:
   SliceOp slice_;
   OpBuilder builder_;
   Extent matrices_;
-  llvm::SetVector<Operation *> narrowed_; ///< from the last to the first
+  llvm::SetVector<Operation *> hoistedOver_; ///< from the last to the first
   llvm::DenseMap<Value, Value> rows_;
 };
 
-/// Has both sides of a branch take the slice of their own result. They are hoisted in their turn.
+/// Moves the slice into both sides of a branch. The pass hoists it further when it runs on those.
 void moveIntoSides(SliceOp slice, BranchOp branch) {
   auto result = cast<mlir::OpResult>(slice.getInput());
   auto returned = [&](FuncOp side) -> mlir::OpOperand & {
@@ -122,8 +125,7 @@ void moveIntoSides(SliceOp slice, BranchOp branch) {
     mlir::OpOperand &use = returned(side);
     OpBuilder builder(use.getOwner());
     use.set(replayViews({builder, slice.getLoc()}, {slice}, use.get()));
-    side.setType(
-        builder.getFunctionType(side.getArgumentTypes(), use.getOwner()->getOperandTypes()));
+    updateSignature(side);
   }
   result.setType(slice.getType());
   slice.replaceAllUsesWith(Value(result));
@@ -139,7 +141,7 @@ void hoistSlices(FuncOp function) {
     if (auto branch = slice.getInput().getDefiningOp<BranchOp>())
       moveIntoSides(slice, branch);
     else
-      Hoisting(slice).run();
+      SliceHoister(slice).run();
   }
   eliminateDeadCode(function);
 }

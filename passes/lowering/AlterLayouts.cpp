@@ -1,7 +1,8 @@
 // Layout assignment, in three sweeps:
 // 1. Forwards, each result takes the layout that its kernel prefers, or else follows its operands.
-// 2. Backwards, a user that needs a particular layout pins its producer's result to it. Outputs
-//    come first, the state's before the rest, and each result can be pinned once.
+// 2. Backwards, a user that needs a particular layout *claims* its operand, whose producer then
+//    writes that layout. Each result can be claimed once. Outputs claim first, those of the state
+//    before the rest.
 // 3. Forwards, a copy is inserted wherever a view or a preference is still not satisfied.
 // Tensors go to and from the functions of branches and loops in the plain layout, except for
 // those of the state, which keep theirs.
@@ -13,7 +14,7 @@
 #include "ir/support/Invariant.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
-#include "passes/lowering/Parts.h"
+#include "passes/lowering/ConcatParts.h"
 
 namespace tenon {
 namespace {
@@ -102,7 +103,7 @@ Layout propagatedThrough(MapOp map) {
   return Layout::plain(shape);
 }
 
-/// The layout of the result of `op`, unless a user pins another.
+/// The layout of the result of `op`, unless a user claims another.
 Layout propagatedLayout(Operation *op) {
   ArrayRef<Extent> shape = shapeOf(op->getResult(0));
   if (std::optional<Layout> preferred = choiceOf(op).preferences.result)
@@ -129,7 +130,7 @@ void propagateLayouts(FuncOp function) {
       setLayout(op.getResult(0), propagatedLayout(&op));
 }
 
-//===--- 2. Pinning -----------------------------------------------------------------------===//
+//===--- 2. Claims ------------------------------------------------------------------------===//
 
 void insertCopy(mlir::OpOperand &use, const Layout &layout) {
   Operation *user = use.getOwner(), *producer = use.get().getDefiningOp();
@@ -146,18 +147,18 @@ struct Destination {
   Value contents; ///< the argument that it holds already, if a tensor of the state stays in place
 };
 
-class PinnedLayouts {
+class LayoutClaims {
 public:
-  explicit PinnedLayouts(FuncOp function) : function_(function), stages_(function) {}
+  explicit LayoutClaims(FuncOp function) : function_(function), stages_(function) {}
 
-  /// Has the producer of `value` write it in `layout`. Fails if another user pinned it first, if
+  /// Has the producer of `value` write it in `layout`. Fails if another user claimed it first, if
   /// the views in between do not allow it, or if the producer runs before the destination's stage.
-  bool tryPin(Value value, const Layout &layout, Destination to = {}) {
+  bool tryClaim(Value value, const Layout &layout, Destination to = {}) {
     Value root = rootOf(value);
     Operation *producer = root.getDefiningOp();
     bool isPlacedCall = isCall(producer) && !stages_.hasOwnArena(root) && !isStateFromBranch(root);
     if ((!root.getDefiningOp<ConcatOp>() && !isKernel(producer) && !isPlacedCall) ||
-        pinned_.contains(root))
+        claimed_.contains(root))
       return false;
     to.stage = std::max({to.stage, stages_.of(shapeOf(value)), stages_.of(layout.offset)});
     if (to.stage > stages_.at(producer))
@@ -166,63 +167,63 @@ public:
     if (!rootLayout || (isPlacedCall && !isPlain(*rootLayout)))
       return false;
     setLayout(root, *rootLayout);
-    pinned_[root] = to;
+    claimed_[root] = to;
     return true;
   }
 
   /// Has `use` written in `layout`, by its producer or else by a copy, unless it is there already.
-  void pinOrCopy(mlir::OpOperand &use, const Layout &layout, Destination to) {
-    if (liesAt(use.get(), to.contents, layout) || tryPin(use.get(), layout, to))
+  void claimOrCopy(mlir::OpOperand &use, const Layout &layout, Destination to) {
+    if (liesAt(use.get(), to.contents, layout) || tryClaim(use.get(), layout, to))
       return;
     insertCopy(use, layout);
-    pinned_[use.get()] = to;
+    claimed_[use.get()] = to;
   }
 
-  void pinOutput(mlir::OpOperand &output) {
+  void claimOutput(mlir::OpOperand &output) {
     unsigned number = output.getOperandNumber();
     Destination to;
     if (std::optional<int64_t> state = stateOfResult(function_, number)) {
-      if (isStateFromBranch(output.get()) && pinned_.try_emplace(output.get()).second)
+      if (isStateFromBranch(output.get()) && claimed_.try_emplace(output.get()).second)
         return;
       if (ArrayRef<Extent> written = bytesWrittenInPlace(function_, number); !written.empty())
         to = {stages_.of(written), stateArgumentOf(function_, *state)};
     }
     if (productOf(shapeOf(output.get())) != 0)
-      pinOrCopy(output, outputLayoutOf(function_, number), to);
+      claimOrCopy(output, outputLayoutOf(function_, number), to);
   }
 
   /// Has each input written straight into its slice of the result.
-  void pinInputsOf(ConcatOp concat) {
-    Destination to = pinned_.lookup(concat);
+  void claimInputsOf(ConcatOp concat) {
+    Destination to = claimed_.lookup(concat);
     to.stage = std::max(to.stage, stages_.of(shapeOf(concat)));
     for (auto [use, layout] :
          llvm::zip(concat->getOpOperands(), partLayoutsOf(concat, unwrap(layoutOf(concat)))))
-      pinOrCopy(use, layout, to);
+      claimOrCopy(use, layout, to);
   }
 
 private:
   FuncOp function_;
   Stages stages_;
-  llvm::DenseMap<Value, Destination> pinned_;
+  llvm::DenseMap<Value, Destination> claimed_;
 };
 
-void pinLayouts(FuncOp function) {
-  PinnedLayouts pinned(function);
+void claimLayouts(FuncOp function) {
+  LayoutClaims claims(function);
   auto outputs = function.front().getTerminator()->getOpOperands();
   for (bool ofState : {true, false})
     for (mlir::OpOperand &output : outputs.drop_front(returnsCondition(function) ? 1 : 0))
       if (stateOfResult(function, output.getOperandNumber()).has_value() == ofState)
-        pinned.pinOutput(output);
+        claims.claimOutput(output);
   for (Operation *op = &function.front().back(); op; op = op->getPrevNode()) {
     if (auto concat = dyn_cast<ConcatOp>(op))
-      pinned.pinInputsOf(concat);
+      claims.claimInputsOf(concat);
     else if (std::optional<Layout> preferred = unmetInputPreference(op))
-      pinned.tryPin(op->getOperand(0), *preferred);
+      claims.tryClaim(op->getOperand(0), *preferred);
     else if (isCall(op))
       for (Value operand : op->getOperands())
-        pinned.tryPin(operand, Layout::plain(shapeOf(operand)));
+        claims.tryClaim(operand, Layout::plain(shapeOf(operand)));
     for (mlir::OpOperand *use : inputsAcrossRows(op))
-      pinned.tryPin(use->get(), Layout::plain(shapeOf(use->get())));
+      claims.tryClaim(use->get(), Layout::plain(shapeOf(use->get())));
   }
 }
 
@@ -256,7 +257,7 @@ void insertCopies(FuncOp function) {
 
 void alterLayouts(FuncOp function) {
   propagateLayouts(function);
-  pinLayouts(function);
+  claimLayouts(function);
   insertCopies(function);
 }
 

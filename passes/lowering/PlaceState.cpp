@@ -8,8 +8,9 @@
 #include "ir/ControlFlow.h"
 #include "ir/State.h"
 #include "passes/Passes.h"
-#include "passes/lowering/Parts.h"
+#include "passes/lowering/ConcatParts.h"
 
+#include "ir/Signature.h"
 #include "ir/builders/GraphBuilder.h"
 
 namespace tenon {
@@ -164,7 +165,8 @@ private:
     return std::nullopt;
   }
 
-  /// A merged decoder gives an empty tensor in place of an encoder's keys that it was passed.
+  /// After its first step, Optimum's merged decoder returns an empty tensor for the cross-attention
+  /// cache, to mean that it is unchanged. This returns the old value instead.
   void keepThroughPlaceholders() {
     for (mlir::OpOperand *next : finalValuesOf(model_, result_)) {
       FuncOp function = functionOf(next);
@@ -172,8 +174,7 @@ private:
       if (!old || productOf(shapeOf(next->get())) != 0)
         continue;
       next->set(old);
-      function.setType(builder_.getFunctionType(function.getArgumentTypes(),
-                                                next->getOwner()->getOperandTypes()));
+      updateSignature(function);
     }
   }
 

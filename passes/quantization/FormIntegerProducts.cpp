@@ -5,6 +5,7 @@
 // The first term is an integer kernel. The second, which symmetric weights lack, is the same kernel
 // with a weight of ones. The third does not depend on the elements of a: it is the zero point with
 // which the sums are dequantised.
+#include "ir/builders/Matrices.h"
 #include "ir/weights/Constants.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
@@ -71,12 +72,6 @@ Value repeatForGroups(const GraphBuilder &graph, Value perGroup, ArrayRef<Extent
   Value rows = graph.reshape(perGroup, split);
   split[2] = result[1] / split[1];
   return graph.reshape(graph.broadcast(rows, split), result);
-}
-
-Value swapLastTwo(const GraphBuilder &graph, Value tensor) {
-  auto order = llvm::to_vector(llvm::seq<int64_t>(rankOf(tensor)));
-  std::swap(order.end()[-1], order.end()[-2]);
-  return graph.transpose(tensor, order);
 }
 
 Value times(const GraphBuilder &graph, Value a, Value b) {

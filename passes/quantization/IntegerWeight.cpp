@@ -2,18 +2,20 @@
 
 #include "ir/support/Invariant.h"
 #include "ir/weights/Constants.h"
+#include "ir/weights/Elements.h"
 #include "passes/quantization/Numbers.h"
 #include "passes/quantization/Signedness.h"
 
 namespace tenon {
 namespace {
 
-/// A sparse product and its excess repay their two passes from about this share of zeros.
+/// Splitting a weight into `elements` and `excess` costs a second product. From about this share
+/// of zeros, two sparse products are still faster than one dense one.
 constexpr double leastZerosToSplit = 0.6;
 
 /// A weight as [outer, depth, inner].
-struct Depth {
-  Depth(ArrayRef<Extent> shape, int64_t begin, int64_t end)
+struct AroundDepth {
+  AroundDepth(ArrayRef<Extent> shape, int64_t begin, int64_t end)
       : outer(productOf(shape.take_front(begin))),
         depth(productOf(shape.slice(begin, end - begin))), inner(productOf(shape.drop_front(end))),
         summed(shape) {
@@ -27,10 +29,9 @@ struct Depth {
 /// A constant weight's signed bytes, and the zero point of each output feature.
 class ConstantWeight {
 public:
-  ConstantWeight(const Quantized &weight, const Numbers &zero, const Depth &split)
-      : source_(weight.elements), bytes_(countOf(shapeOf(source_))), depth_(split.depth.fixed()),
+  ConstantWeight(const Quantized &weight, const Numbers &zero, const AroundDepth &split)
+      : source_(weight.elements), bytes_(elementsOf<int8_t>(source_)), depth_(split.depth.fixed()),
         inner_(split.inner.fixed()), summed_(split.summed), isChanged_(weight.isUnsigned) {
-    unwrap(viewConstant(source_)).copyTo(reinterpret_cast<char *>(bytes_.data()));
     int32_t offset = weight.isUnsigned ? INT8_MIN : 0;
     for (int8_t &byte : bytes_)
       byte = static_cast<int8_t>(byte ^ offset);
@@ -62,8 +63,8 @@ private:
           visit(*byte, *byte - zeros_[feature], feature);
   }
 
-  /// Takes it off the bytes where that is free or makes them sparse, and else leaves it to
-  /// `weight`.
+  /// Subtracts the zero point from the bytes, if the differences fit a byte or are mostly zeros.
+  /// Otherwise it becomes `weight.zero`, which costs a correction at run time.
   void removeZeroPoint(const GraphBuilder &graph, IntegerWeight &weight) {
     int64_t zeros = 0, outside = 0;
     forEachCentered([&](int8_t &, int32_t centered, int64_t) {
@@ -105,8 +106,9 @@ private:
   bool isChanged_;
 };
 
-/// The sums are a product too.
-IntegerWeight atRunTime(const GraphBuilder &graph, const Quantized &given, const Depth &split) {
+/// For a weight that is not a constant. Its sums are computed as a product with ones.
+IntegerWeight atRunTime(const GraphBuilder &graph, const Quantized &given,
+                        const AroundDepth &split) {
   Quantized weight = withSignedness(graph, given, /*isUnsigned=*/false);
   Value features = graph.transpose(
       graph.reshape(weight.elements, {split.outer, split.depth, split.inner}), {0, 2, 1});
@@ -124,7 +126,7 @@ IntegerWeight atRunTime(const GraphBuilder &graph, const Quantized &given, const
 IntegerWeight IntegerWeight::of(const GraphBuilder &graph, const Quantized &weight, int64_t begin,
                                 int64_t end) {
   ArrayRef<Extent> shape = shapeOf(weight.elements);
-  Depth split(shape, begin, end);
+  AroundDepth split(shape, begin, end);
   std::optional<ConstantView> view = viewConstant(weight.elements);
   std::optional<Numbers> zero = Numbers::of(weight.zero);
   if (view && zero && view->layout.footprint() == productOf(shape))

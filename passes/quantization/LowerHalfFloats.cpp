@@ -2,6 +2,7 @@
 // it with integer arithmetic. So they see its 16 bits.
 #include "ir/ControlFlow.h"
 #include "ir/Quantization.h"
+#include "ir/Signature.h"
 #include "ir/builders/Decompose.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
@@ -80,9 +81,7 @@ void lowerIn(FuncOp function, ShouldStop shouldStop) {
     if (auto constant = half.getDefiningOp<ConstantOp>())
       retype(constant);
   }
-  Block &body = function.front();
-  function.setType(
-      builder.getFunctionType(body.getArgumentTypes(), body.getTerminator()->getOperandTypes()));
+  updateSignature(function);
   foldConstants(function, shouldStop);
   elideNoOps(function);
   eliminateCommonSubexpressions(function);

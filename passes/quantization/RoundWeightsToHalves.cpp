@@ -3,6 +3,7 @@
 #include "ir/Quantization.h"
 #include "ir/support/Invariant.h"
 #include "ir/weights/Constants.h"
+#include "ir/weights/Elements.h"
 #include "ir/weights/Packing.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
@@ -26,8 +27,7 @@ float nearestHalf(float value) {
 
 /// Leaves a weight alone if one of its elements is out of range.
 void roundToHalves(ConstantOp weight) {
-  std::vector<float> elements(countOf(shapeOf(weight)));
-  unwrap(viewConstant(weight)).copyTo(reinterpret_cast<char *>(elements.data()));
+  std::vector<float> elements = elementsOf<float>(weight);
   if (!llvm::all_of(elements, [](float it) { return std::fabs(it) <= largestHalf; }))
     return;
   llvm::transform(elements, elements.begin(), nearestHalf);

@@ -1,6 +1,6 @@
 #include "tests/guards/GuardedRun.h"
 
-#include "compiler/Describe.h"
+#include "compiler/Steps.h"
 #include "compiler/codegen/ByteRange.h"
 #include "ir/Choices.h"
 #include "ir/ControlFlow.h"

@@ -67,6 +67,7 @@ def test_a_pin_holds_in_every_variant():
         ({"MatMul0": "tiled rose=4"}, "unknown knob; the knobs are: .*rows"),
         ({"MatMul0": "tiled rows=99"}, r"needs rows from 1 to \d+"),
         ({"MatMul0": "tiled rows=four"}, "'rows=four' .* is not of the form name=integer"),
+        ({"MatMul0": "tiled rows=2 rows=1"}, "gives the knob 'rows' twice"),
         ({"MatMul0": "rows=4"}, "does not start with an algorithm's name"),
         ({"MatMul0": 4}, "must be text"),
         ({"MatMul0": "tiled rows=1", "Relu2": "tiled rows=2"}, "shares a kernel with 'MatMul0'"),

@@ -1,10 +1,14 @@
 // Attention and position embeddings. A later pass makes one kernel of the products and the softmax.
 #include "compiler/onnx/operators/Heads.h"
 #include "compiler/onnx/operators/Operators.h"
-#include "compiler/onnx/tensors/Caches.h"
+#include "compiler/onnx/routines/Caches.h"
 
 namespace tenon::onnx {
 namespace {
+
+/// The inputs of Attention, and the number of its output `qk_matmul_output`.
+enum Input { Query, Key, Value, Mask, PastKey, PastValue, KeyLengths };
+constexpr size_t scoresOutput = 3;
 
 /// How many positions back and ahead a query sees, or a negative number for no limit.
 std::pair<int64_t, int64_t> windowOf(const Node &node) {
@@ -15,7 +19,7 @@ std::pair<int64_t, int64_t> windowOf(const Node &node) {
 
 /// The position of the first of `queries`, for all of the batch or for each entry.
 Tensor offsetOf(const Node &node, Extent queries) {
-  Tensor past = node.optional(4), lengths = node.optional(6);
+  Tensor past = node.optional(PastKey), lengths = node.optional(KeyLengths);
   if (lengths && !past)
     return castTo(lengths, DType::Int64) + -queries;
   return constant(node.graph(), past ? past.extent(2) : Extent(0));
@@ -24,9 +28,9 @@ Tensor offsetOf(const Node &node, Extent queries) {
 /// The sum of every mask that the node has, if it has any.
 Tensor attentionBias(const Node &node, const Tensor &scores) {
   Graph &graph = node.graph();
-  Tensor bias, lengths = node.optional(6);
+  Tensor bias, lengths = node.optional(KeyLengths);
   auto add = [&](const Tensor &more) { bias = bias ? bias + more : more; };
-  if (Tensor mask = node.optional(3)) {
+  if (Tensor mask = node.optional(Mask)) {
     mask =
         mask.type == DType::Bool ? maskAsBias(scores, mask, -HUGE_VAL) : precisionOf(scores, mask);
     Extent missing = maximum(scores.extent(3) - mask.extent(-1), 0);
@@ -47,7 +51,8 @@ Tensor attentionBias(const Node &node, const Tensor &scores) {
 /// True for each query whose bias hides every key. It is absent if there is sure to be none.
 Tensor fullyMaskedRows(const Node &node, const Tensor &bias) {
   // Causality alone always leaves a query the first key.
-  if (!node.optional(3) && !node.optional(6) && node.integer("left_window_size", -1) < 0)
+  if (!node.optional(Mask) && !node.optional(KeyLengths) &&
+      node.integer("left_window_size", -1) < 0)
     return {};
   return mapTo(DType::Bool, reduce(Combiner::Max, bias, -1),
                [](ArrayRef<Expr> largest) { return equal(largest[0], -HUGE_VAL); });
@@ -68,19 +73,19 @@ bool isInState(const Tensor &cache) {
   return isPartOfState(joined ? cache.with(joined.getInputs()[0]) : cache);
 }
 
-/// Attention whose only masks are a window and the lengths, and so a range of keys for each query.
-/// It is absent for any other.
+/// Builds a `tenon.attention` directly, if the node's only masks are a window and the keys'
+/// lengths, so that each query sees one range of keys. Otherwise the result is absent.
 Tensor attendToRanges(const Node &node, Attention attention) {
   auto [before, after] = windowOf(node);
-  Tensor lengths = node.optional(6);
-  if ((before < 0 && after < 0 && !lengths) || node.optional(3) || node.wants(3) ||
+  Tensor lengths = node.optional(KeyLengths);
+  if ((before < 0 && after < 0 && !lengths) || node.optional(Mask) || node.wants(scoresOutput) ||
       !Attention::suits(attention.query) || attention.keys.extent(1).isOpen())
     return {};
-  // What lies past a cache's length is only skipped in a state. Elsewhere its NaNs show, as ONNX
-  // says.
+  // By ONNX's definition, a NaN in the keys past a sequence's length reaches the result. The kernel
+  // never reads those keys, so it serves only a cache in the state.
   if (lengths && !isInState(attention.keys))
     return {};
-  node.integer("qk_matmul_output_mode", 0);
+  node.integer("qk_matmul_output_mode", 0); // an attribute that is never read is refused
   Extent queries = attention.query.extent(2);
   Tensor positions = along(offsetOf(node, queries), 0, 2) + iota(node.graph(), queries);
   if (before >= 0)
@@ -98,7 +103,7 @@ Tensor attendToRanges(const Node &node, Attention attention) {
 }
 
 Results attention(const Node &node) {
-  Tensor query = node.floatInput(0), key = node.input(1), value = node.input(2);
+  Tensor query = node.floatInput(Query), key = node.input(Key), value = node.input(Value);
   bool packed = query.rank() == 3;
   if (packed) {
     query = splitHeads(query, node.size("q_num_heads"));
@@ -106,8 +111,8 @@ Results attention(const Node &node) {
     value = splitHeads(value, node.size("kv_num_heads"));
   }
   checkRank(value, 4, "the value");
-  key = afterPast(node.optional(4), key);
-  value = afterPast(node.optional(5), value);
+  key = afterPast(node.optional(PastKey), key);
+  value = afterPast(node.optional(PastValue), value);
   checkRank(query, 4, "the query");
   checkRank(key, 4, "the key");
   checkSameType(query, key);

@@ -2,9 +2,9 @@
 
 #include "compiler/onnx/operators/Heads.h"
 #include "compiler/onnx/operators/Operators.h"
+#include "compiler/onnx/routines/CacheAppend.h"
+#include "compiler/onnx/routines/Caches.h"
 #include "compiler/onnx/sizes/Symbols.h"
-#include "compiler/onnx/tensors/Appending.h"
-#include "compiler/onnx/tensors/Caches.h"
 
 namespace tenon::onnx {
 namespace {
@@ -48,7 +48,7 @@ void refuseUnsupported(const Node &node) {
   require(node.text("k_quant_type", "NONE") == "NONE" &&
               node.text("v_quant_type", "NONE") == "NONE",
           "a quantised cache is not supported");
-  node.integer("kv_cache_bit_width", 0);
+  node.integer("kv_cache_bit_width", 0); // an attribute that is never read is refused
   require(!node.optional(QueryLengths), "'query_seqlens' is not supported");
   node.integer("qk_output", 0);
   require(!node.wants(3), "'output_qk' is not supported");
@@ -90,7 +90,7 @@ Tensor pastOf(const Node &node, Input input, const Tensor &rows, Extent length) 
   return conform(node.input(input), withExtent(rows, 2, length), "the past");
 }
 
-Appending appendingOf(const Node &node, const Tensor &query) {
+CacheAppend cacheAppendOf(const Node &node, const Tensor &query) {
   Graph &graph = node.graph();
   Extent rows = query.extent(2), past = 0;
   if (Tensor cache = node.optional(PastKey)) {
@@ -108,15 +108,15 @@ Appending appendingOf(const Node &node, const Tensor &query) {
 }
 
 /// The rotation of tokens at `positions` [batch, position], unless the node has others for them.
-Rotation rotationOf(const Node &node, const Appending &appending, Tensor positions) {
+Rotation rotationOf(const Node &node, const CacheAppend &append, Tensor positions) {
   bool interleaved = node.flag("rotary_interleaved");
   if (!node.flag("do_rotary"))
     return {};
   if (Tensor given = node.optional(Positions)) {
     // For a first prompt, ONNX Runtime reads only the first of them.
     checkRank(given, 2, "'position_ids'");
-    Tensor counted = broadcast(countingFromFirst(given, appending.rows), positions.shape());
-    Extent isFirst = ifEqual(appending.total, appending.rows, 1, 0);
+    Tensor counted = broadcast(countingFromFirst(given, append.rows), positions.shape());
+    Extent isFirst = ifEqual(append.total, append.rows, 1, 0);
     positions =
         isFirst == 1
             ? counted
@@ -142,12 +142,12 @@ void setVisibleKeys(const Node &node, Attention &attention, Tensor last, const T
 class SlidingCache {
 public:
   /// Absent for any other cache, and for one in the state: that grows like any other.
-  static std::optional<SlidingCache> of(const Node &node, const Appending &appending) {
+  static std::optional<SlidingCache> of(const Node &node, const CacheAppend &append) {
     if (!node.flag("sliding_window_cache") || !node.optional(PastKey) ||
         isPartOfState(node.input(PastKey)))
       return std::nullopt;
     require(!node.optional(Bias), "'attention_bias' is not supported with 'sliding_window_cache'");
-    return SlidingCache(appending, node.size("local_window_size"));
+    return SlidingCache(append, node.size("local_window_size"));
   }
 
   /// The cache for the next step, from one with all of the past and the new rows.
@@ -160,18 +160,18 @@ public:
 
   Tensor offsets; ///< of the new rows in their sequences
   Tensor dropped; ///< how many positions each sequence's past lacks
-  Appending appending;
+  CacheAppend append;
 
 private:
-  SlidingCache(const Appending &given, int64_t window)
+  SlidingCache(const CacheAppend &given, int64_t window)
       : window_(window), capacity_(maximum(given.past, minimum(given.total, window))) {
     auto [lengths, rows, total, past] = given;
     require(*lengths.graph, isAtLeast(past, minimum(total - rows, window)),
             "its past has room for {0} positions, but its window needs more", past);
-    offsets = Appending{lengths, rows, total, total}.offsets();
+    offsets = CacheAppend{lengths, rows, total, total}.offsets();
     dropped = droppedOf(offsets, past);
     droppedAfter_ = droppedOf(castTo(lengths, DType::Int64) + 1.0, capacity_);
-    appending = {offsets - dropped + (rows - 1), rows, past + rows, past};
+    append = {offsets - dropped + (rows - 1), rows, past + rows, past};
   }
 
   Tensor droppedOf(const Tensor &lengths, Extent capacity) const {
@@ -200,25 +200,25 @@ Results groupQueryAttention(const Node &node) {
   std::vector<Tensor> heads = headsOf(node);
   Tensor query = normalized(node, heads[0], QueryNorm, "q_norm_epsilon");
   Tensor key = normalized(node, heads[1], KeyNorm, "k_norm_epsilon"), value = heads[2];
-  Appending appending = appendingOf(node, query);
-  std::optional<SlidingCache> sliding = SlidingCache::of(node, appending);
-  Tensor last = castTo(appending.lengths, DType::Int64);
-  Tensor positions = unsqueeze(sliding ? sliding->offsets : appending.offsets(), 1) +
-                     iota(node.graph(), appending.rows);
-  Rotation rotation = rotationOf(node, appending, positions);
+  CacheAppend append = cacheAppendOf(node, query);
+  std::optional<SlidingCache> sliding = SlidingCache::of(node, append);
+  Tensor last = castTo(append.lengths, DType::Int64);
+  Tensor positions =
+      unsqueeze(sliding ? sliding->offsets : append.offsets(), 1) + iota(node.graph(), append.rows);
+  Rotation rotation = rotationOf(node, append, positions);
   if (sliding) { // From here on, positions count from the first in the cache.
-    appending = sliding->appending;
+    append = sliding->append;
     positions = positions - unsqueeze(sliding->dropped, 1);
     last = last - sliding->dropped;
   }
 
-  Tensor keys = pastOf(node, PastKey, key, appending.past);
-  Tensor values = pastOf(node, PastValue, value, appending.past);
+  Tensor keys = pastOf(node, PastKey, key, append.past);
+  Tensor values = pastOf(node, PastValue, value, append.past);
   require(key.extent(2) != 0 || (keys && !sliding), "without new keys, it needs a whole past");
   if (key.extent(2) != 0) {
-    keys = appending.appendTo(
+    keys = append.appendTo(
         keys, [&](Extent count) { return rotation.first(count).of(slice(key, 2, 0, count)); });
-    values = appending.appendTo(values, [&](Extent count) { return slice(value, 2, 0, count); });
+    values = append.appendTo(values, [&](Extent count) { return slice(value, 2, 0, count); });
   }
 
   Attention attention{.query = query, .keys = keys, .values = values, .rotation = rotation};
@@ -228,7 +228,7 @@ Results groupQueryAttention(const Node &node) {
   if (Tensor bias = node.optional(Bias)) {
     // It has a column for each position in use, and the cache may have room for more.
     checkRank(bias, 4, "'attention_bias'");
-    Extent used = minimum(appending.total, keys.extent(2));
+    Extent used = minimum(append.total, keys.extent(2));
     attention.bias = sliceWithin(bias, 3, 0, used);
     attention.keys = slice(keys, 2, 0, used);
     attention.values = slice(values, 2, 0, used);

@@ -1,5 +1,5 @@
 // Operators that draw random numbers.
-#include "compiler/onnx/tensors/Random.h"
+#include "compiler/onnx/routines/Random.h"
 #include "compiler/onnx/operators/Operators.h"
 #include "compiler/onnx/tensors/Bodies.h"
 

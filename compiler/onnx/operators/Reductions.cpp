@@ -1,7 +1,7 @@
 // Operators that reduce, scan or rank along axes.
 #include "compiler/onnx/operators/Operators.h"
+#include "compiler/onnx/routines/Sorting.h"
 #include "compiler/onnx/tensors/DataAxes.h"
-#include "compiler/onnx/tensors/Sorting.h"
 
 namespace tenon::onnx {
 namespace {

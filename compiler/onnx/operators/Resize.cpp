@@ -1,6 +1,6 @@
 // Resizing, one axis at a time.
 #include "compiler/onnx/operators/Operators.h"
-#include "compiler/onnx/tensors/Resampling.h"
+#include "compiler/onnx/routines/Resampling.h"
 
 namespace tenon::onnx {
 namespace {

@@ -1,6 +1,6 @@
 // Operators that write elements by index. Updates apply in order, so the last one wins.
 #include "compiler/onnx/operators/Operators.h"
-#include "compiler/onnx/tensors/Caches.h"
+#include "compiler/onnx/routines/Caches.h"
 #include "compiler/onnx/tensors/Masks.h"
 
 namespace tenon::onnx {

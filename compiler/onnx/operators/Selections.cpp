@@ -1,10 +1,10 @@
 // Operators that keep some elements, as many as the data says.
 #include "compiler/onnx/flow/Loops.h"
 #include "compiler/onnx/operators/Operators.h"
+#include "compiler/onnx/routines/Sorting.h"
+#include "compiler/onnx/routines/Suppression.h"
 #include "compiler/onnx/tensors/Bodies.h"
 #include "compiler/onnx/tensors/Masks.h"
-#include "compiler/onnx/tensors/Sorting.h"
-#include "compiler/onnx/tensors/Suppression.h"
 
 namespace tenon::onnx {
 namespace {

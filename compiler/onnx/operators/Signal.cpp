@@ -1,6 +1,6 @@
 // Fourier transforms, windows and mel filters.
 #include "compiler/onnx/operators/Operators.h"
-#include "compiler/onnx/tensors/Fourier.h"
+#include "compiler/onnx/routines/Fourier.h"
 
 #include <numbers>
 

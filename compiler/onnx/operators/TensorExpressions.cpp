@@ -4,15 +4,8 @@
 #include "compiler/onnx/tensors/Bodies.h"
 #include "compiler/onnx/tensors/Computes.h"
 
-namespace arith = mlir::arith;
-
 namespace tenon::onnx {
 namespace {
-
-/// A bool as a tensor holds it, and any other value as it is.
-Expr asElement(Expr x) {
-  return x.type().isInteger(1) ? x.to<arith::ExtUIOp>(x.builder().getI8Type()) : x;
-}
 
 /// Writes an expression into the body of a compute, whose tables are all the node's inputs. Both
 /// branches of a "where" are computed, so an index that only a guard keeps in range is clamped.
@@ -31,13 +24,6 @@ public:
   }
 
 private:
-  Expr constant(mlir::TypedAttr number) const {
-    if (auto real = dyn_cast<mlir::FloatAttr>(number))
-      return Expr::constant(body_.builder, body_.location, real.getType(), real.getValueAsDouble());
-    return {body_.builder, body_.location,
-            arith::ConstantOp::create(body_.builder, body_.location, number)};
-  }
-
   Expr emit(StepId number) {
     const Step &step = steps_[number];
     auto x = llvm::map_to_vector(step.operands, [&](StepId it) { return values_[it]; });
@@ -46,7 +32,7 @@ private:
     if (auto padding = reads_.paddings.find(number); padding != reads_.paddings.end())
       return values_[padding->second];
     if (step.is("constant"))
-      return constant(constantOf(body_.builder, step));
+      return constantIn(body_, constantOf(body_.builder, step));
     if (step.is("axis"))
       return body_.index(step.number);
     if (step.is("within"))
@@ -63,7 +49,7 @@ private:
 
   Expr read(StepId number) {
     Value table = body_.tables[steps_[number].input];
-    Expr zero = constant(body_.builder.getZeroAttr(elementOf(table)));
+    Expr zero = constantIn(body_, body_.builder.getZeroAttr(elementOf(table)));
     auto found = reads_.byStep.find(number);
     if (found == reads_.byStep.end())
       return zero;
@@ -87,7 +73,7 @@ private:
 
   /// Checks each index that has no proof, wherever the term depends on its read.
   void emitChecks() const {
-    Expr never = constant(body_.builder.getBoolAttr(false));
+    Expr never = constantIn(body_, body_.builder.getBoolAttr(false));
     std::vector<Expr> isUsed(steps_.size(), never);
     isUsed.back() = never.like(1);
     for (StepId number : llvm::reverse(llvm::seq(steps_.size()))) {

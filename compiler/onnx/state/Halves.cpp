@@ -2,18 +2,13 @@
 
 #include "ir/ControlFlow.h"
 #include "ir/Quantization.h"
+#include "ir/Signature.h"
 #include "ir/State.h"
 #include "ir/weights/Constants.h"
 #include "passes/Rewriting.h"
 
 namespace tenon::onnx {
 namespace {
-
-void updateType(FuncOp function) {
-  Block &body = function.front();
-  function.setType(mlir::Builder(function).getFunctionType(
-      body.getArgumentTypes(), body.getTerminator()->getOperandTypes()));
-}
 
 /// Has the users of `wide` read `narrow` instead, which may be the same value and is then retyped.
 void widenForUsers(Value wide, Value narrow, Type half) {
@@ -39,7 +34,7 @@ void passNarrow(Value halves) {
         Value argument =
             side.getArgument(use.getOperandNumber() - branch.getInputs().getBeginOperandIndex());
         widenForUsers(argument, argument, elementOf(halves));
-        updateType(side);
+        updateSignature(side);
         passNarrow(argument);
       }
     }
@@ -50,7 +45,7 @@ Value narrowed(Value wide, Type half);
 
 void returnNarrow(FuncOp function, unsigned number, Value wide, Type half) {
   function.front().getTerminator()->setOperand(number, narrowed(wide, half));
-  updateType(function);
+  updateSignature(function);
 }
 
 /// `wide` as half floats, which are rounded as early as they can be.

@@ -19,10 +19,11 @@
 namespace tenon::onnx {
 namespace {
 
-/// The ops that give the same in every run of one state.
-class SteadyOps {
+/// The ops whose results are the same in every run of one state: they read only weights, and inputs
+/// that no run changes.
+class InvariantOps {
 public:
-  explicit SteadyOps(Graph &graph) : graph_(graph) {
+  explicit InvariantOps(Graph &graph) : graph_(graph) {
     FuncOp function = graph.function;
     for (unsigned result : llvm::seq(function.getNumResults()))
       if (std::optional<int64_t> state = stateOfResult(function, result);
@@ -33,7 +34,7 @@ public:
     for (Operation &op : function.front()) {
       if (graph.abandoned.contains(&op))
         continue;
-      if (isSteady(&op)) {
+      if (isInvariant(&op)) {
         ops.push_back(&op);
         values_.insert_range(op.getResults());
       } else {
@@ -43,7 +44,7 @@ public:
   }
 
   std::vector<Operation *> ops;
-  llvm::SetVector<Value> stored; ///< what their kernels compute for the other ops
+  llvm::SetVector<Value> stored; ///< their results that other ops need, to be kept in the state
 
 private:
   void addInput(Value input) {
@@ -51,21 +52,21 @@ private:
     llvm::append_range(extents_, shapeOf(input));
   }
 
-  bool hasSteadySizes(Operation *op) const {
+  bool hasInvariantSizes(Operation *op) const {
     return llvm::all_of(symbolsIn(op), [&](Extent it) { return llvm::is_contained(extents_, it); });
   }
 
-  bool isSteadyWeight(Value value) const {
+  bool isInvariantWeight(Value value) const {
     return graph_.isKnown(rootOf(value)) &&
-           llvm::all_of(viewsOf(value), [&](Operation *view) { return hasSteadySizes(view); });
+           llvm::all_of(viewsOf(value), [&](Operation *view) { return hasInvariantSizes(view); });
   }
 
-  bool isSteady(Operation *op) const {
+  bool isInvariant(Operation *op) const {
     auto isDerived = [&](Value it) { return values_.contains(it); };
     return op->getNumResults() > 0 && !isCall(op) && llvm::any_of(op->getOperands(), isDerived) &&
            llvm::all_of(op->getOperands(),
-                        [&](Value it) { return isDerived(it) || isSteadyWeight(it); }) &&
-           hasSteadySizes(op);
+                        [&](Value it) { return isDerived(it) || isInvariantWeight(it); }) &&
+           hasInvariantSizes(op);
   }
 
   /// Views are free, and a narrow tensor is cheaper to widen again than to store wide.
@@ -125,18 +126,18 @@ void addResult(FuncOp function, Value next, Value argument) {
 } // namespace
 
 void prepareOnce(Graph &graph) {
-  SteadyOps steady(graph);
-  if (steady.stored.empty())
+  InvariantOps invariants(graph);
+  if (invariants.stored.empty())
     return;
   graph.builder.setInsertionPointToStart(&graph.function.front());
   graph.location = graph.function.getLoc();
 
   Value full = fill(graph, DType::Int8, {1}, 1).value;
   Extent filled = emptyAtFirst(graph, "prepared");
-  Callee prepare{.ops = steady.ops, .results = {full}};
+  Callee prepare{.ops = invariants.ops, .results = {full}};
   prepare.ops.push_back(full.getDefiningOp());
   Callee prepared{.results = {addArgument(graph, filled, elementOf(full))}};
-  for (Value next : steady.stored) {
+  for (Value next : invariants.stored) {
     Shape shape(shapeOf(next));
     for (Extent &extent : shape)
       extent = extent.isOpen() ? emptyAtFirst(graph, extent.str()) : extent;
@@ -150,7 +151,7 @@ void prepareOnce(Graph &graph) {
       BranchOp::create(graph.builder, graph.location, ValueRange(prepare.results).getTypes(),
                        Value(), ExtentAttr::get(graph.builder.getContext(), isEmpty), inputs, first,
                        outline(graph, prepared, inputs, "prepared"));
-  for (auto [stored, next] : llvm::zip(steady.stored, branch.getResults().drop_front()))
+  for (auto [stored, next] : llvm::zip(invariants.stored, branch.getResults().drop_front()))
     Value(stored).replaceAllUsesWith(next);
   for (auto [next, argument] : llvm::zip(branch.getResults(), prepared.results))
     addResult(graph.function, next, argument);

@@ -9,6 +9,17 @@ namespace arith = mlir::arith;
 
 namespace tenon::onnx {
 
+Expr constantIn(const Body &body, mlir::TypedAttr scalar) {
+  if (auto real = dyn_cast<mlir::FloatAttr>(scalar))
+    return Expr::constant(body.builder, body.location, real.getType(), real.getValueAsDouble());
+  return {body.builder, body.location,
+          arith::ConstantOp::create(body.builder, body.location, scalar)};
+}
+
+Expr asElement(Expr x) {
+  return x.type().isInteger(1) ? x.to<arith::ExtUIOp>(x.builder().getI8Type()) : x;
+}
+
 Expr oneIf(Expr condition) {
   return condition.to<arith::ExtUIOp>(condition.builder().getI64Type());
 }

@@ -1,9 +1,15 @@
-// Building blocks for scalar bodies that search, walk and rank.
+// Building blocks for scalar bodies: constants, branches, comparisons and searches.
 #pragma once
 
 #include "ir/builders/GraphBuilder.h"
 
 namespace tenon::onnx {
+
+/// `scalar` as a constant in `body`. A denormal becomes 0, as it does in a kernel's arithmetic.
+Expr constantIn(const Body &body, mlir::TypedAttr scalar);
+
+/// `x` as a tensor stores it: a condition becomes a bool's i8, and anything else stays as it is.
+Expr asElement(Expr x);
 
 /// The i64 1 if `condition` holds, and otherwise 0.
 Expr oneIf(Expr condition);

@@ -1,11 +1,11 @@
 #include "compiler/onnx/tensors/DataAxes.h"
 
+#include "compiler/onnx/routines/Sorting.h"
 #include "compiler/onnx/sizes/Requirements.h"
 #include "compiler/onnx/sizes/Values.h"
 #include "compiler/onnx/tensors/Indexing.h"
 #include "compiler/onnx/tensors/Kernels.h"
 #include "compiler/onnx/tensors/Known.h"
-#include "compiler/onnx/tensors/Sorting.h"
 #include "compiler/onnx/tensors/Views.h"
 
 namespace tenon::onnx {

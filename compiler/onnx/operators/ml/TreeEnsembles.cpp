@@ -1,7 +1,7 @@
 // Random forests and boosted trees: reads the operators' lists into a `Forest`.
 #include "compiler/onnx/operators/Operators.h"
+#include "compiler/onnx/operators/ml/Forest.h"
 #include "compiler/onnx/operators/ml/Scores.h"
-#include "compiler/onnx/tensors/Forest.h"
 
 namespace tenon::onnx {
 namespace {

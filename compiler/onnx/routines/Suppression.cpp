@@ -7,7 +7,7 @@
 //     until no box is good enough, or enough stay:
 //       take the winner, and replay its matches with the next best of its group
 //       for each block of the boxes that stay, in vectors:  does one overlap it?
-#include "compiler/onnx/tensors/Suppression.h"
+#include "compiler/onnx/routines/Suppression.h"
 
 #include "compiler/onnx/sizes/Values.h"
 #include "compiler/onnx/tensors/Bodies.h"

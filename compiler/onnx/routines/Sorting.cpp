@@ -1,6 +1,6 @@
 // Each row is ranked by one point of a program's grid: by insertion if it is short and few of its
 // elements are wanted, with a heap if it is long, and with a merge sort if many are wanted.
-#include "compiler/onnx/tensors/Sorting.h"
+#include "compiler/onnx/routines/Sorting.h"
 
 #include "compiler/onnx/sizes/Requirements.h"
 #include "compiler/onnx/tensors/Bodies.h"

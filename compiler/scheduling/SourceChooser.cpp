@@ -1,4 +1,4 @@
-#include "compiler/SourceChooser.h"
+#include "compiler/scheduling/SourceChooser.h"
 
 #include "schedules/Description.h"
 

@@ -1,4 +1,5 @@
-// A decoder's cache, in which each entry of the batch has a length of its own.
+// Appends to a decoder's key or value cache, in which each sequence of the batch has its own
+// length.
 #pragma once
 
 #include "compiler/onnx/tensors/Tensor.h"
@@ -6,11 +7,11 @@
 namespace tenon::onnx {
 
 /// Where the new rows go in a cache [batch, head, position, feature].
-struct Appending {
+struct CacheAppend {
   Tensor lengths; ///< [batch]: each entry's length with the new rows, minus 1
-  Extent rows;
-  Extent total; ///< at least each length. If it equals `rows`, they start the cache anew
-  Extent past;  ///< the positions that the cache has room for before
+  Extent rows;    ///< the new tokens of each entry
+  Extent total;   ///< a bound on all lengths. If it equals `rows`, this is a first prompt
+  Extent past;    ///< the cache's capacity before this step
 
   /// The first new position of each entry, as int64 [batch]. The run fails unless all fit.
   Tensor offsets() const;

@@ -1,4 +1,4 @@
-#include "compiler/Manifest.h"
+#include "compiler/manifest/Manifest.h"
 
 #include "ir/extents/Formula.h"
 #include "runtime/file/ModuleFormat.h"
@@ -31,7 +31,7 @@ int64_t largestOf(Extent extent) { return std::max<int64_t>(extent.highest(), 0)
 llvm::json::Value extentJson(Extent extent) {
   if (extent.isFixed())
     return extent.fixed();
-  return text(extent.str());
+  return toUtf8(extent.str());
 }
 
 Object portJson(const Port &port) {
@@ -119,7 +119,7 @@ Array rangeJson(const std::array<int64_t, 2> &range) { return Array(range); }
 
 Object symbolJson(Extent extent) {
   const Symbol &symbol = *extent.symbol();
-  Object json{{"name", text(symbol.name)}, {"min", symbol.min}, {"typical", symbol.typical}};
+  Object json{{"name", toUtf8(symbol.name)}, {"min", symbol.min}, {"typical", symbol.typical}};
   if (isBounded(extent))
     json["max"] = symbol.max;
   return json;
@@ -135,7 +135,7 @@ Object arenaJson(Extent bytes) {
 void addOpenSizes(const OpenSizes &open, Object &variant) {
   variant["symbols"] = listOf(open.symbols, symbolJson);
   variant["checks"] =
-      listOf(open.checks, [](StringRef message) { return Object{{"message", text(message)}}; });
+      listOf(open.checks, [](StringRef message) { return Object{{"message", toUtf8(message)}}; });
   variant["arenas"] = listOf(open.arenas, arenaJson);
   int64_t arenaBytes = 0, scratchBytes = 0, mostScratchBytes = 0;
   for (Extent bytes : open.arenas)
@@ -218,7 +218,7 @@ Array requiredFeatures(ArrayRef<Variant> variants) {
 
 } // namespace
 
-std::string text(StringRef name) {
+std::string toUtf8(StringRef name) {
   return llvm::json::isUTF8(name) ? name.str() : llvm::json::fixUTF8(name);
 }
 

@@ -1,6 +1,6 @@
-#include "compiler/SharedPackings.h"
+#include "compiler/scheduling/SharedPackings.h"
 
-#include "compiler/Describe.h"
+#include "compiler/Steps.h"
 #include "ir/Attributes.h"
 
 #include "llvm/Support/xxhash.h"
@@ -10,7 +10,7 @@ namespace {
 
 /// Equal for kernels that read the same weight in the same way, in any variant. Null for a kernel
 /// that has no weight.
-std::optional<std::string> weightOf(Operation *kernel) {
+std::optional<std::string> weightKeyOf(Operation *kernel) {
   if (!isa<MatmulOp, ConvOp>(kernel))
     return std::nullopt;
   std::optional<ConstantView> view = viewConstant(kernel->getOperand(1));
@@ -24,7 +24,7 @@ std::optional<std::string> weightOf(Operation *kernel) {
 
 /// Equal for packings that store the same values in the same order. How a sparse weight is shared
 /// out among tasks changes only its small array of starts.
-mlir::Attribute essenceOf(std::optional<Packing> packing, mlir::MLIRContext *context) {
+mlir::Attribute packingKeyOf(std::optional<Packing> packing, mlir::MLIRContext *context) {
   if (!packing)
     return nullptr;
   if (auto *bsr = std::get_if<BsrPacking>(&*packing)) {
@@ -62,21 +62,21 @@ private:
     if (!llvm::expectedToOptional(checkSchedule(workload_, schedule)))
       return HUGE_VAL;
     std::optional<Packing> packing = algorithm.preferences(workload_, schedule).packing;
-    if (essenceOf(packing, workload_.op->getContext()) != packing_)
+    if (packingKeyOf(packing, workload_.op->getContext()) != packing_)
       return HUGE_VAL;
     return algorithm.estimate(workload_, schedule).time.cycles();
   }
 
-  /// Changes one knob at a time while that gains. Estimates are rough, and defaults know what they
-  /// leave out, so each knob that differs from `preferred` counts as a little slower.
+  /// Coordinate descent: changes one knob at a time while the estimate falls. The default,
+  /// `preferred`, allows for effects that estimates miss, so each knob that differs is penalised.
   void descend(const Algorithm &algorithm, ArrayRef<Knob> knobs, Schedule schedule,
                const Schedule &preferred) {
-    constexpr double perDifference = 1.03;
+    constexpr double penaltyPerKnob = 1.03;
     auto costOf = [&](const Schedule &candidate) {
       auto differences = llvm::count_if(candidate.values, [&](const auto &knob) {
         return llvm::count(preferred.values, knob) == 0;
       });
-      return cyclesOf(algorithm, candidate) * std::pow(perDifference, differences);
+      return cyclesOf(algorithm, candidate) * std::pow(penaltyPerKnob, differences);
     };
     double cost = costOf(schedule);
     for (bool gains = true; std::exchange(gains, false);) {
@@ -107,7 +107,7 @@ private:
 
 SharedPackings::Candidate SharedPackings::wantedBy(Operation *kernel) {
   Choice choice = choiceOf(kernel);
-  return {essenceOf(choice.preferences.packing, kernel->getContext()), choice.schedule};
+  return {packingKeyOf(choice.preferences.packing, kernel->getContext()), choice.schedule};
 }
 
 std::optional<Schedule> SharedPackings::adapted(Operation *kernel, const Candidate &candidate) {
@@ -131,16 +131,16 @@ std::optional<Schedule> SharedPackings::adapted(Operation *kernel, const Candida
 }
 
 double SharedPackings::slowdownOf(Operation *kernel, const Candidate &candidate) {
-  // What it counts as that the kernel needs a copy of its own.
-  constexpr double storedAgain = 3;
+  // The slowdown that is charged if the kernel cannot use the packing, and needs a second copy.
+  constexpr double ownCopyPenalty = 3;
   std::optional<Schedule> schedule = adapted(kernel, candidate);
   if (!schedule)
-    return storedAgain;
+    return ownCopyPenalty;
   Workload workload{kernel, target_};
   auto cyclesOf = [&](const Schedule &each) {
     return unwrap(checkSchedule(workload, each))->estimate(workload, each).time.cycles();
   };
-  // A default knows of more than its estimate does, so no other schedule counts as faster.
+  // The default allows for effects that estimates miss, so no other schedule counts as faster.
   return std::max(1.0, cyclesOf(*schedule) / cyclesOf(choiceOf(kernel).schedule));
 }
 
@@ -151,7 +151,7 @@ SharedPackings::candidatesFor(ArrayRef<Operation *> kernels) {
     return llvm::all_of(kernels,
                         [&](Operation *kernel) { return adapted(kernel, candidate).has_value(); });
   };
-  // A weight that is dense at one size and sparse at another may suit both as neither has it.
+  // If a weight is dense at one size and sparse at another, a third packing may suit both best.
   bool isSparse = sparsityOf(kernels.front()).has_value();
   if (!isSparse && llvm::any_of(candidates, servesAll))
     return candidates;
@@ -161,7 +161,7 @@ SharedPackings::candidatesFor(ArrayRef<Operation *> kernels) {
       Schedule schedule = algorithm->defaultSchedule(workload);
       if (llvm::expectedToOptional(checkSchedule(workload, schedule)))
         candidates.push_back(
-            {essenceOf(algorithm->preferences(workload, schedule).packing, kernel->getContext()),
+            {packingKeyOf(algorithm->preferences(workload, schedule).packing, kernel->getContext()),
              schedule});
     }
   }
@@ -172,7 +172,7 @@ void SharedPackings::decide(ArrayRef<FuncOp> functions, ShouldStop shouldStop) {
   std::map<std::string, SmallVector<Operation *>> readers;
   for (FuncOp function : functions)
     for (Operation *kernel : kernelsOf(function))
-      if (std::optional<std::string> weight = weightOf(kernel))
+      if (std::optional<std::string> weight = weightKeyOf(kernel))
         readers[*weight].push_back(kernel);
 
   for (const auto &[weight, kernels] : readers) {
@@ -194,7 +194,7 @@ void SharedPackings::decide(ArrayRef<FuncOp> functions, ShouldStop shouldStop) {
 
 void SharedPackings::apply(FuncOp function, ShouldStop shouldStop) {
   for (Operation *kernel : kernelsOf(function)) {
-    std::optional<std::string> weight = weightOf(kernel);
+    std::optional<std::string> weight = weightKeyOf(kernel);
     if (!weight)
       continue;
     if (shouldStop())

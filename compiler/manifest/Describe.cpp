@@ -1,6 +1,7 @@
-#include "compiler/Describe.h"
+#include "compiler/manifest/Describe.h"
 
-#include "compiler/DescribeState.h"
+#include "compiler/Steps.h"
+#include "compiler/manifest/DescribeState.h"
 #include "ir/Choices.h"
 #include "ir/ControlFlow.h"
 #include "ir/HalfStorage.h"
@@ -9,7 +10,6 @@
 #include "ir/support/Invariant.h"
 #include "ir/weights/Sparsity.h"
 #include "schedules/Description.h"
-#include "schedules/gpu/Launches.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -17,11 +17,11 @@
 namespace tenon {
 namespace {
 
-using manifest::text;
+using manifest::toUtf8;
 
 manifest::Port describePort(Value tensor, mlir::DictionaryAttr attributes) {
   auto name = attributes.getAs<mlir::StringAttr>(port::name); // a constant state's result has none
-  manifest::Port described{.name = name ? text(name) : "",
+  manifest::Port described{.name = name ? toUtf8(name) : "",
                            .dtype = attributes.getAs<mlir::StringAttr>(port::dtype).str(),
                            .shape = Shape(shapeOf(tensor))};
   if (auto limit = attributes.getAs<mlir::IntegerAttr>(port::limit))
@@ -34,7 +34,7 @@ std::string describeFailure(Operation *kernel) {
   SmallVector<CheckOp> checks;
   kernel->walk([&](CheckOp check) { checks.push_back(check); });
   if (checks.size() == 1)
-    return text(checks[0].getMessage());
+    return toUtf8(checks[0].getMessage());
   SmallVector<std::string> causes;
   for (CheckOp check : checks) {
     std::string cause = llvm::formatv("in '{0}', {1}", llvm::join(nodesOf(check.getLoc()), "', '"),
@@ -42,7 +42,7 @@ std::string describeFailure(Operation *kernel) {
     if (!llvm::is_contained(causes, cause))
       causes.push_back(cause);
   }
-  return text(llvm::join(causes, "; or "));
+  return toUtf8(llvm::join(causes, "; or "));
 }
 
 int64_t bytesMovedBy(Operation *kernel) {
@@ -63,7 +63,7 @@ std::vector<std::string> elidedNodesOf(FuncOp function) {
   std::vector<std::string> elided;
   for (StringRef node : nodes.getAsValueRange<mlir::StringAttr>())
     if (!launched.contains(node))
-      elided.push_back(text(node));
+      elided.push_back(toUtf8(node));
   return elided;
 }
 
@@ -83,23 +83,6 @@ void describeOpenSizes(FuncOp function, manifest::Variant &variant) {
 
 } // namespace
 
-SmallVector<Operation *> kernelsOf(FuncOp function) {
-  SmallVector<Operation *> kernels;
-  for (FuncOp reached : functionsFrom(function))
-    llvm::copy_if(llvm::make_pointer_range(reached.front()), std::back_inserter(kernels), isKernel);
-  return kernels;
-}
-
-SmallVector<KernelStep> stepsOf(FuncOp function) {
-  SmallVector<KernelStep> steps;
-  for (Operation *kernel : kernelsOf(function)) {
-    steps.push_back({kernel, false});
-    if (gpu::hasSecondLaunch(kernel))
-      steps.push_back({kernel, true});
-  }
-  return steps;
-}
-
 manifest::Module describeModule(ArrayRef<Target> targets) {
   const Target &first = targets.front();
   auto names = llvm::map_range(targets, [](const Target &target) { return target.name; });
@@ -115,7 +98,7 @@ manifest::Variant describeVariant(FuncOp function, const std::map<std::string, i
                                   bool hasOpenSizes) {
   manifest::Variant variant{.elided = elidedNodesOf(function), .takesSeed = takesSeed(function)};
   for (const auto &[name, size] : dims)
-    variant.dims[text(name)] = size;
+    variant.dims[toUtf8(name)] = size;
   for (mlir::BlockArgument input : function.getArguments().drop_back(variant.takesSeed))
     variant.inputs.push_back(describePort(input, function.getArgAttrDict(input.getArgNumber())));
   for (auto [number, output] : llvm::enumerate(function.front().getTerminator()->getOperands()))
@@ -145,12 +128,12 @@ manifest::Kernel describeKernel(Operation *kernel, const KernelCode &code) {
                         .repeats = repeatsOf(kernel),
                         .pinned = choice.pinned};
   for (StringRef node : nodesOf(kernel->getLoc()))
-    step.nodes.push_back(text(node));
+    step.nodes.push_back(toUtf8(node));
   if (std::optional<Sparsity> sparsity = sparsityOf(kernel)) {
     BlockShape block =
         bsr ? BlockShape{bsr.getBlock()[0], bsr.getBlock()[1]} : naturalBlockOf(kernel);
     double density = densityOf(kernel, block);
-    step.sparsity = {text(sparsity->weight), density, {block.rows, block.columns}, choice.reason};
+    step.sparsity = {toUtf8(sparsity->weight), density, {block.rows, block.columns}, choice.reason};
     if (bsr)
       step.flops = std::llround(static_cast<double>(step.flops) * density);
   }

@@ -1,6 +1,6 @@
-#include "compiler/Estimates.h"
+#include "compiler/scheduling/Estimates.h"
 
-#include "compiler/Describe.h"
+#include "compiler/Steps.h"
 #include "ir/support/Invariant.h"
 #include "schedules/Algorithm.h"
 #include "schedules/Description.h"

@@ -1,4 +1,4 @@
-#include "passes/lowering/Parts.h"
+#include "passes/lowering/ConcatParts.h"
 
 #include "ir/Choices.h"
 #include "ir/support/Invariant.h"

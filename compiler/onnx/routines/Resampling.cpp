@@ -1,4 +1,4 @@
-#include "compiler/onnx/tensors/Resampling.h"
+#include "compiler/onnx/routines/Resampling.h"
 
 #include "compiler/onnx/sizes/Requirements.h"
 #include "compiler/onnx/sizes/Values.h"

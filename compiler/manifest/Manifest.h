@@ -19,7 +19,8 @@ struct Port {
   bool isLastPosition = false; ///< it is only that of the model's output
 };
 
-/// An extent of a new state: a number, or that of an axis of an input in the first run.
+/// An extent of a tensor in a new state. It is `number`, or if `input` is set, the extent along
+/// `axis` of that input in the first run.
 struct InitialExtent {
   int64_t number = 0;
   std::optional<size_t> input;
@@ -52,8 +53,8 @@ struct Kernel {
   int64_t tasks, vectorWidth, flops, bytes;
   std::string failure;
   std::optional<SparseWeight> sparsity;
-  int64_t sizes = 0;              ///< how many its launch passes after the addresses
-  std::optional<int64_t> repeats; ///< if it is in a loop
+  int64_t sizes = 0;              ///< the open sizes that its launch passes after the addresses
+  std::optional<int64_t> repeats; ///< in a loop: how often it runs at the typical sizes
   bool pinned = false;
 
   struct OpenCl {
@@ -92,7 +93,7 @@ struct Variant {
 /// What people may want to know of one of the distinct kernels. The runtime reads none of it.
 struct Listing {
   std::vector<std::string> algorithms;               ///< all that could compute it
-  std::map<std::string, std::vector<int64_t>> knobs; ///< of its own, with the values worth trying
+  std::map<std::string, std::vector<int64_t>> knobs; ///< of the chosen algorithm
   std::string loops;
 };
 
@@ -112,8 +113,8 @@ struct Module {
   std::map<std::string, Listing> listings; ///< by the kernel's name
 };
 
-/// Names come from the model, and JSON must be UTF-8.
-std::string text(StringRef name);
+/// Replaces the bytes that are not valid UTF-8. JSON allows none, and a model's names may hold any.
+std::string toUtf8(StringRef name);
 
 llvm::json::Value toJSON(const Module &module);
 

@@ -1,4 +1,4 @@
-#include "compiler/onnx/tensors/Random.h"
+#include "compiler/onnx/routines/Random.h"
 
 #include "compiler/onnx/tensors/Kernels.h"
 #include "compiler/onnx/tensors/Known.h"

@@ -1,4 +1,4 @@
-#include "compiler/DescribeState.h"
+#include "compiler/manifest/DescribeState.h"
 
 #include "ir/Layout.h"
 #include "ir/State.h"
@@ -18,6 +18,7 @@ std::optional<InitialExtent> findInInputs(ArrayRef<manifest::Port> inputs,
   return std::nullopt;
 }
 
+/// The first open leading dimension of an input, which is taken for the batch, or else 1.
 InitialExtent batchOf(ArrayRef<manifest::Port> inputs) {
   for (const manifest::Port &input : inputs)
     if (!input.shape.empty() && input.shape.front().isOpen())
@@ -44,11 +45,13 @@ std::optional<InitialExtent> settledExtentOf(ArrayRef<mlir::OpOperand *> nextVal
   return findInInputs(inputs, followed);
 }
 
-/// Null if the model does not tell, so that the user must give the tensor.
+/// The shape of the zeros that `tensor` holds in a new state. Null if the model does not determine
+/// it, so that the user must give the tensor.
 std::optional<std::vector<InitialExtent>> initialShapeOf(const manifest::StateTensor &tensor,
                                                          ArrayRef<mlir::OpOperand *> nextValues,
                                                          ArrayRef<manifest::Port> inputs) {
-  // One side of a merged decoder makes the encoder's keys, and the other passes them on.
+  // Optimum's merged decoders have a branch for the first step, which computes the cross-attention
+  // cache, and one for later steps, which passes it on. Such a cache starts empty.
   bool isMadeOnce = nextValues.size() > 1 && llvm::any_of(nextValues, [](mlir::OpOperand *next) {
                       return isa<mlir::BlockArgument>(next->get());
                     });
@@ -68,7 +71,7 @@ std::optional<std::vector<InitialExtent>> initialShapeOf(const manifest::StateTe
     else if (std::optional<InitialExtent> settled = settledExtentOf(nextValues, axis, inputs))
       shape.push_back(*settled);
     else if ((isOuter && axis > 0) || std::exchange(hasGuessed, true))
-      return std::nullopt; // a capacity, or more sizes than a batch's
+      return std::nullopt; // a cache's capacity, or a second unknown: only the batch is guessed
     else
       shape.push_back(batchOf(inputs));
   }

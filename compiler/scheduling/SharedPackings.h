@@ -8,13 +8,13 @@
 
 namespace tenon {
 
-/// Both functions expect choices.
+/// Both functions expect that schedules are chosen.
 class SharedPackings {
 public:
   explicit SharedPackings(const Target &target) : target_(target) {}
 
-  /// Takes for each weight, of the packings that its kernels in `functions` want, the one that is
-  /// estimated to slow them least.
+  /// Picks a packing for each weight. Of those that its kernels in `functions` prefer, it takes the
+  /// one with the smallest estimated slowdown over all of them.
   void decide(ArrayRef<FuncOp> functions, ShouldStop shouldStop);
 
   /// Gives each kernel the fastest schedule that is found with its weight's packing. A tuned
@@ -30,11 +30,13 @@ private:
 
   static Candidate wantedBy(Operation *kernel);
 
-  /// What the kernels want, and where that may not do, what their other algorithms would.
+  /// The packings that the kernels prefer. If none suits them all, or the weight is sparse, also
+  /// those of the kernels' other algorithms.
   SmallVector<Candidate> candidatesFor(ArrayRef<Operation *> kernels);
 
   /// The schedule of `kernel` with the candidate's packing, if one is found.
   std::optional<Schedule> adapted(Operation *kernel, const Candidate &candidate);
+  /// The time of `kernel` with the candidate's packing, over its time with the one it prefers.
   double slowdownOf(Operation *kernel, const Candidate &candidate);
 
   const Target &target_;

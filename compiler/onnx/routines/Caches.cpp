@@ -1,4 +1,4 @@
-#include "compiler/onnx/tensors/Caches.h"
+#include "compiler/onnx/routines/Caches.h"
 
 #include "compiler/onnx/operators/Operators.h"
 #include "ir/Layout.h"

@@ -1,7 +1,7 @@
 // What the manifest says about the state of a lowered function.
 #pragma once
 
-#include "compiler/Manifest.h"
+#include "compiler/manifest/Manifest.h"
 #include "ir/support/Error.h"
 
 namespace tenon {

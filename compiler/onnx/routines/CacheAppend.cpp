@@ -1,14 +1,15 @@
-#include "compiler/onnx/tensors/Appending.h"
+#include "compiler/onnx/routines/CacheAppend.h"
 
 #include "compiler/onnx/operators/Operators.h"
-#include "compiler/onnx/tensors/Caches.h"
+#include "compiler/onnx/routines/Caches.h"
 
 namespace tenon::onnx {
 namespace {
 
-/// The result of an earlier kernel that equals that of `x`, or else `x`. All layers of a decoder
-/// then share the sizes that they take from it, and the host waits for those only once.
-Tensor sharedWithEarlier(const Tensor &x) {
+/// The result of an earlier map that computes the same as `x`, or else `x`. The CSE pass would come
+/// too late: each layer of a decoder would have made its own symbols of `x`, and the host program
+/// would wait for each.
+Tensor reuseEqualMap(const Tensor &x) {
   Operation *op = x.value.getDefiningOp();
   if (!isa<MapOp>(op) || op->getNumOperands() == 0)
     return x;
@@ -22,8 +23,8 @@ Tensor sharedWithEarlier(const Tensor &x) {
 }
 
 /// The first new position of `entry`, in a body whose table is the lengths.
-Expr offsetOf(const Appending &appending, const Body &body, Expr entry) {
-  auto [lengths, rows, total, past] = appending;
+Expr offsetOf(const CacheAppend &append, const Body &body, Expr entry) {
+  auto [lengths, rows, total, past] = append;
   Expr length = convert(body.read(body.tables[0], entry), lengths.type, DType::Int64) + 1;
   Extent least = ifEqual(total, rows, 1, rows), most = minimum(total, past + rows);
   CheckOp::create(body.builder, body.location, (length >= least) & (length <= most),
@@ -33,19 +34,19 @@ Expr offsetOf(const Appending &appending, const Body &body, Expr entry) {
 }
 
 /// The least of the offsets, and how far the greatest exceeds it.
-std::pair<Extent, Extent> spanOfOffsets(const Appending &appending) {
-  const Tensor &lengths = appending.lengths;
-  Extent last = minimum(appending.total - appending.rows, appending.past);
+std::pair<Extent, Extent> spanOfOffsets(const CacheAppend &append) {
+  const Tensor &lengths = append.lengths;
+  Extent last = minimum(append.total - append.rows, append.past);
   Tensor span = generate(*lengths.graph, DType::Int64, {2}, {}, lengths, [&](const Body &body) {
     SmallVector<Expr> bounds =
         body.loop(body.integer(0), body.integer(lengths.count()),
                   {body.integer(last), body.integer(0)}, [&](Expr entry, ArrayRef<Expr> it) {
-                    Expr offset = offsetOf(appending, body, entry);
+                    Expr offset = offsetOf(append, body, entry);
                     return SmallVector<Expr>{minimum(it[0], offset), maximum(it[1], offset)};
                   });
     return select(equal(body.index(0), 0), bounds[0], maximum(bounds[1] - bounds[0], 0));
   });
-  Shape sizes = sizesFrom(sharedWithEarlier(span), "a position in the cache", {.typical = 0});
+  Shape sizes = sizesFrom(reuseEqualMap(span), "a position in the cache", {.typical = 0});
   return {sizes[0], sizes[1]};
 }
 
@@ -69,13 +70,13 @@ Tensor window(const Tensor &rows, const Tensor &offsets, const Tensor &old, Exte
 
 } // namespace
 
-Tensor Appending::offsets() const {
-  return sharedWithEarlier(
+Tensor CacheAppend::offsets() const {
+  return reuseEqualMap(
       generate(*lengths.graph, DType::Int64, lengths.shape(), {}, lengths,
                [&](const Body &body) { return offsetOf(*this, body, body.index(0)); }));
 }
 
-Tensor Appending::appendTo(const Tensor &cache, function_ref<Tensor(Extent)> firstRows) const {
+Tensor CacheAppend::appendTo(const Tensor &cache, function_ref<Tensor(Extent)> firstRows) const {
   auto windows = [&](const Tensor &some, Extent first, Extent count) {
     Extent inPast = minimum(count, past - first);
     return concat({window(some, offsets(), cache, first, inPast),
@@ -88,13 +89,14 @@ Tensor Appending::appendTo(const Tensor &cache, function_ref<Tensor(Extent)> fir
   // A prompt that starts anew also cuts the state back, or its length would count the old tokens.
   Extent capacity = maximum(total, past.isFixed() ? past : past * minimum(total - rows, 1));
 
-  // Usually all entries have one length, and the rows are written straight after those of the past.
-  // Otherwise a window is. Whichever a run does not need is empty, and launches nothing.
+  // Usually all entries have one length, and the new rows are written right after the past.
+  // Otherwise the whole window from the least offset to the greatest is rewritten. The part that a
+  // run does not need is empty, and launches nothing.
   auto [first, spread] = spanOfOffsets(*this);
   Extent end = ifEqual(capacity, past, first + spread + rows, total);
-  Extent straight = ifEqual(end - first, rows, rows, 0);
-  Tensor ragged = windows(firstRows(rows - straight), first, end - first - straight);
-  return concat({slice(cache, 2, 0, first), ragged, firstRows(straight),
+  Extent alignedRows = ifEqual(end - first, rows, rows, 0);
+  Tensor ragged = windows(firstRows(rows - alignedRows), first, end - first - alignedRows);
+  return concat({slice(cache, 2, 0, first), ragged, firstRows(alignedRows),
                  slice(cache, 2, end, capacity - end)},
                 2);
 }

@@ -1,4 +1,4 @@
-#include "compiler/ChooseSchedules.h"
+#include "compiler/scheduling/ChooseSchedules.h"
 
 #include "compiler/Pins.h"
 #include "compiler/ScheduleSource.h"
@@ -61,8 +61,8 @@ Error setTunedChoice(Workload workload, const Schedule &schedule) {
   return Error::success();
 }
 
-/// `require_tuned` asks for no record of these. Release 0.1.0 could not tune them, so the records
-/// that it made have none.
+/// Programs and maps with loops. `require_tuned` exempts them: release 0.1.0 could not tune them,
+/// so its record files have nothing for them.
 bool hasOwnLoops(Operation *kernel) {
   auto map = dyn_cast<MapOp>(kernel);
   return isa<ProgramOp>(kernel) || (map && !map.getBody().getOps<mlir::scf::ForOp>().empty());

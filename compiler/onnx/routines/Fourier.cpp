@@ -1,7 +1,7 @@
 // A length with only small prime factors takes Stockham's self-sorting FFT, with one kernel for
 // each factor. Any other length becomes a convolution of such a length, by Bluestein's algorithm.
 // So does an open length, with a power of two whose stages are a loop.
-#include "compiler/onnx/tensors/Fourier.h"
+#include "compiler/onnx/routines/Fourier.h"
 
 #include "compiler/onnx/sizes/Values.h"
 #include "compiler/onnx/tensors/Kernels.h"
