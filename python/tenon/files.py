@@ -1,6 +1,8 @@
 """Reads and replaces files, so that a failure names the file and damages nothing."""
 
 import errno
+import io
+import json
 import os
 import secrets
 import shutil
@@ -46,10 +48,10 @@ def read_bytes(path: FilePath) -> bytes:
 
 
 def read_text(path: FilePath) -> str:
-    """UTF-8 with any line ending, and with or without a byte order mark."""
+    """With any line ending. Release 0.1.0 read suite files in UTF-16 too, so this must."""
+    content = read_bytes(path)
     try:
-        with explained("read", path):
-            return Path(path).read_text("utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}:{line}: this is not UTF-8 text; save it as UTF-8") from None

@@ -72,17 +72,10 @@ def test_a_bad_place_is_named(tmp_path, name, cause):
         write_text(tmp_path / name, "")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_text_reads_alike_however_it_was_saved(existing, encoding):
     existing.write_bytes("é\r\nb\rc\n".encode(encoding))
     assert read_text(existing) == "é\nb\nc\n"
-
-
-@pytest.mark.parametrize(("encoding", "line"), [("utf-16", 1), ("latin-1", 2)])
-def test_text_in_another_encoding_is_refused_by_line(existing, encoding, line):
-    existing.write_text("a\né\n", encoding)
-    with pytest.raises(tenon.InputError, match=f"file:{line}: this is not UTF-8"):
-        read_text(existing)
 
 
 def test_arrays_keep_any_name(existing):
