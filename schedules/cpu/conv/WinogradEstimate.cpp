@@ -100,7 +100,8 @@ double stripStalls(const Target &target, const Plan &plan, const Footprints &byt
 }
 
 /// Expects bands and strips.
-Estimate estimateInBands(const Target &target, const Plan &plan) {
+Estimate estimateInBands(Workload workload, const Plan &plan) {
+  const Target &target = workload.target;
   Footprints bytes(plan);
   MicroKernel micro{plan.multiplyAdd, std::min(plan.knobs.rows, plan.patches),
                     plan.panelWidth / target.lanes};
@@ -116,6 +117,10 @@ Estimate estimateInBands(const Target &target, const Plan &plan) {
       if (band.count * strip.count > 0)
         compute += real(band.count * strip.count) *
                    stripCycles(target, plan, micro, band.size, strip.size);
+  // For bytes, the transforms' cycles were fitted with the epilogue in them.
+  if (!plan.isInteger())
+    compute += real(plan.height * plan.width * ceilDiv(plan.outChannels, target.lanes)) *
+               epilogueCycles(workload);
   Extent strips = plan.images * plan.bands.count() * plan.strips.count();
   TaskCycles work{.compute = real(plan.images) * compute,
                   .cache = real(strips) * stripStalls(target, plan, bytes),
@@ -165,14 +170,14 @@ bool staysInL1(const Plan &plan, const Target &target) {
 Estimate estimateOf(Workload workload, const Plan &plan) {
   const Target &target = workload.target;
   if (!plan.isNumbered)
-    return estimateInBands(target, plan);
+    return estimateInBands(workload, plan);
   if (!hasOpenSizes(workload.op))
-    return estimateInBands(target, asColumnOfPatches(plan, target));
+    return estimateInBands(workload, asColumnOfPatches(plan, target));
   Estimate largest;
   Time time = timeOverSizes(workload.op, [&](ArrayRef<Extent> result) {
     Plan sized = plan;
     sized.resize(result);
-    largest = estimateInBands(target, asColumnOfPatches(sized, target));
+    largest = estimateInBands(workload, asColumnOfPatches(sized, target));
     if (!plan.isOnline || sized.directSaving() <= 0)
       return largest.time;
     int64_t depth = plan.vertical.taps * plan.horizontal.taps * plan.inChannels;
