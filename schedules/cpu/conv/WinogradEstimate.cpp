@@ -13,7 +13,7 @@ namespace {
 /// transforms.
 constexpr double inputTransformCycles = 4.5, outputTransformCycles = 3.5;
 
-/// The part of the latter that goes on writing the sums to L2.
+/// The part of the latter that a strip saves by keeping its sums in L1.
 constexpr double sumsToL2Cycles = 2;
 
 /// The cycles for each vector of filters that a kernel transforms itself: of bytes, and of floats.
@@ -64,7 +64,8 @@ double positionCycles(const Target &target, const Plan &plan, MicroKernel micro,
   int64_t outputs = patches * ceilDiv(plan.outChannels, target.lanes);
   // A square is transformed along both its sides.
   double share = std::min(plan.vertical.tile, plan.horizontal.tile) == 1 ? 0.5 : 1;
-  double perOutput = outputTransformCycles - (staysInL1(plan, target) ? sumsToL2Cycles : 0);
+  double perOutput =
+      outputTransformCycles - (!plan.isNumbered && staysInL1(plan, target) ? sumsToL2Cycles : 0);
   return multiplying + share * (real(inputs) * inputTransformCycles + real(outputs) * perOutput);
 }
 
