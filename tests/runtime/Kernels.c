@@ -152,3 +152,24 @@ int32_t countUp(const TenonCall *call) {
     result[index] = numbers[index];
   return result ? 0 : TENON_REFUSED;
 }
+
+/// Appends x to the state's `history`, but for its first element, which it overwrites with the new
+/// length. `total` adds up x. A negative element fails the run, after all that is written.
+int32_t remember(const TenonCall *call) {
+  TenonMemory *memory = call->memory;
+  const int64_t *x = call->inputs[0], *oldTotal = call->inputs[2];
+  int64_t count = call->shapes[0][0], past = call->shapes[1][0], length = past + count;
+  volatile int64_t *history = memory->update(memory, 0, &length, 0, 8);
+  int64_t *total = history ? memory->output(memory, 1, call->shapes[2]) : NULL;
+  if (!total)
+    return TENON_REFUSED;
+  int32_t failed = 0;
+  *total = *oldTotal;
+  for (int64_t index = 0; index < count; ++index) {
+    history[past + index] = x[index];
+    *total += x[index];
+    failed |= x[index] < 0;
+  }
+  history[0] = length;
+  return failed ? StepFailed : 0;
+}

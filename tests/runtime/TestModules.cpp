@@ -87,7 +87,7 @@ ModuleParts assemble(Device device, const std::vector<Json> &variants, Settings 
 ModuleParts assembleOpen(const Json &variant) {
   ModuleParts parts = assemble(Device::Cpu, {variant});
   Json manifest = Json::parse(parts.manifest);
-  manifest["requires"] = {"open_sizes", "random"};
+  manifest["requires"] = {"open_sizes", "random", "state"};
   parts.manifest = manifest.dump();
   return parts;
 }
@@ -169,6 +169,17 @@ ModuleParts countModule() {
                 {"name": "seed", "dtype": "int64", "shape": [2]}],
     "arenas": [{"bytes": 64}],
     "kernels": [{"name": "store", "tiles": 1}]})json"));
+}
+
+ModuleParts rememberModule() {
+  return assembleOpen(Json::parse(R"({
+    "entry": "remember",
+    "inputs": [{"name": "x", "dtype": "int64", "shape": ["n"], "typical_shape": [1]}],
+    "state": [{"name": "history", "dtype": "int64", "shape": ["past"], "typical_shape": [8],
+               "outer_axis": 0, "grows": true, "output": "longer", "initial_shape": [0]},
+              {"name": "total", "dtype": "int64", "shape": [1],
+               "outer_axis": 0, "output": "larger", "initial_shape": [1]}],
+    "kernels": [{"name": "append", "failure": "an element is negative"}]})"));
 }
 
 void replace(std::string &text, std::string_view from, std::string_view to) {

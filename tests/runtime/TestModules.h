@@ -32,6 +32,9 @@ ModuleParts reverseModule();
 /// From `end`, the numbers below it, and the run's seed. A negative end is never reached, and one
 /// above MostCounted only asks for the memory.
 ModuleParts countModule();
+/// Has no output, and a state: `history` is its length and then all of x but the first element, and
+/// `total` is their sum. A negative element fails the run.
+ModuleParts rememberModule();
 
 /// Replaces the first `from` in `text`, which must have one.
 void replace(std::string &text, std::string_view from, std::string_view to);
