@@ -1,17 +1,9 @@
-"""Compiles models at two sizes, ten times apart, to see that time and memory grow no faster.
+"""How the time and memory of compiling grow with the nodes and the layers."""
 
-Each is compiled in a new process. Times are the CPU's, and memory is the peak beyond what the
-process had after a trivial compile. "Deaf" is the longest that Ctrl-C would have waited.
-"""
-
-import argparse
 import itertools
-import multiprocessing
-import re
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +12,7 @@ import onnx
 from onnx import helper
 
 import tenon
+from benchmarks.growth.process import apart, megabytes
 from benchmarks.synthetic import Network, encoder, matmuls
 from tenon.compilation import compile_into
 
@@ -96,11 +89,6 @@ class Cost(NamedTuple):
     deaf_seconds: float
 
 
-def megabytes(field: str) -> float:
-    [kilobytes] = re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
-    return int(kilobytes) * 1024 / 1e6
-
-
 def measure(model: Path) -> Cost:
     tenon.compile(matmuls(4, 4, 4))
     before, looks = megabytes("VmRSS"), [time.process_time()]
@@ -111,11 +99,6 @@ def measure(model: Path) -> Cost:
     return Cost(looks[-1] - looks[0], megabytes("VmHWM") - before, deaf)
 
 
-def measure_apart(model: Path) -> Cost:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(measure, model).result()
-
-
 def show(name: str, size: int | str, nodes: int | str, cost: Cost, remark: str = "") -> None:
     figures = f"{cost.seconds:.2f}", f"{cost.megabytes:.0f}", f"{cost.deaf_seconds:.2f}"
     print(COLUMNS.format(name, size, nodes, *figures, remark), flush=True)
@@ -124,27 +107,21 @@ def show(name: str, size: int | str, nodes: int | str, cost: Cost, remark: str =
 def grow(name: str, path: Path) -> None:
     make, size = FAMILIES[name]
     onnx.save(model := make(size), path)
-    small = measure_apart(path)
+    small = apart(measure, path)
     show(name, size, len(model.graph.node), small)
     onnx.save(model := make(10 * size), path)
-    large = measure_apart(path)
+    large = apart(measure, path)
     time_ratio, memory_ratio = large.seconds / small.seconds, large.megabytes / small.megabytes
     remark = f"{time_ratio:.1f}x the time, {memory_ratio:.1f}x the memory"
     show(name, 10 * size, len(model.graph.node), large, remark)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", help=f"ONNX files, or some of {', '.join(FAMILIES)}")
-    names = parser.parse_args().models or FAMILIES
+def report(names: list[str]) -> None:
+    """Each is a family or an ONNX file."""
     print(COLUMNS.format("model", "size", "nodes", "seconds", "MB", "deaf s", ""))
     with tempfile.TemporaryDirectory() as folder:
         for name in names:
             if name in FAMILIES:
                 grow(name, Path(folder, "model.onnx"))
             else:
-                show(Path(name).stem, "", "", measure_apart(Path(name)))
-
-
-if __name__ == "__main__":
-    main()
+                show(Path(name).stem, "", "", apart(measure, Path(name)))
