@@ -1,8 +1,13 @@
 # Finds MLIR, and defines how a layer of the compiler is built.
-find_package(MLIR CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
-if(NOT MLIR_FOUND OR NOT LLVM_VERSION_MAJOR EQUAL 22)
-  message(FATAL_ERROR "Tenon needs LLVM and MLIR 22. On Debian, scripts/setup installs them; "
-                      "elsewhere, set MLIR_DIR. -DTENON_COMPILER=OFF builds the runtime alone.")
+if(TENON_CONDA)
+  include(${CMAKE_CURRENT_LIST_DIR}/StaticLlvm.cmake)
+else()
+  find_package(MLIR CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
+  if(NOT MLIR_FOUND OR NOT LLVM_VERSION_MAJOR EQUAL 22)
+    message(FATAL_ERROR "Tenon needs LLVM and MLIR 22. On Debian or with conda, scripts/setup "
+      "installs them; elsewhere, set MLIR_DIR. -DTENON_COMPILER=OFF builds the runtime alone.")
+  endif()
+  find_package(LLD CONFIG REQUIRED HINTS ${LLVM_LIBRARY_DIR}/cmake/lld)
 endif()
 find_package(nlohmann_json 3 REQUIRED)
 
@@ -36,5 +41,3 @@ function(tenon_add_layer target)
   target_link_libraries(${target} PUBLIC ${LAYER_USES} tenon_mlir)
   tenon_use_precompiled_header(${target})
 endfunction()
-
-# Clang refuses a precompiled header that was built at another optimisation level.

@@ -1,6 +1,22 @@
-# Picks clang 22, lld and ccache where they exist: with a precompiled header they rebuild a file
-# that includes MLIR ten times faster than the system's defaults.
-if(NOT DEFINED CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+# Picks the compilers. TENON_TOOLCHAIN means what it does in scripts/environment, which a build by pip
+# does not pass through.
+if(NOT DEFINED CMAKE_CXX_COMPILER AND NOT CMAKE_TOOLCHAIN_FILE)
+  set(conda $ENV{HOME}/.cache/tenon/toolchain)
+  if(NOT "$ENV{XDG_CACHE_HOME}" STREQUAL "")
+    set(conda $ENV{XDG_CACHE_HOME}/tenon/toolchain)
+  endif()
+  find_program(system_mlir mlir-tblgen HINTS /usr/lib/llvm-22/bin NO_CACHE)
+  if("$ENV{TENON_TOOLCHAIN}" STREQUAL "conda" OR (NOT DEFINED ENV{TENON_TOOLCHAIN}
+      AND NOT system_mlir AND NOT MLIR_DIR AND NOT DEFINED ENV{CXX} AND EXISTS ${conda}))
+    set(TENON_CONDA ${conda} CACHE PATH "The conda-forge environment to build with")
+  endif()
+endif()
+
+# With a precompiled header, clang 22, lld and ccache rebuild a file that includes MLIR ten times
+# faster than the system's defaults.
+if(TENON_CONDA)
+  include(${CMAKE_CURRENT_LIST_DIR}/Conda.cmake)
+elseif(NOT DEFINED CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
   find_program(TENON_CLANG clang-22)
   find_program(TENON_CLANGXX clang++-22)
   find_program(TENON_LLD ld.lld-22)

@@ -1,5 +1,3 @@
-find_package(LLD CONFIG REQUIRED HINTS ${LLVM_LIBRARY_DIR}/cmake/lld)
-
 add_subdirectory(onnx)
 tenon_add_layer(tenon_compiler USES tenon_onnx tenon_passes tenon_schedules EXCLUDE ^onnx/ ^opt/)
 target_link_libraries(tenon_compiler PRIVATE lldELF lldWasm lldCommon)

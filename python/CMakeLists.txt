@@ -32,8 +32,8 @@ function(tenon_add_extension name)
   Python_add_library(${target} MODULE WITH_SOABI ${sources})
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${target} PRIVATE pybind11::headers ${ARGN})
-  # Nothing that is linked in may clash with another package's copy, of protobuf say.
-  target_link_options(${target} PRIVATE LINKER:--exclude-libs,ALL)
+  target_link_options(${target} PRIVATE ${TENON_PORTABLE_LINK_OPTIONS}
+    LINKER:--version-script=${PROJECT_SOURCE_DIR}/python/native/Exports.map)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name}
     LIBRARY_OUTPUT_DIRECTORY ${TENON_PACKAGE_DIR} CXX_VISIBILITY_PRESET hidden
     INSTALL_RPATH_USE_LINK_PATH ON)

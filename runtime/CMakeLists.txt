@@ -33,7 +33,7 @@ target_include_directories(tenon_runtime INTERFACE include)
 target_link_libraries(tenon_runtime PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 # A thread that drops the last reference to a module is still in our code for a moment: nodelete.
 target_link_options(tenon_runtime PRIVATE LINKER:--gc-sections LINKER:-z,nodelete
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/package/Exports.map)
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/package/Exports.map ${TENON_PORTABLE_LINK_OPTIONS})
 
 # The build tree is laid out as an installation is, inside the Python package, so the same
 # relocatable files serve the build tree, a prefix and a wheel. A wheel cannot hold symbolic links,

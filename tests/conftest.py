@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from tests import missing_tools
+
 PACKAGE = Path(__file__).resolve().parents[1] / "build/python"
 
 
@@ -16,6 +18,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "full: a slow test, which runs only with --full")
     # Child processes find the same package as the tests do.
     os.environ["PYTHONPATH"] = str(PACKAGE)
+    missing_tools.skip_their_tests()
 
 
 def pytest_collection_modifyitems(config, items):

@@ -3,6 +3,7 @@
 #include "autotune/runner/Caches.h"
 #include "autotune/runner/Case.h"
 #include "runtime/Error.h"
+#include "runtime/system/ThreadId.h"
 
 #include <algorithm>
 #include <cmath>
@@ -27,7 +28,7 @@ void spreadThreads() {
   cpu_set_t elsewhere = allowed;
   CPU_CLR(sched_getcpu(), &elsewhere);
   for (const auto &entry : std::filesystem::directory_iterator("/proc/self/task"))
-    if (pid_t thread = std::stoi(entry.path().filename()); thread != gettid())
+    if (pid_t thread = std::stoi(entry.path().filename()); thread != threadId())
       for (const cpu_set_t *cores : {&elsewhere, &allowed})
         sched_setaffinity(thread, sizeof *cores, cores);
 }

@@ -1,6 +1,7 @@
 #include "runtime/system/Descriptor.h"
 
 #include "runtime/Error.h"
+#include "runtime/system/ThreadId.h"
 
 #include <fcntl.h>
 #include <filesystem>
@@ -68,7 +69,7 @@ static std::filesystem::path resolveTarget(const std::string &path) {
 void replaceFile(const std::string &path, std::string_view bytes) {
   std::filesystem::path target = resolveTarget(path);
   std::filesystem::path folder = target.parent_path();
-  std::string temporary = folder / concat(".tenon-", getpid(), "-", gettid());
+  std::string temporary = folder / concat(".tenon-", getpid(), "-", threadId());
   unlink(temporary.c_str());
 
   // A file without a name leaves nothing behind if we are killed. Not every file system has them.

@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from benchmarks.environments import CACHE
+from tests.missing_tools import ON_CONDA
 
 ROOT = Path(__file__).parents[2]
-VENDORS = Path("/etc/OpenCL/vendors")
+VENDORS = (CACHE / "toolchain" if ON_CONDA else Path("/")) / "etc/OpenCL/vendors"
 INTEL = CACHE / "intel-opencl"
 
 POCL = {"OCL_ICD_VENDORS": VENDORS / "pocl.icd"}

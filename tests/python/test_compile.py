@@ -107,6 +107,17 @@ def test_a_bad_time_is_refused(min_time):
         tenon.compile(perceptron()).benchmark(min_time)
 
 
+def test_compiling_needs_neither_onnx_runtime_nor_scipy(tmp_path):
+    (tmp_path / "model.onnx").write_bytes(perceptron().SerializeToString())
+    program = """
+import sys
+sys.modules.update(onnxruntime=None, scipy=None)
+from tenon.commands import main
+sys.exit(main(["compile", "model.onnx"]) or main(["inspect", "model.so"]))
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+
+
 def test_loading_and_running_need_no_compiler(tmp_path):
     tenon.compile(perceptron()).save(tmp_path / "model.so")
     program = """

@@ -1,4 +1,3 @@
-import shutil
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from tenon.track.history import Result, Run, write_run
 from tenon.track.machine import Machine
 from tenon.track.repository import Commit
 from tenon.track.trends import trends
+from tests import missing_tools
 
 MARKUP = '</title></svg><script>window.hacked = 1</script><img src="x"> & "more"'
 MACHINES = [Machine("aaaa", "Fast CPU", "x86_64", 2), Machine("bbbb", "<b>Slow</b>", "aarch64", 4)]
@@ -101,7 +101,8 @@ def test_steps_are_those_of_the_ratio_to_the_reference(measurements, steps):
 def browser_page():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=["--host-resolver-rules=MAP * ~NOTFOUND"]
+            executable_path=missing_tools.find("chromium"),
+            args=["--host-resolver-rules=MAP * ~NOTFOUND"],
         )
         # Without the page's own policy, so that markup which got through would run.
         yield browser.new_page(bypass_csp=True, offline=True)

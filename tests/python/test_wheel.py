@@ -1,5 +1,6 @@
+"""What pip makes of the checkout. tests/deploy/test_self_contained.py has the released wheels."""
+
 import os
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -14,13 +15,19 @@ from tests.models import perceptron
 
 ROOT = Path(__file__).parents[2]
 
+# Stands between Ninja and the compiler, and hands over the object file that the checkout has.
+REUSE_OBJECTS = f"""#!/bin/sh
+for word; do [ "$previous" = -o ] && object=$word; previous=$word; done
+cp "{ROOT}/build/$object" "$object" || exec "$@"
+"""
+
 
 class Installation:
     """An environment outside the checkout, which borrows its dependencies from this one."""
 
-    def __init__(self, folder, python=sys.executable):
+    def __init__(self, folder):
         self.folder = folder
-        subprocess.run([python, "-m", "venv", "--without-pip", folder / "venv"], check=True)
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "venv"], check=True)
         (self.packages,) = folder.glob("venv/lib/*/site-packages")
         (self.packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
         self.environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
@@ -37,10 +44,18 @@ class Installation:
     def install(self, *arguments):
         self.run("python", "-m", "pip", "install", "--no-deps", "--no-build-isolation", *arguments)
 
+    def packing(self, *folders):
+        """Flags that make pip pack what those folders of the build hold, and compile nothing."""
+        lines = ["cmake_minimum_required(VERSION 3.24)", "project(Built NONE)"]
+        for folder in folders:
+            lines.append(f'install(SCRIPT "{ROOT}/{folder}/cmake_install.cmake" ALL_COMPONENTS)')
+        (self.folder / "CMakeLists.txt").write_text("\n".join(lines))
+        return "--config-settings", f"cmake.source-dir={self.folder}"
+
 
 def test_a_wheel_of_the_build_works_outside_the_checkout(tmp_path):
     place = Installation(tmp_path)
-    place.install("--config-settings", "cmake.source-dir=cmake/prebuilt", ROOT)
+    place.install(*place.packing("build"), ROOT)
     assert (place.packages / f"tenon_compiler-{tenon.__version__}.dist-info").is_dir()
     assert (place.packages / "tenon/py.typed").is_file()
     place.run("tenon", "tune", "model.onnx", "--records", "r.jsonl", "--trials", "4")
@@ -55,7 +70,8 @@ def test_a_wheel_of_the_build_works_outside_the_checkout(tmp_path):
 def test_the_runtimes_wheel_is_small_and_needs_only_numpy(tmp_path):
     place = Installation(tmp_path)
     flags = ["--no-deps", "--no-build-isolation", "--wheel-dir", tmp_path]
-    place.run("python", "-m", "pip", "wheel", *flags, ROOT / "cmake/prebuilt/runtime")
+    flags += place.packing("build/runtime", "build/autotune/runner", "build/python/native/runtime")
+    place.run("python", "-m", "pip", "wheel", *flags, ROOT / "python/runtime-wheel")
     (wheel,) = tmp_path.glob("tenon_runtime-*.whl")
     assert wheel.stat().st_size < 2_000_000
     place.install(wheel)
@@ -81,16 +97,12 @@ def test_the_runtime_alone_installs_from_a_git_url(tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.skipif(not shutil.which("micromamba"), reason="needs micromamba")
-def test_the_wheel_works_on_conda_forges_python(tmp_path):
-    """That Python is built for an old glibc, and lacks `os.memfd_create` and more."""
-    version = f"python={sysconfig.get_python_version()}"
-    create = ["micromamba", "create", "--quiet", "--yes", "--channel", "conda-forge"]
-    subprocess.run([*create, "--prefix", tmp_path / "conda", version], check=True)
-    built = subprocess.check_output([ROOT / "scripts/wheel", tmp_path / "dist"], text=True)
-    place = Installation(tmp_path, tmp_path / "conda/bin/python")
-    place.install(built.splitlines()[-1])
-    place.run("python", "-c", "import tenon; assert tenon.verify('model.onnx')")
-    place.run("tenon", "tune", "model.onnx", "--records", "r.jsonl", "--trials", "4")
-    place.run("tenon", "compile", "model.onnx", "--records", "r.jsonl")
-    assert "a run" in place.run("tenon", "bench", "model.so", "--min-time", "0")
+def test_the_compiler_installs_from_a_git_url(tmp_path):
+    place = Installation(tmp_path)
+    launcher = tmp_path / "reuse"
+    launcher.write_text(REUSE_OBJECTS)
+    launcher.chmod(0o755)
+    reuse = f"cmake.define.CMAKE_CXX_COMPILER_LAUNCHER={launcher}"
+    place.install("--config-settings", reuse, f"git+{ROOT.as_uri()}")
+    place.run("tenon", "compile", "model.onnx")
+    assert "The outputs match" in place.run("tenon", "verify", "model.onnx", "model.so")

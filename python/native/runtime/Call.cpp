@@ -2,6 +2,7 @@
 
 #include "python/native/runtime/Outputs.h"
 #include "runtime/Context.h"
+#include "runtime/system/ThreadId.h"
 
 namespace tenon::python {
 
@@ -59,7 +60,7 @@ std::vector<bool> listKept(const Signature &outputs, py::handle keep) {
 
 int32_t checkSignals(void *) {
   // Only the main thread has handlers, and only it may take the GIL while Python exits.
-  if (gettid() != getpid())
+  if (threadId() != getpid())
     return 0;
   py::gil_scoped_acquire gil;
   return PyErr_CheckSignals();
