@@ -96,11 +96,12 @@ class OldRoot:
 
     def __init__(self, folder, version):
         self.folder, self.python = folder, conda_python(version)
-        install = 'source "$0"; conda_install "$1" libstdcxx-ng=8'
+        install = 'source "$0"; conda_install "$1" libgcc-ng=8 libstdcxx-ng=8'
         run("bash", "-c", install, ROOT / "scripts/environment", CACHE / "gcc8")
         (sysroot,) = CACHE.glob("toolchain/*/sysroot")
         shutil.copytree(sysroot / "lib64", folder / "lib64", symlinks=True)
-        shutil.copy(CACHE / "gcc8/lib/libstdc++.so.6", folder / "lib64")
+        for library in ("libgcc_s.so.1", "libstdc++.so.6"):
+            shutil.copy(CACHE / "gcc8/lib" / library, folder / "lib64")
         (folder / "tmp").mkdir()
         self.enter(self.python, "-m", "venv", "--without-pip", "/venv")
         libc = "import os; print(os.confstr('CS_GNU_LIBC_VERSION'))"
