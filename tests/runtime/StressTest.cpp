@@ -38,7 +38,11 @@ struct Footprint {
   size_t threads = entriesIn("/proc/self/task");
   size_t mappings = moduleMappings();
   size_t pages = std::stoul(runtime::readFile("/proc/self/statm")); ///< mapped, of any kind
+#if __GLIBC_PREREQ(2, 33)
   size_t heap = mallinfo2().uordblks;
+#else
+  size_t heap = mallinfo().uordblks;
+#endif
 };
 
 using Stress = OnEachDevice;
