@@ -181,7 +181,7 @@ TEST(Generators, WinogradConvolution) {
 
 TEST(CpuGenerators, WinogradConvolutionOfAFixedLine) {
   checkAgainstPlainLoops("winograd_1d", 4, [](Trial &trial) {
-    Windows windows(trial, 1, trial.awkward(24), trial.awkward(48));
+    Windows windows(trial, 1, trial.awkward(24) + 7, trial.awkward(48));
     windows.dilations = {windows.strides[0] == 1 ? trial.oneOf({1, 3}) : 1};
     windows.window = {windows.strides[0] + trial.oneOf({1, 2, 5})};
     return windows.conv(trial, 1, true);

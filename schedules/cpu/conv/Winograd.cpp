@@ -204,8 +204,12 @@ private:
     constexpr int64_t widestDilation = 32;
     if (!suitsFilters(workload) || rankOf(workload.op->getResult(0)) != 3)
       return false;
+    // Shorter sums, such as a first layer's over sound, do not repay the transforms.
+    constexpr int64_t fewestTerms = 16;
     Window window(workload.op);
-    return window.dilations[0] <= (window.strides[0] == 1 ? widestDilation : 1);
+    return (hasOpenSizes(workload.op) ||
+            countOf(shapeOf(workload.op->getOperand(1)).drop_front()) >= fewestTerms) &&
+           window.dilations[0] <= (window.strides[0] == 1 ? widestDilation : 1);
   }
 
   Space space(Workload workload) const override {
