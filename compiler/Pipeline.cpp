@@ -4,7 +4,9 @@
 #include "compiler/scheduling/SourceChooser.h"
 #include "ir/target/GpuModel.h"
 #include "passes/Passes.h"
+#include "passes/compute/SplitReductions.h"
 #include "passes/tiling/SplitKeys.h"
+#include "schedules/cpu/nest/PackConstants.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -66,6 +68,11 @@ Error runOnGpu(const PassInput &input) {
   return Error::success();
 }
 
+Error runSplitReductions(const PassInput &input) {
+  splitReductions(input.function, input.target);
+  return Error::success();
+}
+
 Error runSplitKeys(const PassInput &input) {
   if (input.target.device == Device::Cpu)
     splitKeys(input.function, input.target.threads);
@@ -120,6 +127,12 @@ Error runChoosePlainLoops(const PassInput &input) {
   return Error::success();
 }
 
+Error runPackWeights(const PassInput &input) {
+  packWeights(input.function, input.shouldStop);
+  packComputeConstants(input.function, input.target);
+  return Error::success();
+}
+
 Error runScheduleCopies(const PassInput &input) {
   return scheduleCopies(input.function, input.target, input.options);
 }
@@ -132,6 +145,7 @@ constexpr Pass graph[] = {
     {"factor-computes", run<factorComputes>, "Take work out of the inner loops of computes"},
     {"match-computes", run<matchComputes>, "Recognise matmuls, convolutions and the like"},
     {"pad-computes", run<padComputes>, "Pad the inputs that computes read outside of"},
+    {"split-reductions", runSplitReductions, "Share out a long compute that has few results"},
     {"fold-constants", run<foldConstants>, "Evaluate ops whose operands are constant"},
     {"elide-no-ops", run<elideNoOps>, "Erase views and maps that change nothing"},
     // Before any pattern is matched, so that equal values are the same SSA value.
@@ -176,7 +190,7 @@ constexpr Pass graph[] = {
 
 constexpr Pass lowering[] = {
     {"choose-schedules", runChooseSchedules, "Schedule each kernel", optional, runChoosePlainLoops},
-    {"pack-weights", run<packWeights>, "Store weights as their kernels read them", required},
+    {"pack-weights", runPackWeights, "Store weights as their kernels read them", required},
     {"place-state", run<placeState>, "Lay out the state, and update it in place", required},
     {"alter-layouts", run<alterLayouts>, "Assign layouts, and insert copies", required},
     {"schedule-copies", runScheduleCopies, "Schedule the inserted copies", required},

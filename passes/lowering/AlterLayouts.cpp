@@ -56,6 +56,7 @@ bool isPlain(const Layout &layout) {
 }
 
 /// The inputs of `op`, if it is a compute, whose rows do not lie in memory as its schedule assumes.
+/// Constants have been laid out already.
 SmallVector<mlir::OpOperand *> inputsAcrossRows(Operation *op) {
   SmallVector<mlir::OpOperand *> uses;
   auto compute = dyn_cast<ComputeOp>(op);
@@ -63,7 +64,8 @@ SmallVector<mlir::OpOperand *> inputsAcrossRows(Operation *op) {
        op->getOpOperands().take_front(compute ? compute.getInputs().size() : 0)) {
     std::optional<Layout> actual = layoutOf(use.get());
     std::optional<int64_t> rows = Layout::plain(shapeOf(use.get())).innerDimension();
-    if (actual && rows && actual->runAlong(*rows) == 1 && !actual->isUniformAlong(*rows))
+    if (actual && rows && actual->runAlong(*rows) == 1 && !actual->isUniformAlong(*rows) &&
+        !viewConstant(use.get()))
       uses.push_back(&use);
   }
   return uses;

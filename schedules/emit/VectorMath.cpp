@@ -40,6 +40,14 @@ bool isNumber(Expr x) {
   return mlir::matchPattern(scalar, mlir::m_ConstantFloat(&number)) && !number.isNaN();
 }
 
+/// True for the negative of a square or of a magnitude, as in a Gaussian or in softplus.
+bool isNeverPositive(Expr x) {
+  auto negation = x.value().getDefiningOp<mlir::arith::NegFOp>();
+  Operation *size = negation ? negation.getOperand().getDefiningOp() : nullptr;
+  return llvm::isa_and_nonnull<mlir::math::AbsFOp>(size) ||
+         (llvm::isa_and_nonnull<mlir::arith::MulFOp>(size) && llvm::all_equal(size->getOperands()));
+}
+
 /// As `vectorExpOfNegative` does for float32, with Taylor's series.
 Expr expOfNegativeDouble(Expr x) {
   constexpr int terms = 14;
@@ -60,7 +68,9 @@ Expr expOfNegativeDouble(Expr x) {
 
 Expr multiplyAdd(Expr a, Expr b, Expr c) { return a.apply<mlir::math::FmaOp>(b, c); }
 
-Expr vectorExp(Expr x) { return vectorExpOfNegative(vectorCombine(Combiner::Min, x, x.like(89))); }
+Expr vectorExp(Expr x) {
+  return vectorExpOfNegative(isNeverPositive(x) ? x : vectorCombine(Combiner::Min, x, x.like(89)));
+}
 
 // exp(x) = 2 exp(rest) * 2^(n - 1). Taking one from n keeps the largest results in range, and makes
 // the power exactly 0 at the lower bound. This holds up to x = 89.

@@ -2,6 +2,7 @@
 
 #include "ir/support/Invariant.h"
 #include "schedules/emit/BlockedSum.h"
+#include "schedules/emit/Interleave.h"
 #include "schedules/emit/ScalarBody.h"
 #include "schedules/emit/VectorMath.h"
 
@@ -18,8 +19,14 @@ Expr extremeOf(Combiner combiner, Expr a, Expr b) {
   return select(combiner == Combiner::Max ? a > b : a < b, a, b);
 }
 
+/// The same, by the sign of their difference, which is found by a multiply-add with `one`.
+Expr extremeByFma(Combiner combiner, Expr a, Expr b, Expr one) {
+  Expr isLess = multiplyAdd(a, one, -b).to<arith::BitcastOp>(a.builder().getI32Type()) < 0;
+  return combiner == Combiner::Max ? select(isLess, b, a) : select(isLess, a, b);
+}
+
 /// How many of the `unit` positions from `start` on lie within `extent`; at least one does.
-Index leftOf(const Emitter &emitter, Extent extent, const Index &start, int64_t unit) {
+Index leftOf(const Emitter &emitter, const Index &extent, const Index &start, int64_t unit) {
   return unit == 1 ? 1 : Index::of(emitter.value(emitter.min(extent - start, unit)), 1, unit);
 }
 
@@ -65,17 +72,21 @@ public:
     cast<ComputeOp>(kernel.op).getBody().cloneInto(&body_, mapping);
     if (arithmetic.assumesNumbers)
       dropNanHandling(body_);
-    if (termTakesOne())
+    termTakesOne_ =
+        arithmetic.one && computation_.combiner != Combiner::Sum && lastAdditionIn(body_);
+    if (termTakesOne_)
       addByFma(body_, inputs.size());
   }
 
-  void emit() {
+  using Store = function_ref<void(const TileRows &)>;
+
+  void emit(Store store) {
     Values totals = reduce(0, tile_, Values(rows_ * columns_ * vectors_, identity_));
     for (int64_t column = 0; column < columns_; ++column) {
       if (foldsLanes())
-        storeScalars(totals, column);
+        storeScalars(totals, column, store);
       else
-        storeVectors(totals, column);
+        storeVectors(totals, column, store);
     }
   }
 
@@ -89,9 +100,6 @@ private:
   using Loaded = std::map<std::array<int64_t, 4>, Expr>;
 
   bool foldsLanes() const { return computation_.isReduction(tiling_.vectors.axis); }
-
-  /// A sum makes its own addition the multiply-add.
-  bool termTakesOne() const { return arithmetic_.one && computation_.combiner != Combiner::Sum; }
 
   int64_t countAlong(TileSide side) const {
     return side.count == 1 ? 1 : tile_.size[side.axis].fixed();
@@ -126,7 +134,7 @@ private:
     int64_t axis = loops_[level], size = tiling_.sizeAlong(axis), round = size * unrolling_[level];
     auto take = [&](const Index &start, const Index &count, Values before) {
       Box part = box;
-      part.start[axis] = start;
+      part.start[axis] = box.start[axis] + start;
       part.size[axis] = count;
       return reduce(level + 1, part, std::move(before));
     };
@@ -140,13 +148,15 @@ private:
         return takeRun(number * round, round, std::move(carried));
       });
     };
-    Extent extent = computation_.extents[axis], rounds = extent / round, rest = extent % round;
-    totals = blockedSum(kernel_, rounds, blockingAt(level, rounds), totals, takeRounds);
-    if (rest.isFixed())
-      return takeRun(extent - rest, rest.fixed(), std::move(totals));
+    const Index &extent = box.size[axis];
+    auto [rounds, rest] = kernel_.divide(extent, round);
+    totals = blockedSum(kernel_, {0, rounds}, blockingAt(level, rounds.high()), totals, takeRounds);
+    if (rest.isConstant())
+      return takeRun(rounds * round, rest.fixed(), std::move(totals));
     int64_t unit = axis == tiling_.vectors.axis ? tiling_.width : 1;
-    return kernel_.loop(ceilDiv(rest, unit), totals, [&](const Index &number, Values carried) {
-      return take(extent - rest + number * unit, leftOf(kernel_, rest, number * unit, unit),
+    Range units{0, kernel_.divide(rest + (unit - 1), unit).first};
+    return kernel_.loop(units, totals, [&](const Index &number, Values carried) {
+      return take(rounds * round + number * unit, leftOf(kernel_, rest, number * unit, unit),
                   std::move(carried));
     });
   }
@@ -167,26 +177,38 @@ private:
   // One step.
 
   Values step(const Box &box, Values totals) {
+    SmallVector<Slot, 16> slots;
+    for (int64_t row = 0; row < rows_; ++row)
+      for (int64_t column = 0; column < columns_; ++column)
+        for (int64_t vector = 0; vector < vectorsIn(box); ++vector)
+          slots.push_back({row, column, vector});
+    Loaded loaded;
+    size_t together = interleavesTerms(body_, kernel_.target) ? slots.size() : 1;
+    for (size_t first = 0; first < slots.size(); first += together)
+      combineTerms(box, ArrayRef(slots).slice(first, together), loaded, totals);
+    return totals;
+  }
+
+  /// Computes the terms of `slots` side by side.
+  void combineTerms(const Box &box, ArrayRef<Slot> slots, Loaded &loaded, Values &totals) {
     ArrayRef<Buffer> tables =
         ArrayRef(kernel_.arguments).slice(inputs_.size(), computation_.tables.size());
     auto check = [&](Expr holds) { kernel_.check(holds); };
-    Loaded loaded;
-    for (int64_t row = 0; row < rows_; ++row) {
-      for (int64_t column = 0; column < columns_; ++column) {
-        for (int64_t vector = 0; vector < vectorsIn(box); ++vector) {
-          Slot slot{row, column, vector};
-          BodyContext context{tables, pointOf(box, slot), lanesOf(box, vector), check};
-          Values elements;
-          for (int64_t input = 0; input < std::ssize(inputs_); ++input)
-            elements.push_back(elementOf(input, slot, context, loaded));
-          if (termTakesOne())
-            elements.push_back(*arithmetic_.one);
-          Expr term = unwrap(emitBody(kernel_, body_, elements, context));
-          totals[numberOf(slot)] = accumulate(totals[numberOf(slot)], term, context.lanes);
-        }
-      }
+    std::vector<BodyContext> contexts;
+    std::vector<Values> elements;
+    for (Slot slot : slots) {
+      contexts.push_back({tables, pointOf(box, slot), lanesOf(box, slot.vector), check});
+      elements.emplace_back();
+      for (int64_t input = 0; input < std::ssize(inputs_); ++input)
+        elements.back().push_back(elementOf(input, slot, contexts.back(), loaded));
+      if (termTakesOne_)
+        elements.back().push_back(*arithmetic_.one);
     }
-    return totals;
+    interleave(kernel_, std::ssize(slots), [&](int64_t n) {
+      Expr term = unwrap(emitBody(kernel_, body_, elements[n], contexts[n]));
+      size_t number = numberOf(slots[n]);
+      totals[number] = accumulate(totals[number], term, contexts[n].lanes, number % 2 == 1);
+    });
   }
 
   Expr elementOf(int64_t input, Slot slot, const BodyContext &context, Loaded &loaded) const {
@@ -208,14 +230,19 @@ private:
     return loaded.emplace(key, inputs_[input].load(position, lanes)).first->second;
   }
 
-  Expr accumulate(Expr total, Expr term, const Lanes &lanes) const {
+  Expr accumulate(Expr total, Expr term, const Lanes &lanes, bool isOdd) const {
     term = kernel_.splat(term, tiling_.width);
     if (foldsLanes())
       term = kernel_.keepFirst(term, lanes.used(), identity_);
+    if (arithmetic_.one && !termTakesOne_) {
+      Expr one = kernel_.splat(*arithmetic_.one, tiling_.width);
+      if (computation_.combiner == Combiner::Sum)
+        return multiplyAdd(term, one, total);
+      if (arithmetic_.assumesNumbers && isOdd)
+        return extremeByFma(computation_.combiner, term, total, one);
+    }
     if (arithmetic_.assumesNumbers)
       return extremeOf(computation_.combiner, term, total);
-    if (arithmetic_.one && !termTakesOne())
-      return multiplyAdd(term, kernel_.splat(*arithmetic_.one, tiling_.width), total);
     auto product = term.value().getDefiningOp<arith::MulFOp>();
     if (product && computation_.combiner == Combiner::Sum)
       return multiplyAdd(term.with(product.getLhs()), term.with(product.getRhs()), total);
@@ -230,24 +257,23 @@ private:
     return point;
   }
 
-  void storeVectors(const Values &totals, int64_t column) const {
+  void storeVectors(const Values &totals, int64_t column, Store store) const {
     for (int64_t vector = 0; vector < vectors_; ++vector) {
       Values values;
       for (int64_t row = 0; row < rows_; ++row)
         values.push_back(totals[numberOf({row, column, vector})]);
-      kernel_.epilogue().store(values, resultPoint({0, column, vector}), tiling_.rows.axis,
-                               lanesOf(tile_, vector));
+      store({values, resultPoint({0, column, vector}), tiling_.rows.axis, lanesOf(tile_, vector)});
     }
   }
 
-  void storeScalars(const Values &totals, int64_t column) const {
+  void storeScalars(const Values &totals, int64_t column, Store store) const {
     for (int64_t row = 0; row < rows_; ++row) {
       Expr total = totals[numberOf({row, column, 0})];
       for (int64_t vector = 1; vector < vectors_; ++vector)
         total =
             vectorCombine(computation_.combiner, total, totals[numberOf({row, column, vector})]);
       total = kernel_.lane(kernel_.acrossLanes(computation_.combiner, total), 0);
-      kernel_.epilogue().store(total, resultPoint({row, column, 0}), 0, oneLane);
+      store({{total}, resultPoint({row, column, 0}), 0, oneLane});
     }
   }
 
@@ -261,6 +287,7 @@ private:
   int64_t rows_, columns_, vectors_; ///< of this tile, which may lie at an edge
   Expr identity_;
   Region body_;
+  bool termTakesOne_; ///< a sum makes its own addition the multiply-add
 };
 
 using Piece = function_ref<void(const Index &start, const Index &size)>;
@@ -315,9 +342,14 @@ Index indexAt(const AffineIndex &index, const Point &point) {
   return sum;
 }
 
+void finishRows(const Kernel &kernel, const TileRows &rows) {
+  kernel.epilogue().store(rows.values, rows.corner, rows.axis, rows.lanes);
+}
+
 void emitTile(const Kernel &kernel, const Tiling &tiling, ArrayRef<Buffer> inputs, const Box &tile,
-              TermArithmetic arithmetic) {
-  TileEmitter(kernel, tiling, inputs, tile, arithmetic).emit();
+              TermArithmetic arithmetic, function_ref<void(const TileRows &)> store) {
+  auto finish = [&](const TileRows &rows) { finishRows(kernel, rows); };
+  TileEmitter(kernel, tiling, inputs, tile, arithmetic).emit(store ? store : finish);
 }
 
 } // namespace tenon

@@ -11,7 +11,8 @@
 
 namespace tenon {
 
-/// A box of the axes. Its sizes are known at compile time, but for a last vector that is masked.
+/// A box of the axes. Along those of the result its sizes are known at compile time, but for a last
+/// vector that is masked.
 struct Box {
   /// One position along each axis of the result, and the whole of each reduction axis.
   static Box of(const Computation &computation);
@@ -32,12 +33,25 @@ struct TermArithmetic {
   /// No term is NaN, so a minimum or a maximum is one instruction.
   bool assumesNumbers = false;
   /// If set, one addition of each term is a multiply-add with this 1, which LLVM cannot see
-  /// through. That spreads the work over both kinds of unit.
+  /// through. That spreads the work over both kinds of unit. If there is no addition, every other
+  /// accumulator is compared with its term by such a subtraction.
   std::optional<Expr> one = std::nullopt;
 };
 
-/// Computes and stores one tile. `inputs` hold the tensors of the accesses, or copies of them.
+/// Results of a tile: a vector for each row along `axis`.
+struct TileRows {
+  Values values;
+  Point corner;
+  int64_t axis;
+  Lanes lanes;
+};
+
+/// Runs the kernel's epilogue on `rows`, and stores them in its result.
+void finishRows(const Kernel &kernel, const TileRows &rows);
+
+/// Computes one tile, and gives its rows to `store`, or else finishes them. `inputs` hold the
+/// tensors of the accesses, or copies of them.
 void emitTile(const Kernel &kernel, const Tiling &tiling, ArrayRef<Buffer> inputs, const Box &tile,
-              TermArithmetic arithmetic = {});
+              TermArithmetic arithmetic = {}, function_ref<void(const TileRows &)> store = nullptr);
 
 } // namespace tenon

@@ -1,6 +1,7 @@
 #include "schedules/nest/Tiling.h"
 
 #include "schedules/emit/LaneAnalysis.h"
+#include "schedules/emit/ScalarBody.h"
 
 namespace tenon {
 
@@ -67,6 +68,11 @@ bool Tiling::isLegal() const {
   return fits(rows) && fits(columns) && !exceeds(vectors.axis, (vectors.count - 1) * width + 1) &&
          (columns.count == 1 || (rows.count > 1 && rows.axis != columns.axis)) &&
          llvm::none_of(computation.accesses, isDiagonal);
+}
+
+bool interleavesTerms(Region &body, const Target &target) {
+  constexpr int64_t longTerm = 16;
+  return target.device == Device::Cpu && operationsIn(body) >= longTerm;
 }
 
 Operation *lastAdditionIn(Region &body) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/Compute.h"
+#include "ir/target/Target.h"
 
 namespace tenon {
 
@@ -47,6 +48,9 @@ struct Tiling {
   int64_t innerAxis; ///< of the innermost loop
   int64_t unroll;
 };
+
+/// Whether a term is so long that those of a tile are best computed side by side.
+bool interleavesTerms(Region &body, const Target &target);
 
 /// The last addition or subtraction in a term that is of the term's own type of float, or null.
 Operation *lastAdditionIn(Region &body);

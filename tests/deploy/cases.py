@@ -12,10 +12,13 @@ from onnx import helper
 
 import tenon
 from benchmarks import zoo
+from tenon import te
 from tenon.models.reference import run_reference
 from tenon.pruning.magnitude import prune_matrix
 from tenon.tensors.differences import Tolerance, difference
 from tests.models import Graph, perceptron
+from tests.te.eager import Eager, Tensor
+from tests.te.programs import floats, min_plus
 
 LEVELS = ["x86-64-v2", "x86-64-v3", "x86-64-v4"]
 FLOATS = [np.float16, ml_dtypes.bfloat16, np.float32, np.float64]
@@ -131,12 +134,32 @@ def every_type():
     return case_of(graph.model(*outputs), inputs)
 
 
+@functools.cache
+def tensor_expressions():
+    """Loop nests: with a scan and a packed constant, with long terms, and of narrow integers."""
+    a, w, x = floats((7, 40), (40, 37), 150)
+    a[3, 5] = np.inf
+    codes = np.random.default_rng(0).integers(-99, 99, (19, 19), np.int16)
+    inputs = {"a": a, "x": x, "codes": codes}
+
+    def build(te, a, x, codes):
+        k = te.reduce_axis(150)
+        bells = te.compute((45,), lambda i: te.sum(te.exp(-((x[i] - x[k]) ** 2)), k))
+        return [min_plus(te, a, te.constant(w), "paths"), bells, min_plus(te, codes, codes)]
+
+    ports = [te.placeholder(array.shape, array.dtype, name) for name, array in inputs.items()]
+    program = te.function(ports, build(te, *ports))
+    results = build(Eager(), *map(Tensor, inputs.values()))
+    expected = {y.name: it.array for y, it in zip(program.graph.output, results, strict=True)}
+    return Case(program, inputs, expected)
+
+
 def published(name):
     path = zoo.fetch(name)
     return case_of(path, dict(np.load(path.with_suffix(".npz"))))
 
 
-SMALL = [every_kernel, every_type]
+SMALL = [every_kernel, every_type, tensor_expressions]
 ALL = SMALL + [
     pytest.param(functools.partial(published, name), id=name, marks=pytest.mark.full)
     for name in ("resnet18", "mobilenetv2", "bert-90-16x1")

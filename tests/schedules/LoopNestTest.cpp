@@ -31,7 +31,8 @@ Access randomAccess(Trial &trial, const Computation &computation) {
       index = AffineIndex::of(index.axes().front(), computation.extents.size());
     shape.push_back(index.high(computation.extents) + 1);
   }
-  access.tensor = trial.input(shape);
+  bool isConstant = !computation.accesses.empty() && isFixed(shape) && trial.chance(0.4);
+  access.tensor = isConstant ? trial.weight(shape) : trial.input(shape);
   return access;
 }
 

@@ -14,6 +14,11 @@ def floats(*shapes, seed=0):
     return [random.standard_normal(shape).astype(np.float32) for shape in shapes]
 
 
+def min_plus(te, a, b, name="y"):
+    k = te.reduce_axis(a.shape[1])
+    return te.compute((a.shape[0], b.shape[1]), lambda i, j: te.min(a[i, k] + b[k, j], k), name)
+
+
 def program_of(build, arrays, shapes=None):
     """In `shapes`, a name is an open dimension."""
     dim = functools.cache(te.dim)

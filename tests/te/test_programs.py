@@ -7,12 +7,7 @@ import scipy.special
 
 import tenon
 from tenon import te
-from tests.te.programs import assert_agrees, checked, floats, kinds, program_of
-
-
-def min_plus(te, a, b):
-    k = te.reduce_axis(a.shape[1])
-    return te.compute((a.shape[0], b.shape[1]), lambda i, j: te.min(a[i, k] + b[k, j], k), "y")
+from tests.te.programs import assert_agrees, checked, floats, kinds, min_plus, program_of
 
 
 def softmax(te, x):

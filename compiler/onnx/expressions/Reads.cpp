@@ -142,17 +142,32 @@ private:
            ranges_.proves(inRange, guard) && ranges_.proves(guard, inRange);
   }
 
-  /// Takes where(inside, x[i], c) for x padded with c, and where(inside, x[i] * w[j], 0) likewise.
+  /// The operands of `step` that make it `constant` by being that, if the other one is finite.
+  static ArrayRef<StepId> absorbingOperands(const Step &step, const Step &constant) {
+    ArrayRef<StepId> operands = step.operands;
+    if (step.is("multiply") && constant.number == 0)
+      return operands;
+    if (!isFloat(constant.type) || !std::isinf(std::bit_cast<double>(constant.number)))
+      return {};
+    if (step.is("subtract"))
+      return operands.take_front();
+    return step.is("add") ? operands : ArrayRef<StepId>();
+  }
+
+  /// Takes where(inside, x[i], c) for x padded with c. Likewise where(inside, x[i] * w[j], 0), and
+  /// where(inside, x[i] + w[j], -inf).
   void findPadding(StepId number, bool outcome) {
     ArrayRef<StepId> operands = steps_[number].operands;
     StepId branch = operands[outcome ? 1 : 2];
     const Step &outside = steps_[operands[outcome ? 2 : 1]];
     if (!outside.is("constant") || outside.type == DType::Bool)
       return;
-    ArrayRef<StepId> candidates = branch;
-    if (steps_[branch].is("multiply") && outside.number == 0)
-      candidates = steps_[branch].operands;
-    if (!llvm::all_of(candidates, [&](StepId it) { return affineRead(it); }))
+    ArrayRef<StepId> candidates = absorbingOperands(steps_[branch], outside), reads = branch;
+    if (candidates.empty())
+      candidates = branch;
+    else
+      reads = steps_[branch].operands;
+    if (!llvm::all_of(reads, [&](StepId it) { return affineRead(it); }))
       return;
     mlir::TypedAttr fill = constantOf(graph_.builder, outside);
     for (StepId candidate : candidates) {

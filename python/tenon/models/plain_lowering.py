@@ -11,7 +11,7 @@ from tenon.te.programs import DOMAIN
 from tenon.tensors.arrays import Array
 
 _REWRITES = (
-    *("factor-computes", "match-computes", "pad-computes"),
+    *("factor-computes", "match-computes", "pad-computes", "split-reductions"),
     *("fuse-maps", "fuse-epilogues", "choose-schedules"),
 )
 

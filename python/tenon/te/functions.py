@@ -1,5 +1,6 @@
 """Reductions, conditions and the elementary functions."""
 
+import math
 from collections.abc import Callable, Sequence
 
 from tenon.te.dtypes import BOOL, INT32, INT64, is_float
@@ -22,6 +23,8 @@ Axes = Axis | Sequence[Axis]
 def sum(term: Operand, axis: Axes) -> Expr:
     """Over one axis or several. Conditions are counted in int64, and narrow integers in int32."""
     term = as_expr(term)
+    if term.dtype == BOOL and _count(axis) < 2**31:  # twice as many fit in a vector
+        return cast(_reduction("sum", cast(term, INT32), axis), INT64)
     if not is_float(term.dtype) and term.dtype.itemsize < INT32.itemsize:
         term = cast(term, INT64 if term.dtype == BOOL else INT32)
     return _reduction("sum", term, axis)
@@ -35,6 +38,13 @@ def max(term: Operand, axis: Axes) -> Expr:
 def min(term: Operand, axis: Axes) -> Expr:
     """Over one axis or several. A NaN wins. `te.minimum` is the smaller of two values."""
     return _extreme("min", as_expr(term), axis)
+
+
+def _count(axis: Axes) -> float:
+    """How many terms there are; infinity if that is not known."""
+    axes = axis if isinstance(axis, Sequence) else (axis,)
+    extents = (each.extent if isinstance(each, Axis) else None for each in axes)
+    return math.prod(extent if isinstance(extent, int) else math.inf for extent in extents)
 
 
 def _extreme(op: str, term: Expr, axis: Axes) -> Expr:

@@ -3,8 +3,11 @@
 On the way, a stage goes into its readers where storing it would gain nothing.
 """
 
+import itertools
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import reduce
 
 from tenon.te.dtypes import BOOL, INT64
 from tenon.te.expressions import REDUCTIONS, Axis, Expr, Extent, as_expr, rewrite, walk
@@ -12,6 +15,8 @@ from tenon.te.functions import where
 from tenon.te.tensors import Source, Tensor
 
 _AFFINE_OPS = {"constant", "axis", "dim", "add", "subtract", "multiply", "negative", "within"}
+_COMBINERS = {"sum": "add", "max": "maximum", "min": "minimum"}
+_MOST_TERMS, _MOST_PARTS = 8, 256  # of a reduction that is written out
 
 
 def tensors_in(body: Expr | None) -> list[Tensor]:
@@ -66,7 +71,10 @@ class Stages:
         return Expr("read", stage.dtype, indices, Source(stage, parent.place))
 
     def _inline(self, expr: Expr) -> Expr:
-        """Padding goes into any reader. Into a reduction go copies too, and what it reads once."""
+        """Padding goes into any reader. Into a reduction go copies too, and what it reads once.
+
+        That includes a short reduction, such as a distance in space, which is written out.
+        """
         if self._inner_body(expr) is not None and _is_padding(self.bodies[expr.detail.tensor]):
             return self._substituted(expr)
         if expr.op not in REDUCTIONS:
@@ -74,8 +82,10 @@ class Stages:
         term, axes = expr.operands[0], expr.operands[0].free_axes
 
         def inline(part: Expr) -> Expr:
-            body = self._inner_body(part)
-            if body is None:
+            if part.op in REDUCTIONS and part.free_axes == axes:
+                return _unrolled(part)
+            body = self.bodies.get(part.detail.tensor) if part.op == "read" else None
+            if body is None or (body.reduces and not _is_short(body)):
                 return part
             is_read_once = self._readers[part.detail.tensor] <= 1 and axes == set(part.operands)
             return self._substituted(part) if is_read_once or _is_copy(body) else part
@@ -96,10 +106,33 @@ class Stages:
         for d, (axis, index) in enumerate(zip(stage.axes, read.operands, strict=True)):
             bounded = Expr("within", INT64, [index, as_expr(axis.extent)], f"{place}: index {d}")
             indices[axis] = index if _spans(index, axis.extent) else bounded
-        body = self.bodies[stage]
+        body = _unrolled(self.bodies[stage])
         if any(it.op == "within" for axis, it in indices.items() if axis not in body.free_axes):
             return read
         return rewrite(body, lambda part: indices.get(part, part))
+
+
+def _is_short(expr: Expr) -> bool:
+    """Whether it is a reduction of a few terms, in which there is no other."""
+    if expr.op not in REDUCTIONS or expr.operands[0].reduces:
+        return False
+    extents = [axis.extent for axis in expr.detail]
+    terms = math.prod(it if isinstance(it, int) else math.inf for it in extents)
+    return 0 < terms <= _MOST_TERMS and terms * len(list(walk(expr))) <= _MOST_PARTS
+
+
+def _unrolled(reduction: Expr) -> Expr:
+    """The terms of a short reduction, joined one by one. Any other stays as it is."""
+    if not _is_short(reduction):
+        return reduction
+    axes, op = reduction.detail, _COMBINERS[reduction.op]
+
+    def term_at(point: tuple[int, ...]) -> Expr:
+        indices = {axis: as_expr(axis.start + step) for axis, step in zip(axes, point, strict=True)}
+        return rewrite(reduction.operands[0], lambda part: indices.get(part, part))
+
+    terms = map(term_at, itertools.product(*(range(axis.extent) for axis in axes)))
+    return reduce(lambda a, b: Expr(op, reduction.dtype, [a, b]), terms)
 
 
 def _spans(index: Expr, extent: Extent) -> bool:

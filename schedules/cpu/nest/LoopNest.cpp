@@ -4,13 +4,16 @@
 //   for each tile of the axes that all inputs have:        tasks share these three loops
 //     for each band of the longest inner axis:             what the band reads stays in L2
 //       for each tile of the kept input's other axes:
-//         copy the kept input's panel into scratch         if `staging`
-//         for each tile of the remaining axes, in the band:
-//           reduce in registers, finish and store          nest/TileEmitter.h
+//         for each section of the longest reduction axis:  what the panel holds stays in L1
+//           copy the kept input's panel into scratch       if `staging`, and then scan it here
+//           for each tile of the remaining axes, in the band:
+//             reduce in registers                          nest/TileEmitter.h
+//             save the tile, or in the last section finish and store it
 #include "schedules/cpu/Algorithms.h"
 #include "schedules/cpu/Tasks.h"
 #include "schedules/cpu/nest/NanScan.h"
 #include "schedules/cpu/nest/NestDefault.h"
+#include "schedules/cpu/nest/PartialResults.h"
 #include "schedules/cpu/nest/Staging.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -37,13 +40,12 @@ public:
       : kernel_(kernel), plan_(plan), tiling_(plan.tiling), staging_(kernel, plan) {}
 
   void emit() {
-    auto op = cast<ComputeOp>(kernel_.op);
     if (plan_.knobs.fma)
-      one_ = opaqueOne(kernel_, termOf(op).getType());
+      one_ = opaqueOne(kernel_, termOf(cast<ComputeOp>(kernel_.op)).getType());
     if (plan_.knobs.scan)
-      mayHaveNans_ = scanOutside(
-          kernel_, ArrayRef(kernel_.arguments).take_front(tiling_.computation.accesses.size()),
-          unwrap(safeRangeOf(op)));
+      scan_.emplace(kernel_, plan_);
+    if (plan_.sections() != 1)
+      partials_.emplace(kernel_, plan_);
     auto axes = llvm::to_vector_of<int64_t>(llvm::concat<const int64_t>(plan_.batch, plan_.outer));
     forEachInTask(kernel_, plan_.knobs.tasks, plan_.grid(), [&](Point place) {
       Index band = place[plan_.batch.size()];
@@ -55,33 +57,55 @@ public:
   }
 
 private:
+  using Store = function_ref<void(const TileRows &)>;
+
   void emitBand(const Box &panel, const Index &band) const {
-    SmallVector<Buffer, 4> inputs = staging_.inputsFor(panel);
+    if (!partials_)
+      return emitSection(panel, band, nullptr);
+    kernel_.loop(plan_.sections(), [&](const Index &number) {
+      Box section = sectionOf(panel, number);
+      emitSection(section, band, [&](const TileRows &own) {
+        TileRows rows = partials_->resume(section, own);
+        kernel_.ifInside(
+            number, plan_.sections() - 1, [&] { partials_->save(section, rows); },
+            [&] { finishRows(kernel_, rows); });
+      });
+    });
+  }
+
+  Box sectionOf(Box box, const Index &number) const {
+    int64_t axis = plan_.sectionAxis;
+    Extent depth = plan_.depth();
+    box.start[axis] = number * depth;
+    Index size = kernel_.min(box.size[axis] - box.start[axis], depth);
+    box.size[axis] = size.terms.empty() ? size : Index::of(kernel_.value(size), 0, depth);
+    return box;
+  }
+
+  void emitSection(const Box &section, const Index &band, Store store) const {
+    SmallVector<Buffer, 4> inputs = staging_.inputsFor(section);
+    Index mayHaveNans = scan_ ? scan_->mayHaveNans(inputs, section) : 0;
     auto ranges = llvm::map_to_vector<4>(plan_.inner, [&](int64_t axis) {
       Extent trips = tiling_.tripsAlong(axis);
       bool isCut = axis == plan_.bandAxis && plan_.bands() != 1;
       return isCut ? kernel_.share(band, plan_.bands(), trips) : Range(trips);
     });
-    forEachTile(kernel_, tiling_, plan_.inner, ranges, panel,
-                [&](const Box &tile) { emitEitherWay(inputs, tile); });
-  }
-
-  void emitEitherWay(ArrayRef<Buffer> inputs, const Box &tile) const {
-    if (!mayHaveNans_)
-      return emitTile(kernel_, tiling_, inputs, tile, {.one = one_});
+    TermArithmetic fastest{.assumesNumbers = scan_.has_value(), .one = one_};
     Tiling compact = tiling_;
     compact.unroll = 1;
-    kernel_.ifInside(
-        *mayHaveNans_, 1,
-        [&] { emitTile(kernel_, tiling_, inputs, tile, {.assumesNumbers = true, .one = one_}); },
-        [&] { emitTile(kernel_, compact, inputs, tile); });
+    forEachTile(kernel_, tiling_, plan_.inner, ranges, section, [&](const Box &tile) {
+      kernel_.ifInside(
+          mayHaveNans, 1, [&] { emitTile(kernel_, tiling_, inputs, tile, fastest, store); },
+          [&] { emitTile(kernel_, compact, inputs, tile, {}, store); });
+    });
   }
 
   Kernel &kernel_;
   const NestPlan &plan_;
   const Tiling &tiling_;
   Staging staging_;
-  std::optional<Index> mayHaveNans_;
+  std::optional<NanScan> scan_;
+  std::optional<PartialResults> partials_;
   std::optional<Expr> one_;
 };
 
@@ -105,10 +129,15 @@ class LoopNest : public TypedAlgorithm<NestKnobs, Kernel> {
     return {Layout::plain(shapeOf(workload.op->getResult(0)))};
   }
 
+  void fillOptional(Workload, Knobs &knobs) const override {
+    if (knobs.depth == unsetKnob)
+      knobs.depth = 0;
+  }
+
   void generate(Kernel &kernel, const Knobs &knobs) const override {
     auto op = cast<ComputeOp>(kernel.op);
     Computation computation = Computation::of(op);
-    NestPlan plan(tilingOf(computation, knobs, termOf(op).getType(), kernel.target), knobs);
+    NestPlan plan(tilingOf(op, computation, knobs, kernel.target), knobs);
     NestEmitter(kernel, plan).emit();
   }
 };

@@ -18,7 +18,7 @@ constexpr size_t tilesOfStart = 6, tilesInAll = 24;
 constexpr int64_t mostTaps = 9;
 
 /// A longer body gains nothing, and LLVM spills more as it reorders it.
-constexpr int64_t mostUnrolledByDefault = 100;
+constexpr int64_t mostUnrolledByDefault = 64;
 
 KnobValues between(int64_t begin, int64_t end) {
   auto numbers = llvm::seq(begin, std::max(end, begin + 1));
@@ -99,6 +99,7 @@ public:
       : best{start, HUGE_VAL}, model_(model), space_(space), firstUnroll_(start.unroll) {
     offer(start);
     varyOrder();
+    varyDepth();
     vary(&Knobs::innerAxis, space.innerAxis);
     vary(&Knobs::unroll, space.unroll);
     varyTasks();
@@ -128,11 +129,24 @@ private:
     }
   }
 
-  void varyOrder() {
-    Knobs knobs = best.knobs;
+  void varyKept(Knobs knobs, int64_t Knobs::*knob, const KnobValues &values) {
     for (knobs.kept = 0; knobs.kept <= space_.kept.back(); ++knobs.kept)
       for (knobs.staging = 0; knobs.staging <= 1; ++knobs.staging)
-        vary(knobs, &Knobs::band, space_.band);
+        vary(knobs, knob, values);
+  }
+
+  void varyOrder() { varyKept(best.knobs, &Knobs::band, space_.band); }
+
+  /// Sections decide what fits in cache, and so which input is best kept. They also add
+  /// code, and so have to gain clearly.
+  void varyDepth() {
+    constexpr double margin = 0.97;
+    Candidate whole = best;
+    Knobs knobs = best.knobs;
+    knobs.band = 0;
+    varyKept(knobs, &Knobs::depth, space_.depth);
+    if (best.cycles > margin * whole.cycles)
+      best = whole;
   }
 
   /// Spare tasks let threads help each other, which no estimate sees. But each task scans anew.
@@ -155,9 +169,14 @@ private:
 
 Space nestSpace(const NestModel &model) {
   constexpr int64_t mostKept = 4, mostRows = 16, mostColumns = 4, mostVectors = 12;
+  constexpr int64_t leastDepth = 16, mostDepth = 4096;
   const Computation &computation = model.computation;
   KnobValues bands = countsUpTo(256);
   bands.insert(bands.begin(), 0);
+  KnobValues depths{0};
+  for (int64_t depth = leastDepth; depth <= mostDepth; depth *= 2)
+    if (llvm::any_of(computation.reduction(), [&](Extent it) { return it.isOpen() || it > depth; }))
+      depths.push_back(depth);
   // OpenCL's compilers choose their own instructions.
   bool isNative = model.workload.target.device == Device::Cpu;
   return {.vectorAxis = between(0, computation.axisCount()),
@@ -171,7 +190,8 @@ Space nestSpace(const NestModel &model) {
           .kept = between(0, std::min<int64_t>(std::ssize(computation.accesses), mostKept)),
           .staging = {0, 1},
           .band = bands,
-          .scan = between(0, 1 + (isNative && safeRangeOf(model.op))),
+          .depth = depths,
+          .scan = between(0, 1 + (isNative && !safeRangesOf(model.op).empty())),
           .fma = between(0, 1 + (isNative && model.canAddByFma())),
           .tasks = taskCounts()};
 }

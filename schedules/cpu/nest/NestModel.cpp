@@ -1,5 +1,6 @@
 #include "schedules/cpu/nest/NestModel.h"
 
+#include "schedules/cpu/nest/NanScan.h"
 #include "schedules/emit/Buffer.h"
 #include "schedules/emit/LaneAnalysis.h"
 #include "schedules/emit/ScalarBody.h"
@@ -19,8 +20,9 @@ constexpr int64_t pageBytes = 4096;
 /// An open axis is planned as at least this long, so that its tiles suit the larger sizes too.
 constexpr int64_t shortestPlanned = 48;
 
-/// The sizes of a box: one tile, the inner loops over one band, and the outer loops too.
-constexpr int tileLevel = 0, bandLevel = 1, wholeLevel = 2;
+/// The sizes of a box: one tile in one section, the inner loops over one band, all sections too,
+/// and the outer loops too.
+constexpr int tileLevel = 0, sectionLevel = 1, bandLevel = 2, wholeLevel = 3;
 
 /// Near the largest, but higher the closer the others come to it, as no two units overlap
 /// perfectly.
@@ -43,12 +45,16 @@ int64_t strideOf(const Access &access, int64_t axis) {
 /// How many plain loads one vector of `access` is worth.
 double loadCost(const Tiling &tiling, const Access &access) {
   int64_t stride = strideOf(access, tiling.vectors.axis);
-  if (stride == 0)
+  // What no step changes is loaded once, before the loops.
+  auto isUsed = [&](int64_t axis) { return access.uses(axis); };
+  if (stride == 0 ||
+      llvm::none_of(llvm::seq(tiling.computation.rank, tiling.computation.axisCount()), isUsed))
     return 1;
   if (stride != 1)
     return real(std::abs(stride) <= widestShuffledStride ? 3 * std::abs(stride) : 3 * tiling.width);
-  // A window's vectors are not aligned, and each takes two accesses to the cache.
-  return access.indices.back().axes().size() > 1 ? 2 : 1;
+  // A window's vectors are not aligned, and those that cross a line take two accesses.
+  double bytes = real(tiling.width * bytesOf(elementOf(access.tensor)));
+  return access.indices.back().axes().size() > 1 ? 1 + bytes / lineBytes : 1;
 }
 
 // LLVM loads only once what several rows of a tile read of a window.
@@ -68,6 +74,8 @@ NestModel::NestModel(Workload workload)
     : workload(workload), op(cast<ComputeOp>(workload.op)), computation(Computation::of(op)),
       fusesProduct_(computation.combiner == Combiner::Sum && workload.target.hasFma &&
                     termOf(op).getDefiningOp<arith::MulFOp>()),
+      hasAddition_(lastAdditionIn(op.getBody())),
+      interleavesTerms_(interleavesTerms(op.getBody(), workload.target)),
       epilogueCycles_(epilogueCycles(workload)) {
   for (auto [axis, extent] : llvm::enumerate(computation.extents)) {
     extents_.push_back(
@@ -77,14 +85,14 @@ NestModel::NestModel(Workload workload)
 }
 
 Tiling NestModel::tilingOf(const Knobs &knobs) const {
-  return tenon::tilingOf(computation, knobs, termOf(op).getType(), workload.target);
+  return tenon::tilingOf(op, computation, knobs, workload.target);
 }
 
 bool NestModel::canAddByFma() const {
   if (!workload.target.hasFma || !termOf(op).getType().isFloat())
     return false;
   return computation.combiner == Combiner::Sum ? !fusesProduct_
-                                               : lastAdditionIn(op->getRegion(0)) != nullptr;
+                                               : hasAddition_ || !safeRangesOf(op).empty();
 }
 
 //===--- The hot loop ---------------------------------------------------------------------===//
@@ -125,8 +133,16 @@ NestModel::Operations NestModel::withCombiner(const Knobs &knobs) const {
   else if (!fusesProduct_)
     ++operations.adds;
   // The adders take minima and maxima too. One that keeps NaNs has a comparison and a blend more.
-  operations.adds += operations.extremes - real(knobs.fma);
-  operations.multiplies += real(knobs.fma) + (knobs.scan ? 0 : 2 * operations.extremes);
+  operations.adds += operations.extremes;
+  operations.multiplies += knobs.scan ? 0 : 2 * operations.extremes;
+  if (!knobs.fma)
+    return operations;
+  ++operations.multiplies;
+  // A multiply-add and a blend for every other comparison pay only beside adders of their own.
+  if (computation.combiner == Combiner::Sum || hasAddition_)
+    --operations.adds;
+  else if (knobs.scan && workload.target.machine.family.starts_with("znver"))
+    operations.adds -= 0.5;
   return operations;
 }
 
@@ -194,18 +210,26 @@ double NestModel::stepCycles(const Tiling &tiling, const Knobs &knobs, IsStaged 
   double terms = meanCount(tiling, tiling.rows) * meanCount(tiling, tiling.columns) *
                  meanCount(tiling, tiling.vectors);
   Operations operations = withCombiner(knobs);
+  // A load passes through the same queues as the arithmetic, and so is not quite free.
+  double loaded = loadsPerStep(tiling, isStaged), loads = loaded / machine.loadsPerCycle;
   double arithmetic =
-      terms * std::max(std::max(operations.adds, operations.multiplies) / machine.fmasPerCycle,
-                       operations.total() / (machine.simpleOpsPerCycle + 0.5));
-  double loads = loadsPerStep(tiling, isStaged) / machine.loadsPerCycle;
+      std::max(terms * std::max(operations.adds, operations.multiplies) / machine.fmasPerCycle,
+               (terms * operations.total() + loaded / 2) / (machine.simpleOpsPerCycle + 0.5));
   double latency = knobs.scan ? machine.fmaLatency / 2 : machine.fmaLatency;
   double counting = 0.25 / real(llvm::product_of(tiling.unrolling()));
   // LLVM starts the loads of later steps early. With no room for those it spills the 1 of `fma`,
-  // which a minimum or a maximum then loads for each term.
-  bool spills = knobs.fma && knobs.scan && knobs.unroll > 1 && tiling.vectors.count > 1 &&
-                registersOf(tiling, knobs) + tiling.vectors.count > workload.target.registers;
-  return slowest({arithmetic, loads + (spills ? terms / machine.loadsPerCycle : 0), latency}) +
-         counting;
+  // or an accumulator. Those of a sum also change registers from step to step.
+  constexpr double spillFactor = 1.1;
+  bool spills = knobs.fma && knobs.unroll > 1 &&
+                (computation.combiner == Combiner::Sum ||
+                 registersOf(tiling, knobs) + tiling.vectors.count > workload.target.registers);
+  if (interleavesTerms_) {
+    // The steps of a long term wait for each other, and each such term has its own temporaries.
+    constexpr double shareInChain = 0.25, temporaries = 3;
+    latency *= shareInChain * operations.total();
+    spills = terms * temporaries > real(workload.target.registers);
+  }
+  return slowest({arithmetic, loads, latency}) * (spills ? spillFactor : 1) + counting;
 }
 
 /// For one tile: its loops, its epilogue and its stores.
@@ -255,16 +279,22 @@ double NestModel::bandsOf(const NestPlan &plan) const {
   return std::ceil(tripsAlong(plan.tiling, *plan.bandAxis) / real(plan.knobs.band));
 }
 
+double NestModel::sectionsOf(const NestPlan &plan) const {
+  return plan.knobs.depth == 0 ? 1 : std::ceil(extents_[plan.sectionAxis] / real(plan.depth()));
+}
+
 NestModel::Sizes NestModel::sizesOver(const NestPlan &plan, int levels) const {
   Sizes sizes = extents_;
   for (int64_t axis = 0; axis < computation.rank; ++axis) {
-    bool isWhole = (levels >= bandLevel && llvm::is_contained(plan.inner, axis)) ||
+    bool isWhole = (levels >= sectionLevel && llvm::is_contained(plan.inner, axis)) ||
                    (levels >= wholeLevel && llvm::is_contained(plan.outer, axis));
     if (!isWhole)
       sizes[axis] /= tripsAlong(plan.tiling, axis);
     else if (axis == plan.bandAxis)
       sizes[axis] /= bandsOf(plan);
   }
+  if (levels < bandLevel)
+    sizes[plan.sectionAxis] /= sectionsOf(plan);
   return sizes;
 }
 
@@ -298,7 +328,9 @@ NestModel::Footprint NestModel::footprintOf(const NestPlan &plan, int levels) co
   Sizes sizes = sizesOver(plan, levels);
   Footprint sum{0, 0};
   for (const Access &access : computation.accesses) {
-    Footprint own = footprintOf(access, sizes, levels < wholeLevel && plan.isStaged(access));
+    bool isInRow = isPacked(plan.tiling, access) || (levels < bandLevel && plan.isStaged(access)) ||
+                   (levels == bandLevel && plan.isStaged(access) && plan.knobs.depth == 0);
+    Footprint own = footprintOf(access, sizes, isInRow);
     sum = {sum.bytes + own.bytes, sum.room + own.room};
   }
   return sum;
@@ -312,13 +344,15 @@ double NestModel::trafficInto(const NestPlan &plan, double cacheBytes) const {
     ++fitting;
   int levels = fitting + 1;
   double boxes = tripsAlong(plan.tiling, plan.batch);
-  boxes *= levels >= bandLevel ? bandsOf(plan) : tripsAlong(plan.tiling, plan.inner);
+  boxes *= levels >= sectionLevel ? bandsOf(plan) : tripsAlong(plan.tiling, plan.inner);
+  boxes *= levels >= bandLevel ? 1 : sectionsOf(plan);
   boxes *= levels >= wholeLevel ? 1 : tripsAlong(plan.tiling, plan.outer);
   return boxes * footprintOf(plan, levels).bytes;
 }
 
-double NestModel::copyCycles(const NestPlan &plan) const {
-  const Target &target = workload.target;
+/// To copy and to scan all the staged panels.
+double NestModel::panelCycles(const NestPlan &plan) const {
+  const MachineModel &machine = workload.target.machine;
   Sizes tile = sizesOver(plan, tileLevel);
   double cycles = 0;
   for (const Access &access : computation.accesses) {
@@ -326,12 +360,34 @@ double NestModel::copyCycles(const NestPlan &plan) const {
       continue;
     double vectors = footprintOf(access, tile, true).bytes /
                      real(plan.tiling.width * bytesOf(elementOf(access.tensor)));
+    cycles += vectors * real(plan.knobs.scan);
+    if (isPacked(plan.tiling, access))
+      continue;
     bool transposes = strideOf(access, plan.tiling.vectors.axis) != 1;
-    cycles += vectors * target.machine.copyCyclesPerVector * (transposes ? 3 : 1) +
-              footprintOf(access, tile, false).bytes / target.machine.l3BytesPerCycle;
+    cycles += vectors * machine.copyCyclesPerVector * (transposes ? 3 : 1) +
+              footprintOf(access, tile, false).bytes / machine.l3BytesPerCycle;
   }
   return cycles * tripsAlong(plan.tiling, plan.batch) * bandsOf(plan) *
-         tripsAlong(plan.tiling, plan.outer);
+         tripsAlong(plan.tiling, plan.outer) * sectionsOf(plan);
+}
+
+/// For one task to scan the inputs that are not staged.
+double NestModel::scanCycles(const NestPlan &plan) const {
+  double bytes = 0;
+  for (const Access &access : computation.accesses)
+    if (plan.knobs.scan && !plan.isStaged(access))
+      bytes += footprintOf(access, extents_, false).bytes;
+  return bytes / workload.target.machine.l3BytesPerCycle;
+}
+
+/// To leave each tile after each section but the last, and to come back to it.
+double NestModel::resumeCycles(const NestPlan &plan) const {
+  const Tiling &tiling = plan.tiling;
+  double cycles = workload.target.machine.loopExitCycles + finishCycles(tiling) +
+                  real(2 * tiling.accumulators());
+  for (int64_t axis = 0; axis < computation.rank; ++axis)
+    cycles *= tripsAlong(tiling, axis);
+  return cycles * (sectionsOf(plan) - 1);
 }
 
 Estimate NestModel::estimate(const Knobs &knobs) const {
@@ -339,13 +395,15 @@ Estimate NestModel::estimate(const Knobs &knobs) const {
   const MachineModel &machine = target.machine;
   NestPlan plan(tilingOf(knobs), knobs);
   const Tiling &tiling = plan.tiling;
-  auto isStaged = [&](const Access &access) { return plan.isStaged(access); };
+  auto isStaged = [&](const Access &access) {
+    return plan.isStaged(access) || isPacked(tiling, access);
+  };
   double pieces = tripsAlong(tiling, plan.batch) * bandsOf(plan) * tripsAlong(tiling, plan.outer);
   double tasks = std::min(real(knobs.tasks), pieces), inputBytes = 0;
   for (const Access &access : computation.accesses)
     inputBytes += footprintOf(access, extents_, false).bytes;
 
-  double compute = computeCycles(tiling, knobs, isStaged);
+  double compute = computeCycles(tiling, knobs, isStaged) + resumeCycles(plan);
   double fromL2 = trafficInto(plan, 0.9 * real(target.l1Bytes));
   double fromL3 = trafficInto(plan, 0.7 * real(target.l2Bytes));
   bool spillsL3 = inputBytes > real(machine.l3InL2s * target.l2Bytes);
@@ -353,8 +411,8 @@ Estimate NestModel::estimate(const Knobs &knobs) const {
       {compute, fromL2 / machine.l3BytesPerCycle,
        fromL3 / (spillsL3 ? 2 * machine.memoryBytesPerCycle : machine.l3BytesPerCycle / 2)});
   double stalls = fromL2 / machine.l2BytesPerStallCycle + fromL3 / machine.l3BytesPerStallCycle;
-  double scans = knobs.scan ? tasks * inputBytes / machine.l3BytesPerCycle : 0;
-  TaskCycles work{.compute = compute + copyCycles(plan) + scans + pieces * machine.loopExitCycles,
+  double preparing = panelCycles(plan) + tasks * scanCycles(plan);
+  TaskCycles work{.compute = compute + preparing + pieces * machine.loopExitCycles,
                   .cache = busy - compute + stalls,
                   .unevenness = std::ceil(pieces / tasks) * tasks / pieces};
 

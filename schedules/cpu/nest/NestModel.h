@@ -59,15 +59,18 @@ private:
   double computeCycles(const Tiling &tiling, const Knobs &knobs, IsStaged isStaged) const;
 
   double bandsOf(const NestPlan &plan) const;
+  double sectionsOf(const NestPlan &plan) const;
   Sizes sizesOver(const NestPlan &plan, int levels) const;
   Footprint footprintOf(const Access &access, const Sizes &sizes, bool isStaged) const;
   Footprint footprintOf(const NestPlan &plan, int levels) const;
   double trafficInto(const NestPlan &plan, double cacheBytes) const;
-  double copyCycles(const NestPlan &plan) const;
+  double panelCycles(const NestPlan &plan) const;
+  double scanCycles(const NestPlan &plan) const;
+  double resumeCycles(const NestPlan &plan) const;
 
   Sizes extents_;                      ///< that schedules are chosen for
   SmallVector<Operations> operations_; ///< by the axis of the vectors
-  bool fusesProduct_;
+  bool fusesProduct_, hasAddition_, interleavesTerms_;
   double epilogueCycles_;
 };
 

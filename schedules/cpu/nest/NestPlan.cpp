@@ -1,13 +1,38 @@
 #include "schedules/cpu/nest/NestPlan.h"
 
+#include "ir/weights/Constants.h"
 #include "schedules/model/Bytes.h"
 
 namespace tenon {
+namespace {
 
-Tiling tilingOf(const Computation &computation, const NestKnobs<int64_t> &knobs, Type term,
+/// The sections' sums are added one after another, so more of them would lose accuracy.
+constexpr int64_t mostSections = 256;
+
+/// What a lane takes: as much as an accumulator, or as a wider value of the term up to a float32.
+int64_t laneBytesOf(ComputeOp op, const Target &target) {
+  // OpenCL C has no vectors of 32 lanes.
+  int64_t bytes = target.device == Device::Cpu ? 1 : floatBytes;
+  for (Operation &inner : op.getBody().front())
+    for (Type type : inner.getOperandTypes())
+      if (type.isIntOrFloat())
+        bytes = std::max(bytes, std::min<int64_t>(type.getIntOrFloatBitWidth() / 8, floatBytes));
+  return std::max(bytes, bytesOf(termOf(op).getType()));
+}
+
+/// An open extent may be any size.
+auto lengthOf(Extent extent) { return std::pair(extent.isOpen(), extent.typical()); }
+
+int64_t longestReductionAxis(const Computation &computation) {
+  ArrayRef<Extent> reduction = computation.reduction();
+  return std::ranges::max_element(reduction, {}, lengthOf) - computation.extents.begin();
+}
+
+} // namespace
+
+Tiling tilingOf(ComputeOp op, const Computation &computation, const NestKnobs<int64_t> &knobs,
                 const Target &target) {
-  int64_t width =
-      std::max<int64_t>(target.lanes * floatBytes / std::max(bytesOf(term), floatBytes), 1);
+  int64_t width = std::max<int64_t>(target.lanes * floatBytes / laneBytesOf(op, target), 1);
   if (Extent extent = computation.extents[knobs.vectorAxis]; extent.isFixed())
     width = std::min<int64_t>(width, llvm::PowerOf2Ceil(extent.fixed()));
   return {.computation = computation,
@@ -30,6 +55,14 @@ bool canStage(const Tiling &tiling, const Access &access) {
          llvm::none_of(index.axes(), [&](int64_t it) { return computation.isReduction(it); });
 }
 
+bool isPacked(const Tiling &tiling, const Access &access) {
+  int64_t axis = tiling.vectors.axis;
+  if (!canStage(tiling, access) || tiling.computation.extents[axis].isOpen())
+    return false;
+  const AffineIndex &index = access.indices[access.dimensionsAlong(axis).front()];
+  return index.axes().size() == 1 && index.offset == 0 && viewConstant(access.tensor);
+}
+
 NestPlan::NestPlan(const Tiling &tiling, const NestKnobs<int64_t> &knobs)
     : tiling(tiling), knobs(knobs) {
   const Computation &computation = tiling.computation;
@@ -42,16 +75,24 @@ NestPlan::NestPlan(const Tiling &tiling, const NestKnobs<int64_t> &knobs)
   // With nothing to use again, a plain loop still saves finding each tile's place anew.
   if (Integers &last = outer.empty() ? batch : outer; inner.empty() && !last.empty())
     inner.push_back(last.pop_back_val());
-  auto trips = [&](int64_t axis) {
-    Extent count = tiling.tripsAlong(axis);
-    return std::pair(count.isOpen(), count.typical());
-  };
+  auto trips = [&](int64_t axis) { return lengthOf(tiling.tripsAlong(axis)); };
   if (!inner.empty())
     bandAxis = *std::ranges::max_element(inner, {}, trips);
+  sectionAxis = longestReductionAxis(computation);
 }
 
 Extent NestPlan::bands() const {
   return bandAxis && knobs.band > 0 ? ceilDiv(tiling.tripsAlong(*bandAxis), knobs.band) : 1;
+}
+
+Extent NestPlan::depth() const {
+  Extent extent = tiling.computation.extents[sectionAxis];
+  return knobs.depth > 0 ? maximum(ceilDiv(extent, mostSections), knobs.depth) : extent;
+}
+
+Extent NestPlan::sections() const {
+  Extent extent = tiling.computation.extents[sectionAxis];
+  return knobs.depth > 0 ? maximum(ceilDiv(extent, depth()), 1) : 1;
 }
 
 Shape NestPlan::grid() const {
@@ -72,6 +113,7 @@ Shape NestPlan::panelOf(const Access &access) const {
   Shape sizes = computation.extents;
   for (int64_t axis = 0; axis < computation.rank; ++axis)
     sizes[axis] = tiling.sizeAlong(axis);
+  sizes[sectionAxis] = depth();
   return Shape(llvm::map_range(access.indices, [&](const AffineIndex &index) {
     return maximum(index.high(sizes) - index.low(sizes) + 1, 1);
   }));

@@ -72,12 +72,27 @@ std::pair<Index, Index> rangeOf(const AffineIndex &index, const Box &box) {
 
 } // namespace
 
+InputPart InputPart::of(const Tiling &tiling, const Access &access, const Buffer &input,
+                        const Box &box) {
+  Integers order = panelOrder(tiling, access);
+  InputPart panel{input.transposed(order), {}, {}};
+  for (int64_t d : order) {
+    auto [first, count] = rangeOf(access.indices[d], box);
+    panel.start.push_back(first);
+    panel.size.push_back(count);
+  }
+  return panel;
+}
+
 Staging::Staging(Kernel &kernel, const NestPlan &plan) : kernel_(kernel), plan_(plan) {
   for (auto [input, access] : llvm::enumerate(plan.tiling.computation.accesses)) {
     if (!plan.isStaged(access))
       continue;
-    auto shape = mlir::applyPermutation(plan.panelOf(access), panelOrder(plan.tiling, access));
-    panels_.emplace(input, kernel.scratch(Layout::plain(shape), elementOf(access.tensor)));
+    Integers order = panelOrder(plan.tiling, access);
+    auto shape = mlir::applyPermutation(plan.panelOf(access), order);
+    if (kernel.arguments[input].layout().runAlong(order.back()) != shape.back() ||
+        shape.back() == 1)
+      panels_.emplace(input, kernel.scratch(Layout::plain(shape), elementOf(access.tensor)));
   }
 }
 
@@ -87,15 +102,13 @@ SmallVector<Buffer, 4> Staging::inputsFor(const Box &box) const {
       ArrayRef(kernel_.arguments).take_front(computation.accesses.size()));
   for (const auto &[input, panel] : panels_) {
     const Access &access = computation.accesses[input];
-    Integers order = panelOrder(plan_.tiling, access);
-    Copy copy{inputs[input].transposed(order), panel, {}, {}};
-    inputs[input] = panel.transposed(mlir::invertPermutationVector(order));
-    for (int64_t d : order) {
-      auto [first, count] = rangeOf(access.indices[d], box);
-      copy.start.push_back(first);
-      copy.size.push_back(count);
-      inputs[input] = inputs[input].from(d, first * -1);
-    }
+    auto [source, start, size] = InputPart::of(plan_.tiling, access, inputs[input], box);
+    Buffer staged = panel;
+    for (auto [d, first] : llvm::enumerate(start))
+      staged = staged.from(static_cast<int64_t>(d), first * -1);
+    inputs[input] =
+        staged.transposed(mlir::invertPermutationVector(panelOrder(plan_.tiling, access)));
+    Copy copy{source, panel, start, size};
     while (copy.mergeRows())
       continue;
     // The indices of an empty reduction need not be in range.

@@ -6,9 +6,19 @@
 
 namespace tenon {
 
+/// The part of an input that a tile reads, with the dimension of the vectors last.
+struct InputPart {
+  /// `input` holds the tensor of `access`, which `canStage`.
+  static InputPart of(const Tiling &tiling, const Access &access, const Buffer &input,
+                      const Box &box);
+
+  Buffer buffer;
+  Point start, size;
+};
+
 class Staging {
 public:
-  /// Reserves the scratch.
+  /// Reserves the scratch. An input that lies in panels already needs none.
   Staging(Kernel &kernel, const NestPlan &plan);
 
   /// Copies what the tiles in `box` read, and gives the inputs to read. A copy takes the indices of
