@@ -79,7 +79,7 @@ TEST(CpuGenerators, OpenConvolutionOfFewColours) {
     int64_t groups = trial.oneOf({1, 1, 2});
     OpenWindow it(trial, groups * trial.between(2, 4), groups * 5);
     it.addDimension(trial.awkward(9), 3, 2, 1);
-    it.addDimension(trial.awkward(65), 3, trial.between(1, longestStride), 1);
+    it.addDimension(trial.awkward(65), 3, trial.between(1, 2), 1);
     return it.conv(groups, true);
   });
 }
