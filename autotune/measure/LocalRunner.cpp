@@ -99,14 +99,15 @@ private:
   Expected<pid_t> start(ArrayRef<MemoryFile::Shared> files, int errors) const {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
     posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
     std::vector<std::string> words{program_};
     for (const MemoryFile::Shared &file : files) {
-      // Duplicating a descriptor onto itself keeps it open across exec.
-      posix_spawn_file_actions_adddup2(&actions, file->descriptor, file->descriptor);
+      // A duplicate stays open across exec. Before glibc 2.29, one made in place does not.
+      posix_spawn_file_actions_adddup2(&actions, file->descriptor, STDOUT_FILENO);
+      posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, file->descriptor);
       words.push_back("/proc/self/fd/" + std::to_string(file->descriptor));
     }
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
     auto arguments = llvm::map_to_vector(words, [](std::string &word) { return word.data(); });
     arguments.push_back(nullptr);
 
