@@ -69,7 +69,8 @@ def _build_and_time(candidate: Any, target: Any, reply: Connection) -> None:
         start = time.thread_time()
         function(*arguments)
         times.append(time.thread_time() - start)
-    reply.send(min(times))
+    # In a virtual machine this clock may stand still for a whole run.
+    reply.send(min(filter(None, times)))
 
 
 def imbalance(schedule: Any, threads: int) -> float:
