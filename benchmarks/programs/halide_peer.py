@@ -22,6 +22,8 @@ COMBINERS = {
     "min": (np.inf, hl.min),
 }
 
+FINALISTS, FINAL_ROUNDS = 8, 9
+
 Choice = tuple[str, dict[str, str]]
 
 
@@ -92,6 +94,13 @@ def choices() -> Iterator[Choice]:
         )
 
 
+def winner(program: Program, finalists: list[Choice], threads: int) -> Choice:
+    """Of a thousand times some are lucky, so the finalists are timed again, by turns."""
+    runs = [scheduled(program, choice, threads) for choice in finalists]
+    rounds = [[serving.turn(run) for run in runs] for _ in range(FINAL_ROUNDS)]
+    return finalists[int(np.median(rounds, axis=0).argmin())]
+
+
 def search(program: Program, folder: Path, threads: int, seconds: float) -> dict[str, Any]:
     """The three autoschedulers run however little time there is."""
     deadline = time.process_time() + seconds
@@ -105,7 +114,8 @@ def search(program: Program, folder: Path, threads: int, seconds: float) -> dict
             timed.append((serving.turn(scheduled(program, choice, threads), clock), choice))
         except hl.HalideError:
             continue
-    best = min(timed, key=lambda entry: entry[0])[1]
+    fastest = [choice for _, choice in sorted(timed, key=lambda entry: entry[0])[:FINALISTS]]
+    best = winner(program, fastest + [choice for _, choice in timed[:3]], threads)
     (folder / "choice.json").write_text(json.dumps(best))
     return {"trials": len(timed), "autoscheduler": best[0]}
 
