@@ -42,10 +42,12 @@ int64_t unrollFor(const Target &target, const Layout &a, Extent length,
   return std::min({unroll, rowDistance, keepsLoop});
 }
 
-/// On Arm, LLVM would pair each load of A with the next step's, and spill accumulators to hold
-/// those. A fence for the compiler alone stops that, and is no instruction.
-void keepLoadsInStep(const Emitter &emitter) {
-  if (emitter.target.arch == "aarch64" && emitter.target.device == Device::Cpu)
+/// Where there are registers to spare, LLVM would load the next steps' operands early, and spill
+/// accumulators to hold those. A fence for the compiler alone stops that, and is no instruction.
+/// On x86 it only makes matters worse for a flat tile.
+void keepLoadsInStep(const Emitter &emitter, const MicroKernel &micro) {
+  bool helps = emitter.target.arch == "aarch64" || micro.rows >= micro.vectors;
+  if (helps && spareRegisters(emitter.target) > 0)
     mlir::LLVM::FenceOp::create(emitter.builder, emitter.location,
                                 mlir::LLVM::AtomicOrdering::acquire, "singlethread");
 }
@@ -180,7 +182,7 @@ private:
             return options_.dot ? loadWords(row, outer, step) : loadElement(row, k);
           },
           [&](int64_t vector) { return loadB(k, vector); });
-      keepLoadsInStep(emitter_);
+      keepLoadsInStep(emitter_, micro_);
     }
     return accumulators;
   }

@@ -128,6 +128,9 @@ class StrassenMatmul : public TypedAlgorithm<strassen::Knobs, Kernel> {
       MicroKernel micro = MicroKernel::float32(workload.op->getContext(), workload.target,
                                                all.rows.back(), vectors);
       int64_t rows = std::max(mostDefaultRows(micro, workload.target), all.rows.front());
+      // Where one load of A serves several steps, the loads of a flat tile's B are all that count.
+      if (rows < vectors && multipliesByLane(micro, workload.target))
+        continue;
       if (isOpen || hasWideVectors(workload.target)) {
         // A tile that is cut down leaves registers idle, and a flat one suits only many rows.
         bool isCutDown = rows > tallestDefaultTile + 1 && vectors < all.vectors.back();
