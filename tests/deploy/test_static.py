@@ -119,7 +119,7 @@ def test_two_models_run_in_one_program_on_its_own_threads(emit, target, flags, m
         assert all(symbol.startswith(f"{prefix}_") for symbol in symbols if symbol)
 
     sizes = ",".join(str(array.nbytes) for array in case.expected.values())
-    words = ["-std=c99", f"-DOUTPUT_BYTES={sizes}", "libkernels.a", "libtiny.a", *flags]
+    words = ["-std=c99", "-pthread", f"-DOUTPUT_BYTES={sizes}", "libkernels.a", "libtiny.a", *flags]
     build(TWO_MODELS, *words, compiler="clang")
     case.write_inputs(Path())
     *successes, bad_index, bad_variant, threads, mode = printed(*machine, "./main")
@@ -134,13 +134,14 @@ def test_two_models_run_in_one_program_on_its_own_threads(emit, target, flags, m
 
 def test_the_tiny_perceptron_adds_under_50_kb(emit):
     emit(perceptron((63, 16, 16, 9), batch=1), "tiny")
-    build("int main(void) { return 0; }\n")
+    no_debug = "-Wl,--strip-debug"  # conda-forge's libgcc has its debug information
+    build("int main(void) { return 0; }\n", no_debug)
     empty = Path("main").stat().st_size
     source = """#include "tiny.h"
         float x[TINY_INPUT0_COUNT], y[TINY_OUTPUT0_COUNT];
         char workspace[TINY_WORKSPACE_BYTES(1)];
         int main(void) { return tiny_run(x, y, workspace, NULL); }\n"""
-    build(source, "libtiny.a")
+    build(source, "libtiny.a", no_debug)
     assert printed("./main") == []
     assert 4 * 63 * 16 < Path("main").stat().st_size - empty < 50_000
 

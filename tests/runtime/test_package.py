@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import tenon
+from tests.missing_tools import ON_CONDA
 from tests.models import Graph, perceptron
 
 ROOT = Path(__file__).parents[2]
@@ -28,7 +29,8 @@ def prefix(tmp_path_factory):
 def test_the_library_is_small_and_links_only_the_system(prefix, tmp_path):
     library = tmp_path / "stripped.so"
     output_of("strip", "-o", library, prefix / "lib/libtenon_runtime.so")
-    assert library.stat().st_size < 500_000
+    own_libstdcxx = 200_000 if ON_CONDA else 0
+    assert library.stat().st_size < 500_000 + own_libstdcxx
     needed = re.findall(r"NEEDED.*\[(lib[\w+]+)", output_of("readelf", "--dynamic", library))
     assert set(needed) <= {"libc", "libm", "libstdc++", "libgcc_s", "libdl", "libpthread"}
 
