@@ -107,7 +107,7 @@ def share_of_peak(loop: str, cpu: str, corrected: bool = False) -> float:
 def is_bound_by_loads(kernel: Json) -> bool:
     """True where each loaded value serves only a few multiply-adds, whatever the schedule."""
     is_one_row = kernel["name"].startswith("matmul_1x")
-    return kernel["kind"] == "depthwise" or kernel["schedule"].startswith("bsr") or is_one_row
+    return bool(kernel["kind"] == "depthwise" or kernel["sparse"] or is_one_row)
 
 
 def hot_loops(model: Model, cpu: str) -> Iterator[tuple[Json, list[str]]]:

@@ -86,7 +86,7 @@ public:
     micro_ = {options.dot ? *options.dot : MultiplyAdd::of(a.element(), emitter.target), rows.size,
               ceilDiv(columns, emitter.target.lanes), std::min(options.partials, unroll_)};
     if (multipliesByLane(micro_, emitter.target)) {
-      bool areStepsAdjacent = streams_ == 1 && (options.dot || a.layout().runAlong(1) > 1);
+      bool areStepsAdjacent = streams_ == 1 && (options.dot || a.layout().runAlong(1) != 1);
       loadsSteps_ = areStepsAdjacent && holdsStepsOfA(micro_, emitter.target);
       loadsRows_ = !options.dot && a.layout().runAlong(0) == a.extent(0);
     }
