@@ -64,7 +64,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   ModelSource source{.bytes = {reinterpret_cast<const char *>(data), size}};
   // A model may rightly take seconds to reach a limit, which would starve the search.
   auto isSlow = [looks = 0]() mutable { return ++looks > 1; };
-  llvm::handleAllErrors(importOnnx(*context, source, {}, isSlow).takeError(),
+  ImportOptions options{
+      .state = {.tiesCaches = size % 2 && StringRef(source.bytes).contains("present")}};
+  llvm::handleAllErrors(importOnnx(*context, source, options, isSlow).takeError(),
                         [](const Failure &failure) {
                           if (failure.fault != Fault::BadInput)
                             llvm::report_fatal_error(StringRef(failure.text));

@@ -1,5 +1,6 @@
 """Writes a fuzzer's seeds to a folder: python -m tests.fuzz.seeds READER FOLDER"""
 
+import itertools
 import json
 import random
 import sys
@@ -7,10 +8,12 @@ import tempfile
 from pathlib import Path
 
 import tenon
+from tests.fuzz import subjects
 from tests.models import perceptron
-from tests.onnx.damage import damaged, with_constants
+from tests.onnx.damage import damaged, damaged_anywhere, with_constants
 from tests.onnx.node_cases import as_array, cases
 from tests.onnx.random_graphs import RandomGraph
+from tests.state.subjects import detector, projecting_decoder, stacked_decoder
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 
@@ -21,6 +24,9 @@ def models():
             arrays = [as_array(it) for it in case.data_sets[0][0]]
             yield with_constants(case.model, arrays, random.Random(seed))
             yield damaged(case.model, arrays, seed)
+    for seed, model in enumerate(subjects.models()):
+        yield model
+        yield damaged_anywhere(model, seed)
     for seed in range(100):
         made = RandomGraph(seed)
         yield made.graph.model(*made.outputs)
@@ -28,7 +34,7 @@ def models():
 
 def importer():
     contents = (model.SerializeToString() for model in models())
-    return (content for content in contents if len(content) <= 4096)
+    return (content for content in contents if len(content) <= 8192)
 
 
 def records():
@@ -44,12 +50,20 @@ def records():
 
 
 def module():
-    for target in ["native", "opencl", "wasm32"]:
-        compiled = tenon.compile(perceptron((4, 2), batch=1), target=target)
+    sources = [
+        (perceptron((4, 2), batch=1), None),
+        (SAMPLES / "open.onnx", None),
+        (stacked_decoder(), "cache"),
+        (detector(), {"state": "stateN"}),
+        (projecting_decoder(), {"encoded": None}),
+    ]
+    yield from (path.read_bytes() for path in sorted(SAMPLES.glob("*-1.so")))
+    for (model, state), target in itertools.product(sources, ["native", "opencl", "wasm32"]):
+        compiled = tenon.compile(model, state=state, target=target)
         with tempfile.TemporaryDirectory() as folder:
             compiled.save(path := Path(folder, "module"))
             yield path.read_bytes()
-        yield json.dumps(compiled.manifest).encode()
+        yield json.dumps(compiled.manifest | {"listings": {}}).encode()
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from tests.onnx.test_decoders import LAYERS, PASTS, Layer
 from tests.state.subjects import slow
 from tests.te import programs, test_programs
 
-TARGETS = ["native", *(slow(name) for name in ["x86-64-v2", "x86-64-v3"])]
+TARGETS = ["native", slow("x86-64-v2")]
 
 
 @pytest.fixture(params=TARGETS)

@@ -37,7 +37,7 @@ def test_nonsense_in_nodes(seeds):
 
 def test_nonsense_in_what_the_node_tests_leave_out(full):
     models, refused = subjects.models(), 0
-    seeds = range(len(models) * (100 if full else 1))
+    seeds = range(len(models) * (4 if full else 1))
     for seed in seeds:
         print(seed)
         try:

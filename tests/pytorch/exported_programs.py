@@ -1,6 +1,8 @@
 """`tenon.compile` of an `ExportedProgram`. test_pytorch.py runs this where there is PyTorch."""
 
+import tempfile
 import unittest
+from pathlib import Path
 
 import torch
 from torch.export import Dim, export
@@ -53,6 +55,16 @@ class DynamicShapes(unittest.TestCase):
 
     def test_it_has_tasks(self):
         self.assertIn("matmul", [task.kind for task in tenon.extract_tasks(self.program)])
+
+    def test_it_is_tuned_and_verified(self):
+        with tempfile.TemporaryDirectory() as folder:
+            records = Path(folder, "records.jsonl")
+            self.assertEqual(tenon.tune(self.program, records, trials=2, threads=1).trials, 2)
+            module = tenon.compile(self.program, records=records, threads=1)
+        self.assertTrue(any(kernel.tuned for kernel in module.kernels))
+        self.assertTrue(tenon.verify(self.program, module))
+        inputs = {"x": torch.randn(2, 3, 8), "y": torch.randn(4, 7)}
+        self.assertTrue(tenon.verify(self.program, inputs=inputs))
 
 
 class Refusals(unittest.TestCase):
