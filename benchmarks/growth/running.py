@@ -18,7 +18,7 @@ Work = Callable[[], object]
 
 
 def one_run(module: tenon.Module, size: int) -> Work:
-    inputs = module.sample_inputs(dims={"n": size}, context=0 if module.state else None)
+    inputs = module.sample_inputs(dims={"n": size})
     return lambda: module.run(inputs, state=module.new_state() if module.state else None)
 
 
