@@ -116,7 +116,7 @@ private:
 
 void generateFixed(Kernel &kernel, const Plan &plan) {
   Point task = kernel.task({plan.columnBlocks, plan.images, plan.bands.count()});
-  Index columnBlock = task[0], image = task[1], bandNumber = task[2];
+  const Index &columnBlock = task[0], &image = task[1], &bandNumber = task[2];
   const WinogradAxis &vertical = plan.vertical, &horizontal = plan.horizontal;
   Buffer padded = kernel.scratch(
       Layout::plain({vertical.reach(plan.bands.largest() * vertical.tile),
