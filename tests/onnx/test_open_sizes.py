@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tenon
-from tenon.commands import arguments
+from tenon.commands import compile_flags
 from tenon.models.reference import run_reference
 from tests.models import Graph
 from tests.onnx.harness import close, counting, refusal, same
@@ -74,14 +74,14 @@ def test_a_dim_that_no_size_fits(fields):
 
 def test_ranges_on_the_command_line():
     parser = ArgumentParser()
-    arguments.add_sizes(parser)
+    compile_flags.add_sizes(parser)
     words = ["--dim", "seq=1..512@32", "--dim", "n=4,@2", "--shape", "x=..64x63x8.."]
     options = parser.parse_args(words)
-    assert arguments.dims(options) == {
+    assert compile_flags.dims(options) == {
         "seq": [tenon.Dim(1, 512, 32)],
         "n": [4, tenon.Dim(typical=2)],
     }
-    assert arguments.shapes(options) == {"x": [tenon.Dim(max=64), 63, tenon.Dim(min=8)]}
+    assert compile_flags.shapes(options) == {"x": [tenon.Dim(max=64), 63, tenon.Dim(min=8)]}
     for wrong in ("seq=9..3", "seq=1...3", "seq="):
         with pytest.raises(SystemExit):
             parser.parse_args(["--dim", wrong])
