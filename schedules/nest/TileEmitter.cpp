@@ -19,12 +19,6 @@ Expr extremeOf(Combiner combiner, Expr a, Expr b) {
   return select(combiner == Combiner::Max ? a > b : a < b, a, b);
 }
 
-/// The same, by the sign of their difference, which is found by a multiply-add with `one`.
-Expr extremeByFma(Combiner combiner, Expr a, Expr b, Expr one) {
-  Expr isLess = multiplyAdd(a, one, -b).to<arith::BitcastOp>(a.builder().getI32Type()) < 0;
-  return combiner == Combiner::Max ? select(isLess, b, a) : select(isLess, a, b);
-}
-
 /// How many of the `unit` positions from `start` on lie within `extent`; at least one does.
 Index leftOf(const Emitter &emitter, const Index &extent, const Index &start, int64_t unit) {
   return unit == 1 ? 1 : Index::of(emitter.value(emitter.min(extent - start, unit)), 1, unit);
@@ -207,7 +201,7 @@ private:
     interleave(kernel_, std::ssize(slots), [&](int64_t n) {
       Expr term = unwrap(emitBody(kernel_, body_, elements[n], contexts[n]));
       size_t number = numberOf(slots[n]);
-      totals[number] = accumulate(totals[number], term, contexts[n].lanes, number % 2 == 1);
+      totals[number] = accumulate(totals[number], term, contexts[n].lanes);
     });
   }
 
@@ -230,17 +224,12 @@ private:
     return loaded.emplace(key, inputs_[input].load(position, lanes)).first->second;
   }
 
-  Expr accumulate(Expr total, Expr term, const Lanes &lanes, bool isOdd) const {
+  Expr accumulate(Expr total, Expr term, const Lanes &lanes) const {
     term = kernel_.splat(term, tiling_.width);
     if (foldsLanes())
       term = kernel_.keepFirst(term, lanes.used(), identity_);
-    if (arithmetic_.one && !termTakesOne_) {
-      Expr one = kernel_.splat(*arithmetic_.one, tiling_.width);
-      if (computation_.combiner == Combiner::Sum)
-        return multiplyAdd(term, one, total);
-      if (arithmetic_.assumesNumbers && isOdd)
-        return extremeByFma(computation_.combiner, term, total, one);
-    }
+    if (arithmetic_.one && !termTakesOne_ && computation_.combiner == Combiner::Sum)
+      return multiplyAdd(term, kernel_.splat(*arithmetic_.one, tiling_.width), total);
     if (arithmetic_.assumesNumbers)
       return extremeOf(computation_.combiner, term, total);
     auto product = term.value().getDefiningOp<arith::MulFOp>();

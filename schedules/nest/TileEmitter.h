@@ -33,8 +33,7 @@ struct TermArithmetic {
   /// No term is NaN, so a minimum or a maximum is one instruction.
   bool assumesNumbers = false;
   /// If set, one addition of each term is a multiply-add with this 1, which LLVM cannot see
-  /// through. That spreads the work over both kinds of unit. If there is no addition, every other
-  /// accumulator is compared with its term by such a subtraction.
+  /// through. That spreads the work over both kinds of unit.
   std::optional<Expr> one = std::nullopt;
 };
 

@@ -36,7 +36,7 @@ def erosion(te, x, w):
 
 @pytest.mark.parametrize("build", [min_plus, max_min])
 def test_a_nan_or_an_infinity_in_any_section_reaches_its_results(build):
-    pin = {"y": f"{STAGED} depth=16 scan=1 fma=1"}
+    pin = {"y": f"{STAGED} depth=16 scan=1 fma={int(build is min_plus)}"}
     module = tenon.compile(program_of(build, floats((7, 40), (40, 37))), schedules=pin)
     for odd in (np.nan, np.inf, -np.inf):
         for k, j in [(0, 0), (20, 17), (39, 36)]:

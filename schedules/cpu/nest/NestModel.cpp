@@ -1,6 +1,5 @@
 #include "schedules/cpu/nest/NestModel.h"
 
-#include "schedules/cpu/nest/NanScan.h"
 #include "schedules/emit/Buffer.h"
 #include "schedules/emit/LaneAnalysis.h"
 #include "schedules/emit/ScalarBody.h"
@@ -91,8 +90,7 @@ Tiling NestModel::tilingOf(const Knobs &knobs) const {
 bool NestModel::canAddByFma() const {
   if (!workload.target.hasFma || !termOf(op).getType().isFloat())
     return false;
-  return computation.combiner == Combiner::Sum ? !fusesProduct_
-                                               : hasAddition_ || !safeRangesOf(op).empty();
+  return computation.combiner == Combiner::Sum ? !fusesProduct_ : hasAddition_;
 }
 
 //===--- The hot loop ---------------------------------------------------------------------===//
@@ -138,11 +136,7 @@ NestModel::Operations NestModel::withCombiner(const Knobs &knobs) const {
   if (!knobs.fma)
     return operations;
   ++operations.multiplies;
-  // A multiply-add and a blend for every other comparison pay only beside adders of their own.
-  if (computation.combiner == Combiner::Sum || hasAddition_)
-    --operations.adds;
-  else if (knobs.scan && workload.target.machine.family.starts_with("znver"))
-    operations.adds -= 0.5;
+  --operations.adds;
   return operations;
 }
 

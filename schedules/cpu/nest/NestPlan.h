@@ -18,7 +18,7 @@ struct NestKnobs {
   T band;      ///< the most tiles that the longest inner loop takes at a time; 0 for all
   T depth;     ///< the length of the sections of the longest reduction axis; 0 for just one
   T scan;      ///< 1 looks for NaNs first, so that a minimum or a maximum need not
-  T fma;       ///< 1 moves an addition of each term, or some comparisons, to the multiply-adders
+  T fma;       ///< 1 moves an addition of each term to the multiply-adders
   T tasks;
 
   void forEach(auto &&knob) {
