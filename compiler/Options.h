@@ -57,8 +57,8 @@ struct TargetOptions {
   /// One target, or several x86 levels to pick from at load.
   std::vector<std::string> names{"native"};
   std::string cpu; ///< LLVM's name of the CPU to schedule for, if any
-  std::string
-      device; ///< "cpu", or "opencl" with an optional ":gpu" or ":cpu"; empty follows the name
+  /// "cpu", or "opencl" with an optional ":gpu" or ":cpu". If it is empty, the name decides.
+  std::string device;
   /// The OpenCL device to schedule for: an element of the JSON list that `tenon devices` prints.
   /// If it is empty, the module is for no device in particular.
   std::string description;
@@ -87,7 +87,7 @@ struct CompileOptions {
   std::map<std::string, std::string> pinnedSchedules;
   bool requireTuned = false;
   std::vector<std::string> disabledPasses;
-  /// Those of "winograd" and "strassen", which round otherwise than a plain sum, to do without.
+  /// Algorithms not to use: "winograd" or "strassen", which round differently from a plain sum.
   std::vector<std::string> disabledAlgorithms;
   /// Stores weights and activations as half floats. Arithmetic stays in float32.
   bool storesHalves = false;

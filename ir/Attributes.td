@@ -111,7 +111,7 @@ def PanelPackingAttr : PackingAttr<"PanelPacking", "panel_packing"> {
 }
 
 def WinogradPackingAttr : PackingAttr<"WinogradPacking", "winograd_packing"> {
-  let summary = "3x3 filters after Winograd's filter transform, in column panels";
+  let summary = "a convolution's filters after Winograd's filter transform, in column panels";
   let description = [{
         #tenon.winograd_packing<width = 16, tile = 4>
   }];

@@ -14,8 +14,8 @@ struct LayoutPreferences {
   /// A layout for the first operand. Any other that is contiguous along the same dimension will do.
   std::optional<Layout> input;
   std::optional<Packing> packing;
-  /// If not 0, the kernel can vectorise along any dimension, with vectors of this many lanes. The
-  /// first operand then keeps any layout whose contiguous runs suit such vectors.
+  /// If not 0, it weakens `input`: the kernel can vectorise along any dimension, with this many
+  /// lanes. The first operand then keeps any layout whose contiguous runs fill such vectors.
   int64_t orVectorsOf = 0;
 };
 

@@ -5,10 +5,11 @@
 
 namespace tenon {
 
-/// Numbers the stages of a function, each of which knows more sizes than the one before. Stage 0
-/// knows those that are the same throughout a call, or throughout all trips of a loop. Stage 1 adds
-/// a loop's counter and its carried values' sizes. Each op that gives a symbol its value starts
-/// another. Ops that do not may be added while this is in use.
+/// Numbers the stages of a function: the stretches of ops in which the host program knows the same
+/// sizes. Each knows more than the one before. Stage 0 knows those that are the same throughout a
+/// call, or throughout all trips of a loop. Stage 1 adds a loop's counter and its carried values'
+/// sizes. Each op that gives a symbol its value starts another. Ops that do not may be added while
+/// this is in use.
 class Stages {
 public:
   explicit Stages(FuncOp function);

@@ -24,8 +24,8 @@ void propagateQuantization(FuncOp function);
 /// whose exact sums are then dequantised. The input gets the sign that `target` multiplies fastest.
 void formIntegerProducts(FuncOp function, const Target &target, ShouldStop shouldStop);
 
-/// Expects maps that are not yet fused. Makes one multiply-add for each input of the scales, biases
-/// and sums before a quantise, and lets its range do the work of a ReLU or a clip.
+/// Expects maps that are not yet fused. Folds the scales, biases and sums before a quantise into
+/// one multiply-add for each input, and a ReLU or a clip into the quantise's range.
 void foldRequantization(FuncOp function);
 
 /// Turns each constant that is still dequantised into float32, and marks it with the narrow type
@@ -113,7 +113,8 @@ void padChannels(FuncOp function);
 /// Expects fused maps and no epilogues. Makes a `tenon.attention` of matmul, softmax and matmul.
 void formAttention(FuncOp function);
 
-/// Leaves no attention that rotates its query or widens its keys and values: maps before it do.
+/// Moves an attention's rotary embedding, and its widening of half-float keys and values, into maps
+/// before it.
 void unfuseAttention(FuncOp function);
 
 /// Expects maps that are not yet fused. Where only one row of a result is used, as of the logits of
@@ -149,8 +150,8 @@ void fuseEpilogues(FuncOp function, const GraphChooser &chooser);
 /// query, a key and a value do.
 void fuseMatmulsHorizontally(FuncOp function, const GraphChooser &chooser, ShouldStop shouldStop);
 
-/// Expects that no kernel is fused or cloned any more. Has the kernel that produces a tensor find
-/// its range too, in place of a kernel that would read the tensor again.
+/// Expects that no kernel is fused or cloned any more. Fuses the minimum and maximum that dynamic
+/// quantisation needs of a tensor into the kernel that produces it, which saves reading it again.
 void fuseRanges(FuncOp function, const Target &target);
 
 //===--- tiling/: keeping activations in cache from one kernel to the next ----------------===//

@@ -40,7 +40,7 @@ struct Recording {
     double start, seconds;
   };
 
-  bool detailed = false; ///< asks for all the fields, not only the next
+  bool detailed = false; ///< if false, only `deviceNanoseconds` is filled in
   int64_t deviceNanoseconds = 0;
 
   std::vector<double> steps;    ///< the caller sizes and zeroes it
@@ -63,8 +63,9 @@ public:
   /// Returns when the outputs are complete. `recording` may be null.
   virtual void run(Run &run, Recording *recording) = 0;
 
-  /// A shortcut for unchecked tensors: runs if a quick test shows that they suit the last run's
-  /// variant and need no special care. Otherwise it does nothing, and returns false.
+  /// The fast path, for tensors that nothing has checked yet. It runs if they have the last run's
+  /// types and shapes, lie aligned on the host, and do not overlap an output. Otherwise it does
+  /// nothing, and returns false.
   virtual bool runIfPlain(Tensors inputs, Tensors outputs) { return false; }
 };
 
@@ -78,7 +79,8 @@ public:
   virtual int32_t callEntry(const Variant &variant, const TenonCall &call) const = 0;
   /// The buffer may outlive the program.
   virtual std::unique_ptr<Buffer> createBuffer(size_t bytes) const = 0;
-  /// Equal for programs that can share buffers.
+  /// Identifies the device's memory: equal for programs that can share buffers, and null for the
+  /// host.
   virtual const void *memory() const = 0;
   virtual std::string deviceName() const = 0;
   virtual int threads() const = 0;

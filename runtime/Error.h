@@ -19,8 +19,8 @@ public:
   TenonStatus status;
 };
 
-/// A string or an integer in a message. The functions below hand these to one that is no template,
-/// as a copy of it for each message would be a tenth of the library.
+/// A string or an integer in a message. The templates below only wrap their arguments in
+/// these. If each built its own text, their instances would be a tenth of the library.
 class TextPart {
 public:
   template <std::convertible_to<std::string_view> String>

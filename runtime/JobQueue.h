@@ -1,10 +1,11 @@
 // Asynchronous runs. A module's jobs execute in order on one thread, which sleeps between them.
 //
 // Handing a run to another thread and back costs two wake-ups and a cold cache. So a thread that
-// waits for the job at the head of the queue runs it itself. A program that does so once will
-// likely do so again, and waking the queue's thread for nothing costs ten microseconds. So that
-// thread then takes a short nap. A single job that is submitted meanwhile ends the nap only when it
-// is clear that the submitter will not run it: see Job::hasten.
+// waits for the job at the head of the queue runs it itself. A program that waits once will
+// probably wait again, and waking the queue's thread for nothing costs ten microseconds. So after
+// a waiter has run a job, the queue's thread sleeps with a short timeout, its *nap*. Submitting a
+// single job does not wake it, until it is clear that the submitter will not run the job itself:
+// see Job::hasten.
 #pragma once
 
 #include "runtime/Error.h"

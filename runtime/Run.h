@@ -27,7 +27,8 @@ public:
   bool owns(size_t output) const {
     return output >= variant->outputs.size() || (options.owned && (*options.owned)[output]);
   }
-  /// Takes an output's real shape. The caller's tensor must have it; an owned one is given it.
+  /// Called once the host program knows an output's shape. It checks the caller's tensor against
+  /// that shape, or allocates an output that the runtime owns.
   const Operand &settle(size_t output, const int64_t *extents);
   /// The same for an output of the state that stays in place, as TenonMemory::update.
   const Operand &update(size_t output, const int64_t *extents, int64_t begin, int64_t end);

@@ -59,8 +59,6 @@ Node Node::withOperands(std::vector<Tensor> operands) const {
   return other;
 }
 
-StringRef Node::inputName(size_t index) const { return proto_.input(static_cast<int>(index)); }
-StringRef Node::outputName(size_t index) const { return proto_.output(static_cast<int>(index)); }
 size_t Node::outputCount() const { return proto_.output_size(); }
 
 bool Node::wants(size_t output) const {

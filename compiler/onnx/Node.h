@@ -36,16 +36,15 @@ public:
 
   /// The inputs as they are: tensors, sequences or nothing.
   ArrayRef<Tensor> operands() const { return operands_; }
-  StringRef inputName(size_t index) const;
 
   /// This node with other inputs, for an operator that is built from another.
   Node withOperands(std::vector<Tensor> operands) const;
 
   size_t outputCount() const;
-  StringRef outputName(size_t index) const;
   bool wants(size_t output) const;
 
-  /// Attributes. One without a `fallback` is required.
+  /// Attributes. One without a `fallback` is required. A node with an attribute that its operator
+  /// never asked for is refused, so an operator reads even those that it can ignore.
   bool has(StringRef name) const;
   int64_t integer(StringRef name, std::optional<int64_t> fallback = {}) const;
   double real(StringRef name, std::optional<double> fallback = {}) const;

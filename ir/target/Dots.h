@@ -27,7 +27,7 @@ struct DotFormat {
   int64_t words = 1;      ///< that one step takes of each row and column
   int64_t rows = 1;       ///< of A that one instruction takes
   int64_t valueBytes = 1; ///< of the values that the instruction multiplies
-  /// Whether it adds in 16 bits on its way, and so is exact only for weights within a bound
+  /// Whether it has 16-bit intermediate sums, and so is exact only for weights within a bound
   /// (weights/WeightBounds.h).
   bool isBounded = false;
 };
@@ -36,9 +36,9 @@ DotFormat formatOf(Dot dot);
 
 /// What one step costs a target, for one vector of columns and the dot product's rows.
 struct DotCost {
-  double cycles;       ///< when none waits for another
+  double cycles;       ///< the reciprocal throughput
   double latency;      ///< until the result can be added to
-  int64_t temporaries; ///< registers that it needs on its way
+  int64_t temporaries; ///< registers for its intermediate results
 };
 
 /// Null unless `target` has `dot` for a first operand of that sign, and no other that is always

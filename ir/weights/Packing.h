@@ -29,7 +29,7 @@ struct PanelPacking {
   Narrowing narrowing;
 };
 
-/// [N / width][(tile + 2)^2][input channels][width]: 3x3 filters in the domain of F(tile, 3).
+/// [N / width][transformed filters][groups of taps][input channels][width]: see WinogradAxis.h.
 struct WinogradPacking {
   int64_t width;
   int64_t tile;
@@ -78,8 +78,9 @@ std::optional<ConstantView> constantWeight(Operation *kernel);
 /// The same for a constant of float32 or of bytes.
 std::optional<ConstantView> packableWeight(Operation *kernel);
 
-/// True for a matmul or convolution of 8-bit operands, and if the first of those is unsigned.
+/// True for a matmul or convolution of 8-bit operands.
 bool multipliesBytes(Operation *kernel);
+/// Whether the first operand of such a kernel is unsigned.
 bool hasUnsignedInput(Operation *kernel);
 
 } // namespace tenon

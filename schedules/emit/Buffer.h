@@ -49,16 +49,17 @@ public:
   Type element() const { return element_; }
   Extent extent(int64_t dimension) const { return layout_.shape()[dimension]; }
 
-  /// Without `dimension`, which stays at `index`.
+  /// The slice at `index` along `dimension`, which it then lacks: `x[:, index]` in NumPy.
   Buffer fixed(int64_t dimension, const Index &index) const;
-  /// Without the first dimensions, which stay at `indices`.
+  /// The same for the first dimensions: `x[i, j]`.
   Buffer fixed(ArrayRef<Index> indices) const;
-  /// With position 0 of `dimension` where `start` was.
+  /// The part from `start` on along `dimension`: `x[:, start:]`.
   Buffer from(int64_t dimension, const Index &start) const;
   /// The same first element under another layout.
   Buffer viewed(Layout layout) const;
   Buffer transposed(ArrayRef<int64_t> permutation) const;
-  /// The same buffer, but whatever is stored through it or its views also widens `range`.
+  /// The same buffer, but each store through it or its views also updates the minimum and maximum
+  /// that `range` keeps.
   Buffer widening(const RunningRange &range) const;
 
   Expr load(const Point &point) const;

@@ -24,21 +24,22 @@ public:
   Index min(const Index &a, const Index &b) const;
   Index max(const Index &a, const Index &b) const;
 
-  /// Share number `part` of `count` things that are dealt evenly to `parts`.
+  /// Cuts [0, count) into `parts` even ranges, and gives the one numbered `part`.
   Range share(const Index &part, Extent parts, Extent count) const;
 
   /// Where one of some even chunks starts, or their end for one past the last.
   Index startOf(const Chunks &chunks, const Index &number) const;
 
   void loop(const Range &range, function_ref<void(Index)> body) const;
-  /// A loop whose body gives the values that the next round gets.
+  /// A loop with carried values, like `scf.for` with `iter_args`. Gives their final values.
   Values loop(const Range &range, const Values &initial,
               function_ref<Values(Index, Values)> body) const;
   /// Goes through the chunks whose numbers are in `range`, or all of them.
   void loop(const Chunks &chunks, const Range &range, function_ref<void(Chunk)> body) const;
   void loop(const Chunks &chunks, function_ref<void(Chunk)> body) const;
 
-  /// Goes through [0, extent), `unroll` at a time. The body also gets which of those it is.
+  /// Goes through [0, extent), `unroll` at a time. The body also gets its position among the
+  /// unrolled copies.
   Values unrolledLoop(Extent extent, int64_t unroll, Values initial,
                       function_ref<Values(Index, int64_t, Values)> body) const;
 
@@ -46,8 +47,8 @@ public:
   void ifInside(const Index &index, const Index &extent, function_ref<void()> inside,
                 function_ref<void()> outside = nullptr) const;
 
-  /// Emits `body` for each number that `index` can be from `least` to `most`, and runs the one that
-  /// it is, if any.
+  /// A switch on `index`. It emits `body` once for each value from `least` to `most` that `index`
+  /// can take, with that value as a constant. For any other value, nothing runs.
   void switchOn(const Index &index, int64_t least, int64_t most,
                 function_ref<void(int64_t)> body) const;
 

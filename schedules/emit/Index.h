@@ -6,7 +6,8 @@
 
 namespace tenon {
 
-/// An extent plus multiples of i64 values whose ranges are known. Any of those may be open.
+/// An affine expression: `constant` plus multiples of i64 SSA values, each with known bounds. The
+/// constant, the multiples and the bounds may be open.
 struct Index {
   struct Term {
     Value value;

@@ -21,8 +21,8 @@ struct KLoopOptions {
 
   int64_t unroll = 4;
   int64_t partials = 1;
-  /// How many stretches of K to go through side by side. Memory gives a core more when it is asked
-  /// in several places.
+  /// How many stretches of K to go through side by side. A core gets more bandwidth from
+  /// several streams than from one.
   int64_t streams = 1;
   int64_t longestSum = longestGemmSum;
   Convert convert = nullptr;   ///< makes an operand of each vector that B stores

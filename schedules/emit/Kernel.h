@@ -17,7 +17,7 @@ public:
   Kernel(OpBuilder &builder, Operation *op, const Target &target, StringRef name);
   Kernel(const Kernel &) = delete;
 
-  /// Declares how many tasks there are along each of some dimensions, and gives this one's place.
+  /// Declares the grid of tasks, as in a GPU launch, and gives this task's position in it.
   Point task(ArrayRef<Extent> counts);
 
   /// Memory of this thread's own, which holds nothing from task to task; float32 unless given.
@@ -37,7 +37,7 @@ public:
   Operation *op;
   SmallVector<Buffer, 4> arguments; ///< as `argumentsOf` lists them
   SmallVector<Extent> symbols;      ///< empty unless some size is open
-  /// If set, `task` deals its places to no more tasks than this, each of which loops over its own.
+  /// If set, no more tasks than this are launched, and each loops over its share of the grid.
   std::optional<Extent> mostTasks;
   Extent tasks = 1;
   Extent scratchBytes = 0;

@@ -18,16 +18,16 @@ struct MultiplyAdd {
   Expr (*emit)(Expr a, Expr b, Expr accumulator);
   int64_t lanes;       ///< of a vector; as many for every type, so that epilogues are alike
   int64_t registers;   ///< that a vector of accumulators fills
-  int64_t temporaries; ///< registers that one multiply-add needs on its way
-  double cycles;       ///< for a vector, when none waits for another
+  int64_t temporaries; ///< registers for the intermediate results of one multiply-add
+  double cycles;       ///< the reciprocal throughput, for one vector
   double latency;      ///< until its result can be added to
 
   /// If set, this is emitted in place of `emit`, and its operands are vectors of words.
   Dot dot = Dot::None;
   int64_t rows = 1; ///< that one vector of accumulators holds
   int64_t registersOfA = 1, registersOfB = 1;
-  bool isTransposed =
-      false; ///< the vectors are the dot product's first operand, and the rows its second
+  /// The vectors are the dot product's first operand, and the rows its second.
+  bool isTransposed = false;
 };
 
 struct MicroKernel {

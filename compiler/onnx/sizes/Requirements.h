@@ -14,7 +14,7 @@ struct Relation {
   bool surelyFails() const;
   Relation substituted(function_ref<Extent(Extent symbol)> replace) const;
 
-  /// The same, but true whenever `a` equals `b`. An empty tensor excuses much.
+  /// The same, but true whenever `a` equals `b`. Many requirements lapse when a tensor is empty.
   Relation unlessEqual(Extent a, Extent b) const;
 };
 
@@ -60,7 +60,7 @@ Tensor conform(const Tensor &x, ArrayRef<Extent> shape, StringRef role);
 /// The same for one axis.
 Tensor conform(const Tensor &x, int64_t axis, Extent extent, StringRef role);
 
-/// Of two extents that are required to be equal, the one that is better to go on with.
+/// Of two extents that are required to be equal, the one to use for both from here on.
 Extent simplerOf(Extent a, Extent b);
 
 /// The number. If `extent` is open, refuses and says how to fix it.

@@ -46,7 +46,8 @@ Tensor castTo(const Tensor &x, DType type);
 /// Converts `x`, floats that are already rounded, to the integer `type`, clamped to its range.
 Tensor saturate(const Tensor &x, DType type);
 
-/// `x` with the type of the float `model`, without rounding it to a half float.
+/// Casts `x` to the float type of `model`. Half floats are computed in float32, so a cast to one of
+/// those does not round.
 Tensor precisionOf(const Tensor &model, const Tensor &x);
 
 Tensor where(const Tensor &condition, const Tensor &ifTrue, const Tensor &ifFalse);

@@ -84,7 +84,8 @@ public:
   /// "node 'x' (Add)", for the messages of checks that wait until run time.
   std::string node;
 
-  /// Whether a run may skip the node. Its requirements then say nothing about the inputs.
+  /// Whether the node is in a branch or a loop, which a run may skip. What it requires of sizes
+  /// then cannot be assumed of the model's inputs.
   bool isConditional = false;
 
   /// The relations between extents that are settled or checked already.
@@ -102,7 +103,8 @@ public:
 
   std::vector<Selection> selections;
 
-  /// Sizes from data that are never out of range, and so may go if nothing uses them.
+  /// Sizes from data whose range check cannot fail, so that they can be dropped if nothing uses
+  /// them.
   Shape optionalCounts;
 
   /// The operand of each cast between integer types, by its result.
