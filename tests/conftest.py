@@ -61,6 +61,18 @@ def command(capsys, tmp_path, monkeypatch):
     return run
 
 
+@pytest.fixture(scope="session")
+def opencl_context():
+    """A module that keeps the device's context open. For each new context, PoCL reads its built-in
+    functions again, which takes longer than most tests do."""
+    import tenon
+    from tests.models import perceptron
+
+    module = tenon.compile(perceptron(), target="opencl")
+    module.run(module.sample_inputs())
+    return module
+
+
 @pytest.fixture(autouse=True)
 def no_program_cache(monkeypatch):
     """To hand over a program's binary, PoCL builds every kernel a second time."""

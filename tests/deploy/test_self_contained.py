@@ -128,6 +128,8 @@ def test_a_wheel_is_small_and_hides_its_libraries(wheel_for, version, flags, meg
     assert wheel.name.endswith(f"-{tag}-{tag}-manylinux_2_28_{platform.machine()}.whl")
     assert wheel.stat().st_size < megabytes * 1_000_000
     zipfile.ZipFile(wheel).extractall(tmp_path)
+    licensed = {path.name for path in tmp_path.glob("tenon/licenses/*") if any(path.iterdir())}
+    assert licensed >= ({"pybind11"} if flags else {"pybind11", "llvmdev", "libxgboost", "onnx"})
     extensions = list(tmp_path.glob("tenon/*.so"))
     assert len(extensions) == (1 if flags else 2)
     for path in extensions:

@@ -2,5 +2,5 @@ import pytest
 
 
 @pytest.fixture(params=["opencl:cpu", "opencl:gpu"])
-def target(request):
+def target(request, opencl_context):
     return request.param
