@@ -7,7 +7,7 @@ from collections.abc import Iterator
 # A vector register's way to or from the stack, on x86 and on Arm.
 SPILL = r"mm\d+, -?\d*\(%rsp\)|\(%rsp\), %[xyz]mm|[qd]\d+, \[sp"
 
-_STORE = re.compile(r"^ (vmov\w+ %[xyz]mm\d+, .*\)$|st\w+ .*$)", re.MULTILINE)
+_STORE = re.compile(r"^ ((vp?mov|vextract)\w+ (\$\d, )?%[xyz]mm\d+, .*\)$|st\w+ .*$)", re.MULTILINE)
 _ROUNDS = 30
 
 

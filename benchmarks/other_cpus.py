@@ -101,7 +101,9 @@ def share_of_peak(loop: str, cpu: str, corrected: bool = False) -> float:
     if corrected and broadcasts_are_loads:
         loop = re.sub(r"v(broadcastss|pbroadcastd) (?=\S*\()", "vmovups ", loop)
     peak = peak_loop(Counter(MULTIPLY_ADD.findall(loop)).most_common(1)[0][0])
-    return multiply_adds_a_cycle(loop, target, model) / multiply_adds_a_cycle(peak, target, model)
+    rate, highest = (multiply_adds_a_cycle(each, target, model) for each in (loop, peak))
+    # Zen 4's model issues a dot product faster from memory than from a register.
+    return min(rate / highest, 1.0)
 
 
 def is_bound_by_loads(kernel: Json) -> bool:

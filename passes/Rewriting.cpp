@@ -12,6 +12,14 @@ bool isOnlyUsedBy(Value value, Operation *user) {
                       [](Operation *view) { return view->getOperand(0).hasOneUse(); });
 }
 
+bool viewsCommute(Operation *producer, Value value) {
+  return llvm::none_of(viewsOf(value), llvm::IsaPred<BroadcastOp>) &&
+         llvm::all_of(producer->getOperands(), [&](Value operand) {
+           std::optional<Layout> layout = layoutFromPlainRoot(operand);
+           return layout && layoutFromRoot(value, *layout);
+         });
+}
+
 Value replayViews(const GraphBuilder &graph, ArrayRef<Operation *> views, Value input) {
   for (Operation *view : views) {
     ArrayRef<Extent> shape = shapeOf(view->getResult(0));

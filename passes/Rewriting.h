@@ -15,6 +15,10 @@ SmallVector<Op> opsOf(FuncOp function) {
 /// True if nothing but `user` reads the root of `value`, and only as `value`.
 bool isOnlyUsedBy(Value value, Operation *user);
 
+/// Whether the views between `producer` and `value` can move to the producer's operands for free.
+/// A broadcast cannot, since the producer's work would be repeated.
+bool viewsCommute(Operation *producer, Value value);
+
 /// Builds `views` again, on `input`.
 Value replayViews(const GraphBuilder &graph, ArrayRef<Operation *> views, Value input);
 

@@ -5,7 +5,7 @@
 
 namespace tenon {
 
-/// `launches` are those of `kernelsOf(function)`, and launch i is step i. The program's checks and
+/// `launches` are those of `stepsOf(function)`, and launch i is step i. The program's checks and
 /// arenas are added to `variant`.
 mlir::OwningOpRef<mlir::ModuleOp> buildOpenProgram(FuncOp function, ArrayRef<Launch> launches,
                                                    int64_t pointerBytes, WeightPool &weights,

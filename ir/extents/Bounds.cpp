@@ -143,7 +143,6 @@ bool isSurelyAtMost(Extent a, Extent b) {
   if (a.isFixed() && b.isFixed())
     return a <= b;
   // An exporter writes "to the end" as the largest number that there is, which no size reaches.
-  constexpr int64_t beyondSizes = INT64_MAX / 4;
   if (a.highest() <= -beyondSizes || b.lowest() >= beyondSizes)
     return true;
   if (a.typical() > b.typical())

@@ -11,6 +11,9 @@
 
 namespace tenon {
 
+/// No formula of the sizes of tensors that fit in memory reaches this.
+inline constexpr int64_t beyondSizes = INT64_MAX / 4;
+
 /// A multiple of a product of atoms, which are in canonical order. With none it is a constant.
 struct Term {
   int64_t coefficient;

@@ -14,15 +14,6 @@ bool normalizesRows(NormalizeOp norm, Value rows) {
          llvm::all_of(viewsOf(rows), llvm::IsaPred<ReshapeOp>);
 }
 
-/// Whether the views before `input` can move to the operands of `producer` for free.
-bool viewsCommute(Operation *producer, Value input) {
-  return llvm::none_of(viewsOf(input), llvm::IsaPred<BroadcastOp>) &&
-         llvm::all_of(producer->getOperands(), [&](Value operand) {
-           std::optional<Layout> layout = layoutFromPlainRoot(operand);
-           return layout && layoutFromRoot(input, *layout);
-         });
-}
-
 bool canFuse(Operation *producer, BlockMatmulOp matmul) {
   Value input = matmul.getInput();
   auto norm = llvm::dyn_cast_or_null<NormalizeOp>(producer);

@@ -12,18 +12,6 @@ constexpr size_t mostOperands = 12, mostOperations = 160;
 
 size_t sizeOf(MapOp map) { return map.getBody().front().getOperations().size(); }
 
-/// Whether the views between `producer` and `input` can move to the producer's inputs for free.
-bool viewsCommute(MapOp producer, Value input) {
-  if (producer.getResult() == input)
-    return true;
-  // Under a broadcast, the producer's work would be repeated.
-  return isElementwise(producer) && llvm::none_of(viewsOf(input), llvm::IsaPred<BroadcastOp>) &&
-         llvm::all_of(producer.getInputs(), [&](Value operand) {
-           auto layout = layoutFromPlainRoot(operand);
-           return layout && layoutFromRoot(input, *layout);
-         });
-}
-
 /// True for a map that could be the epilogue of a product of bytes.
 bool readsIntegerSums(MapOp map) {
   return llvm::any_of(map.getInputs(), [&](Value input) {
@@ -64,7 +52,9 @@ bool canFuseProducer(MapOp consumer, Value input, const GraphChooser &chooser) {
   if (elementOf(producer).isInteger(8) && readsIntegerSums(consumer) &&
       leadsToIntegerSums(producer))
     return false;
-  return viewsCommute(producer, input) && isSmallEnough(producer, consumer, chooser);
+  bool isInReach =
+      producer.getResult() == input || (isElementwise(producer) && viewsCommute(producer, input));
+  return isInReach && isSmallEnough(producer, consumer, chooser);
 }
 
 MapOp fuseProducer(MapOp consumer, Value fused) {

@@ -107,9 +107,12 @@ class Profile:
     def __str__(self) -> str:
         header = ["kernel", "time", "share", "GFLOP/s", "GB/s", "weights", "schedule", "width"]
         where = format_device(self.device, self.threads)
-        table = [[*header, "nodes"], *map(_cells, self.rows)]
-        if any(row.calls not in (None, 1) for row in self.rows):
-            calls = ["calls", *("" if row.calls is None else str(row.calls) for row in self.rows)]
+        rows = [row for row in self.rows if not row.elided]
+        if elided := [row.name for row in self.rows if row.elided]:
+            rows.append(Row("elided", "elided", elided, 0.0, 0.0))
+        table = [[*header, "nodes"], *map(_cells, rows)]
+        if any(row.calls not in (None, 1) for row in rows):
+            calls = ["calls", *("" if row.calls is None else str(row.calls) for row in rows)]
             for cells, count in zip(table, calls, strict=True):
                 cells.insert(1, count)
         lines = [

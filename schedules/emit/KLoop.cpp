@@ -3,6 +3,7 @@
 #include "schedules/emit/BlockedSum.h"
 #include "schedules/emit/DotProduct.h"
 #include "schedules/emit/RegisterBudget.h"
+#include "schedules/model/Bytes.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
@@ -10,8 +11,6 @@
 
 namespace tenon {
 namespace {
-
-constexpr int64_t cacheLineBytes = 64;
 
 /// The values of K that one step takes.
 int64_t depthOf(const KLoopOptions &options) {

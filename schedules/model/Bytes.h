@@ -6,5 +6,6 @@
 namespace tenon {
 
 inline constexpr int64_t floatBytes = sizeof(float);
+inline constexpr int64_t cacheLineBytes = 64;
 
 } // namespace tenon

@@ -14,9 +14,16 @@ def test_a_large_product_keeps_the_multiply_adders_busy(cpu):
     assert other_cpus.share_of_peak(loops[0], cpu, corrected=True) > 0.9
 
 
+@pytest.mark.parametrize("cpu", other_cpus.CPUS)
+def test_one_row_streams_its_weight_without_spills(cpu):
+    [(_, loops)] = other_cpus.hot_loops(synthetic.matmuls(1, 2048, 256), cpu)
+    assert not any(re.search(SPILL, loop) for loop in loops), loops
+
+
 @pytest.mark.parametrize(
     ("spill", "store"),
     [
+        ("vmovdqu64 %zmm0, 16(%rsp)", "vpmovdb %zmm2, 64(%rdi)"),
         ("vmovups %zmm2, -16(%rsp)", "vmovups %zmm2, 64(%rdi)"),
         ("str q3, [sp, #160]", "stp q3, q4, [x1, #32]"),
     ],

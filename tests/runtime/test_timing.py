@@ -62,7 +62,7 @@ def test_a_model_of_reshapes_is_measured_and_listed_as_elided(target):
     assert module.benchmark(min_time=0).median > 0
     profile = module.profile(min_time=0)
     assert "first" in [row.name for row in profile.rows if row.elided]
-    assert "elided" in str(profile)
+    assert str(profile).count("elided") == 1
 
 
 def test_ctrl_c_stops_a_measurement(script):

@@ -3,6 +3,7 @@
 #include "compiler/onnx/sizes/Symbols.h"
 #include "compiler/onnx/sizes/Tracer.h"
 #include "ir/ControlFlow.h"
+#include "ir/extents/Uses.h"
 #include "passes/Passes.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -31,22 +32,6 @@ void rebuild(OpBuilder &builder, Value value, mlir::IRMapping &mapping) {
   }
 }
 
-void collectSymbols(Operation &op, SmallVector<Extent> &symbols) {
-  op.walk([&](Operation *inner) {
-    for (Value result : inner->getResults())
-      if (hasExtents(result.getType()))
-        for (Extent extent : shapeOf(result))
-          extent.collectSymbols(symbols);
-    inner->getAttrDictionary().walk([&](mlir::Attribute attribute) {
-      if (auto one = dyn_cast<ExtentAttr>(attribute))
-        one.getValue().collectSymbols(symbols);
-      if (auto many = dyn_cast<ExtentsAttr>(attribute))
-        for (Extent extent : many.getValue())
-          extent.collectSymbols(symbols);
-    });
-  });
-}
-
 /// A mask that only served a select leaves a count that nothing uses.
 void eraseUnusedCounts(mlir::ModuleOp module, ArrayRef<Extent> counts) {
   SmallVector<Extent> used;
@@ -56,7 +41,7 @@ void eraseUnusedCounts(mlir::ModuleOp module, ArrayRef<Extent> counts) {
       if (auto size = dyn_cast<SizeOp>(op))
         sizes.push_back(size);
       else
-        collectSymbols(op, used);
+        llvm::append_range(used, symbolsIn(&op));
     }
   }
   for (SizeOp size : sizes)

@@ -18,9 +18,6 @@ using Scalar = std::optional<Fraction>;
 /// Formulas whose numbers stay below this can be multiplied without overflow.
 constexpr int64_t largestFactor = int64_t{1} << 28;
 
-/// No formula of the sizes of tensors that fit in memory reaches this.
-constexpr int64_t beyondSizes = INT64_MAX / 4;
-
 /// Floats hold such fractions exactly while the whole part is below 2^16, as an image's side is.
 constexpr int64_t largestExactDenominator = 256;
 

@@ -3,6 +3,7 @@
 #include "compiler/onnx/sizes/Symbols.h"
 #include "ir/ControlFlow.h"
 #include "ir/extents/Formula.h"
+#include "ir/support/CheckMessage.h"
 
 namespace tenon::onnx {
 namespace {
@@ -44,8 +45,6 @@ Relation Relation::substituted(function_ref<Extent(Extent)> replace) const {
 Relation Relation::unlessEqual(Extent a, Extent b) const {
   return {ifEqual(a, b, low == -unbounded ? high : low, value), low, high};
 }
-
-std::string escapeBraces(StringRef text) { return llvm::join(llvm::split(text, '{'), "{{"); }
 
 std::string Wording::operator()(StringRef text) const {
   return atRunTime_ ? escapeBraces(text) : text.str();

@@ -66,7 +66,4 @@ Extent simplerOf(Extent a, Extent b);
 /// The number. If `extent` is open, refuses and says how to fix it.
 int64_t fixedSize(const Graph &graph, Extent extent, StringRef role);
 
-/// `text`, for a message of `tenon.require` or `tenon.size`.
-std::string escapeBraces(StringRef text);
-
 } // namespace tenon::onnx

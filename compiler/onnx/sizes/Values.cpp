@@ -6,6 +6,7 @@
 #include "compiler/onnx/tensors/Known.h"
 #include "compiler/onnx/tensors/Views.h"
 #include "ir/ControlFlow.h"
+#include "ir/support/CheckMessage.h"
 
 namespace tenon::onnx {
 namespace {

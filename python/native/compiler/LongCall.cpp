@@ -49,8 +49,7 @@ void forgetOtherThreads() {
   bool callersFault = fault == Fault::BadInput || fault == Fault::IllegalSchedule;
   py::object type =
       py::module_::import("tenon.errors").attr(callersFault ? "InputError" : "TenonError");
-  // A damaged model's names need not be UTF-8.
-  py::set_error(type, py::bytes(text).attr("decode")("utf-8", "backslashreplace"));
+  py::set_error(type, toText(text));
   throw py::error_already_set();
 }
 

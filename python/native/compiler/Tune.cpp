@@ -13,11 +13,6 @@ using namespace pybind11::literals;
 /// Python has raised, and `LongCall` will raise that in place of this error.
 Error interrupted() { return fail(Fault::Interrupted, "interrupted"); }
 
-/// A device's messages and a damaged model's names need not be UTF-8.
-py::object toText(StringRef bytes) {
-  return py::bytes(bytes.data(), bytes.size()).attr("decode")("utf-8", "backslashreplace");
-}
-
 /// Hands jobs to a `tenon.tuning.cluster.Cluster`.
 class ClusterRunner : public Runner {
 public:

@@ -3,6 +3,7 @@
 #include "ir/builders/Attention.h"
 #include "schedules/cpu/attention/Softmax.h"
 #include "schedules/emit/MicroKernel.h"
+#include "schedules/model/Bytes.h"
 
 namespace tenon {
 namespace {
@@ -16,8 +17,6 @@ constexpr int64_t tileHeads = 3;
 
 /// The values are summed in blocks of this many steps, which keeps the rounding error small.
 constexpr int64_t blockSteps = 64;
-
-constexpr int64_t cacheLineBytes = 64;
 
 /// A vector whose first four lanes are the sums of the lanes of four vectors.
 Expr sumsOfFour(const Emitter &emitter, ArrayRef<Expr> vectors) {

@@ -194,7 +194,8 @@ auto GemmAlgorithm::chooseRegisterTile(Workload workload) const -> Knobs {
     knobs.unroll = 4;
   // Over a longer round, LLVM regroups separate integer additions until it runs out of registers.
   int64_t temporaries = problem.multiplyAdd(target).temporaries;
-  if (isForBytes() && knobs.partials == 1 && temporaries > 0)
+  bool addsSeparately = isForBytes() && temporaries > 0 && dot != Dot::Mmla;
+  if (addsSeparately && knobs.partials == 1)
     knobs.unroll = temporaries > 1 && !isBounded ? 1 : 2;
   return knobs;
 }

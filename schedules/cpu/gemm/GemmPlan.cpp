@@ -39,8 +39,9 @@ int64_t mostTilesInOpenBlock(const GemmKnobs<int64_t> &knobs) {
 int64_t streamsFor(const GemmPlan &plan, const Target &target, Storage storage) {
   const GemmProblem &problem = plan.problem;
   int64_t depth = problem.k.fixed() * problem.depth();
-  // Wide vectors empty a stream fast, and more than two then get in each other's way.
-  int64_t most = hasWideVectors(target) ? 2 : mostStreams;
+  // Wide vectors empty a stream fast, and more than two then get in each other's way. On Arm, LLVM
+  // loads ahead in each stream, and spills for more than two.
+  int64_t most = hasWideVectors(target) || target.arch == "aarch64" ? 2 : mostStreams;
   // The panels of open rows are narrow, as many rows like them.
   if (problem.m.isOpen())
     return depth * problem.n >= fewestStreamedWeights ? std::min(most, mostStreams / 2) : 1;

@@ -31,7 +31,7 @@ void transformFilters(const Kernel &kernel, const Plan &plan, const Chunk &panel
                        .viewed(Layout::plain({plan.panels.count(), 3, 3, plan.steps(),
                                               plan.panelWidth * plan.depth()}))
                        .fixed(0, panel.number);
-  constexpr int64_t taps = 9, cacheLineBytes = 64;
+  constexpr int64_t taps = 9;
   int64_t stepBytes = taps * plan.panelWidth * plan.depth(),
           pace = ceilDiv(stepBytes, sideOf(plan));
   kernel.loop(ceilDiv(block.size, plan.depth()), [&](const Index &inBlock) {

@@ -3,6 +3,7 @@
 #include "schedules/emit/Buffer.h"
 #include "schedules/emit/LaneAnalysis.h"
 #include "schedules/emit/ScalarBody.h"
+#include "schedules/model/Bytes.h"
 #include "schedules/model/Costs.h"
 #include "schedules/model/PlannedSizes.h"
 
@@ -13,7 +14,7 @@ namespace arith = mlir::arith;
 namespace tenon {
 namespace {
 
-constexpr double lineBytes = 64;
+constexpr double lineBytes = cacheLineBytes;
 constexpr int64_t pageBytes = 4096;
 
 /// An open axis is planned as at least this long, so that its tiles suit the larger sizes too.

@@ -17,6 +17,7 @@
 #include "schedules/emit/RegisterBudget.h"
 #include "schedules/emit/TileLoop.h"
 #include "schedules/emit/VectorMath.h"
+#include "schedules/model/Bytes.h"
 #include "schedules/model/Costs.h"
 #include "schedules/model/Shares.h"
 
@@ -80,7 +81,6 @@ public:
   /// channels last that is one stretch of memory for a whole run, and each vector of channels
   /// fetches a share.
   void prefetch(const Chunk &run, const Panel &channels) const {
-    constexpr int64_t cacheLineBytes = 64;
     Buffer image = kernel_.arguments[0].fixed(0, row_[0]);
     if (taps_.size() != 1 || image.layout().runAlong(0) != image.extent(0))
       return;
