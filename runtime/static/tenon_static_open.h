@@ -135,6 +135,8 @@ static inline void *tenon_static_reserve_scratch(TenonMemory *memory, int64_t by
 static inline int32_t tenon_static_read(TenonMemory *memory, const void *address, int32_t bytes,
                                         int64_t *value) {
   TenonStaticRun *run = (TenonStaticRun *)memory;
+  if (!run->start && !run->used) // a run without a workspace reads no input: it is out of room
+    tenon_static_take(run, 0);
   if (run->used > run->room)
     return 1;
   *value = bytes == 1 ? *(const uint8_t *)address : *(const int64_t *)address;

@@ -39,6 +39,20 @@ test("sizes come from data", async () => {
     assert.deepEqual(model.run(trips(count)).numbers, { data: ramp(count + 1), shape: [count + 1] });
 });
 
+test("a worker uses the memory of closed states again", async (context) => {
+  const { mock } = context.mock.method(WebAssembly, "Memory");
+  const model = await load("appending.wasm");
+  const sizes = [];
+  for (let turn = 0; turn < 8; ++turn) {
+    const state = model.newState();
+    await model.runAsync([ramp(100000)], { state });
+    assert.deepEqual(state.get("past").data, ramp(100000));
+    state.close();
+    sizes.push(mock.calls.at(-1).result.buffer.byteLength);
+  }
+  assert.equal(sizes.at(-1), sizes[1]);
+});
+
 test("a signal ends an endless run", async () => {
   const model = await load("counting.wasm");
   const signal = AbortSignal.timeout(200);

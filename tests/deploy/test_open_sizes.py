@@ -24,6 +24,13 @@ def outer_model(rows="m"):
     return graph.model(graph.Add(a, b, outputs=["sum"]))
 
 
+def appending_model():
+    graph = Graph()
+    past, news = graph.input("past", ["length"]), graph.input("news", ["count"])
+    present = graph.Concat(past, news, axis=0, outputs=["present"])
+    return graph.model(graph.Neg(news), present)
+
+
 def test_the_javascript_loader(tmp_path):
     models = {"growing": growing_model(), "counting": counting_model(), "noise": noise_model(6)}
     for name, model in models.items():
@@ -31,6 +38,9 @@ def test_the_javascript_loader(tmp_path):
     dims = {"m": tenon.Dim(max=100_000)}
     tenon.compile(outer_model(), target="wasm32", dims=dims, threads=3).save(
         tmp_path / "outer.wasm"
+    )
+    tenon.compile(appending_model(), target="wasm32", state={"past": "present"}).save(
+        tmp_path / "appending.wasm"
     )
     shutil.copy(Path(__file__).with_name("open.test.mjs"), tmp_path)
     subprocess.run(["node", "open.test.mjs"], cwd=tmp_path, check=True, timeout=300)
@@ -118,6 +128,18 @@ def test_a_run_without_a_workspace_gives_its_size_and_the_shapes(printed_by):
             printf("%g\n", ((const float *)y.data)[5]);
         }"""
     assert printed_by(outer_model(), body) == ["2 by 3", "32"]
+
+
+def test_a_run_without_a_workspace_reads_no_size_from_an_input(printed_by):
+    body = r"""
+        int main(void) {
+          TenonStaticTensor input = {NULL, {1}};
+          if (m_run(&input, &y, &context) == TENON_STATIC_NO_ROOM)
+            printf("%d\n", (int)y.shape[0]);
+        }"""
+    graph = Graph()
+    model = graph.model(graph.ConstantOfShape(graph.input("shape", [1], np.int64)))
+    assert printed_by(model, body) == ["-1"]
 
 
 def test_a_workspace_grows_until_sizes_from_data_fit(printed_by):

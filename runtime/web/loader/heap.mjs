@@ -22,13 +22,13 @@ function joined(stretches, added) {
 
 /**
  * The pages that one runner has added to the memory. Growing is atomic, so runners on different
- * threads need no lock. Each run has all of its heap anew. States have heaps that are never cleared,
- * and a block from one of those may be released to any other.
+ * threads need no lock. A runner has two heaps: one that each run clears, and one for states.
  */
 export class Heap {
   #memory;
   #owned = [];
   #free = [];
+  #foreign = [];
 
   constructor(memory) {
     this.#memory = memory;
@@ -50,8 +50,16 @@ export class Heap {
     }
   }
 
+  /** A block of another runner's heap is set aside, since only that one may hand it out again. */
   release(block) {
-    this.#free = joined(this.#free, block);
+    if (this.#owned.some(({ start, end }) => start <= block.start && block.end <= end))
+      this.#free = joined(this.#free, block);
+    else if (block.start < block.end) this.#foreign.push(block);
+  }
+
+  /** Gives the blocks that were set aside, for their own heap to release. */
+  takeForeign() {
+    return this.#foreign.splice(0);
   }
 
   #grow(pages) {

@@ -97,6 +97,7 @@ class Model {
   async #runRemotely(job, signal) {
     const request = { job, ...(this.#remoteRunner ? {} : this.#remoteSetup()) };
     const remote = (this.#remoteRunner ??= this.#addRemote());
+    if (job.state) job.released = this.#stateOwner.heap.takeForeign();
     if (canShareMemory() && remote.isIdle && !this.#setup.isOpen) {
       this.#runner.writeInputs(job, this.#setup.plan.contexts.at(-1));
       job.arrays = [];

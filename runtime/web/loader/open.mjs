@@ -4,8 +4,8 @@ import { StateRun } from "./state.mjs";
 import { ARRAYS, bytesOf, countOf, inputsOf } from "./tensors.mjs";
 import { Runner } from "./threads.mjs";
 
-/** The `TenonMemory` of runtime/ModuleAbi.h: four functions, the numbers of a failure, and a fifth. */
-const [FUNCTION_BYTES, FAILED_NUMBERS, SERVICE_BYTES] = [16, 3, 44];
+/** Of the `TenonMemory` of runtime/ModuleAbi.h: where `failed` starts, its length, and the size. */
+const [FAILED_OFFSET, FAILED_NUMBERS, SERVICE_BYTES] = [16, 3, 44];
 
 export class OpenRunner extends Runner {
   #heap = new Heap(this.memory);
@@ -96,9 +96,13 @@ export class OpenRunner extends Runner {
     return this.callEntry(this.#variant, [inputs, 0, weights, 0, 0, host, extents, this.#services]);
   }
 
-  /** With a job's `state`, this also gives its next tensors. */
+  /**
+   * With a job's `state`, this also gives its next tensors. Its `released` are blocks of this
+   * runner's that states have given up on another thread.
+   */
   run(job) {
     if (!job.state) return super.run(job);
+    for (const block of job.released ?? []) this.stateHeap.release(block);
     const { state: ports } = this.variants[job.number];
     this.#state = new StateRun(ports, job.state, job.shapes, this.memory, this.stateHeap);
     try {
@@ -125,7 +129,7 @@ export class OpenRunner extends Runner {
     if (this.#error) return this.#error.message;
     const check = variant.checks?.[status - 1 - variant.kernels.length];
     if (!check) return super.describeFailure(variant, status);
-    const failed = this.#services + FUNCTION_BYTES;
+    const failed = this.#services + FAILED_OFFSET;
     const [value, low, high] = new BigInt64Array(this.memory.buffer, failed, FAILED_NUMBERS);
     const fields = { "{value}": value, "{low}": low, "{high}": high, "{{": "{" };
     return check.message.replace(/\{\{|\{(value|low|high)\}/g, (field) => `${fields[field]}`);

@@ -8,7 +8,10 @@ import { admits, ARRAYS, bytesOf, countOf } from "./tensors.mjs";
 
 const CLOSED = "the state was closed";
 const NO_BLOCK = { start: 0, end: 0 };
-/** The other tensors hold what a first run prepared from those that never change. They come last. */
+/**
+ * True for a tensor that the user sees. The others come last, and hold what a first run prepared
+ * from the tensors that never change.
+ */
 export const isOwn = (port) => !port.prepared;
 const roomOf = (block) => block.end - block.start;
 const blocksOf = (tensors) => tensors.flatMap(({ block, spare }) => [block, spare]);
@@ -48,11 +51,16 @@ export class StateRun {
   /** What `heap` gives outlasts the run. */
   constructor(ports, tensors, shapes, memory, heap) {
     [this.#ports, this.#memory, this.#heap] = [ports, memory, heap];
-    this.old = tensors.map((tensor, at) => this.#prepared(tensor, ports[at], shapes));
+    try {
+      this.old = tensors.map((tensor, at) => this.#zerosIfUnset(tensor, ports[at], shapes));
+    } catch (error) {
+      this.rollBack();
+      throw error;
+    }
     this.next = this.old.map((tensor) => ({ ...tensor }));
   }
 
-  #prepared(tensor, port, shapes) {
+  #zerosIfUnset(tensor, port, shapes) {
     const shape = tensor.shape ?? initialShapeOf(port, shapes);
     checkShape(port, shape);
     if (tensor.shape) return tensor;
@@ -131,7 +139,7 @@ export class State {
           ? "each run needs a state from this model's newState()"
           : "the model has no state",
       );
-      const tensors = state.#free;
+      const tensors = state.#usable;
       state.#problem = "the state is in use by another run";
       const unlock = (next) => {
         state.#problem = undefined;
@@ -153,7 +161,8 @@ export class State {
     return () => blocksOf(tensors.splice(0)).forEach((block) => heap.release(block));
   }
 
-  get #free() {
+  /** The tensors, unless the state is closed or in use. */
+  get #usable() {
     require(!this.#problem, () => this.#problem);
     return this.#tensors;
   }
@@ -169,7 +178,7 @@ export class State {
     const names = this.#owner.ports.filter(isOwn).map((port) => port.name);
     const at = names.indexOf(name);
     require(at >= 0, () => `the state has no tensor '${name}'; it has ${quoted(names)}`);
-    return [this.#owner.ports[at], this.#free[at], at];
+    return [this.#owner.ports[at], this.#usable[at], at];
   }
 
   #view({ dtype }, { block, shape }) {
@@ -184,7 +193,7 @@ export class State {
   }
 
   get #growing() {
-    const all = this.#free.map(({ shape }, at) => ({ ...this.#owner.ports[at], sizes: shape }));
+    const all = this.#usable.map(({ shape }, at) => ({ ...this.#owner.ports[at], sizes: shape }));
     return all.filter(({ grows, sizes }) => grows && sizes);
   }
 
@@ -216,7 +225,7 @@ export class State {
 
   copy() {
     const other = new State(this.#owner);
-    this.#free.forEach((tensor, at) => {
+    this.#usable.forEach((tensor, at) => {
       if (tensor.shape)
         other.#allocate(at, [...tensor.shape]).set(this.#view(this.#owner.ports[at], tensor));
     });
@@ -224,7 +233,7 @@ export class State {
   }
 
   #unset(isMeant) {
-    for (const [at, tensor] of this.#free.entries())
+    for (const [at, tensor] of this.#usable.entries())
       if (isMeant(this.#owner.ports[at])) tensor.shape = undefined;
   }
 
@@ -246,7 +255,7 @@ export class State {
   }
 
   close() {
-    if (this.#problem !== CLOSED && this.#free) this.#close();
+    if (this.#problem !== CLOSED && this.#usable) this.#close();
     this.#problem = CLOSED;
   }
 }

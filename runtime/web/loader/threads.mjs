@@ -2,7 +2,8 @@
 import { quoted, require } from "./errors.mjs";
 import { ARRAYS, countOf, inputsOf } from "./tensors.mjs";
 
-// The board is where a run posts a step for the helpers. These are its words.
+// The board is where a run posts a step for the helpers. These are its words. LEFT counts the tasks
+// that no thread has taken, STRIDE is that of the threads' scratch, and OWNED is the board's lock.
 const [LEFT, UNFINISHED, FAILED, TASKS, KERNEL, ARGUMENTS, SCRATCH, STRIDE, OWNED] = Array(9).keys();
 export const BOARD_WORDS = OWNED + 1;
 
