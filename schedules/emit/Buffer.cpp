@@ -9,6 +9,19 @@
 namespace tenon {
 namespace {
 
+Expr zerosOf(const Emitter &emitter, Type element, int64_t width) {
+  return Expr::integer(emitter.builder, emitter.location, emitter.vectorOf(element, width), 0);
+}
+
+/// `vector`, with each of its first `count` lanes replaced by the scalar that `laneAt` gives.
+Expr withLanes(const Emitter &emitter, Value vector, int64_t count,
+               function_ref<Expr(int64_t)> laneAt) {
+  for (int64_t i = 0; i < count; ++i)
+    vector =
+        mlir::vector::InsertOp::create(emitter.builder, emitter.location, laneAt(i), vector, i);
+  return emitter.expr(vector);
+}
+
 /// Lanes [first, first + count) of `vector`, and then zeros, as a vector of `width`.
 Expr resized(const Emitter &emitter, Expr vector, int64_t first, int64_t count, int64_t width) {
   if (count == width && width == widthOf(vector))
@@ -176,8 +189,7 @@ Expr Buffer::loadContiguous(const Index &offset, int64_t count, int64_t width) c
 Expr Buffer::loadStrided(const Index &offset, int64_t stride, Lanes lanes) const {
   int64_t lowest = std::min<int64_t>(0, (lanes.count - 1) * stride);
   int64_t span = (lanes.count - 1) * std::abs(stride) + 1, size = std::min(lanes.width, span);
-  Expr picked = Expr::integer(emitter_->builder, emitter_->location,
-                              emitter_->vectorOf(element_, lanes.width), 0);
+  Expr picked = zerosOf(*emitter_, element_, lanes.width);
   for (int64_t done = 0; done < span; done += size) {
     int64_t start = lowest + std::min(done, span - size);
     auto sources = llvm::map_to_vector(llvm::seq(lanes.width), [&](int64_t lane) {
@@ -191,27 +203,23 @@ Expr Buffer::loadStrided(const Index &offset, int64_t stride, Lanes lanes) const
 
 Expr Buffer::loadMasked(const Point &point, const Lanes &lanes) const {
   const Emitter &emitter = *emitter_;
-  Type type = emitter.vectorOf(element_, lanes.width);
-  Expr zeros = Expr::integer(emitter.builder, emitter.location, type, 0);
+  Expr zeros = zerosOf(emitter, element_, lanes.width);
   if (strideAt(point, lanes) == 1)
     return emitter.expr(mlir::LLVM::MaskedLoadOp::create(
-        emitter.builder, emitter.location, type, address(offsetOf(point)),
+        emitter.builder, emitter.location, zeros.type(), address(offsetOf(point)),
         emitter.firstLanes(lanes.used(), lanes.width), zeros, bytesOf(element_)));
-  Value vector = zeros;
-  for (int64_t i = 0; i < lanes.count; ++i) {
-    Index held = emitter.min(i, lanes.used() - 1);
-    vector = mlir::vector::InsertOp::create(emitter.builder, emitter.location,
-                                            load(moved(point, lanes.dimension, held * lanes.step)),
-                                            vector, i);
-  }
-  return emitter.keepFirst(emitter.expr(vector), lanes.used(), zeros);
+  Expr loaded = withLanes(emitter, zeros, lanes.count, [&](int64_t i) {
+    Index clamped = emitter.min(i, lanes.used() - 1);
+    return load(moved(point, lanes.dimension, clamped * lanes.step));
+  });
+  return emitter.keepFirst(loaded, lanes.used(), zeros);
 }
 
 void Buffer::storeMasked(Expr value, const Point &point, const Lanes &lanes) const {
   const Emitter &emitter = *emitter_;
   if (lanes.count > 1 && strideAt(point, lanes) == 1) {
     value = emitter.splat(value, lanes.width);
-    if (range_) // which holds 0 anyway
+    if (range_) // every range includes 0, so zeros do not widen it
       range_->widen(emitter.keepFirst(value, lanes.used(), value.like(0)));
     mlir::LLVM::MaskedStoreOp::create(
         emitter.builder, emitter.location, value, address(offsetOf(point)),
@@ -235,13 +243,8 @@ Expr Buffer::load(const Point &point, Lanes lanes) const {
     return loadContiguous(offsetOf(point), lanes.count, lanes.width);
   if (stride && isWorthShuffling(emitter.target, *stride, lanes.count))
     return loadStrided(offsetOf(point), stride->fixed(), lanes);
-  Value vector =
-      Expr::integer(emitter.builder, emitter.location, emitter.vectorOf(element_, lanes.width), 0);
-  for (int64_t i = 0; i < lanes.count; ++i)
-    vector = mlir::vector::InsertOp::create(emitter.builder, emitter.location,
-                                            load(moved(point, lanes.dimension, i * lanes.step)),
-                                            vector, i);
-  return emitter.expr(vector);
+  return withLanes(emitter, zerosOf(emitter, element_, lanes.width), lanes.count,
+                   [&](int64_t i) { return load(moved(point, lanes.dimension, i * lanes.step)); });
 }
 
 void Buffer::store(Expr value, const Point &point, Lanes lanes) const {
@@ -279,8 +282,7 @@ Values Buffer::load(const Point &point, Span rows, Lanes lanes) const {
   auto columnAt = [&](int64_t lane) {
     if (lane < lanes.count)
       return load(moved(point, lanes.dimension, lane), {rows.dimension, rows.count, square});
-    return Expr::integer(emitter_->builder, emitter_->location,
-                         emitter_->vectorOf(element_, square), 0);
+    return zerosOf(*emitter_, element_, square);
   };
   for (int64_t first = 0; first < square; ++first) {
     Values columns;

@@ -108,7 +108,6 @@ Expr interleave(const Emitter &emitter, ArrayRef<Expr> rows) {
 
 Expr addDot(const Emitter &emitter, Dot dot, Expr a, Expr b, Expr sums) {
   const Target &target = emitter.target;
-  auto plusPairsOf = [&](Expr shorts) { return sums + pmaddwd(shorts, shorts.like(1)); };
   switch (dot) {
   case Dot::Int8:
     if (hasVnni(target))
@@ -122,10 +121,10 @@ Expr addDot(const Emitter &emitter, Dot dot, Expr a, Expr b, Expr sums) {
       return sums + call("wasm.dot", 32, {inLanesOf(16, a), inLanesOf(16, b)});
     return sums + pmaddwd(a, b);
   case Dot::Maddubs:
-    return plusPairsOf(pmaddubsw(a, b));
+    return sums + widenPairs(pmaddubsw(a, b));
   case Dot::MaddubsTwice:
-    return plusPairsOf(pmaddubsw(half(emitter, a, 0), half(emitter, b, 0)) +
-                       pmaddubsw(half(emitter, a, 1), half(emitter, b, 1)));
+    return sums + widenPairs(pmaddubsw(half(emitter, a, 0), half(emitter, b, 0)) +
+                             pmaddubsw(half(emitter, a, 1), half(emitter, b, 1)));
   case Dot::Mmla: {
     auto twoColumns = [&](int64_t which) {
       return call(

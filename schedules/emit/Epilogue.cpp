@@ -1,6 +1,7 @@
 #include "schedules/emit/Epilogue.h"
 
 #include "schedules/emit/ScalarBody.h"
+#include "schedules/model/Bytes.h"
 
 namespace tenon {
 namespace {
@@ -89,7 +90,7 @@ void Epilogue::storeFrom(const Buffer &values, const Point &corner, const Index 
       [&](ArrayRef<Expr> sources, const Point &, Lanes lanes) {
         return apply(sources.back(), sources.drop_back(), lanes);
       },
-      emitter_->target.lanes, 4);
+      emitter_->target.lanes, /*unroll=*/4);
 }
 
 void Epilogue::prefetch(const Chunk &rows, const Chunk &columns) const {
@@ -97,8 +98,9 @@ void Epilogue::prefetch(const Chunk &rows, const Chunk &columns) const {
        llvm::concat<const Buffer>(buffers_.sources, ArrayRef(buffers_.destination))) {
     if (buffer.layout().isUniformAlong(0) || buffer.layout().runAlong(1) == 1)
       continue;
+    int64_t line = cacheLineBytes / bytesOf(buffer.element());
     for (int64_t row = 0; row < rows.size; ++row)
-      for (int64_t column = 0; column < columns.size; column += 64 / bytesOf(buffer.element()))
+      for (int64_t column = 0; column < columns.size; column += line)
         buffer.prefetch({rows.start + row, columns.start + column}, 0);
   }
 }

@@ -1,9 +1,8 @@
 #include "schedules/emit/Kernel.h"
 
-#include "ir/extents/Lowering.h"
-
 #include "ir/Choices.h"
 #include "ir/Quantization.h"
+#include "ir/extents/Lowering.h"
 #include "ir/support/Invariant.h"
 #include "schedules/emit/RunningRange.h"
 

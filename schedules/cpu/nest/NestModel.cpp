@@ -20,9 +20,11 @@ constexpr int64_t pageBytes = 4096;
 /// An open axis is planned as at least this long, so that its tiles suit the larger sizes too.
 constexpr int64_t shortestPlanned = 48;
 
-/// The sizes of a box: one tile in one section, the inner loops over one band, all sections too,
-/// and the outer loops too.
-constexpr int tileLevel = 0, sectionLevel = 1, bandLevel = 2, wholeLevel = 3;
+// A box is the part of the iteration space that the loops up to some level cover.
+constexpr int tileLevel = 0;    ///< one tile, in one section of the reduction
+constexpr int sectionLevel = 1; ///< all the tiles of one band, in one section
+constexpr int bandLevel = 2;    ///< one band, in all sections
+constexpr int wholeLevel = 3;   ///< the same, with the outer loops too
 
 /// Near the largest, but higher the closer the others come to it, as no two units overlap
 /// perfectly.
@@ -33,12 +35,14 @@ double slowest(std::initializer_list<double> cycles) {
   return std::cbrt(std::sqrt(sum));
 }
 
-/// In elements, from one position along `axis` to the next.
+/// In elements, from one position along `axis` to the next. An open dimension counts as at least 2
+/// long, so that the one outside it is never taken for contiguous.
 int64_t strideOf(const Access &access, int64_t axis) {
   int64_t stride = 0;
-  for (auto [index, extent] : llvm::zip(access.indices, shapeOf(access.tensor)))
-    stride =
-        stride * std::max<int64_t>(extent.typical(), 2 - (extent == 1)) + index.coefficients[axis];
+  for (auto [index, extent] : llvm::zip(access.indices, shapeOf(access.tensor))) {
+    int64_t length = extent == 1 ? 1 : std::max<int64_t>(extent.typical(), 2);
+    stride = stride * length + index.coefficients[axis];
+  }
   return stride;
 }
 
@@ -323,9 +327,10 @@ NestModel::Footprint NestModel::footprintOf(const NestPlan &plan, int levels) co
   Sizes sizes = sizesOver(plan, levels);
   Footprint sum{0, 0};
   for (const Access &access : computation.accesses) {
-    bool isInRow = isPacked(plan.tiling, access) || (levels < bandLevel && plan.isStaged(access)) ||
-                   (levels == bandLevel && plan.isStaged(access) && plan.knobs.depth == 0);
-    Footprint own = footprintOf(access, sizes, isInRow);
+    bool isContiguous = isPacked(plan.tiling, access) ||
+                        (levels < bandLevel && plan.isStaged(access)) ||
+                        (levels == bandLevel && plan.isStaged(access) && plan.knobs.depth == 0);
+    Footprint own = footprintOf(access, sizes, isContiguous);
     sum = {sum.bytes + own.bytes, sum.room + own.room};
   }
   return sum;
