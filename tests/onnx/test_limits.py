@@ -42,6 +42,7 @@ def case(message, operator, *operands, **keywords):
         case("in 2 groups does not fit", "Conv", IMAGE, WEIGHT, group=2),
         case("spans 9 does not fit in 4", "MaxPool", IMAGE, kernel_shape=[9, 1]),
         case("must be one of: constant, reflect", "Pad", counting(2), [1, 1], mode="mirror"),
+        case("but are float32 and int64", "Pad", counting(2), integers(1, 1), integers(7)),
         case("has 2 terms for 1 inputs", "Einsum", counting(2), equation="i,j->ij"),
         case("rank 17 passes the limit of 16", "Reshape", floats(1), [1] * 17),
         case("passes the limit of 17179869184 elements", "Expand", floats(1), [2**40, 2**40]),

@@ -1,5 +1,6 @@
 // Operators that only rearrange elements. Most are views, and launch nothing.
 #include "compiler/onnx/operators/Operators.h"
+#include "compiler/onnx/routines/Padding.h"
 #include "compiler/onnx/sizes/Broadcasting.h"
 #include "compiler/onnx/tensors/DataAxes.h"
 #include "compiler/onnx/tensors/Ranges.h"
@@ -206,26 +207,7 @@ Results splitAlong(const Node &node) {
 
 Tensor concatenate(const Node &node) { return concat(node.inputs(), node.integer("axis", 1)); }
 
-/// Pads with the elements that `mode` finds for positions outside `x`.
-Tensor padFromItself(const Tensor &x, int64_t axis, Extent before, Extent after, StringRef mode) {
-  Extent extent = x.extent(axis), period = maximum(2 * extent - 2, 1);
-  auto margin = [&](Extent first, Extent count) {
-    require(*x.graph, isAtLeast(extent, 1).unlessEqual(count, 0),
-            "an empty axis cannot be padded in mode '{0}'", mode);
-    Tensor sources = map(iota(*x.graph, count), [&](Expr offset) {
-      Expr position = offset + first;
-      if (mode == "edge")
-        return clamp(position, 0, extent - 1);
-      Expr phase =
-          flooredRemainder(DType::Int64, position, offset.like(mode == "wrap" ? extent : period));
-      return select(phase < extent, phase, period - phase);
-    });
-    return gather(x, sources, axis);
-  };
-  return concat({margin(-before, before), x, margin(extent, after)}, axis);
-}
-
-Tensor padEdges(const Node &node) {
+Tensor padTensor(const Node &node) {
   Tensor x = node.input(0), filler = node.optional(2);
   StringRef mode = node.choice("mode", {"constant", "reflect", "edge", "wrap"});
   Tensor pads = vectorOf(node, node.opset() < 2 ? "paddings" : "pads", 1);
@@ -238,19 +220,11 @@ Tensor padEdges(const Node &node) {
   Tensor given = axesFromData(node, 3);
   auto side = [&](int64_t row) {
     Tensor counts = pick(pads, 0, row);
-    return offsetsFrom(given ? perAxis(counts, given, x.rank(), 0) : counts, "a pad");
+    return given ? perAxis(counts, given, x.rank(), 0) : counts;
   };
-  Shape leading = side(0), trailing = side(1);
-  for (auto [axis, before, after] :
-       llvm::zip(given ? axesBetween(0, x.rank()) : axesFor(node, 3, count), leading, trailing)) {
-    if (mode == "constant") {
-      x = pad(x, axis, before, after, filler);
-      continue;
-    }
-    x = pad(x, axis, minimum(before, 0), minimum(after, 0));
-    x = padFromItself(x, axis, maximum(before, 0), maximum(after, 0), mode);
-  }
-  return x;
+  Tensor leading = side(0), trailing = side(1);
+  Integers axes = given ? axesBetween(0, x.rank()) : axesFor(node, 3, count);
+  return padAxes(x, axes, leading, trailing, mode, filler);
 }
 
 Tensor centerCropPad(const Node &node) {
@@ -297,7 +271,7 @@ Family shapeOperators() {
            {"Expand", expand},
            {"Flatten", flattenAt},
            {"Identity", identity},
-           {"Pad", padEdges},
+           {"Pad", padTensor},
            {"Reshape", reshapeTo, "", "An open size that turns out to be 0 stays 0."},
            {"Slice", sliceRanges},
            {"SpaceToDepth", spaceToDepth},

@@ -38,6 +38,7 @@ Tensor padEitherWay(const Tensor &x, int64_t axis, Extent before, Extent total,
                     const Tensor &filler) {
   Extent extent = x.extent(axis);
   Tensor outside = filler ? reshape(filler, {}) : fill(*x.graph, x.type, {}, 0);
+  checkSameType(x, outside);
   // An axis that may be empty gets an element, which is read and not used.
   Tensor table = isSurelyAtMost(1, extent) ? x : pad(x, axis, 0, 1);
   return generate(*x.graph, x.type, withExtent(x, axis, total), outside, table,
