@@ -34,6 +34,8 @@ def mapped(coordinates, mode="linear", **attributes):
 ROW, GRID = floats(1, 2, 3, 4), counting(2, 3)
 HALVING = {"kernel_shape": [2], "strides": [2]}
 THREES = {"kernel_shape": [3], "strides": [2], "pads": [1, 1]}
+# A query, two keys with equal scores, their values, and a mask that has only one column.
+ONE_COLUMN_MASK = floats([[[[0]]]]), floats([[[[1], [1]]]]), floats([[[[2], [4]]]]), floats([[0]])
 
 OPSETS = [
     case(
@@ -77,6 +79,10 @@ OPSETS = [
     case("max 18", [[3, 4, 5]], "ReduceMax", GRID, [0], opset=18),
     case("no axes", GRID**2, "ReduceSumSquare", GRID, noop_with_empty_axes=1, opset=18),
     case("add 6", [[1, 2, 3], [5, 6, 7]], "Add", GRID, floats(1, 2), broadcast=1, axis=0, opset=6),
+    case("one-hot 10", [[0, 0], [5, 0]], "OneHot", integers(-1, 0), 2, floats(0, 5), opset=10),
+    case("one-hot 11", [[0, 5], [5, 0]], "OneHot", integers(-1, 0), 2, floats(0, 5), opset=11),
+    case("attention 23 broadcasts a mask", [[[[3]]]], "Attention", *ONE_COLUMN_MASK, opset=23),
+    case("attention 24 pads a mask", [[[[2]]]], "Attention", *ONE_COLUMN_MASK, opset=24),
 ]
 
 WINDOWS = [

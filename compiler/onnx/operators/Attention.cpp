@@ -33,6 +33,9 @@ Tensor attentionBias(const Node &node, const Tensor &scores) {
   if (Tensor mask = node.optional(Mask)) {
     mask =
         mask.type == DType::Bool ? maskAsBias(scores, mask, -HUGE_VAL) : precisionOf(scores, mask);
+    // A mask of one column broadcasts before opset 24, and is padded like any short one since.
+    if (node.opset() < 24 && mask.extent(-1) == 1)
+      mask = broadcast(mask, withExtent(mask, -1, scores.extent(3)));
     Extent missing = maximum(scores.extent(3) - mask.extent(-1), 0);
     require(graph, isBetween(mask.extent(-1), 0, scores.extent(3)).unlessEqual(mask.extent(-1), 1),
             "its mask of shape {0} is longer than the {1} keys", mask.shape(), scores.extent(3));

@@ -34,9 +34,7 @@ Tensor shape(const Node &node) {
   return constant(node.graph(), x.shape().slice(start, std::max<int64_t>(end - start, 0)));
 }
 
-Tensor size(const Node &node) {
-  return reshape(constant(node.graph(), productOf(node.input(0).shape())), {});
-}
+Tensor size(const Node &node) { return scalarOf(node.graph(), node.input(0).count()); }
 
 Tensor range(const Node &node) {
   Tensor start = reshape(node.input(0), {}), delta = reshape(node.input(2), {});
@@ -74,7 +72,8 @@ Tensor oneHot(const Node &node) {
   int64_t axis = node.integer("axis", -1);
   Tensor classes = along(iota(node.graph(), depth), axis, indices.rank() + 1);
   Tensor hot = mapTo(DType::Bool, {unsqueeze(indices, axis), classes}, [&](ArrayRef<Expr> it) {
-    return equal(select(it[0] < 0, it[0] + depth, it[0]), it[1]);
+    // Before opset 11, a negative index is out of range.
+    return equal(node.opset() < 11 ? it[0] : select(it[0] < 0, it[0] + depth, it[0]), it[1]);
   });
   return where(hot, pick(values, 0, 1), pick(values, 0, 0));
 }
