@@ -66,12 +66,12 @@ Tensor shrink(const Node &node) {
   return castTo(shrunk, x.type);
 }
 
-Tensor gaussianUnit(const Node &node) {
+Tensor geluOfInput(const Node &node) {
   bool approximate = node.choice("approximate", {"none", "tanh"}) == "tanh";
   return map(node.floatInput(0), [&](Expr x) { return gelu(x, approximate); });
 }
 
-Tensor geGlu(const Node &node) { return gaussianUnit(node) * node.input(1); }
+Tensor geGlu(const Node &node) { return geluOfInput(node) * node.input(1); }
 Tensor swiGlu(const Node &node) { return activate(node, "Swish") * node.input(1); }
 
 } // namespace
@@ -94,7 +94,7 @@ Family activationOperators() {
           {listed("Celu"),
            listed("Elu"),
            {"GeGLU", geGlu},
-           {"Gelu", gaussianUnit},
+           {"Gelu", geluOfInput},
            listed("HardSigmoid"),
            listed("HardSwish"),
            listed("LeakyRelu"),

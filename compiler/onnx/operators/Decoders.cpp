@@ -48,9 +48,7 @@ void refuseUnsupported(const Node &node) {
   require(node.text("k_quant_type", "NONE") == "NONE" &&
               node.text("v_quant_type", "NONE") == "NONE",
           "a quantised cache is not supported");
-  node.integer("kv_cache_bit_width", 0); // an attribute that is never read is refused
   require(!node.optional(QueryLengths), "'query_seqlens' is not supported");
-  node.integer("qk_output", 0);
   require(!node.wants(3), "'output_qk' is not supported");
 }
 
@@ -241,7 +239,7 @@ Results groupQueryAttention(const Node &node) {
 
 Tensor microsoftRotaryEmbedding(const Node &node) {
   require(!node.flag("is_packed_batching"), "'is_packed_batching' is not supported");
-  node.real("scale", 1); // which ONNX Runtime ignores too
+  // The attribute `scale` is ignored, as it is in ONNX Runtime.
   Tensor x = node.floatInput(0), positions = node.integerInput(1), cosines = node.floatInput(2);
   checkRank(cosines, 2, "the table of cosines");
   Extent heads = node.integer("num_heads", 0), width = node.integer("rotary_embedding_dim", 0);

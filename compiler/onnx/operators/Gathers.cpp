@@ -19,9 +19,9 @@ Tensor gatherEach(const Node &node) {
 
 Tensor gatherNd(const Node &node) {
   Tensor x = node.input(0), indices = node.input(1);
-  if (Tensor picked = node.flag("batch_dims") ? Tensor() : gatherThroughMask(x, indices))
-    return picked;
   int64_t batch = node.integer("batch_dims", 0);
+  if (Tensor picked = batch == 0 ? gatherThroughMask(x, indices) : Tensor())
+    return picked;
   int64_t depth = fixedSize(node.graph(), indices.extent(-1), "the number of coordinates");
   if (batch < 0 || batch >= indices.rank() || batch + depth > x.rank())
     refuse("indices of shape {0} with {1} batch dimensions do not fit data of shape {2}",

@@ -140,7 +140,6 @@ Tensor attend(const Node &node, const Tensor &query, const Tensor &key, const Te
   Extent queries = query.extent(2);
   if (node.flag("unidirectional") && !mask && !bias && key.extent(2) == pastLength + queries &&
       Attention::suits(query)) {
-    node.real("mask_filter_value", 0);
     Attention causal{.query = query, .keys = key, .values = value, .scale = node.real("scale", 0)};
     causal.ends = iota(node.graph(), queries) + (pastLength + 1);
     return joinHeads(causal.build());

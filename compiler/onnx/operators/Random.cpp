@@ -15,16 +15,16 @@ DType typeOf(const Node &node, DType fallback) {
   return node.has("dtype") ? dtypeOf(node.integer("dtype")) : fallback;
 }
 
-/// What chances of `x`'s type are compared with.
+/// The type of the random numbers that the probabilities `x` are compared with.
 DType wideTypeOf(const Tensor &x) { return isHalf(x.type) ? DType::Float32 : x.type; }
 
 using Distribution = Tensor(const Node &, DType, ArrayRef<Extent>);
 
-Tensor gaussian(const Node &node, DType type, ArrayRef<Extent> shape) {
+Tensor drawNormal(const Node &node, DType type, ArrayRef<Extent> shape) {
   return normal(keyOf(node), type, shape) * node.real("scale", 1) + node.real("mean", 0);
 }
 
-Tensor flat(const Node &node, DType type, ArrayRef<Extent> shape) {
+Tensor drawUniform(const Node &node, DType type, ArrayRef<Extent> shape) {
   double low = node.real("low", 0), high = node.real("high", 1);
   return uniform(keyOf(node), type, shape) * (high - low) + low;
 }
@@ -117,10 +117,10 @@ Family randomOperators() {
           {{"Bernoulli", bernoulli},
            {"Dropout", dropout},
            {"Multinomial", multinomial},
-           {"RandomNormal", ofShape<gaussian>},
-           {"RandomNormalLike", likeInput<gaussian>},
-           {"RandomUniform", ofShape<flat>},
-           {"RandomUniformLike", likeInput<flat>}}};
+           {"RandomNormal", ofShape<drawNormal>},
+           {"RandomNormalLike", likeInput<drawNormal>},
+           {"RandomUniform", ofShape<drawUniform>},
+           {"RandomUniformLike", likeInput<drawUniform>}}};
 }
 
 } // namespace tenon::onnx

@@ -60,7 +60,7 @@ Tensor dropAxes(const Node &node, const Tensor &x, ArrayRef<int64_t> axes) {
 }
 
 template <Reduction reduction>
-Tensor reduceOver(const Node &node) {
+Tensor reduceAxes(const Node &node) {
   Tensor x = node.input(0);
   bool mayDoNothing = node.flag("noop_with_empty_axes");
   if (Tensor given = node.optional(1); given && given.count() != 0 && !isKnown(given)) {
@@ -169,16 +169,16 @@ Family reductionOperators() {
            {"CumSum", cumulative<Combiner::Sum>},
            {"Hardmax", hardmax},
            {"LogCumSumExp", logCumSumExp},
-           {"ReduceL1", reduceOver<sumOfMagnitudes>},
-           {"ReduceL2", reduceOver<inFloats<euclideanNorm>>},
-           {"ReduceLogSum", reduceOver<inFloats<logSum>>},
-           {"ReduceLogSumExp", reduceOver<inFloats<logSumExp>>},
-           {"ReduceMax", reduceOver<plain<Combiner::Max>>},
-           {"ReduceMean", reduceOver<mean>},
-           {"ReduceMin", reduceOver<plain<Combiner::Min>>},
-           {"ReduceProd", reduceOver<plain<Combiner::Product>>},
-           {"ReduceSum", reduceOver<plain<Combiner::Sum>>},
-           {"ReduceSumSquare", reduceOver<sumOfSquares>},
+           {"ReduceL1", reduceAxes<sumOfMagnitudes>},
+           {"ReduceL2", reduceAxes<inFloats<euclideanNorm>>},
+           {"ReduceLogSum", reduceAxes<inFloats<logSum>>},
+           {"ReduceLogSumExp", reduceAxes<inFloats<logSumExp>>},
+           {"ReduceMax", reduceAxes<plain<Combiner::Max>>},
+           {"ReduceMean", reduceAxes<mean>},
+           {"ReduceMin", reduceAxes<plain<Combiner::Min>>},
+           {"ReduceProd", reduceAxes<plain<Combiner::Product>>},
+           {"ReduceSum", reduceAxes<plain<Combiner::Sum>>},
+           {"ReduceSumSquare", reduceAxes<sumOfSquares>},
            {"TopK", topK}}};
 }
 

@@ -11,7 +11,7 @@ const Sequence &sequenceOf(const Node &node) {
 }
 
 /// The position among `size` items that `input` gives, or else `last`, the highest allowed.
-int64_t positionIn(const Node &node, size_t input, int64_t size, int64_t last) {
+int64_t itemPosition(const Node &node, size_t input, int64_t size, int64_t last) {
   int64_t position = node.optional(input) ? knownInteger(node.input(input)) : last;
   require(position >= -size && position <= last && last >= 0,
           "position {0} is outside a sequence of {1}", position, size);
@@ -54,7 +54,7 @@ Tensor at(const Node &node) {
   const Sequence &sequence = sequenceOf(node);
   if (sequence.isListed() && isKnown(node.input(1))) {
     int64_t size = std::ssize(sequence.parts);
-    return sequence.parts[positionIn(node, 1, size, size - 1)].tensor;
+    return sequence.parts[itemPosition(node, 1, size, size - 1)].tensor;
   }
   Tensor position = checkIndices(reshape(node.input(1), {}), sequence.length());
   if (std::optional<int64_t> axis = unevenAxisOf(sequence))
@@ -67,14 +67,14 @@ Tensor length(const Node &node) { return scalarOf(node.graph(), sequenceOf(node)
 Tensor insert(const Node &node) {
   Sequence sequence = node.optional(2) ? Sequence::of(sequenceOf(node).listed()) : sequenceOf(node);
   int64_t size = std::ssize(sequence.parts);
-  sequence.parts.insert(sequence.parts.begin() + positionIn(node, 2, size, size),
+  sequence.parts.insert(sequence.parts.begin() + itemPosition(node, 2, size, size),
                         Items{node.input(1)});
   return sequence.in(node.graph());
 }
 
 Tensor erase(const Node &node) {
   std::vector<Tensor> items = sequenceOf(node).listed();
-  items.erase(items.begin() + positionIn(node, 1, std::ssize(items), std::ssize(items) - 1));
+  items.erase(items.begin() + itemPosition(node, 1, std::ssize(items), std::ssize(items) - 1));
   return Sequence::of(items).in(node.graph());
 }
 
@@ -109,6 +109,7 @@ Tensor splitToSequence(const Node &node) {
     return pieces.in(graph);
   }
   Shape sizes = given ? sizesFrom(given, "a piece's size") : Shape{1};
+  // PyTorch writes an unbind as pieces of size 1, with `keepdims` off.
   if (!given || given.rank() == 0)
     return evenPieces(node, x, axis, sizes[0], keepsAxis || sizes[0] != 1).in(graph);
   node.unroll(std::ssize(sizes));

@@ -1,6 +1,7 @@
 #include "compiler/onnx/operators/Windows.h"
 
 #include "compiler/onnx/operators/Operators.h"
+#include "compiler/onnx/tensors/Computes.h"
 
 namespace tenon::onnx {
 namespace {
@@ -131,10 +132,7 @@ Tensor pool(Combiner combiner, const Tensor &x, const Window &window) {
     return fill(graph, x.type, shape, 0);
   Tensor input = x;
   if (!window.shift.empty())
-    input = window.shifted(x, generate(graph, x.type, {}, {}, {}, [&](const Body &body) {
-                             return identityOf(body.builder, body.location, combiner,
-                                               elementOf(x.value));
-                           }));
+    input = window.shifted(x, identities(graph, combiner, x.type, {}));
   return x.with(PoolOp::create(graph.builder, graph.location, withShape(x.value, shape), combiner,
                                input.value, fixed(window.kernel), window.strides, window.dilations,
                                window.before, ValueRange()));

@@ -1,7 +1,9 @@
 #include "compiler/onnx/routines/CacheAppend.h"
 
-#include "compiler/onnx/operators/Operators.h"
 #include "compiler/onnx/routines/Caches.h"
+#include "compiler/onnx/sizes/Values.h"
+#include "compiler/onnx/tensors/Kernels.h"
+#include "compiler/onnx/tensors/Views.h"
 
 namespace tenon::onnx {
 namespace {

@@ -1,6 +1,10 @@
 #include "compiler/onnx/routines/Caches.h"
 
-#include "compiler/onnx/operators/Operators.h"
+#include "compiler/onnx/sizes/Values.h"
+#include "compiler/onnx/tensors/Indexing.h"
+#include "compiler/onnx/tensors/Kernels.h"
+#include "compiler/onnx/tensors/Known.h"
+#include "compiler/onnx/tensors/Views.h"
 #include "ir/Layout.h"
 #include "ir/Quantization.h"
 #include "ir/State.h"

@@ -31,11 +31,11 @@ enum Table : size_t { Boxes, Scores, Most, Overlap, Floor, Counts, Kept, Matches
 enum Field : int64_t { Top, Left, Bottom, Right, Area, Fields };
 using Box = SmallVector<Expr, Fields>;
 
-// These are single instructions, as those that pass on a NaN are not.
+// One instruction each, unlike `minimum` and `maximum`, which pass on a NaN.
 Expr least(Expr a, Expr b) { return select(a < b, a, b); }
 Expr greatest(Expr a, Expr b) { return select(a > b, a, b); }
 
-/// Whole vectors of them.
+/// How many groups the boxes form, rounded up to whole vectors.
 Extent groupsOf(Extent boxes) { return ceilDiv(boxes, groupSize * lanes) * lanes; }
 
 /// One class of one batch.
@@ -138,7 +138,7 @@ private:
     });
   }
 
-  /// Gives its box's number.
+  /// Takes the winner out of the tournament, and gives its box's number.
   Expr takeWinner() const {
     Expr taken = winner(), number = UINT32_MAX - (taken & UINT32_MAX);
     Expr group = number % maximum(groups_, 1), next = entryOf(none(), body_.integer(0));
@@ -154,7 +154,7 @@ private:
     return number;
   }
 
-  /// The bits of the last group's place.
+  /// The height of the tournament: the bit width of the last group's place.
   Expr levels() const {
     Extent last = 2 * groups_ - 1;
     if (last.isFixed())

@@ -12,7 +12,7 @@ namespace tenon::onnx {
 namespace {
 
 /// Beyond every extent, and small enough to compute with.
-constexpr int64_t far = 2 * limits::elements;
+constexpr int64_t farOutside = 2 * limits::elements;
 
 /// Exporters write "to the end" as this number or a larger one.
 constexpr int64_t theEnd = 1'000'000'000;
@@ -20,12 +20,12 @@ constexpr int64_t theEnd = 1'000'000'000;
 /// The scalar `x` as a formula, if it has one.
 std::optional<Extent> formulaOf(const Tensor &x) {
   if (isKnown(x) && !isFloat(x.type))
-    return std::clamp(knownInteger(x), -far, far);
+    return std::clamp(knownInteger(x), -farOutside, farOutside);
   std::optional<Shape> known = extentsIfKnown(x);
   if (!known)
     return std::nullopt;
   Extent only = known->front();
-  return only.isFixed() ? std::clamp(only.fixed(), -far, far) : only;
+  return only.isFixed() ? std::clamp(only.fixed(), -farOutside, farOutside) : only;
 }
 
 bool meansTheEnd(Extent given, Extent extent) {
@@ -97,7 +97,7 @@ Tensor sliceClamped(const Tensor &x, int64_t axis, const Tensor &start, const Te
   if (from && to && hasKnownStep)
     return sliceByFormulas(x, axis, *from, *to, stride);
 
-  Tensor safeStep = map(step, [](Expr it) { return clamp(it, -far, far); });
+  Tensor safeStep = map(step, [](Expr it) { return clamp(it, -farOutside, farOutside); });
   auto position = [&](const Tensor &given, int64_t leastBackwards) {
     return map(given, safeStep, [&](Expr it, Expr direction) {
       Expr absolute = select(it < 0, it + extent, it);

@@ -114,9 +114,9 @@ void Graph::refuseUnknown(Value value) const {
         fixedSize(*this, openExtentOf(*op), role);
     refuse("{0} must be known at compile time, but depends on the data", role);
   }
-  refuse("a value that decides a rank or an axis must be known at compile time, but it depends "
-         "on the model's input '{0}'. Fix that with constants={{'{1}': ...}",
-         llvm::join(names, "', '"), llvm::join(names, "': ..., '"));
+  refuse("{0} must be known at compile time, but it depends on the model's input '{1}'. Fix that "
+         "with constants={{'{2}': ...}",
+         role, llvm::join(names, "', '"), llvm::join(names, "': ..., '"));
 }
 
 ConstantView Graph::evaluate(Value value) {
