@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.24)
 include(cmake/Toolchain.cmake)
-project(Tenon VERSION 0.1.0 LANGUAGES C CXX)
+project(Tenon VERSION 0.2.0 LANGUAGES C CXX)
 
 option(TENON_COMPILER "Build the compiler and the tuner, which need LLVM and MLIR" ON)
 option(TENON_PYTHON "Build the Python extensions" ON)

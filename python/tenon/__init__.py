@@ -15,7 +15,7 @@ from tenon.options import Dim, Target
 from tenon.process import import_lazily
 from tenon.state import State
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Dim",

@@ -42,7 +42,7 @@ typedef struct TenonStaticPort {
   int64_t shape[TENON_STATIC_MAX_RANK]; ///< -1 where it is open
 } TenonStaticPort;
 
-typedef struct TenonStaticVariant {
+typedef struct TenonStaticOpenVariant {
   TenonEntry *entry;
   int32_t is_open, input_count, output_count;
   const TenonStaticPort *ports; ///< the inputs, then the outputs
@@ -50,7 +50,7 @@ typedef struct TenonStaticVariant {
   const uint64_t *bytes;
   /// By status, from 1. The bytes 1, 2 and 3 stand for the numbers of a failed check.
   const char *const *messages;
-} TenonStaticVariant;
+} TenonStaticOpenVariant;
 
 typedef struct TenonStaticBlock {
   size_t offset, bytes;
@@ -61,7 +61,7 @@ typedef struct TenonStaticBlock {
 typedef struct TenonStaticRun {
   TenonMemory memory;
   TenonStaticPool pool;
-  const TenonStaticVariant *variant;
+  const TenonStaticOpenVariant *variant;
   TenonStaticTensor *outputs;
   TenonStaticBlock *blocks; ///< the scratch, then each arena
   char *start;
@@ -143,8 +143,8 @@ static inline int32_t tenon_static_read(TenonMemory *memory, const void *address
   return 0;
 }
 
-static inline int32_t tenon_static_launch(TenonHost *host, int32_t step, TenonKernel kernel,
-                                          void *const *arguments, intptr_t tasks) {
+static inline int32_t tenon_static_launch_step(TenonHost *host, int32_t step, TenonKernel kernel,
+                                               void *const *arguments, intptr_t tasks) {
   TenonStaticRun *run = (TenonStaticRun *)(void *)((char *)host - offsetof(TenonStaticRun, pool));
   if (run->used > run->room)
     return 1;
@@ -186,7 +186,7 @@ typedef struct TenonStaticTables {
   TenonStaticBlock *blocks;
 } TenonStaticTables;
 
-static inline int tenon_static_bind(const TenonStaticVariant *variant, TenonStaticTables tables,
+static inline int tenon_static_bind(const TenonStaticOpenVariant *variant, TenonStaticTables tables,
                                     const TenonStaticTensor *inputs, TenonStaticTensor *outputs,
                                     TenonStaticContext *context) {
   for (int32_t index = 0; index < variant->input_count; ++index) {
@@ -224,7 +224,7 @@ static inline int tenon_static_conclude(const TenonStaticRun *run, int32_t statu
   return TENON_STATIC_OK;
 }
 
-static inline int tenon_static_call_open(const TenonStaticVariant *variant, const void *weights,
+static inline int tenon_static_call_open(const TenonStaticOpenVariant *variant, const void *weights,
                                          TenonStaticTables tables, const TenonStaticTensor *inputs,
                                          TenonStaticTensor *outputs, TenonStaticContext *context) {
   const TenonStaticThreads *threads = context->threads;
@@ -245,7 +245,7 @@ static inline int tenon_static_call_open(const TenonStaticVariant *variant, cons
   run.memory.reserve = tenon_static_reserve;
   run.memory.reserve_scratch = tenon_static_reserve_scratch;
   run.memory.read = tenon_static_read;
-  run.pool.host.launch = tenon_static_launch;
+  run.pool.host.launch = tenon_static_launch_step;
   run.pool.threads = threads;
   run.variant = variant;
   run.outputs = outputs;

@@ -189,7 +189,7 @@ static inline size_t tenon_static_state_init(TenonStaticState *state, const uint
 
 /// Takes the place of a variant in a run, and serves the requests of its program for the state.
 typedef struct TenonStaticStateRun {
-  TenonStaticVariant variant;
+  TenonStaticOpenVariant variant;
   TenonEntry *entry;
   TenonStaticState *state;
   TenonStaticTables tables;
@@ -298,7 +298,7 @@ static inline void tenon_static_settle(const TenonStaticPort *port, TenonStaticS
   tensor->next = tensor->saved = NULL;
 }
 
-static inline int32_t tenon_static_enter(const TenonCall *call) {
+static inline int32_t tenon_static_call_entry(const TenonCall *call) {
   TenonStaticRun *workspace = (TenonStaticRun *)call->memory;
   TenonStaticStateRun *run = tenon_static_state_run(call->memory);
   TenonStaticState *state = run->state;
@@ -322,7 +322,7 @@ static inline int32_t tenon_static_enter(const TenonCall *call) {
   return run->status ? TENON_CANCELLED : status; // which the state's own status then replaces
 }
 
-static inline int tenon_static_call_with_state(const TenonStaticVariant *variant,
+static inline int tenon_static_call_with_state(const TenonStaticOpenVariant *variant,
                                                const void *weights, TenonStaticTables tables,
                                                const TenonStaticTensor *inputs,
                                                TenonStaticTensor *outputs, TenonStaticState *state,
@@ -334,7 +334,7 @@ static inline int tenon_static_call_with_state(const TenonStaticVariant *variant
     return tenon_static_fail(context, TENON_STATIC_BAD_ARGUMENT,
                              "the state is in use by another run", NULL);
   TenonStaticStateRun run = {*variant, variant->entry, state, tables, 0, NULL};
-  run.variant.entry = tenon_static_enter;
+  run.variant.entry = tenon_static_call_entry;
   int status = tenon_static_call_open(&run.variant, weights, tables, inputs, outputs, context);
   __atomic_store_n(&state->is_in_use, 0, __ATOMIC_RELEASE);
   return run.status ? tenon_static_fail(context, run.status, run.message, NULL) : status;

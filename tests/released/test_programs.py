@@ -9,6 +9,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import onnx
 import pytest
 
 import tenon
@@ -65,6 +66,17 @@ def test_a_caller_of_a_static_library(command):
     assert command("compile", MODEL, *flags).status == 0
     output_of("cc", "-I.", RELEASE / "classify.c", "classifier.a")
     assert output_of("./a.out") == "scores 41 52 0\n"
+
+
+def test_the_header_of_an_old_static_library_goes_with_a_new_one(command):
+    graph = Graph()
+    past, news = graph.input("past", ["length"]), graph.input("news", ["count"])
+    present = graph.Concat(past, news, axis=0, outputs=["present"])
+    onnx.save(graph.model(graph.Neg(news), present), "new.onnx")
+    assert command("compile", "new.onnx", "--emit", "static", "--state", "past=present").status == 0
+    old = RELEASE / "include/tenon_static.h"
+    Path("both.c").write_text(f'#include "{old}"\n#include "new.h"\n')
+    output_of("cc", "-fsyntax-only", "both.c")
 
 
 def test_a_caller_of_the_javascript_loader(command):

@@ -112,7 +112,7 @@ def _choice(condition: str, variant: Json, prefix: str) -> str:
     static const TenonStaticPort ports[] = {listed(ports)};
     static const uint64_t bytes[] = {{{", ".join(f"{bound or 0}u" for bound in _bounds(variant))}}};
     static const char *const messages[] = {listed([*map(literal, _messages(variant)), "NULL"])};
-    TenonStaticVariant chosen = {{{variant["entry"]}, {counts}, ports, bytes, messages}};
+    TenonStaticOpenVariant chosen = {{{variant["entry"]}, {counts}, ports, bytes, messages}};
     return tenon_static_call_{call}(&chosen, {prefix}_weights, tables, inputs, outputs,{state}
         context);
   }}
