@@ -15,7 +15,7 @@ Node::Node(Scope &scope, const proto::NodeProto &proto, std::string name, int64_
     operands_.push_back(input.empty() ? Tensor() : scope.lookup(input));
   for (const proto::AttributeProto &given : proto.attribute())
     if (const proto::AttributeProto *resolved = scope.resolve(given))
-      attributes_[given.name()] = {resolved};
+      (*attributes_)[given.name()] = {resolved};
 }
 
 Graph &Node::graph() const { return scope_.graph(); }
@@ -66,16 +66,22 @@ bool Node::wants(size_t output) const {
 }
 
 const proto::AttributeProto *Node::attribute(StringRef name) const {
-  auto found = attributes_.find(name);
-  if (found == attributes_.end())
+  auto found = attributes_->find(name);
+  if (found == attributes_->end())
     return nullptr;
   found->second.read = true;
   return found->second.proto;
 }
 
-std::optional<StringRef> Node::ignoredAttribute() const {
-  for (const auto &[name, attribute] : attributes_)
-    if (!attribute.read && !attribute.proto->has_g())
+void Node::ignore(ArrayRef<StringRef> names) const {
+  for (StringRef name : names)
+    attribute(name);
+}
+
+std::optional<StringRef> Node::unknownAttribute() const {
+  // ONNX leaves names that start with two underscores to tools, for their own notes.
+  for (const auto &[name, attribute] : *attributes_)
+    if (!attribute.read && !attribute.proto->has_g() && !name.starts_with("__"))
       return name;
   return std::nullopt;
 }

@@ -37,14 +37,15 @@ public:
   /// The inputs as they are: tensors, sequences or nothing.
   ArrayRef<Tensor> operands() const { return operands_; }
 
-  /// This node with other inputs, for an operator that is built from another.
+  /// This node with other inputs, for an operator that is built from another. An attribute that
+  /// either of the two is asked for counts as read in both.
   Node withOperands(std::vector<Tensor> operands) const;
 
   size_t outputCount() const;
   bool wants(size_t output) const;
 
-  /// Attributes. One without a `fallback` is required. A node with an attribute that its operator
-  /// never asked for is refused, so an operator reads even those that it can ignore.
+  /// Attributes. One without a `fallback` is required. In com.microsoft, and in an opset newer than
+  /// `newestOpset`, a node is refused if its operator neither reads nor `ignore`s one that it has.
   bool has(StringRef name) const;
   int64_t integer(StringRef name, std::optional<int64_t> fallback = {}) const;
   double real(StringRef name, std::optional<double> fallback = {}) const;
@@ -54,6 +55,9 @@ public:
   SmallVector<double> reals(StringRef name) const;
   SmallVector<StringRef> texts(StringRef name) const;
   Tensor tensor(StringRef name) const;
+
+  /// Says that these attributes have no effect on the results.
+  void ignore(ArrayRef<StringRef> names) const;
 
   bool flag(StringRef name, bool fallback = false) const { return integer(name, fallback) != 0; }
 
@@ -77,14 +81,15 @@ public:
 
   const proto::AttributeProto *attribute(StringRef name) const;
 
-  /// An attribute that was never asked for, if there is one.
-  std::optional<StringRef> ignoredAttribute() const;
+  /// An attribute that was neither read nor ignored, if there is one.
+  std::optional<StringRef> unknownAttribute() const;
 
 private:
   struct Attribute {
     const proto::AttributeProto *proto;
-    mutable bool read = false;
+    bool read = false;
   };
+  using Attributes = std::map<StringRef, Attribute>;
 
   /// Null if it is absent and not `required`.
   const proto::AttributeProto *find(StringRef name, int kind, bool required) const;
@@ -94,7 +99,7 @@ private:
   std::string name_;
   int64_t opset_;
   std::vector<Tensor> operands_;
-  std::map<StringRef, Attribute> attributes_;
+  std::shared_ptr<Attributes> attributes_ = std::make_shared<Attributes>();
 };
 
 } // namespace tenon::onnx

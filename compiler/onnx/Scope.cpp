@@ -141,9 +141,13 @@ Results Scope::apply(const proto::NodeProto &proto, const Node &node) {
   bool isStandard = domainOf(proto.domain()).empty();
   require(!isStandard || node.opset() > 0, "the model does not say which opset it uses");
   Results results = found->import(node);
-  if (auto ignored = node.ignoredAttribute(); ignored && isStandard && node.opset() > newestOpset)
-    refuse("attribute '{0}' of opset {1} is not supported; the newest known opset is {2}", *ignored,
-           node.opset(), newestOpset);
+  if (std::optional<StringRef> unknown = node.unknownAttribute()) {
+    require(!isStandard || node.opset() <= newestOpset,
+            "attribute '{0}' of opset {1} is not supported; the newest known opset is {2}",
+            *unknown, node.opset(), newestOpset);
+    // ONNX Runtime adds attributes to its operators without a new opset.
+    require(proto.domain() != "com.microsoft", "attribute '{0}' is not supported", *unknown);
+  }
   return results;
 }
 

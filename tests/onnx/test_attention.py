@@ -6,7 +6,7 @@ from onnx.reference import ReferenceEvaluator
 
 import tenon
 from tenon.models.reference import run_reference
-from tests.onnx.harness import Fed, close
+from tests.onnx.harness import Fed, close, floats, same
 
 HEADS, KEYS, FEATURES = 2, 21, 8
 HIDDEN_ROW = 1
@@ -72,6 +72,20 @@ def test_a_mask_hides_no_nan_outside_its_fully_masked_rows(devices, queries, kin
         mask = np.where(mask, graph.random.random(mask.shape), -np.inf).astype(np.float32)
     y = graph.Attention(*operands, graph.feed(mask))
     check_spoiled(graph, [y], devices, is_fused=True)
+
+
+@pytest.mark.parametrize(("opset", "of_one_column"), [(23, 5), (24, 2)])
+@pytest.mark.parametrize("dtype", [np.bool_, np.float32])
+def test_a_mask_of_open_width(opset, of_one_column, dtype):
+    graph = Fed(opset=opset)
+    query = graph.input("q", (1, 1, 2, 1))
+    values = graph.input("v", (1, 1, "keys", 1))
+    y = graph.Attention(query, values, values, graph.input("mask", (2, "columns"), dtype))
+    module = tenon.compile(graph.model(y))
+    feeds = {"q": np.zeros((1, 1, 2, 1), np.float32), "v": floats(2, 4, 9).reshape(1, 1, 3, 1)}
+    rows = np.array([[True], [False]]) if dtype == np.bool_ else floats([[0], [-np.inf]])
+    for columns, mean in [(3, 5), (2, 3), (1, of_one_column)]:
+        same(module.run(feeds | {"mask": rows.repeat(columns, 1)})[0].ravel(), [mean, 0])
 
 
 def test_the_weights_of_a_fully_masked_row_are_zero(devices):

@@ -92,6 +92,8 @@ LAYERS = {
         "local_window_size": 5,
         "softcap": 2.0,
         "scale": 0.4,
+        "qk_output": 0,
+        "kv_cache_bit_width": 0,
     },
     "halves": {"pairs": 8, "dtype": np.float16, "smooth_softmax": 1},
 }
@@ -247,7 +249,7 @@ def test_a_quantised_cache_is_refused():
     ("shape", "positions", "pairs", "attributes"),
     [
         ((2, 3, 32), [[5, 6, 7], [0, 9, 2]], 4, {}),
-        ((2, 4, 3, 8), [7], 4, {"interleaved": 1}),
+        ((2, 4, 3, 8), [7], 4, {"interleaved": 1, "scale": 2.0}),
         ((1, 3, 32), [[5, 6, 47]], 3, {"num_heads": 2, "rotary_embedding_dim": 6}),
     ],
 )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tenon.models.reference import run_reference
-from tests.onnx.harness import Fed, close, integers
+from tests.onnx.harness import Fed, close, integers, refusal
 
 BATCH, TOKENS, WIDTH, HEADS = 2, 5, 12, 3
 LENGTHS = integers(5, 3, dtype="i4")
@@ -60,6 +60,16 @@ CASES = [
     ("FusedMatMul", lambda g: [tokens(g), tokens(g)], {"transB": 1, "alpha": 0.5}),
     ("FusedGemm", lambda g: [g.noise(3, 4), g.weight(4, 2), g.weight(2)], {"activation": "Relu"}),
     (
+        "FusedGemm",
+        lambda g: [g.noise(3, 4), g.weight(4, 5)],
+        {"activation": "Selu", "activation_alpha": 1.5, "activation_gamma": 2.0},
+    ),
+    (
+        "FusedConv",
+        lambda g: [g.noise(1, 2, 3, 3), g.weight(3, 2, 1, 1), g.weight(3), g.noise(1, 3, 3, 3)],
+        {},
+    ),
+    (
         "FusedConv",
         lambda g: [g.noise(1, 2, 5, 5), g.weight(3, 2, 3, 3), g.weight(3)],
         {"activation": "Clip", "activation_params": [0.0, 1.0]},
@@ -74,7 +84,7 @@ CASES = [
         lambda g: [tokens(g), tokens(g), *vectors(g, 1)],
         {"epsilon": 1e-5},
     ),
-    ("EmbedLayerNormalization", embeddings, {"outputs": 3}),
+    ("EmbedLayerNormalization", embeddings, {"outputs": 3, "mask_index_type": 1}),
     ("Attention", lambda g: [*packed(g), g.feed(LENGTHS)], HEADED),
     (
         "Attention",
@@ -86,6 +96,7 @@ CASES = [
         lambda g: [*packed(g), g.feed(integers(5, 4, 1, 2, dtype="i4"))],
         {"scale": 0.7, **HEADED},
     ),
+    ("Attention", packed, {"mask_filter_value": -9.0, "rotary_embedding_dim": 32, **HEADED}),
     ("Attention", packed, {"qkv_hidden_sizes": [9, 9, 18], **HEADED}),
     (
         "Attention",
@@ -137,6 +148,16 @@ def test_operator(target, operator, operands, attributes):
     expected = run_reference(graph.model(*outputs), graph.feeds, outputs)
     for name, actual in zip(outputs, graph.run(*outputs, target=target), strict=True):
         close(actual, expected[name])
+
+
+@pytest.mark.parametrize(
+    ("operator", "operands"), [("Attention", packed), ("QAttention", quantised_attention)]
+)
+def test_an_unknown_attribute_is_refused(operator, operands):
+    graph = Fed()
+    attributes = {"twist": 1, "__note": 1, **HEADED}
+    y = graph.node(operator, *operands(graph), domain="com.microsoft", **attributes)
+    assert "attribute 'twist' is not supported" in refusal(graph.model(y))
 
 
 @pytest.mark.parametrize("kind", ["", "Simplified"])

@@ -81,6 +81,18 @@ OPSETS = [
     case("add 6", [[1, 2, 3], [5, 6, 7]], "Add", GRID, floats(1, 2), broadcast=1, axis=0, opset=6),
     case("one-hot 10", [[0, 0], [5, 0]], "OneHot", integers(-1, 0), 2, floats(0, 5), opset=10),
     case("one-hot 11", [[0, 5], [5, 0]], "OneHot", integers(-1, 0), 2, floats(0, 5), opset=11),
+    case(
+        "centering across channels 8",
+        [[[[-0.5]], [[0.5]]]],
+        "MeanVarianceNormalization",
+        counting(1, 2, 1, 1),
+        across_channels=1,
+        normalize_variance=0,
+        opset=8,
+    ),
+    case(
+        "layer norm 99", [0, 0], "LayerNormalization", floats(3, 3), [1.0], stash_type=1, opset=99
+    ),
     case("attention 23 broadcasts a mask", [[[[3]]]], "Attention", *ONE_COLUMN_MASK, opset=23),
     case("attention 24 pads a mask", [[[[2]]]], "Attention", *ONE_COLUMN_MASK, opset=24),
 ]

@@ -2,6 +2,7 @@
 #include "compiler/onnx/operators/Heads.h"
 #include "compiler/onnx/operators/Operators.h"
 #include "compiler/onnx/routines/Caches.h"
+#include "compiler/onnx/sizes/Broadcasting.h"
 
 namespace tenon::onnx {
 namespace {
@@ -25,22 +26,37 @@ Tensor offsetOf(const Node &node, Extent queries) {
   return constant(node.graph(), past ? past.extent(2) : Extent(0));
 }
 
+/// The float `mask` with a column for each of the `keys`. A short one hides the keys that it lacks,
+/// except that before opset 24 a single column broadcasts.
+Tensor widenMask(const Node &node, const Tensor &mask, Extent keys) {
+  Graph &graph = node.graph();
+  Extent columns = mask.extent(-1), missing = maximum(keys - columns, 0);
+  Shape shape = withExtent(mask, -1, keys);
+  bool mayBroadcast = node.opset() < 24 && mayBeOne(columns);
+  if (mayBroadcast && (columns == 1 || columns == keys))
+    return broadcast(mask, shape);
+  require(graph, isBetween(columns, 0, keys).unlessEqual(columns, 1),
+          "its mask of shape {0} is longer than the {1} keys", mask.shape(), keys);
+  if (!mayBroadcast)
+    return assumeShape(pad(mask, -1, 0, missing, fill(graph, mask.type, {}, -HUGE_VAL)), shape);
+  // Only the run tells which it is. Usually no column is missing, and then this costs nothing.
+  Tensor rest =
+      generate(graph, mask.type, withExtent(mask, -1, missing), sliceWithin(mask, -1, 0, 1), {},
+               [&](const Body &body) {
+                 Expr first = body.inputs[0];
+                 return select(equal(body.integer(columns), 1), first, first.like(-HUGE_VAL));
+               });
+  return assumeShape(concat({mask, rest}, -1), shape);
+}
+
 /// The sum of every mask that the node has, if it has any.
 Tensor attentionBias(const Node &node, const Tensor &scores) {
-  Graph &graph = node.graph();
   Tensor bias, lengths = node.optional(KeyLengths);
   auto add = [&](const Tensor &more) { bias = bias ? bias + more : more; };
   if (Tensor mask = node.optional(Mask)) {
     mask =
         mask.type == DType::Bool ? maskAsBias(scores, mask, -HUGE_VAL) : precisionOf(scores, mask);
-    // A mask of one column broadcasts before opset 24, and is padded like any short one since.
-    if (node.opset() < 24 && mask.extent(-1) == 1)
-      mask = broadcast(mask, withExtent(mask, -1, scores.extent(3)));
-    Extent missing = maximum(scores.extent(3) - mask.extent(-1), 0);
-    require(graph, isBetween(mask.extent(-1), 0, scores.extent(3)).unlessEqual(mask.extent(-1), 1),
-            "its mask of shape {0} is longer than the {1} keys", mask.shape(), scores.extent(3));
-    mask = pad(mask, -1, 0, missing, fill(graph, scores.type, {}, -HUGE_VAL));
-    add(assumeShape(mask, withExtent(mask, -1, scores.extent(3))));
+    add(widenMask(node, mask, scores.extent(3)));
   }
   if (lengths)
     add(maskAsBias(scores, visibleUpTo(scores, lengths), -HUGE_VAL));
@@ -88,7 +104,7 @@ Tensor attendToRanges(const Node &node, Attention attention) {
   // never reads those keys, so it serves only a cache in the state.
   if (lengths && !isInState(attention.keys))
     return {};
-  node.integer("qk_matmul_output_mode", 0); // an attribute that is never read is refused
+  node.ignore({"qk_matmul_output_mode"});
   Extent queries = attention.query.extent(2);
   Tensor positions = along(offsetOf(node, queries), 0, 2) + iota(node.graph(), queries);
   if (before >= 0)
@@ -106,12 +122,15 @@ Tensor attendToRanges(const Node &node, Attention attention) {
 }
 
 Results attention(const Node &node) {
+  node.ignore({"softmax_precision"});
   Tensor query = node.floatInput(Query), key = node.input(Key), value = node.input(Value);
   bool packed = query.rank() == 3;
   if (packed) {
     query = splitHeads(query, node.size("q_num_heads"));
     key = splitHeads(key, node.size("kv_num_heads"));
     value = splitHeads(value, node.size("kv_num_heads"));
+  } else {
+    node.ignore({"q_num_heads", "kv_num_heads"});
   }
   checkRank(value, 4, "the value");
   key = afterPast(node.optional(PastKey), key);
@@ -161,6 +180,7 @@ Tensor flexAttention(const Node &node) {
 }
 
 Tensor rotaryEmbedding(const Node &node) {
+  node.ignore({"num_heads"}); // where the input is in heads already
   Tensor given = node.floatInput(0), positions = node.optional(3);
   Tensor x = given.rank() == 3 ? splitHeads(given, node.size("num_heads")) : given;
   checkRank(x, 4, "the input");

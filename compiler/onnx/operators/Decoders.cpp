@@ -50,6 +50,7 @@ void refuseUnsupported(const Node &node) {
           "a quantised cache is not supported");
   require(!node.optional(QueryLengths), "'query_seqlens' is not supported");
   require(!node.wants(3), "'output_qk' is not supported");
+  node.ignore({"kv_cache_bit_width", "qk_output"}); // which only describe those
 }
 
 /// The query, the key and the value, as heads.
@@ -239,7 +240,7 @@ Results groupQueryAttention(const Node &node) {
 
 Tensor microsoftRotaryEmbedding(const Node &node) {
   require(!node.flag("is_packed_batching"), "'is_packed_batching' is not supported");
-  // The attribute `scale` is ignored, as it is in ONNX Runtime.
+  node.ignore({"scale"}); // as ONNX Runtime does
   Tensor x = node.floatInput(0), positions = node.integerInput(1), cosines = node.floatInput(2);
   checkRank(cosines, 2, "the table of cosines");
   Extent heads = node.integer("num_heads", 0), width = node.integer("rotary_embedding_dim", 0);

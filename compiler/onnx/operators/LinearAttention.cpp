@@ -7,6 +7,7 @@
 namespace tenon::onnx {
 
 Results linearAttention(const Node &node) {
+  node.ignore({"chunk_size"});
   StringRef rule = node.choice("update_rule", {"gated_delta", "linear", "gated", "delta"});
   int64_t keyHeads = node.size("kv_num_heads"), queryHeads = node.size("q_num_heads");
   int64_t heads = node.integer("v_num_heads", 0) == 0 ? keyHeads : node.size("v_num_heads");

@@ -29,18 +29,24 @@ Tensor fusedMatMul(const Node &node) {
 }
 
 Tensor fusedGemm(const Node &node) {
-  Activation activation = Activation::named(node.text("activation"));
+  StringRef name = node.text("activation");
+  bool isSelu = name == "Selu";
+  Activation activation = Activation::named(isSelu ? StringRef("Elu") : name);
   activation.alpha = node.real("activation_alpha", activation.alpha);
   activation.beta = node.real("activation_beta", activation.beta);
-  return activation(findOperator("Gemm")->import(node)[0]);
+  Tensor y = activation(findOperator("Gemm")->import(node)[0]);
+  return isSelu ? y * node.real("activation_gamma") : y;
 }
 
 Tensor fusedConv(const Node &node) {
-  Activation activation = Activation::named(node.text("activation"));
+  Tensor y = plus(findOperator("Conv")->import(node)[0], node.optional(3));
   SmallVector<double> given = node.reals("activation_params");
+  if (!node.has("activation"))
+    return y;
+  Activation activation = Activation::named(node.text("activation"));
   activation.alpha = given.empty() ? activation.alpha : given[0];
   activation.beta = given.size() < 2 ? activation.beta : given[1];
-  return activation(plus(findOperator("Conv")->import(node)[0], node.optional(3)));
+  return activation(y);
 }
 
 /// Gives the normalised `sum`, its mean, its inverse deviation, and `sum` itself.
@@ -69,6 +75,7 @@ Results skipSimplifiedLayerNormalization(const Node &node) {
 
 Results embedLayerNormalization(const Node &node) {
   Graph &graph = node.graph();
+  node.ignore({"mask_index_type"}); // which is only for shape inference
   Tensor words = node.input(0), mask = node.optional(7), positions = node.optional(8);
   checkRank(words, 2, "the token ids");
   auto embed = [&](size_t table, const Tensor &ids) {
@@ -137,6 +144,9 @@ Tensor attend(const Node &node, const Tensor &query, const Tensor &key, const Te
               Extent pastLength, const Tensor &mask, const Tensor &bias) {
   require(!node.flag("do_rotary") && !node.flag("past_present_share_buffer"),
           "'do_rotary' and 'past_present_share_buffer' are not supported");
+  node.ignore({"rotary_embedding_dim"});
+  if (!mask)
+    node.ignore({"mask_filter_value"});
   Extent queries = query.extent(2);
   if (node.flag("unidirectional") && !mask && !bias && key.extent(2) == pastLength + queries &&
       Attention::suits(query)) {

@@ -53,6 +53,7 @@ Tensor instanceNormalization(const Node &node) {
 }
 
 Tensor groupNormalization(const Node &node) {
+  node.ignore({"stash_type"});
   Tensor x = node.floatInput(0);
   int64_t groups = node.size("num_groups");
   Tensor normal =
@@ -66,6 +67,7 @@ Tensor groupNormalization(const Node &node) {
 }
 
 Results layerNormalization(const Node &node) {
+  node.ignore({"stash_type"}); // unless the statistics are wanted
   Tensor x = node.floatInput(0);
   int64_t axis = x.axis(node.integer("axis", -1));
   double epsilon = node.real("epsilon", 1e-5);
@@ -81,6 +83,7 @@ Results layerNormalization(const Node &node) {
 }
 
 Results rmsNormalization(const Node &node) {
+  node.ignore({"stash_type"}); // unless the statistics are wanted
   Tensor x = node.floatInput(0), scale = node.floatInput(1);
   int64_t axis = x.axis(node.integer("axis", -1));
   double epsilon = node.real("epsilon", 1e-5);
@@ -95,9 +98,13 @@ Results rmsNormalization(const Node &node) {
 Tensor meanVarianceNormalization(const Node &node) {
   Tensor x = node.floatInput(0);
   Integers axes = node.integers("axes", Integers{0, 2, 3});
-  if (axes.empty())
+  // The two flags are from before opset 9.
+  if (axes.empty() || node.flag("across_channels"))
     axes = axesBetween(0, x.rank());
-  return (x - mean(x, axes)) / (map(varianceOf(x, axes), sqrt) + node.real("epsilon", 1e-9));
+  Tensor centered = x - mean(x, axes);
+  if (!node.flag("normalize_variance", true))
+    return centered;
+  return centered / (map(varianceOf(x, axes), sqrt) + node.real("epsilon", 1e-9));
 }
 
 Tensor lpNormalization(const Node &node) {
