@@ -144,6 +144,8 @@ class Variant:
     scratch_bytes: int = field(repr=False)  # for each thread
     open_dims: dict[str, OpenDimension] = field(default_factory=dict)
     state: list[StateTensor] = field(default_factory=list, repr=False)
+    # For an open extent of the state, that of an input from which a new state takes it.
+    state_dims: dict[str, str] = field(default_factory=dict, repr=False)
 
     @classmethod
     def from_json(cls, variant: dict[str, Any]) -> Self:
@@ -166,4 +168,12 @@ class Variant:
                 for port in variant.get("state", ())
                 if not port.get("prepared")
             ],
+            state_dims={
+                extent: variant["inputs"][initial["input"]]["shape"][initial["axis"]]
+                for port in variant.get("state", ())
+                for extent, initial in zip(
+                    port["shape"], port.get("initial_shape", ()), strict=False
+                )
+                if isinstance(initial, dict)
+            },
         )

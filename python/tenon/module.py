@@ -165,7 +165,13 @@ class Module(_runtime.Module):
             return self._split(self._sample(inputs, context=context))
         if context is not None or not isinstance(state, State):
             raise InputError("give either a state from new_state() or a context length")
-        return self.sample_inputs(inputs, context=state.length), state
+        names = [port.name for port in self.inputs]
+        given = {} if inputs is None else by_name(inputs, names)
+        if given.keys() >= set(names):
+            return given, state
+        held = {name: state[name] for name in state._keys_set()}  # they decide the batch size
+        arrays = self.sample_inputs(held | given, context=state.length)
+        return {name: arrays[name] for name in names} | given, state
 
     def _variant_for(self, given: Mapping[str, Array], sizes: Mapping[str, int]) -> Variant:
         """The first variant that fits. If none does, the first of all, and a run will say why."""

@@ -33,10 +33,9 @@ class State(_runtime.State):
         """Replaces tensors by name, with copies of `arrays`."""
         if not hasattr(arrays, "keys"):
             raise InputError(f"a state's arrays come by name, not as a {type(arrays).__name__}")
-        for name in arrays.keys():  # noqa: SIM118  (a run's outputs iterate over their arrays)
-            # What another state has yet to get from a first run is left to one here too.
-            if not isinstance(arrays, State) or arrays._is_set(arrays._position_of(name)):
-                self[name] = arrays[name]
+        # What another state has yet to get from a first run is left to one here too.
+        for name in arrays._keys_set() if isinstance(arrays, State) else arrays.keys():
+            self[name] = arrays[name]
 
     def keys(self) -> list[str]:
         return list(self._positions)
@@ -58,6 +57,10 @@ class State(_runtime.State):
 
     def __repr__(self) -> str:
         return f"<tenon.State of {counted(len(self._positions), 'tensor')}>"
+
+    def _keys_set(self) -> list[str]:
+        """Without the tensors whose shapes a first run is still to decide."""
+        return [name for name, position in self._positions.items() if self._is_set(position)]
 
     def _position_of(self, name: str) -> int:
         if name not in self._positions:

@@ -75,6 +75,20 @@ def test_compare_times_both_sides_on_one_size(files):
         tenon.compare(files[1], small)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_compare_times_an_open_side_at_the_size_of_a_fixed_one(files, order, monkeypatch):
+    shapes, benchmark = set(), tenon.Module.benchmark
+
+    def spy(module, seconds, inputs, **keywords):
+        shapes.add(inputs["x"].shape)
+        return benchmark(module, seconds, inputs, **keywords)
+
+    monkeypatch.setattr(tenon.Module, "benchmark", spy)
+    sides = [tenon.compile(files[0], dims={"rows": 3}, threads=1), files[1]]
+    tenon.compare(*sides[::order], max_seconds=0, threshold=100)
+    assert shapes == {(3, 16)}
+
+
 def test_a_suite_bounds_a_dimension(files, tmp_path):
     from tenon.comparison.subject import Subject
 

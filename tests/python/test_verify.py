@@ -119,3 +119,21 @@ def test_a_size_from_one_input_holds_for_the_seeded_ones():
     assert tenon.prune(model, inputs=inputs).outputs[0].scale > 0
     with pytest.raises(tenon.InputError, match=r"input 'a' has shape \(7, 4\)"):
         tenon.verify(model, inputs=inputs, dims={"k": 2, "n": 3})
+
+
+def test_only_what_is_computed_in_half_floats_has_their_tolerance():
+    graph = Graph()
+    x, weight = graph.input("x", (4, 64)), graph.random.standard_normal((64, 8)).astype(np.float16)
+    halves = graph.Tanh(graph.MatMul(graph.Cast(x, to=onnx.TensorProto.FLOAT16), weight))
+    coarse = graph.Cast(halves, to=onnx.TensorProto.FLOAT)
+    fine = graph.MatMul(x, graph.Cast(weight, to=onnx.TensorProto.FLOAT))
+    result = tenon.verify(graph.model(coarse, fine))
+    assert result.passed
+    assert [it.allowed / it.scale for it in result.outputs] == pytest.approx([1e-2, 1e-4])
+
+
+def test_inputs_by_position_are_those_of_a_front_cut():
+    graph = Graph()
+    inner = graph.Transpose(graph.input("x", ("n", 4)))
+    model, inputs = graph.model(graph.Neg(inner)), [np.ones((4, 7), np.float32)]
+    assert tenon.verify(model, start_at=[inner], inputs=inputs).passed

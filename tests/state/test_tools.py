@@ -6,6 +6,7 @@ import onnx
 import pytest
 
 import tenon
+from tenon.comparison.inputs import alike_inputs
 from tenon.track.suite import read_suite
 from tenon.verification.cases import given_case
 from tests.deploy.cases import Case, case_of
@@ -161,3 +162,40 @@ def test_appends_stay_inside_their_buffers(model, tmp_path):
         shaped.append({key: case.inputs[key] for key in cases[-1].inputs})
     (tmp_path / "has_cache").touch()
     run_cases(model, cases, shaped, tmp_path, "native")
+
+
+def test_seeded_inputs_take_the_batch_of_the_state_that_is_measured(masked):
+    state = masked.new_state()
+    masked.run(masked.sample_inputs(dims={"batch": 3, "seq": 5}), state=state)
+    inputs, _ = masked._to_measure(None, state, None)
+    assert (inputs["ids"].shape, inputs["attention_mask"].shape) == ((3, 1), (3, 6))
+    assert masked.benchmark(0.001, state=state).median > 0
+
+
+def test_a_seeded_state_takes_a_batch_that_has_no_name():
+    module = tenon.compile(subjects.detector(), state={"state": "stateN"}, **subjects.PLAIN)
+    audio = np.ones((4, 6), np.float32)
+    result = tenon.verify(subjects.detector(), module, inputs={"audio": audio})
+    assert result.passed and set(result.outputs[0].dims.values()) == {4}
+
+
+def test_the_default_context_fits_in_a_bounded_mask():
+    dims = {"total": tenon.Dim(max=16)}
+    module = tenon.compile(subjects.masked_decoder(), state="cache", dims=dims, **subjects.PLAIN)
+    for context in (None, 0):
+        assert module.benchmark(0.001, context=context).median > 0
+
+
+def test_a_front_cut_keeps_the_outputs_of_the_state():
+    model = subjects.decoder(layers=1)
+    cuts = {"start_at": model.graph.node[0].output[:], "outputs": ["logits"]}
+    result = tenon.verify(model, state="cache", context=3, **cuts, **subjects.PLAIN)
+    assert result.passed
+    assert [it.name for it in result.outputs] == ["logits", "present.0.key", "present.0.value"]
+
+
+def test_compare_gives_each_side_a_cache_of_its_own_type():
+    models = [subjects.decoder(1, dtype) for dtype in (np.float32, np.float16)]
+    modules = [tenon.compile(model, state="cache", **subjects.PLAIN) for model in models]
+    caches = [(it[KEY].shape[2], it[KEY].dtype) for it in alike_inputs(modules, None, 9)]
+    assert caches == [(9, np.float32), (9, np.float16)]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from tenon.checks import check_amount
+from tenon.comparison.inputs import alike_inputs
 from tenon.comparison.kernel_changes import KernelChange, Rows, moved_kernels
 from tenon.comparison.ratios import CONFIDENCE, Ratio, alternate
 from tenon.comparison.subject import Subject
@@ -90,14 +91,17 @@ def compare(
     check_amount("threshold", threshold)
     check_amount("max_seconds", max_seconds)
     sides = Subject(), Subject()
-    for side, module in zip(sides, (old, new), strict=True):
+    modules = [
+        it if isinstance(it, Module) else Module(os.fspath(it), lazy=True) for it in (old, new)
+    ]
+    shared = alike_inputs(modules, inputs, context)
+    for side, module, arrays in zip(sides, (old, new), shared, strict=True):
         if isinstance(module, Module):
             own_device = None if module.device == "cpu" else module.device
             own_threads = module.threads if threads is None else threads
-            side.open(module._bytes(), own_threads, device or own_device, inputs, context)
+            side.open(module._bytes(), own_threads, device or own_device, arrays)
         else:
-            side.open(os.fspath(module), threads, device, inputs, context)
-        inputs, context = side.shared_inputs(inputs), None
+            side.open(os.fspath(module), threads, device, arrays)
     return compare_sides(*sides, threshold, max_seconds, progress)
 
 

@@ -57,10 +57,6 @@ class Subject:
         self._bind()
         self._sampling = self._reloading = 0.0
 
-    def shared_inputs(self, given: Any) -> Any:
-        """What the other side is to run on. Its own typical sizes might be others."""
-        return self._arrays if self._module.variants[0].open_dims else given
-
     def sample(self) -> float:
         """Seconds a run: the fastest of a few, since a disturbance only ever adds time."""
         if self._reloading < _RELOADING_SHARE * self._sampling:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import onnx
 
 from tenon.errors import InputError
-from tenon.models.graph import copy_of, cut, tensor_names
+from tenon.models.graph import copy_of, cut, nodes_before, operands, tensor_names
 from tenon.reports.text import quoted
 
 # Shapes are inferred without the weights, but for those small enough to hold sizes.
@@ -27,7 +27,19 @@ def start_at(model: onnx.ModelProto, tensors: Sequence[str], outputs: Sequence[s
             if name and name in tensors:
                 node.output[index] = ""
                 graph.input.add(name=name, type=types.get(name, unknown_type))
-    cut(graph, list(outputs) or [output.name for output in graph.output])
+    cut(graph, _with_by_products(graph, outputs) if outputs else [it.name for it in graph.output])
+
+
+def _with_by_products(graph: onnx.GraphProto, outputs: Sequence[str]) -> list[str]:
+    """Adds the graph's own outputs that need no further input, which a state may be tied to."""
+    used = {*outputs, *(name for node in nodes_before(graph, outputs) for name in operands(node))}
+    lost = {value.name for value in graph.input} - used
+    others = [output.name for output in graph.output if output.name not in outputs]
+    for node in nodes_before(graph, others):
+        if not lost.isdisjoint(operands(node)):
+            lost.update(node.output)
+    kept = tensor_names(graph) - lost
+    return [*outputs, *(name for name in others if name in kept)]
 
 
 def _inferred_types(model: onnx.ModelProto) -> dict[str, onnx.TypeProto]:

@@ -14,7 +14,7 @@ _INTEGER_PRODUCTS = {
     *("QAttention", "MatMulIntegerToFloat", "DynamicQuantizeMatMul", "DynamicQuantizeLSTM"),
 }
 # Each element of their output is one of their first input's.
-_MOVES = {
+MOVES = {
     *("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Split"),
     *("Gather", "MaxPool", "Concat"),
 }
@@ -75,7 +75,7 @@ def step_of(model: onnx.ModelProto, tensor: str) -> float:
         if node.op_type == "DequantizeLinear" and (scale := constants_of(model).get(node.input[1])):
             # A little more, since the two neighbours are rounded to floats.
             step = 1.001 * float(np.abs(numpy_helper.to_array(scale)).max(initial=0))
-        elif node.op_type not in _MOVES:
+        elif node.op_type not in MOVES:
             break
         tensor = node.input[0]
     return 0.0

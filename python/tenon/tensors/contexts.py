@@ -4,6 +4,7 @@ A decoder's file does not say how its inputs follow from the length of its cache
 the names that exporters give them.
 """
 
+import sys
 from collections.abc import Mapping
 
 import numpy as np
@@ -28,6 +29,9 @@ def complete_at(
     """
     ports: list[Port] = [*variant.inputs, *variant.state]
     known = {**sizes, **sizes_of(given, ports)}
+    for own, source in variant.state_dims.items():
+        if (size := known.get(source, known.get(own))) is not None:
+            known |= {own: size, source: size}
     pasts = [_open_extent(tensor, tensor.growing_axis) for tensor in variant.state]
     if not any(pasts):
         if context:
@@ -39,9 +43,10 @@ def complete_at(
     masks = _masks_of(variant) - {step and step[0]}
     length = known.get(past) if context is None else context
     total = next((known[mask] for mask in masks if mask in known), None)
-    added = 1 if step is None else _count_added(step, known, variant, length == 0)
+    room = _room_in(masks, variant)
+    added = 1 if step is None else _count_added(step, known, variant, length == 0, room)
     if length is None:
-        length = typical if total is None else max(total - added, 0)
+        length = max(min(typical, room - added) if total is None else total - added, 0)
 
     known |= {each[0]: length for each in pasts if each} | dict.fromkeys(masks, length + added)
     if step and isinstance(step[0], str):
@@ -82,14 +87,24 @@ def _masks_of(variant: Variant) -> set[str]:
     return {extent for port in masks for extent in port.shape[-1:] if isinstance(extent, str)}
 
 
+def _room_in(masks: set[str], variant: Variant) -> int:
+    """The most tokens that they can cover."""
+    bounds = [dim.max for dim in variant.open_dims.values() if dim.name in masks]
+    return min((bound for bound in bounds if bound is not None), default=sys.maxsize)
+
+
 def _count_added(
-    step: tuple[int | str, int], known: Mapping[str, int], variant: Variant, is_first: bool
+    step: tuple[int | str, int],
+    known: Mapping[str, int],
+    variant: Variant,
+    is_first: bool,
+    room: int,
 ) -> int:
     extent, typical = step
     if isinstance(extent, int):
         return extent
     least = variant.open_dims[extent].min if extent in variant.open_dims else 0
-    return known.get(extent, typical if is_first else max(least, 1))
+    return known.get(extent, min(typical, room) if is_first else max(least, 1))
 
 
 def _positioned(name: str, seeded: Array, length: int, added: int) -> Array:

@@ -7,13 +7,14 @@ rounds, before block-quantised weights, the measure is how far such rounding mov
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import onnx
 
 from tenon._runtime import Outputs
 from tenon.models.block_products import with_activations_rounded
+from tenon.models.half_floats import computed_in_halves
 from tenon.models.quantization import rounds_activations, step_of, with_scales_nudged
 from tenon.models.reference import run_reference
 from tenon.options import Activations
@@ -48,7 +49,11 @@ def compare(
     `activations` are what the module multiplies its block-quantised weights by.
     """
     found = {name: difference(name, actual[name], array) for name, array in expected.items()}
-    allowed = {name: tolerance.allowance(found[name], actual[name].dtype) for name in found}
+    halves = computed_in_halves(model)
+    allowed: dict[str, float] = {}
+    for name in found:
+        own = replace(tolerance, precision=halves.get(name, tolerance.precision))
+        allowed[name] = own.allowance(found[name], actual[name].dtype)
     if tolerance.rtol is None and (activations == "int8" or rounds_activations(model)):
         allowed = {name: max(limit, step_of(model, name)) for name, limit in allowed.items()}
         close = [name for name in found if allowed[name] < found[name].error < np.inf]

@@ -6,13 +6,13 @@ from typing import Unpack
 
 import onnx
 
-from tenon.checks import check_amount
+from tenon.checks import check_amount, listed_names
 from tenon.compilation import Model, compile
 from tenon.errors import InputError
 from tenon.files import FilePath
 from tenon.models.decoders import keep_last_positions, keep_whole_caches
 from tenon.models.front_cut import start_at
-from tenon.models.graph import free_inputs, tensor_names
+from tenon.models.graph import copy_of, free_inputs, tensor_names
 from tenon.models.onnx_files import read_model
 from tenon.models.open_sizes import open_sizes
 from tenon.models.reference import run_reference
@@ -49,9 +49,11 @@ def verify(
     """Runs `module` and ONNX Runtime on the same inputs, and compares their outputs.
 
     An output may be off by `atol` plus `rtol` times its largest magnitude. `rtol` defaults to 1e-4
-    for float32, 1e-2 for float16 or a module of that precision, 5e-2 for bfloat16 and 0 for
-    integers. `reference` holds expected outputs to use in place of ONNX Runtime's, or is a function
-    from the inputs, in order, to those. Tensor expressions are otherwise compared with their plain
+    for float32, 1e-2 for float16, 5e-2 for bfloat16 and 0 for integers. A float32 output that the
+    model or the module computes in half floats counts as of their type.
+
+    `reference` holds expected outputs to use in place of ONNX Runtime's, or is a function from the
+    inputs, in order, to those. Tensor expressions are otherwise compared with their plain
     lowering. Without `inputs`, every variant runs on seeded ones, at several of the sizes that it
     allows if they are open. A module with state starts from a seeded one, of the length `context`
     if that is given, and the one that it leaves is checked too.
@@ -70,7 +72,7 @@ def verify(
     model, options = exported_as_onnx(model, options)
     proto = read_model(model)
     if module is None:
-        module = opened(compile(model, **_sized_for(inputs, proto.graph, options)), None, device)
+        module = opened(compile(model, **_sized_for(inputs, proto, options)), None, device)
     else:
         module = opened(module, options.get("threads"), device)
     module._check_weights()
@@ -101,7 +103,8 @@ class _Verifier:
     def __post_init__(self) -> None:
         self._outputs = [port.name for port in self.module.outputs]
         inner = {name for node in self.model.graph.node for name in node.output}
-        if front := [port.name for port in self.module.inputs if port.name in inner]:
+        ports = [*self.module.inputs, *self.module.state]
+        if front := [port.name for port in ports if port.name in inner]:
             start_at(self.model, front, self._outputs)
             self.source, self.options = self.model, self.options | Options(start_at=None)
         if shortened := [port.name for port in self.module.outputs if port.last_position]:
@@ -159,10 +162,14 @@ class _Verifier:
         return expected
 
 
-def _sized_for(inputs: Arrays | None, graph: onnx.GraphProto, options: Options) -> Options:
+def _sized_for(inputs: Arrays | None, model: onnx.ModelProto, options: Options) -> Options:
     """`options`, with the sizes that they leave open taken from `inputs`."""
     if inputs is None or options.get("state"):
         return options
+    if tensors := listed_names("start_at", options.get("start_at")):
+        model = copy_of(model)
+        start_at(model, tensors, listed_names("outputs", options.get("outputs")))
+    graph = model.graph
     shapes, constants = (dict(by_keyword(key, options)) for key in ("shapes", "constants"))
     arrays = by_name(inputs, [v.name for v in free_inputs(graph) if v.name not in constants])
     unsized = {name: arrays[name] for name in arrays.keys() - shapes.keys() - constants.keys()}
