@@ -1,7 +1,7 @@
 // Takes work out of the innermost loop of a compute, in two ways:
-// - A part of the term that ignores some axes is computed once beforehand. So exp(a[i, k]) * b[k,
-// j]
-//   becomes a map and a matmul, and a weight that is scaled or cast becomes a constant again.
+// - A part of the term that ignores some axes is computed once beforehand. So the sum of
+//   exp(a[i, k]) * b[k, j] becomes a map and a matmul, and a weight that is scaled or cast becomes
+//   a constant again.
 // - Two factors are summed by themselves over the axes that no other factor has. So a bilinear form
 //   becomes a matmul and a short sum.
 #include "passes/Passes.h"

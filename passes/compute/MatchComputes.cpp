@@ -69,7 +69,7 @@ Value matchMatmul(const GraphBuilder &graph, const Computation &computation,
   if (!isViewable(*a, extents) || !isViewable(*b, extents))
     return nullptr;
   // The result's rows then lie in the order of its memory.
-  if (int64_t last = computation.rank - 1; a->uses(last) && !product.isInputUnsigned)
+  if (computation.rank > 0 && a->uses(computation.rank - 1) && !product.isInputUnsigned)
     std::swap(a, b);
 
   Integers batch, rows, columns;

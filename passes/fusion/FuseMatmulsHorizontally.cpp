@@ -55,6 +55,10 @@ std::optional<AffineMatmul> affineForm(MatmulOp matmul, Value scalar, int opsLef
   if (!llvm::isa_and_nonnull<AddFOp, MulFOp>(last) || !scalar.getType().isF32() || opsLeft == 0)
     return std::nullopt;
   for (unsigned side : {0, 1}) {
+    // An exact result must round as written, so its chain is at most a scale and then a shift.
+    Operation *before = last->getOperand(1 - side).getDefiningOp();
+    if (isExact(matmul) && before && !(isa<MulFOp>(before) && isa<AddFOp>(last)))
+      continue;
     std::optional<Columns> constants = constantsOf(matmul, last->getOperand(side));
     auto member =
         constants ? affineForm(matmul, last->getOperand(1 - side), opsLeft - 1) : std::nullopt;

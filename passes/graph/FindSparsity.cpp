@@ -1,3 +1,4 @@
+#include "ir/ControlFlow.h"
 #include "ir/weights/Packing.h"
 #include "ir/weights/WeightMatrix.h"
 #include "passes/Passes.h"
@@ -14,6 +15,31 @@ constexpr double leastZeros = 0.15;
 
 constexpr int64_t candidateRows[] = {1, 2, 3, 4, 5, 6, 8, 12, 16, 32, 64};
 constexpr int64_t candidateColumns[] = {2, 4, 8, 16, 32};
+
+/// The weight of `matmul`, if a sparse kernel could take it.
+std::optional<ConstantView> matrixOf(MatmulOp matmul) {
+  return rankOf(matmul) == 2 ? packableWeight(matmul) : std::nullopt;
+}
+
+std::string nameOf(Value weight) {
+  return rootOf(weight).getDefiningOp<ConstantOp>().getName().value_or("").str();
+}
+
+/// Each name must be that of a weight, whether in the model's function or in a branch or a loop.
+Error checkNames(FuncOp model, const std::map<std::string, BlockShape> &forced) {
+  std::set<std::string> names;
+  for (FuncOp function : functionsFrom(model))
+    for (MatmulOp matmul : function.getOps<MatmulOp>())
+      if (matrixOf(matmul))
+        names.insert(nameOf(matmul.getRhs()));
+  names.erase("");
+  for (const auto &[name, block] : forced)
+    if (!names.contains(name))
+      return badInput("'{0}' is not the weight of a MatMul, a Gemm or a 1x1 convolution, so it "
+                      "cannot be made sparse; those are: {1}",
+                      name, names.empty() ? "none" : llvm::join(names, ", "));
+  return Error::success();
+}
 
 /// Estimates from a sample of the elements, so that a dense model's weights are not read twice.
 bool mayBeSparse(const ConstantView &matrix) {
@@ -50,7 +76,7 @@ std::map<BlockShape, int64_t> countCandidates(const Pattern &pattern, Extent k, 
 /// Lists no block if the weight is to stay dense.
 Expected<Sparsity> analyse(Value weight, const ConstantView &matrix, bool automatic,
                            const std::map<std::string, BlockShape> &forced) {
-  Sparsity sparsity{rootOf(weight).getDefiningOp<ConstantOp>().getName().value_or("").str()};
+  Sparsity sparsity{nameOf(weight)};
   Extent k = shapeOf(weight)[0], n = shapeOf(weight)[1];
   auto asked = forced.find(sparsity.weight);
   if (asked == forced.end()) {
@@ -72,11 +98,10 @@ Expected<Sparsity> analyse(Value weight, const ConstantView &matrix, bool automa
 
 Error findSparsity(FuncOp function, bool automatic, const std::map<std::string, BlockShape> &forced,
                    ShouldStop shouldStop) {
-  std::set<std::string> names;
   llvm::DenseMap<Value, Sparsity> known;
   for (MatmulOp matmul : opsOf<MatmulOp>(function)) {
-    std::optional<ConstantView> matrix = packableWeight(matmul);
-    if (!matrix || rankOf(matmul) != 2)
+    std::optional<ConstantView> matrix = matrixOf(matmul);
+    if (!matrix)
       continue;
     if (shouldStop())
       break;
@@ -86,18 +111,12 @@ Error findSparsity(FuncOp function, bool automatic, const std::map<std::string, 
     if (isNew)
       if (Error error = analyse(weight, *matrix, automatic, forced).moveInto(sparsity))
         return error;
-    names.insert(sparsity.weight);
     if (!sparsity.blocks.empty())
       setSparsity(matmul, sparsity);
   }
-
-  names.erase("");
-  for (const auto &[name, block] : forced)
-    if (!names.contains(name))
-      return badInput("'{0}' is not the weight of a MatMul, a Gemm or a 1x1 convolution, so it "
-                      "cannot be made sparse; those are: {1}",
-                      name, names.empty() ? "none" : llvm::join(names, ", "));
-  return Error::success();
+  if (forced.empty() || !function.isPublic())
+    return Error::success();
+  return checkNames(function, forced);
 }
 
 } // namespace tenon

@@ -5,9 +5,6 @@
 
 #include "llvm/ADT/TypeSwitch.h"
 
-#include <map>
-#include <set>
-
 namespace tenon {
 namespace {
 

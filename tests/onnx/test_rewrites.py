@@ -6,7 +6,7 @@ from onnx import TensorProto
 
 import tenon
 from tenon.models.reference import run_reference
-from tests.onnx.harness import Fed, close, counting, floats, same
+from tests.onnx.harness import Fed, close, counting, floats, parsed, refusal, same
 
 
 def agree(target, graph, *outputs):
@@ -122,6 +122,28 @@ def test_a_shared_constant_is_not_changed(target):
     same(twice, np.full((1, 16), 32))
     same(thrice, np.full((1, 16), 48))
     same(itself, np.ones((16, 16)))
+
+
+def test_merged_matmuls_round_as_written_before_a_floor():
+    graph = Fed()
+    x, outputs = graph.feed(counting(100, 1)), []
+    for width in 16, 32:
+        y = graph.Mul(graph.Add(graph.MatMul(x, np.ones((1, width), "f")), 1.0), 1 / 25)
+        outputs += [graph.Floor(y), graph.ReduceMax(y, [1])]
+    same(graph.run(*outputs)[0][:, 0], np.arange(1, 101) // 25)
+
+
+def test_a_weight_is_made_sparse_by_name_in_and_around_a_branch():
+    model = parsed("""main (float[1, 2] x, bool c) => (y)
+        <float[2, 2] outer = {1, 2, 3, 4}, float[2, 2] inner = {1, 1, 2, -1}> {
+        p = MatMul(x, outer)
+        y = If(c) <then_branch = a () => (t) { t = MatMul(p, inner) },
+                   else_branch = b () => (e) { e = Neg(p) }>
+    }""")
+    module = tenon.compile(model, sparse={"outer": (1, 1), "inner": (2, 1)})
+    assert sum(kernel.sparse for kernel in module.kernels) == 2
+    same(module(floats([[1, 10]]), np.array(True))[0], [[115, -11]])
+    assert refusal(model, sparse={"other": (1, 1)}).endswith("those are: inner, outer")
 
 
 def test_an_output_can_be_anything(target):
