@@ -94,6 +94,26 @@ def test_a_weight_may_be_an_input_and_its_scales_flat():
     near(graph.run(weight.matmul(graph, graph.feed(x), operands=operands))[0], weight.product(x))
 
 
+@pytest.mark.full
+def test_a_weight_with_millions_of_packed_zero_points_stays_in_codes():
+    graph, columns = Fed(), 90_000
+    codes, zeros = np.full((columns, 64, 4), 255, "u1"), np.full((columns, 16), 0b11100100, "u1")
+    operands = graph.feed(np.ones((1, 1024), "f")), codes, np.ones((columns, 64), "f"), zeros
+    y = graph.MatMulNBits(*operands, K=1024, N=columns, bits=2, block_size=16, domain=MICROSOFT)
+    module = tenon.compile(graph.model(y))
+    assert [kernel.kind for kernel in module.kernels] == ["block_matmul"]
+    same(module.run(graph.feeds)[0], np.full((1, columns), 1024 * 1.5))
+
+
+@pytest.mark.parametrize("kind", [0, 1])
+def test_fp4_and_nf4_in_blocks_that_cross_rows(kind):
+    graph = Fed()
+    codes, largest = np.arange(68, dtype="u1") * 37, graph.random.random(9, np.float32)
+    x, sizes = graph.feed(np.eye(27, dtype="f")), {"K": 27, "N": 5, "block_size": 16}
+    y = graph.MatMulBnb4(x, codes, largest, quant_type=kind, domain=MICROSOFT, **sizes)
+    assert len(check(graph.model(y), graph.feeds, rtol=1e-6).kernels) == 1
+
+
 def test_an_empty_weight_leaves_the_bias():
     graph, bias = Fed(), np.arange(8, dtype=np.float32)
     operands = [np.zeros((0, 1, 16), np.uint8), np.zeros(0, np.float32), None]

@@ -227,6 +227,15 @@ def test_qgemm_with_a_scale_for_each_column(target, transposed):
     within_a_step(graph.run(y, target=target)[0], real, *output)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_scales_of_matmul_integer_to_float_come_in_either_order(order):
+    graph = Fed()
+    a, b = extreme_bytes(graph, "u1", 4, 8), extreme_bytes(graph, "i1", 8, 4)
+    scales = [graph.feed(floats(0.5)), floats(1, 2, 3, 4)]
+    y = graph.MatMulIntegerToFloat(graph.feed(a), b, *scales[::order], np.uint8(3), **MICROSOFT)
+    same(graph.run(y)[0], (a.astype(int) - 3) @ b * [0.5, 1, 1.5, 2])
+
+
 def test_quantised_embeddings_with_their_normalisation(target):
     graph = Fed()
     ids, segments = (graph.feed(graph.random.integers(0, n, (2, 5), "i4")) for n in (50, 2))

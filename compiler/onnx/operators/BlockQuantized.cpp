@@ -1,5 +1,5 @@
 // ONNX Runtime's operators on block-quantised weights. Each is a float operator on the floats that
-// the weight stands for, and passes/blocks/ has it read the codes.
+// the weight stands for. Where the codes are evenly spaced, passes/blocks/ has it read them.
 #include "compiler/onnx/operators/Quantization.h"
 
 namespace tenon::onnx {
@@ -19,15 +19,17 @@ Tensor asMatrix(const Tensor &x, int64_t rows, int64_t columns, StringRef role) 
   return reshape(x, {rows, columns});
 }
 
-/// The first `count` numbers of `bits` in each row of `bytes`.
+/// The first `count` numbers of `bits` in each row of `bytes`. They are bytes too: with a wider
+/// type, those of a large weight would outgrow what the constant folder allows.
 Tensor unpackRows(const Tensor &bytes, int64_t bits, Extent count) {
   int64_t perByte = 8 / bits;
   Shape shape{bytes.extent(0), count};
-  return generate(*bytes.graph, DType::Int64, shape, {}, bytes, [&](const Body &body) {
+  return generate(*bytes.graph, DType::UInt8, shape, {}, bytes, [&](const Body &body) {
     Expr position = body.index(1);
     Expr byte = convert(body.read(body.tables[0], {body.index(0), position / perByte}),
                         DType::UInt8, DType::Int64);
-    return (byte >> position % perByte * bits) & ((1 << bits) - 1);
+    Expr number = (byte >> position % perByte * bits) & ((1 << bits) - 1);
+    return convert(number, DType::Int64, DType::UInt8);
   });
 }
 
@@ -84,6 +86,37 @@ Tensor matMulNBits(const Node &node) {
   return plus(y, bias ? conform(bias, {y.extent(-1)}, "the bias") : bias);
 }
 
+/// What the codes of bitsandbytes' FP4 and NF4 stand for, in a block whose largest magnitude is 1.
+constexpr double bnb4Levels[2][16] = {{0, 1. / 192, 2. / 3, 1, 1. / 3, 0.5, 1. / 6, 0.25, 0,
+                                       -1. / 192, -2. / 3, -1, -1. / 3, -0.5, -1. / 6, -0.25},
+                                      {-1, -0.6961928, -0.52507305, -0.3949175, -0.28444138,
+                                       -0.18477343, -0.091050036, 0, 0.0795803, 0.1609302,
+                                       0.2461123, 0.33791524, 0.44070983, 0.562617, 0.72295684, 1}};
+
+/// [N, K], in float32. Its blocks run on from row to row, and a byte's high bits come first.
+Tensor weightOfBnb4(const Node &node) {
+  int64_t depth = node.size("K"), columns = node.size("N"), block = node.size("block_size");
+  int64_t kind = node.integer("quant_type"), count = columns * depth;
+  require(kind == 0 || kind == 1, "quant_type must be 0 (FP4) or 1 (NF4), but is {0}", kind);
+  Tensor codes = conform(flatten(node.input(1)), {ceilDiv(count, 2)}, "B");
+  require(codes.type == DType::UInt8, "B must be uint8, but is {0}", nameOf(codes.type));
+  Tensor scales = conform(flatten(node.floatInput(2)), {ceilDiv(count, block)}, "absmax");
+  Tensor tables[] = {codes, constant(node.graph(), DType::Float32, bnb4Levels[kind]),
+                     castTo(scales, DType::Float32)};
+  Shape shape{columns, depth};
+  return generate(node.graph(), DType::Float32, shape, {}, tables, [&](const Body &body) {
+    Expr first = body.index(0) * depth, position = first + body.index(1);
+    Expr byte = convert(body.read(body.tables[0], position / 2), DType::UInt8, DType::Int64);
+    Expr level = body.read(body.tables[1], (byte >> (position + 1) % 2 * 4) & 15);
+    return level * body.read(body.tables[2], position / block);
+  });
+}
+
+Tensor matMulBnb4(const Node &node) {
+  Tensor a = node.floatInput(0), weight = precisionOf(a, weightOfBnb4(node));
+  return matmul(a, node.flag("transB", true) ? swapLast(weight) : weight);
+}
+
 /// All that `data` stands for, in float32.
 Tensor tableOfGather(const Node &node) {
   Tensor data = node.integerInput(0), scales = node.floatInput(2), zeros = node.optional(3);
@@ -123,6 +156,7 @@ Tensor gatherBlockQuantized(const Node &node) {
 std::vector<Operator> blockQuantizedOperators() {
   return {{"com.microsoft.GatherBlockQuantized", gatherBlockQuantized, "",
            "Integer data only. An index out of range fails the run."},
+          {"com.microsoft.MatMulBnb4", matMulBnb4, "", "The weight is stored as floats."},
           {"com.microsoft.MatMulNBits", matMulNBits, "g_idx",
            "No reordering by g_idx, and no weight_prepacked. Codes of 2 bits are stored in 4."}};
 }

@@ -67,10 +67,14 @@ Tensor qGemm(const Node &node) {
   return node.optional(7) ? requantize(node, 7, y) : y;
 }
 
+/// The scales broadcast against the result. They come in either order, as in the Mul that ONNX
+/// Runtime's optimiser took them from.
 Tensor matMulIntegerToFloat(const Node &node) {
-  Tensor y = matmul(dequantize(node.input(0), {node.floatInput(2), node.optional(4), -2}),
-                    dequantize(node.input(1), {node.floatInput(3), node.optional(5)}));
-  return plus(precisionOf(node.input(2), y), node.optional(6));
+  Tensor sums = matmul(dequantize(node.input(0), {{}, node.optional(4), -2}),
+                       dequantize(node.input(1), {{}, node.optional(5)}));
+  Tensor first = castTo(node.floatInput(2), DType::Float32);
+  Tensor scale = first * castTo(node.floatInput(3), DType::Float32);
+  return plus(precisionOf(node.input(2), castTo(sums, DType::Float32) * scale), node.optional(6));
 }
 
 Tensor dynamicQuantizeMatMul(const Node &node) {
