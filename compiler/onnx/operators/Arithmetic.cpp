@@ -158,6 +158,7 @@ Tensor clip(const Node &node) {
 Tensor choose(const Node &node) { return where(node.input(0), node.input(1), node.input(2)); }
 
 Tensor cast(const Node &node) {
+  node.ignore({"saturate", "round_mode"}); // which are for float8
   Tensor x = node.input(0);
   DType to = dtypeOf(node.integer("to"));
   // A matrix of bytes is a quantised weight, which a plain conversion would leave as floats.
@@ -167,7 +168,10 @@ Tensor cast(const Node &node) {
   return castTo(x, to);
 }
 
-Tensor castLike(const Node &node) { return castTo(node.input(0), node.input(1).type); }
+Tensor castLike(const Node &node) {
+  node.ignore({"saturate", "round_mode"});
+  return castTo(node.input(0), node.input(1).type);
+}
 
 Tensor bitCast(const Node &node) {
   Tensor x = node.input(0);

@@ -12,6 +12,7 @@ Quantization linearQuantizationOf(const Node &node, const Tensor &scale) {
 }
 
 Tensor quantizeLinear(const Node &node) {
+  node.ignore({"saturate"}); // which is for float8
   Quantization how = linearQuantizationOf(node, node.input(1));
   int64_t named = node.integer("output_dtype", 0), precision = node.integer("precision", 0);
   DType type = how.zero ? how.zero.type : named ? dtypeOf(named) : DType::UInt8;

@@ -131,6 +131,7 @@ Tensor testElement(const Node &node) {
 }
 
 Tensor element(const Node &node) {
+  node.ignore({"type"}); // which is for an empty one
   require(hasElement(node), "an optional without an element is not supported");
   return node.operands()[0];
 }
