@@ -120,6 +120,9 @@ Target levelTarget(const Level &level) {
   for (std::string_view feature : level.dotFeatures)
     if (!feature.empty())
       target.features.emplace_back(feature);
+  // LLVM's generic model orders the loops of smmla so that they spill.
+  if (has(target, "i8mm"))
+    target.cpu = "neoverse-v2";
   return target;
 }
 

@@ -32,5 +32,5 @@ file(GLOB_RECURSE importer CONFIGURE_DEPENDS ${root}/compiler/onnx/*.cpp)
 add_executable(fuzz_importer EXCLUDE_FROM_ALL FuzzImporter.cpp ${importer}
   ${root}/passes/folding/Evaluate.cpp ${root}/passes/folding/Interpret.cpp
   ${root}/ir/weights/Constants.cpp ${root}/ir/builders/GraphBuilder.cpp ${root}/ir/Layout.cpp)
-target_link_libraries(fuzz_importer PRIVATE tenon_onnx_schema tenon_ir)
+target_link_libraries(fuzz_importer PRIVATE tenon_onnx_schema tenon_passes)
 target_precompile_headers(fuzz_importer PRIVATE ${root}/ir/Precompiled.h)

@@ -48,6 +48,12 @@ def case(message, operator, *operands, **keywords):
         case("passes the limit of 17179869184 elements", "Expand", floats(1), [2**40, 2**40]),
         case("pass the limit of 17179869184", "Range", 0.0, 1e30, 1.0),
         case("but the limit is 16777216", "Resize", floats([1]), None, [1e12]),
+        case(
+            "'rotary_embedding_dim' is -9223372036854775808, but must be from 1",
+            *("RotaryEmbedding", IMAGE, counting(1, 4, 2), counting(1, 4, 2)),
+            rotary_embedding_dim=-(2**63),
+            opset=23,
+        ),
     ],
 )
 def test_a_bad_node(message, operator, operands, keywords):

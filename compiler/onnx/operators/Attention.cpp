@@ -184,8 +184,8 @@ Tensor rotaryEmbedding(const Node &node) {
   Tensor given = node.floatInput(0), positions = node.optional(3);
   Tensor x = given.rank() == 3 ? splitHeads(given, node.size("num_heads")) : given;
   checkRank(x, 4, "the input");
-  Extent width = node.integer("rotary_embedding_dim", 0);
-  width = width == 0 ? x.extent(3) : width;
+  Extent width =
+      node.flag("rotary_embedding_dim") ? node.size("rotary_embedding_dim") : x.extent(3);
   auto perPosition = [&](const Tensor &cache) {
     Tensor rows = positions ? gather(cache, checkIndices(positions, cache.extent(0)), 0) : cache;
     checkRank(rows, 3, "a cache, once indexed by position,");

@@ -113,6 +113,7 @@ Tensor weightOfBnb4(const Node &node) {
 }
 
 Tensor matMulBnb4(const Node &node) {
+  node.ignore({"training_mode"});
   Tensor a = node.floatInput(0), weight = precisionOf(a, weightOfBnb4(node));
   return matmul(a, node.flag("transB", true) ? swapLast(weight) : weight);
 }

@@ -243,7 +243,8 @@ Tensor microsoftRotaryEmbedding(const Node &node) {
   node.ignore({"scale"}); // as ONNX Runtime does
   Tensor x = node.floatInput(0), positions = node.integerInput(1), cosines = node.floatInput(2);
   checkRank(cosines, 2, "the table of cosines");
-  Extent heads = node.integer("num_heads", 0), width = node.integer("rotary_embedding_dim", 0);
+  auto sizeOrZero = [&](StringRef name) { return node.flag(name) ? node.size(name) : 0; };
+  Extent heads = sizeOrZero("num_heads"), width = sizeOrZero("rotary_embedding_dim");
   bool isPacked = x.rank() == 3;
   if (isPacked) {
     require(heads != 0 || (width == 0 && cosines.extent(1) != 0), "it needs 'num_heads'");
