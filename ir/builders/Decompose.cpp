@@ -129,7 +129,18 @@ Tap readTap(const Body &body, Op op, Expr channel, ArrayRef<Expr> offsets) {
     position.push_back(minimum(maximum(wanted, 0), shapeOf(op.getInput())[d + 2] - 1));
     inside = inside & equal(wanted, position.back());
   }
-  return {body.read(body.tables[0], position), inside};
+  // An empty input has no nearest element, and is all padding.
+  Extent reads = 1;
+  for (Extent extent : shapeOf(op.getInput()).drop_front(2))
+    reads = minimum(reads, extent);
+  if (reads == 1)
+    return {body.read(body.tables[0], position), inside};
+  Expr none = Expr::integer(body.builder, body.location, elementOf(body.tables[0]), 0);
+  Expr count = body.integer(reads);
+  Expr element = body.loop(body.integer(0), count, none, [&](Expr, ArrayRef<Expr>) {
+    return SmallVector<Expr>{body.read(body.tables[0], position)};
+  })[0];
+  return {element, inside & (count > 0)};
 }
 
 Value plainConv(const GraphBuilder &graph, ConvOp conv) {

@@ -28,3 +28,11 @@ def test_the_tile_has_the_instruction_and_no_spills(target, level, instruction, 
     loop = max(innermost_loops(assembly), key=lambda loop: len(re.findall(instruction, loop)))
     assert len(re.findall(instruction, loop)) >= 20
     assert not re.search(SPILL, loop), loop
+
+
+@pytest.mark.parametrize("rows", [30, "rows"])
+def test_the_default_tile_fits_the_registers_of_webassembly(rows):
+    graph = Graph()
+    y = Weight(16, 32).matmul(graph, graph.input("x", (rows, 32)))
+    module = tenon.compile(graph.model(y), target="wasm32")
+    assert [kernel.schedule.split()[0] for kernel in module.kernels] == ["blocks"]

@@ -76,3 +76,14 @@ def test_padding_alone_makes_an_output_of_an_empty_input(group):
     for shape in [(1, 32, 0, 5), (2, 32, 4, 0), (0, 32, 4, 4)]:
         expected = np.zeros((*shape[:2], shape[2] + 2, shape[3] + 2), np.float32)
         np.testing.assert_array_equal(module(np.zeros(shape, np.float32))[0], expected, strict=True)
+
+
+@pytest.mark.parametrize("disabled", [[], ["choose-schedules"]])
+def test_an_empty_input_of_bytes_is_padded_with_its_zero_point(disabled):
+    graph = Graph()
+    x, weight = graph.input("x", (1, 4, "length"), np.uint8), np.ones((2, 4, 3), np.int8)
+    model = graph.model(graph.ConvInteger(x, weight, np.uint8(3), pads=[2, 2]))
+    module = tenon.compile(model, disabled_passes=disabled)
+    for length, expected in [(0, [0, 0]), (2, [8, 16, 16, 8])]:
+        result = module(np.full((1, 4, length), 5, np.uint8))[0]
+        np.testing.assert_array_equal(result, [[expected] * 2])

@@ -124,3 +124,12 @@ def test_attention_leaves_out_only_the_padding_that_has_no_effect(penalty):
     v[4, 40, 19] = k[5, 20, 0] = np.nan  # in the padding, yet they reach the result
     expected = softmax(q.astype(np.float64) @ k.mT + mask) @ v
     np.testing.assert_allclose(module(q, k, v, mask)[0], expected, atol=2e-5)
+
+
+@pytest.mark.parametrize("threads", [2, 64])
+def test_open_columns_that_are_always_many_keep_the_fast_kernel(threads):
+    graph = Graph()
+    model = graph.model(graph.MatMul(graph.input("a", (20, 64)), graph.input("b", (64, "n"))))
+    dims = {"n": tenon.Dim(min=100000)}
+    module = tenon.compile(model, dims=dims, target="x86-64-v3", threads=threads)
+    assert algorithms_of(module) == ["tiled"]

@@ -117,14 +117,17 @@ private:
     int64_t threads = std::max<int64_t>(target.threads, 2);
     int64_t rowsInL2 = target.l2Bytes / 2 / work.activationBytes();
     bool isWide = target.registers >= 32;
-    return {.streamedRows = nearest(all.streamedRows, 3),
-            .streams = nearest(all.streams, isWide ? 8 : 4),
-            .prefetch = nearest(all.prefetch, 4),
-            .columnTasks = nearest(all.columnTasks, defaultColumnTasks(work, threads)),
-            .rows = nearest(all.rows, work.hasSeparateAdd() ? 5 : 6),
-            .vectors = nearest(all.vectors, isWide ? 4 : 2),
-            .band = nearest(all.band, std::min<int64_t>(rowsInL2, 128)),
-            .tasks = nearest(all.tasks, threads)};
+    Knobs knobs{.streamedRows = nearest(all.streamedRows, 3),
+                .streams = nearest(all.streams, isWide ? 8 : 4),
+                .prefetch = nearest(all.prefetch, 4),
+                .columnTasks = nearest(all.columnTasks, defaultColumnTasks(work, threads)),
+                .rows = nearest(all.rows, work.hasSeparateAdd() ? 5 : 6),
+                .vectors = nearest(all.vectors, isWide ? 4 : 2),
+                .band = nearest(all.band, std::min<int64_t>(rowsInL2, 128)),
+                .tasks = nearest(all.tasks, threads)};
+    while (knobs.rows > 1 && tileRegisters(work, knobs) > target.registers)
+      --knobs.rows;
+    return knobs;
   }
 
   /// Each task prepares the row and starts its streams anew, so a thread gets more than one only if

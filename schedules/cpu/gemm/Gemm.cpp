@@ -211,8 +211,13 @@ auto GemmAlgorithm::chooseBlocks(Workload workload, Knobs knobs) const -> Knobs 
   // From step to step of a loop, each thread keeps its part of the weight, so less work repays it.
   if (problem.isRepeated && workload.target.threads > 1 && packableWeight(workload.op))
     cycles *= 2;
+  // Open columns may be planned with more panels than the knob has blocks.
+  Extent mostColumnBlocks = space(workload).columnBlocks.back();
+  auto columnBlocksOf = [&](const GemmPlan &it) {
+    return minimum(it.panels.count(), mostColumnBlocks);
+  };
   int64_t wantedTasks = std::min(tasksFor(workload.target, cycles),
-                                 (batch * plan.rowTiles.count() * plan.panels.count()).fixed());
+                                 (batch * plan.rowTiles.count() * columnBlocksOf(plan)).fixed());
   // Spare tasks are not free where each stages a B that is not packed, or A for a residual.
   if (!packableWeight(workload.op) || problem.hasResidual())
     wantedTasks = std::min(wantedTasks, std::max<int64_t>(workload.target.threads, 2));
@@ -221,7 +226,7 @@ auto GemmAlgorithm::chooseBlocks(Workload workload, Knobs knobs) const -> Knobs 
   for (Knobs tile : tilesToShare(plan, workload.target, wantedTasks)) {
     GemmPlan tiled = GemmPlan::planned(problem, workload.target, tile);
     for (Cut cut : cutsOf(workload.target, countsUpTo(tiled.rowTiles.count()),
-                          countsUpTo(tiled.panels.count()), batch)) {
+                          countsUpTo(columnBlocksOf(tiled)), batch)) {
       int64_t tasks = batch * cut.rowBlocks * cut.columnBlocks;
       bool isCutInVain = wantedTasks == 1 && tasks > batch;
       if (tasks < fewestTasks(workload.target, wantedTasks) || isCutInVain)
