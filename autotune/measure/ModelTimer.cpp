@@ -40,6 +40,16 @@ double kernelSeconds(const TaskState &state, const BuiltPlan &built, const Timin
   return std::max(total / std::max(count, 1.0), 1e-9);
 }
 
+/// Has `graph` and its tasks measured at the first of their sizes alone.
+void keepFirstSizes(Model &model, const Graph &graph) {
+  for (Graph &each : model.graphs)
+    if (&each == &graph)
+      each.sizes.resize(1);
+  for (Task &task : model.tasks)
+    if (graph.module.get()->isAncestor(task.kernels.front()))
+      task.sizes.resize(1);
+}
+
 } // namespace
 
 bool Comparison::isClearWin() const {
@@ -110,6 +120,12 @@ Expected<std::string> ModelTimer::profile(const BuiltPlan &defaults) {
     return "";
   if (failure->isUnsupported)
     return failure->message;
+  // Only a run tells whether the other sizes suit a branch, or an index that is computed.
+  if (failure->isInputsFault && graph_.sizes.size() > 1) {
+    keepFirstSizes(session_.model, graph_);
+    inputs_.reset();
+    return profile(defaults);
+  }
   if (failure->isInputsFault)
     return badInput("the untuned model fails to run: {0}; if that is for its seeded inputs, give "
                     "real ones with --input or inputs=",

@@ -54,3 +54,22 @@ def test_a_kernel_in_a_loop_counts_as_often_as_it_runs(records):
     assert [task.count for task in tasks if task.kind == "matmul"] == [50]
     result = tenon.tune(model, records, trials=3, threads=1, dims=dims)
     assert (result.failures, result.checked) == (0, True)
+
+
+def test_a_model_that_fails_at_other_sizes_is_tuned_at_its_typical_ones(records):
+    graph = Graph()
+    positions = graph.CumSum(graph.input("mask", (1, "length"), np.int64), 1)
+    rows = graph.Gather(graph.weight(130, 8), positions)
+    result = tenon.tune(graph.model(graph.MatMul(rows, graph.weight(8, 8))), records, trials=2)
+    assert (result.trials, result.failures, result.checked) == (2, 0, True)
+
+
+def test_each_variant_of_a_model_with_state_is_tuned(records):
+    graph = Graph()
+    product = graph.MatMul(graph.input("x", ("batch", 8)), graph.weight(8, 8))
+    following = graph.Add(product, graph.input("sum", ("batch", 8)))
+    model = graph.model(graph.Neg(following), following)
+    options = {"state": {"sum": following}, "dims": {"batch": [1, 4]}, "threads": 1}
+    tenon.tune(model, records, trials=0, **options)
+    module = tenon.compile(model, records=records, require_tuned=True, **options)
+    assert [variant.kernels[0].tuned for variant in module.variants] == [True, True]

@@ -114,7 +114,11 @@ def run_search(model: Model, search: Search, options: ModelOptions) -> Tuning:
     if options.get("state") or search.context is not None:
         # Only a module knows which tensors grow, and so which sizes go together.
         module = compile(model, **options | ModelOptions(require_tuned=False, dump=None))
-        settings["inputs"] = native_arrays(module._sample(search.inputs, context=search.context))
+        grows = any(tensor.growing_axis is not None for tensor in module.state)
+        # Inputs pick one variant, so several are left to the tuner's own if those will do.
+        if grows or len(module.variants) == 1 or search.context is not None:
+            arrays = module._sample(search.inputs, context=search.context)
+            settings["inputs"] = native_arrays(arrays)
     history: list[Trial] = []
     with ExitStack() as stack:
         # Opened first, so that a bad path does not come to light only after the search.
