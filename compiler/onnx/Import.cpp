@@ -8,6 +8,7 @@
 #include "compiler/onnx/state/Halves.h"
 #include "compiler/onnx/state/Prepare.h"
 #include "compiler/onnx/state/Ties.h"
+#include "ir/ControlFlow.h"
 
 #include "mlir/IR/Verifier.h"
 
@@ -113,6 +114,44 @@ Module importOnce(mlir::MLIRContext &context, ModelFile &file, const Functions &
   return module;
 }
 
+bool hasFixedOutputs(mlir::ModuleOp module) {
+  return llvm::all_of(modelFunctionOf(module).front().getTerminator()->getOperands(),
+                      [](Value output) { return isFixed(shapeOf(output)); });
+}
+
+/// The model with its loops unrolled. Null if it has none, or if that does not fix its outputs.
+Module importUnrolled(Symbols &symbols, function_ref<Module()> attempt) {
+  if (!symbols.hasRolledLoop)
+    return nullptr;
+  symbols.startOver();
+  symbols.unrollsLoops = true;
+  try {
+    Module module = attempt();
+    if (!hasFixedOutputs(*module))
+      return nullptr;
+    return module;
+  } catch (const Refusal &) {
+    return nullptr;
+  }
+}
+
+/// For inputs of fixed shape. A rolled loop hides the constants and the sizes that it arrives at.
+/// If the outputs' shapes depend on those, the loops are unrolled, as release 0.1.0 had them.
+Module importFixed(Symbols &symbols, function_ref<Module()> attempt) {
+  Module rolled;
+  try {
+    rolled = attempt();
+  } catch (const Refusal &) {
+    if (Module unrolled = importUnrolled(symbols, attempt))
+      return unrolled;
+    throw;
+  }
+  if (!hasFixedOutputs(*rolled))
+    if (Module unrolled = importUnrolled(symbols, attempt))
+      return unrolled;
+  return rolled;
+}
+
 /// Imports the model again for as long as it teaches something about its inputs' sizes.
 Module importVariant(mlir::MLIRContext &context, ModelFile &file, const Functions &functions,
                      const ImportOptions &options, size_t variant, const Ties &ties,
@@ -120,10 +159,14 @@ Module importVariant(mlir::MLIRContext &context, ModelFile &file, const Function
   Symbols symbols(&context);
   InputShapes shapes = inputShapes(file.model().graph(), options, variant, symbols);
   ties.order(shapes);
+  auto attempt = [&] {
+    return importOnce(context, file, functions, options, shapes, symbols, ties, shouldStop);
+  };
+  if (!symbols.any())
+    return importFixed(symbols, attempt);
   while (true) {
     try {
-      Module module =
-          importOnce(context, file, functions, options, shapes, symbols, ties, shouldStop);
+      Module module = attempt();
       if (!symbols.startOver())
         return module;
     } catch (const Refusal &) {

@@ -11,6 +11,6 @@ file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/tenon_static.h "${support}")
 
 tenon_package_file(${CMAKE_CURRENT_BINARY_DIR}/tenon_static.h share/static COPYONLY)
 foreach(file tenon_static_dots.h tenon_static_open.h tenon_static_state.h model.h.in
-    open_model.h.in state_init.h.in)
+    open_model.h.in fixed_ports.h.in plain_calls.h.in state_init.h.in)
   tenon_package_file(${file} share/static COPYONLY)
 endforeach()

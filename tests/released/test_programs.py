@@ -9,12 +9,15 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 
 import tenon
 from tests.autotune.subjects import read, write
+from tests.deploy.test_open_sizes import STRICT
 from tests.models import Graph, perceptron
+from tests.onnx.harness import apply, counting, floats, parsed, same
 from tests.released.interface import promises
 
 RELEASE = Path(__file__).with_name("0.1.0")
@@ -66,6 +69,91 @@ def test_a_caller_of_a_static_library(command):
     assert command("compile", MODEL, *flags).status == 0
     output_of("cc", "-I.", RELEASE / "classify.c", "classifier.a")
     assert output_of("./a.out") == "scores 41 52 0\n"
+
+
+def test_a_caller_of_a_static_library_that_loops_and_branches(command):
+    model = parsed("""main (float[2] x) => (y) <int64 n = {20}, float[1] zero = {0}> {
+        sum = Loop(n, , x) <body = step (i, c, v) => (c, next) { next = Add(v, x) }>
+        least = ReduceMin(x)
+        is_positive = Greater(least, zero)
+        y = If(is_positive) <then_branch = a () => (t) { t = Concat<axis = 0>(sum, least) },
+                             else_branch = b () => (e) { e = Concat<axis = 0>(least, sum) }>
+    }""")
+    onnx.save(model, "classifier.onnx")
+    assert command("compile", "classifier.onnx", "--emit", "static").status == 0
+    output_of("cc", "-I.", RELEASE / "classify.c", "libclassifier.a")
+    assert output_of("./a.out") == "scores 21 210 1\n"
+
+
+def test_a_status_names_its_check_in_any_variant_of_a_static_library_that_loops(command):
+    model = parsed("""main (float[steps] x, int64 at) => (y) <float zero = {0}> {
+        total, sums = Scan(zero, x) <num_scan_inputs = 1,
+            body = step (sum, item) => (next, next) { next = Add(sum, item) }>
+        y = Gather(sums, at)
+    }""")
+    onnx.save(model, "m.onnx")
+    assert command("compile", "m.onnx", "--emit", "static", "--dim", "steps=3,12").status == 0
+    Path("main.c").write_text(r"""
+        #include "m.h"
+        #include <stdio.h>
+        int main(void) {
+          static char workspace[M_WORKSPACE_BYTES(1)];
+          float x[12] = {1, 2, 4, 8}, y = 0;
+          int64_t at = 3;
+          const void *inputs[] = {x, &at};
+          void *outputs[] = {&y};
+          puts(m_error(m_run_variant(0, inputs, outputs, workspace, NULL)));
+          if (m_run_variant(1, inputs, outputs, workspace, NULL) == 0)
+            printf("%g\n", y);
+          at = 12;
+          puts(m_error(m_run_variant(1, inputs, outputs, workspace, NULL)));
+          puts(m_error(m_run(x, &at, &y, NULL, NULL)));
+        }""")
+    output_of("cc", "-std=c99", *STRICT, "main.c", "libm.a")
+    short, long, beyond, no_workspace = output_of("./a.out").splitlines()
+    assert long == "15"
+    assert all("Gather" in line and "out of range" in line for line in (short, beyond))
+    assert "the workspace is null" in no_workspace
+
+
+GROWING = """main (float[2] x) => (y) <int64 n = {12}> {
+    y = Loop(n, , x) <body = step (i, c, v) => (c, longer) { longer = Concat<axis = 0>(v, x) }>
+}"""
+COUNTING = """main (float[2] x) => (y) <bool go = {1}, int64 last = {2}> {
+    y = Loop(, go) <body = step (i, c) => (again, row) {
+        again = Less(i, last)
+        row = Neg(x)
+    }>
+}"""
+SHAPING = """main (float[2] x) => (y) <int64 n = {12}, int64[1] one = {1}> {
+    count = Loop(n, , one) <body = step (i, c, v) => (c, more) { more = Add(v, one) }>
+    y = Tile(x, count)
+}"""
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [(GROWING, [1, 2] * 13), (COUNTING, [[-1, -2]] * 3), (SHAPING, [1, 2] * 13)],
+    ids=["growing", "counting", "shaping"],
+)
+def test_an_output_that_known_trips_decide_has_a_fixed_shape(text, expected):
+    module = tenon.compile(parsed(text))
+    assert module.outputs[0].shape == np.shape(expected)
+    same(module(floats(1, 2))[0], expected)
+
+
+def test_a_fused_gemm_may_have_an_attribute_that_its_activation_ignores():
+    attributes = {"domain": "com.microsoft", "activation": "Relu", "activation_gamma": 2.0}
+    y = apply("native", "FusedGemm", floats([[3]]), [[-1.0, 2.0]], **attributes)
+    same(y, [[0, 6]])
+
+
+def test_verifying_one_variant_leaves_the_sums_of_the_others_alone():
+    graph = Graph()
+    past, mask = graph.input("past", ["past"]), graph.input("mask", ["past + 1"])
+    model = graph.model(graph.Mul(graph.Concat(past, [5.0], axis=0), mask))
+    inputs = {"past": counting(2), "mask": counting(3)}
+    assert tenon.verify(model, inputs=inputs, dims={"past": [2, 4]}).passed
 
 
 def test_the_header_of_an_old_static_library_goes_with_a_new_one(command):

@@ -3,6 +3,7 @@
 #include "compiler/onnx/flow/Draft.h"
 #include "compiler/onnx/flow/Sequence.h"
 #include "compiler/onnx/sizes/Requirements.h"
+#include "compiler/onnx/sizes/Symbols.h"
 #include "compiler/onnx/sizes/Values.h"
 #include "compiler/onnx/tensors/Kernels.h"
 #include "compiler/onnx/tensors/Known.h"
@@ -94,6 +95,7 @@ private:
     size_t first = 0; ///< among the carried values, or the scan outputs
     int64_t perTrip = 0;
     int64_t axis = 0;
+    size_t places = 0; ///< if it is carried: the scan output with each item's start and size
   };
 
   Extent newLength(Extent like) const {
@@ -204,17 +206,27 @@ private:
     Shape none = withExtent(items[0], axis, 0);
     items.insert(items.begin(),
                  draft.parameter(items[0].type, withExtent(items[0], axis, newLength(*changing))));
+    Shape places;
+    Extent start = items[0].extent(axis);
+    for (const Tensor &item : llvm::drop_begin(items)) {
+      places.append({start, item.extent(axis)});
+      start += item.extent(axis);
+    }
+    scanned_.push_back(constant(graph_, places));
     return {Items::Joined, carry(fill(graph_, items[0].type, none, 0), concat(items, axis)), count,
-            axis};
+            axis, scanned_.size() - 1};
   }
 
   Tensor extended(Sequence sequence, const Appended &added, ArrayRef<Tensor> outputs) const {
     Extent count = made_ * added.perTrip;
-    if (added.form == Items::Joined)
-      sequence.parts.push_back({outputs[added.first], added.form, count, added.axis});
-    else if (added.perTrip > 0)
+    if (added.form == Items::Joined) {
+      Tensor places = reshape(outputs[initial_.size() + added.places], {count, 2});
+      sequence.parts.push_back({outputs[added.first], added.form, count, added.axis,
+                                pick(places, 1, 0), pick(places, 1, 1)});
+    } else if (added.perTrip > 0) {
       sequence.parts.push_back(
           {merge(outputs[initial_.size() + added.first], 0, 2), added.form, count});
+    }
     return sequence.in(graph_);
   }
 
@@ -314,9 +326,11 @@ std::optional<std::vector<Tensor>> peeled(Graph &graph, const Loop &loop) {
 
 std::vector<Tensor> build(Graph &graph, const Loop &loop) {
   bool isShallow = llvm::count_if(graph.counters, std::mem_fn(&Extent::isFixed)) < deepestUnrolled;
-  if (isShallow && loop.trips && isSurelyAtMost(*loop.trips, fewTrips))
-    if (auto results = unrolled(graph, loop, fewTrips))
+  bool isShort = isShallow && loop.trips && isSurelyAtMost(*loop.trips, fewTrips);
+  if (isShort || graph.symbols.unrollsLoops)
+    if (auto results = unrolled(graph, loop, isShort ? fewTrips : limits::steps))
       return *results;
+  graph.symbols.hasRolledLoop = true;
   RolledLoop rolled(graph, loop);
   try {
     return rolled.build();

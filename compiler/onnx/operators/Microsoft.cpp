@@ -31,6 +31,7 @@ Tensor fusedMatMul(const Node &node) {
 Tensor fusedGemm(const Node &node) {
   StringRef name = node.text("activation");
   bool isSelu = name == "Selu";
+  node.ignore({"activation_gamma"}); // which is only for Selu
   Activation activation = Activation::named(isSelu ? StringRef("Elu") : name);
   activation.alpha = node.real("activation_alpha", activation.alpha);
   activation.beta = node.real("activation_beta", activation.beta);

@@ -46,6 +46,9 @@ public:
   /// Ends an import. True if it taught something, so that another would be simpler.
   bool startOver();
 
+  bool hasRolledLoop = false; ///< whether an import has made a loop with a symbol for its counter
+  bool unrollsLoops = false;  ///< whether each loop whose trips are known is to do without one
+
 private:
   struct Input {
     Symbol symbol;

@@ -174,6 +174,13 @@ def _sized_for(inputs: Arrays | None, model: onnx.ModelProto, options: Options) 
     arrays = by_name(inputs, [v.name for v in free_inputs(graph) if v.name not in constants])
     unsized = {name: arrays[name] for name in arrays.keys() - shapes.keys() - constants.keys()}
     variants = dim_variants(options.get("dims"))
-    found = open_sizes(graph, unsized, bound={name for variant in variants for name in variant})
-    dims = [variant | found.dims for variant in variants or [{}]]
+    bound = {name for variant in variants for name in variant}
+    found = open_sizes(graph, unsized, bound)
+    # A sum such as "past + 1" follows from its terms, which may differ between variants.
+    free = {
+        name: size
+        for name, size in found.dims.items()
+        if bound.isdisjoint(term.strip() for term in name.split("+"))
+    }
+    dims = [variant | free for variant in variants or [{}]]
     return options | Options(dims=dims, shapes=shapes | found.shapes)
