@@ -79,6 +79,20 @@ def test_of_branches_that_differ_in_rank_the_first_is_compiled():
     )
 
 
+def test_an_axis_whose_extent_comes_from_data_is_squeezed():
+    model = parsed("""main (float[n] x, int64[2] shape) => (y) <int64[1] one = {1}> {
+        rows = Reshape(x, shape)
+        last = Shape<start = 1>(rows)
+        is_one = Equal(last, one)
+        y = If(is_one) <then_branch = a () => (t) { t = Squeeze(rows, one) },
+                        else_branch = b () => (e) { e = Identity(rows) }>
+    }""")
+    module = tenon.compile(model)
+    same(module(counting(4), integers(-1, 1))[0], counting(4))
+    with pytest.raises(tenon.TenonError, match="the ranks of that differ"):
+        module(counting(4), integers(2, 2))
+
+
 DOUBLING = """main (float x) => (y) <int64 most = {%d}, bool go = {1}, float top = {100}> {
     y = Loop(most, go, x) <body = step (i, c, v) => (again, twice) {
         twice = Add(v, v)
@@ -95,6 +109,25 @@ def test_a_loop_ends_when_the_data_says(target):
 
 def test_a_loop_needs_no_bound(target):
     same(tenon.compile(parsed(DOUBLING % (2**63 - 1)), target=target)(floats(2**-20))[0], 128)
+
+
+@pytest.mark.parametrize("length", ["6", "n"])
+def test_a_body_ends_a_loop_that_has_no_first_condition(length):
+    model = parsed(f"""main (float[{length}] x) => (y) <int64 two = {{2}}> {{
+        trips = Size(x)
+        y = Loop(trips, ) <body = step (i, c) => (again, each) {{
+            each = Gather(x, i)
+            again = Less(i, two)
+        }}>
+    }}""")
+    same(tenon.compile(model)(counting(6))[0], [0, 1, 2])
+
+
+def test_a_counter_that_is_declared_as_a_vector_is_one():
+    model = parsed("""main (float[3, 2] x, int64 n) => (y) {
+        y = Loop(n, ) <body = step (int64[1] i, bool[1] c) => (c, row) { row = Gather(x, i) }>
+    }""")
+    same(tenon.compile(model)(counting(3, 2), integers(2))[0], counting(2, 1, 2))
 
 
 STACKING = """main (float[2] x, int64 n) => (y, all) {
@@ -181,6 +214,42 @@ def test_a_loop_appends_to_a_sequence(target, split, item):
     y, count = module(counting(3, 2), times)
     same(y, counting(3, 2).repeat(times if item == "repeated" else 1, axis=0))
     same(count, 3)
+
+
+def test_items_of_different_lengths_are_read_back(target):
+    model = parsed("""main (float[n] x, int64 at) => (y) <int64[1] zero = {0}, int64[1] one = {1}> {
+        trips = Size(x)
+        first = SequenceConstruct(x)
+        all = Loop(trips, , first) <body = step (i, c, before) => (c, after) {
+            end = Add(i, one)
+            prefix = Slice(x, zero, end)
+            after = SequenceInsert(before, prefix)
+        }>
+        y = SequenceAt(all, at)
+    }""")
+    module = tenon.compile(model, target=target)
+    for position, length in enumerate((3, 1, 2, 3)):
+        same(module(counting(3), integers(position))[0], counting(length))
+
+
+def test_the_last_piece_of_an_open_axis_may_be_shorter(target):
+    model = parsed("""main (float[2, n] x) => (y, last) <int64 size = {4}, int64 end = {-1}> {
+        pieces = SplitToSequence<axis = 1>(x, size)
+        last = SequenceAt(pieces, end)
+        trips = SequenceLength(pieces)
+        none = SequenceEmpty()
+        all = Loop(trips, , none) <body = step (i, c, before) => (c, after) {
+            piece = SequenceAt(pieces, i)
+            negated = Neg(piece)
+            after = SequenceInsert(before, negated)
+        }>
+        y = ConcatFromSequence<axis = 1>(all)
+    }""")
+    module = tenon.compile(model, target=target)
+    for length, rest in (1, 1), (6, 2), (8, 4), (11, 3):
+        y, last = module(counting(2, length))
+        same(y, -counting(2, length))
+        same(last, counting(2, length)[:, -rest:])
 
 
 def test_the_first_trip_may_give_a_carried_value_its_rank(target):

@@ -60,7 +60,7 @@ Tensor Sequence::stacked() const {
       stacks.push_back(part.form == Items::Single ? unsqueeze(part.tensor, 0) : part.tensor);
       continue;
     }
-    // They may have turned out equal after all.
+    // A valid model stacks them only if they have turned out equal.
     Extent each = part.tensor.extent(part.axis) / maximum(part.count, 1);
     stacks.push_back(
         moveAxis(regroup(part.tensor, part.axis, part.axis + 1, {part.count, each}), part.axis, 0));

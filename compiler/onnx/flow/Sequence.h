@@ -18,6 +18,7 @@ struct Items {
   Form form = Single;
   Extent count = 1;
   int64_t axis = 0;
+  Tensor starts, sizes; ///< if they are joined: int64 [count], the place of each along `axis`
 };
 
 struct Sequence {

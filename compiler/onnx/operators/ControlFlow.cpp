@@ -1,10 +1,12 @@
 // Branches and loops.
 #include "ir/ControlFlow.h"
+#include "compiler/onnx/Schema.pb.h"
 #include "compiler/onnx/flow/Draft.h"
 #include "compiler/onnx/flow/Loops.h"
 #include "compiler/onnx/flow/Sequence.h"
 #include "compiler/onnx/operators/Operators.h"
 #include "compiler/onnx/sizes/Symbols.h"
+#include "ir/Layout.h"
 
 namespace tenon::onnx {
 namespace {
@@ -97,6 +99,13 @@ bool followsFromInputs(const Graph &graph, Extent extent) {
   return llvm::all_of(symbols, [&](Extent it) { return graph.symbols.isOfInput(it); });
 }
 
+/// Whether `a` gives the one tensor that `b` gives, less an axis.
+bool isSqueeze(const Branch &a, const Branch &b) {
+  return a.tensors.size() == 1 && b.tensors.size() == 1 &&
+         a.tensors[0].rank() + 1 == b.tensors[0].rank() &&
+         rootOf(a.tensors[0].value) == rootOf(b.tensors[0].value);
+}
+
 Results branch(const Node &node) {
   Tensor condition = asCondition(node.input(0));
   std::optional<Extent> test = formulasOf(condition)[0];
@@ -109,7 +118,7 @@ Results branch(const Node &node) {
     return onlyBranch(node, condition, !a.refusal, "that cannot be compiled: " + refusal->text);
   if (haveOneForm(a, b))
     return bothBranches(node.graph(), condition, test, a, b);
-  if (!test || !followsFromInputs(node.graph(), *test))
+  if (!test || !(followsFromInputs(node.graph(), *test) || isSqueeze(a, b)))
     node.graph().refuseUnknown(condition.value);
   // This is how PyTorch writes the squeeze of an axis that it has seen to be 1.
   return onlyBranch(node, condition, true,
@@ -138,15 +147,25 @@ Trip tripOf(ArrayRef<Tensor> results, size_t skipped, size_t carried) {
   return {results.slice(skipped, carried), results.drop_front(skipped + carried)};
 }
 
+/// `scalar` for the input `index` of a Loop's body: a vector, if the body declares one.
+Tensor asDeclared(const Node &node, int index, const Tensor &scalar) {
+  const proto::AttributeProto *body = node.attribute("body");
+  bool isVector = body && index < body->g().input_size() &&
+                  body->g().input(index).type().tensor_type().shape().dim_size() == 1;
+  return isVector ? unsqueeze(scalar, 0) : scalar;
+}
+
 Results loop(const Node &node) {
   Graph &graph = node.graph();
   Tensor given = node.optional(1);
   auto body = [&](Extent counter, ArrayRef<Tensor> carried) {
-    Results arguments{scalarOf(graph, counter), fill(graph, DType::Bool, {}, 1)};
+    Results arguments{asDeclared(node, 0, scalarOf(graph, counter)),
+                      asDeclared(node, 1, fill(graph, DType::Bool, {}, 1))};
     llvm::append_range(arguments, carried);
     Results results = node.call("body", arguments);
     Trip trip = tripOf(results, 1, carried.size());
-    trip.again = given ? asCondition(results[0]) : Tensor();
+    // As in ONNX Runtime, this counts without a first condition too, for ONNX Script's `break`.
+    trip.again = asCondition(results[0]);
     return trip;
   };
   std::vector<Tensor> results =

@@ -23,21 +23,35 @@ Tensor construct(const Node &node) { return Sequence::of(node.inputs()).in(node.
 
 /// A piece of a concatenation, where the pieces differ along `axis`.
 Tensor pieceAt(const Sequence &sequence, int64_t axis, const Tensor &position) {
-  Shape starts, sizes;
+  Graph &graph = *position.graph;
+  Tensor all = sequence.joined(axis);
+  std::vector<Tensor> starts, sizes;
   Extent total = 0;
-  for (const Items &item : sequence.parts) {
-    sizes.push_back(item.tensor.extent(axis));
-    starts.push_back(std::exchange(total, total + sizes.back()));
+  for (const Items &part : sequence.parts) {
+    Extent extent = part.tensor.extent(part.form == Items::Stacked ? axis + 1 : axis);
+    if (part.form == Items::Joined) {
+      require(part.axis == axis, "its items differ along more than one axis");
+      starts.push_back(part.starts + total);
+      sizes.push_back(part.sizes);
+      total += extent;
+    } else {
+      starts.push_back(iota(graph, part.count) * extent + total);
+      sizes.push_back(broadcast(scalarOf(graph, extent), part.count));
+      total += part.count * extent;
+    }
   }
-  auto lookUp = [&](ArrayRef<Extent> table) {
-    return sizeFrom(gather(constant(*position.graph, table), position, 0), "an item's place");
+  auto lookUp = [&](ArrayRef<Tensor> table) {
+    return sizeFrom(gather(concat(table, 0), position, 0), "an item's place");
   };
   Extent start = lookUp(starts);
-  return slice(sequence.joined(axis), axis, start, lookUp(sizes));
+  return slice(all, axis, start, lookUp(sizes));
 }
 
-/// The first axis along which the items differ, if they are listed.
+/// The first axis along which the items differ, if they are joined or listed.
 std::optional<int64_t> unevenAxisOf(const Sequence &sequence) {
+  for (const Items &part : sequence.parts)
+    if (part.form == Items::Joined)
+      return part.axis;
   if (!sequence.isListed())
     return std::nullopt;
   for (const Items &item : sequence.parts) {
@@ -82,13 +96,15 @@ Tensor erase(const Node &node) {
 Sequence evenPieces(const Node &node, const Tensor &x, int64_t axis, Extent each, bool keepsAxis) {
   require(node.graph(), isBetween(each, 1, limits::elements), "pieces cannot have size {0}", each);
   Extent extent = x.extent(axis), count = extent / each, rest = extent % each;
-  require(node.graph(), isEqual(rest.isOpen() ? rest : 0, 0),
-          "an open axis of {0} must be cut into equal pieces, but they have size {1}", extent,
-          each);
+  if (rest != 0 && !isFixed({count, rest})) {
+    Tensor starts = iota(node.graph(), ceilDiv(extent, each)) * each;
+    Tensor sizes = map(starts, [&](Expr start) { return minimum(extent - start, each); });
+    return Sequence{{{x, Items::Joined, starts.count(), axis, starts, sizes}}};
+  }
   Tensor whole = regroup(slice(x, axis, 0, count * each), axis, axis + 1,
                          keepsAxis ? Shape{count, each} : Shape{count});
   Sequence sequence{{{moveAxis(whole, axis, 0), Items::Stacked, count}}};
-  if (rest.isOpen() || rest == 0)
+  if (rest == 0)
     return sequence;
   sequence.parts.push_back({slice(x, axis, extent - rest, rest)});
   return Sequence::of(sequence.listed());
@@ -104,8 +120,9 @@ Tensor splitToSequence(const Node &node) {
                       ? llvm::dyn_cast_or_null<mlir::IntegerAttr>(knownScalar(given))
                       : nullptr) {
     Sequence pieces = evenPieces(node, x, axis, each.getInt(), true);
-    require(graph, isEqual(pieces.length(), given.count()),
-            "the axis holds {0} pieces, and not {1}", pieces.length(), given.count());
+    require(graph, isEqual(given.count() * each.getInt(), x.extent(axis)),
+            "{0} pieces of size {1} do not add up to extent {2}", given.count(), each.getInt(),
+            x.extent(axis));
     return pieces.in(graph);
   }
   Shape sizes = given ? sizesFrom(given, "a piece's size") : Shape{1};
