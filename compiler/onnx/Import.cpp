@@ -3,12 +3,13 @@
 #include "compiler/onnx/Cuts.h"
 #include "compiler/onnx/Ports.h"
 #include "compiler/onnx/flow/Draft.h"
+#include "compiler/onnx/flow/FixedOutputs.h"
 #include "compiler/onnx/operators/Operators.h"
+#include "compiler/onnx/sizes/Requirements.h"
 #include "compiler/onnx/sizes/Symbols.h"
 #include "compiler/onnx/state/Halves.h"
 #include "compiler/onnx/state/Prepare.h"
 #include "compiler/onnx/state/Ties.h"
-#include "ir/ControlFlow.h"
 
 #include "mlir/IR/Verifier.h"
 
@@ -85,9 +86,11 @@ void keepLastPositions(Graph &graph, const ImportOptions &options, ArrayRef<Stri
   }
 }
 
+/// `outputShapes` is empty, unless the outputs are known to have those.
 Module importOnce(mlir::MLIRContext &context, ModelFile &file, const Functions &functions,
-                  const ImportOptions &options, const InputShapes &shapes, Symbols &symbols,
-                  const Ties &ties, ShouldStop shouldStop) {
+                  const ImportOptions &options, const InputShapes &shapes,
+                  ArrayRef<Shape> outputShapes, Symbols &symbols, const Ties &ties,
+                  ShouldStop shouldStop) {
   OpBuilder builder(&context);
   Module module = mlir::ModuleOp::create(builder.getUnknownLoc());
   builder.setInsertionPointToEnd(module->getBody());
@@ -103,6 +106,8 @@ Module importOnce(mlir::MLIRContext &context, ModelFile &file, const Functions &
   ties.markInputs(graph);
   auto results = scope.run(nodes, ties.outputs());
   keepLastPositions(graph, options, ties.outputs(), results);
+  for (auto [result, shape] : llvm::zip(results, outputShapes))
+    result = conform(result, shape, "an output");
   returnOutputs(graph, ties.outputs(), results);
   ties.markOutputs(graph);
   // A state passes from one variant to another, and what it prepared may depend on their sizes.
@@ -114,44 +119,6 @@ Module importOnce(mlir::MLIRContext &context, ModelFile &file, const Functions &
   return module;
 }
 
-bool hasFixedOutputs(mlir::ModuleOp module) {
-  return llvm::all_of(modelFunctionOf(module).front().getTerminator()->getOperands(),
-                      [](Value output) { return isFixed(shapeOf(output)); });
-}
-
-/// The model with its loops unrolled. Null if it has none, or if that does not fix its outputs.
-Module importUnrolled(Symbols &symbols, function_ref<Module()> attempt) {
-  if (!symbols.hasRolledLoop)
-    return nullptr;
-  symbols.startOver();
-  symbols.unrollsLoops = true;
-  try {
-    Module module = attempt();
-    if (!hasFixedOutputs(*module))
-      return nullptr;
-    return module;
-  } catch (const Refusal &) {
-    return nullptr;
-  }
-}
-
-/// For inputs of fixed shape. A rolled loop hides the constants and the sizes that it arrives at.
-/// If the outputs' shapes depend on those, the loops are unrolled, as release 0.1.0 had them.
-Module importFixed(Symbols &symbols, function_ref<Module()> attempt) {
-  Module rolled;
-  try {
-    rolled = attempt();
-  } catch (const Refusal &) {
-    if (Module unrolled = importUnrolled(symbols, attempt))
-      return unrolled;
-    throw;
-  }
-  if (!hasFixedOutputs(*rolled))
-    if (Module unrolled = importUnrolled(symbols, attempt))
-      return unrolled;
-  return rolled;
-}
-
 /// Imports the model again for as long as it teaches something about its inputs' sizes.
 Module importVariant(mlir::MLIRContext &context, ModelFile &file, const Functions &functions,
                      const ImportOptions &options, size_t variant, const Ties &ties,
@@ -159,14 +126,15 @@ Module importVariant(mlir::MLIRContext &context, ModelFile &file, const Function
   Symbols symbols(&context);
   InputShapes shapes = inputShapes(file.model().graph(), options, variant, symbols);
   ties.order(shapes);
-  auto attempt = [&] {
-    return importOnce(context, file, functions, options, shapes, symbols, ties, shouldStop);
+  auto attempt = [&](ArrayRef<Shape> outputs) {
+    return importOnce(context, file, functions, options, shapes, outputs, symbols, ties,
+                      shouldStop);
   };
-  if (!symbols.any())
-    return importFixed(symbols, attempt);
+  if (!symbols.any() && !options.state.tiesCaches && options.state.ties.empty())
+    return importWithFixedOutputs(symbols, attempt);
   while (true) {
     try {
-      Module module = attempt();
+      Module module = attempt({});
       if (!symbols.startOver())
         return module;
     } catch (const Refusal &) {

@@ -29,7 +29,10 @@ Extent tasksAtRunTime(const Target &target, double typicalCycles, Extent work) {
   auto perTask =
       static_cast<int64_t>(std::clamp(2 * target.machine.launchCycles * perCycle, 1.0, 1e8));
   int64_t threads = std::max<int64_t>(target.threads, 2);
-  return maximum(minimum(work / (perTask * threads), target.machine.tasksPerThread) * threads, 1);
+  Extent rounds = minimum(work / (perTask * threads), target.machine.tasksPerThread);
+  // Work that does not repay all threads may still repay some.
+  Extent fewer = threads > 2 ? maximum(minimum(work / perTask, threads), 1) : 1;
+  return maximum(rounds * threads, fewer);
 }
 
 Time elapsedTime(const Target &target, TaskCycles work, int64_t tasks, int64_t coldBytes) {

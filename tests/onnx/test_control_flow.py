@@ -112,7 +112,7 @@ def test_a_loop_needs_no_bound(target):
 
 
 @pytest.mark.parametrize("length", ["6", "n"])
-def test_a_body_ends_a_loop_that_has_no_first_condition(length):
+def test_a_loop_without_a_first_condition_ignores_that_of_its_body(length):
     model = parsed(f"""main (float[{length}] x) => (y) <int64 two = {{2}}> {{
         trips = Size(x)
         y = Loop(trips, ) <body = step (i, c) => (again, each) {{
@@ -120,7 +120,7 @@ def test_a_body_ends_a_loop_that_has_no_first_condition(length):
             again = Less(i, two)
         }}>
     }}""")
-    same(tenon.compile(model)(counting(6))[0], [0, 1, 2])
+    same(tenon.compile(model)(counting(6))[0], counting(6))
 
 
 def test_a_counter_that_is_declared_as_a_vector_is_one():

@@ -142,6 +142,13 @@ def test_an_output_that_known_trips_decide_has_a_fixed_shape(text, expected):
     same(module(floats(1, 2))[0], expected)
 
 
+def test_a_long_loop_stays_rolled_and_still_gives_a_fixed_shape():
+    module = tenon.compile(parsed(GROWING.replace("{12}", "{1000}")))
+    assert module.outputs[0].shape == (2002,)
+    assert len(module.kernels) < 10
+    same(module(floats(1, 2))[0], [1, 2] * 1001)
+
+
 def test_a_fused_gemm_may_have_an_attribute_that_its_activation_ignores():
     attributes = {"domain": "com.microsoft", "activation": "Relu", "activation_gamma": 2.0}
     y = apply("native", "FusedGemm", floats([[3]]), [[-1.0, 2.0]], **attributes)

@@ -133,3 +133,11 @@ def test_open_columns_that_are_always_many_keep_the_fast_kernel(threads):
     dims = {"n": tenon.Dim(min=100000)}
     module = tenon.compile(model, dims=dims, target="x86-64-v3", threads=threads)
     assert algorithms_of(module) == ["tiled"]
+
+
+def test_work_that_does_not_repay_all_threads_is_shared_among_some():
+    model = layer(np.ones((256, 256), np.float32))
+    options = {"target": "x86-64-v3", "threads": 64}
+    module = tenon.compile(model, dims={"rows": tenon.Dim(typical=32)}, **options)
+    [kernel] = module.manifest["variants"][0]["kernels"]
+    assert 8 <= kernel["tiles"] < 64

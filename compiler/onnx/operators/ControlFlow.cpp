@@ -164,8 +164,7 @@ Results loop(const Node &node) {
     llvm::append_range(arguments, carried);
     Results results = node.call("body", arguments);
     Trip trip = tripOf(results, 1, carried.size());
-    // As in ONNX Runtime, this counts without a first condition too, for ONNX Script's `break`.
-    trip.again = asCondition(results[0]);
+    trip.again = given ? asCondition(results[0]) : Tensor();
     return trip;
   };
   std::vector<Tensor> results =
