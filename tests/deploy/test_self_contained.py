@@ -1,6 +1,6 @@
 """The wheels of scripts/wheel, where nothing else is, and where much else is."""
 
-import functools
+import fcntl
 import os
 import platform
 import shutil
@@ -77,11 +77,18 @@ def conda_python(version):
 
 @pytest.fixture(scope="module")
 def wheel_for(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dist")
+    """Builds each wheel once, whichever of pytest's workers asks for it first."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
 
-    @functools.cache
     def build(version, *flags):
-        return Path(run(ROOT / "scripts/wheel", "--python", version, *flags, folder).strip())
+        folder = shared / f"dist-{version}{''.join(flags)}"
+        with open(shared / "dist.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not any(folder.glob("*.whl")):
+                run(ROOT / "scripts/wheel", "--python", version, *flags, folder)
+        [wheel] = folder.glob("*.whl")
+        return wheel
 
     return build
 
