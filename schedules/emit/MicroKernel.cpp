@@ -20,16 +20,14 @@ double softMaximum(ArrayRef<double> limits) {
   return std::pow(sum, 1 / p);
 }
 
-Expr multiplyThenAdd(Expr a, Expr b, Expr accumulator) { return a * b + accumulator; }
-
 } // namespace
 
 MultiplyAdd MultiplyAdd::of(Type element, const Target &target) {
-  bool isFloat = isa<mlir::FloatType>(element), isFused = isFloat && target.hasFma;
+  bool isFused = isa<mlir::FloatType>(element) && target.hasFma;
   int64_t registers = ceilDiv(bytesOf(element), sizeof(float));
   return {.operand = element,
           .accumulator = element,
-          .emit = isFloat ? tenon::multiplyAdd : multiplyThenAdd,
+          .emit = tenon::multiplyAdd,
           .lanes = target.lanes,
           .registers = registers,
           .temporaries = isFused ? 0 : 1,

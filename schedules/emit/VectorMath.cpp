@@ -66,7 +66,9 @@ Expr expOfNegativeDouble(Expr x) {
 
 } // namespace
 
-Expr multiplyAdd(Expr a, Expr b, Expr c) { return a.apply<mlir::math::FmaOp>(b, c); }
+Expr multiplyAdd(Expr a, Expr b, Expr c) {
+  return a.isFloat() ? a.apply<mlir::math::FmaOp>(b, c) : a * b + c;
+}
 
 Expr vectorExp(Expr x) {
   return vectorExpOfNegative(isNeverPositive(x) ? x : vectorCombine(Combiner::Min, x, x.like(89)));

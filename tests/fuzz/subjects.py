@@ -64,6 +64,8 @@ def block_quantized():
     operands = packed(weight.codes, 4), graph.feed(integers(2, 0)), *weight.operands()[1:]
     yield graph.model(graph.GatherBlockQuantized(*operands, block_size=16, **MICROSOFT))
     yield layer(level=4)
+    sizes = {"K": 2, "N": 8, "block_size": 16, "quant_type": 1}
+    yield node("MatMulBnb4", ROWS, BYTES.ravel()[:8], [0.5], **sizes, **MICROSOFT)
 
 
 def classical():

@@ -3,6 +3,8 @@
 TENON_SEEDS=1000:5000 picks the graphs for a long run, or for replaying one.
 """
 
+import re
+
 import onnx
 import pytest
 
@@ -31,10 +33,11 @@ def test_open_graph(target, seed):
             continue
         try:
             fixed = tenon.compile(model, shapes={name: it.shape for name, it in feeds.items()})
-        except tenon.InputError:
+        except tenon.InputError as refusal:
             assert sizes is not drawn
             # A window that does not fit, say. With empty tensors, the open module may let it pass.
-            if all(it.size for it in feeds.values()):
+            names_an_empty_shape = re.search(r"shape \[(\d+, )*0\b", str(refusal))
+            if all(it.size for it in feeds.values()) and not names_an_empty_shape:
                 with pytest.raises(tenon.InputError):
                     module.run(feeds)
             continue

@@ -55,6 +55,7 @@ OPSETS = [
     case("hardmax 11", [[[0, 0], [0, 1]]], "Hardmax", counting(1, 2, 2), opset=11),
     case("slice 9", [2, 3], "Slice", ROW, starts=[1], ends=[-1], opset=9),
     case("slice 10", [2, 3], "Slice", ROW, [1], [-1], opset=10),
+    case("one step back from past the end", [4], "Slice", ROW, [9], [2], [0], [-1]),
     case("clip 10", [2, 2, 3, 3], "Clip", ROW, min=2.0, max=3.0, opset=10),
     case("clip 11", [1, 2, 3, 3], "Clip", ROW, None, 3.0, opset=11),
     case("pad 10", [9, 1, 2, 3, 4], "Pad", ROW, pads=[1, 0], value=9.0, opset=10),

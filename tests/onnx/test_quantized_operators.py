@@ -101,6 +101,14 @@ def test_integer_convolutions_are_exact_in_the_padding_too(
     same(graph.run(y, target=target)[0], expected)
 
 
+def test_one_channel_is_exact_in_32_bit_integers_too():
+    graph = Fed()
+    x, w = extreme_bytes(graph, np.uint8, 1, 1, 5, 5), extreme_bytes(graph, np.int8, 1, 1, 3, 3)
+    y = graph.ConvInteger(graph.feed(x), w, np.uint8(1), pads=[1] * 4)
+    expected = convolve(x.astype(int) - 1, w.astype(int), pad=1)
+    same(graph.run(y, disabled_passes=["form-integer-products"])[0], expected)
+
+
 def test_products_are_exact_with_no_pass_at_all():
     graph = Fed()
     x, w = extreme_bytes(graph, "u1", 1, 300, 3, 3), extreme_bytes(graph, "i1", 2, 300, 3, 3)

@@ -137,3 +137,14 @@ def test_inputs_by_position_are_those_of_a_front_cut():
     inner = graph.Transpose(graph.input("x", ("n", 4)))
     model, inputs = graph.model(graph.Neg(inner)), [np.ones((4, 7), np.float32)]
     assert tenon.verify(model, start_at=[inner], inputs=inputs).passed
+
+
+def test_of_many_outputs_only_the_worst_are_printed():
+    graph = Graph()
+    x = graph.input("x", [2])
+    model = graph.model(*(graph.Add(x, float(at), outputs=[f"y{at}"]) for at in range(30)))
+    inputs = {"x": np.zeros(2, np.float32)}
+    reference = {f"y{at}": inputs["x"] + at for at in range(29)} | {"y29": inputs["x"] + 1}
+    lines = str(tenon.verify(model, inputs=inputs, reference=reference)).splitlines()
+    assert lines[1].startswith("y29") and "DIFFERS" in lines[1]
+    assert lines[21:23] == ["These are the worst 20 of 30 checks.", "The outputs differ."]

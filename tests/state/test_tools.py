@@ -120,6 +120,12 @@ def test_compile_inspect_and_run(command):
         np.testing.assert_array_equal(outputs["stateN"][:1], outputs["logits"])
 
 
+def test_compile_points_out_a_cache_that_could_stay_in_place(command):
+    onnx.save(subjects.decoder(layers=1), "decoder.onnx")
+    assert "--state cache" in command("compile", "decoder.onnx").out
+    assert "--state cache" not in command("compile", "decoder.onnx", "--state", "cache").out
+
+
 def test_a_context_needs_a_state_that_grows():
     with pytest.raises(tenon.InputError, match="no state that grows"):
         tenon.compile(perceptron()).benchmark(context=5)

@@ -65,9 +65,8 @@ Tensor sliceByFormulas(const Tensor &x, int64_t axis, Extent start, Extent end, 
     });
   });
   Extent count = ceilDiv(withoutSmallCases(span), std::abs(step));
-  if (isSurelyAtMost(count, 1))
-    step = 1;
-  return slice(x, axis, withoutSmallCases(atPosition(start, extent, first)), count, step);
+  Extent offset = withoutSmallCases(atPosition(start, extent, first));
+  return slice(x, axis, offset, count, isSurelyAtMost(count, 1) ? 1 : step);
 }
 
 /// How many steps of `size` it takes to cover `distance`, which may be negative.

@@ -20,6 +20,8 @@ from tenon.reports.progress import progress_bar
 from tenon.reports.text import counted, format_bytes, format_seconds
 from tenon.tuning.use import RecordUse
 
+_CACHE_HINT = "Each run copies this decoder's cache. --state cache keeps it in place instead."
+
 
 class _Written(NamedTuple):
     path: str
@@ -60,12 +62,14 @@ def run(options: Namespace) -> Report:
     sparse = sum(kernel["sparse"] for kernel in kernels)
     tuned = sum(kernel["tuned"] for kernel in kernels)
     use = written.record_use
+    passes_cache = any(port["name"].startswith("past_key_values") for port in variants[0]["inputs"])
     beside = f" with {' and '.join(written.companions)}" if written.companions else ""
     return Report(
         f"Wrote {written.path} ({format_bytes(written.size)}){beside} "
         f"in {format_seconds(seconds)}: "
         f"{counted(len(kernels), 'kernel')}, {sparse} sparse, {tuned} tuned."
-        + (f"\n{use}" if use else ""),
+        + (f"\n{use}" if use else "")
+        + (f"\n{_CACHE_HINT}" if passes_cache else ""),
         {
             "output": written.path,
             "companions": written.companions,

@@ -7,6 +7,9 @@ from tenon.reports.text import format_table, printable
 from tenon.verification.allowances import Allowed
 from tenon.verification.locating import Culprit
 
+# Of more checks than this, such as a decoder's with its caches, only the worst are printed.
+_MOST_ROWS = 20
+
 
 @dataclass(frozen=True)
 class Check(Allowed):
@@ -31,15 +34,21 @@ class Verification:
         return self.passed
 
     def __str__(self) -> str:
+        shown = self.outputs
+        if len(shown) > _MOST_ROWS:
+            worst = sorted(shown, key=lambda check: (check.passed, -check.relative_error))
+            shown = worst[:_MOST_ROWS]
         rows = [
             (
                 " ".join([check.name, *(f"{dim}={size}" for dim, size in check.dims.items())]),
                 *(f"{value:.2e}" for value in (check.error, check.relative_error, check.allowed)),
                 "ok" if check.passed else f"DIFFERS: {check.detail}",
             )
-            for check in self.outputs
+            for check in shown
         ]
         lines = [format_table(["output", "largest error", "relative", "allowed", "result"], rows)]
+        if len(shown) < len(self.outputs):
+            lines.append(f"These are the worst {len(shown)} of {len(self.outputs)} checks.")
         lines.append("The outputs match." if self.passed else "The outputs differ.")
         if self.first_difference or self.note:
             lines.append(printable(str(self.first_difference or self.note)))

@@ -21,7 +21,7 @@ Expr plus(Expr sum, const Term &term) {
   if (std::abs(term.factor) == 1)
     return term.factor > 0 ? sum + term.value : sum - term.value;
   Expr factor = constantLike(sum, term.factor);
-  return sum.isFloat() ? multiplyAdd(term.value, factor, sum) : sum + term.value * factor;
+  return multiplyAdd(term.value, factor, sum);
 }
 
 /// Starts from a term that needs no multiplication, if there is one.
