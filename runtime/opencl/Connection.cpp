@@ -10,11 +10,14 @@ namespace tenon::runtime::opencl {
 std::shared_ptr<const Connection> Connection::to(const DeviceInfo &device) {
   // The references are weak, so nothing is released while the process exits.
   static std::mutex mutex;
-  static std::map<cl_device_id, std::weak_ptr<const Connection>> connections;
+  // The extensions are part of the key, since TENON_OPENCL_WITHOUT may change them.
+  using Key = std::pair<cl_device_id, std::vector<std::string>>;
+  static std::map<Key, std::weak_ptr<const Connection>> connections;
   std::lock_guard lock(mutex);
-  std::shared_ptr<const Connection> connection = connections[device.id].lock();
+  std::weak_ptr<const Connection> &known = connections[{device.id, device.extensions}];
+  std::shared_ptr<const Connection> connection = known.lock();
   if (!connection)
-    connections[device.id] = connection = std::make_shared<Connection>(device);
+    known = connection = std::make_shared<Connection>(device);
   return connection;
 }
 

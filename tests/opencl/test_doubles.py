@@ -89,7 +89,7 @@ def test_an_image_of_open_size_is_resized():
         np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
-def test_a_model_of_doubles_says_what_it_needs():
+def test_a_model_of_doubles_says_what_it_needs(opencl_context):
     graph = Graph()
     model = graph.model(graph.Neg(graph.input("x", (4,), np.float64)))
     with pytest.raises(tenon.TenonError, match="needs the OpenCL extension cl_khr_fp64"):
