@@ -10,7 +10,7 @@ from benchmarks.synthetic import convnet, encoder, matmuls
 from tests.accuracy import check_error, positive, softmax
 from tests.blocks.weights import Weight
 from tests.models import Graph, check
-from tests.onnx.harness import Fed
+from tests.onnx.harness import Fed, apply, counting, same
 from tests.opencl.drivers import python_on
 
 LARGE_GPU = {"target": "opencl:gpu", "for_device": "nvidia-a100"}
@@ -63,6 +63,12 @@ def test_a_long_softmax_may_have_parts_that_are_all_masked():
     (y,) = module.run(graph.feeds)
     np.testing.assert_allclose(y[0], softmax(x[0].astype(np.float64)), rtol=2e-6)
     assert np.isnan(y[1]).all()
+
+
+def test_attention_in_a_window_over_values_of_one_feature():
+    zeros, window = 0 * counting(1, 1, 5, 1), {"left_window_size": 1, "right_window_size": 2}
+    y = apply("opencl:gpu", "Attention", zeros, zeros, counting(1, 1, 5, 1), opset=25, **window)
+    same(y.ravel(), [1, 1.5, 2.5, 3, 3.5])
 
 
 def test_attention_over_many_keys_is_fused_split_and_accurate():

@@ -243,7 +243,10 @@ class FusedAttention : public GpuAlgorithm<AttentionKnobs> {
 
   bool applies(Workload workload) const override {
     auto op = dyn_cast<AttentionOp>(workload.op);
-    return op && elementOf(op.getQuery()).isF32() && !op.getHalfFloat() && !op.getCosines();
+    if (!op || !elementOf(op.getQuery()).isF32() || op.getHalfFloat() || op.getCosines())
+      return false;
+    // Values of one feature would make tiles of one key, on which PoCL 3.1's compiler aborts.
+    return HeadsShape(op).valueFeatures != 1;
   }
 
   Space space(Workload workload) const override {
