@@ -236,6 +236,9 @@ private:
     Text condition = source_.width == 1
                          ? operands_[0]
                          : converted(operands_[0], source_, result_.as(CType::Signed));
+    // `?` tests each lane's sign, and Mesa 22 loses that of a widened `int`.
+    if (source_.width > 1 && result_.bits == 64)
+      condition += " != 0L";
     return formatv("{0} ? {1} : {2}", condition, operands_[1], operands_[2]);
   }
 

@@ -56,3 +56,12 @@ def test_a_description_has_the_limit_of_a_built_kernel():
 def test_other_tests_do_not_get_the_device_of_mesa():
     for target in ("opencl", "opencl:cpu", "opencl:gpu"):
         assert "llvmpipe" not in tenon.compile(perceptron(), target=target).device
+
+
+def test_mesa_selects_among_vectors_of_64_bits():
+    script = """
+import numpy as np
+from tests.onnx.harness import apply
+print(*set(apply("opencl:gpu", "Div", np.full(60, 19), np.full(60, 4)).tolist()))
+"""
+    assert python_on("rusticl", "-c", script).stdout == "4\n"
