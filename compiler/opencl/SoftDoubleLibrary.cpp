@@ -129,7 +129,12 @@ float f64_truncf(ulong a) {
 }
 
 ulong f64_uitofp(ulong whole) { return f64_nearest(0, whole, 0); }
-ulong f64_sitofp(ulong whole) { return f64_nearest(whole, whole & F64_SIGN ? -whole : whole, 0); }
+
+// The size is found without a test of the sign, which Mesa 22 gets wrong for a widened `int`.
+ulong f64_sitofp(ulong whole) {
+  ulong negative = whole >> 63;
+  return f64_nearest(whole, (whole ^ -negative) + negative, 0);
+}
 
 ulong f64_fptoui(ulong a) {
   return f64_exponent(a) < 1023 ? 0 : f64_digits(a) << 11 >> max(1086 - f64_exponent(a), 0);

@@ -58,10 +58,12 @@ def test_other_tests_do_not_get_the_device_of_mesa():
         assert "llvmpipe" not in tenon.compile(perceptron(), target=target).device
 
 
-def test_mesa_selects_among_vectors_of_64_bits():
+def test_mesa_keeps_the_sign_of_a_widened_int():
+    """In a select among vectors of 64 bits, and in the emulated doubles of a power."""
     script = """
 import numpy as np
-from tests.onnx.harness import apply
+from tests.onnx.harness import apply, floats
 print(*set(apply("opencl:gpu", "Div", np.full(60, 19), np.full(60, 4)).tolist()))
+print(*apply("opencl:gpu", "Pow", floats([0.5]), floats([3])))
 """
-    assert python_on("rusticl", "-c", script).stdout == "4\n"
+    assert python_on("rusticl", "-c", script).stdout == "4\n0.125\n"
