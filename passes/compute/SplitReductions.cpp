@@ -1,5 +1,6 @@
 #include "passes/compute/SplitReductions.h"
 
+#include "ir/weights/Constants.h"
 #include "passes/Rewriting.h"
 #include "passes/compute/Accesses.h"
 
@@ -47,10 +48,12 @@ int64_t lengthOfParts(const Computation &computation, int64_t axis, Limits limit
   return extent / parts;
 }
 
-/// The results of `op` for `count` parts of `length` positions along `axis`, from `start` on.
-Value partsOf(const GraphBuilder &graph, ComputeOp op, int64_t axis, Extent start, Extent count,
-              Extent length) {
-  Computation computation = Computation::of(op);
+/// Gives the term of a computation at `point`, inside `body`.
+using Term = function_ref<Expr(const Body &body, ArrayRef<Expr> point)>;
+
+/// The results for `count` parts of `length` positions along `axis`, from `start` on.
+Value partsOf(const GraphBuilder &graph, Computation computation, Term term, int64_t axis,
+              Extent start, Extent count, Extent length) {
   int64_t axes = computation.axisCount(), step = count == 1 ? 0 : length.fixed();
   computation.extents[axis] = length;
   computation.extents.insert(computation.extents.begin(), count);
@@ -65,30 +68,57 @@ Value partsOf(const GraphBuilder &graph, ComputeOp op, int64_t axis, Extent star
     auto point =
         llvm::map_to_vector(llvm::seq(axes), [&](int64_t it) { return body.index(1 + it); });
     point[axis] = point[axis] + body.index(0) * step + start;
-    return inlineTerm(body, op, body.builder.getBlock()->getArguments(), point);
+    return term(body, point);
   });
+}
+
+/// Replaces `op`, which computes `computation`, if that pays.
+void split(Operation *op, const Computation &computation, Term term, Limits limits) {
+  int64_t axis = longestReductionAxis(computation);
+  int64_t length = lengthOfParts(computation, axis, limits);
+  if (length == 0)
+    return;
+  OpBuilder builder(op->getContext());
+  GraphBuilder graph = GraphBuilder::before(builder, op);
+  Extent extent = computation.extents[axis], rest = extent % length;
+  SmallVector<Value> parts{partsOf(graph, computation, term, axis, 0, extent / length, length)};
+  if (rest != 0)
+    parts.push_back(partsOf(graph, computation, term, axis, extent - rest, 1, rest));
+  Value total = graph.reduce(computation.combiner, graph.concat(parts, 0), 0);
+  op->getResult(0).replaceAllUsesWith(graph.reshape(total, computation.shape()));
+  eraseWithOperands(op);
+}
+
+Computation computationOf(ReduceOp op) {
+  Shape extents(shapeOf(op));
+  int64_t rank = std::ssize(extents), axis = static_cast<int64_t>(op.getAxis());
+  extents.push_back(shapeOf(op.getInput())[axis]);
+  Access input{op.getInput(), {}};
+  for (int64_t d = 0; d < rank; ++d)
+    input.indices.push_back(AffineIndex::of(d == axis ? rank : d, extents.size()));
+  return {op.getCombiner(), extents, rank, {input}, {}};
 }
 
 } // namespace
 
 void splitReductions(FuncOp function, const Target &target) {
-  OpBuilder builder(function.getContext());
+  // A GPU's work-items share a row only if it is of float32, in "gpu_lines".
+  SmallVector<ReduceOp> unshared;
+  for (ReduceOp op : opsOf<ReduceOp>(function))
+    if (target.device == Device::OpenClGpu && !elementOf(op).isF32() && op.getEpilogue().empty())
+      unshared.push_back(op);
+
   for (ComputeOp op : opsOf<ComputeOp>(function)) {
     Computation computation = Computation::of(op);
-    if (computation.reduction().empty() || !op.getEpilogue().empty())
-      continue;
-    int64_t axis = longestReductionAxis(computation);
-    int64_t length = lengthOfParts(computation, axis, Limits::of(target));
-    if (length == 0)
-      continue;
-    GraphBuilder graph = GraphBuilder::before(builder, op);
-    Extent extent = computation.extents[axis], rest = extent % length;
-    SmallVector<Value> parts{partsOf(graph, op, axis, 0, extent / length, length)};
-    if (rest != 0)
-      parts.push_back(partsOf(graph, op, axis, extent - rest, 1, rest));
-    Value total = graph.reduce(computation.combiner, graph.concat(parts, 0), 0);
-    replace(op, graph.reshape(total, computation.shape()));
+    auto term = [&](const Body &body, ArrayRef<Expr> point) {
+      return inlineTerm(body, op, body.builder.getBlock()->getArguments(), point);
+    };
+    if (!computation.reduction().empty() && op.getEpilogue().empty())
+      split(op, computation, term, Limits::of(target));
   }
+  auto element = [](const Body &body, ArrayRef<Expr>) { return body.inputs[0]; };
+  for (ReduceOp op : unshared)
+    split(op, computationOf(op), element, Limits::of(target));
 }
 
 } // namespace tenon

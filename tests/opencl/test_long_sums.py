@@ -26,6 +26,25 @@ def test_a_sum_of_equal_terms_does_not_drift():
     np.testing.assert_allclose(y, 100_000, rtol=2e-6)
 
 
+@pytest.mark.parametrize(
+    ("operator", "function", "dtype"),
+    [
+        ("ReduceSum", np.sum, np.int64),
+        ("ReduceSum", np.sum, np.float64),
+        ("ReduceProd", np.prod, np.int32),
+        ("ReduceMax", np.max, np.uint8),
+    ],
+)
+def test_work_items_share_a_long_reduction_of_another_type(operator, function, dtype):
+    graph = Fed()
+    y = graph.node(operator, graph.input("x", [3, "n", 2], dtype), [1])
+    module = tenon.compile(graph.model(y), dims={"n": tenon.Dim(min=1, typical=4096)}, **GPU)
+    assert any(str(kernel.schedule).startswith("gpu_nest") for kernel in module.kernels)
+    for length in [1, 63, 4096, 70_001]:
+        x = (2 * graph.random.integers(0, 128, (3, length, 2)) + 1).astype(dtype)
+        np.testing.assert_array_equal(module(x)[0], function(x, 1, keepdims=True).astype(dtype))
+
+
 def test_a_softmax():
     graph = Fed()
     x = positive(graph, 2, 1_000_003)

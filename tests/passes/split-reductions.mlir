@@ -28,3 +28,18 @@ func.func @many_results(%x: tensor<4096x1031xf32>) -> tensor<4096xf32> {
   }
   return %y : tensor<4096xf32>
 }
+
+// CHECK-LABEL: @integers
+// CHECK: %[[PARTS:.*]] = tenon.compute max over [128] ins(%arg0)
+// CHECK: tenon.reduce max %[[PARTS]] along 0 : (tensor<8x2x1xi64>)
+func.func @integers(%x: tensor<2x1024xi64>) -> tensor<2x1xi64> {
+  %y = tenon.reduce max %x along 1 : (tensor<2x1024xi64>) -> tensor<2x1xi64>
+  return %y : tensor<2x1xi64>
+}
+
+// CHECK-LABEL: @floats
+// CHECK-NEXT: tenon.reduce max %arg0
+func.func @floats(%x: tensor<2x1024xf32>) -> tensor<2x1xf32> {
+  %y = tenon.reduce max %x along 1 : (tensor<2x1024xf32>) -> tensor<2x1xf32>
+  return %y : tensor<2x1xf32>
+}
