@@ -62,6 +62,10 @@ std::unique_ptr<llvm::TargetMachine> machineFor(const Target &target) {
   // LLVM would split vpdpwssd to shorten its latency, which a register tile hides anyway.
   if (hasVnni(target))
     features += ",+fast-dpwssd";
+  // In LLVM's model of Neoverse V2, a pair of vectors takes three issue slots, and two loads take
+  // two. The loops of smmla have none to spare.
+  if (llvm::is_contained(target.features, "i8mm"))
+    features += ",+disable-ldp";
   return machineFor(architectureOf(target.arch), features, llvm::CodeGenOptLevel::Default);
 }
 

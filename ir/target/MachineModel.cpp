@@ -5,6 +5,8 @@ namespace {
 
 constexpr MachineModel families[] = {
     {.family = "znver3"},
+    // Not measured: these are the rates of LLVM's model of it.
+    {.family = "neoverse-v2", .lanes = 4, .fmasPerCycle = 4, .loadsPerCycle = 3},
     {.family = "wasm",
      .lanes = 4,
      // Less than memory gives, since each byte is also a byte to download.

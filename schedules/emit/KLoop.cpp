@@ -209,6 +209,10 @@ private:
   }
 
   Expr loadWords(int64_t group, const Index &run, const Index &step) const {
+    if (const std::optional<Buffer> &copy = options_.copyOfWords) {
+      int64_t length = copy->extent(2).fixed();
+      return copy->load({run * digits_.back() + step, group, 0}, {2, length, length});
+    }
     if (options_.offsetOfWord) {
       Buffer values =
           rowsOfA_[group].fixed(0, run * options_.run).viewed(Layout::plain({largestSize}));

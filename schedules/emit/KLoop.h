@@ -34,6 +34,8 @@ struct KLoopOptions {
   Extent run = 1;
   /// If set, the words of step `k` are not the next ones, but lie at these offsets in its run.
   function_ref<Index(const Index &k, int64_t word)> offsetOfWord = nullptr;
+  /// If set, the tile's words are read from this copy: [steps, groups of rows, their words].
+  std::optional<Buffer> copyOfWords;
 };
 
 /// Some rows of `a` [M, K] by the first `columns` of `b` [K, N], in the type of `a`. K may

@@ -86,6 +86,19 @@ def test_integer_sums_are_exact_on_arm(arm, target, make_case, tmp_path, full):
     case.check_files(tmp_path)
 
 
+def test_rows_copied_in_pairs_are_exact_at_every_size(arm, tmp_path):
+    tenon.compile(products.wide_products(1).model, target="aarch64+i8mm", threads=2).save(
+        tmp_path / "model.so"
+    )
+    for side in [1, 3, 8, 45]:
+        case = products.wide_products(side)
+        case.write_inputs(tmp_path)
+        for at, array in enumerate(case.inputs.values()):
+            np.array(array.shape, np.int64).tofile(tmp_path / f"shape{at}")
+        subprocess.run([*arm[:-2], "max", arm[-1], "model.so"], cwd=tmp_path, check=True)
+        case.check_files(tmp_path)
+
+
 @pytest.mark.parametrize(("target", "level"), [("aarch64", 0), ("aarch64+dotprod", 4)])
 def test_block_quantized_products_on_arm(arm, target, level, tmp_path, full):
     if not (full or level):

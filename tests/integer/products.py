@@ -179,4 +179,19 @@ def open_products(rows, k, side):
     return products.case()
 
 
+def wide_products(side):
+    """So wide that Arm copies the rows in pairs. The model is the same for all sizes."""
+    products, weights = Products(5), Products(6)
+    a = products.values("any", (side * side, 27))
+    products.matmul(a, weights.values("any", (27, 70)), open_axes={0: "rows"})
+    b = products.values("ends", (side, 65))
+    products.matmul(products.values("any", (5, side)), b, False, {1: "side"}, {0: "side"})
+    w = weights.values("any", (67, 5, 3, 3))
+    x = products.values("any", (1, 5, side, side))
+    products.conv(x, w, zero=3, open_axes={2: "side", 3: "side"})
+    products.conv(products.values("any", (1, 5, 61, 59)), w, zero=-9)
+    products.conv(products.values("any", (2, 5, 7, 7)), w, dilation=2, pad=2)
+    return products.case()
+
+
 ALL = [matmuls, convolutions, sparse_matmuls]

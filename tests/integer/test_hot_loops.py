@@ -7,6 +7,7 @@ import pytest
 
 import tenon
 from benchmarks.hot_loops import SPILL, innermost_loops, modelled_cycles
+from benchmarks.other_cpus import hot_loops, share_of_peak
 from tests.integer.products import Products
 
 
@@ -37,3 +38,10 @@ def test_the_hot_loop_has_the_instruction_and_keeps_it_busy(
     cycles = modelled_cycles(loop, target, cpu)
     print(f"{target}: {count / cycles:.2f} of {rate} a cycle")
     assert count / cycles > 0.7 * rate, loop
+
+
+def test_smmla_does_not_wait_for_its_rows_to_be_joined():
+    one = Products()
+    one.conv(one.values("any", (1, 64, 28, 28)), one.values("any", (64, 64, 3, 3)))
+    ((_, loops),) = hot_loops(one.case().model, "neoverse-v2")
+    assert share_of_peak(loops[0], "neoverse-v2") > 0.9, loops[0]

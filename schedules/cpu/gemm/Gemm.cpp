@@ -2,6 +2,7 @@
 
 #include "schedules/cpu/integer/IntegerGemm.h"
 #include "schedules/cpu/integer/Residual.h"
+#include "schedules/cpu/integer/RowPairs.h"
 #include "schedules/emit/RegisterBudget.h"
 #include "schedules/emit/Widening.h"
 #include "schedules/model/Costs.h"
@@ -42,11 +43,17 @@ double computeCycles(Workload workload, const GemmPlan &plan) {
   return cycles + (plan.problem.hasResidual() ? Residual::cyclesOf(target, plan) : 0);
 }
 
+/// Of A as the register tiles read it.
+int64_t bytesOfA(const GemmProblem &problem) {
+  return (problem.words.pairsRows ? problem.m * problem.k * problem.depth() : problem.aBytes)
+      .fixed();
+}
+
 /// The sizes of one product's parts, in bytes.
 struct Footprints {
   explicit Footprints(const GemmPlan &plan)
       : rowBlocks(plan.rowBlocks.fixed()), columnBlocks(plan.columnBlocks.fixed()),
-        a(plan.problem.aBytes.fixed()), rowTile((a / plan.rowTiles.count()).fixed()),
+        a(bytesOfA(plan.problem)), rowTile((a / plan.rowTiles.count()).fixed()),
         panel(plan.problem.k.fixed() * plan.problem.depth() * plan.width *
               bytesOf(plan.problem.element)),
         b((panel * plan.panels.count()).fixed()), result(plan.problem.resultBytes().fixed()),
@@ -288,16 +295,19 @@ Estimate GemmAlgorithm::estimate(Workload workload, const Knobs &knobs) const {
   int64_t tasks = batch * rowBlocks * bytes.columnBlocks;
 
   double copying = copyingCycles(workload, plan) * real(plan.columnBlocks);
+  if (problem.words.pairsRows)
+    copying += pairingCycles(target, plan) * real(plan.columnBlocks);
   if (!packableWeight(workload.op)) {
     Extent vectorsOfB = plan.problem.k * ceilDiv(plan.problem.n, target.lanes);
     copying += real(vectorsOfB * (rowBlocks - 1)) * target.machine.copyCyclesPerVector;
   }
-  TaskCycles work{
-      .compute = real(batch) * (computeCycles(workload, plan) + copying),
-      .cache = real(batch) * cacheCycles(target, plan, bytes),
-      .crossCore = real(batch) * exchangeCycles(target, bytes.a + bytes.result, batch * rowBlocks),
-      .unevenness = real(roundUp(rowTiles, rowBlocks) * roundUp(panels, bytes.columnBlocks)) /
-                    real(rowTiles * panels)};
+  int64_t exchanged = plan.problem.aBytes.fixed() + bytes.result;
+  TaskCycles work{.compute = real(batch) * (computeCycles(workload, plan) + copying),
+                  .cache = real(batch) * cacheCycles(target, plan, bytes),
+                  .crossCore = real(batch) * exchangeCycles(target, exchanged, batch * rowBlocks),
+                  .unevenness =
+                      real(roundUp(rowTiles, rowBlocks) * roundUp(panels, bytes.columnBlocks)) /
+                      real(rowTiles * panels)};
 
   // Threads that share rows rather than columns each read all the weights.
   int64_t weightBytes =

@@ -53,6 +53,7 @@ struct GemmWords {
   bool isUnsigned = false;
   double excess = 0;       ///< the entries of the residual for each word
   int64_t resultBytes = 0; ///< of one element, after the epilogue
+  bool pairsRows = false;  ///< in a copy of A (integer/RowPairs.h)
 };
 
 /// What is multiplied, whatever the schedule.

@@ -2,6 +2,7 @@
 
 #include "schedules/cpu/integer/IntegerGemm.h"
 #include "schedules/cpu/integer/Residual.h"
+#include "schedules/cpu/integer/RowPairs.h"
 #include "schedules/emit/DotProduct.h"
 #include "schedules/emit/KLoop.h"
 #include "schedules/emit/TileLoop.h"
@@ -13,10 +14,11 @@ namespace {
 class GemmBlock {
 public:
   GemmBlock(Kernel &kernel, const GemmPlan &plan, const GemmOperands &operands, Range rowTiles,
-            Range panels)
+            Range panels, std::optional<Buffer> rowPairs = std::nullopt)
       : kernel_(kernel), plan_(plan), knobs_(plan.knobs), operands_(operands),
         rowTiles_(std::move(rowTiles)), panels_(std::move(panels)),
-        packed_(packedNarrowingOf(kernel)), multiplyAdd_(plan.problem.multiplyAdd(kernel.target)) {
+        packed_(packedNarrowingOf(kernel)), multiplyAdd_(plan.problem.multiplyAdd(kernel.target)),
+        rowPairs_(std::move(rowPairs)) {
     if (plan.problem.hasResidual())
       residual_.emplace(kernel, plan, operands, rowTiles_);
   }
@@ -246,6 +248,8 @@ private:
     };
     if (multiplyAdd_.dot == Dot::MaddubsTwice)
       options.offsetOfWord = inOrder;
+    if (rowPairs_)
+      options.copyOfWords = rowPairs_->fixed(0, rows.number - rowTiles_.begin);
     RegisterTile tile = multiplyTile(kernel_, operands_.a, rows, b, columns, options);
     if (residual_)
       residual_->addTo(tile, rows);
@@ -292,6 +296,7 @@ private:
   Range rowTiles_, panels_;
   std::optional<Narrowing> packed_;
   MultiplyAdd multiplyAdd_;
+  std::optional<Buffer> rowPairs_; ///< a copy of `rowTiles_`
   std::optional<Residual> residual_;
 };
 
@@ -302,7 +307,11 @@ void emitGemmBlock(Kernel &kernel, const GemmPlan &plan, const GemmOperands &ope
   // The last word of an A in scratch may reach past its end.
   if (plan.problem.words.run % plan.problem.depth() != 0)
     kernel.scratch(Layout::plain({plan.problem.depth()}), plan.problem.element);
-  GemmBlock(kernel, plan, operands, rowTiles, panels).emit();
+  if (!plan.problem.words.pairsRows)
+    return GemmBlock(kernel, plan, operands, rowTiles, panels).emit();
+  forEachInPairs(kernel, plan, operands.a, rowTiles, [&](const Range &some, const Buffer &pairs) {
+    GemmBlock(kernel, plan, operands, some, panels, pairs).emit();
+  });
 }
 
 std::optional<Narrowing> packedNarrowingOf(const Kernel &kernel) {

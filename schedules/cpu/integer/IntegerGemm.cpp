@@ -7,6 +7,9 @@
 namespace tenon {
 namespace {
 
+/// From this many columns on, a copy of A with its rows in pairs saves more than it costs.
+constexpr int64_t columnsThatRepayPairing = 64;
+
 double expectedExcess(Operation *op, Dot dot, Extent run) {
   if (!formatOf(dot).isBounded)
     return 0;
@@ -35,7 +38,9 @@ GemmProblem inSteps(GemmProblem problem, Operation *op, Dot dot, Extent run) {
                    .run = run,
                    .isUnsigned = hasUnsignedInput(op),
                    .excess = expectedExcess(op, dot, run),
-                   .resultBytes = bytesOf(elementOf(op->getResult(0)))};
+                   .resultBytes = bytesOf(elementOf(op->getResult(0))),
+                   .pairsRows = format.rows == 2 && problem.m.highest() > 1 &&
+                                problem.n.typical() >= columnsThatRepayPairing};
   // The excess was counted with K in one run. Others that end within a step may regroup the
   // weights.
   if (format.isBounded && problem.words.runs != 1 && run % format.stepDepth() != 0)
