@@ -38,6 +38,18 @@ def test_a_dilated_line_of_any_length(taps, dilation):
     check_at(model, plain, [(3, 32, 1), (1, 32, 20011)])
 
 
+@pytest.mark.parametrize(
+    ("hop", "channels", "algorithm"),
+    [(128, 128, "direct"), (5, 128, "winograd_1d"), (128, 512, "winograd_1d")],
+)
+def test_a_small_layer_over_frames_is_planned_for_a_few_of_them(hop, channels, algorithm):
+    graph = Graph()
+    x = graph.input("x", ("batch", 1, "samples"))
+    frames = graph.Conv(x, graph.weight(channels, 1, hop), strides=[hop])
+    model = graph.model(graph.Conv(frames, graph.weight(channels, channels, 3), pads=[1, 1]))
+    assert algorithms_of(tenon.compile(model, target="x86-64-v3", threads=1))[-1] == algorithm
+
+
 def test_a_deep_layer_keeps_its_filters_small_and_serves_every_image():
     graph = Graph()
     x = graph.input("x", ("batch", 256, "height", "width"))

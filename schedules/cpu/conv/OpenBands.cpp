@@ -22,8 +22,19 @@ void fillPadding(const Kernel &kernel, const Buffer &line, const Index &count) {
   });
 }
 
-/// `result` with `images` in the batch's symbols, and `side` in the others.
-Shape shapeAt(ArrayRef<Extent> result, int64_t images, int64_t side) {
+/// Whether `conv` is a small layer over frames of sound, as in a detector of speech or of keywords.
+/// Those mostly get a few frames at a time.
+bool isLikelyStreamed(Operation *conv) {
+  constexpr int64_t samples = 1 << 16, shortestFrame = 64, smallWeight = 512 << 10;
+  Extent length = shapeOf(conv->getResult(0)).back();
+  Extent frames = length.substituted([&](Extent) { return samples; });
+  return frames.fixed() <= samples / shortestFrame &&
+         bytesOf(conv->getOperand(1)).highest() <= smallWeight;
+}
+
+/// The result of `conv` with `images` in the batch's symbols, and `side` in the others.
+Shape shapeAt(Operation *conv, int64_t images, int64_t side) {
+  ArrayRef<Extent> result = shapeOf(conv->getResult(0));
   Shape shape;
   for (Extent extent : result) {
     int64_t wanted = shape.empty() ? images : side;
@@ -31,7 +42,7 @@ Shape shapeAt(ArrayRef<Extent> result, int64_t images, int64_t side) {
         maximum(extent.substituted([&](Extent symbol) { return plannedSize(symbol, wanted); }), 1));
   }
   // A line may be sound that strides have shortened, of which so few samples would leave nothing.
-  if (result.size() == 3 && result.back().isOpen())
+  if (result.size() == 3 && result.back().isOpen() && !isLikelyStreamed(conv))
     shape.back() = maximum(shape.back(), side);
   return shape;
 }
@@ -47,7 +58,7 @@ Time timeOverSizes(Operation *conv, function_ref<Time(ArrayRef<Extent>)> timeAt)
   // reads its weights. Each size weighs as one over the network's time.
   constexpr double constantShare = 0.15;
   ArrayRef<Extent> result = shapeOf(conv->getResult(0));
-  std::array shapes{shapeAt(result, 1, 64), shapeAt(result, 1, 224), shapeAt(result, 4, 256)};
+  std::array shapes{shapeAt(conv, 1, 64), shapeAt(conv, 1, 224), shapeAt(conv, 4, 256)};
   Time sum;
   double elements = 0;
   for (const Shape &shape : shapes) {
