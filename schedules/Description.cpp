@@ -145,8 +145,9 @@ std::string keyOf(Operation *kernel) {
   Printer(out).print(kernel);
   if (packableWeight(kernel))
     out << " weight " << static_cast<int>(narrowingOf(kernel->getOperand(1)).storage);
-  // These two decide whether Strassen's and Winograd's algorithms apply. The words are in records.
-  if (kernel->hasAttr(wellScaledAttr) && !isExact(kernel))
+  // These two decide whether Strassen's and Winograd's algorithms apply. The words are in records,
+  // where a weight with zeros is known by its blocks alone.
+  if (kernel->hasAttr(wellScaledAttr) && !isExact(kernel) && !sparsityOf(kernel))
     out << " even";
   if (isa<ConvOp>(kernel) && isExact(kernel))
     out << " exact";

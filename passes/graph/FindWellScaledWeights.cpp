@@ -39,8 +39,7 @@ bool isWellScaled(const ConstantView &matrix) {
 }
 
 bool isCandidate(MatmulOp matmul) {
-  return rankOf(matmul) == 2 && !isExact(matmul) && !sparsityOf(matmul) &&
-         shapeOf(matmul.getLhs())[1] >= shortestSide &&
+  return rankOf(matmul) == 2 && !isExact(matmul) && shapeOf(matmul.getLhs())[1] >= shortestSide &&
          shapeOf(matmul)[0].highest() >= shortestSide && shapeOf(matmul)[1] >= shortestSide;
 }
 

@@ -31,6 +31,15 @@ def test_only_false_rules_an_algorithm_out(name):
     assert name not in algorithms_in(without)
 
 
+def test_a_weight_with_too_few_zeros_gets_the_dense_algorithm_that_it_would_anyway():
+    graph = Graph()
+    weight = graph.random.standard_normal((768, 768), np.float32)
+    weight[graph.random.random(weight.shape) < 0.2] = 0
+    model = graph.model(graph.MatMul(graph.input("x", (128, 768)), weight))
+    for sparse in ("auto", "off"):
+        assert algorithms_in(tenon.compile(model, sparse=sparse, **TARGET)) == {"strassen"}
+
+
 def test_the_flag(command):
     onnx.save(model_for("winograd"), "m.onnx")
     line = "compile m.onnx --target x86-64-v3 --threads 1 --no-algorithm strassen --no-algorithm"
