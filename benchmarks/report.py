@@ -29,6 +29,7 @@ TITLES = {
     "bert": "BERT-base",
     "vit": "ViT-base",
     "gpt2-step": "GPT-2, one step",
+    "whisper-encoder": "Whisper-tiny's encoder",
     "bert-90-16x1": "BERT-base, 90% 16x1",
     "bert-80-4x1": "BERT-base, 80% 4x1",
     "bert-90-1x1": "BERT-base, 90% 1x1",
